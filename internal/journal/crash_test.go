@@ -54,14 +54,14 @@ func newModel(t testing.TB, seed int) *model {
 	sizes := []int64{1, 1500, 2048, 4096}
 	return &model{
 		t: t, seed: seed, random: seeded(seed), disk: simdisk.New(seeded(-seed)),
-		options: Options{Owner: 0xabc, SegmentSize: sizes[seed%len(sizes)], NoReuse: seed%7 == 6},
+		options: Options{Owner: 0xabc, SegmentSize: sizes[seed%len(sizes)]},
 	}
 }
 
 // open recovers the journal, and checks what it visits against the promises.
 func (m *model) open() (err error) {
 	if !m.created {
-		if err := Create(m.disk, m.options); err != nil {
+		if err := Create(m.disk, m.options, testSalt); err != nil {
 			return err
 		}
 		m.created = true

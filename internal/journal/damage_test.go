@@ -156,10 +156,11 @@ func TestValuesThatImitateRecords(t *testing.T) {
 		offset int64
 		want   error
 	}{
-		{"another owner", segmentID{8, 1}, place, nil},
-		{"another segment", segmentID{7, 2}, place, nil},
-		{"another offset", segmentID{7, 1}, place + alignment, nil},
-		{"control", segmentID{7, 1}, place, ErrDamaged},
+		{"another owner", segmentID{8, 1, testSalt}, place, nil},
+		{"another segment", segmentID{7, 2, testSalt}, place, nil},
+		{"another offset", segmentID{7, 1, testSalt}, place + alignment, nil},
+		{"another salt", segmentID{7, 1, 0}, place, nil},
+		{"control", segmentID{7, 1, testSalt}, place, ErrDamaged},
 	} {
 		disk, j := fresh(t, options)
 		_, err := j.Append([]Record{{Batch: c.id.appendRecord(nil, Record{Head: []byte("fake")}, c.offset, place)}})
@@ -171,21 +172,37 @@ func TestValuesThatImitateRecords(t *testing.T) {
 	}
 }
 
-// Whoever knows the owner can write, inside a value, a record for the file's next life.
+// Only who knows the salt can write, inside a value, a record for the file's next life.
 func TestValuesThatImitateRecordsOfALaterSegment(t *testing.T) {
 	const gap = 64
 	const at = recordsStart + frameSize + gap
-	for noReuse, want := range map[bool]int{false: 3, true: 2} {
-		options := Options{Owner: 7, SegmentSize: 2048, NoReuse: noReuse}
+	for guess, want := range map[uint64]int{testSalt: 3, testSalt + 1: 2, 0: 2} {
+		options := Options{Owner: 7, SegmentSize: 2048}
 		disk, j := fresh(t, options)
-		value := segmentID{options.Owner, 3}.appendRecord(make([]byte, gap), Record{Head: []byte("invented")}, at, at)
+		value := segmentID{options.Owner, 3, guess}.appendRecord(make([]byte, gap), Record{Head: []byte("invented")}, at, at)
 		_, err := j.Append([]Record{{Batch: append(value, make([]byte, 1100)...)}})
 		must(t, err, j.Release(appendOne(t, j, 1100)))
 		appendOne(t, j, gap-1)
 		must(t, j.Seal(), j.Close())
 		if _, got, err := openAll(disk, options); err != nil || len(got) != want {
-			t.Errorf("with NoReuse %t, recovered %d records of the 2 that are left, and error %v", noReuse, len(got), err)
+			t.Errorf("with the salt guessed as %x, recovered %d records and error %v, want %d", guess, len(got), err, want)
 		}
+	}
+}
+
+func TestSegmentWithAnotherSaltIsDamage(t *testing.T) {
+	options := Options{Owner: 7, SegmentSize: 1}
+	disk, j := fresh(t, options)
+	appendOne(t, j, 10)
+	appendOne(t, j, 10)
+	b := disk.Contents(j.current.name())
+	h, err := j.current.parseHeader(b)
+	must(t, err)
+	h.salt++
+	j.current.putHeader(b, h)
+	overwrite(t, disk, j.current.name(), 0, b)
+	if _, _, err := openAll(disk, options); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("got %v", err)
 	}
 }
 

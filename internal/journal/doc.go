@@ -20,6 +20,6 @@
 //
 // The package leaves out what records mean, truncation (a later record
 // supersedes an earlier one at replay), and repair, which takes the peers. Its
-// checksums guard against accidents, not against someone who knows the owner.
-// With Options.NoReuse, all that such a one can do is make a torn tail look damaged.
+// checksums guard against accidents, and against values that imitate records, but
+// not against someone who can read its files.
 package journal

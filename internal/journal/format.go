@@ -29,26 +29,28 @@ var (
 	ecma       = crc64.MakeTable(crc64.ECMA)
 )
 
-// check returns the checksum of the fields at an offset of the segment. It is
-// salted with that place, so the same bytes are invalid anywhere else: in a
-// recycled file, say, or inside a user's value. It has 64 bits because recovery
-// may try it at millions of offsets.
+// check returns the checksum of the fields at an offset of the segment. It covers
+// that place, so the same bytes are invalid anywhere else, such as in the file's next
+// life. It covers the salt, so a client or a peer cannot work it out for a record that
+// it hides in a value. It has 64 bits because recovery may try it at millions of offsets.
 func (id segmentID) check(offset int64, fields []byte) uint64 {
-	var salt [24]byte
-	le.PutUint64(salt[0:], id.owner)
-	le.PutUint64(salt[8:], id.number)
-	le.PutUint64(salt[16:], uint64(offset))
-	return crc64.Update(crc64.Checksum(salt[:], ecma), ecma, fields)
+	var place [32]byte
+	le.PutUint64(place[0:], id.salt)
+	le.PutUint64(place[8:], id.owner)
+	le.PutUint64(place[16:], id.number)
+	le.PutUint64(place[24:], uint64(offset))
+	return crc64.Update(crc64.Checksum(place[:], ecma), ecma, fields)
 }
 
 // A header is durable before its file gets a segment's name, and never changes.
 // Magic, version and checksum keep their places in every version of the format.
 //
-//	0       8         12    16      24       32     40            48    508      512
-//	+-------+---------+-----+-------+--------+------+-------------+-----+--------+
-//	| magic | version |  0  | owner | number | size | previousEnd |  0  | CRC32C |
-//	+-------+---------+-----+-------+--------+------+-------------+-----+--------+
+//	0       8         12  16      24       32     40            48     56  508      512
+//	+-------+---------+---+-------+--------+------+-------------+------+---+--------+
+//	| magic | version | 0 | owner | number | size | previousEnd | salt | 0 | CRC32C |
+//	+-------+---------+---+-------+--------+------+-------------+------+---+--------+
 type header struct {
+	salt        uint64
 	size        int64 // the file is at least this long
 	previousEnd int64 // where the records of the segment before this one end
 }
@@ -62,6 +64,7 @@ func (id segmentID) putHeader(b []byte, h header) {
 	le.PutUint64(b[24:], id.number)
 	le.PutUint64(b[32:], uint64(h.size))
 	le.PutUint64(b[40:], uint64(h.previousEnd))
+	le.PutUint64(b[48:], h.salt)
 	le.PutUint32(b[headerSumOffset:], crc32.Checksum(b[:headerSumOffset], castagnoli))
 }
 
@@ -80,7 +83,7 @@ func (id segmentID) parseHeader(b []byte) (header, error) {
 	if le.Uint64(b[16:]) != id.owner || le.Uint64(b[24:]) != id.number {
 		return header{}, id.damaged(0, "the header is another segment's")
 	}
-	return header{size: int64(le.Uint64(b[32:])), previousEnd: int64(le.Uint64(b[40:]))}, nil
+	return header{salt: le.Uint64(b[48:]), size: int64(le.Uint64(b[32:])), previousEnd: int64(le.Uint64(b[40:]))}, nil
 }
 
 // A seal says what recovery must find. It is the one thing that is overwritten

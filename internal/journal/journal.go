@@ -48,10 +48,6 @@ type Options struct {
 	// SegmentSize is the size at which a segment is full. It may differ from
 	// one Open to the next.
 	SegmentSize int64
-	// NoReuse has released segments removed, and not written over. It is for records
-	// from someone who knows the owner and may lie: their bytes could be made to pass
-	// for records of the file's next life.
-	NoReuse bool
 }
 
 func (o Options) validate() error {
@@ -171,7 +167,7 @@ func (j *Journal) Read(at Location) (Record, error) {
 	if at.Segment < j.oldest || at.Segment > j.current.number || int64(at.Size) > storedSize(MaxRecord) {
 		return Record{}, fmt.Errorf("no record at %+v: the journal holds segments %d to %d", at, j.oldest, j.current.number)
 	}
-	id, offset := segmentID{j.options.Owner, at.Segment}, int64(at.Offset)
+	id, offset := j.current.sibling(at.Segment), int64(at.Offset)
 	file, err := j.fileOf(id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Record{}, id.damaged(offset, "the file is missing")

@@ -9,9 +9,11 @@ import (
 	"github.com/synod/synod/internal/sim/simdisk"
 )
 
+const testSalt = 0x5a17
+
 func fresh(t testing.TB, options Options) (*simdisk.Disk, *Journal) {
 	disk := simdisk.New(seeded(0))
-	must(t, Create(disk, options))
+	must(t, Create(disk, options, testSalt))
 	j, _, err := openAll(disk, options)
 	must(t, err)
 	return disk, j
@@ -66,7 +68,7 @@ func TestLimits(t *testing.T) {
 		}
 	}
 	for _, size := range []int64{-1, 0, MaxSegmentSize + 1} {
-		if Create(disk, Options{Owner: 1, SegmentSize: size}) == nil {
+		if Create(disk, Options{Owner: 1, SegmentSize: size}, testSalt) == nil {
 			t.Errorf("segment size %d was accepted", size)
 		}
 	}
@@ -110,9 +112,9 @@ func TestAFailedPrepareSpareDoesNoHarm(t *testing.T) {
 func TestReadReportsDamage(t *testing.T) {
 	disk, j := fresh(t, Options{SegmentSize: 1})
 	missing, cut, rotten := appendOne(t, j, 9), appendOne(t, j, 9), appendOne(t, j, 9)
-	must(t, disk.Remove(segmentID{0, missing.Segment}.name()))
-	must(t, disk.Cut(segmentID{0, cut.Segment}.name(), int64(cut.Offset)+1))
-	must(t, disk.Rot(segmentID{0, rotten.Segment}.name(), int64(rotten.Offset)+frameSize))
+	must(t, disk.Remove(j.current.sibling(missing.Segment).name()))
+	must(t, disk.Cut(j.current.sibling(cut.Segment).name(), int64(cut.Offset)+1))
+	must(t, disk.Rot(j.current.sibling(rotten.Segment).name(), int64(rotten.Offset)+frameSize))
 	for _, at := range []Location{missing, cut, rotten} {
 		if _, err := j.Read(at); !errors.Is(err, ErrDamaged) {
 			t.Errorf("at %+v: got %v", at, err)
@@ -125,7 +127,7 @@ func TestCreateKeepsAnExistingJournal(t *testing.T) {
 	disk, j := fresh(t, options)
 	appendOne(t, j, 10)
 	before := image(disk)
-	must(t, Create(disk, options))
+	must(t, Create(disk, options, testSalt))
 	stop := errors.New("stop")
 	_, err := Open(disk, options, func(Record, Location) error { return stop })
 	if !errors.Is(err, stop) || image(disk) != before {

@@ -46,7 +46,17 @@ func parseNumber(s string) (uint64, bool) {
 }
 
 // A segmentID names one segment among those of all journals.
-type segmentID struct{ owner, number uint64 }
+type segmentID struct {
+	owner, number uint64
+	// salt is a secret that a journal's segments share. It is in their headers, not their names.
+	salt uint64
+}
+
+// sibling returns another segment of the same journal.
+func (id segmentID) sibling(number uint64) segmentID {
+	id.number = number
+	return id
+}
 
 func (id segmentID) name() string { return fileName(id.owner, formatNumber(id.number)) }
 
@@ -64,7 +74,7 @@ func listSegments(disk process.Disk, owner uint64) ([]segmentID, error) {
 	for _, name := range names {
 		found, role, ok := splitName(name)
 		if number, isSegment := parseNumber(role); ok && isSegment && found == owner {
-			ids = append(ids, segmentID{owner, number})
+			ids = append(ids, segmentID{owner: owner, number: number})
 		}
 	}
 	return ids, nil

@@ -15,6 +15,7 @@ import (
 //	---------------------------------------------  -------------------------------
 //	no segment, or a gap in their numbers          damage
 //	a bad header                                   damage: synced before the rename
+//	a good header with another salt                damage
 //	a good header of another version               ErrVersion
 //	a file shorter than its header says            damage
 //	a bad record before the next's previousEnd     damage
@@ -76,6 +77,9 @@ func (r *recovery) read() (err error) {
 		if err := r.load(id); err != nil {
 			return err
 		}
+		if i > 0 && r.id.salt != previous.salt {
+			return id.damaged(0, "the header is another journal's")
+		}
 		if i > 0 && r.header.previousEnd != previousEnd {
 			return previous.damaged(previousEnd, fmt.Sprintf("the good records end here, and should end at %d", r.header.previousEnd))
 		}
@@ -90,7 +94,7 @@ func (r *recovery) read() (err error) {
 }
 
 func (r *recovery) missing(number uint64) error {
-	return segmentID{r.options.Owner, number}.damaged(0, "the file is missing")
+	return r.id.sibling(number).damaged(0, "the file is missing")
 }
 
 // load reads a segment and checks its header.
@@ -114,10 +118,11 @@ func (r *recovery) load(id segmentID) error {
 	if r.data, err = readStart(file, r.data[:size]); err != nil {
 		return err
 	}
-	r.id = id
 	if r.header, err = id.parseHeader(r.data); err != nil {
 		return err
 	}
+	id.salt = r.header.salt
+	r.id = id
 	if size = int64(len(r.data)); size < r.header.size {
 		return id.damaged(size, fmt.Sprintf("the file ends here, and had %d bytes", r.header.size))
 	}
@@ -208,7 +213,7 @@ func (r *recovery) finishRollover() error {
 	if r.end > recordsStart || len(r.segments) == 1 {
 		return nil
 	}
-	id := r.segments[len(r.segments)-2]
+	id := r.id.sibling(r.id.number - 1)
 	file, err := r.disk.Open(id.name())
 	if err != nil {
 		return err

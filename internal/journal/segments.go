@@ -13,18 +13,19 @@ import (
 //	                                            +------Release-------+
 
 // Create makes an empty journal, durably. If the owner already has a journal,
-// Create leaves it as it is, so it may be called again after a crash.
-func Create(disk process.Disk, options Options) error {
+// Create leaves it as it is, so it may be called again after a crash. The salt must
+// be one that no client or peer can guess.
+func Create(disk process.Disk, options Options, salt uint64) error {
 	if err := options.validate(); err != nil {
 		return err
 	}
-	if err := create(disk, options); err != nil {
+	if err := create(disk, options, salt); err != nil {
 		return fmt.Errorf("creating the journal: %w", err)
 	}
 	return nil
 }
 
-func create(disk process.Disk, options Options) error {
+func create(disk process.Disk, options Options, salt uint64) error {
 	existing, err := listSegments(disk, options.Owner)
 	if err != nil {
 		return err
@@ -36,14 +37,14 @@ func create(disk process.Disk, options Options) error {
 	if err := writeZeros(disk, j.spareName(), options.SegmentSize); err != nil {
 		return err
 	}
-	return j.makeSegment(segmentID{options.Owner, j.oldest})
+	return j.makeSegment(segmentID{owner: options.Owner, number: j.oldest, salt: salt})
 }
 
 // rollOver starts the next segment. The old one is closed only once the new one
 // is sure to exist, and the new one gets records only after that. So a closed
 // segment with no successor is always damage.
 func (j *Journal) rollOver() error {
-	next := segmentID{j.options.Owner, j.current.number + 1}
+	next := j.current.sibling(j.current.number + 1)
 	if err := j.makeSegment(next); err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (j *Journal) labelSpare(id segmentID) error {
 		return err
 	}
 	start := make([]byte, recordsStart)
-	id.putHeader(start, header{size: max(size, recordsStart), previousEnd: j.end})
+	id.putHeader(start, header{salt: id.salt, size: max(size, recordsStart), previousEnd: j.end})
 	id.putSeal(start[sealOffset:], seal{oldest: j.oldest, synced: recordsStart})
 	return writeAndSync(file, start, 0)
 }
@@ -119,13 +120,9 @@ func (j *Journal) Release(keep Location) error {
 // dropOldest syncs the directory each time, since removals that survived out of
 // order would leave a gap.
 func (j *Journal) dropOldest() error {
-	name := segmentID{j.options.Owner, j.oldest}.name()
+	name := j.current.sibling(j.oldest).name()
 	j.oldest++
-	drop := j.offerSpare
-	if j.options.NoReuse {
-		drop = j.disk.Remove
-	}
-	if err := drop(name); err != nil {
+	if err := j.offerSpare(name); err != nil {
 		return err
 	}
 	return j.disk.SyncDir()

@@ -40,7 +40,7 @@ type Config struct {
 	Observer bool
 	// Writers is sorted, and names the only nodes that may propose, if any.
 	Writers []string
-	// Rand must be seeded differently at each boot.
+	// Rand must be seeded differently at each boot, and not be predictable from its outputs.
 	Rand *rand.Rand
 	// WallClock, if set, is compared with the peers' for Health, and has no other use.
 	WallClock func() time.Time

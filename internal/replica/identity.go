@@ -45,9 +45,9 @@ func hashOf(b []byte) uint64 {
 
 // establish saves a new identity. Its journal is made first, so that a member of
 // a cluster which has no journal is known to have lost it.
-func (i identity) establish(disk process.Disk, options journal.Options) error {
+func (i identity) establish(disk process.Disk, options journal.Options, salt uint64) error {
 	if len(i.charter.founders) > 0 {
-		if err := journal.Create(disk, options); err != nil {
+		if err := journal.Create(disk, options, salt); err != nil {
 			return err
 		}
 	}

@@ -37,9 +37,8 @@ type written struct {
 
 func (w *writes) at(seq engine.WriteSeq) *written { return &w.records[seq-w.first] }
 
-// journalOptions allows for a wary member's peers, who know its incarnation.
 func (r *Replica) journalOptions(owner engine.NodeID) journal.Options {
-	return journal.Options{Owner: uint64(owner), SegmentSize: r.cfg.Limits.SegmentBytes, NoReuse: r.wary()}
+	return journal.Options{Owner: uint64(owner), SegmentSize: r.cfg.Limits.SegmentBytes}
 }
 
 func (r *Replica) takeRecords(o *engine.Output) {
@@ -126,7 +125,7 @@ func (r *Replica) prepareSpare() {
 // releaseSegment drops the oldest segment if it is not needed. They go one at a
 // time, so that a long release does not hold up writes. While writes keep coming,
 // some wait until they can become the spare, which otherwise has to be filled with
-// zeros, and so written twice. A wary member reuses none.
+// zeros, and so written twice.
 func (r *Replica) releaseSegment() {
 	w := &r.writes
 	if w.releasing || w.release <= w.first || w.durable < w.releaseAfter {
@@ -135,7 +134,7 @@ func (r *Replica) releaseSegment() {
 	oldest := w.records[0].location.Segment
 	unneeded := int64(w.at(w.release).location.Segment-oldest) * r.cfg.Limits.SegmentBytes
 	busy := w.sealAt != process.Never || w.writing
-	if unneeded == 0 || busy && !r.wary() && !w.wantsSpare && unneeded <= 2*r.cfg.Limits.SnapshotBytes {
+	if unneeded == 0 || busy && !w.wantsSpare && unneeded <= 2*r.cfg.Limits.SnapshotBytes {
 		return
 	}
 	for w.records[0].location.Segment == oldest {
