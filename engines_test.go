@@ -1,6 +1,7 @@
 package synod_test
 
 import (
+	"errors"
 	"os"
 	"testing"
 
@@ -55,6 +56,26 @@ func TestEveryEngineRefillsAWipedMember(t *testing.T) {
 		wiped.start()
 		equal(t, wiped.read(), text)
 		wiped.ReadLocal(func() { equal(t, wiped.tape.restores > 0, true) })
+	})
+}
+
+func TestEveryEngineTakesASnapshotWhenAskedOrRefuses(t *testing.T) {
+	onEveryEngine(t, func(t *testing.T, kind engines.Kind, c cluster) {
+		m := c[1]
+		m.propose("x")
+		applied := m.Status().Applied
+		if kind.Byzantine {
+			matches(t, m.Snapshot(m.ctx), errors.ErrUnsupported)
+			return
+		}
+		equal(t, m.Status().SnapshotSlot, 0)
+		must(t, m.Snapshot(m.ctx))
+		equal(t, m.Status().SnapshotSlot >= applied, true)
+		m.kill()
+		matches(t, m.Snapshot(m.ctx), synod.ErrStopped)
+		m.start()
+		equal(t, m.read(), "x")
+		m.ReadLocal(func() { equal(t, m.tape.restores, 1) })
 	})
 }
 

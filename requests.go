@@ -113,3 +113,9 @@ func replicaNewcomers(peers []Peer) []replica.Peer {
 func (n *Node) TransferLeadership(ctx context.Context, name string) error {
 	return n.call(ctx, &replica.Handover{To: name})
 }
+
+// Snapshot returns once this member has a durable snapshot of all that it had applied.
+// Members take snapshots unasked, as their logs grow. Asking gives back the disk of a
+// state that has shrunk, and shortens the next restart. Under [PBFT], whose members
+// take theirs at the same slots, the error matches [errors.ErrUnsupported].
+func (n *Node) Snapshot(ctx context.Context) error { return n.call(ctx, new(replica.Snapshot)) }

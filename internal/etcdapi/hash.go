@@ -2,15 +2,11 @@ package etcdapi
 
 import (
 	"context"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/synod/synod/internal/store"
 )
-
-// hashPatience bounds how long a hash waits for its member to catch up.
-const hashPatience = time.Second
 
 func (s maintenanceService) HashKV(ctx context.Context, r *pb.HashKVRequest) (*pb.HashKVResponse, error) {
 	sum, view, err := s.hash(ctx, func(v *store.View) (uint32, error) { return v.HashKV(ctx.Err, r.Revision) })
@@ -42,22 +38,11 @@ func (s maintenanceService) hash(ctx context.Context, sum func(*store.View) (uin
 	case <-ctx.Done():
 		return 0, nil, ended(ctx)
 	}
-	if s.hasLeader() {
-		brief, cancel := context.WithTimeout(ctx, hashPatience)
-		defer cancel()
-		_ = s.node.Read(brief, func() {})
-	}
+	s.catchUpBriefly(ctx)
 	view := s.localView()
 	hash, err := sum(view)
 	if ctx.Err() != nil {
 		return 0, nil, ended(ctx)
 	}
 	return hash, view, storeError(err)
-}
-
-// Defragment has nothing to do: the store is in memory, and compaction frees it.
-func (s maintenanceService) Defragment(context.Context, *pb.DefragmentRequest) (*pb.DefragmentResponse, error) {
-	var revision int64
-	s.node.ReadLocal(func() { revision = s.store.Peek().Revision() })
-	return &pb.DefragmentResponse{Header: s.header(revision)}, nil
 }

@@ -98,6 +98,15 @@ func (s *Server) proposeUnasked(req store.Request) error {
 // that was acknowledged before the call. It reports whether it has.
 func (s *Server) catchUp() bool { return s.node.Read(s.running, func() {}) == nil }
 
+// catchUpBriefly is catchUp for a call that a member answers even when it is cut off.
+func (s *Server) catchUpBriefly(ctx context.Context) {
+	if s.hasLeader() {
+		brief, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_ = s.node.Read(brief, func() {})
+	}
+}
+
 // logAlarms logs the alarms that come and go, whoever changed them.
 func (s *Server) logAlarms() {
 	var known []store.Alarm

@@ -36,8 +36,8 @@ func NotApplied(cause error) error { return fmt.Errorf("%w: %w", ErrNotApplied, 
 func OutcomeUnknown(cause error) error { return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause) }
 
 // A Request is an event from a local caller: a *Proposal, *Read,
-// *Reconfiguration or *Handover. It comes back as an output, with its answer
-// filled in, and until then belongs to the replica.
+// *Reconfiguration, *Handover or *Snapshot. It comes back as an output, with its
+// answer filled in, and until then belongs to the replica.
 type Request interface {
 	Common() *Call
 	// Abandoned returns the answer for a request that ends now. Others may call

@@ -12,7 +12,7 @@ import (
 )
 
 // A Replica is a process.Process. Its events are process.Message and Gone, a
-// Request, Cancel, TakeSnapshot and Stop.
+// Request, Cancel and Stop.
 // Its outputs are answered Requests and *Status.
 type Replica struct {
 	cfg Config
@@ -95,10 +95,10 @@ func (r *Replica) Handle(now process.Time, event process.Event, out *process.Eff
 		r.reconfigure(e)
 	case *Handover:
 		r.handOver(e)
+	case *Snapshot:
+		r.askForSnapshot(e)
 	case Cancel:
 		r.cancel(e)
-	case TakeSnapshot:
-		r.snapshots.wanted = true
 	case Stop:
 		r.stop()
 	default:
@@ -155,6 +155,7 @@ func (r *Replica) advance() {
 	o.Reset()
 
 	r.pollWrites()
+	r.pollSnapshotRequests()
 	r.pollApplying()
 	r.pollSnapshots()
 	r.pollKnock()

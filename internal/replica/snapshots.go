@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -23,7 +24,8 @@ type snapshots struct {
 	restoring engine.Slot    // the last one that was handed to the machine
 	logBytes  int64          // applied since the last was taken
 	taking    bool
-	wanted    bool            // however little log there is
+	rotten    bool            // a peer has found the newest damaged
+	requests  []*Snapshot     // that the newest does not satisfy
 	readers   []engine.NodeID // the peer of each chunk that is being read
 }
 
@@ -33,8 +35,39 @@ type snapshotFile struct {
 	wantedUntil process.Time // by a peer that is fetching it
 }
 
-// TakeSnapshot is an event that asks for a snapshot soon.
-type TakeSnapshot struct{}
+// A Snapshot asks for one that holds all that has been applied, however little log
+// there is. It is answered once that is durable.
+type Snapshot struct {
+	Call
+
+	slot engine.Slot
+}
+
+// Abandoned implements Request.
+func (*Snapshot) Abandoned(cause error) error { return cause }
+
+func (r *Replica) askForSnapshot(request *Snapshot) {
+	s := &r.snapshots
+	switch s.requests = unanswered(s.requests); {
+	case r.wary():
+		r.answer(request, fmt.Errorf("under engine %s all members take their snapshots at the same slots: %w", r.cfg.EngineName, errors.ErrUnsupported))
+	case len(s.requests) < maxAdminCalls:
+		request.slot, s.requests = r.applying.applied, append(s.requests, request)
+	default:
+		r.answer(request, ErrBusy)
+	}
+}
+
+func (r *Replica) pollSnapshotRequests() {
+	s := &r.snapshots
+	for _, request := range s.requests {
+		if request.slot <= s.newest.slot {
+			r.publish() // so that the caller sees the snapshot in the status
+			r.answer(request, nil)
+		}
+	}
+	s.requests = unanswered(s.requests)
+}
 
 // snapshotIsDue lets the log grow as large as the last snapshot, so that the
 // cost of snapshots per byte written stays flat as the state grows.
@@ -43,7 +76,7 @@ func (r *Replica) snapshotIsDue() bool {
 	if r.wary() {
 		return !s.taking && r.roomBeforeSnapshot() <= 0
 	}
-	return !s.taking && r.applying.applied > 0 && (s.wanted || s.logBytes >= max(r.cfg.Limits.SnapshotBytes, s.newest.size))
+	return !s.taking && r.applying.applied > 0 && (s.rotten || len(s.requests) > 0 || s.logBytes >= max(r.cfg.Limits.SnapshotBytes, s.newest.size))
 }
 
 // roomBeforeSnapshot returns how much more log may be applied. Wary members compare
@@ -63,7 +96,7 @@ func (r *Replica) roomBeforeSnapshot() int64 {
 // freeze takes a snapshot: a frozen view now, written out in the background.
 func (r *Replica) freeze() {
 	s, state := &r.snapshots, r.applying.state
-	s.taking, s.wanted, s.logBytes = true, false, 0
+	s.taking, s.rotten, s.logBytes = true, false, 0
 	r.applying.busy = true
 	r.run(process.LaneState, func(process.Disk) (completion, error) {
 		frozen := state.Freeze()

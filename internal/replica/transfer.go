@@ -65,7 +65,7 @@ func (m badSnapshot) handle(r *Replica, _ envelope) error {
 		r.checkArchive()
 	} else if s := &r.snapshots; m.slot == s.newest.slot && m.slot != 0 && !s.taking && !r.wary() {
 		r.out.Log(slog.LevelWarn, "a peer found this member's snapshot damaged; taking another", "slot", uint64(m.slot))
-		s.wanted = true
+		s.rotten = true
 	}
 	return nil
 }

@@ -46,6 +46,12 @@ func (v *View) sweepable(serial uint64) bool {
 	return serial < h.changes.next && h.changes.at(serial).revision() < h.floor
 }
 
+// Swept reports whether all that a compaction at rev makes unreadable has been freed.
+func (v *View) Swept(rev int64) bool {
+	changes := &v.history.changes
+	return v.history.floor >= rev && (changes.first == changes.next || changes.at(changes.first).revision() >= rev)
+}
+
 func (v *View) nextSweep() (at time.Duration, ok bool) {
 	if v.sweepable(v.history.changes.first) {
 		return v.now, true

@@ -128,6 +128,17 @@ func (m *Member) HandOver(to string, timeout time.Duration, done func(error)) {
 	m.call("handover", &replica.Handover{To: to}, timeout, done)
 }
 
+// Snapshot asks for a snapshot of all that m has applied. One that is reported
+// without having been taken is a violation.
+func (m *Member) Snapshot(timeout time.Duration) {
+	applied := m.Status.Applied
+	m.call("snapshot", new(replica.Snapshot), timeout, func(err error) {
+		if err == nil && m.Status.SnapshotSlot < applied {
+			m.cluster.Violate(Integrity, "%s reported a snapshot of slot %d, and its newest is of %d", m.Name, applied, m.Status.SnapshotSlot)
+		}
+	})
+}
+
 func (m *Member) call(kind string, request replica.Request, timeout time.Duration, done func(error)) {
 	c := m.cluster
 	if !m.Running() {

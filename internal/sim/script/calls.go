@@ -159,7 +159,7 @@ func (r *run) transfer(w *words) {
 func (r *run) snapshot(w *words) {
 	for _, m := range r.who(w.next()) {
 		slot := m.Status.Applied
-		m.Submit(replica.TakeSnapshot{})
+		m.Snapshot(0)
 		r.await("the snapshot of "+m.Name, func() bool { return m.Status.SnapshotSlot >= slot })
 	}
 }

@@ -25,7 +25,7 @@ func (h *harm) transfer() string {
 }
 
 func (h *harm) snapshot() string {
-	h.target.Submit(replica.TakeSnapshot{})
+	h.target.Snapshot(time.Second)
 	return h.target.Name + " is told to take a snapshot"
 }
 

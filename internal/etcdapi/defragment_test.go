@@ -1,0 +1,45 @@
+package etcdapi
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// newestSnapshot returns the contents of a member's newest snapshot file.
+func (f *flock) newestSnapshot(i int) []byte {
+	names := must(filepath.Glob(filepath.Join(f.dirs[i], fmt.Sprintf("snapshot-*-%020d", f.members[i].node.Status().SnapshotSlot))))
+	same(f.t, "snapshots", len(names), 1)
+	return must(os.ReadFile(names[0]))
+}
+
+func TestDefragmentLeavesOutWhatWasJustCompacted(t *testing.T) {
+	t.Parallel()
+	f := startFlock(t, Upkeep{}, Upkeep{}, Upkeep{})
+	follower := (f.leader() + 1) % 3
+	m, writer := f.members[follower], f.members[(follower+1)%3]
+	must(writer.Put(f.ctx, "k", "unwanted"))
+	must(writer.Put(f.ctx, "k", "precious"))
+	rev := must(writer.Put(f.ctx, "other", "")).Header.Revision
+	must(m.Defragment(f.ctx, m.Endpoints()[0]))
+	same(t, "history is kept", bytes.Contains(f.newestSnapshot(follower), []byte("unwanted")), true)
+
+	must(writer.Compact(f.ctx, rev))
+	must(m.Defragment(f.ctx, m.Endpoints()[0]))
+	kept := f.newestSnapshot(follower)
+	same(t, "compacted history is kept", bytes.Contains(kept, []byte("unwanted")), false)
+	same(t, "the present is kept", bytes.Contains(kept, []byte("precious")), true)
+}
+
+func TestDefragmentNeedsNoQuorum(t *testing.T) {
+	t.Parallel()
+	f := startFlock(t, Upkeep{}, Upkeep{}, Upkeep{})
+	m := f.members[0]
+	must(m.Compact(f.ctx, must(m.Put(f.ctx, "k", "precious")).Header.Revision))
+	f.stop(1)
+	f.stop(2)
+	must(m.Defragment(f.ctx, m.Endpoints()[0]))
+	same(t, "the present is kept", bytes.Contains(f.newestSnapshot(0), []byte("precious")), true)
+}
