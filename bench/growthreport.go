@@ -11,8 +11,7 @@ func (g *grower) rows() []row {
 		{"**keys**", keyCount, nil},
 		{"live data: keys and values, MB", liveData, nil},
 		{"loaded in transactions at, MB/s", loadName + rateSuffix, nil},
-		{"elections while loading and taking snapshots", loadName + electionsSuffix, none},
-		{fmt.Sprintf("**resident memory** %v after the load, MB", g.of.rest), restedMemory, nil},
+		{fmt.Sprintf("**resident memory** %v after the load, MB", g.rest), restedMemory, nil},
 		{"times the live data", memoryShare, memoryTarget},
 		{"at its peak, times the live data", peakShare, memoryTarget},
 		{"cost of a key beyond its name and value, bytes", keyCost, nil},
@@ -25,35 +24,41 @@ func (g *grower) rows() []row {
 			row{"p99, ms", w.name + p99Suffix, nil},
 			row{"CPU of all servers per call, µs", w.name + cpuSuffix, nil})
 	}
-	rows = append(rows, row{"elections during these calls", elections, none})
 	for _, t := range []struct{ name, title string }{
-		{snapshotName, "the last **snapshot** of the load"},
+		{snapshotName, "a **snapshot**"},
 		{backupName, "a **backup**"},
 		{restartName, "**restart** after SIGKILL"},
 		{catchUpName, "**catch-up** from an empty directory"},
 	} {
 		rows = append(rows,
 			row{t.title + ", s", t.name + lengthSuffix, nil},
-			row{"its size, MB", t.name + sizeSuffix, nil},
 			row{"s per GB", t.name + perGBSuffix, atMost(flat)},
-			row{"the slowest put meanwhile, ms", t.name + worstSuffix, nil},
-			row{"elections", t.name + electionsSuffix, none})
+			row{"the slowest put meanwhile, ms", t.name + worstSuffix, nil})
 	}
-	return rows
+	return append(rows, row{"**elections** during all this", elections, none})
 }
 
 func (g *grower) title() string {
-	return fmt.Sprintf("A cluster of %d, with %s-byte values", len(g.cluster.Members), count(g.valueSize))
+	return fmt.Sprintf("A cluster of %d, with %s-byte values", g.members, count(g.valueSize))
 }
 
-func (g *grower) report(columns []string) string {
-	return fmt.Sprintf("%s. Memory and disk are those of the largest member. Calls are medians of %d rounds of %v, by %d callers,\n"+
+func (g *grower) columns() (columns []string) {
+	for _, s := range g.stages {
+		columns = append(columns, s.column)
+	}
+	return columns
+}
+
+func (g *grower) report() string {
+	columns := g.columns()
+	return fmt.Sprintf("%s. Memory and disk are those of the largest member. Times are medians of %d rounds. Calls last %v, by %d callers,\n"+
 		"over all the keys. A restart finds its files in the page cache, if they fit. Growth up to %vx counts as flat.\n\n",
-		g.title(), g.of.rounds, g.duration, g.callers, flat) +
+		g.title(), g.rounds, g.duration, g.callers, flat) +
 		g.results.table(columns, columns[len(columns)-1], columns[0], g.rows())
 }
 
-func (g *grower) chart(name string, columns []string) error {
+func (g *grower) chart() error {
+	columns := g.columns()
 	first, last := columns[0], columns[len(columns)-1]
 	var bars []bar
 	for _, w := range growthWorkloads {
@@ -62,5 +67,5 @@ func (g *grower) chart(name string, columns []string) error {
 	for _, name := range []string{snapshotName, backupName, restartName, catchUpName} {
 		bars = append(bars, bar{name + ", time per GB", g.results.ratiosOf(last, first, name+perGBSuffix), flat})
 	}
-	return g.charts.bars(name, g.title(), fmt.Sprintf("cost at %s over that at %s", last, first), bars)
+	return g.charts.bars(g.name, g.title(), fmt.Sprintf("cost at %s over that at %s", last, first), bars)
 }

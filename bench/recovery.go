@@ -16,6 +16,17 @@ import (
 // tricklePause comes between the puts that show whether a cluster serves while a member recovers.
 const tricklePause = 10 * time.Millisecond
 
+// recover times a restart and, if there are others to catch up from, an empty start.
+func (s stage) recover(ctx context.Context) error {
+	if len(s.cluster.Members) == 1 {
+		return s.revive(ctx, restartName, s.cluster.Members[0], false)
+	}
+	if err := s.reviveFollower(ctx, restartName, false); err != nil {
+		return err
+	}
+	return s.reviveFollower(ctx, catchUpName, true)
+}
+
 // reviveFollower does as revive while puts trickle in at the leader.
 func (s stage) reviveFollower(ctx context.Context, name string, wipe bool) error {
 	leader, err := s.leader(ctx)
@@ -35,14 +46,13 @@ func (s stage) reviveFollower(ctx context.Context, name string, wipe bool) error
 		worst = max(worst, time.Since(sent))
 		return errors.Join(err, sleep(ctx, tricklePause))
 	}
-	held, err := s.electionsIn(ctx, func() error {
+	err = s.watching(ctx, func() error {
 		_, err := clients.driveWhile(ctx, 1, trickle, func(ctx context.Context) error {
 			return s.revive(ctx, name, s.cluster.Others(leader)[0], wipe)
 		})
 		return err
 	})
 	if err == nil {
-		s.record(name+electionsSuffix, held)
 		s.record(name+worstSuffix, milliseconds(worst))
 	}
 	return err
@@ -70,8 +80,8 @@ func (s stage) revive(ctx context.Context, name string, m *testcluster.Member, w
 	if reply.Count != s.keys {
 		return fmt.Errorf("%d keys were loaded, and %s has %d after its %s", s.keys, m.Name, reply.Count, name)
 	}
-	s.recordTime(name, took, s.live())
-	return await(ctx, pollInterval, func() (bool, error) { // the next stage needs it to vote again
+	s.recordTime(name, took)
+	return await(ctx, pollInterval, func() (bool, error) { // the next round needs it to vote again
 		status, err := m.Status(ctx)
 		return !status.GetIsLearner(), err
 	})

@@ -103,7 +103,7 @@ func (s *scaling) parse(args []string) error {
 	sizes := flags.String("sizes", "200MB,2GB", "of all values together, for growth; gc takes the last")
 	singleSizes := flags.String("single-sizes", "200MB,8GB", "of all values together, for single")
 	members := flags.String("members", "3,5,7", "sizes of a cluster, for the part members")
-	flags.IntVar(&s.rounds, "rounds", 3, "of the calls in growth, single, members and distance")
+	flags.IntVar(&s.rounds, "rounds", 3, "of the measurements in growth, single, members and distance")
 	flags.IntVar(&s.gcMembers, "gc-members", 1, "members of a cluster in the part gc")
 	flags.DurationVar(&s.rest, "rest", 8*time.Second, "after a load, before memory is read")
 	flags.DurationVar(&s.churnTime, "churn", 10*time.Minute, "of overwrites")

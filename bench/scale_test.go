@@ -26,7 +26,7 @@ func tinyScaling(t *testing.T, part string) *scaling {
 func TestEveryPartOfScaleIsMeasured(t *testing.T) {
 	t.Parallel()
 	wants := map[string][]string{ // the chart, and then parts of the tables
-		"growth":   {"growth-4096", "| **keys** | 9 | 97 | 10.78x |", "under 2: **missed**", "**backup**", "**restart**", "**catch-up**"},
+		"growth":   {"growth-4096", "| **keys** | 9 | 97 | 10.78x |", "under 2: **missed**", "**snapshot**", "**backup**", "**restart**", "**catch-up**", "**elections**"},
 		"single":   {"single", "| **keys** | 9 | 97 | 10.78x |", "**restart**"},
 		"gc":       {"gc", "| **p99**, ms |"},
 		"churn":    {"churn", "| most memory in the last", "| most disk in the last", "| elections |"},
@@ -53,27 +53,18 @@ func TestEveryPartOfScaleIsMeasured(t *testing.T) {
 	}
 }
 
-func TestSnapshotsAreTimedAndElectionsCounted(t *testing.T) {
+func TestElectionsAreCounted(t *testing.T) {
 	t.Parallel()
 	ctx := testkit.Bounded(t)
 	testkit.Must(t, tinyScaling(t, "growth").withSynod(ctx, 1, "test", func(r rig) error {
-		seen, stop := context.WithCancel(ctx)
-		defer stop()
-		var last timedSnapshot
-		err := r.timingSnapshots(ctx, func(s timedSnapshot) { last = s; stop() }, func(ctx context.Context) error {
-			return await(ctx, 0, func() (bool, error) { return seen.Err() != nil, r.createKeys(ctx) })
-		})
-		if last.bytes < r.keys*int64(r.valueSize) {
-			t.Errorf("a snapshot of %d keys is given as %+v", r.keys, last)
-		}
-		held, restartErr := r.electionsIn(ctx, func() error {
+		held, err := r.electionsIn(ctx, func() error {
 			r.cluster.KillAll()
 			return r.cluster.Restart(ctx)
 		})
 		if held < 1 {
 			t.Errorf("a restart of all is counted as %v elections", held)
 		}
-		return errors.Join(err, restartErr)
+		return err
 	}))
 }
 

@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/synod/synod/internal/testcluster"
 )
@@ -35,10 +32,7 @@ func (r rig) snapshotsOf(m *testcluster.Member) (taken int, writing bool, err er
 
 // nextSnapshot lasts from when the first member starts its next snapshot until the last has finished.
 func (r rig) nextSnapshot(ctx context.Context, _ *clientv3.Client) (window, error) {
-	return r.nextSnapshotOf(ctx, r.cluster.Members...)
-}
-
-func (r rig) nextSnapshotOf(ctx context.Context, members ...*testcluster.Member) (window, error) {
+	members := r.cluster.Members
 	w, started, before := window{from: time.Now()}, false, map[*testcluster.Member]int{}
 	err := await(ctx, pollInterval, func() (bool, error) {
 		w.to = time.Now()
@@ -65,43 +59,4 @@ func (r rig) nextSnapshotOf(ctx context.Context, members ...*testcluster.Member)
 		return w, fmt.Errorf("not every member took a snapshot: %w", err)
 	}
 	return w, nil
-}
-
-type timedSnapshot struct {
-	took  time.Duration
-	bytes int64
-}
-
-var snapshotLine = regexp.MustCompile(synodSnapshotted + `.* bytes=(\d+)`)
-
-// timingSnapshots calls f, and meanwhile tells of each snapshot that the first member finishes.
-func (r rig) timingSnapshots(ctx context.Context, tell func(timedSnapshot), f func(context.Context) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	watching, stop := context.WithCancel(ctx)
-	group.Go(func() error {
-		defer stop()
-		return f(ctx)
-	})
-	group.Go(func() error {
-		for m := r.cluster.Members[0]; ; {
-			w, err := r.nextSnapshotOf(watching, m)
-			if err != nil && watching.Err() != nil {
-				return nil
-			}
-			logged, logErr := m.Log()
-			if err := errors.Join(err, logErr); err != nil {
-				return err
-			}
-			lines := snapshotLine.FindAllStringSubmatch(logged, -1)
-			if len(lines) == 0 {
-				return errors.New("the log does not give a snapshot's size")
-			}
-			bytes, err := strconv.ParseInt(lines[len(lines)-1][1], 10, 64)
-			if err != nil {
-				return err
-			}
-			tell(timedSnapshot{w.length(), bytes})
-		}
-	})
-	return group.Wait()
 }
