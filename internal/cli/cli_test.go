@@ -160,9 +160,12 @@ func TestLifetimeTellsFailureFromSignal(t *testing.T) {
 
 func TestHeapGoal(t *testing.T) {
 	const mib = 1 << 20
-	for live, want := range map[uint64]int{0: 2400, 8 * mib: 1200, 96 * mib: 100, 512 * mib: 100, 1024 * mib: 50, 8192 * mib: 50} {
-		if got := gcPercent(live); got != want {
-			t.Errorf("with %d bytes live the heap may grow by %d%%, want %d%%", live, got, want)
+	for _, c := range []struct {
+		live, scanned uint64
+		want          int
+	}{{0, 0, 1600}, {8, 8, 900}, {64, 0, 100}, {256, 0, 25}, {8192, 0, 25}, {8192, 2048, 50}, {1024, 4096, 125}} {
+		if got := gcPercent(c.live*mib, c.scanned*mib); got != c.want {
+			t.Errorf("with %d MiB live and %d scanned the heap may grow by %d%%, want %d%%", c.live, c.scanned, got, c.want)
 		}
 	}
 	for _, c := range []struct {

@@ -13,9 +13,7 @@ import (
 // end of a member's range: a heap of a few megabytes is collected a hundred times
 // a second under load, and one of several gigabytes takes as many again.
 const (
-	minHeadroom = 96 << 20
-	// A heap larger than this is no longer allowed to double.
-	largeHeap = 512 << 20
+	minHeadroom = 64 << 20
 	// The runtime scales its own least goal, of this size, by the percentage too.
 	runtimeMinHeap = 4 << 20
 
@@ -43,14 +41,17 @@ func pace(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	debug.SetGCPercent(gcPercent(readMetrics("/gc/heap/live:bytes", "/gc/scan/stack:bytes", "/gc/scan/globals:bytes")))
+	roots := readMetrics("/gc/scan/stack:bytes", "/gc/scan/globals:bytes")
+	debug.SetGCPercent(gcPercent(roots+readMetrics("/gc/heap/live:bytes"), roots+readMetrics("/gc/scan/heap:bytes")))
 	// An object that is garbage from birth is cleaned up after the next collection.
 	runtime.AddCleanup(new(*byte), pace, ctx)
 }
 
-// gcPercent returns how far a heap may grow, given how much of it is in use.
-func gcPercent(live uint64) int {
-	headroom := min(max(live, minHeadroom), max(live/2, largeHeap))
+// gcPercent returns how far a heap may grow, given how much of it is in use, and how
+// much of that holds pointers. Those are what makes a collection dear. Keys and values
+// hold none, so a store of large values is collected sooner, at little cost.
+func gcPercent(live, scanned uint64) int {
+	headroom := max(minHeadroom, live/4) + min(scanned, live)
 	return int(100 * headroom / max(live, runtimeMinHeap))
 }
 
