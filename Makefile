@@ -1,4 +1,4 @@
-.PHONY: build test lint bench bench-scale bench-gears bench-ledger bench-models compat screenshot dist ci
+.PHONY: build test lint bench bench-scale bench-gears bench-ledger bench-simulator bench-models compat screenshot dist ci
 
 build:
 	go build -o bin/synod ./cmd/synod
@@ -28,6 +28,9 @@ bench-gears:
 
 bench-ledger:
 	cd bench && go run . ledger $(BENCHFLAGS) $(charts)
+
+bench-simulator:
+	cd bench && go run . simulator $(BENCHFLAGS) $(charts)
 
 bench-models:
 	cd bench && go run . models -charts $(abspath $(or $(CHARTS),docs/charts))

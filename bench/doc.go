@@ -9,11 +9,12 @@
 //	go run . library          package synod, against hashicorp/raft on BoltDB and on raft-wal
 //	go run . gears            package gear, against bare TCP and NATS
 //	go run . ledger           appends and finality under each ordering, and verifying an export
+//	go run . simulator        simulated time per processor time, on each engine
 //	go run . models -charts /tmp/charts   simulations of the lock method and of a private miner
 //
 // The parts of scale are:
 //
-//	growth     three members at each size: calls, memory, snapshot, restart and catch-up
+//	growth     three members at each size: memory, restart, catch-up, snapshot, backup and calls
 //	single     the same for one member, with 4 KiB values, up to 8 GB
 //	gc         puts across a whole garbage collection at the last size, beside etcd
 //	churn      memory and disk under ten minutes of overwrites and compaction

@@ -66,9 +66,9 @@ func (g *grower) withStages(ctx context.Context, sizes []int64, f func(context.C
 	}
 	return g.withSynod(ctx, g.members, digits(sizes[0])+"-of-"+digits(g.valueSize), func(r rig) error {
 		r.keys, r.valueSize = sizes[0]/int64(g.valueSize), g.valueSize
-		s := stage{r, g.results, sizeText(sizes[0])}
+		s := stage{r, g.results, sizeText(sizes[0]), g.rest}
 		g.stages = append(g.stages, s)
-		if err := s.fill(ctx, g.rest); err != nil {
+		if err := s.fill(ctx); err != nil {
 			return err
 		}
 		return g.withStages(ctx, sizes[1:], f)
@@ -80,7 +80,8 @@ func (g *grower) withStages(ctx context.Context, sizes []int64, f func(context.C
 func (g *grower) compare(ctx context.Context) error {
 	for _, measure := range []func(stage, context.Context) error{stage.recover, stage.copy, stage.call} {
 		for range g.rounds {
-			if err := g.awaitQuiet(ctx); err != nil {
+			// What is left over from the largest would slow the smallest, and so hide growth.
+			if err := g.stages[len(g.stages)-1].awaitRest(ctx); err != nil {
 				return err
 			}
 			for _, s := range g.stages {
@@ -91,18 +92,4 @@ func (g *grower) compare(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// awaitQuiet waits out the collections that follow work at the largest size. They
-// would slow the smallest, and so hide growth.
-func (g *grower) awaitQuiet(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, longPatience)
-	defer cancel()
-	largest := g.stages[len(g.stages)-1].cluster
-	return await(ctx, 0, func() (bool, error) {
-		before, beforeErr := usage(largest)
-		err := sleep(ctx, g.rest)
-		after, afterErr := usage(largest)
-		return after.CPU-before.CPU <= g.rest/4, errors.Join(beforeErr, err, afterErr)
-	})
 }

@@ -11,7 +11,7 @@ func (g *grower) rows() []row {
 		{"**keys**", keyCount, nil},
 		{"live data: keys and values, MB", liveData, nil},
 		{"loaded in transactions at, MB/s", loadName + rateSuffix, nil},
-		{fmt.Sprintf("**resident memory** %v after the load, MB", g.rest), restedMemory, nil},
+		{"**resident memory** at rest, MB", restedMemory, nil},
 		{"times the live data", memoryShare, memoryTarget},
 		{"at its peak, times the live data", peakShare, memoryTarget},
 		{"cost of a key beyond its name and value, bytes", keyCost, nil},

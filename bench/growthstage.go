@@ -11,6 +11,7 @@ type stage struct {
 	rig
 	results results
 	column  string
+	rest    time.Duration
 }
 
 func (s stage) record(figure string, value float64) { s.results.add(s.column, figure, value) }
@@ -39,7 +40,7 @@ func (s stage) watching(ctx context.Context, f func() error) error {
 }
 
 // fill loads the keys, lets the members rest, and weighs them.
-func (s stage) fill(ctx context.Context, rest time.Duration) error {
+func (s stage) fill(ctx context.Context) error {
 	empty, err := usage(s.cluster)
 	if err != nil {
 		return err
@@ -52,27 +53,24 @@ func (s stage) fill(ctx context.Context, rest time.Duration) error {
 		}
 		s.record(loadName+rateSuffix, megabytes(s.keys*int64(s.valueSize))/time.Since(began).Seconds())
 		s.logf(loadName, "%.1f s", time.Since(began).Seconds())
-		if err := errors.Join(s.awaitSnapshots(ctx), sleep(ctx, rest)); err != nil {
+		if err := s.awaitRest(ctx); err != nil {
 			return err
 		}
 		return s.weigh(empty.Resident)
 	})
 }
 
-// awaitSnapshots waits until no member is writing one.
-func (s stage) awaitSnapshots(ctx context.Context) error {
+// awaitRest waits out the snapshots and collections that follow work, until the
+// members have been nearly idle for the length of a rest.
+func (s stage) awaitRest(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, longPatience)
 	defer cancel()
-	for _, m := range s.cluster.Members {
-		err := await(ctx, pollInterval, func() (bool, error) {
-			_, writing, err := s.snapshotsOf(m)
-			return !writing, err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return await(ctx, 0, func() (bool, error) {
+		before, beforeErr := usage(s.cluster)
+		err := sleep(ctx, s.rest)
+		after, afterErr := usage(s.cluster)
+		return after.CPU-before.CPU <= s.rest/4, errors.Join(beforeErr, err, afterErr)
+	})
 }
 
 func (s stage) weigh(emptyMemory int64) error {

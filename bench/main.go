@@ -38,6 +38,8 @@ func run(ctx context.Context, args []string) error {
 			return libraries(ctx, args[1:])
 		case "ledger":
 			return ledgers(ctx, args[1:])
+		case "simulator":
+			return simulator(ctx, args[1:])
 		case "models":
 			return models(ctx, args[1:])
 		case nothingName:

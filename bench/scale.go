@@ -105,7 +105,7 @@ func (s *scaling) parse(args []string) error {
 	members := flags.String("members", "3,5,7", "sizes of a cluster, for the part members")
 	flags.IntVar(&s.rounds, "rounds", 3, "of the measurements in growth, single, members and distance")
 	flags.IntVar(&s.gcMembers, "gc-members", 1, "members of a cluster in the part gc")
-	flags.DurationVar(&s.rest, "rest", 8*time.Second, "after a load, before memory is read")
+	flags.DurationVar(&s.rest, "rest", 5*time.Second, "for which members must be idle before growth and single measure them")
 	flags.DurationVar(&s.churnTime, "churn", 10*time.Minute, "of overwrites")
 	flags.Int64Var(&s.churnKeys, "churn-keys", 100_000, "keys that are overwritten")
 	flags.IntVar(&s.watchers, "watchers", 10_000, "in the part crowds")

@@ -65,6 +65,16 @@ func BenchmarkPage(b *testing.B) {
 	}
 }
 
+// BenchmarkSnapshot times each key of a snapshot that goes nowhere.
+func BenchmarkSnapshot(b *testing.B) {
+	frozen := fill(New(), 0, b.N).Freeze()
+	runtime.GC()
+	b.ResetTimer()
+	if _, err := frozen.WriteTo(io.Discard); err != nil {
+		b.Fatal(err)
+	}
+}
+
 // BenchmarkRestore times each key of a snapshot, read from a file.
 func BenchmarkRestore(b *testing.B) {
 	file, err := os.Create(filepath.Join(b.TempDir(), "snapshot"))
