@@ -68,11 +68,11 @@ func (t *Tree[T]) addHead(n *node[T], i int, key []byte) {
 
 // makeHeads gives a node the longest prefix that it can have. It must have a key.
 func (t *Tree[T]) makeHeads(n *node[T]) {
-	n.heads = make([]uint64, len(n.items)+len(n.bounds))
-	first := t.keyAt(n, 0)
-	n.prefix = bytes.Clone(first[:sharedLen(first, t.keyAt(n, len(n.heads)-1))])
-	for i := range n.heads {
-		n.heads[i] = headOf(t.keyAt(n, i)[len(n.prefix):])
+	count, first := len(n.items)+len(n.bounds), t.keyAt(n, 0)
+	n.prefix = append(n.prefixRoom[:0], first[:sharedLen(first, t.keyAt(n, count-1))]...)
+	n.heads = n.headRoom[:0]
+	for i := range count {
+		n.heads = append(n.heads, headOf(t.keyAt(n, i)[len(n.prefix):]))
 	}
 }
 

@@ -12,7 +12,7 @@ const (
 
 // A node is a leaf, whose keys are those of its items, or a branch, whose keys are its bounds.
 type node[T any] struct {
-	prefix []byte   // begins every key; never changed in place
+	prefix []byte   // begins every key
 	heads  []uint64 // one for each key
 
 	children []*node[T]
@@ -21,6 +21,10 @@ type node[T any] struct {
 
 	size int // items in the leaves below
 	mark *mark
+
+	// The prefix and the heads lie here if they fit, which saves a search two waits for main memory.
+	prefixRoom [32]byte
+	headRoom   [maxWidth + 1]uint64
 }
 
 func (n *node[T]) isLeaf() bool { return len(n.children) == 0 }
@@ -36,10 +40,9 @@ func sizeOf[T any](nodes []*node[T]) (size int) {
 // own returns the node at a place, after putting a copy there if it is shared.
 func (t *Tree[T]) own(place **node[T]) *node[T] {
 	if n := *place; n.mark != t.mark {
-		*place = &node[T]{
-			prefix: n.prefix, size: n.size, mark: t.mark, heads: slices.Clone(n.heads),
-			children: slices.Clone(n.children), items: slices.Clone(n.items), bounds: slices.Clone(n.bounds),
-		}
+		c := &node[T]{size: n.size, mark: t.mark, children: slices.Clone(n.children), items: slices.Clone(n.items), bounds: slices.Clone(n.bounds)}
+		c.prefix, c.heads = append(c.prefixRoom[:0], n.prefix...), append(c.headRoom[:0], n.heads...)
+		*place = c
 	}
 	return *place
 }

@@ -52,22 +52,29 @@ func (t *Tree[T]) Rank(key []byte) (rank int) {
 }
 
 // All yields every item, in order. The tree must not change meanwhile.
-func (t *Tree[T]) All(yield func(T) bool) { t.ascend(t.root, nil, yield) }
+func (t *Tree[T]) All(yield func(T) bool) { t.From(nil)(yield) }
+
+// Runs is All, by leaves. The slices must not be changed.
+func (t *Tree[T]) Runs(yield func([]T) bool) { t.ascend(t.root, nil, yield) }
 
 // From is All, for the items whose keys are at or above key.
 func (t *Tree[T]) From(key []byte) iter.Seq[T] {
-	return func(yield func(T) bool) { t.ascend(t.root, key, yield) }
+	return func(yield func(T) bool) {
+		t.ascend(t.root, key, func(run []T) bool {
+			for _, item := range run {
+				if !yield(item) {
+					return false
+				}
+			}
+			return true
+		})
+	}
 }
 
-func (t *Tree[T]) ascend(n *node[T], from []byte, yield func(T) bool) bool {
+func (t *Tree[T]) ascend(n *node[T], from []byte, yield func([]T) bool) bool {
 	if n.isLeaf() {
 		first, _ := t.search(n, from)
-		for _, item := range n.items[first:] {
-			if !yield(item) {
-				return false
-			}
-		}
-		return true
+		return yield(n.items[first:])
 	}
 	for _, child := range n.children[t.childFor(n, from):] {
 		if !t.ascend(child, from, yield) {

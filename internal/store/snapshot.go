@@ -40,8 +40,8 @@ func (v *View) WriteTo(w io.Writer) (int64, error) {
 		buf = appendInts(buf[:0], l.id, l.ttl, int64(l.deadline))
 		return out.write(buf)
 	})
-	v.live.All(out.write)
-	v.dead.All(out.write)
+	out.writeAll(v.live)
+	out.writeAll(v.dead)
 	for q, serial := &v.history.changes, v.history.changes.first; serial < q.next && out.err == nil; serial++ {
 		out.write(q.cell(serial).replaced)
 	}
@@ -96,6 +96,7 @@ type recordWriter struct {
 	w       io.Writer
 	buf     []byte
 	written int64
+	touched byte // keeps the compiler from dropping the loads of writeAll
 	err     error
 }
 
@@ -106,6 +107,21 @@ func (w *recordWriter) write(record version) bool {
 		w.flush()
 	}
 	return w.err == nil
+}
+
+// writeAll adds a tree's versions. They lie all over memory, so it first touches a
+// run of them, for which the processor can wait all at once.
+func (w *recordWriter) writeAll(tree *keytree.Tree[version]) {
+	for run := range tree.Runs {
+		for _, v := range run {
+			w.touched += v[0] + v[len(v)/2] + v[len(v)-1]
+		}
+		for _, v := range run {
+			if !w.write(v) {
+				return
+			}
+		}
+	}
 }
 
 func (w *recordWriter) flush() {
