@@ -3,6 +3,7 @@ package synod_test
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/synod/synod"
@@ -76,6 +77,22 @@ func TestEveryEngineTakesASnapshotWhenAskedOrRefuses(t *testing.T) {
 		m.start()
 		equal(t, m.read(), "x")
 		m.ReadLocal(func() { equal(t, m.tape.restores, 1) })
+	})
+}
+
+func TestEveryMemberSaltsItsJournalDifferently(t *testing.T) {
+	onEveryEngine(t, func(t *testing.T, _ engines.Kind, c cluster) {
+		const saltOffset = 48
+		salts := map[string]bool{}
+		for _, m := range c {
+			m.read()
+			segments, err := filepath.Glob(filepath.Join(m.cfg.Dir, "journal-*-0*"))
+			must(t, err)
+			segment, err := os.ReadFile(segments[0])
+			must(t, err)
+			salts[string(segment[saltOffset:][:8])] = true
+		}
+		equal(t, len(salts), len(c))
 	})
 }
 
