@@ -156,11 +156,11 @@ func TestValuesThatImitateRecords(t *testing.T) {
 		offset int64
 		want   error
 	}{
-		{"another owner", segmentID{8, 1, testSalt}, place, nil},
-		{"another segment", segmentID{7, 2, testSalt}, place, nil},
-		{"another offset", segmentID{7, 1, testSalt}, place + alignment, nil},
-		{"another salt", segmentID{7, 1, 0}, place, nil},
-		{"control", segmentID{7, 1, testSalt}, place, ErrDamaged},
+		{"another owner", keyed(t, 8, 1, testSalt), place, nil},
+		{"another segment", keyed(t, 7, 2, testSalt), place, nil},
+		{"another offset", keyed(t, 7, 1, testSalt), place + alignment, nil},
+		{"another salt", keyed(t, 7, 1, 0), place, nil},
+		{"control", keyed(t, 7, 1, testSalt), place, ErrDamaged},
 	} {
 		disk, j := fresh(t, options)
 		_, err := j.Append([]Record{{Batch: c.id.appendRecord(nil, Record{Head: []byte("fake")}, c.offset, place)}})
@@ -179,7 +179,7 @@ func TestValuesThatImitateRecordsOfALaterSegment(t *testing.T) {
 	for guess, want := range map[uint64]int{testSalt: 3, testSalt + 1: 2, 0: 2} {
 		options := Options{Owner: 7, SegmentSize: 2048}
 		disk, j := fresh(t, options)
-		value := segmentID{options.Owner, 3, guess}.appendRecord(make([]byte, gap), Record{Head: []byte("invented")}, at, at)
+		value := keyed(t, options.Owner, 3, guess).appendRecord(make([]byte, gap), Record{Head: []byte("invented")}, at, at)
 		_, err := j.Append([]Record{{Batch: append(value, make([]byte, 1100)...)}})
 		must(t, err, j.Release(appendOne(t, j, 1100)))
 		appendOne(t, j, gap-1)
@@ -187,6 +187,47 @@ func TestValuesThatImitateRecordsOfALaterSegment(t *testing.T) {
 		if _, got, err := openAll(disk, options); err != nil || len(got) != want {
 			t.Errorf("with the salt guessed as %x, recovered %d records and error %v, want %d", guess, len(got), err, want)
 		}
+	}
+}
+
+func keyed(t *testing.T, owner, number, salt uint64) segmentID {
+	key, err := newKey(owner, salt)
+	must(t, err)
+	return segmentID{owner, number, key}
+}
+
+// With a salted CRC, a change to the bytes or to their place would change the check
+// alike under every salt. A value could then borrow a real frame's check.
+func TestTheEffectOfAChangeDependsOnTheSalt(t *testing.T) {
+	for name, changed := range map[string]func(segmentID) uint64{
+		"bytes":   func(id segmentID) uint64 { return id.check(recordsStart, []byte("b")) },
+		"offset":  func(id segmentID) uint64 { return id.check(recordsStart+alignment, []byte("a")) },
+		"segment": func(id segmentID) uint64 { return id.sibling(2).check(recordsStart, []byte("a")) },
+	} {
+		effects := map[uint64]bool{}
+		for salt := range uint64(10) {
+			id := keyed(t, 7, 1, salt)
+			effects[id.check(recordsStart, []byte("a"))^changed(id)] = true
+		}
+		if len(effects) != 10 {
+			t.Errorf("another %s has %d effects under 10 salts", name, len(effects))
+		}
+	}
+}
+
+func TestTornValueThatKeepsItsCRCIsDropped(t *testing.T) {
+	options := Options{Owner: 7, SegmentSize: 4096}
+	disk, j := fresh(t, options)
+	value := make([]byte, 2048)
+	le.PutUint64(value[1024:], crc32.Castagnoli<<1|1) // the polynomial, which adds nothing to a CRC
+	if crc32.Checksum(value, castagnoli) != crc32.Checksum(make([]byte, len(value)), castagnoli) {
+		t.Fatal("the value's CRC is not that of zeros")
+	}
+	_, err := j.Append([]Record{{Batch: value}})
+	must(t, err)
+	overwrite(t, disk, j.current.name(), recordsStart+frameSize, make([]byte, len(value)))
+	if _, got, err := openAll(disk, options); err != nil || len(got) > 0 {
+		t.Fatalf("got %d records and error %v", len(got), err)
 	}
 }
 
@@ -260,11 +301,11 @@ func (id segmentID) sign(b []byte) []byte {
 	le.PutUint64(b[sealOffset+16:], id.check(sealOffset, b[sealOffset:][:16]))
 	for offset := int64(recordsStart); offset+frameSize <= int64(len(b)); offset += alignment {
 		stored := b[offset:]
-		if le.Uint64(stored) != id.number {
+		if le.Uint32(stored) != uint32(id.number) {
 			continue
 		}
-		if size := storedSize(int64(le.Uint32(stored[12:])) + int64(le.Uint32(stored[16:]))); size <= int64(len(stored)) {
-			le.PutUint32(stored[20:], crc32.Checksum(stored[frameSize:size], castagnoli))
+		if size := storedSize(int64(le.Uint32(stored[8:])) + int64(le.Uint32(stored[12:]))); size <= int64(len(stored)) {
+			le.PutUint64(stored[16:], id.checkBody(offset, stored[frameSize:size]))
 		}
 		le.PutUint64(stored[24:], id.check(offset, stored[:24]))
 	}

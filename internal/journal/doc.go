@@ -20,6 +20,6 @@
 //
 // The package leaves out what records mean, truncation (a later record
 // supersedes an earlier one at replay), and repair, which takes the peers. Its
-// checksums guard against accidents, and against values that imitate records, but
-// not against someone who can read its files.
+// checks guard against accidents, and against values that were made to deceive it,
+// but not against someone who can read its files.
 package journal

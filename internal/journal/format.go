@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
-	"hash/crc64"
 
 	"github.com/synod/synod/internal/process"
 )
@@ -26,21 +25,7 @@ const (
 var (
 	le         = binary.LittleEndian
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-	ecma       = crc64.MakeTable(crc64.ECMA)
 )
-
-// check returns the checksum of the fields at an offset of the segment. It covers
-// that place, so the same bytes are invalid anywhere else, such as in the file's next
-// life. It covers the salt, so a client or a peer cannot work it out for a record that
-// it hides in a value. It has 64 bits because recovery may try it at millions of offsets.
-func (id segmentID) check(offset int64, fields []byte) uint64 {
-	var place [32]byte
-	le.PutUint64(place[0:], id.salt)
-	le.PutUint64(place[8:], id.owner)
-	le.PutUint64(place[16:], id.number)
-	le.PutUint64(place[24:], uint64(offset))
-	return crc64.Update(crc64.Checksum(place[:], ecma), ecma, fields)
-}
 
 // A header is durable before its file gets a segment's name, and never changes.
 // Magic, version and checksum keep their places in every version of the format.
@@ -118,18 +103,19 @@ func (id segmentID) parseSeal(b []byte) (seal, bool) {
 	return seal{oldest: le.Uint64(b), synced: int64(le.Uint32(b[8:])), closed: le.Uint32(b[12:]) != 0}, true
 }
 
-// A frame precedes each record's body. It has a checksum of its own, so that
-// recovery can believe it without reading the body, and scan in linear time.
+// A frame precedes each record's body. It has a check of its own, so that recovery
+// can believe it without reading the body, and scan in linear time. It starts with
+// the low half of the segment's number, which spares most offsets that check.
 //
-//	0         8        12        16         20       24      32
-//	+---------+--------+---------+----------+--------+-------+------+-------+-----+
-//	| segment | synced | headLen | batchLen | CRC32C | check | head | batch | pad |
-//	+---------+--------+---------+----------+--------+-------+------+-------+-----+
-//	 \____________ covered by check ________________/         \_ covered by CRC _/
+//	0         4        8         12         16          24      32
+//	+---------+--------+---------+----------+-----------+-------+------+-------+-----+
+//	| segment | synced | headLen | batchLen | bodyCheck | check | head | batch | pad |
+//	+---------+--------+---------+----------+-----------+-------+------+-------+-----+
+//	 \_______________ covered by check ________________/         \____ the body ____/
 type frame struct {
 	synced            int64 // the records before this offset were synced when this one was written
 	headLen, batchLen int64
-	bodySum           uint32
+	bodyCheck         uint64
 }
 
 const (
@@ -142,6 +128,11 @@ func storedSize(body int64) int64 { return (frameSize + body + alignment - 1) &^
 
 func (f frame) storedSize() int64 { return storedSize(f.headLen + f.batchLen) }
 
+// checkBody goes by an offset at which no frame can lie, so that a body's check is never a frame's.
+func (id segmentID) checkBody(frameOffset int64, body []byte) uint64 {
+	return id.check(frameOffset+1, body)
+}
+
 // appendRecord appends r as it is stored at offset.
 func (id segmentID) appendRecord(b []byte, r Record, offset, synced int64) []byte {
 	var blank [frameSize]byte
@@ -149,25 +140,25 @@ func (id segmentID) appendRecord(b []byte, r Record, offset, synced int64) []byt
 	b = append(append(append(b, blank[:]...), r.Head...), r.Batch...)
 	b = append(b, blank[:(start-len(b))&(alignment-1)]...)
 	stored := b[start:]
-	le.PutUint64(stored[0:], id.number)
-	le.PutUint32(stored[8:], uint32(synced))
-	le.PutUint32(stored[12:], uint32(len(r.Head)))
-	le.PutUint32(stored[16:], uint32(len(r.Batch)))
-	le.PutUint32(stored[20:], crc32.Checksum(stored[frameSize:], castagnoli))
+	le.PutUint32(stored[0:], uint32(id.number))
+	le.PutUint32(stored[4:], uint32(synced))
+	le.PutUint32(stored[8:], uint32(len(r.Head)))
+	le.PutUint32(stored[12:], uint32(len(r.Batch)))
+	le.PutUint64(stored[16:], id.checkBody(offset, stored[frameSize:]))
 	le.PutUint64(stored[24:], id.check(offset, stored[:24]))
 	return b
 }
 
 // parseFrame decodes the frame at the start of b, which was read at offset.
 func (id segmentID) parseFrame(b []byte, offset int64) (frame, bool) {
-	if len(b) < frameSize || le.Uint64(b) != id.number || le.Uint64(b[24:]) != id.check(offset, b[:24]) {
+	if len(b) < frameSize || le.Uint32(b) != uint32(id.number) || le.Uint64(b[24:]) != id.check(offset, b[:24]) {
 		return frame{}, false
 	}
 	f := frame{
-		synced:   int64(le.Uint32(b[8:])),
-		headLen:  int64(le.Uint32(b[12:])),
-		batchLen: int64(le.Uint32(b[16:])),
-		bodySum:  le.Uint32(b[20:]),
+		synced:    int64(le.Uint32(b[4:])),
+		headLen:   int64(le.Uint32(b[8:])),
+		batchLen:  int64(le.Uint32(b[12:])),
+		bodyCheck: le.Uint64(b[16:]),
 	}
 	return f, f.synced <= offset && f.headLen+f.batchLen <= MaxRecord
 }
@@ -179,7 +170,7 @@ func (id segmentID) parseRecord(b []byte, offset int64) (Record, frame, bool) {
 		return Record{}, frame{}, false
 	}
 	body := b[frameSize:f.storedSize()]
-	if crc32.Checksum(body, castagnoli) != f.bodySum {
+	if id.checkBody(offset, body) != f.bodyCheck {
 		return Record{}, frame{}, false
 	}
 	end := f.headLen + f.batchLen

@@ -48,8 +48,7 @@ func parseNumber(s string) (uint64, bool) {
 // A segmentID names one segment among those of all journals.
 type segmentID struct {
 	owner, number uint64
-	// salt is a secret that a journal's segments share. It is in their headers, not their names.
-	salt uint64
+	key           *key // unknown until a header has been read
 }
 
 // sibling returns another segment of the same journal.

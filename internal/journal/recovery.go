@@ -77,7 +77,7 @@ func (r *recovery) read() (err error) {
 		if err := r.load(id); err != nil {
 			return err
 		}
-		if i > 0 && r.id.salt != previous.salt {
+		if i > 0 && r.id.key.salt != previous.key.salt {
 			return id.damaged(0, "the header is another journal's")
 		}
 		if i > 0 && r.header.previousEnd != previousEnd {
@@ -121,7 +121,9 @@ func (r *recovery) load(id segmentID) error {
 	if r.header, err = id.parseHeader(r.data); err != nil {
 		return err
 	}
-	id.salt = r.header.salt
+	if id.key, err = newKey(id.owner, r.header.salt); err != nil {
+		return err
+	}
 	r.id = id
 	if size = int64(len(r.data)); size < r.header.size {
 		return id.damaged(size, fmt.Sprintf("the file ends here, and had %d bytes", r.header.size))

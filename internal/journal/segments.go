@@ -33,11 +33,15 @@ func create(disk process.Disk, options Options, salt uint64) error {
 	if len(existing) > 0 {
 		return disk.SyncDir()
 	}
+	key, err := newKey(options.Owner, salt)
+	if err != nil {
+		return err
+	}
 	j := &Journal{disk: disk, options: options, oldest: 1, hasSpare: true}
 	if err := writeZeros(disk, j.spareName(), options.SegmentSize); err != nil {
 		return err
 	}
-	return j.makeSegment(segmentID{owner: options.Owner, number: j.oldest, salt: salt})
+	return j.makeSegment(segmentID{owner: options.Owner, number: j.oldest, key: key})
 }
 
 // rollOver starts the next segment. The old one is closed only once the new one
@@ -88,7 +92,7 @@ func (j *Journal) labelSpare(id segmentID) error {
 		return err
 	}
 	start := make([]byte, recordsStart)
-	id.putHeader(start, header{salt: id.salt, size: max(size, recordsStart), previousEnd: j.end})
+	id.putHeader(start, header{salt: id.key.salt, size: max(size, recordsStart), previousEnd: j.end})
 	id.putSeal(start[sealOffset:], seal{oldest: j.oldest, synced: recordsStart})
 	return writeAndSync(file, start, 0)
 }
