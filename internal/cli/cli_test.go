@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"pgregory.net/rapid"
 
 	"github.com/synod/synod"
@@ -155,6 +156,13 @@ func TestLifetimeTellsFailureFromSignal(t *testing.T) {
 	interrupt(errors.New("interrupt signal received"))
 	if err := life.wait(); err != nil {
 		t.Errorf("after a signal: %v", err)
+	}
+}
+
+func TestATimeoutReadsTheSameWhoeverNoticesIt(t *testing.T) {
+	f := clientFlags{commandTimeout: time.Second}
+	if ours, theirs := f.explain(context.DeadlineExceeded), f.explain(rpctypes.ErrTimeout); ours.Error() != theirs.Error() {
+		t.Errorf("the client's is %q, and the member's %q", ours, theirs)
 	}
 }
 

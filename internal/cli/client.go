@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
+
+	"github.com/synod/synod/internal/etcdapi"
 )
 
 // keepAlive is how soon a silent connection is probed, and then given up.
@@ -137,7 +139,9 @@ func inDoubt(err error) bool {
 func (f *clientFlags) explain(err error) error {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("no answer within %v, perhaps because the cluster has no leader", f.commandTimeout)
+		return noAnswer(f.commandTimeout)
+	case errors.Is(err, rpctypes.ErrTimeout): // the member shares the deadline, and may notice it first
+		return noAnswer(min(f.commandTimeout, etcdapi.DefaultRequestTimeout))
 	case errors.Is(err, context.Canceled):
 		return errInterrupted
 	case errors.Is(err, rpctypes.ErrNoSpace):
@@ -147,4 +151,8 @@ func (f *clientFlags) explain(err error) error {
 	default:
 		return errors.New(strings.TrimPrefix(status.Convert(err).Message(), "etcdserver: "))
 	}
+}
+
+func noAnswer(within time.Duration) error {
+	return fmt.Errorf("no answer within %v, perhaps because the cluster has no leader", within)
 }

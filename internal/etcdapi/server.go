@@ -45,11 +45,14 @@ const (
 	flushGrace = time.Second
 )
 
+// DefaultRequestTimeout is the longest that a call waits for the cluster, whatever its own deadline.
+const DefaultRequestTimeout = 7 * time.Second
+
 // Config adjusts a Server. The zero value is ready to use.
 type Config struct {
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
-	// RequestTimeout bounds a call's wait for the cluster. The default is 7 s.
+	// RequestTimeout bounds a call's wait for the cluster. The default is [DefaultRequestTimeout].
 	RequestTimeout time.Duration
 	// NoLeaderTimeout is how long a stream that requires a leader outlives the
 	// last one. The default is 3 s.
@@ -71,7 +74,7 @@ type Config struct {
 
 func (c Config) withDefaults() Config {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	c.RequestTimeout = cmp.Or(c.RequestTimeout, 7*time.Second)
+	c.RequestTimeout = cmp.Or(c.RequestTimeout, DefaultRequestTimeout)
 	c.NoLeaderTimeout = cmp.Or(c.NoLeaderTimeout, 3*time.Second)
 	c.ProgressInterval = cmp.Or(c.ProgressInterval, 10*time.Minute)
 	c.MaxCalls = cmp.Or(c.MaxCalls, 1<<14)
