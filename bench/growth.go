@@ -14,12 +14,14 @@ const (
 	electionsSuffix = "/elections"
 	worstSuffix     = "/worst"
 
-	keyCount    = "keys"
-	liveData    = "live"
-	memoryShare = "memory/share"
-	peakShare   = "memory/peak-share"
-	keyCost     = "memory/key"
-	diskSize    = "disk"
+	keyCount     = "keys"
+	liveData     = "live"
+	memoryShare  = "memory/share"
+	peakShare    = "memory/peak-share"
+	revivedShare = "/peak-share"
+	snapshotSize = "disk/snapshot"
+	keyCost      = "memory/key"
+	diskSize     = "disk"
 
 	// flat is the most that a cost may grow by, from the first size to the last, and count as unchanged.
 	flat = 1.25
@@ -72,7 +74,7 @@ func (g *grower) withStages(ctx context.Context, sizes []int64, f func(context.C
 			return err
 		}
 		return g.withStages(ctx, sizes[1:], f)
-	})
+	}, "--corrupt-check-time=0") // one size's comparison of digests would fall into another's turn
 }
 
 // compare starts with recovery, which is to find the files as the load left them,

@@ -13,9 +13,10 @@ func (g *grower) rows() []row {
 		{"loaded in transactions at, MB/s", loadName + rateSuffix, nil},
 		{"**resident memory** at rest, MB", restedMemory, nil},
 		{"times the live data", memoryShare, memoryTarget},
-		{"at its peak, times the live data", peakShare, memoryTarget},
+		{"at its peak in the load, times the live data", peakShare, memoryTarget},
 		{"cost of a key beyond its name and value, bytes", keyCost, nil},
 		{"on disk, MB", diskSize, nil},
+		{"the snapshot among that, MB", snapshotSize, nil},
 	}
 	for _, w := range growthWorkloads {
 		rows = append(rows,
@@ -33,6 +34,7 @@ func (g *grower) rows() []row {
 		rows = append(rows,
 			row{t.title + ", s", t.name + lengthSuffix, nil},
 			row{"s per GB", t.name + perGBSuffix, atMost(flat)},
+			row{"memory at its peak, times the live data", t.name + revivedShare, memoryTarget},
 			row{"the slowest put meanwhile, ms", t.name + worstSuffix, nil})
 	}
 	return append(rows, row{"**elections** during all this", elections, none})

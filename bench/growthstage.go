@@ -69,14 +69,15 @@ func (s stage) awaitRest(ctx context.Context) error {
 		before, beforeErr := usage(s.cluster)
 		err := sleep(ctx, s.rest)
 		after, afterErr := usage(s.cluster)
-		return after.CPU-before.CPU <= s.rest/4, errors.Join(beforeErr, err, afterErr)
+		return after.CPU-before.CPU <= s.rest/8, errors.Join(beforeErr, err, afterErr)
 	})
 }
 
 func (s stage) weigh(emptyMemory int64) error {
 	u, err := usage(s.cluster)
 	disk, diskErr := diskUsed(s.cluster)
-	if err := errors.Join(err, diskErr); err != nil {
+	snapshot, snapshotErr := snapshotBytes(s.cluster.Members[0])
+	if err := errors.Join(err, diskErr, snapshotErr); err != nil {
 		return err
 	}
 	s.record(keyCount, float64(s.keys))
@@ -86,6 +87,7 @@ func (s stage) weigh(emptyMemory int64) error {
 	s.record(peakShare, float64(u.PeakResident)/float64(s.live()))
 	s.record(keyCost, float64(u.Resident-emptyMemory-s.live())/float64(s.keys))
 	s.record(diskSize, megabytes(disk))
+	s.record(snapshotSize, megabytes(snapshot))
 	s.logf("memory", "%.0f MB, at the peak %.0f; %.0f MB on disk", megabytes(u.Resident), megabytes(u.PeakResident), megabytes(disk))
 	return nil
 }

@@ -80,7 +80,12 @@ func (s stage) revive(ctx context.Context, name string, m *testcluster.Member, w
 	if reply.Count != s.keys {
 		return fmt.Errorf("%d keys were loaded, and %s has %d after its %s", s.keys, m.Name, reply.Count, name)
 	}
+	u, err := m.Usage()
+	if err != nil {
+		return err
+	}
 	s.recordTime(name, took)
+	s.record(name+revivedShare, float64(u.PeakResident)/float64(s.live()))
 	return await(ctx, pollInterval, func() (bool, error) { // the next round needs it to vote again
 		status, err := m.Status(ctx)
 		return !status.GetIsLearner(), err

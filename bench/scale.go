@@ -148,11 +148,11 @@ func parseAscending(into *[]int64, name, list string) error {
 }
 
 // withSynod calls f with a new cluster of Synod that has no quota.
-func (s *scaling) withSynod(ctx context.Context, members int, label string, f func(rig) error) error {
+func (s *scaling) withSynod(ctx context.Context, members int, label string, f func(rig) error, flags ...string) error {
 	if s.systems[0].Name != synodName {
 		return errors.New("this part needs synod among -systems")
 	}
-	return s.withRig(ctx, testcluster.Config{System: s.systems[0], Size: members, Flags: []string{noQuota}}, label, f)
+	return s.withRig(ctx, testcluster.Config{System: s.systems[0], Size: members, Flags: append([]string{noQuota}, flags...)}, label, f)
 }
 
 // againstEtcd returns a table with a column for each system.

@@ -51,7 +51,7 @@ func simulate(ctx context.Context, cfg search.Config, runs uint64) (simulated, c
 	for seed := uint64(1); seed <= runs && ctx.Err() == nil; seed++ {
 		result := search.Run(cfg, seed)
 		if result.Violation != nil {
-			return 0, 0, fmt.Errorf("%s, seed %d: %v", cfg.Engine, seed, result.Violation)
+			return 0, 0, fmt.Errorf("%s, seed %d: %w", cfg.Engine, seed, result.Violation)
 		}
 		simulated += result.Simulated
 	}

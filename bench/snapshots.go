@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -59,4 +60,17 @@ func (r rig) nextSnapshot(ctx context.Context, _ *clientv3.Client) (window, erro
 		return w, fmt.Errorf("not every member took a snapshot: %w", err)
 	}
 	return w, nil
+}
+
+// snapshotBytes returns the size of a member's newest snapshot, or 0 if it has none.
+func snapshotBytes(m *testcluster.Member) (int64, error) {
+	names, err := filepath.Glob(filepath.Join(m.Dir, "snapshot-*-0*"))
+	if len(names) == 0 {
+		return 0, err
+	}
+	info, err := os.Stat(names[len(names)-1])
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
 }
