@@ -19,6 +19,7 @@ func TestStatus(t *testing.T) {
 	a.await("word of b", func() bool { return slices.Equal(a.Status().WaitingFor, []string{"c"}) })
 	equal(t, a.Status().ClusterID, 0)
 	matches(t, a.Ready(soon(t)), context.DeadlineExceeded)
+	must(t, a.Snapshot(a.ctx)) // of nothing
 
 	c[2:].start()
 	b.lead()

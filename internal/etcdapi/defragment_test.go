@@ -20,13 +20,12 @@ func TestDefragmentLeavesOutWhatWasJustCompacted(t *testing.T) {
 	f := startFlock(t, Upkeep{}, Upkeep{}, Upkeep{})
 	follower := (f.leader() + 1) % 3
 	m, writer := f.members[follower], f.members[(follower+1)%3]
-	must(writer.Put(f.ctx, "k", "unwanted"))
-	must(writer.Put(f.ctx, "k", "precious"))
-	rev := must(writer.Put(f.ctx, "other", "")).Header.Revision
+	must(writer.Put(f.ctx, "gone", "unwanted"))
+	must(writer.Compact(f.ctx, must(writer.Delete(f.ctx, "gone")).Header.Revision))
 	must(m.Defragment(f.ctx, m.Endpoints()[0]))
-	same(t, "history is kept", bytes.Contains(f.newestSnapshot(follower), []byte("unwanted")), true)
+	same(t, "what the compacted revision deleted is kept", bytes.Contains(f.newestSnapshot(follower), []byte("unwanted")), true)
 
-	must(writer.Compact(f.ctx, rev))
+	must(writer.Compact(f.ctx, must(writer.Put(f.ctx, "k", "precious")).Header.Revision))
 	must(m.Defragment(f.ctx, m.Endpoints()[0]))
 	kept := f.newestSnapshot(follower)
 	same(t, "compacted history is kept", bytes.Contains(kept, []byte("unwanted")), false)

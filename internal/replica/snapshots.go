@@ -51,6 +51,8 @@ func (r *Replica) askForSnapshot(request *Snapshot) {
 	switch s.requests = unanswered(s.requests); {
 	case r.wary():
 		r.answer(request, fmt.Errorf("under engine %s all members take their snapshots at the same slots: %w", r.cfg.EngineName, errors.ErrUnsupported))
+	case r.applying.applied == 0:
+		r.answer(request, nil)
 	case len(s.requests) < maxAdminCalls:
 		request.slot, s.requests = r.applying.applied, append(s.requests, request)
 	default:
