@@ -40,7 +40,7 @@ func parseCollections(log string) (all []collection) {
 	return all
 }
 
-// collections measures puts across a collection that the puts themselves bring about.
+// collections measures puts across collections that the puts themselves bring about.
 // The systems follow one another, since the data of both may not fit in memory.
 func (s *scaling) collections(ctx context.Context) error {
 	size, found := s.sizes[len(s.sizes)-1], results{}
@@ -51,14 +51,20 @@ func (s *scaling) collections(ctx context.Context) error {
 			cfg := testcluster.Config{System: system, Size: s.gcMembers, Flags: []string{noQuota}, Env: []string{"GODEBUG=gctrace=1"}}
 			err := s.withRig(ctx, cfg, "gc-"+name, func(r rig) error {
 				r.keys, r.valueSize = size/value, int(value)
-				return r.measureCollection(ctx, func(suffix string, x float64) { found.add(r.system, name+suffix, x) })
+				r.logf(loadName, "%s keys", count(r.keys))
+				err := r.createKeys(ctx)
+				for i := 0; i < s.gcRounds && err == nil; i++ {
+					err = r.measureCollection(ctx, func(suffix string, x float64) { found.add(r.system, name+suffix, x) })
+				}
+				return err
 			})
 			if err != nil {
 				return err
 			}
 		}
-		err := s.show(fmt.Sprintf("Puts by %d callers across one garbage collection of the leader, and %v at least; a cluster of %d, with %s in %s-byte values.\n\n",
-			s.callers, leastWindow, s.gcMembers, sizeText(size), count(value)) + s.againstEtcd(found, []row{
+		err := s.show(fmt.Sprintf("Puts by %d callers across one garbage collection of the leader, and %v at least; a cluster of %d, with %s in %s-byte values.\n"+
+			"Medians of %d collections, over which the puts add history.\n\n",
+			s.callers, leastWindow, s.gcMembers, sizeText(size), count(value), s.gcRounds) + s.againstEtcd(found, []row{
 			{"**p99**, ms", name + p99Suffix, atMost(1)},
 			{"the slowest, ms", name + worstSuffix, nil},
 			{"puts per second", name + rateSuffix, nil},
@@ -75,10 +81,6 @@ func (s *scaling) collections(ctx context.Context) error {
 }
 
 func (r rig) measureCollection(ctx context.Context, record func(suffix string, value float64)) error {
-	r.logf(loadName, "%s keys", count(r.keys))
-	if err := r.createKeys(ctx); err != nil {
-		return err
-	}
 	var c collection
 	s, err := r.putsDuring(ctx, collectionName, longPatience, func(ctx context.Context, _ *clientv3.Client) (w window, err error) {
 		c, w, err = r.nextCollection(ctx)

@@ -80,7 +80,9 @@ func (g *grower) withStages(ctx context.Context, sizes []int64, f func(context.C
 // compare starts with recovery, which is to find the files as the load left them,
 // and ends with the calls, which add history.
 func (g *grower) compare(ctx context.Context) error {
-	for _, measure := range []func(stage, context.Context) error{stage.recover, stage.copy, stage.call} {
+	for _, measure := range []func(stage, context.Context) error{
+		stage.recover, stage.touchPlainMemory, stage.copy, stage.writePlainFile, stage.call,
+	} {
 		for range g.rounds {
 			// What is left over from the largest would slow the smallest, and so hide growth.
 			if err := g.stages[len(g.stages)-1].awaitRest(ctx); err != nil {

@@ -37,7 +37,10 @@ func (g *grower) rows() []row {
 			row{"memory at its peak, times the live data", t.name + revivedShare, memoryTarget},
 			row{"the slowest put meanwhile, ms", t.name + worstSuffix, nil})
 	}
-	return append(rows, row{"**elections** during all this", elections, none})
+	return append(rows,
+		row{"**without Synod**: writing and syncing a file of the data's size, s per GB", plainFileName + perGBSuffix, nil},
+		row{"first touching as much memory, s per GB", plainMemoryName + perGBSuffix, nil},
+		row{"**elections** during all this", elections, none})
 }
 
 func (g *grower) title() string {
@@ -68,6 +71,9 @@ func (g *grower) chart() error {
 	}
 	for _, name := range []string{snapshotName, backupName, restartName, catchUpName} {
 		bars = append(bars, bar{name + ", time per GB", g.results.ratiosOf(last, first, name+perGBSuffix), flat})
+	}
+	for _, name := range []string{plainFileName, plainMemoryName} {
+		bars = append(bars, bar{label: name + " without Synod, time per GB", values: g.results.ratiosOf(last, first, name+perGBSuffix)})
 	}
 	return g.charts.bars(g.name, g.title(), fmt.Sprintf("cost at %s over that at %s", last, first), bars)
 }

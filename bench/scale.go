@@ -54,7 +54,7 @@ type scaling struct {
 	rounds                        int
 	values, memberCounts          []int64
 	sizes, singleSizes            []int64
-	gcMembers                     int
+	gcMembers, gcRounds           int
 	rest                          time.Duration
 	churnTime                     time.Duration
 	churnKeys                     int64
@@ -105,6 +105,7 @@ func (s *scaling) parse(args []string) error {
 	members := flags.String("members", "3,5,7", "sizes of a cluster, for the part members")
 	flags.IntVar(&s.rounds, "rounds", 3, "of the measurements in growth, single, members and distance")
 	flags.IntVar(&s.gcMembers, "gc-members", 1, "members of a cluster in the part gc")
+	flags.IntVar(&s.gcRounds, "gc-rounds", 5, "collections that the part gc measures")
 	flags.DurationVar(&s.rest, "rest", 5*time.Second, "for which members must be idle before growth and single measure them")
 	flags.DurationVar(&s.churnTime, "churn", 10*time.Minute, "of overwrites")
 	flags.Int64Var(&s.churnKeys, "churn-keys", 100_000, "keys that are overwritten")
@@ -116,7 +117,7 @@ func (s *scaling) parse(args []string) error {
 	if err := s.loadOptions.parse(flags, args); err != nil {
 		return err
 	}
-	if min(s.rounds, s.gcMembers, s.watchers, s.leases, s.connections) < 1 || s.churnKeys < 1 || min(s.churnTime, s.roundTrip) <= 0 {
+	if min(s.rounds, s.gcMembers, s.gcRounds, s.watchers, s.leases, s.connections) < 1 || s.churnKeys < 1 || min(s.churnTime, s.roundTrip) <= 0 {
 		return errors.New("counts and times must be positive")
 	}
 	chosen, partsErr := choose("part", *parts, names)

@@ -16,7 +16,7 @@ func tinyScaling(t *testing.T, part string) *scaling {
 	s := new(scaling)
 	testkit.Must(t, s.parse([]string{
 		"-dir", t.TempDir(), "-charts", t.TempDir(), "-parts", part, "-systems=synod", "-rounds=1", "-duration=20ms", "-rest=1ms",
-		"-callers=2", "-keys=128", "-values=4096", "-sizes=40kB,400kB", "-single-sizes=40kB,400kB", "-members=5",
+		"-callers=2", "-keys=128", "-values=4096", "-sizes=40kB,400kB", "-single-sizes=40kB,400kB", "-members=5", "-gc-rounds=2",
 		"-churn=300ms", "-churn-keys=10", "-watchers=7", "-leases=7", "-connections=7",
 	}))
 	s.systems = []testcluster.System{tinySynod()}
@@ -26,7 +26,7 @@ func tinyScaling(t *testing.T, part string) *scaling {
 func TestEveryPartOfScaleIsMeasured(t *testing.T) {
 	t.Parallel()
 	wants := map[string][]string{ // the chart, and then parts of the tables
-		"growth":   {"growth-4096", "| **keys** | 9 | 97 | 10.78x |", "under 2: **missed**", "**snapshot**", "**backup**", "**restart**", "**catch-up**", "**elections**"},
+		"growth":   {"growth-4096", "| **keys** | 9 | 97 | 10.78x |", "under 2: **missed**", "**snapshot**", "**backup**", "**restart**", "**catch-up**", "**without Synod**", "first touching", "**elections**"},
 		"single":   {"single", "| **keys** | 9 | 97 | 10.78x |", "**restart**"},
 		"gc":       {"gc", "| **p99**, ms |"},
 		"churn":    {"churn", "| most memory in the last", "| most disk in the last", "| elections |"},
