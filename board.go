@@ -1,6 +1,8 @@
 package synod
 
 import (
+	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -11,7 +13,8 @@ import (
 type board struct {
 	latest                 atomic.Pointer[posted]
 	changed, leaderChanged broadcast
-	source                 *replica.Status // of latest; only post uses it
+	source                 *replica.Status         // of latest; only post uses it
+	endServing             context.CancelCauseFunc // likewise
 }
 
 type posted struct {
@@ -19,12 +22,13 @@ type posted struct {
 	recovered, ready bool
 	health           *replica.Health
 	leaderChanges    uint64
+	serving          context.Context
 }
 
 func newBoard(cfg replica.Config) *board {
 	b := &board{source: new(replica.Status)}
 	self := Member{Name: cfg.Self.Name, Addr: string(cfg.Self.Addr), ClientAddrs: cfg.ClientAddrs, Started: true}
-	b.latest.Store(&posted{Status: Status{Self: self, Engine: cfg.EngineName, Observer: cfg.Observer, Tolerates: -1}})
+	b.latest.Store(&posted{serving: b.renewServing(nil), Status: Status{Self: self, Engine: cfg.EngineName, Observer: cfg.Observer, Tolerates: -1}})
 	return b
 }
 
@@ -47,12 +51,25 @@ func (b *board) post(s *replica.Status) {
 		next.health, next.Tolerates, next.Peers = s.Health, s.Health.Tolerates, peerStatuses(s.Health)
 	}
 	next.leaderChanges, next.Diverged = s.LeaderChanges, s.Diverged
+	if !errors.Is(s.Quarantine, b.source.Quarantine) {
+		b.endServing(s.Quarantine)
+		next.serving = b.renewServing(s.Quarantine)
+	}
 	b.source = s
 	b.latest.Store(&next)
 	b.changed.fire()
 	if !sameLeadership(next.Status, old.Status) {
 		b.leaderChanged.fire()
 	}
+}
+
+// renewServing returns a context that has ended if there is a quarantine.
+func (b *board) renewServing(quarantine error) (serving context.Context) {
+	serving, b.endServing = context.WithCancelCause(context.Background())
+	if quarantine != nil {
+		b.endServing(quarantine)
+	}
+	return serving
 }
 
 // retire posts the last status. A member that has stopped knows no leader, and

@@ -119,11 +119,12 @@ func (c Config) replicaConfig(sm StateMachine) (replica.Config, error) {
 	var seed [32]byte
 	_, _ = cryptorand.Read(seed[:]) // documented never to fail
 	peers := replicaPeers(c.Peers)
+	doubter, _ := sm.(replica.Doubter)
 	return replica.Config{
 		Self: peers[c.ownIndex()], Dir: c.Dir, Peers: peers, Join: c.Join || c.Observer, Token: c.Token,
 		Keyring: keyring, Observer: c.Observer, Writers: slices.Compact(slices.Sorted(slices.Values(c.Writers))),
 		ClientAddrs: slices.Clone(c.ClientAddrs),
-		Machine:     sm, EngineName: kind.Name, NewEngine: kind.New, Rand: rand.New(rand.NewChaCha8(seed)),
+		Machine:     sm, Doubter: doubter, EngineName: kind.Name, NewEngine: kind.New, Rand: rand.New(rand.NewChaCha8(seed)),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.HeartbeatInterval, Limits: limits, WallClock: time.Now,
 	}, nil
 }

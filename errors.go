@@ -27,6 +27,9 @@ var (
 	ErrIDReused = replica.ErrIDReused
 	// ErrNotPermitted means that this node is not one of [Config.Writers].
 	ErrNotPermitted = replica.ErrNotPermitted
+	// ErrQuarantined means that this node's state is known to be unsound. Use
+	// another node. See [Node.Serving].
+	ErrQuarantined = replica.ErrQuarantined
 	// ErrInvalidChange means that a change of members or of leader makes no sense.
 	ErrInvalidChange = replica.ErrInvalidChange
 	// ErrStopped means that the node has stopped. [Node.Err] says why.

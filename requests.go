@@ -54,7 +54,8 @@ func (n *Node) Read(ctx context.Context, fn func()) error {
 }
 
 // ReadLocal is Read without asking the other members. It works with no leader,
-// and may see a state that is out of date.
+// and may see a state that is out of date. As it cannot fail, it also shows the
+// state of a member in quarantine: ask [Node.Serving] before answering a client.
 func (n *Node) ReadLocal(fn func()) {
 	_ = n.runner.Inspect(context.Background(), fn) // only a context can fail it
 }

@@ -42,8 +42,8 @@ type Status struct {
 	// Observer says that Self is not among the Members, but follows them.
 	Observer bool
 	Suspects []Suspect
-	// Diverged says that, since this "pbft" node started, one of its snapshots has
-	// differed from an honest voter's. Its state is corrupt, or its machine is at fault.
+	// Diverged says that one of this "pbft" node's snapshots has differed from an honest
+	// voter's. Its state is corrupt, or its machine is at fault, and it is in quarantine.
 	Diverged bool
 	// Tolerates is how many more voters may fail before the cluster stops, counting
 	// those that answer this member. Below zero, too few of them do.
@@ -58,6 +58,12 @@ func (s Status) IsLeader() bool { return s.Leader.Name != "" && s.Leader.Name ==
 
 // Status returns the member's present view. It is cheap.
 func (n *Node) Status() Status { return n.board.latest.Load().Status }
+
+// Serving returns a context that ends when the member is put in quarantine, because its
+// state is known to be unsound. The cause matches [ErrQuarantined], and names the way out.
+// Such a member still votes, but its reads and proposals fail, and it gives no peer a
+// snapshot. It is cheap, and should be called anew for each piece of work.
+func (n *Node) Serving() context.Context { return n.board.latest.Load().serving }
 
 // Ready waits until the member knows a leader and can take proposals.
 func (n *Node) Ready(ctx context.Context) error {

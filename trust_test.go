@@ -1,6 +1,7 @@
 package synod_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"strings"
@@ -90,5 +91,13 @@ func TestACorruptVoterFindsOutAtTheNextSnapshot(t *testing.T) {
 	})
 	for _, m := range c[:3] {
 		equal(t, m.Status().Diverged, false)
+	}
+	for range 2 {
+		_, err := d.Propose(d.ctx, []byte("z"))
+		for _, err := range []error{err, d.Read(d.ctx, func() { t.Error("it served a read") }), context.Cause(d.Serving())} {
+			equal(t, errors.Is(err, synod.ErrQuarantined), true)
+		}
+		d.stop()
+		d.start()
 	}
 }

@@ -186,7 +186,9 @@ func (r *replicated) last(ctx context.Context, author Author) (last uint64, err 
 func (r *replicated) read(ctx context.Context, fresh bool, fn func(*chain.Store) error) error {
 	var failure error
 	look := func() { failure = fn(r.machine.Store()) }
-	if !fresh {
+	if err := context.Cause(r.Serving()); err != nil {
+		return err
+	} else if !fresh {
 		r.ReadLocal(look)
 	} else if err := r.Read(ctx, look); err != nil {
 		return err

@@ -51,10 +51,10 @@ func (s maintenanceService) Alarm(ctx context.Context, r *pb.AlarmRequest) (*pb.
 }
 
 func (s maintenanceService) listAlarms(ctx context.Context, kind pb.AlarmType) (*pb.AlarmResponse, error) {
-	view, err := s.view(ctx, false)
-	if err != nil {
+	if err := s.barrier(ctx); err != nil {
 		return nil, err
 	}
+	view := s.localView()
 	reply := &pb.AlarmResponse{Header: s.header(view.Revision())}
 	for _, a := range withOwnAlarm(s.node.Status(), view.Alarms()) {
 		if kind == pb.AlarmType_NONE || a.Kind == store.AlarmKind(kind) {

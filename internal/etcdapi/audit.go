@@ -2,6 +2,7 @@ package etcdapi
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -163,7 +164,7 @@ func (a *auditor) answer() {
 }
 
 func (a *auditor) due(audit store.Audit) bool {
-	if a.owesOne {
+	if a.owesOne || a.wantsRetrial(audit) {
 		return true
 	}
 	wait := a.interval
@@ -174,13 +175,22 @@ func (a *auditor) due(audit store.Audit) bool {
 	return wait > 0 && now.IsLeader() && len(now.Members) > 1 && time.Since(a.since) >= max(wait, restPerHash*a.took)
 }
 
+// wantsRetrial reports whether this member was outvoted, its alarm has been disarmed, and no
+// audit is under way that would end its quarantine.
+func (a *auditor) wantsRetrial(audit store.Audit) (wants bool) {
+	self := a.node.Status().Self.ID
+	a.node.ReadLocal(func() { wants = a.store.AwaitsAcquittal(self) })
+	judged := slices.ContainsFunc(audit.Findings, func(f store.Finding) bool { return f.ID == self && f.Verdict == store.Differs })
+	return wants && (judged || time.Since(a.since) >= max(disputePatience, restPerHash*a.took))
+}
+
 // begin starts the audit that follows last.
 func (a *auditor) begin(last store.Audit) {
 	req := &store.StartAudit{Time: time.Now().UnixMilli()}
 	for _, m := range a.node.Status().Members {
 		req.Members = append(req.Members, store.Auditee{ID: m.ID, Voter: m.Voter})
 	}
-	if len(req.Members) > 1 && a.proposeUnasked(req) != nil {
+	if (len(req.Members) > 1 || a.wantsRetrial(last)) && a.proposeUnasked(req) != nil {
 		return
 	}
 	if silent := a.found(last, store.Silent); len(silent) > 0 && !a.owesOne {

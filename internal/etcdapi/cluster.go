@@ -21,8 +21,10 @@ type clusterService struct {
 }
 
 func (s clusterService) MemberList(ctx context.Context, r *pb.MemberListRequest) (*pb.MemberListResponse, error) {
-	if err := s.read(ctx, !r.Linearizable, func() {}); err != nil {
-		return nil, err
+	if r.Linearizable {
+		if err := s.barrier(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return &pb.MemberListResponse{Header: s.header(0), Members: s.listMembers()}, nil
 }

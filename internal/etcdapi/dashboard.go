@@ -54,7 +54,11 @@ func (s *Server) Overview() Overview {
 }
 
 // LocalView returns the member's copy of the store, which may be out of date.
-func (s *Server) LocalView() *store.View { return s.localView() }
+// It fails in quarantine.
+func (s *Server) LocalView() (*store.View, error) {
+	view := s.localView()
+	return view, context.Cause(s.node.Serving())
+}
 
 // Traffic counts the reads and writes that a server has ended since it began.
 type Traffic struct {

@@ -52,6 +52,8 @@ func nodeError(err error) error {
 		return oncewire.ErrTagVoid
 	case errors.Is(err, synod.ErrBusy):
 		return rpctypes.ErrGRPCRequestTooManyRequests
+	case errors.Is(err, synod.ErrQuarantined) && !errors.Is(err, synod.ErrOutcomeUnknown):
+		return quarantineError(err)
 	case errors.Is(err, synod.ErrNotPermitted):
 		return rpctypes.ErrGRPCPermissionDenied
 	case errors.Is(err, synod.ErrTooLarge):

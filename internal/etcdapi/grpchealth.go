@@ -9,17 +9,18 @@ import (
 )
 
 // healthService is gRPC's own health protocol. It says that the server as a whole,
-// whose name is "", is serving until it or its node stops.
+// whose name is "", is serving unless it has stopped, or its node has or is in quarantine.
 type healthService struct {
 	healthpb.UnimplementedHealthServer
 	running context.Context
+	serving func() context.Context
 }
 
 func (h healthService) of(service string) *healthpb.HealthCheckResponse {
 	switch {
 	case service != "":
 		return &healthpb.HealthCheckResponse{Status: healthpb.HealthCheckResponse_SERVICE_UNKNOWN}
-	case h.running.Err() != nil:
+	case h.running.Err() != nil || h.serving().Err() != nil:
 		return &healthpb.HealthCheckResponse{Status: healthpb.HealthCheckResponse_NOT_SERVING}
 	}
 	return &healthpb.HealthCheckResponse{Status: healthpb.HealthCheckResponse_SERVING}

@@ -1,6 +1,7 @@
 package etcdapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ type check struct {
 	run  func(context.Context) error
 }
 
-// liveness has nothing that depends on other members, as a restart would not mend that.
+// liveness has nothing that a restart would not mend, such as a lost quorum or a quarantine.
 func (s *Server) liveness() []check {
 	return []check{{"serializable_read", func(ctx context.Context) error { return s.tryRead(ctx, true) }}}
 }
@@ -32,7 +33,7 @@ func (s *Server) readiness() []check {
 			if slices.Contains(s.raisedAlarms(), pb.AlarmType_CORRUPT) {
 				return errors.New("alarm activated: CORRUPT")
 			}
-			return nil
+			return context.Cause(s.node.Serving())
 		}},
 		check{"non_learner", func(context.Context) error {
 			if !s.outlook().Self.Voter {
@@ -118,7 +119,7 @@ func (s *Server) ailment(ctx context.Context, excludedAlarms []string, serializa
 			return "ALARM UNKNOWN"
 		}
 	}
-	switch err := s.tryRead(ctx, serializable); {
+	switch err := cmp.Or(context.Cause(s.node.Serving()), s.tryRead(ctx, serializable)); {
 	case errors.Is(err, rpctypes.ErrNoLeader):
 		return "RAFT NO LEADER"
 	case err != nil:

@@ -23,7 +23,7 @@ func TestHealthRoutes(t *testing.T) {
 		}
 	}
 	alarm := func(action pb.AlarmRequest_AlarmAction) {
-		must(pb.NewMaintenanceClient(m.ActiveConnection()).Alarm(ctx, &pb.AlarmRequest{Action: action, Alarm: pb.AlarmType_CORRUPT, MemberID: m.node.Status().Self.ID}))
+		must(pb.NewMaintenanceClient(m.ActiveConnection()).Alarm(ctx, &pb.AlarmRequest{Action: action, Alarm: pb.AlarmType_CORRUPT, MemberID: 1}))
 	}
 	expect(map[string]string{
 		"/health":                     healthy,

@@ -138,8 +138,8 @@ func New(node *synod.Node, st *store.Store, cfg Config) *Server {
 
 func (s *Server) newGRPC(meters *meters) *grpc.Server {
 	g := grpc.NewServer(
-		grpc.ChainUnaryInterceptor(meters.calls(s.admitCall), s.hintLeader),
-		grpc.StreamInterceptor(meters.streams(s.admitStream)),
+		grpc.ChainUnaryInterceptor(meters.calls(s.admitCall), s.gateCall, s.hintLeader),
+		grpc.ChainStreamInterceptor(meters.streams(s.admitStream), s.gateStream),
 		grpc.ConnectionTimeout(settingsTimeout),
 		grpc.MaxHeaderListSize(2*maxHeaderBytes), // room for what the gateway passes on
 		grpc.MaxRecvMsgSize(maxMessageBytes),
@@ -159,7 +159,7 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 	pb.RegisterAuthServer(g, authService{Server: s})
 	s.registerConcurrency(g)
 	s.registerOnce(g)
-	healthpb.RegisterHealthServer(g, healthService{running: s.running})
+	healthpb.RegisterHealthServer(g, healthService{running: s.running, serving: s.node.Serving})
 	meters.cover(g.GetServiceInfo())
 	return g
 }

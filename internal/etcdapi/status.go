@@ -41,6 +41,9 @@ func (s maintenanceService) Status(ctx context.Context, _ *pb.StatusRequest) (*p
 	if now.Leader.Name == "" {
 		reply.Errors = append(reply.Errors, rpctypes.ErrNoLeader.Error())
 	}
+	if cause := context.Cause(s.node.Serving()); cause != nil {
+		reply.Errors = append(reply.Errors, cause.Error())
+	}
 	for _, suspect := range now.Suspects {
 		if suspect.Equivocation != "" {
 			reply.Errors = append(reply.Errors, fmt.Sprintf("voter %q has equivocated", suspect.Name))

@@ -96,7 +96,7 @@ func (s *Server) proposeUnasked(req store.Request) error {
 
 // catchUp waits, for as long as the server runs, until this member has applied all
 // that was acknowledged before the call. It reports whether it has.
-func (s *Server) catchUp() bool { return s.node.Read(s.running, func() {}) == nil }
+func (s *Server) catchUp() bool { return despiteQuarantine(s.node.Read(s.running, func() {})) == nil }
 
 // catchUpBriefly is catchUp for a call that a member answers even when it is cut off.
 func (s *Server) catchUpBriefly(ctx context.Context) {

@@ -92,13 +92,17 @@ func (r *Replica) restore() {
 }
 
 func (r *Replica) changeState(change func(process.Disk, *apply.State) error) {
-	state := r.applying.state
+	state, doubting := r.applying.state, r.doubting()
 	r.run(process.LaneState, func(disk process.Disk) (completion, error) {
 		if err := change(disk, state); err != nil {
 			return nil, err
 		}
 		report := state.Report()
-		return func() { r.stateChanged(report) }, nil
+		doubt := doubting(report.Membership)
+		return func() {
+			r.takeDoubt(doubt)
+			r.stateChanged(report)
+		}, nil
 	})
 }
 

@@ -125,6 +125,9 @@ func (r *Replica) start(found *recovery) {
 	}
 	r.admission.knockAt = r.now
 	r.refuseUnpermitted()
+	if found.diverged {
+		r.condemnDiverged()
+	}
 }
 
 // repair answers damage. The member may have forgotten a vote or an

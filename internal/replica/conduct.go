@@ -21,8 +21,8 @@ type Suspect struct {
 // conduct is the tally of suspects.
 type conduct struct {
 	suspects []suspect
-	faults   uint64      // of all of them together
-	diverged engine.Slot // the last that was logged
+	faults   uint64 // of all of them together
+	diverged bool   // this member itself has
 }
 
 type suspect struct {
@@ -58,11 +58,6 @@ func (r *Replica) takeFaults(faults []engine.Fault) {
 		if name, _, ok := r.identity.charter.voterTagged(f.By.Tag()); ok {
 			r.blame(name, f.Kind, f.Detail)
 		}
-	}
-	if slot := r.view.Diverged; slot != r.conduct.diverged {
-		r.conduct.diverged = slot
-		r.out.Log(slog.LevelError, "this member's snapshot differs from an honest voter's; "+
-			"either its state is corrupt, or the state machine does not write equal states as equal bytes", "slot", uint64(slot))
 	}
 }
 

@@ -31,6 +31,7 @@ type Config struct {
 	ClientAddrs []string
 
 	Machine    machine.StateMachine
+	Doubter    Doubter // the same machine, if it is one
 	EngineName string
 	NewEngine  func(engine.Config) engine.Engine
 	// Keyring is set for an engine that expects members to lie. Peers then lists

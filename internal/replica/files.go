@@ -45,12 +45,15 @@ func parseSnapshotName(name string) (owner engine.NodeID, slot engine.Slot, ok b
 
 func archiveName(owner engine.NodeID) string { return fmt.Sprintf("archive-%016x", uint64(owner)) }
 
-// ownerOf returns the incarnation of a journal, archive or snapshot file.
+func divergedName(owner engine.NodeID) string { return fmt.Sprintf("diverged-%016x", uint64(owner)) }
+
+// ownerOf returns the incarnation that a file belongs to, if it has one.
 func ownerOf(name string) (engine.NodeID, bool) {
 	if owner, ok := journal.Owner(name); ok {
 		return engine.NodeID(owner), true
 	}
-	if id, err := strconv.ParseUint(strings.TrimPrefix(name, "archive-"), 16, 64); err == nil && name == archiveName(engine.NodeID(id)) {
+	_, suffix, _ := strings.Cut(name, "-")
+	if id, err := strconv.ParseUint(suffix, 16, 64); err == nil && (name == archiveName(engine.NodeID(id)) || name == divergedName(engine.NodeID(id))) {
 		return engine.NodeID(id), true
 	}
 	owner, _, ok := parseSnapshotName(name)

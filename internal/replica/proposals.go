@@ -73,6 +73,8 @@ func (r *Replica) propose(p *Proposal) {
 	switch {
 	case len(p.Command) > apply.MaxCommandSize || len(p.ID) > apply.MaxRequestIDSize:
 		r.answer(p, NotApplied(ErrTooLarge))
+	case r.quarantine.verdict != nil:
+		r.answer(p, NotApplied(r.quarantine.verdict))
 	case !r.identity.charter.mayWrite(r.cfg.Self.Name):
 		r.answer(p, NotApplied(ErrNotPermitted))
 	case len(q.queued)+q.sentCount >= limits.Calls || q.queuedBytes+q.sentBytes >= limits.ProposalBytes:

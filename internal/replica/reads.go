@@ -36,7 +36,9 @@ type confirmedRead struct {
 }
 
 func (r *Replica) read(request *Read) {
-	if q := &r.reads; len(q.queued)+len(q.asked)+len(q.confirmed) < r.cfg.Limits.Calls {
+	if verdict := r.quarantine.verdict; verdict != nil {
+		r.answer(request, verdict)
+	} else if q := &r.reads; len(q.queued)+len(q.asked)+len(q.confirmed) < r.cfg.Limits.Calls {
 		q.queued = append(q.queued, request)
 	} else {
 		r.answer(request, ErrBusy)
@@ -99,7 +101,7 @@ func (r *Replica) releaseReads() {
 	q := &r.reads
 	ready := 0
 	for ready < len(q.confirmed) && q.confirmed[ready].slot <= r.applying.applied {
-		r.answer(q.confirmed[ready].Read, nil)
+		r.answer(q.confirmed[ready].Read, r.quarantine.cause())
 		ready++
 	}
 	q.confirmed = slices.Delete(q.confirmed, 0, ready)

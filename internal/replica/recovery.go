@@ -18,6 +18,7 @@ type recovery struct {
 	archive    process.File
 	journal    *journal.Journal
 	records    []written
+	diverged   bool
 }
 
 func (r *Replica) recover() {
@@ -37,6 +38,9 @@ func (r *Replica) recover() {
 		err := found.readSnapshot(disk, self)
 		if err == nil {
 			err = found.tidy(disk, self.id)
+		}
+		if err == nil {
+			found.diverged, err = hasDiverged(disk, self.id)
 		}
 		if err == nil {
 			err = found.openArchive(disk, self.id, sm)

@@ -51,6 +51,8 @@ type Replica struct {
 	appeals  appeals
 	conduct  conduct
 
+	quarantine quarantine
+
 	cancelled bool // some request has been answered but not dropped
 	published Status
 }
@@ -148,6 +150,7 @@ func (r *Replica) advance() {
 	r.takePackets(o.Packets)
 	r.takeBarriers(o.Barriers)
 	r.takeFaults(o.Faults)
+	r.noteDivergence()
 	if o.Vouched != nil {
 		o.Fetch = r.chooseSource(o.Vouched)
 	}

@@ -32,6 +32,8 @@ type Summary struct {
 	Faults uint64
 	// Diverged says that one of its snapshots has differed from an honest voter's.
 	Diverged bool
+	// Quarantine, unless nil, matches ErrQuarantined and says why.
+	Quarantine error
 	// Health is replaced a few times a second, and never changed. It is nil until
 	// the member has a cluster.
 	Health *Health
@@ -98,7 +100,8 @@ func (r *Replica) summary() Summary {
 		Recovered:     r.published.Recovered || r.phase == blank || r.phase == running && r.applying.applied >= r.applying.recovered,
 		Listing:       r.applying.listing,
 		Faults:        r.conduct.faults,
-		Diverged:      r.published.Diverged || r.view.Diverged != 0,
+		Diverged:      r.conduct.diverged,
+		Quarantine:    r.quarantine.cause(),
 		Health:        r.health.report,
 		LeaderChanges: r.published.LeaderChanges,
 		ClusterID:     r.admission.cluster,

@@ -16,7 +16,7 @@ const maxChunkJobs = 2 * chunksInFlight
 // holds on to a file for as long as chunks of it are asked for.
 func (m chunkRequest) handle(r *Replica, e envelope) error {
 	s := &r.snapshots
-	if s.newest.slot == 0 || occurrences(s.readers, e.from) == maxChunkJobs {
+	if s.newest.slot == 0 || occurrences(s.readers, e.from) == maxChunkJobs || r.withholdsSnapshot() {
 		return nil
 	}
 	if m.slot == archiveSlot {

@@ -113,6 +113,7 @@ func (s *Store) startAudit(req *StartAudit, slot uint64) {
 	if v.audit.Disputed() {
 		v.raise(Alarm{Kind: Corrupt})
 	}
+	s.keepVerdicts()
 	v.audit.Began, v.audit.Findings = Moment{slot, v.Revision(), req.Time}, nil
 	for _, m := range req.Members {
 		v.audit.Findings = append(v.audit.Findings, Finding{Auditee: m})

@@ -34,6 +34,8 @@ type Store struct {
 	frozen *View // a copy of state, if one was asked for since the last change
 	// audited is the state as the latest audit began, until it is taken.
 	audited *View
+	// verdicts are those of earlier audits, as far as this copy has seen them.
+	verdicts map[uint64]Verdict
 }
 
 var _ machine.TimedMachine = (*Store)(nil)

@@ -27,7 +27,7 @@ func (s *Store) Succeed(bump int64) error {
 	if bump < 0 || bump > maxRevision-v.Revision() {
 		return fmt.Errorf("revision %d cannot be moved on by %d, as the highest is %d", v.Revision(), bump, int64(maxRevision))
 	}
-	s.frozen, s.audited = nil, nil
+	s.frozen, s.audited, s.verdicts = nil, nil, nil
 	v.alarms, v.audit, v.space.full = nil, Audit{}, false
 	s.renew(v.Leases())
 	if bump > 0 {

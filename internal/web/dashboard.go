@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"sync"
@@ -17,7 +18,7 @@ import (
 type Source interface {
 	Overview() etcdapi.Overview
 	Traffic() etcdapi.Traffic
-	LocalView() *store.View
+	LocalView() (*store.View, error)
 }
 
 // A Seat is a member in this process.
@@ -52,8 +53,8 @@ func OnMember(console string) func(*etcdapi.Server) etcdapi.Dashboard {
 func newDashboard(seats func() []Seat) *Dashboard {
 	d := &Dashboard{site: newSite("live.html"), seats: seats}
 	d.route("GET /api/state", d.answerState)
-	d.route("GET /api/keys", func(r *http.Request) (any, error) { return listKeys(d.view(), r.URL.Query()) })
-	d.route("GET /api/value", func(r *http.Request) (any, error) { return findValue(d.view(), r.URL.Query()) })
+	d.route("GET /api/keys", reading(d, listKeys))
+	d.route("GET /api/value", reading(d, findValue))
 	return d
 }
 
@@ -103,16 +104,34 @@ func (d *Dashboard) answerState(r *http.Request) (any, error) {
 	}, nil
 }
 
-// view returns the freshest copy of the store, which is empty if every member is stopped.
-func (d *Dashboard) view() *store.View {
+// view returns the freshest copy of the store that is not in quarantine. It is empty if
+// every member is stopped.
+func (d *Dashboard) view() (*store.View, error) {
 	var views []*store.View
+	var refusal error
 	for _, seat := range d.seats() {
-		if seat.Source != nil {
-			views = append(views, seat.Source.LocalView())
+		if seat.Source == nil {
+			continue
+		}
+		if view, err := seat.Source.LocalView(); err != nil {
+			refusal = err
+		} else {
+			views = append(views, view)
 		}
 	}
 	if len(views) == 0 {
-		return store.New().View()
+		return store.New().View(), refusal
 	}
-	return slices.MaxFunc(views, func(a, b *store.View) int { return cmp.Compare(a.Revision(), b.Revision()) })
+	return slices.MaxFunc(views, func(a, b *store.View) int { return cmp.Compare(a.Revision(), b.Revision()) }), nil
+}
+
+// reading answers a request from the store.
+func reading[T any](d *Dashboard, read func(*store.View, url.Values) (T, error)) func(*http.Request) (any, error) {
+	return func(r *http.Request) (any, error) {
+		view, err := d.view()
+		if err != nil {
+			return nil, err
+		}
+		return read(view, r.URL.Query())
+	}
 }

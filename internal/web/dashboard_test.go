@@ -19,9 +19,9 @@ type fakeSource struct {
 
 type sourceOf struct{ *fakeSource }
 
-func (s sourceOf) Overview() etcdapi.Overview { return s.fakeSource.Overview }
-func (s sourceOf) Traffic() etcdapi.Traffic   { return s.traffic }
-func (s sourceOf) LocalView() *store.View     { return s.view }
+func (s sourceOf) Overview() etcdapi.Overview      { return s.fakeSource.Overview }
+func (s sourceOf) Traffic() etcdapi.Traffic        { return s.traffic }
+func (s sourceOf) LocalView() (*store.View, error) { return s.view, nil }
 
 // healthy returns one member's view of three, of which a leads.
 func healthy(self string) *fakeSource {

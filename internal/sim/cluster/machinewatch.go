@@ -47,8 +47,12 @@ type machineWatch struct {
 	steps      int
 	restored   bool
 	restoreErr error
+	spoilt     int64 // spoiltBit or zero
 	archive    *archive.Archive
 }
+
+// spoiltBit is set in the count of steps, to change a snapshot and not its meaning.
+const spoiltBit = 1 << 62
 
 // timedWatch is a machineWatch of a machine that keeps time.
 type timedWatch struct {
@@ -188,7 +192,7 @@ func (f writerTo) WriteTo(w io.Writer) (int64, error) { return f(w) }
 func (w *machineWatch) Freeze() io.WriterTo {
 	frozen, archived, steps, restored := w.inner.Freeze(), w.archive.Mark(), w.steps, w.restored
 	return writerTo(func(out io.Writer) (int64, error) {
-		if err := binary.Write(out, binary.LittleEndian, int64(steps)); err != nil {
+		if err := binary.Write(out, binary.LittleEndian, int64(steps)|w.spoilt); err != nil {
 			return 0, err
 		}
 		size, err := w.sample(frozen, archived, out, steps, restored)
@@ -201,7 +205,7 @@ func (w *machineWatch) Restore(r io.Reader) error {
 	if err := binary.Read(r, binary.LittleEndian, &steps); err != nil {
 		return err
 	}
-	w.steps, w.restored = int(steps), true
+	w.steps, w.restored = int(steps&^spoiltBit), true
 	if w.restoreErr = w.inner.Restore(r); w.restoreErr != nil {
 		return w.restoreErr
 	}

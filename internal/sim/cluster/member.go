@@ -30,6 +30,8 @@ type Member struct {
 	Skew time.Duration
 	// Traitor says that it has been made to lie, now or earlier.
 	Traitor bool
+	// Doubt is what its machine says against it, as a [replica.Doubter].
+	Doubt error
 	// Status is the latest of this boot; zero while the member is down.
 	Status replica.Status
 	// Err is why the last process ended.
@@ -83,7 +85,7 @@ func (m *Member) Start() {
 	c.Trace(Event{Type: "start", Node: m.Label})
 	cfg := replica.Config{
 		Self: m.Peer(), Dir: m.Name, Peers: peers, Join: m.Join, ClientAddrs: []string{m.Name + ":client"},
-		Machine: watched, EngineName: c.Engine, NewEngine: m.newEngine, Rand: sim.NewRand(c.World.Rand.Uint64(), 1),
+		Machine: watched, Doubter: m, EngineName: c.Engine, NewEngine: m.newEngine, Rand: sim.NewRand(c.World.Rand.Uint64(), 1),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.ElectionTimeout / 5, Limits: c.Limits,
 		WallClock: func() time.Time { return time.Unix(1<<30, 0).Add(c.World.Now() + m.Skew) },
 	}
@@ -92,6 +94,12 @@ func (m *Member) Start() {
 	}
 	m.Node.Start(replica.New(cfg), embedder{m})
 }
+
+// DoubtsMember implements [replica.Doubter].
+func (m *Member) DoubtsMember(uint64) error { return m.Doubt }
+
+// Spoil makes the snapshots of this boot differ from every other member's.
+func (m *Member) Spoil() { m.machine.spoilt = spoiltBit }
 
 // NextAddr returns where Relocate would put the member.
 func (m *Member) NextAddr() process.Address { return m.Addr + "'" }

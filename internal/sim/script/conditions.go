@@ -161,7 +161,7 @@ func (r *run) seated(m *cluster.Member) bool {
 
 var outcomes = map[string]error{
 	"ok": nil, "unknown": replica.ErrOutcomeUnknown, "busy": replica.ErrBusy, "invalid": replica.ErrInvalidChange,
-	"denied": replica.ErrNotPermitted, "unsupported": errors.ErrUnsupported,
+	"denied": replica.ErrNotPermitted, "unsupported": errors.ErrUnsupported, "quarantined": replica.ErrQuarantined,
 }
 
 func (r *run) callCondition(w *words) func() bool {

@@ -82,6 +82,8 @@
 //	pause, stall         freeze the process or its disk, until resume
 //	disk-full, disk-free, fail-sync, wipe
 //	rot WHO FILE         flip a bit in: identity, snapshot, or a command's journal record
+//	spoil                its snapshots differ from the others', until it restarts
+//	accuse, acquit       from the next slot, its machine doubts its own state, or does not
 //	lose WHO FILE        delete that file
 //	back-up, put-back    copy a stopped member's directory, and later restore it
 //	lie WHO LIE [to WHO] tell one of cluster.Lies
@@ -113,7 +115,7 @@
 //	WHO halted REASON    removed, misplaced, damaged, data-lost, disk-full, disk-error, crashed
 //	WHO logged WORDS
 //	WHO suspects n1 CHARGE    forgery, equivocation, flooding
-//	call x OUTCOME       ok, pending, unknown, busy, invalid, denied, unsupported
+//	call x OUTCOME       ok, pending, unknown, busy, invalid, denied, unsupported, quarantined
 //	call r saw x y       what the read's member had applied
 //	decided n1 n2 [leaving n1 n3]     the voters of the latest decided membership
 //	undecided n1 n2 [leaving n1 n3]   those of one that might still be decided

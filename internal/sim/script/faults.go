@@ -2,6 +2,7 @@ package script
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 
@@ -21,6 +22,8 @@ func plainly(do func(*cluster.Member)) fault {
 	return func(_ *run, m *cluster.Member, _ *words) { do(m) }
 }
 
+var errAccused = errors.New("the script has accused it")
+
 var faults = map[string]fault{
 	"start":     plainly((*cluster.Member).Start),
 	"kill":      plainly((*cluster.Member).Kill),
@@ -28,6 +31,9 @@ var faults = map[string]fault{
 	"seem-gone": plainly((*cluster.Member).SeemGone),
 	"relocate":  plainly((*cluster.Member).Relocate),
 	"wipe":      plainly((*cluster.Member).Wipe),
+	"spoil":     plainly((*cluster.Member).Spoil),
+	"accuse":    plainly(func(m *cluster.Member) { m.Doubt = errAccused }),
+	"acquit":    plainly(func(m *cluster.Member) { m.Doubt = nil }),
 	"disk-full": plainly(func(m *cluster.Member) { m.Disk.SetFull(true) }),
 	"disk-free": plainly(func(m *cluster.Member) { m.Disk.SetFull(false) }),
 	"fail-sync": plainly(func(m *cluster.Member) { m.Disk.FailNextSync() }),
