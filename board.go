@@ -28,14 +28,15 @@ type posted struct {
 func newBoard(cfg replica.Config) *board {
 	b := &board{source: new(replica.Status)}
 	self := Member{Name: cfg.Self.Name, Addr: string(cfg.Self.Addr), ClientAddrs: cfg.ClientAddrs, Started: true}
-	b.latest.Store(&posted{serving: b.renewServing(nil), Status: Status{Self: self, Engine: cfg.EngineName, Observer: cfg.Observer, Tolerates: -1}})
+	status := Status{Self: self, Engine: cfg.EngineName, Release: releaseOf(cfg.Release()), Observer: cfg.Observer, Tolerates: -1}
+	b.latest.Store(&posted{serving: b.renewServing(nil), Status: status})
 	return b
 }
 
 func (b *board) post(s *replica.Status) {
 	old := b.latest.Load()
 	next := *old
-	next.recovered, next.ready = s.Recovered, s.Ready
+	next.recovered, next.ready, next.ClusterVersion = s.Recovered, s.Ready, int(s.Version)
 	next.ClusterID, next.Term, next.WaitingFor = s.ClusterID, s.Epoch, s.WaitingFor
 	next.Decided, next.Applied, next.SnapshotSlot = uint64(s.Decided), uint64(s.Applied), uint64(s.SnapshotSlot)
 	if s.Listing != b.source.Listing || s.Leader != b.source.Leader {

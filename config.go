@@ -12,11 +12,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/synod/synod/internal/build"
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/engine/engines"
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/replica"
 	"github.com/synod/synod/internal/replica/apply"
+	"github.com/synod/synod/internal/version"
 )
 
 // Limits of requests.
@@ -94,6 +96,11 @@ type Config struct {
 	// as much more may wait on the disk to be written over.
 	SnapshotAfter int64
 
+	// HoldVersion keeps the cluster version as it is, so that the release before this
+	// one can still be put back. Without it, the version rises once every member runs
+	// a release that speaks the next, and none holds it.
+	HoldVersion bool
+
 	// Logger gets a few lines about leaders, snapshots and refused peers. By
 	// default they are discarded.
 	Logger *slog.Logger
@@ -123,6 +130,7 @@ func (c Config) replicaConfig(sm StateMachine) (replica.Config, error) {
 	return replica.Config{
 		Self: peers[c.ownIndex()], Dir: c.Dir, Peers: peers, Join: c.Join || c.Observer, Token: c.Token,
 		Keyring: keyring, Observer: c.Observer, Writers: slices.Compact(slices.Sorted(slices.Values(c.Writers))),
+		Speaks: version.Latest, Build: build.Version(), HoldVersion: c.HoldVersion,
 		ClientAddrs: slices.Clone(c.ClientAddrs),
 		Machine:     sm, Doubter: doubter, EngineName: kind.Name, NewEngine: kind.New, Rand: rand.New(rand.NewChaCha8(seed)),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.HeartbeatInterval, Limits: limits, WallClock: time.Now,

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/replica/upgrade"
 )
 
 // PeerStatus is what one member has found out about another. It asks every two
@@ -22,6 +23,8 @@ type PeerStatus struct {
 	// Skew is how far its wall clock is ahead of this member's, to within SkewBound,
 	// which is zero while that is not known. Nothing in the cluster depends on it.
 	Skew, SkewBound time.Duration
+	// Release is zero until the peer has been heard from.
+	Release Release
 }
 
 func peerStatuses(h *replica.Health) []PeerStatus {
@@ -29,10 +32,14 @@ func peerStatuses(h *replica.Health) []PeerStatus {
 	for i, p := range h.Peers {
 		peers[i] = PeerStatus{
 			Name: p.Name, Answers: p.Answers, Stalled: p.Stalled, Term: p.Epoch, Lag: uint64(p.Lag),
-			RoundTrip: p.RoundTrip, Skew: p.Skew, SkewBound: p.SkewBound,
+			RoundTrip: p.RoundTrip, Skew: p.Skew, SkewBound: p.SkewBound, Release: releaseOf(p.Release),
 		}
 	}
 	return peers
+}
+
+func releaseOf(r upgrade.Release) Release {
+	return Release{Build: r.Build, MaxClusterVersion: int(r.Speaks), HoldsVersion: r.Holds}
 }
 
 // Metrics are what a member has counted since it started.

@@ -60,7 +60,7 @@ func launch(cfg Config, sm StateMachine) (*Node, error) {
 	n := &Node{board: newBoard(rc), electionTimeout: rc.ElectionTimeout, halted: make(chan struct{}), released: make(chan struct{})}
 	n.runner = host.Start(host.Config{
 		Process: replica.New(rc), Disk: dir, Listeners: listeners, Address: rc.Self.Addr,
-		Protocol: rc.EngineName + "/" + replica.Protocol, Logger: cfg.Logger, Output: n.deliver, TLS: cfg.TLS.source(), ReportGone: true,
+		Protocol: rc.EngineName, Speaks: rc.Speaks, Logger: cfg.Logger, Output: n.deliver, TLS: cfg.TLS.source(), ReportGone: true,
 	})
 	go func() {
 		<-n.runner.Halted()

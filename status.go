@@ -30,6 +30,11 @@ type Status struct {
 	// ClusterID is zero until the cluster has formed.
 	ClusterID uint64
 	Engine    string
+	// ClusterVersion says which of Synod's own formats the cluster uses, as of Applied.
+	// It is zero until the cluster has formed, and never falls while the node runs.
+	ClusterVersion int
+	// Release is what this member runs.
+	Release Release
 	// Term rises when the leader may have changed.
 	Term uint64
 	// Decided is the highest slot known to be final, Applied the highest that
@@ -50,6 +55,16 @@ type Status struct {
 	Tolerates int
 	// Peers says how each other member is doing, and is sorted by name.
 	Peers []PeerStatus
+}
+
+// A Release describes the Synod that a member runs.
+type Release struct {
+	// Build is its version. It is empty for the first release, which does not tell.
+	Build string
+	// MaxClusterVersion is the greatest that it speaks.
+	MaxClusterVersion int
+	// HoldsVersion is the member's [Config.HoldVersion].
+	HoldsVersion bool
 }
 
 // IsLeader reports whether the member believes that it leads. Another may have

@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/synod/synod/internal/build"
 )
 
 func newVersion() *cobra.Command {
@@ -25,16 +25,8 @@ type version struct {
 	Platform string `json:"platform"`
 }
 
-// release is set by the linker in packages and images. Any other build has the
-// version that Go recorded, if it knew one.
-var release string
-
 func buildVersion() version {
-	var recorded string
-	if info, ok := debug.ReadBuildInfo(); ok {
-		recorded = info.Main.Version
-	}
-	return version{Version: cmp.Or(release, recorded, "(devel)"), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	return version{Version: build.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 }
 
 func (v version) text() string { return fmt.Sprintf("synod %s, %s, %s\n", v.Version, v.Go, v.Platform) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/version"
 )
 
 // A Slot is a place in the sequence of batches. The first is 1.
@@ -158,4 +159,6 @@ type Checkpoint struct {
 	Size   int64
 	// Archive is how much of the machine's archive goes with it. No engine reads it.
 	Archive archive.Mark
+	// Version is the cluster's, as of the slot. No engine reads it either.
+	Version version.Number
 }

@@ -25,6 +25,8 @@ type Output struct {
 type Record struct {
 	Head  []byte
 	Batch []byte
+	// Proof says that Batch holds more of the engine's own bytes, and no batch.
+	Proof bool
 }
 
 // A Packet is a message for a peer's engine.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/synod/synod/internal/pki"
 	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/version"
 )
 
 // The pause before dialling again doubles from minPause. It stays short for a
@@ -121,27 +122,30 @@ func (p *peer) connection(idle <-chan time.Time) (lasted time.Duration, err erro
 		return 0, err
 	}
 	limitRetransmission(socket, p.out.limits.stall)
-	s, err := p.open(ctx, conn, end)
+	s, speaks, err := p.open(ctx, conn, end)
 	if err != nil {
 		return 0, err
 	}
 	began := time.Now()
-	p.attach(socket, s)
+	p.attach(socket, s, speaks)
 	err = p.drain(conn, s, idle)
 	return max(time.Since(began), 1), err
 }
 
-// open exchanges greetings, and returns a sealer if the node has TLS. Until ctx
-// ends, it then calls end if the other member's certificate ceases to be trusted.
-func (p *peer) open(ctx context.Context, conn net.Conn, end func()) (*sealer, error) {
+// open exchanges greetings. It returns a sealer if the node has TLS, and the greatest
+// version that the other end speaks. Until ctx ends, it then calls end if the other
+// member's certificate ceases to be trusted.
+func (p *peer) open(ctx context.Context, conn net.Conn, end func()) (*sealer, version.Number, error) {
 	if p.out.identity == nil {
-		return nil, p.greet(conn)
+		speaks, err := p.greet(conn)
+		return nil, speaks, err
 	}
 	host, _, _ := net.SplitHostPort(string(p.address)) // it was good enough to dial
 	identity := p.out.identity()
 	s := newSealer(conn, identity.DialPeer(host))
-	if err := p.greet(s.tls); err != nil {
-		return nil, diagnose(err)
+	speaks, err := p.greet(s.tls)
+	if err != nil {
+		return nil, 0, diagnose(err)
 	}
 	chain := s.tls.ConnectionState().PeerCertificates
 	p.out.running.Go(func() {
@@ -151,20 +155,21 @@ func (p *peer) open(ctx context.Context, conn net.Conn, end func()) (*sealer, er
 			end()
 		}
 	})
-	return s, nil
+	return s, speaks, nil
 }
 
-func (p *peer) greet(conn net.Conn) error {
+func (p *peer) greet(conn net.Conn) (version.Number, error) {
 	if err := conn.SetDeadline(time.Now().Add(p.out.limits.handshake)); err != nil {
-		return err
+		return 0, err
 	}
 	if _, err := conn.Write(p.out.self.encode()); err != nil {
-		return err
+		return 0, err
 	}
-	if _, err := p.out.self.expect(bufio.NewReader(conn)); err != nil {
-		return err
+	speaks, err := p.out.self.expectAnswer(bufio.NewReader(conn))
+	if err != nil {
+		return 0, err
 	}
-	return conn.SetDeadline(time.Time{})
+	return speaks, conn.SetDeadline(time.Time{})
 }
 
 // drain writes the queue to conn each time that it has something.

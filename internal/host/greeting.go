@@ -7,12 +7,13 @@ import (
 	"io"
 
 	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/version"
 )
 
 // A connection opens with a greeting from the node that dialled, and one in
 // answer, so that both can tell their operators of a mismatch. Numbers are
 // big-endian, and every format will begin with the same two fields. Under TLS the
-// greetings follow its handshake.
+// greetings follow its handshake. versions.go says how they carry a range of versions.
 //
 //	| magic: 8 | format: 2 | length: 2 | protocol | length: 2 | address |
 const (
@@ -24,6 +25,7 @@ const (
 type greeting struct {
 	protocol string
 	address  process.Address
+	versions *versions // if set, it takes the place of protocol
 }
 
 // A violation is something wrong with what the other end sent, as opposed to a
@@ -34,7 +36,22 @@ func (v violation) Error() string { return string(v) }
 
 const errNotAPeer violation = "it does not speak Synod's peer protocol"
 
+func otherProtocol(theirs, ours string) violation {
+	return violation(fmt.Sprintf("it runs protocol %q, and this node runs %q", theirs, ours))
+}
+
+// answer returns the greeting of the node that was dialled.
+func (g greeting) answer() []byte {
+	if v := g.versions; v != nil {
+		g.address = process.Address(v.format(v.greatest))
+	}
+	return g.encode()
+}
+
 func (g greeting) encode() []byte {
+	if v := g.versions; v != nil {
+		g.protocol = v.format(v.lowest())
+	}
 	b := binary.BigEndian.AppendUint16([]byte(magic), formatVersion)
 	for _, field := range []string{g.protocol, string(g.address)} {
 		b = append(binary.BigEndian.AppendUint16(b, uint16(len(field))), field...)
@@ -42,33 +59,55 @@ func (g greeting) encode() []byte {
 	return b
 }
 
-// expect reads the other end's greeting and checks it against g. It returns the
-// other end's address if it got that far, even along with an error.
+// expect reads the dialler's greeting and checks it against g. It returns the
+// dialler's address if it got that far, even along with an error.
 func (g greeting) expect(r *bufio.Reader) (process.Address, error) {
+	theirs, err := readGreeting(r)
+	switch {
+	case err != nil:
+	case g.versions != nil:
+		_, err = g.versions.checkLeast(theirs.protocol)
+	case theirs.protocol != g.protocol:
+		err = otherProtocol(theirs.protocol, g.protocol)
+	}
+	return theirs.address, err
+}
+
+// expectAnswer checks the answer to g, and returns the greatest version that its sender speaks.
+func (g greeting) expectAnswer(r *bufio.Reader) (version.Number, error) {
+	if g.versions == nil {
+		_, err := g.expect(r)
+		return 0, err
+	}
+	theirs, err := readGreeting(r)
+	if err != nil {
+		return 0, err
+	}
+	return g.versions.checkAnswer(theirs.protocol, theirs.address)
+}
+
+func readGreeting(r *bufio.Reader) (greeting, error) {
 	// Byte by byte, so that a stranger who says little is not waited for.
 	for i, want := range []byte(magic) {
 		if got, err := r.ReadByte(); err != nil {
-			return "", err
+			return greeting{}, err
 		} else if i == 0 && (got == tlsHandshake || got == tlsAlert) {
-			return "", errUsesTLS
+			return greeting{}, errUsesTLS
 		} else if got != want {
-			return "", errNotAPeer
+			return greeting{}, errNotAPeer
 		}
 	}
-	if version, err := readUint16(r); err != nil {
-		return "", err
-	} else if version != formatVersion {
-		return "", violation(fmt.Sprintf("it uses format version %d, and this node uses %d", version, formatVersion))
+	if format, err := readUint16(r); err != nil {
+		return greeting{}, err
+	} else if format != formatVersion {
+		return greeting{}, violation(fmt.Sprintf("it uses format version %d, and this node uses %d", format, formatVersion))
 	}
 	protocol, err := readField(r)
 	if err != nil {
-		return "", err
+		return greeting{}, err
 	}
 	address, err := readField(r)
-	if err == nil && protocol != g.protocol {
-		err = violation(fmt.Sprintf("it runs protocol %q, and this node runs %q", protocol, g.protocol))
-	}
-	return process.Address(address), err
+	return greeting{protocol: protocol, address: process.Address(address)}, err
 }
 
 func readField(r io.Reader) (string, error) {

@@ -136,7 +136,7 @@ func (in *inbound) greet(conn net.Conn, r *bufio.Reader) (process.Address, error
 	}
 	if _, mismatch := errors.AsType[violation](err); err == nil || mismatch && !errors.Is(err, errNotAPeer) {
 		// A failed write shows as a failed read soon enough.
-		_, _ = conn.Write(in.self.encode())
+		_, _ = conn.Write(in.self.answer())
 	}
 	return from, err
 }

@@ -63,7 +63,8 @@ func (o *outbound) send(sends []process.Send) {
 		if len(p.staged) == 0 {
 			o.touched = append(o.touched, p)
 		}
-		p.staged = append(p.staged, send.Parts)
+		send.Needs = max(send.Needs, o.self.versions.lowest())
+		p.staged = append(p.staged, send)
 	}
 	for _, p := range o.touched {
 		p.send(p.staged)

@@ -3,10 +3,12 @@ package host
 import (
 	"bytes"
 	"net"
+	"slices"
 	"sync"
 	"syscall"
 
 	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/version"
 )
 
 // A peer is a queue of frames for one address. The loop fills it (this file),
@@ -15,45 +17,62 @@ type peer struct {
 	out     *outbound
 	table   peerTable // that it is in
 	address process.Address
-	work    chan struct{} // signals that the queue has something
-	alive   chan struct{} // signals that the address has dialled us
-	staged  [][][]byte    // the loop's: this batch's frames, each in parts
+	work    chan struct{}  // signals that the queue has something
+	alive   chan struct{}  // signals that the address has dialled us
+	staged  []process.Send // the loop's: this batch's frames
 
 	mu     sync.Mutex
 	socket syscall.RawConn // nil while there is no connection
 	sealer *sealer         // nil without TLS; the loop's while unsent is zero
+	speaks version.Number  // the greatest of the other end of the socket
+	early  []process.Send  // wait for a connection, which tells whether they can be read
 	rest   []byte          // of a write that the loop began, as it goes on the wire
 	queue  net.Buffers
-	unsent int // bytes in rest or the queue, or being written
+	unsent int // bytes in early, rest or the queue, or being written
 	used   bool
 }
 
 // send passes on frames without ever waiting. When nothing is ahead of them and
 // they are small, which is the usual case, it writes them to the socket itself:
 // waking another goroutine to do it would cost as much again as the write.
-func (p *peer) send(frames [][][]byte) {
-	size := 0
-	for _, parts := range frames {
-		size += headerSize + sizeOf(parts)
-	}
+func (p *peer) send(frames []process.Send) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.used = true
+	frames = p.readable(frames)
+	size := 0
+	for _, f := range frames {
+		size += headerSize + sizeOf(f.Parts)
+	}
 	if p.socket != nil && p.unsent == 0 && size <= bufferSize {
 		p.writeNow(frames)
 	} else {
 		p.enqueue(frames)
 	}
-	if len(p.rest) > 0 || len(p.queue) > 0 {
+	if len(p.rest) > 0 || len(p.queue) > 0 || len(p.early) > 0 {
 		notify(p.work)
 	}
 }
 
-func (p *peer) writeNow(frames [][][]byte) {
+// readable drops the frames that the other end is known not to speak.
+func (p *peer) readable(frames []process.Send) []process.Send {
+	if p.socket == nil {
+		return frames
+	}
+	if v := p.out.self.versions; p.speaks < v.lowest() {
+		p.out.refusals.Report(string(p.address), v.tooOld(p.speaks).Error())
+	}
+	return slices.DeleteFunc(frames, func(f process.Send) bool { return f.Needs > p.speaks })
+}
+
+func (p *peer) writeNow(frames []process.Send) {
+	if len(frames) == 0 {
+		return
+	}
 	b := p.out.scratch[:0]
-	for _, parts := range frames {
-		b = appendHeader(b, parts)
-		for _, part := range parts {
+	for _, f := range frames {
+		b = appendHeader(b, f.Parts)
+		for _, part := range f.Parts {
 			b = append(b, part...)
 		}
 	}
@@ -68,11 +87,16 @@ func (p *peer) writeNow(frames [][][]byte) {
 }
 
 // enqueue drops the frames for which there is no room.
-func (p *peer) enqueue(frames [][][]byte) {
-	for _, parts := range frames {
-		if size := headerSize + sizeOf(parts); p.unsent+size <= p.out.limits.queueBytes {
-			p.queue = append(append(p.queue, appendHeader(nil, parts)), parts...)
-			p.unsent += size
+func (p *peer) enqueue(frames []process.Send) {
+	for _, f := range frames {
+		size := headerSize + sizeOf(f.Parts)
+		if p.unsent+size > p.out.limits.queueBytes {
+			continue
+		}
+		if p.unsent += size; p.socket == nil {
+			p.early = append(p.early, f)
+		} else {
+			p.queue = append(append(p.queue, appendHeader(nil, f.Parts)), f.Parts...)
 		}
 	}
 }
@@ -106,10 +130,12 @@ func (p *peer) quiet() bool {
 	return p.socket != nil && !p.used && p.unsent == 0
 }
 
-func (p *peer) attach(socket syscall.RawConn, s *sealer) {
+func (p *peer) attach(socket syscall.RawConn, s *sealer, speaks version.Number) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.socket, p.sealer = socket, s
+	early := p.early
+	p.socket, p.sealer, p.speaks, p.early, p.unsent = socket, s, speaks, nil, 0
+	p.enqueue(p.readable(early))
 }
 
 // detach forgets the connection and the queue with it. The queue may begin in
@@ -117,5 +143,5 @@ func (p *peer) attach(socket syscall.RawConn, s *sealer) {
 func (p *peer) detach() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.socket, p.sealer, p.rest, p.queue, p.unsent = nil, nil, nil, nil, 0
+	p.socket, p.sealer, p.early, p.rest, p.queue, p.unsent = nil, nil, nil, nil, nil, 0
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/synod/synod/internal/pki"
 	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/version"
 )
 
 // ErrStopped is what Submit returns once the Runner is stopping.
@@ -22,8 +23,11 @@ type Config struct {
 	Listeners []net.Listener
 	// Address is where peers are told that this node listens.
 	Address process.Address
-	// Protocol names what the frames mean, such as "raft/1". Peers must match.
+	// Protocol names what the frames mean, such as "gear/1". Peers must match.
 	Protocol string
+	// Speaks, unless zero, is the greatest version of a Protocol that has several, and
+	// whose name then has none. The process says which of them a peer must speak.
+	Speaks version.Number
 	// TLS gives the identity for each new connection. If nil, they are plain.
 	TLS func() *pki.Identity
 	// ReportGone has the process given [process.Gone] events.
@@ -62,7 +66,7 @@ func start(cfg Config, lim limits) *Runner {
 	if cfg.Output == nil {
 		cfg.Output = func(any) {}
 	}
-	self := greeting{protocol: cfg.Protocol, address: cfg.Address}
+	self := greeting{protocol: cfg.Protocol, address: cfg.Address, versions: newVersions(cfg.Protocol, cfg.Speaks)}
 	refusals := NewRefusals(cfg.Logger, "peer")
 	r := &Runner{cfg: cfg, mailbox: newMailbox(lim), halted: make(chan struct{}), done: make(chan struct{})}
 	r.lanes = startLanes(cfg.Disk, r.mailbox)
@@ -156,6 +160,7 @@ func (r *Runner) carryOut(out *process.Effects) {
 	for _, job := range out.Jobs {
 		r.lanes.add(job)
 	}
+	r.outbound.self.versions.raise(out.Least)
 	r.outbound.send(out.Sends)
 	for _, hangup := range out.Hangups {
 		r.inbound.hangUp(hangup)

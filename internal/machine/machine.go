@@ -6,6 +6,8 @@ package machine
 import (
 	"io"
 	"time"
+
+	"github.com/synod/synod/internal/version"
 )
 
 // A StateMachine is the state that a cluster keeps equal on every member. Its
@@ -51,6 +53,13 @@ type TimedMachine interface {
 	// do, if there is one. The leader sees to it that a batch, empty if need
 	// be, is stamped soon after.
 	NextWake() (at time.Duration, ok bool)
+}
+
+// Versioned is for a machine of Synod's own, whose commands change from release to release.
+type Versioned interface {
+	// UseVersion is called when the cluster version rises, and after each Restore.
+	// Until then the version is 1.
+	UseVersion(version.Number)
 }
 
 // An ArchivingMachine is a state machine whose history may outgrow memory.

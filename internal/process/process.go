@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"math"
 	"time"
+
+	"github.com/synod/synod/internal/version"
 )
 
 // A Process is one node's protocol logic. A world calls it from one goroutine:
@@ -69,6 +71,9 @@ type Effects struct {
 	// Outputs go, in order, to the program that embeds the process: answers to
 	// its requests and notices of change. The process defines their types.
 	Outputs []any
+	// Least, unless zero, is the least version that a peer must speak to get any frame
+	// from now on, those in Sends included.
+	Least version.Number
 	// Halt stops the process for good, after the other effects.
 	Halt error
 }
@@ -81,6 +86,9 @@ type Send struct {
 	// Urgent marks a small frame that does not wait behind the others, however
 	// much is queued for the address. The others keep their order.
 	Urgent bool
+	// Needs, unless zero, is the least version that reads the frame. For a peer that
+	// does not speak it, the frame is dropped.
+	Needs version.Number
 }
 
 // A Hangup closes a connection whose sender is not welcome. The world logs the

@@ -8,6 +8,7 @@ import (
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/replica/apply"
 	"github.com/synod/synod/internal/snapshot"
+	"github.com/synod/synod/internal/version"
 )
 
 // applying feeds the state machine, one job at a time. Decisions stay with the
@@ -19,6 +20,7 @@ type applying struct {
 	recovered engine.Slot
 
 	// These are as of the last job's report.
+	version    version.Number
 	applied    engine.Slot
 	time       time.Duration
 	membership engine.Membership
@@ -115,6 +117,10 @@ func (r *Replica) stateChanged(report apply.Report) {
 		a.sessions = report.Sessions
 		a.listing++
 		r.observeSessions(report.Sessions)
+	}
+	if report.Version != a.version {
+		a.version = report.Version
+		r.versionApplied()
 	}
 	r.lookAtEngine()
 	r.publish() // first, so that an answered caller sees a status that covers it

@@ -13,6 +13,7 @@ import (
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/replica/apply"
 	"github.com/synod/synod/internal/snapshot"
+	"github.com/synod/synod/internal/version"
 )
 
 // boot finds out whose directory this is.
@@ -83,6 +84,8 @@ func (r *Replica) become(next identity) {
 
 func (r *Replica) resume(saved identity) {
 	switch {
+	case saved.version > r.cfg.Speaks:
+		r.halt(version.TooNew("data directory "+r.cfg.Dir, saved.version, r.cfg.Speaks))
 	case saved.name != r.cfg.Self.Name:
 		r.halt(fmt.Errorf("data directory %s belongs to member %q; start it under that name, or use an empty directory", r.cfg.Dir, saved.name))
 	case saved.engine != r.cfg.EngineName:
@@ -94,7 +97,7 @@ func (r *Replica) resume(saved identity) {
 		if r.identity = saved; !r.checkAddress() {
 			return
 		}
-		r.admission.cluster = saved.charter.clusterID()
+		r.admission.cluster = saved.cluster
 		if r.wary() {
 			r.notary = &notary{keyring: r.cfg.Keyring, charter: saved.charter, cluster: r.admission.cluster}
 			if err := r.checkPlace(saved.charter); err != nil {
@@ -119,11 +122,13 @@ func (r *Replica) start(found *recovery) {
 	r.writes = writes{journal: found.journal, first: 1, records: found.records, durable: last, cacheFrom: last + 1, sealAt: process.Never}
 	r.snapshots.newest = snapshotFile{slot: found.checkpoint.Slot, size: found.checkpoint.Size}
 	founding := r.identity.charter.membership()
-	r.applying = applying{state: apply.New(r.origin(), r.cfg.Machine, founding), membership: founding, listing: 1, recovered: r.view.Decided}
+	r.applying = applying{version: version.V1, state: apply.New(r.origin(), r.cfg.Machine, founding), membership: founding, listing: 1, recovered: r.view.Decided}
 	if r.archive = (archiving{file: found.archive, durable: found.checkpoint.Archive}); found.archive != nil {
 		r.applying.state.UseArchive(archive.New(found.archive))
 	}
 	r.admission.knockAt = r.now
+	r.upgrading.heardAllAt = r.now.Add(r.cfg.announcementLife())
+	r.markVersion(found.checkpoint.Version)
 	r.refuseUnpermitted()
 	if found.diverged {
 		r.condemnDiverged()

@@ -7,10 +7,9 @@ import (
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/machine"
 	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/replica/upgrade"
+	"github.com/synod/synod/internal/version"
 )
-
-// Protocol names the format of the frames that replicas exchange.
-const Protocol = "1"
 
 // A Peer is a member as an operator names it.
 type Peer struct {
@@ -41,6 +40,14 @@ type Config struct {
 	Observer bool
 	// Writers is sorted, and names the only nodes that may propose, if any.
 	Writers []string
+	// Speaks is the greatest version that the member understands. It is version.Latest,
+	// unless the simulator has it stand in for an older release.
+	Speaks version.Number
+	// Build names its release, for operators.
+	Build string
+	// HoldVersion keeps the cluster version from rising.
+	HoldVersion bool
+
 	// Rand must be seeded differently at each boot, and not be predictable from its outputs.
 	Rand *rand.Rand
 	// WallClock, if set, is compared with the peers' for Health, and has no other use.
@@ -87,6 +94,14 @@ func DefaultLimits() Limits {
 		ChunkBytes:    256 << 10,
 	}
 }
+
+// Release returns what the member tells the others that it runs.
+func (c *Config) Release() upgrade.Release {
+	return upgrade.Release{Build: c.Build, Speaks: c.Speaks, Holds: c.HoldVersion}
+}
+
+// pulse is how often a member pings the others.
+func (c *Config) pulse() time.Duration { return 2 * c.ElectionTimeout }
 
 // stallTimeout is how long a leader's disk may hang before it hands over: long
 // enough that a busy disk causes no election.

@@ -19,6 +19,7 @@
 //	founding.go   forming a new cluster; admission.go lets members in and out
 //	seed.go       founding from a saved state; salvage.go gets one from a survivor
 //	changes.go    callers' changes of membership; handover.go, of leader
+//	upgrading.go  raising the cluster version
 //	health.go     which peers are well, and how many more may fail
 //	trust.go      what changes when members may lie
 //

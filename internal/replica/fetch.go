@@ -6,8 +6,8 @@ import (
 
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/replica/apply"
 	"github.com/synod/synod/internal/snapshot"
+	"github.com/synod/synod/internal/version"
 	"github.com/synod/synod/internal/wire"
 )
 
@@ -157,7 +157,7 @@ func (r *Replica) verifyFetched() {
 		checkpoint, err := verifySnapshot(disk, scratch)
 		wrong := checkpoint.Slot != slot || vouched != nil && checkpoint.Digest != vouched.Digest
 		// A traitor must not be able to stop this member with a version number.
-		foreign := vouched != nil && (errors.Is(err, snapshot.ErrVersion) || errors.Is(err, apply.ErrVersion))
+		foreign := vouched != nil && (errors.Is(err, snapshot.ErrVersion) || errors.Is(err, version.ErrTooNew))
 		if errors.Is(err, snapshot.ErrDamaged) || errors.Is(err, wire.ErrMalformed) || foreign || err == nil && wrong {
 			return func() { r.fetchAgain(from, slot) }, nil
 		}
@@ -182,6 +182,7 @@ func (r *Replica) install(disk process.Disk, owner engine.NodeID, checkpoint eng
 	return func() {
 		r.fetch, r.sourcing.stalls = fetch{}, 0
 		r.out.Log(slog.LevelInfo, "installed a snapshot", "slot", uint64(checkpoint.Slot), "bytes", checkpoint.Size)
+		r.markVersion(checkpoint.Version)
 		r.snapshotStored(checkpoint)
 	}, commitFile(disk, scratchName(owner, "fetched"), snapshotName(owner, checkpoint.Slot))
 }

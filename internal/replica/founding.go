@@ -159,7 +159,7 @@ func (f *founding) missing() []string {
 // the charter holds its incarnation.
 func (r *Replica) adopt(c charter, known engine.Membership) {
 	next, seed := r.identity, r.founding.seed
-	next.charter, next.known = c, known
+	next.charter, next.known, next.cluster = c, known, c.clusterID()
 	r.founding = founding{}
 	if seed == nil {
 		r.become(next)

@@ -7,6 +7,8 @@ import (
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/replica/apply"
+	"github.com/synod/synod/internal/replica/upgrade"
+	"github.com/synod/synod/internal/version"
 	"github.com/synod/synod/internal/wire"
 )
 
@@ -21,6 +23,10 @@ type frame interface {
 	handle(r *Replica, e envelope) error
 }
 
+// A laterFrame is one that the first release does not know. It names the version that
+// does, and reaches only the peers that speak it.
+type laterFrame interface{ since() version.Number }
+
 const (
 	kindEnginePacket byte = iota + 1
 	kindForward
@@ -33,6 +39,7 @@ const (
 	kindHandoverRequest
 	kindPing
 	kindPong
+	kindAnnounce
 )
 
 // maxPacketBatches bounds the batches of one packet, most of which may be empty.
@@ -198,6 +205,8 @@ func readFrame(in *wire.Reader) frame {
 		return readChangeRequest(in)
 	case kindHandoverRequest:
 		return handoverRequest{epoch: in.Uint(), to: engine.NodeID(in.Word())}
+	case kindAnnounce:
+		return announce{upgrade.ReadAnnouncement(in)}
 	case kindPing:
 		return ping{number: in.Uint()}
 	case kindPong:

@@ -9,10 +9,11 @@ import (
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/offset"
 	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/replica/upgrade"
 )
 
 // A cluster that tolerates a fault also hides it. So every member pings every
-// other, whoever leads, and reports what it finds. No decision rests on that.
+// other, whoever leads, and reports what it finds.
 
 // Health is what a member has found out about its peers and its disk.
 type Health struct {
@@ -38,6 +39,8 @@ type PeerHealth struct {
 	// Skew is how far its wall clock is ahead of this member's, to within SkewBound,
 	// which is zero while that is not known.
 	Skew, SkewBound time.Duration
+	// Release is zero until the peer has been heard from.
+	Release upgrade.Release
 }
 
 // missedPulses is how many pings go unanswered before a peer counts as down.
@@ -77,13 +80,17 @@ func (r *Replica) pollHealth() {
 		r.watchMembers()
 	}
 	if r.due(h.pulseAt) {
-		h.pulseAt = r.now.Add(2 * r.cfg.ElectionTimeout)
+		h.pulseAt = r.now.Add(r.cfg.pulse())
 		r.wakeAt(h.pulseAt)
 		r.pingPeers()
+		r.reportObjectors()
 	}
 	if h.outdated && h.listing != 0 {
 		h.outdated, h.report = false, &Health{Tolerates: r.tolerance(), Syncs: h.syncs}
 		for _, p := range h.peers {
+			if a, ok := r.upgrading.census.Of(r.censusID(p.from)); ok {
+				p.Release = a.Release
+			}
 			h.report.Peers = append(h.report.Peers, p.PeerHealth)
 		}
 	}
@@ -129,17 +136,7 @@ func (r *Replica) pingPeers() {
 			r.mourn(p)
 		}
 	}
-	for seat := range r.applying.membership.All() {
-		if seat.ID == 0 || seat.Name == r.identity.name {
-			continue
-		}
-		r.sendTo(seat.Addr, seat.ID, ping{number: h.pulse.number})
-		// One that has been given a new address may be at either, and may be unable
-		// to say which, if it has a wrong one for this member.
-		if addr, ok := r.addressOf(seat.ID); ok && addr != seat.Addr {
-			r.sendTo(addr, seat.ID, ping{number: h.pulse.number})
-		}
-	}
+	r.sendToMembers(ping{number: h.pulse.number})
 }
 
 func (r *Replica) mourn(p *watchedPeer) {
@@ -157,6 +154,8 @@ func (r *Replica) peerGone(addr process.Address) {
 	for seat := range r.view.Membership.All() {
 		if at, _ := r.addressOf(seat.ID); at == addr && seat.ID != 0 {
 			r.engine.Gone(r.now, seat.ID)
+			r.upgrading.census.Forget(r.censusID(seat.ID))
+			r.upgrading.review = true
 			if p := watched(r.health.peers, seat.Name); p != nil {
 				r.mourn(p)
 			}
@@ -165,6 +164,7 @@ func (r *Replica) peerGone(addr process.Address) {
 }
 
 func (m ping) handle(r *Replica, e envelope) error {
+	r.noticeNode(e)
 	reply := pong{number: m.number, epoch: r.view.Epoch, applied: r.applying.applied, stalled: r.diskStalled()}
 	if r.cfg.WallClock != nil {
 		reply.wall = uint64(r.cfg.WallClock().UnixNano())

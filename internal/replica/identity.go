@@ -11,15 +11,24 @@ import (
 	"github.com/synod/synod/internal/journal"
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/snapshot"
+	"github.com/synod/synod/internal/version"
 	"github.com/synod/synod/internal/wire"
 )
 
-const identityVersion = 1
+// identityVersion is the format from cluster version 2 on. Until then format 1 is
+// written, which has no sections, so that the first release can come back.
+const identityVersion = 2
+
+// The sections of an identity. The version is first, and decides which others there may be.
+const (
+	tagVersion wire.Tag = iota + 1
+	tagCluster
+)
 
 // identity says whose data directory this is. It is the meta of a snapshot file
 // with no body, replaced whole whenever it changes:
 //
-//	version name engine id mustJoin charter known
+//	format name engine id mustJoin charter known sections
 type identity struct {
 	name   string
 	engine string
@@ -29,6 +38,10 @@ type identity struct {
 	charter  charter // has no founders while the member is blank
 	// known is a recent decided membership: whom to ask if the rest is lost.
 	known engine.Membership
+	// cluster is the hash of the charter as its founders encoded it; zero while blank.
+	cluster uint64
+	// version is the greatest cluster version that the directory may hold data of.
+	version version.Number
 }
 
 // alone reports whether the member knows of no other.
@@ -60,6 +73,12 @@ func (r *Replica) establishing(i identity) func(process.Disk) error {
 func (i identity) save(disk process.Disk) error {
 	b := wire.AppendBytes(wire.AppendBytes([]byte{identityVersion}, i.name), i.engine)
 	b = i.known.AppendTo(i.charter.appendTo(wire.AppendBool(wire.AppendWord(b, i.id), i.mustJoin)))
+	if i.version <= version.V1 {
+		b[0] = 1
+	} else {
+		b = wire.AppendSection(b, tagVersion, wire.AppendUint(nil, i.version))
+		b = wire.AppendSection(b, tagCluster, wire.AppendWord(nil, i.cluster))
+	}
 	if _, err := snapshot.Write(disk, identityScratchName, b, func(io.Writer) error { return nil }); err != nil {
 		return err
 	}
@@ -69,14 +88,39 @@ func (i identity) save(disk process.Disk) error {
 func loadIdentity(disk process.Disk) (i identity, err error) {
 	_, err = snapshot.Read(disk, identityName, func(meta []byte, _ io.Reader) error {
 		in := wire.NewReader(meta)
-		if version := in.Byte(); version != identityVersion {
-			return fmt.Errorf("it has format %d, and this release reads format %d", version, identityVersion)
+		format := in.Byte()
+		if format > identityVersion {
+			return fmt.Errorf("%w: the identity has format %d, and this release reads up to %d", version.ErrTooNew, format, identityVersion)
 		}
 		i = identity{
 			name: in.Text(), engine: in.Text(), id: engine.NodeID(in.Word()), mustJoin: in.Bool(),
-			charter: readCharter(in), known: engine.ReadMembership(in),
+			charter: readCharter(in), known: engine.ReadMembership(in), version: version.V1,
+		}
+		if format == 1 {
+			i.cluster = i.charter.clusterID()
+		} else {
+			i.readSections(in)
+		}
+		if i.version > version.Latest {
+			return version.TooNew("it", i.version, version.Latest)
 		}
 		return in.Finish()
 	})
 	return i, err
+}
+
+func (i *identity) readSections(in *wire.Reader) {
+	in.Sections(func(tag wire.Tag, in *wire.Reader) {
+		switch tag {
+		case tagVersion:
+			i.version = version.Number(in.Uint())
+		case tagCluster:
+			i.cluster = in.Word()
+		default:
+			in.Fail()
+		}
+	})
+	if i.version < version.V2 {
+		in.Fail()
+	}
 }

@@ -53,7 +53,7 @@ func (r *Replica) haltMisplaced(advice string) {
 
 func (r *Replica) receiveWhileMisplaced(e envelope, f frame) {
 	next := r.identity
-	if e.cluster != next.charter.clusterID() {
+	if e.cluster != next.cluster {
 		return
 	}
 	r.noteContact(e.from, e.addr) // it may have moved too

@@ -26,7 +26,26 @@ func (r *Replica) send(to engine.NodeID, f frame) {
 
 func (r *Replica) sendTo(addr process.Address, to engine.NodeID, f frame) {
 	parts := encodeFrame(envelope{cluster: r.admission.cluster, from: r.identity.id, to: to}, f)
-	r.out.Sends = append(r.out.Sends, process.Send{To: addr, Parts: parts, Urgent: isUrgent(f)})
+	send := process.Send{To: addr, Parts: parts, Urgent: isUrgent(f)}
+	if later, ok := f.(laterFrame); ok {
+		send.Needs = later.since()
+	}
+	r.out.Sends = append(r.out.Sends, send)
+}
+
+// sendToMembers sends a frame to every other member that has started.
+func (r *Replica) sendToMembers(f frame) {
+	for seat := range r.applying.membership.All() {
+		if seat.ID == 0 || seat.Name == r.identity.name {
+			continue
+		}
+		r.sendTo(seat.Addr, seat.ID, f)
+		// One that has been given a new address may be at either, and may be unable
+		// to say which, if it has a wrong one for this member.
+		if addr, ok := r.addressOf(seat.ID); ok && addr != seat.Addr {
+			r.sendTo(addr, seat.ID, f)
+		}
+	}
 }
 
 // isUrgent reports whether a frame may overtake those that carry data.

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/journal"
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/snapshot"
+	"github.com/synod/synod/internal/version"
 )
 
 // A Replica is a process.Process. Its events are process.Message and Gone, a
@@ -42,6 +44,7 @@ type Replica struct {
 	founding  founding
 	admission admission
 	health    health
+	upgrading upgrading
 	changes   []*Reconfiguration
 	handovers []*Handover
 
@@ -70,7 +73,10 @@ const (
 )
 
 // New returns a member that will recover its directory at the first Flush.
-func New(cfg Config) *Replica { return &Replica{cfg: cfg} }
+func New(cfg Config) *Replica {
+	cfg.Speaks = cmp.Or(cfg.Speaks, version.Latest)
+	return &Replica{cfg: cfg}
+}
 
 // A completion is the result of a job: what the process does next. It runs on
 // the process, so unlike the job it may touch the Replica.
@@ -125,12 +131,14 @@ func (r *Replica) Flush(now process.Time, out *process.Effects) process.Time {
 	case booting, stopping, halted:
 	}
 	r.publish()
+	out.Least = r.identity.version
 	return r.wake
 }
 
 // advance gives the engine its input, and carries out its output.
 func (r *Replica) advance() {
 	r.lookAtEngine()
+	r.pollUpgrade()
 	r.pollSession()
 	r.pollProposals()
 	r.pollAppeals()
@@ -146,6 +154,9 @@ func (r *Replica) advance() {
 		r.wakeAt(r.now) // what waited for a leader may have one now
 	}
 	o := r.engineOut
+	if r.markRaises(o.Records); r.phase == halted {
+		return
+	}
 	r.takeRecords(o)
 	r.takePackets(o.Packets)
 	r.takeBarriers(o.Barriers)
@@ -157,7 +168,9 @@ func (r *Replica) advance() {
 	r.pollFetch(o.Fetch)
 	o.Reset()
 
-	r.pollWrites()
+	if r.upgrading.marking == 0 {
+		r.pollWrites()
+	}
 	r.pollSnapshotRequests()
 	r.pollApplying()
 	r.pollSnapshots()
@@ -212,6 +225,9 @@ func isDamage(err error) bool {
 
 // explain turns a job's error into a sentence for the operator.
 func (r *Replica) explain(err error) error {
+	if errors.Is(err, version.ErrTooNew) {
+		return fmt.Errorf("data directory %s: %w", r.cfg.Dir, err)
+	}
 	if isDamage(err) {
 		return fmt.Errorf("%w (%s: %w); start the member again and it will refill from its peers", ErrDamaged, r.cfg.Dir, err)
 	}

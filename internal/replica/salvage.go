@@ -68,7 +68,7 @@ func Salvage(disk process.Disk, m machine.StateMachine, proceed func() error) (S
 	if found.snapshot != "" {
 		_, err = snapshot.Read(disk, found.snapshot, state.Restore)
 	}
-	s := Salvaged{Name: self.name, Engine: self.engine, ClusterID: self.charter.clusterID(), Snapshot: found.checkpoint.Slot}
+	s := Salvaged{Name: self.name, Engine: self.engine, ClusterID: self.cluster, Snapshot: found.checkpoint.Slot}
 	if err == nil {
 		err = found.runLog(state, &s, proceed)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/engine"
+	"github.com/synod/synod/internal/version"
 	"github.com/synod/synod/internal/wire"
 )
 
@@ -38,6 +39,8 @@ type Summary struct {
 	// the member has a cluster.
 	Health *Health
 
+	// Version is the cluster's, as far as this member has applied; zero until it has a cluster.
+	Version       version.Number
 	ClusterID     uint64
 	Incarnation   engine.NodeID
 	Leader        Peer // zero while none is known
@@ -104,6 +107,7 @@ func (r *Replica) summary() Summary {
 		Quarantine:    r.quarantine.cause(),
 		Health:        r.health.report,
 		LeaderChanges: r.published.LeaderChanges,
+		Version:       r.applying.version,
 		ClusterID:     r.admission.cluster,
 		Incarnation:   r.identity.id,
 		Epoch:         r.view.Epoch,

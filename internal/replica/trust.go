@@ -94,6 +94,7 @@ type notary struct {
 const (
 	signsVote byte = iota + 1
 	signsRequest
+	signsConsent
 )
 
 func (n *notary) signed(purpose byte, message []byte) []byte {
@@ -115,6 +116,9 @@ func (n *notary) Verify(voter string, message []byte, signature engine.Signature
 }
 
 func (n *notary) Vet(batch []byte) error {
+	if u, ok := apply.ReadRaise(batch); ok {
+		return n.vetRaise(u)
+	}
 	items, err := n.reader.ReadSigned(batch, maxBatchItems)
 	for i := 0; err == nil && i < len(items); i++ {
 		err = n.vetItem(items[i])

@@ -46,7 +46,7 @@ func (r *Replica) takeRecords(o *engine.Output) {
 	for _, record := range o.Records {
 		size := int64(len(record.Batch))
 		w.records = append(w.records, written{size: size, batch: record.Batch})
-		w.queued = append(w.queued, journal.Record(record))
+		w.queued = append(w.queued, journal.Record{Head: record.Head, Batch: record.Batch})
 		w.cacheBytes += size
 	}
 	if o.Release != 0 {

@@ -38,11 +38,13 @@ var classes = map[string]class{
 	"replica":   pure,
 	"snapshot":  pure,
 	"store":     pure,
+	"version":   pure,
 	"wire":      pure,
 
 	"sim": simulated,
 
 	"backup":      free,
+	"build":       free,
 	"causal":      free,
 	"gearhost":    free,
 	"ledgerapi":   free,

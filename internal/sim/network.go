@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/version"
 )
 
 // Network describes how frames travel. It may be changed at any time. Chances
@@ -34,6 +35,7 @@ type Packet struct {
 	Frame    []byte
 
 	urgent bool
+	needs  version.Number
 }
 
 // An Observer sees packets as they are sent and as they arrive.
@@ -87,9 +89,9 @@ func (w *World) send(from *Node, s process.Send) {
 	if from.Alter != nil {
 		frame = from.Alter(frame)
 	}
-	w.post(&Packet{From: from, To: to, Frame: frame, urgent: s.Urgent})
+	w.post(&Packet{From: from, To: to, Frame: frame, urgent: s.Urgent, needs: s.Needs})
 	if to.twin != nil && to.twin.Running() {
-		w.post(&Packet{From: from, To: to.twin, Frame: frame, urgent: s.Urgent})
+		w.post(&Packet{From: from, To: to.twin, Frame: frame, urgent: s.Urgent, needs: s.Needs})
 	}
 }
 
@@ -150,7 +152,7 @@ func (w *World) propagate(l *link, p *Packet) {
 }
 
 func (p *Packet) happen() {
-	if !p.To.Running() {
+	if !p.To.Running() || p.To.Speaks != 0 && p.needs > p.To.Speaks {
 		return
 	}
 	if o := p.To.world.Observer; o != nil {

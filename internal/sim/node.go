@@ -6,6 +6,7 @@ import (
 
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/sim/simdisk"
+	"github.com/synod/synod/internal/version"
 )
 
 // maxBacklog bounds the messages that wait for a paused node, as a socket's
@@ -20,6 +21,8 @@ type Node struct {
 	// Name and Key are what its certificate shows to the receivers of its frames.
 	Name string
 	Key  []byte
+	// Speaks, unless zero, is the greatest version that its process speaks.
+	Speaks version.Number
 	// Alter, if set, may replace each frame that it sends.
 	Alter func(frame []byte) []byte
 	Disk  *simdisk.Disk
@@ -61,6 +64,7 @@ type life struct {
 	timerAt  time.Duration // of the earliest timer in the world's queue, or zero
 	lanes    [process.Lanes]lane
 	diskHung int
+	least    version.Number // that a peer must speak
 }
 
 // Add returns a new node with an empty disk.
@@ -207,7 +211,9 @@ func (l *life) carryOut(out *process.Effects) {
 	for _, line := range out.Logs {
 		l.embedder.Log(line)
 	}
+	l.least = max(l.least, out.Least)
 	for _, s := range out.Sends {
+		s.Needs = max(s.Needs, l.least)
 		l.node.world.send(l.node, s)
 	}
 	for _, h := range out.Hangups {

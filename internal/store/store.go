@@ -8,6 +8,7 @@ import (
 
 	"github.com/synod/synod/internal/keytree"
 	"github.com/synod/synod/internal/machine"
+	cluster "github.com/synod/synod/internal/version"
 )
 
 // A View is the store's whole state, for reading.
@@ -25,6 +26,9 @@ type View struct {
 	sweep  sweep
 	alarms []Alarm // sorted; replaced, never changed
 	audit  Audit
+
+	// clusterVersion is the replica's to keep, so no snapshot of the store holds it.
+	clusterVersion cluster.Number
 }
 
 // A Store is a [machine.TimedMachine]. Its methods must not run at the same time
@@ -45,6 +49,7 @@ func New() *Store { return &Store{state: emptyView()} }
 
 func emptyView() View {
 	return View{
+		clusterVersion: cluster.V1,
 		// As in etcd, revision 0 can be compacted once.
 		history:   History{rev: 1, compacted: -1, floor: -1},
 		sweep:     sweep{target: -1},
@@ -72,6 +77,9 @@ func (s *Store) View() *View {
 	}
 	return s.frozen
 }
+
+// UseVersion implements [machine.Versioned].
+func (s *Store) UseVersion(v cluster.Number) { s.frozen, s.state.clusterVersion = nil, v }
 
 // Peek returns the present state without freezing it, for short reads. It is
 // valid only until the store next changes; what is read from it stays valid.

@@ -19,6 +19,13 @@ func (p *PBFT) journal(m message.Message, batch []byte) engine.WriteSeq {
 	return p.out.Append(head, batch)
 }
 
+// journalProof stores a proof where a batch would be, so that it is read back only on demand.
+func (p *PBFT) journalProof(m message.Decided, proof []byte) engine.WriteSeq {
+	write := p.journal(m, proof)
+	p.out.Records[len(p.out.Records)-1].Proof = true
+	return write
+}
+
 func (d *disk) synced(through engine.WriteSeq) {
 	for ; d.durable < through; d.durable++ {
 		d.sizes, d.backlog = d.sizes[1:], d.backlog-d.sizes[0]

@@ -74,7 +74,7 @@ func (p *PBFT) decide(proof message.Proof, batch []byte) {
 		stored = storedBatch{write: p.journal(message.Learned{Slot: s.number, Batch: e.Batch}, batch), size: int64(len(batch))}
 	}
 	s.batches = nil
-	p.extendLog(e, stored, p.journal(message.Decided{Slot: s.number, Entry: e}, proof.Encode()))
+	p.extendLog(e, stored, p.journalProof(message.Decided{Slot: s.number, Entry: e}, proof.Encode()))
 
 	if e.Readmits.ID != 0 {
 		p.beginEra()

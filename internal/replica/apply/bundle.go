@@ -23,7 +23,7 @@ const (
 	MaxBundleSpan = 4096
 )
 
-// A batch is a run of items, each an Opening or a Bundle, bare or Signed:
+// A batch is a Raise, or a run of items, each an Opening or a Bundle, bare or Signed:
 //
 //	opening   1 origin nonce replaces count clientAddr...
 //	bundle    2 origin session seq floor count (id data)...
@@ -32,6 +32,7 @@ const (
 	kindOpening byte = iota + 1
 	kindBundle
 	kindSigned
+	kindRaise
 )
 
 // An Opening asks for a new session. It takes effect only if Replaces names the

@@ -38,6 +38,7 @@ func (s *State) Salvage() *Salvage { return &Salvage{state: s, ran: map[bundleID
 // Apply runs a slot, which need not follow the last.
 func (v *Salvage) Apply(at engine.Position, batch []byte) {
 	s := v.state
+	s.raise(batch)
 	s.position = engine.Position{Slot: at.Slot, Time: max(at.Time, s.position.Time)}
 	s.requests.expire(s.position.Time)
 	if s.timed != nil {

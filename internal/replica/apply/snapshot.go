@@ -2,7 +2,6 @@ package apply
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -10,22 +9,28 @@ import (
 
 	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/engine"
+	"github.com/synod/synod/internal/version"
 	"github.com/synod/synod/internal/wire"
 )
 
-// ErrVersion means that a snapshot was written by a later release.
-var ErrVersion = errors.New("unknown format of replicated state")
-
 // A snapshot's meta and body are:
 //
-//	meta      version slot time mark membership [archive]
+//	meta      format slot time mark membership sections
 //	body      size(8) sessions requests machine
 //	session   origin nonce opened clientAddrs floor count (seq count result...)...
 //	request   id hash ranAt result
 //	result    code data
 //
-// where size is that of the sessions and requests, each a count and its items.
-const snapshotVersion = 1
+// where size is that of the sessions and requests, each a count and its items. Format 1
+// is written while the cluster version is 1. In place of sections it has the archive's
+// mark alone, if there is one.
+const snapshotVersion = 2
+
+// The sections of the meta. The version is first, and decides which others there may be.
+const (
+	tagVersion wire.Tag = iota + 1
+	tagArchive
+)
 
 // Frozen is a state at one slot, ready to be written on any lane.
 type Frozen struct {
@@ -38,7 +43,7 @@ type Frozen struct {
 // Freeze returns the present state. It copies no results.
 func (s *State) Freeze() *Frozen {
 	f := &Frozen{
-		Checkpoint: engine.Checkpoint{Position: s.position, Membership: s.membership, Archive: s.archive.Mark()},
+		Checkpoint: engine.Checkpoint{Position: s.position, Membership: s.membership, Archive: s.archive.Mark(), Version: s.version},
 		requests:   s.requests.queue,
 		machine:    s.machine.Freeze(),
 	}
@@ -54,8 +59,15 @@ func (s *State) Freeze() *Frozen {
 func (f *Frozen) Meta() []byte {
 	c := f.Checkpoint
 	b := wire.AppendInt(wire.AppendUint([]byte{snapshotVersion}, c.Slot), c.Time)
-	if b = c.Membership.AppendTo(append(b, c.Mark[:]...)); c.Archive.Size > 0 {
-		b = c.Archive.AppendTo(b)
+	if b = c.Membership.AppendTo(append(b, c.Mark[:]...)); c.Version <= version.V1 {
+		if b[0] = 1; c.Archive.Size > 0 {
+			b = c.Archive.AppendTo(b)
+		}
+		return b
+	}
+	b = wire.AppendSection(b, tagVersion, wire.AppendUint(nil, c.Version))
+	if c.Archive.Size > 0 {
+		b = wire.AppendSection(b, tagArchive, c.Archive.AppendTo(nil))
 	}
 	return b
 }
@@ -63,18 +75,40 @@ func (f *Frozen) Meta() []byte {
 // ReadMeta decodes what Meta wrote.
 func ReadMeta(meta []byte) (engine.Checkpoint, error) {
 	in := wire.NewReader(meta)
-	if version := in.Byte(); version != snapshotVersion {
-		return engine.Checkpoint{}, fmt.Errorf("%w: the snapshot has format %d, and this release reads format %d", ErrVersion, version, snapshotVersion)
+	format := in.Byte()
+	if format > snapshotVersion {
+		return engine.Checkpoint{}, fmt.Errorf("%w: the snapshot has format %d, and this release reads up to %d", version.ErrTooNew, format, snapshotVersion)
 	}
-	c := engine.Checkpoint{Position: engine.Position{Slot: engine.Slot(in.Uint()), Time: time.Duration(in.Int())}}
+	c := engine.Checkpoint{Version: version.V1, Position: engine.Position{Slot: engine.Slot(in.Uint()), Time: time.Duration(in.Int())}}
 	copy(c.Mark[:], in.Take(len(c.Mark)))
-	if c.Membership = engine.ReadMembership(in); c.Membership.Since > c.Slot {
+	if c.Membership = engine.ReadMembership(in); c.Membership.Since > c.Slot || format == 0 {
 		in.Fail()
 	}
-	if in.Len() > 0 {
+	if format > 1 {
+		readSections(in, &c)
+	} else if in.Len() > 0 {
 		c.Archive = archive.ReadMark(in)
 	}
+	if c.Version > version.Latest {
+		return engine.Checkpoint{}, version.TooNew("the snapshot", c.Version, version.Latest)
+	}
 	return c, in.Finish()
+}
+
+func readSections(in *wire.Reader, c *engine.Checkpoint) {
+	in.Sections(func(tag wire.Tag, in *wire.Reader) {
+		switch tag {
+		case tagVersion:
+			c.Version = version.Number(in.Uint())
+		case tagArchive:
+			c.Archive = archive.ReadMark(in)
+		default:
+			in.Fail()
+		}
+	})
+	if c.Version < version.V2 {
+		in.Fail()
+	}
 }
 
 // WriteBody writes the snapshot's body.
@@ -123,7 +157,11 @@ func (s *State) Restore(meta []byte, body io.Reader) error {
 	if err := s.archive.Resume(c.Archive); err != nil {
 		return err
 	}
-	return s.machine.Restore(body)
+	if err := s.machine.Restore(body); err != nil {
+		return err
+	}
+	s.useVersion(c.Version)
+	return nil
 }
 
 func (s *State) readTables(in *wire.Reader) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/version"
 )
 
 // State is everything that a snapshot holds. It belongs to process.LaneState.
@@ -16,6 +17,7 @@ type State struct {
 	timed   machine.TimedMachine // the same machine, if it keeps time
 	archive *archive.Archive     // empty unless the machine is an archiving one
 
+	version    version.Number
 	position   engine.Position
 	membership engine.Membership
 	sessions   []*session // in the order of their members' first opening
@@ -23,10 +25,13 @@ type State struct {
 
 	reader Reader
 	report Report // of the work since the last call of Report
+	// stopped is set once the log has gone beyond this release. Nothing more is applied.
+	stopped error
 }
 
 // A Report tells the rest of the replica what has been applied.
 type Report struct {
+	Version    version.Number
 	Slot       engine.Slot
 	Time       time.Duration
 	Membership engine.Membership
@@ -42,7 +47,7 @@ type Report struct {
 // New returns the state before slot 1, as seen by the given member.
 func New(self engine.NodeID, m machine.StateMachine, founding engine.Membership) *State {
 	timed, _ := m.(machine.TimedMachine)
-	return &State{self: self, machine: m, timed: timed, archive: archive.New(nil), membership: founding}
+	return &State{version: version.V1, self: self, machine: m, timed: timed, archive: archive.New(nil), membership: founding}
 }
 
 // UseArchive gives an archiving machine its archive, before anything else is done.
@@ -51,11 +56,23 @@ func (s *State) UseArchive(a *archive.Archive) {
 	s.machine.(machine.ArchivingMachine).UseArchive(a)
 }
 
-// Flush writes out what the machine has archived.
-func (s *State) Flush() error { return s.archive.Flush() }
+// Flush writes out what the machine has archived. It fails with version.ErrTooNew if
+// Apply has stopped at a version that this release does not speak.
+func (s *State) Flush() error {
+	if s.stopped != nil {
+		return s.stopped
+	}
+	return s.archive.Flush()
+}
 
 // Apply runs the next slot.
 func (s *State) Apply(d engine.Decision, batch []byte) {
+	if s.raise(batch) {
+		batch = nil
+	}
+	if s.stopped != nil {
+		return
+	}
 	if d.Slot != s.position.Slot+1 {
 		panic("apply: a slot is out of order")
 	}
@@ -76,7 +93,7 @@ func (s *State) Apply(d engine.Decision, batch []byte) {
 func (s *State) Report() Report {
 	report := s.report
 	s.report = Report{}
-	report.Slot, report.Time, report.Membership = s.position.Slot, s.position.Time, s.membership
+	report.Version, report.Slot, report.Time, report.Membership = s.version, s.position.Slot, s.position.Time, s.membership
 	if s.timed != nil {
 		report.Wake, report.Waiting = s.timed.NextWake()
 	}

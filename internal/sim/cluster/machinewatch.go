@@ -9,6 +9,7 @@ import (
 
 	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/version"
 )
 
 // history is the one true sequence of calls to the state machine, as first made
@@ -86,6 +87,14 @@ type archiveWatch struct{ of *machineWatch }
 func (w archiveWatch) UseArchive(a machine.Archive) {
 	w.of.archive = a.(*archive.Archive)
 	w.of.inner.(machine.ArchivingMachine).UseArchive(a)
+}
+
+func (w archiveWatch) UseVersion(v version.Number) { w.of.UseVersion(v) }
+
+func (w *machineWatch) UseVersion(v version.Number) {
+	if m, ok := w.inner.(machine.Versioned); ok {
+		m.UseVersion(v)
+	}
 }
 
 func (w timedWatch) NextWake() (time.Duration, bool) { return w.timed.NextWake() }

@@ -14,6 +14,7 @@ import (
 	"github.com/synod/synod/internal/replica"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/simdisk"
+	"github.com/synod/synod/internal/version"
 )
 
 // A Member is one machine of a cluster, through all its boots.
@@ -24,6 +25,8 @@ type Member struct {
 	*sim.Node
 	// Join is the setting for the next Start.
 	Join bool
+	// Holds is that of --hold-version. With Node.Speaks, it is read at the next Start.
+	Holds bool
 	// Observer says that it is no member, and follows an engine that expects lies.
 	Observer bool
 	// Skew is how far its wall clock is ahead of the world's.
@@ -62,6 +65,9 @@ func (m *Member) Machine() machine.StateMachine { return m.machine.inner }
 // Leads reports whether the member believes that it leads.
 func (m *Member) Leads() bool { return m.Status.Leader.Name == m.Name }
 
+// Old reports whether the member stands in for the release before this one.
+func (m *Member) Old() bool { return m.Speaks != 0 && m.Speaks < version.Latest }
+
 // Removed reports whether the member stopped because it is one no longer.
 func (m *Member) Removed() bool { return errors.Is(m.Err, replica.ErrRemoved) }
 
@@ -87,6 +93,7 @@ func (m *Member) Start() {
 		Self: m.Peer(), Dir: m.Name, Peers: peers, Join: m.Join, ClientAddrs: []string{m.Name + ":client"},
 		Machine: watched, Doubter: m, EngineName: c.Engine, NewEngine: m.newEngine, Rand: sim.NewRand(c.World.Rand.Uint64(), 1),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.ElectionTimeout / 5, Limits: c.Limits,
+		Speaks: m.Speaks, HoldVersion: m.Holds,
 		WallClock: func() time.Time { return time.Unix(1<<30, 0).Add(c.World.Now() + m.Skew) },
 	}
 	if c.Kind.Byzantine {
@@ -172,6 +179,9 @@ func (m *Member) statusChanged(s *replica.Status) {
 		}
 		m.Incarnation, m.Damaged = s.Incarnation, false
 	}
+	if m.Old() && s.Version > m.Speaks {
+		c.Violate(Agreement, "%s applied cluster version %d, which its release does not speak", m.Name, s.Version)
+	}
 	if s.Faults != old.Faults {
 		c.checkSuspects(m)
 	}
@@ -222,6 +232,7 @@ func (m embedder) Ended(err error) {
 	case errors.Is(err, simdisk.ErrIO), errors.Is(err, simdisk.ErrFull):
 		c.Count(PathDiskHalt)
 	case errors.Is(err, replica.ErrDamaged) && m.Damaged:
+	case errors.Is(err, version.ErrTooNew) && m.Old():
 	case errors.Is(err, replica.ErrDataLost) && !c.quorumIsIntact():
 	case errors.Is(err, replica.ErrMisplaced) && c.isMisplaced(m.Member):
 	case errors.Is(err, replica.ErrRemoved) && c.decided.wasRemoved(m.Incarnation):

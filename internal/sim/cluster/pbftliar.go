@@ -64,6 +64,9 @@ func (l *pbftLiar) Propose(now process.Time, batch []byte) {
 }
 
 func (l *pbftLiar) doctor(batch []byte) (doctored []byte) {
+	if _, raises := apply.ReadRaise(batch); raises {
+		return batch
+	}
 	items, _ := new(apply.Reader).ReadSigned(batch, len(batch))
 	for _, item := range items {
 		if l.member.liesTo(item.Origin, Censor) {
