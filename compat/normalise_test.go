@@ -30,6 +30,8 @@ import (
 //     framing of every response by itself.
 //  7. etcd drops a progress request while a watcher is catching up, so it is
 //     asked until it answers. Synod is asked once.
+//  8. etcd creates and cancels a watcher under its present revision, even if
+//     events are owed. Synod must name the revision before the first of those.
 //
 // Never sent, because etcd's answer is undefined:
 //
@@ -77,6 +79,14 @@ func normaliseTTL(want, got *pb.LeaseTimeToLiveResponse, slack time.Duration) {
 	apart := max(want.TTL-got.TTL, got.TTL-want.TTL)
 	if want.TTL > 0 && apart <= 1+int64(slack.Round(time.Second).Seconds()) {
 		got.TTL = want.TTL
+	}
+}
+
+// normaliseOwed applies rule 8 to etcd's reply about a watcher that has been sent
+// nothing from its start on.
+func normaliseOwed(want *pb.WatchResponse, start int64) {
+	if subject.Name != etcd.Name && start > 0 {
+		want.Header.Revision = min(want.Header.Revision, max(start-1, 1))
 	}
 }
 

@@ -44,8 +44,9 @@ func (s *sequence) closeStreams() {
 	s.streams = nil
 }
 
-// control sends a request on both streams, and returns the replies to it.
-func (s *sequence) control(p *streamPair, r *pb.WatchRequest) []*pb.WatchResponse {
+// control sends a request on both streams, and returns the replies to it. If it is
+// about a watcher that has been sent nothing, owedFrom is that watcher's start.
+func (s *sequence) control(p *streamPair, r *pb.WatchRequest, owedFrom int64) []*pb.WatchResponse {
 	must(s.t, p.member.Ready(bounded(s.t)))
 	s.reached.fields(r.ProtoReflect())
 	want, got := p.want.control(r), p.got.control(r)
@@ -53,6 +54,8 @@ func (s *sequence) control(p *streamPair, r *pb.WatchRequest) []*pb.WatchRespons
 		s.fatalf("replies differ for %s\netcd: %v\n%s: %v", describe(r), want, p.member.Name, got)
 	}
 	for i := range want {
+		s.revision = max(s.revision, want[i].Header.Revision)
+		normaliseOwed(want[i], owedFrom)
 		s.equal(r, want[i], got[i])
 		s.reached.fields(want[i].ProtoReflect())
 	}
@@ -72,7 +75,7 @@ func (s *sequence) watch(p *streamPair, r *pb.WatchCreateRequest) {
 			}
 		}
 	}
-	created := s.control(p, createRequest(r))[0]
+	created := s.control(p, createRequest(r), r.StartRevision)[0]
 	if created.Canceled {
 		s.reached["watch refused: "+created.CancelReason]++
 		return
@@ -88,14 +91,16 @@ func (s *sequence) watch(p *streamPair, r *pb.WatchCreateRequest) {
 		want := p.want.awaitCompacted()
 		s.equal(r, want, p.got.awaitCompacted())
 		s.reached.fields(want.ProtoReflect())
-		s.cancel(p, created.WatchId)
+		s.cancelOwed(p, created.WatchId, r.StartRevision)
 	default:
 		s.reached[pastWatch]++
 	}
 }
 
-func (s *sequence) cancel(p *streamPair, id int64) {
-	s.control(p, &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CancelRequest{CancelRequest: &pb.WatchCancelRequest{WatchId: id}}})
+func (s *sequence) cancel(p *streamPair, id int64) { s.cancelOwed(p, id, 0) }
+
+func (s *sequence) cancelOwed(p *streamPair, id, owedFrom int64) {
+	s.control(p, &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CancelRequest{CancelRequest: &pb.WatchCancelRequest{WatchId: id}}}, owedFrom)
 	delete(p.watchers, id)
 }
 
@@ -103,7 +108,7 @@ func (s *sequence) cancel(p *streamPair, id int64) {
 func (s *sequence) cancelAny(p *streamPair) {
 	id := pick(s.generator, append(slices.Sorted(maps.Keys(p.watchers)), 0, 999)...)
 	if id == anchorID {
-		s.control(p, &pb.WatchRequest{})
+		s.control(p, &pb.WatchRequest{}, 0)
 		return
 	}
 	s.settle()

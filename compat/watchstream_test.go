@@ -136,6 +136,9 @@ func (w *watchStream) takeEvents(id int64) *pb.WatchResponse {
 		if fault := framingFault(w.watchers[id], previous, r); fault != "" {
 			w.s.fatalf("%s sent %s to %s", w.system, fault, describe(w.watchers[id]))
 		}
+		if w.system != etcd.Name && previous != nil && previous.Header.Revision >= r.Events[0].Kv.ModRevision {
+			w.s.fatalf("%s sent a header of revision %d ahead of an event to %s", w.system, previous.Header.Revision, describe(w.watchers[id]))
+		}
 		if r.Fragment {
 			w.s.reached["fragment from "+w.system]++
 		}
@@ -152,7 +155,7 @@ func framingFault(watcher *pb.WatchCreateRequest, previous, r *pb.WatchResponse)
 	switch {
 	case len(r.Events) == 0:
 		return "an empty response"
-	case r.Header.GetRevision() < last(r):
+	case !r.Fragment && r.Header.GetRevision() < last(r):
 		return "a header older than its events"
 	case r.Header.ClusterId == 0 || r.Header.MemberId == 0 || r.Header.RaftTerm == 0:
 		return "an incomplete header"

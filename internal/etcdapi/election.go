@@ -1,7 +1,9 @@
 package etcdapi
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/codes"
@@ -86,25 +88,32 @@ func (q *queues) observe(ctx context.Context, r *cpb.LeaderRequest, send func(*c
 	if _, err = q.currentView(ctx); err != nil {
 		return err
 	}
-	for queue := queueOf(r.Name); err == nil; {
+	for queue, from := queueOf(r.Name), int64(0); err == nil; {
 		var first *cpb.LeaderResponse
-		if first, err = q.awaitLeader(ctx, queue); err == nil {
-			err = q.followTerm(ctx, first, send)
+		if first, err = q.awaitLeader(ctx, queue, from); err == nil {
+			from, err = q.followTerm(ctx, first, send)
 		}
 	}
 	return err
 }
 
-func (q *queues) awaitLeader(ctx context.Context, queue store.Span) (*cpb.LeaderResponse, error) {
-	for {
-		res, err := q.localView().Range(headOf(queue))
+// awaitLeader returns the first leader from a revision on, so that an observer that
+// lags misses none. If that revision is zero or has been compacted, it starts at the present.
+func (q *queues) awaitLeader(ctx context.Context, queue store.Span, from int64) (*cpb.LeaderResponse, error) {
+	for head := headOf(queue); ; from = 0 {
+		head.Revision = from
+		res, err := q.localView().Range(head)
+		if errors.Is(err, store.ErrCompacted) {
+			continue
+		}
 		if err != nil {
 			return nil, storeError(err)
 		}
+		at := cmp.Or(from, res.Revision)
 		if len(res.KVs) > 0 {
-			return q.leaderReply(res.Revision, &res.KVs[0]), nil
+			return q.leaderReply(at, &res.KVs[0]), nil
 		}
-		events, err := q.awaitEvents(ctx, res.Revision, store.Watch{Span: queue, NoDelete: true})
+		events, err := q.awaitEvents(ctx, at, store.Watch{Span: queue, NoDelete: true})
 		if err != nil {
 			return nil, err
 		}
@@ -114,24 +123,23 @@ func (q *queues) awaitLeader(ctx context.Context, queue store.Span) (*cpb.Leader
 	}
 }
 
-// followTerm sends one leader's values until its key is deleted, or until
-// compaction has taken some of them.
-func (q *queues) followTerm(ctx context.Context, first *cpb.LeaderResponse, send func(*cpb.LeaderResponse) error) error {
+// followTerm sends one leader's values until its key is deleted, and returns the
+// revision of that. It returns zero if compaction has taken some of them.
+func (q *queues) followTerm(ctx context.Context, first *cpb.LeaderResponse, send func(*cpb.LeaderResponse) error) (int64, error) {
 	if err := send(first); err != nil {
-		return err
+		return 0, err
 	}
 	for seen := first.Header.Revision; ; {
 		events, err := q.awaitEvents(ctx, seen, store.Watch{Span: store.Span{Key: first.Kv.Key}})
 		if len(events) == 0 {
-			return err
+			return 0, err
 		}
 		for _, e := range events {
-			if e.KV.Version == 0 {
-				return nil
+			if seen = e.KV.ModRevision; e.KV.Version == 0 {
+				return seen, nil
 			}
-			seen = e.KV.ModRevision
 			if err := send(q.leaderReply(seen, &e.KV)); err != nil {
-				return err
+				return 0, err
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package etcdapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -12,6 +13,10 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	cpb "github.com/synod/synod/internal/etcdapi/concurrencypb"
 )
 
 func create(t *testing.T, stream pb.Watch_WatchClient, r *pb.WatchCreateRequest) *pb.WatchResponse {
@@ -132,4 +137,69 @@ func TestLeaseEndsByItselfButNotEarly(t *testing.T) {
 		t.Fatalf("the lease ended %v after its renewal was sent", lived)
 	}
 	same(t, "afterwards", must(m.TimeToLive(ctx, lease.ID)).TTL, -1)
+}
+
+// openPlainWatch opens a stream that does not come from etcd's Go client.
+func (m member) openPlainWatch(ctx context.Context, t *testing.T) pb.Watch_WatchClient {
+	conn := must(grpc.NewClient(strings.TrimPrefix(m.Endpoints()[0], "http://"), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	t.Cleanup(func() { same(t, "hanging up", conn.Close(), nil) })
+	return must(pb.NewWatchClient(conn).Watch(ctx))
+}
+
+func TestAClientThatResumesAfterEachHeaderGetsEveryEventOnce(t *testing.T) {
+	ctx, m := startOne(t, Config{})
+	const puts = 20
+	for range puts {
+		must(m.Put(ctx, "k", strings.Repeat("x", watchBudget/4)))
+	}
+	for next, at := int64(2), int64(1); next < 2+puts; {
+		connected, hangUp := context.WithCancel(ctx)
+		at = create(t, must(m.rawWatch(connected)), &pb.WatchCreateRequest{Key: []byte("k"), StartRevision: at}).Header.Revision + 1
+		same(t, "where it resumes after the creation", at, next)
+		got := <-m.Watch(connected, "k", clientv3.WithRev(at))
+		hangUp()
+		for _, e := range got.Events {
+			same(t, "an event", e.Kv.ModRevision, next)
+			next++
+		}
+		at = got.Header.Revision + 1
+		same(t, "where it resumes after events", at, next)
+	}
+}
+
+func TestAFragmentsHeaderCoversOnlyWhatItsClientShows(t *testing.T) {
+	ctx, m := startOne(t, Config{})
+	for _, key := range []string{"a", "b", "c"} {
+		must(m.Put(ctx, key, strings.Repeat("x", 900<<10)))
+	}
+	deleted := must(m.Delete(ctx, "", clientv3.WithPrefix())).Header.Revision
+	stream := m.openPlainWatch(ctx, t)
+	create(t, stream, &pb.WatchCreateRequest{RangeEnd: []byte{0}, StartRevision: deleted, PrevKv: true, Fragment: true})
+	for _, want := range []string{"2 true 4", "1 false 5"} {
+		got := must(stream.Recv())
+		same(t, "events, fragment and revision", fmt.Sprint(len(got.Events), got.Fragment, got.Header.Revision), want)
+	}
+	joined := <-m.Watch(ctx, "", clientv3.WithPrefix(), clientv3.WithRev(deleted), clientv3.WithPrevKV(), clientv3.WithFragment())
+	same(t, "events and revision, as joined by the Go client", []any{len(joined.Events), joined.Header.Revision}, "[3 5]")
+}
+
+func TestAnObserverThatLagsMissesNoLeader(t *testing.T) {
+	ctx, m := startOne(t, Config{})
+	must(m.Put(ctx, "e/1", "first"))
+	var told []string
+	enough := errors.New("enough")
+	q := &queues{kvService: kvService{Server: m.server}}
+	err := q.observe(ctx, &cpb.LeaderRequest{Name: []byte("e")}, func(r *cpb.LeaderResponse) error {
+		if told = append(told, fmt.Sprintf("%s@%d", r.Kv.Value, r.Header.Revision)); len(told) == 1 {
+			for _, op := range []clientv3.Op{
+				clientv3.OpPut("e/2", "second"), clientv3.OpDelete("e/1"), clientv3.OpPut("e/2", "again"), clientv3.OpDelete("e/2"),
+				clientv3.OpPut("e/3", "third"), clientv3.OpDelete("e/3"), clientv3.OpPut("e/4", "last"),
+			} {
+				must(m.Do(ctx, op))
+			}
+		}
+		return map[string]error{"last": enough}[string(r.Kv.Value)]
+	})
+	same(t, "the end", err, enough)
+	same(t, "leaders", told, "[first@2 second@4 again@5 third@7 last@9]")
 }

@@ -1,6 +1,7 @@
 package etcdapi
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -8,7 +9,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/synod/synod/internal/store"
 )
@@ -16,6 +17,9 @@ import (
 // watchBudget is about how many bytes of events a stream takes from the store at
 // a time, and so what it holds while its client does not read.
 const watchBudget = 256 << 10
+
+// fragmentBytes is what a message has for events, after its header.
+const fragmentBytes = maxMessageBytes - 128
 
 // refusals has etcd's words for the reasons to refuse a watcher.
 var refusals = map[error]string{
@@ -89,7 +93,9 @@ func (c *watchCall) handle(req *pb.WatchRequest) error {
 	c.hub.catchUp()
 	switch r := req.RequestUnion.(type) {
 	case *pb.WatchRequest_CreateRequest:
-		c.hub.do(func() { c.watchers.Create(parseWatch(r.CreateRequest)) })
+		w := parseWatch(r.CreateRequest)
+		w.JoinsFragments = isGoClient(c.client.Context())
+		c.hub.do(func() { c.watchers.Create(w) })
 	case *pb.WatchRequest_CancelRequest:
 		// A watcher that was keeping up still hears of what came before.
 		if err := c.deliver(); err != nil {
@@ -102,13 +108,21 @@ func (c *watchCall) handle(req *pb.WatchRequest) error {
 	return c.deliver()
 }
 
+// isGoClient reports whether a call comes from etcd's Go client, which states its version in each.
+func isGoClient(ctx context.Context) bool {
+	return len(metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataClientAPIVersionKey)) > 0
+}
+
 func parseWatch(r *pb.WatchCreateRequest) store.Watch {
 	w := store.Watch{
 		Span: store.Span{Key: r.GetKey(), End: r.GetRangeEnd()},
 		ID:   r.GetWatchId(), Start: r.GetStartRevision(),
 		NoPut:    slices.Contains(r.GetFilters(), pb.WatchCreateRequest_NOPUT),
 		NoDelete: slices.Contains(r.GetFilters(), pb.WatchCreateRequest_NODELETE),
-		PrevKV:   r.GetPrevKv(), ProgressNotify: r.GetProgressNotify(), Fragment: r.GetFragment(),
+		PrevKV:   r.GetPrevKv(), ProgressNotify: r.GetProgressNotify(),
+	}
+	if r.GetFragment() {
+		w.FragmentBytes = fragmentBytes
 	}
 	if len(w.Key) == 0 {
 		w.Key = []byte{0} // the least key there can be
@@ -133,31 +147,10 @@ func (c *watchCall) deliver() error {
 }
 
 func (c *watchCall) send(r *store.WatchResponse) error {
-	for events := watchEvents(r.Events); ; {
-		n := len(events)
-		if r.Fragment {
-			n = fragmentLen(events)
-		}
-		err := c.client.Send(&pb.WatchResponse{
-			Header: c.header(r.Revision), WatchId: r.ID, Events: events[:n], Fragment: n < len(events),
-			Created: r.Created, Canceled: r.Canceled, CancelReason: refusals[r.Refusal], CompactRevision: r.CompactRevision,
-		})
-		if events = events[n:]; err != nil || len(events) == 0 {
-			return err
-		}
-	}
-}
-
-// fragmentLen returns how many events fit in one message. The first always does.
-func fragmentLen(events []*mvccpb.Event) int {
-	const headerBytes, framingBytes = 64, 4
-	size := headerBytes
-	for i, e := range events {
-		if size += framingBytes + proto.Size(e); size >= maxMessageBytes && i > 0 {
-			return i
-		}
-	}
-	return len(events)
+	return c.client.Send(&pb.WatchResponse{
+		Header: c.header(r.Revision), WatchId: r.ID, Events: watchEvents(r.Events), Fragment: r.Fragment,
+		Created: r.Created, Canceled: r.Canceled, CancelReason: refusals[r.Refusal], CompactRevision: r.CompactRevision,
+	})
 }
 
 func watchEvents(events []store.Event) []*mvccpb.Event {

@@ -33,12 +33,12 @@ func (s *WatchStream) Next(v *View, budget int) []WatchResponse {
 			out, s.lost = append(out, w.overtaken(v.history.compacted)), append(s.lost, w)
 			continue
 		}
-		if events := w.read(v, &budget); len(events) > 0 {
-			out = append(out, WatchResponse{ID: w.ID, Revision: s.rev, Events: events, Fragment: w.Fragment})
-			w.spoke = true
-		}
+		events, through := w.read(v, &budget), s.rev
 		if w.queued = w.unread.from <= w.unread.to; w.queued {
-			s.ready = append(s.ready, w)
+			s.ready, through = append(s.ready, w), w.unread.from-1
+		}
+		if len(events) > 0 {
+			out, w.spoke = w.respond(out, events, through), true
 		}
 	}
 	if len(s.ready) == 0 && s.asked > 0 {
@@ -87,11 +87,36 @@ func (w *watcher) read(v *View, budget *int) (events []Event) {
 			}
 		}
 		events = append(events, e)
-		*budget -= e.KV.size() + e.Prev.size()
+		*budget -= e.size()
 	}
 	w.unread.from = w.unread.to + 1
 	return events
 }
+
+// respond appends the response that brings w through a revision, in fragments if need be.
+func (w *watcher) respond(out []WatchResponse, events []Event, through int64) []WatchResponse {
+	for n := w.fitting(events); n < len(events); n = w.fitting(events) {
+		part := WatchResponse{ID: w.ID, Revision: events[n].KV.ModRevision - 1, Events: events[:n], Fragment: true}
+		if w.JoinsFragments {
+			part.Revision = through
+		}
+		out, events = append(out, part), events[n:]
+	}
+	return append(out, WatchResponse{ID: w.ID, Revision: through, Events: events})
+}
+
+// fitting returns how many of the events go in w's next response.
+func (w *watcher) fitting(events []Event) int {
+	for i, size := 0, 0; w.FragmentBytes > 0 && i < len(events); i++ {
+		if size += events[i].size(); size > w.FragmentBytes && i > 0 {
+			return i
+		}
+	}
+	return len(events)
+}
+
+// size is no less than the bytes that e takes in a response.
+func (e *Event) size() int { return e.KV.size() + e.Prev.size() }
 
 // changesIn yields, oldest first, the changes to span in revisions that are not
 // below the floor.

@@ -164,7 +164,7 @@ func (c *watchClient) check(t *rapid.T, resp WatchResponse, floor int64) {
 	case len(resp.Events) == 0:
 		c.account(t, e, resp.Revision, nil)
 	default:
-		c.account(t, e, resp.Events[len(resp.Events)-1].KV.ModRevision, resp.Events)
+		c.account(t, e, resp.Revision, resp.Events)
 	}
 }
 

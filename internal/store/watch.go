@@ -33,8 +33,12 @@ type Watch struct {
 	PrevKV          bool
 	// ProgressNotify asks for a response at each Tick that ends a quiet spell.
 	ProgressNotify bool
-	// Fragment is only passed on to the watcher's responses.
-	Fragment bool
+	// FragmentBytes, unless zero, is the most that one response holds, though it
+	// always holds one event. What is larger is cut into fragments.
+	FragmentBytes int
+	// JoinsFragments says that the client shows a response only when it is whole,
+	// and then with the revision of the first fragment.
+	JoinsFragments bool
 }
 
 // An Event is a change to a key. A deletion has a KV with Version 0.
@@ -45,16 +49,17 @@ type Event struct {
 	Prev KeyValue
 }
 
-// A WatchResponse that is not Created or Canceled and has no events reports
-// progress: every event up to Revision has been sent.
+// A WatchResponse that is not Created or Canceled and has no events reports progress.
 type WatchResponse struct {
-	ID                int64
+	ID int64
+	// Revision is never ahead of the watcher, in a response of any kind: all its
+	// events up to there have been sent. Clients and proxies resume at the next.
 	Revision          int64
 	Events            []Event
 	Created, Canceled bool
 	Refusal           error // why it is both Created and Canceled
 	CompactRevision   int64 // set if compaction canceled it
-	Fragment          bool
+	Fragment          bool  // the next response has the rest of this one
 }
 
 // An interval is the revisions from one to another, both included.
@@ -95,6 +100,27 @@ func (w *watcher) mark(from, to int64) {
 	w.marks.to = to
 }
 
+// sentThrough returns the revision up to which w has been sent every event, given
+// the router's.
+func (w *watcher) sentThrough(now int64) int64 {
+	switch {
+	case w.queued || w.ended:
+		return before(w.unread.from, now)
+	case w.marks.from != 0:
+		return before(max(w.unread.from, w.marks.from), now)
+	}
+	return now
+}
+
+// before returns how far a watcher has come that has yet to read from start on, or
+// from now if that is no revision. The first revision has no events.
+func before(start, now int64) int64 {
+	if start <= 0 {
+		return now
+	}
+	return min(max(start-1, 1), now)
+}
+
 // A WatchStream is the watchers of one client stream. Its owner calls Sync and
 // then Next, and sends what it gets in order. It does so after each request and
 // each wake-up, and for as long as the stream is Behind.
@@ -126,7 +152,7 @@ func (s *WatchStream) notify(resp WatchResponse) { s.notices = append(s.notices,
 func (s *WatchStream) Create(req Watch) {
 	r := s.router
 	if err := s.check(&req); err != nil {
-		s.notify(WatchResponse{ID: NoWatcher, Revision: r.rev, Created: true, Canceled: true, Refusal: err})
+		s.notify(WatchResponse{ID: NoWatcher, Revision: before(req.Start, r.rev), Created: true, Canceled: true, Refusal: err})
 		return
 	}
 	if req.ID == 0 {
@@ -139,7 +165,7 @@ func (s *WatchStream) Create(req Watch) {
 	w := &watcher{Watch: req, stream: s, compacted: r.compacted, unread: interval{from: req.Start}}
 	s.watchers.Set(w.ID, w)
 	s.keyBytes += len(w.Key) + len(w.End)
-	s.notify(WatchResponse{ID: w.ID, Revision: r.rev, Created: true})
+	s.notify(WatchResponse{ID: w.ID, Revision: before(w.Start, r.rev), Created: true})
 	if w.Start != 0 && w.Start < r.compacted {
 		s.notify(w.overtaken(r.compacted))
 		return
@@ -180,9 +206,9 @@ func (w *watcher) overtaken(compacted int64) WatchResponse {
 // Cancel removes a watcher. An unknown id gets no response.
 func (s *WatchStream) Cancel(id int64) {
 	if w, ok := s.watchers.Delete(id); ok {
+		s.notify(WatchResponse{ID: id, Revision: w.sentThrough(s.router.rev), Canceled: true})
 		s.unroute(w)
 		s.keyBytes -= len(w.Key) + len(w.End)
-		s.notify(WatchResponse{ID: id, Revision: s.router.rev, Canceled: true})
 	}
 }
 

@@ -152,3 +152,60 @@ func TestAChangeWakesOnlyTheStreamsItConcerns(t *testing.T) {
 	r.route()
 	same(t, "woken", woken, []int{7, 12})
 }
+
+// headers is drain for the revisions of the responses. A fragment's has a plus.
+func (r rig) headers(budget int) (revisions []string) {
+	r.route()
+	for more := true; more; more = r.stream.Behind() {
+		r.stream.Sync()
+		for _, resp := range r.stream.Next(r.View(), budget) {
+			revisions = append(revisions, fmt.Sprint(resp.Revision, map[bool]string{true: "+"}[resp.Fragment]))
+		}
+	}
+	return revisions
+}
+
+func TestNoHeaderIsAheadOfItsWatcher(t *testing.T) {
+	watched := span("a", "c")
+	for name, c := range map[string]struct {
+		watch  Watch
+		budget int
+		want   string
+	}{
+		"from now":         {Watch{Span: watched}, 1, "[6]"},
+		"from the future":  {Watch{Span: watched, Start: 9}, 1, "[6]"},
+		"a backlog":        {Watch{Span: watched, Start: 1}, 1, "[1 3 4 6]"},
+		"all at once":      {Watch{Span: watched, Start: 3}, 1000, "[2 6]"},
+		"fragments":        {Watch{Span: watched, Start: 2, FragmentBytes: 1}, 1000, "[1 3+ 3+ 4+ 6]"},
+		"joined fragments": {Watch{Span: watched, Start: 4, FragmentBytes: 1, JoinsFragments: true}, 1, "[3 4+ 4 6]"},
+		"refused":          {Watch{Span: span("c", "a"), Start: 4}, 1, "[3]"},
+	} {
+		r := newRig()
+		for _, req := range []Request{put("a", ""), put("z", ""), &Txn{Then: []Op{put("a", ""), put("b", "")}}, put("b", ""), put("z", "")} {
+			must(t, r.Store, req)
+		}
+		r.route()
+		r.stream.Create(c.watch)
+		same(t, name, r.headers(c.budget), c.want)
+	}
+}
+
+func TestACancellationSaysHowFarItsWatcherCame(t *testing.T) {
+	r := newRig()
+	for _, name := range []string{"idle", "marked", "queued"} {
+		r.stream.Create(Watch{Span: key(name)})
+	}
+	r.drain(1)
+	must(t, r.Store, put("other", ""))
+	must(t, r.Store, put("queued", ""))
+	r.route()
+	r.stream.Sync()
+	must(t, r.Store, put("marked", ""))
+	must(t, r.Store, &Compact{4})
+	r.route()
+	r.stream.Create(Watch{Span: key("compacted"), Start: 2})
+	for id := range int64(4) {
+		r.stream.Cancel(id)
+	}
+	same(t, "the last created and compacted, and then each canceled", r.headers(1), "[1 0 4 3 2 1]")
+}

@@ -226,12 +226,44 @@ var defaultEngineBugs = []bug{
 
 	// Watches.
 	{
+		name:     "watch-header-ahead-of-backlog",
+		breaks:   "A response that leaves a backlog has the store's revision.",
+		file:     "store/deliver.go",
+		old:      "append(s.ready, w), w.unread.from-1",
+		new:      "append(s.ready, w), s.rev",
+		caughtBy: []string{storesim.WatchHeader},
+	},
+	{
+		name:     "watch-header-ahead-of-fragment",
+		breaks:   "A fragment has the revision that it is a part of.",
+		file:     "store/deliver.go",
+		old:      "events[n].KV.ModRevision - 1",
+		new:      "events[n].KV.ModRevision",
+		caughtBy: []string{storesim.WatchHeader},
+	},
+	{
+		name:     "watch-header-ahead-at-creation",
+		breaks:   "A watcher that starts in the past is created with the store's revision.",
+		file:     "store/watch.go",
+		old:      "before(w.Start, r.rev)",
+		new:      "r.rev",
+		caughtBy: []string{storesim.WatchHeader},
+	},
+	{
+		name:     "watch-header-ahead-at-cancellation",
+		breaks:   "A watcher with a backlog is canceled with the store's revision.",
+		file:     "store/watch.go",
+		old:      "w.sentThrough(s.router.rev)",
+		new:      "s.router.rev",
+		caughtBy: []string{storesim.WatchHeader},
+	},
+	{
 		name:     "watch-event-dropped",
 		breaks:   "A watcher whose response is full goes on one revision too late.",
 		file:     "store/deliver.go",
 		old:      "w.unread.from = change.revision()",
 		new:      "w.unread.from = change.revision() + 1",
-		caughtBy: []string{storesim.WatchEvents, storesim.WatchProgress, storesim.WatchComplete},
+		caughtBy: []string{storesim.WatchEvents, storesim.WatchProgress, storesim.WatchHeader, storesim.WatchComplete},
 	},
 	{
 		name:     "watch-skips-restored-changes",
@@ -239,6 +271,6 @@ var defaultEngineBugs = []bug{
 		file:     "store/router.go",
 		old:      "r.markAll(r.rev+1, h.rev)",
 		new:      "",
-		caughtBy: []string{storesim.WatchEvents, storesim.WatchProgress, storesim.WatchComplete},
+		caughtBy: []string{storesim.WatchEvents, storesim.WatchProgress, storesim.WatchHeader, storesim.WatchComplete},
 	},
 }

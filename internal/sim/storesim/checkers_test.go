@@ -120,6 +120,15 @@ func TestWatchChecker(t *testing.T) {
 	cancel := func(compacted int64) delivery {
 		return delivery{WatchResponse: store.WatchResponse{Canceled: true, CompactRevision: compacted}}
 	}
+	split := func(w *watch, revision int64) {
+		part := store.WatchResponse{Revision: revision, Events: w.log[3].Events[:1], Fragment: true}
+		w.log[3].Events = w.log[3].Events[1:]
+		w.log = slices.Insert(w.log, 3, delivery{WatchResponse: part})
+	}
+	withdraw := func(w *watch, revision int64) {
+		w.log, w.withdrawn, w.drainedAt = w.log[:2], true, 0
+		w.record("", store.WatchResponse{Revision: revision, Canceled: true})
+	}
 	// The log has the creation, and then revisions 2, 3 and 4, the last with two
 	// events. The store has been compacted to revision 3.
 	for name, c := range map[string]struct {
@@ -141,6 +150,14 @@ func TestWatchChecker(t *testing.T) {
 		"an overtaking notice":  {func(w *watch) { w.log = slices.Insert(w.log, 2, notice(3)) }, WatchProgress},
 		"a falling notice":      {func(w *watch) { w.log = append(w.log, notice(3)) }, WatchProgress},
 		"a notice of no change": {func(w *watch) { w.log = append(w.log, notice(5)) }, WatchProgress},
+		"a header ahead":        {func(w *watch) { w.log[1].Revision = 3 }, WatchHeader},
+		"a header behind":       {func(w *watch) { w.log[2].Revision = 2 }, WatchHeader},
+		"a header of no change": {func(w *watch) { w.log[3].Revision = 5 }, WatchHeader},
+		"a creation ahead":      {func(w *watch) { w.Start, w.log[0].Revision = 2, 2 }, WatchHeader},
+		"a true fragment":       {func(w *watch) { split(w, 3) }, ""},
+		"a fragment ahead":      {func(w *watch) { split(w, 4) }, WatchHeader},
+		"a true withdrawal":     {func(w *watch) { withdraw(w, 2) }, ""},
+		"a withdrawal ahead":    {func(w *watch) { withdraw(w, 3) }, WatchHeader},
 		"a made-up compaction":  {func(w *watch) { w.log = append(w.log[:1], cancel(4)) }, WatchCancel},
 		"a harmless compaction": {func(w *watch) { w.log = append(w.log[:2], cancel(3)) }, WatchCancel},
 		"a missing end":         {func(w *watch) { w.log = w.log[:3] }, WatchComplete},

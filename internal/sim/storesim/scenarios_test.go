@@ -28,7 +28,8 @@ func TestSlowWatchersAreCanceledRatherThanSkipped(t *testing.T) {
 
 	for _, w := range s.watches[:200] {
 		events, _ := told(w)
-		if end := w.log[len(w.log)-1]; len(events) == 0 || !end.Canceled || end.CompactRevision != compacted {
+		// The last response answers the client's own cancellation.
+		if end := w.log[len(w.log)-2]; len(events) == 0 || !end.Canceled || end.CompactRevision != compacted {
 			t.Fatalf("a watch ended with %+v after %d events, want some and then the compaction to %d", end, len(events), compacted)
 		}
 		s.expectEvents(w, 2, int64(len(events))+1)
@@ -140,4 +141,20 @@ func TestAbandonedLeaseEndsDespiteElections(t *testing.T) {
 		t.Errorf("the lease ended after %d elections, too few to prove anything", elections)
 	}
 	s.finishClean()
+}
+
+func TestWatchThatResumesByHeaderMissesNothing(t *testing.T) {
+	s := newStage(t, nil)
+	last := s.put("a", 60)
+	client := s.newSession(s.Leader())
+	client.budget, client.fragile = 200, true
+	w := client.watch(store.Watch{Span: everything, Start: 2})
+	w.byHeader = true
+	s.until("the end of the backlog", func() bool { return w.resumeAt > last })
+	s.finishClean()
+
+	s.expectEvents(w, 2, last)
+	if s.Reached[PathWatchResumed] == 0 {
+		t.Error("the connection never broke")
+	}
 }

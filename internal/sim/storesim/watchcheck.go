@@ -10,18 +10,25 @@ import (
 type watch struct {
 	store.Watch
 	log       []delivery
+	withdrawn bool  // the client has canceled it
 	drainedAt int64 // the last revision of the run, if it was still open then
 
 	// These are the client's, and the checker does not trust them.
+	byHeader  bool // it resumes after the last header, and not after the last event
 	resumeAt  int64
-	askedFrom int64 // the start on the present connection
-	served    bool  // it has had events or progress on the present connection
+	fragments []store.WatchResponse // of a response that is not yet whole
+	askedFrom int64                 // the start on the present connection
+	served    bool                  // it has had events or progress on the present connection
 }
 
 type delivery struct {
 	store.WatchResponse
 	member    string
 	askedFrom int64
+}
+
+func (w *watch) record(member string, resp store.WatchResponse) {
+	w.log = append(w.log, delivery{WatchResponse: resp, member: member, askedFrom: w.askedFrom})
 }
 
 func (w *watch) String() string {
@@ -35,23 +42,16 @@ type audit struct {
 	// next is the first revision that the client has not been told about, or zero
 	// until a watch of "now" has been created.
 	next int64
+	// partial has the events of the fragments of a response that is not yet whole.
+	partial []store.Event
 }
 
 // check returns the first property that the watch violates, if any.
 func (w *watch) check(truth *model) (property, detail string) {
 	a := audit{watch: w, truth: truth, next: w.Start}
 	for _, d := range w.log {
-		switch {
-		case d.Canceled:
-			property, detail = a.canceled(d)
-		case d.Created:
-			if a.next == 0 {
-				a.next = d.Revision + 1
-			}
-		case len(d.Events) > 0:
-			property, detail = a.events(d)
-		default:
-			property, detail = a.progress(d)
+		if property, detail = a.take(d); property == "" {
+			property, detail = a.header(d)
 		}
 		if property != "" {
 			return property, fmt.Sprintf("on %s %s", d.member, detail)
@@ -65,6 +65,40 @@ func (w *watch) check(truth *model) (property, detail string) {
 	}
 	if missed := a.due(w.drainedAt); missed != nil {
 		return WatchComplete, "never got " + describeKV(missed[0].KV)
+	}
+	return "", ""
+}
+
+func (a *audit) take(d delivery) (property, detail string) {
+	switch {
+	case d.Canceled && d.CompactRevision == 0 && a.withdrawn:
+	case d.Canceled:
+		return a.canceled(d)
+	case d.Created:
+		if a.partial = nil; a.next == 0 {
+			a.next = d.Revision + 1
+		}
+	case d.Fragment:
+		a.partial = append(a.partial, d.Events...)
+	case len(d.Events) > 0:
+		d.Events, a.partial = append(a.partial, d.Events...), nil
+		return a.events(d)
+	default:
+		return a.progress(d)
+	}
+	return "", ""
+}
+
+// header judges a response that has been taken as a client does that resumes after
+// its revision. That must neither skip an event nor, once it is whole, repeat one.
+func (a *audit) header(d delivery) (property, detail string) {
+	switch due := a.due(d.Revision); {
+	case d.Revision > a.truth.revision():
+		return WatchHeader, fmt.Sprintf("got a header of revision %d, which never came", d.Revision)
+	case len(due) > len(a.partial):
+		return WatchHeader, fmt.Sprintf("got a header of revision %d before it got %s", d.Revision, describeKV(due[len(a.partial)].KV))
+	case len(d.Events) > 0 && !d.Fragment && d.Revision < a.next-1:
+		return WatchHeader, fmt.Sprintf("got an event of revision %d under a header of revision %d", a.next-1, d.Revision)
 	}
 	return "", ""
 }

@@ -15,18 +15,21 @@ const (
 )
 
 // A session is a client with one watch stream. Like etcd's client it outlives its
-// connections, and resumes each watch after the last revision that it was told of.
+// connections, and resumes each watch after the last revision that it was told of:
+// that of the last event, or that of the last header.
 type session struct {
 	*workload
 	member  *cluster.Member    // nil between connections
 	stream  *store.WatchStream // likewise
 	open    []*watch
+	closing []*watch          // canceled on this connection, with no answer yet
 	allowed []*cluster.Member // where it may connect; nil for anywhere
 
 	// A session reads about budget bytes at a time, some delay after they are due.
 	budget  int
 	delay   sim.Span
 	reading bool // a read is scheduled
+	fragile bool // its connection may break after any response
 }
 
 // stirWatches does one thing that a watching client might.
@@ -38,7 +41,7 @@ func (w *workload) stirWatches(m *cluster.Member) {
 	switch n := w.random.IntN(20); {
 	case s.stream == nil:
 	case len(s.open) < maxWatches && n < 12:
-		s.watch(w.drawWatch())
+		s.watch(w.drawWatch()).byHeader = w.oneIn(2)
 	case n < 6:
 		s.stream.RequestProgress()
 		s.wake()
@@ -58,6 +61,7 @@ func (w *workload) stirWatches(m *cluster.Member) {
 func (w *workload) drawWatch() store.Watch {
 	req := store.Watch{
 		Span: w.drawSpan(allSpans), PrevKV: w.oneIn(2), ProgressNotify: w.oneIn(2), NoPut: w.oneIn(8), NoDelete: w.oneIn(8),
+		FragmentBytes: pick(w.random, []int{0, 0, 1, 300}), JoinsFragments: w.oneIn(2),
 	}
 	switch w.random.IntN(4) {
 	case 0, 1:
@@ -76,10 +80,12 @@ func (w *workload) newSession(m *cluster.Member) *session {
 	return s
 }
 
-func (s *session) hurry() { s.budget, s.delay = 1<<20, sim.Span{Most: time.Millisecond} }
+func (s *session) hurry() {
+	s.budget, s.delay, s.fragile = 1<<20, sim.Span{Most: time.Millisecond}, false
+}
 
 func (s *session) drawPace() {
-	s.budget = pick(s.random, []int{1, 200, 1 << 20})
+	s.budget, s.fragile = pick(s.random, []int{1, 200, 1 << 20}), s.oneIn(3)
 	s.delay.Most = pick(s.random, []time.Duration{time.Millisecond, 30 * time.Millisecond, 300 * time.Millisecond, 2 * time.Second})
 }
 
@@ -88,7 +94,7 @@ func (s *session) connect(m *cluster.Member) {
 	if s.stream != nil {
 		s.stream.Close()
 	}
-	if s.member, s.stream = nil, nil; !m.Running() {
+	if s.member, s.stream, s.closing = nil, nil, nil; !m.Running() {
 		s.World.After(100*time.Millisecond, s.reconnect)
 		return
 	}
@@ -131,14 +137,16 @@ func (s *session) watch(req store.Watch) *watch {
 func (s *session) create(watch *watch) {
 	server, req := serverOf(s.member), watch.Watch
 	server.route()
-	req.Start, watch.askedFrom, watch.served = watch.resumeAt, watch.resumeAt, false
+	req.Start, watch.askedFrom, watch.served, watch.fragments = watch.resumeAt, watch.resumeAt, false, nil
 	s.stream.Create(req)
 	s.wake()
 }
 
 func (s *session) cancel(gone *watch) {
 	s.open = slices.DeleteFunc(s.open, func(other *watch) bool { return other == gone })
+	s.closing, gone.withdrawn = append(s.closing, gone), true
 	s.stream.Cancel(gone.ID)
+	s.wake()
 }
 
 func (s *session) wake() {
@@ -155,13 +163,9 @@ func (s *session) read() {
 	s.stream.Sync()
 	for _, resp := range s.stream.Next(serverOf(s.member).Peek(), s.budget) {
 		s.World.Note(uint64(resp.Revision<<16 + int64(len(resp.Events))))
-		for _, watch := range s.open {
-			if resp.ID == watch.ID || resp.ID == store.NoWatcher {
-				s.receive(watch, resp)
-			}
-		}
-		if i := slices.IndexFunc(s.open, func(w *watch) bool { return w.ID == resp.ID }); i >= 0 && resp.Canceled {
-			s.cancel(s.open[i])
+		if s.dispatch(resp); s.fragile && s.oneIn(8) {
+			s.connect(s.anyMember())
+			return
 		}
 	}
 	if s.stream.Behind() {
@@ -169,16 +173,64 @@ func (s *session) read() {
 	}
 }
 
+func (s *session) dispatch(resp store.WatchResponse) {
+	addressed := func(w *watch) bool { return w.ID == resp.ID }
+	if i := slices.IndexFunc(s.closing, addressed); i >= 0 && resp.Canceled && resp.CompactRevision == 0 {
+		s.closing[i].record(s.member.Name, resp)
+		s.closing = slices.Delete(s.closing, i, i+1)
+		return
+	}
+	for _, watch := range slices.Concat(s.open, s.closing) {
+		if addressed(watch) || resp.ID == store.NoWatcher && slices.Contains(s.open, watch) {
+			s.receive(watch, resp)
+		}
+	}
+	if i := slices.IndexFunc(s.open, addressed); i >= 0 && resp.Canceled {
+		s.cancel(s.open[i])
+	}
+}
+
+// receive holds fragments back until the last, as a client that asks for them must.
 func (s *session) receive(watch *watch, resp store.WatchResponse) {
-	watch.log = append(watch.log, delivery{WatchResponse: resp, member: s.member.Name, askedFrom: watch.askedFrom})
+	if resp.Fragment {
+		s.Count(PathWatchFragment)
+		watch.fragments = append(watch.fragments, resp)
+	}
+	if watch.JoinsFragments && resp.Fragment {
+		return
+	}
+	if watch.JoinsFragments && len(watch.fragments) > 0 {
+		resp = join(append(watch.fragments, resp))
+	}
+	if watch.record(s.member.Name, resp); !resp.Fragment {
+		watch.fragments = nil
+		s.advance(watch, resp)
+	}
+}
+
+// join makes one response of fragments, as etcd's Go client does.
+func join(fragments []store.WatchResponse) store.WatchResponse {
+	whole := store.WatchResponse{ID: fragments[0].ID, Revision: fragments[0].Revision}
+	for _, part := range fragments {
+		whole.Events = append(whole.Events, part.Events...)
+	}
+	return whole
+}
+
+// advance moves the place at which a watch would resume.
+func (s *session) advance(watch *watch, resp store.WatchResponse) {
 	switch {
 	case resp.Canceled && watch.served:
 		s.Count(PathWatchOvertaken)
 	case resp.Canceled:
 		s.Count(PathWatchCompacted)
 	case resp.Created:
-		if watch.resumeAt == 0 {
-			watch.resumeAt = resp.Revision + 1
+		if watch.resumeAt == 0 || watch.byHeader {
+			watch.resumeAt = max(watch.resumeAt, resp.Revision+1)
+		}
+	case len(resp.Events) > 0 && watch.byHeader:
+		if watch.resumeAt, watch.served = resp.Revision+1, true; resp.Revision < serverOf(s.member).routed {
+			s.Count(PathWatchBacklog)
 		}
 	case len(resp.Events) > 0:
 		watch.resumeAt, watch.served = resp.Events[len(resp.Events)-1].KV.ModRevision+1, true

@@ -25,6 +25,8 @@ const (
 	WatchEvents = "watch-events"
 	// WatchProgress: a progress notice neither overtakes an event nor falls.
 	WatchProgress = "watch-progress"
+	// WatchHeader: no response has a revision beyond what its watch has been sent.
+	WatchHeader = "watch-header"
 	// WatchCancel: a watch is canceled only by a compaction that has passed it.
 	WatchCancel = "watch-cancel"
 	// WatchComplete: once all is healed, every open watch gets every event.
@@ -51,12 +53,15 @@ const (
 	PathWatchResumed   = "watch-resumed"
 	PathWatchAhead     = "watch-resumed-on-lagging-member"
 	PathWatchProgress  = "watch-progress-notice"
+	PathWatchBacklog   = "watch-header-behind-store"
+	PathWatchFragment  = "watch-fragment"
 )
 
 // Paths lists them.
 var Paths = []string{
 	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection,
 	PathWatchCompacted, PathWatchOvertaken, PathWatchRestore, PathWatchResumed, PathWatchAhead, PathWatchProgress,
+	PathWatchBacklog, PathWatchFragment,
 }
 
 // settleLimit is how long a healed cluster may take to end its leases, and then
