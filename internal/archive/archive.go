@@ -7,12 +7,16 @@ import (
 	"hash"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/synod/synod/internal/process"
 )
 
 // ErrDamaged reports a file that does not hold what a mark says.
 var ErrDamaged = errors.New("the archive is damaged")
+
+// suspectZeros is how many zeros at the end of a file make Check verify it.
+const suspectZeros = 32
 
 // An Archive is a machine.Archive. Appends wait in memory until Flush.
 type Archive struct {
@@ -25,28 +29,53 @@ type Archive struct {
 // New returns an empty archive in a file. With no file it stays in memory.
 func New(file process.File) *Archive { return &Archive{file: file, hash: sha256.New()} }
 
-// Open opens the file that should hold the bytes up to a durable mark. It makes a
-// missing one if that is none.
-func Open(disk process.Disk, name string, durable Mark) (process.File, error) {
+// Check returns [ErrDamaged] if the file that should hold the bytes up to a durable mark
+// is missing or too short, or if its end has been zeroed. It changes nothing.
+func Check(disk process.Disk, name string, durable Mark) error {
+	if durable.Size == 0 {
+		return nil
+	}
 	file, err := disk.Open(name)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && durable.Size > 0:
-		return nil, fmt.Errorf("%w: %s is missing", ErrDamaged, name)
-	case errors.Is(err, fs.ErrNotExist):
-		if file, err = disk.Create(name); err != nil {
-			return nil, err
-		}
-	case err != nil:
-		return nil, err
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: %s is missing", ErrDamaged, name)
+	} else if err != nil {
+		return err
 	}
+	if err := errors.Join(checkEnd(file, durable), file.Close()); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// checkEnd reads the whole file only if it ends in zeros, which may be its owner's own.
+func checkEnd(file process.File, durable Mark) error {
 	size, err := file.Size()
-	if err == nil && size < durable.Size {
-		err = fmt.Errorf("%w: %s has %d bytes of %d", ErrDamaged, name, size, durable.Size)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = disk.SyncDir()
+	if size < durable.Size {
+		return fmt.Errorf("%w: it has %d bytes of %d", ErrDamaged, size, durable.Size)
+	}
+	end := make([]byte, min(durable.Size, suspectZeros))
+	if n, err := file.ReadAt(end, durable.Size-int64(len(end))); n < len(end) {
+		return err
+	}
+	if slices.Max(end) > 0 {
+		return nil
+	}
+	return Verify(file, Mark{}, durable)
+}
+
+// Open opens a file that has passed Check, and makes it if it is missing.
+func Open(disk process.Disk, name string) (process.File, error) {
+	file, err := disk.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		file, err = disk.Create(name)
 	}
 	if err != nil {
+		return nil, err
+	}
+	if err := disk.SyncDir(); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil

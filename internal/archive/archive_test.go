@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -24,7 +25,7 @@ func markAfter(content []byte) Mark {
 
 func TestAnArchiveIsItsBytesThroughFlushesAndResumes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		file, _ := Open(newDisk(), "a", Mark{})
+		file, _ := Open(newDisk(), "a")
 		a, want := New(file), []byte{}
 		for _, piece := range rapid.SliceOf(rapid.SliceOf(rapid.Byte())).Draw(t, "pieces") {
 			a.Append(piece)
@@ -51,7 +52,7 @@ func TestAnArchiveIsItsBytesThroughFlushesAndResumes(t *testing.T) {
 func TestOnlyTheRightTailIsGrafted(t *testing.T) {
 	disk, whole := newDisk(), []byte("the start, and then the tail")
 	from, to := markAfter(whole[:10]), markAfter(whole)
-	file, _ := Open(disk, "a", Mark{})
+	file, _ := Open(disk, "a")
 	_, _ = file.WriteAt(whole[:10], 0)
 	for _, tail := range []string{" and then the tale", " and then", ""} {
 		if err := Graft(file, bytes.NewReader([]byte(tail)), from, to); !errors.Is(err, ErrDamaged) || len(disk.Contents("a")) != 10 {
@@ -64,12 +65,27 @@ func TestOnlyTheRightTailIsGrafted(t *testing.T) {
 	}
 }
 
-func TestAFileThatIsShortOrMissingIsDamaged(t *testing.T) {
-	disk := newDisk()
-	_, _ = Open(disk, "short", Mark{})
-	for _, name := range []string{"short", "missing"} {
-		if _, err := Open(disk, name, markAfter([]byte("x"))); !errors.Is(err, ErrDamaged) {
-			t.Errorf("%s: %v", name, err)
+func TestAFileThatIsShortMissingOrZeroedIsDamaged(t *testing.T) {
+	text, zeros := bytes.Repeat([]byte("x"), 100), make([]byte, 100)
+	for name, c := range map[string]struct {
+		marked, found []byte
+		want          error
+	}{
+		"missing":             {text, nil, ErrDamaged},
+		"short":               {text, text[:99], ErrDamaged},
+		"zeroed":              {text, zeros, ErrDamaged},
+		"zeroed at its end":   {text, slices.Concat(text[:60], zeros), ErrDamaged},
+		"longer":              {text, slices.Concat(text, zeros), nil},
+		"its own zeros":       {slices.Concat(text, zeros), slices.Concat(text, zeros), nil},
+		"missing, and unused": {nil, nil, nil},
+	} {
+		disk := newDisk()
+		if c.found != nil {
+			file, _ := Open(disk, "a")
+			_, _ = file.WriteAt(c.found, 0)
+		}
+		if err := Check(disk, "a", markAfter(c.marked)); !errors.Is(err, c.want) || c.found == nil && len(disk.Names()) > 0 {
+			t.Errorf("%s: got %v and the files %v", name, err, disk.Names())
 		}
 	}
 }

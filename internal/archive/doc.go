@@ -9,6 +9,6 @@
 //     written again, so the file needs no recovery of its own.
 //   - Equal bytes give equal marks, however they were cut into appends.
 //
-// Opening a file does not read it. Rot is therefore found only by [Verify], or by
+// [Check] looks only at a file's end. Rot before that is found only by [Verify], or by
 // checksums that the owner has put among the bytes.
 package archive

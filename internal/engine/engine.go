@@ -25,7 +25,8 @@ type Engine interface {
 	Replay(write WriteSeq, head []byte, batchSize int) error
 	// Start ends recovery. The checkpoint is that of the newest snapshot, or
 	// else slot 0 with the founding membership. An error from Replay or Start
-	// means that records are missing or make no sense.
+	// means that records are missing or make no sense. What was replayed is made
+	// durable after Start, and before any other call.
 	Start(now process.Time, snapshot Checkpoint) error
 
 	// Receive takes a packet. It returns an error if the packet is malformed.

@@ -26,12 +26,21 @@ func sameRecord(a, b Record) bool {
 func sameEntry(a, b entry) bool { return a.at == b.at && sameRecord(a.Record, b.Record) }
 
 func openAll(disk *simdisk.Disk, options Options) (*Journal, []entry, error) {
+	j, entries, _, err := recoverAll(disk, options)
+	return j, entries, err
+}
+
+func recoverAll(disk *simdisk.Disk, options Options) (*Journal, []entry, Repairs, error) {
 	var entries []entry
-	j, err := Open(disk, options, func(r Record, at Location) error {
+	r, err := Recover(disk, options, func(r Record, at Location) error {
 		entries = append(entries, entry{Record{bytes.Clone(r.Head), bytes.Clone(r.Batch)}, at})
 		return nil
 	})
-	return j, entries, err
+	if err != nil {
+		return nil, entries, Repairs{}, err
+	}
+	j, repairs, err := r.Resume()
+	return j, entries, repairs, err
 }
 
 // A model uses a journal at random, and knows what it has been promised.
@@ -45,7 +54,7 @@ type model struct {
 
 	created  bool
 	serial   uint64
-	promised []entry  // acknowledged, or visited by an Open that succeeded
+	promised []entry  // acknowledged, or visited by a recovery that succeeded
 	released uint64   // segments before this one may be gone
 	inDoubt  []Record // the group whose Append failed
 }
@@ -105,6 +114,9 @@ func (m *model) append() error {
 func (m *model) step() error {
 	choice := m.random.IntN(12)
 	if choice < 6 || len(m.promised) == 0 {
+		if choice%2 == 0 {
+			m.journal.SealWithNext()
+		}
 		return m.append()
 	}
 	e := m.promised[m.random.IntN(len(m.promised))]

@@ -7,16 +7,19 @@
 //
 // Invariants:
 //
-//   - What Append has acknowledged, Open visits, in order, unless it was
-//     released. Of a group that was not acknowledged, Open visits a prefix.
-//   - What one successful Open has visited is durable, and the tail that it
-//     has dropped never comes back.
+//   - What Append has acknowledged, Recover visits, in order, unless it was
+//     released. Of a group that was not acknowledged, Recover visits a prefix.
+//   - Recover changes no file. Once Resume has succeeded, what was visited is
+//     durable, and the tail that was dropped never comes back.
+//   - A journal that passes none of this program's checks is never taken for empty.
 //   - No crash, power cut, failed sync or full disk is reported as damage.
 //   - A change to sealed data is either reported as [ErrDamaged] or harmless.
 //   - Only the last group of the last segment is ever unsynced.
 //
 // Between a group's sync and the next Append or Seal, nothing on the disk says
-// that the sync happened. Rot in that one group passes for an unsynced tail.
+// that the sync happened. One wrong bit in a record of that group is put right.
+// Worse damage to it passes for an unsynced tail, and so does the loss of all that
+// follows the seal: the last group, and less than 32 KiB before it.
 //
 // The package leaves out what records mean, truncation (a later record
 // supersedes an earlier one at replay), and repair, which takes the peers. Its

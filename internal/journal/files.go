@@ -27,10 +27,19 @@ func writeAndSync(file process.File, b []byte, offset int64) error {
 	return file.Sync()
 }
 
-func writeSeal(file process.File, id segmentID, s seal) error {
+// stageSeal writes a seal, and leaves it to the file's next sync.
+func stageSeal(file process.File, id segmentID, s seal) error {
 	b := make([]byte, sealSize)
 	id.putSeal(b, s)
-	return writeAndSync(file, b, sealOffset)
+	_, err := file.WriteAt(b, sealOffset)
+	return err
+}
+
+func writeSeal(file process.File, id segmentID, s seal) error {
+	if err := stageSeal(file, id, s); err != nil {
+		return err
+	}
+	return file.Sync()
 }
 
 // writeZeros creates a durable file of zeros. Writing over them later changes

@@ -1,9 +1,11 @@
 package journal
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"iter"
 
 	"github.com/synod/synod/internal/process"
 )
@@ -103,6 +105,16 @@ func (id segmentID) parseSeal(b []byte) (seal, bool) {
 	return seal{oldest: le.Uint64(b), synced: int64(le.Uint32(b[8:])), closed: le.Uint32(b[12:]) != 0}, true
 }
 
+// mayBeTorn reports whether a power cut could have left a bad seal's sector as it is.
+// Each byte would be that of one good seal or of the next, so the check would not be
+// zero, and what follows it would.
+func mayBeTorn(sector []byte) bool {
+	return le.Uint64(sector[16:]) != 0 && lengthInUse(sector) <= sealSize
+}
+
+// lengthInUse returns the length of b without the zeros at its end.
+func lengthInUse(b []byte) int64 { return int64(len(bytes.TrimRight(b, "\x00"))) }
+
 // A frame precedes each record's body. It has a check of its own, so that recovery
 // can believe it without reading the body, and scan in linear time. It starts with
 // the low half of the segment's number, which spares most offsets that check.
@@ -149,9 +161,32 @@ func (id segmentID) appendRecord(b []byte, r Record, offset, synced int64) []byt
 	return b
 }
 
+// beginsFrame reports whether b starts as the segment's frames do, good or bad.
+func (id segmentID) beginsFrame(b []byte) bool {
+	return len(b) >= frameSize && le.Uint32(b) == uint32(id.number)
+}
+
+// frames yields the good frames of a file from an offset on, with their offsets. A bad
+// record's length cannot be trusted, so any aligned offset may hold the next.
+func (id segmentID) frames(file []byte, from int64) iter.Seq2[int64, frame] {
+	return func(yield func(int64, frame) bool) {
+		for offset := from; offset < int64(len(file)); {
+			f, ok := id.parseFrame(file[offset:], offset)
+			switch {
+			case !ok:
+				offset += alignment
+			case !yield(offset, f):
+				return
+			default:
+				offset += f.storedSize()
+			}
+		}
+	}
+}
+
 // parseFrame decodes the frame at the start of b, which was read at offset.
 func (id segmentID) parseFrame(b []byte, offset int64) (frame, bool) {
-	if len(b) < frameSize || le.Uint32(b) != uint32(id.number) || le.Uint64(b[24:]) != id.check(offset, b[:24]) {
+	if !id.beginsFrame(b) || le.Uint64(b[24:]) != id.check(offset, b[:24]) {
 		return frame{}, false
 	}
 	f := frame{

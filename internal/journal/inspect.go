@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -9,11 +10,10 @@ import (
 
 var errReadOnly = errors.New("the journal was opened only to be read")
 
-// Inspect is Open for a journal that must stay as it is. It visits the same records
-// and finds the same damage, but writes nothing. Only Read and Close work on the
-// result.
+// Inspect recovers a journal that must stay as it is. It visits the same records
+// and finds the same damage as Recover. Only Read and Close work on the result.
 func Inspect(disk process.Disk, owner uint64, visit func(Record, Location) error) (*Journal, error) {
-	r := recovery{disk: disk, options: Options{Owner: owner}, visit: visit}
+	r := Recovery{disk: disk, options: Options{Owner: owner}, visit: visit}
 	if err := r.read(); err != nil {
 		return nil, fmt.Errorf("reading the journal: %w", err)
 	}
@@ -21,5 +21,18 @@ func Inspect(disk process.Disk, owner uint64, visit func(Record, Location) error
 	if err != nil {
 		return nil, fmt.Errorf("reading the journal: %w", err)
 	}
+	if r.repairs.Mended > 0 {
+		file = mendedFile{file, r.data}
+	}
 	return &Journal{disk: disk, options: r.options, oldest: r.segments[0].number, current: r.id, file: file, failure: errReadOnly}, nil
+}
+
+// A mendedFile reads as the file would once recovery had mended it.
+type mendedFile struct {
+	process.File
+	data []byte
+}
+
+func (f mendedFile) ReadAt(p []byte, offset int64) (int, error) {
+	return bytes.NewReader(f.data).ReadAt(p, offset)
 }

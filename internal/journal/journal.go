@@ -21,6 +21,10 @@ const (
 
 	maxFileSize   = MaxSegmentSize + MaxGroup
 	maxKeptBuffer = 4 << 20
+
+	// maxUnsealed is how far the seal may lag before the next group takes a new one
+	// along. Doing that for every group would add a page to each sync, however small.
+	maxUnsealed = 32 << 10
 )
 
 var (
@@ -46,7 +50,7 @@ type Options struct {
 	// are never touched.
 	Owner uint64
 	// SegmentSize is the size at which a segment is full. It may differ from
-	// one Open to the next.
+	// one recovery to the next.
 	SegmentSize int64
 }
 
@@ -59,7 +63,7 @@ func (o Options) validate() error {
 
 // A Journal is an open log. Its methods must be called one at a time. Once one
 // of those that write has failed they all fail, since a sync that is tried
-// again may succeed without writing anything. Open it again to go on.
+// again may succeed without writing anything. Recover it again to go on.
 type Journal struct {
 	disk    process.Disk
 	options Options
@@ -69,6 +73,7 @@ type Journal struct {
 	file     process.File // of current
 	end      int64        // of current's records, all of them synced
 	sealed   int64        // what current's seal says of end
+	sealDue  bool         // the next group takes a seal along
 	hasSpare bool
 	failure  error
 
@@ -79,8 +84,8 @@ type Journal struct {
 	readingFrom segmentID
 }
 
-// Append makes a group of records durable, with one write and one sync, and
-// returns their locations. After an error any prefix of the group may survive.
+// Append makes a group of records durable, with one sync, and returns their
+// locations. After an error any prefix of the group may survive.
 func (j *Journal) Append(records []Record) ([]Location, error) {
 	var locations []Location
 	err := j.write(func() (err error) {
@@ -111,11 +116,28 @@ func (j *Journal) appendGroup(records []Record) ([]Location, error) {
 	if cap(group) <= maxKeptBuffer {
 		j.buffer = group
 	}
+	if err := j.sealEarlierGroups(); err != nil {
+		return nil, err
+	}
 	if err := writeAndSync(j.file, group, j.end); err != nil {
 		return nil, err
 	}
 	j.end += size
 	return locations, nil
+}
+
+// SealWithNext makes the next Append seal the groups before it, at the cost of no
+// further sync. Append does that unasked once they come to 32 KiB.
+func (j *Journal) SealWithNext() { j.sealDue = true }
+
+// sealEarlierGroups speaks only of what is synced already, so the seal is true
+// whichever of it and the group reaches the disk first.
+func (j *Journal) sealEarlierGroups() error {
+	if unsealed := j.end - j.sealed; unsealed == 0 || unsealed < maxUnsealed && !j.sealDue {
+		return nil
+	}
+	j.sealed, j.sealDue = j.end, false
+	return stageSeal(j.file, j.current, seal{oldest: j.oldest, synced: j.end})
 }
 
 func groupSize(records []Record) (int64, error) {
@@ -133,10 +155,9 @@ func groupSize(records []Record) (int64, error) {
 	return size, nil
 }
 
-// Seal records durably that everything appended so far was synced, so that rot
-// in the last group cannot pass for an unsynced tail. Each Append does as much
-// for the group before it, so Seal is for pauses and for shutdown. It costs one
-// sync, or nothing if there is nothing new.
+// Seal records durably that everything appended so far was synced, so that damage
+// to the last group cannot pass for an unsynced tail. It is for pauses and for
+// shutdown, and costs one sync, or nothing if there is nothing new.
 func (j *Journal) Seal() error {
 	return j.write(func() error {
 		if j.sealed == j.end {
@@ -161,7 +182,7 @@ func (j *Journal) write(step func() error) error {
 	return j.failure
 }
 
-// Read returns a fresh copy of the record at a location that Append or Open
+// Read returns a fresh copy of the record at a location that Append or Recover
 // gave, and that has not been released.
 func (j *Journal) Read(at Location) (Record, error) {
 	if at.Segment < j.oldest || at.Segment > j.current.number || int64(at.Size) > storedSize(MaxRecord) {

@@ -129,7 +129,7 @@ func TestCreateKeepsAnExistingJournal(t *testing.T) {
 	before := image(disk)
 	must(t, Create(disk, options, testSalt))
 	stop := errors.New("stop")
-	_, err := Open(disk, options, func(Record, Location) error { return stop })
+	_, err := Recover(disk, options, func(Record, Location) error { return stop })
 	if !errors.Is(err, stop) || image(disk) != before {
 		t.Fatalf("want visit's error and an unchanged disk, got %v", err)
 	}

@@ -19,6 +19,7 @@ import (
 type key struct {
 	salt uint64
 	gcm  cipher.AEAD
+	hash element // GMAC's hash subkey
 
 	// Scratch, which would otherwise be allocated for each check.
 	nonce [12]byte
@@ -35,7 +36,9 @@ func newKey(owner, salt uint64) (*key, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making the journal's key: %w", err)
 	}
-	return &key{salt: salt, gcm: gcm}, nil
+	var hash [aes.BlockSize]byte
+	block.Encrypt(hash[:], hash[:])
+	return &key{salt: salt, gcm: gcm, hash: elementOf(hash)}, nil
 }
 
 // check returns the check of some bytes at an offset of the segment. The same bytes

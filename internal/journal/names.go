@@ -27,6 +27,9 @@ func Owner(fileName string) (owner uint64, ok bool) {
 	return owner, true
 }
 
+// SegmentName returns the name of the file that holds a [Location]'s segment.
+func SegmentName(owner, number uint64) string { return fileName(owner, formatNumber(number)) }
+
 func fileName(owner uint64, role string) string {
 	return namePrefix + formatNumber(owner) + "-" + role
 }
@@ -57,7 +60,7 @@ func (id segmentID) sibling(number uint64) segmentID {
 	return id
 }
 
-func (id segmentID) name() string { return fileName(id.owner, formatNumber(id.number)) }
+func (id segmentID) name() string { return SegmentName(id.owner, id.number) }
 
 func (id segmentID) damaged(offset int64, what string) error {
 	return fmt.Errorf("%w: file %s, offset %d: %s", ErrDamaged, id.name(), offset, what)

@@ -18,51 +18,76 @@ import (
 //	a good header with another salt                damage
 //	a good header of another version               ErrVersion
 //	a file shorter than its header says            damage
+//	a first segment that passes no check           damage
+//	the same, where a frame seems to begin it      ErrVersion: its checks are others
 //	a bad record before the next's previousEnd     damage
 //	the last seal is closed                        damage: the last segment is lost
 //	the last seal's oldest segment is absent       damage: it was not released
 //	segments older than the last seal's oldest     unfinished release: keep them
-//	the last seal is bad                           torn: go by the records alone
+//	the last seal is zeroed or written over        damage
+//	the last seal is bad in another way            torn: go by the records alone
 //	the last segment has no records                unfinished rollover: finish it
 //	the last seal says part of the tail is synced  damage
 //	a frame in the tail says so                    damage
-//	any other tail, good records in it or not      never synced: erase it
+//	the tail's first record has one wrong bit      it may have been synced: mend it
+//	any other tail, good records in it or not      never synced: keep a copy, erase it
 
-// Open recovers a journal, and calls visit for each record in order. A record's
-// bytes are valid only during that call. If Open fails, what was visited must be
-// discarded; if it fails with ErrDamaged or ErrVersion, or because visit did, it
-// has changed nothing. It holds one segment in memory at a time.
-func Open(disk process.Disk, options Options, visit func(Record, Location) error) (*Journal, error) {
+// Recover reads and judges a journal, and changes nothing. It calls visit for each
+// record in order. A record's bytes are valid only during that call. If Recover or
+// Resume fails, what was visited must be discarded. It holds one segment in memory
+// at a time, and no file open.
+func Recover(disk process.Disk, options Options, visit func(Record, Location) error) (*Recovery, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
-	r := recovery{disk: disk, options: options, visit: visit}
+	r := &Recovery{disk: disk, options: options, visit: visit}
 	if err := r.read(); err != nil {
 		return nil, fmt.Errorf("opening the journal: %w", err)
 	}
-	j, err := r.resume()
-	if err != nil {
-		return nil, fmt.Errorf("recovering the journal: %w", err)
-	}
-	return j, nil
+	return r, nil
 }
 
-type recovery struct {
+// Resume makes durable what was visited, drops the tail, and returns a journal that
+// goes on from there. It may be called once.
+func (r *Recovery) Resume() (*Journal, Repairs, error) {
+	j, err := r.resume()
+	if r.data = nil; err != nil {
+		return nil, r.repairs, fmt.Errorf("recovering the journal: %w", err)
+	}
+	return j, r.repairs, nil
+}
+
+// Repairs says what recovery did to the end of the last segment.
+type Repairs struct {
+	// Segment is the name of that file.
+	Segment string
+	// Mended counts the records in which a bit was put right.
+	Mended int
+	// Dropped is how many bytes of an unfinished write were erased, from Offset on.
+	Offset, Dropped int64
+	// Copy names the file that keeps them, unless CopyErr says why none could be made.
+	Copy    string
+	CopyErr error
+}
+
+// A Recovery is a journal that has been read and found sound, and not yet written to.
+type Recovery struct {
 	disk    process.Disk
 	options Options
 	visit   func(Record, Location) error
 
 	segments []segmentID
+	repairs  Repairs
 
 	// About the segment that was read last.
 	id     segmentID
 	header header
 	data   []byte // the whole file
 	end    int64  // of the good records
-	synced int64  // the highest offset known to have been synced
+	synced int64  // what lies before this offset is known to be on the disk as it is in data
 }
 
-func (r *recovery) read() (err error) {
+func (r *Recovery) read() (err error) {
 	if r.segments, err = listSegments(r.disk, r.options.Owner); err != nil {
 		return err
 	}
@@ -90,15 +115,36 @@ func (r *recovery) read() (err error) {
 	if err := r.judgeSeal(); err != nil {
 		return err
 	}
-	return r.judgeTail()
+	if err := r.judgeTail(); err != nil {
+		return err
+	}
+	return r.mendTail()
 }
 
-func (r *recovery) missing(number uint64) error {
+// proveChecks makes sure that this program's checks are those of the first segment.
+// Otherwise all its records would pass for a tail, and its seal for a torn one. A seal
+// changes only once there are records, and the first segment's are never dropped, so
+// no crash leaves that segment without either.
+func (r *Recovery) proveChecks() error {
+	if _, ok := r.id.parseSeal(r.data[sealOffset:]); ok {
+		return nil
+	}
+	for range r.id.frames(r.data, recordsStart) {
+		return nil
+	}
+	if r.id.beginsFrame(r.data[recordsStart:]) {
+		return fmt.Errorf("%w: file %s has a sound header and holds records, but none passes this program's checks; "+
+			"run the build that wrote it, or restore a backup", ErrVersion, r.id.name())
+	}
+	return r.id.damaged(sealOffset, "neither the seal nor any record is left")
+}
+
+func (r *Recovery) missing(number uint64) error {
 	return r.id.sibling(number).damaged(0, "the file is missing")
 }
 
 // load reads a segment and checks its header.
-func (r *recovery) load(id segmentID) error {
+func (r *Recovery) load(id segmentID) error {
 	file, err := r.disk.Open(id.name())
 	if err != nil {
 		return err
@@ -128,12 +174,19 @@ func (r *recovery) load(id segmentID) error {
 	if size = int64(len(r.data)); size < r.header.size {
 		return id.damaged(size, fmt.Sprintf("the file ends here, and had %d bytes", r.header.size))
 	}
+	if id.number == r.segments[0].number {
+		return r.proveChecks()
+	}
 	return nil
 }
 
 // replay visits the loaded segment's records, up to the first bad one.
-func (r *recovery) replay() error {
+func (r *Recovery) replay() error {
 	r.end, r.synced = recordsStart, recordsStart
+	return r.replayRest()
+}
+
+func (r *Recovery) replayRest() error {
 	for {
 		record, f, ok := r.id.parseRecord(r.data[r.end:], r.end)
 		if !ok {
@@ -148,11 +201,13 @@ func (r *recovery) replay() error {
 	}
 }
 
-func (r *recovery) judgeSeal() error {
+func (r *Recovery) judgeSeal() error {
 	s, ok := r.id.parseSeal(r.data[sealOffset:])
 	switch {
-	case !ok:
+	case !ok && mayBeTorn(r.data[sealOffset:recordsStart]):
 		return nil
+	case !ok:
+		return r.id.damaged(sealOffset, "the seal has been written over")
 	case s.closed:
 		return r.missing(r.id.number + 1)
 	case s.oldest < r.segments[0].number:
@@ -164,30 +219,59 @@ func (r *recovery) judgeSeal() error {
 	return nil
 }
 
-// judgeTail looks for a witness that the first bad record had been synced. That
-// record's length cannot be trusted, so any aligned offset may hold the next.
-func (r *recovery) judgeTail() error {
-	for offset := r.end; offset < int64(len(r.data)); {
-		f, ok := r.id.parseFrame(r.data[offset:], offset)
-		switch {
-		case !ok:
-			offset += alignment
-		case f.synced > r.end:
+// judgeTail looks for a witness that the first bad record had been synced.
+func (r *Recovery) judgeTail() error {
+	for offset, f := range r.id.frames(r.data, r.end) {
+		if f.synced > r.end {
 			return r.id.damaged(r.end, fmt.Sprintf("bad record, synced before the one at %d was written", offset))
-		default:
-			offset += f.storedSize()
 		}
 	}
 	return nil
 }
 
+// mendTail takes from the tail what can be told for certain. To keep a record is
+// always safe, whereas one that is dropped may have been acknowledged.
+func (r *Recovery) mendTail() error {
+	synced := r.synced
+	for r.id.mend(r.data[r.end:], r.end) {
+		r.repairs.Mended++
+		if err := r.replayRest(); err != nil {
+			return err
+		}
+	}
+	r.synced = synced
+	r.repairs.Segment, r.repairs.Offset, r.repairs.Dropped = r.id.name(), r.end, r.writtenEnd()-r.end
+	return nil
+}
+
+// writtenEnd returns where the traces of an unfinished write end. Until a segment has
+// been released, those are all bytes but zeros. After that the file may show a former
+// life, from which only frames set them apart.
+func (r *Recovery) writtenEnd() int64 {
+	inUse := r.end + lengthInUse(r.data[r.end:])
+	if r.segments[0].number == 1 {
+		return inUse
+	}
+	end := r.end
+	for offset, f := range r.id.frames(r.data, r.end) {
+		end = min(offset+f.storedSize(), int64(len(r.data)))
+	}
+	if r.id.beginsFrame(r.data[end:]) { // a bad one, so its length is unknown
+		return max(end, inUse)
+	}
+	return end
+}
+
 // resume makes the disk hold what was read, and returns a journal that goes on
 // from there. Each step is harmless if it is cut short or done twice.
-func (r *recovery) resume() (*Journal, error) {
+func (r *Recovery) resume() (*Journal, error) {
 	j := &Journal{disk: r.disk, options: r.options, oldest: r.segments[0].number, current: r.id, end: r.end}
 	// The names that were listed may not be durable, and seals will vouch for them.
 	err := r.disk.SyncDir()
 	if err != nil {
+		return nil, err
+	}
+	if err := r.copyDropped(); err != nil {
 		return nil, err
 	}
 	if err := r.finishRollover(); err != nil {
@@ -211,7 +295,7 @@ func (r *recovery) resume() (*Journal, error) {
 
 // finishRollover closes the segment before an empty last one. It does so even
 // if that looks done, as the seal may be in the page cache only.
-func (r *recovery) finishRollover() error {
+func (r *Recovery) finishRollover() error {
 	if r.end > recordsStart || len(r.segments) == 1 {
 		return nil
 	}
@@ -228,7 +312,7 @@ func (r *recovery) finishRollover() error {
 // they are, then zeros. After a failed sync the page cache shows bytes that the
 // disk lacks, so even what reads as zeros is written. A dropped record that was
 // left on the disk could come back behind a new one of the right length.
-func (r *recovery) rewriteTail(file process.File) error {
+func (r *Recovery) rewriteTail(file process.File) error {
 	clear(r.data[r.end:])
 	return writeAndSync(file, r.data[r.synced:], r.synced)
 }

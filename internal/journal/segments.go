@@ -98,7 +98,7 @@ func (j *Journal) labelSpare(id segmentID) error {
 }
 
 // Release drops the segments before the one that holds keep. If it is cut
-// short, the next Open visits the newer of them again.
+// short, the next Recover visits the newer of them again.
 func (j *Journal) Release(keep Location) error {
 	return j.write(func() error {
 		if keep.Segment > j.current.number {

@@ -242,13 +242,19 @@ func TestARestartKeepsTheUnsettledBlocksAndFindsDamage(t *testing.T) {
 		t.Fatalf("it came back with %+v", n.published)
 	}
 	for name, harm := range map[string]func(*simdisk.Disk) error{
-		"rotten tip":    func(d *simdisk.Disk) error { return d.Rot(TipName, 100) },
-		"missing tip":   func(d *simdisk.Disk) error { return d.Remove(TipName) },
-		"short archive": func(d *simdisk.Disk) error { return d.Cut(ArchiveName, 300) },
+		"rotten tip":      func(d *simdisk.Disk) error { return d.Rot(TipName, 100) },
+		"missing tip":     func(d *simdisk.Disk) error { return d.Remove(TipName) },
+		"short archive":   func(d *simdisk.Disk) error { return d.Cut(ArchiveName, 300) },
+		"empty tip":       func(d *simdisk.Disk) error { return d.Cut(TipName, 0) },
+		"zeroed tip":      func(d *simdisk.Disk) error { return d.Zero(TipName, 0) },
+		"zeroed archive":  func(d *simdisk.Disk) error { return d.Zero(ArchiveName, 0) },
+		"missing archive": func(d *simdisk.Disk) error { return d.Remove(ArchiveName) },
 	} {
 		harmed := disk.Clone(rand.New(rand.NewPCG(1, 1)))
-		if err := harm(harmed); err != nil || turn(b.node(), harmed).Halt == nil {
-			t.Errorf("%s: it started (%v)", name, err)
+		err := harm(harmed)
+		before := harmed.Clone(rand.New(rand.NewPCG(1, 1)))
+		if err != nil || turn(b.node(), harmed).Halt == nil || !harmed.Equal(before) {
+			t.Errorf("%s: it started, or changed a file (%v)", name, err)
 		}
 	}
 }

@@ -91,7 +91,10 @@ func (v *vault) load(disk process.Disk, cfg Config) (unsettled []chain.Block, er
 	if err != nil && !blank {
 		return nil, err
 	}
-	if v.file, err = archive.Open(disk, ArchiveName, mark); err != nil {
+	if err := archive.Check(disk, ArchiveName, mark); err != nil {
+		return nil, err
+	}
+	if v.file, err = archive.Open(disk, ArchiveName); err != nil {
 		return nil, err
 	}
 	if v.archive = archive.New(v.file); blank {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/machine"
 	"github.com/synod/synod/internal/process"
 )
 
@@ -35,20 +34,6 @@ type archiving struct {
 type tail struct {
 	from     archive.Mark
 	snapshot engine.Checkpoint
-}
-
-func (found *recovery) openArchive(disk process.Disk, owner engine.NodeID, m machine.StateMachine) (err error) {
-	if _, archives := m.(machine.ArchivingMachine); archives {
-		found.archive, err = archive.Open(disk, archiveName(owner), found.checkpoint.Archive)
-	}
-	return err
-}
-
-func (found *recovery) closeArchive() error {
-	if found.archive == nil {
-		return nil
-	}
-	return found.archive.Close()
 }
 
 // fetchTail turns the download from a verified snapshot to its archive.

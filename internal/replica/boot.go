@@ -110,13 +110,7 @@ func (r *Replica) resume(saved identity) {
 }
 
 func (r *Replica) start(found *recovery) {
-	last := found.out.LastWrite
-	if err := found.engine.Start(r.now, found.checkpoint); err != nil {
-		r.run(process.LaneJournal, func(process.Disk) (completion, error) {
-			return func() { r.repair(err) }, errors.Join(found.journal.Close(), found.closeArchive())
-		})
-		return
-	}
+	last := engine.WriteSeq(len(found.records))
 	r.phase, r.engine, r.engineOut = running, found.engine, found.out
 	r.lookAtEngine()
 	r.writes = writes{journal: found.journal, first: 1, records: found.records, durable: last, cacheFrom: last + 1, sealAt: process.Never}

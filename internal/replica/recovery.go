@@ -2,9 +2,12 @@ package replica
 
 import (
 	"fmt"
+	"log/slog"
 
+	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/journal"
+	"github.com/synod/synod/internal/machine"
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/snapshot"
 )
@@ -21,6 +24,8 @@ type recovery struct {
 	diverged   bool
 }
 
+// recover reads all that the directory holds, and changes nothing. So a directory that
+// is refused, or set aside as damaged, stays as it was found.
 func (r *Replica) recover() {
 	limits := r.cfg.Limits
 	found := &recovery{out: new(engine.Output), checkpoint: engine.Checkpoint{Membership: r.identity.charter.membership()}}
@@ -33,26 +38,66 @@ func (r *Replica) recover() {
 		cfg.Notary = r.notary
 	}
 	found.engine = r.cfg.NewEngine(cfg)
-	self, options, sm := r.identity, r.journalOptions(r.identity.id), r.cfg.Machine
+	self, options := r.identity, r.journalOptions(r.identity.id)
+	_, archives := r.cfg.Machine.(machine.ArchivingMachine)
 	r.run(process.LaneJournal, func(disk process.Disk) (completion, error) {
 		err := found.readSnapshot(disk, self)
-		if err == nil {
-			err = found.tidy(disk, self.id)
+		if err == nil && archives {
+			err = archive.Check(disk, archiveName(self.id), found.checkpoint.Archive)
 		}
 		if err == nil {
 			found.diverged, err = hasDiverged(disk, self.id)
 		}
+		var log *journal.Recovery
 		if err == nil {
-			err = found.openArchive(disk, self.id, sm)
-		}
-		if err == nil {
-			found.journal, err = journal.Open(disk, options, found.replay)
+			log, err = journal.Recover(disk, options, found.replay)
 		}
 		if isDamage(err) {
-			return func() { r.repair(err) }, found.closeArchive()
+			return func() { r.repair(err) }, nil
 		}
-		return func() { r.start(found) }, err
+		return func() { r.reopen(found, log, archives) }, err
 	})
+}
+
+// reopen makes the first change to the directory, unless the engine finds that the
+// snapshot and the journal do not fit together.
+func (r *Replica) reopen(found *recovery, log *journal.Recovery, archives bool) {
+	if err := found.engine.Start(r.now, found.checkpoint); err != nil {
+		r.repair(err)
+		return
+	}
+	self := r.identity.id
+	r.run(process.LaneJournal, func(disk process.Disk) (completion, error) {
+		err := found.tidy(disk, self) // first, as the disk may be full
+		if err == nil && archives {
+			found.archive, err = archive.Open(disk, archiveName(self))
+		}
+		var repairs journal.Repairs
+		if err == nil {
+			found.journal, repairs, err = log.Resume()
+		}
+		return func() {
+			r.reportRepairs(repairs)
+			r.start(found)
+		}, err
+	})
+}
+
+func (r *Replica) reportRepairs(done journal.Repairs) {
+	if done.Mended > 0 {
+		r.out.Log(slog.LevelWarn, "mended wrong bits at the end of the journal; check this machine's disk and memory",
+			"dir", r.cfg.Dir, "file", done.Segment, "records", done.Mended)
+	}
+	if done.Dropped == 0 {
+		return
+	}
+	attrs := []any{"dir", r.cfg.Dir, "file", done.Segment, "offset", done.Offset, "bytes", done.Dropped}
+	if done.CopyErr != nil {
+		attrs = append(attrs, "not_copied", done.CopyErr.Error())
+	} else {
+		attrs = append(attrs, "copy", done.Copy)
+	}
+	r.out.Log(slog.LevelWarn, "dropped an unfinished write from the end of the journal", attrs...)
 }
 
 // readSnapshot verifies the newest snapshot. The machine is restored later, so

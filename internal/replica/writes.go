@@ -1,10 +1,16 @@
 package replica
 
 import (
+	"time"
+
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/journal"
 	"github.com/synod/synod/internal/process"
 )
+
+// sealInterval bounds how old the writes are whose loss can go unnoticed, while they
+// come with no pause for a seal of their own.
+const sealInterval = 10 * time.Millisecond
 
 // writes stands between the engine and the journal. It commits records in
 // groups, and finds a record's batch by its number.
@@ -17,7 +23,9 @@ type writes struct {
 	queued  []journal.Record // the next group
 	writing bool
 	began   process.Time // of the group that is being written
-	sealAt  process.Time
+	sealAt  process.Time // unless another group comes first
+	// resealAt is when a group next takes along a seal of those before it.
+	resealAt process.Time
 
 	cacheFrom  engine.WriteSeq // records from here on have their batches
 	cacheBytes int64
@@ -74,7 +82,14 @@ func (r *Replica) writeGroup() {
 	w := &r.writes
 	log, group := w.journal, w.queued
 	w.queued, w.writing, w.began = nil, true, r.now
+	seal := r.now >= w.resealAt
+	if seal {
+		w.resealAt = r.now.Add(sealInterval)
+	}
 	r.run(process.LaneJournal, func(process.Disk) (completion, error) {
+		if seal {
+			log.SealWithNext()
+		}
 		locations, err := log.Append(group)
 		wantsSpare := log.WantsSpare()
 		return func() { r.groupWritten(locations, wantsSpare) }, err

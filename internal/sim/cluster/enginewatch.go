@@ -46,8 +46,9 @@ type engineWatch struct {
 	// batches has the checksum of each record's batch, by its number - 1.
 	batches []uint32
 
-	status  engine.Status // as of the last look
-	checked engine.Slot   // decisions up to here have been compared
+	starting *engine.Checkpoint // given to Start, until the member puts the engine to work
+	status   engine.Status      // as of the last look
+	checked  engine.Slot        // decisions up to here have been compared
 }
 
 // reconfigurerWatch is an engineWatch of an engine whose membership can change.
@@ -86,13 +87,27 @@ func (w *engineWatch) Start(now process.Time, snapshot engine.Checkpoint) error 
 	if err := w.Engine.Start(now, snapshot); err != nil {
 		return err
 	}
+	w.starting = &snapshot
+	return nil
+}
+
+// Status is the first that a member asks of its engine once what was replayed is durable.
+// A member that fails before that has promised nothing by reading it.
+func (w *engineWatch) Status() engine.Status {
+	if snapshot := w.starting; snapshot != nil {
+		w.starting = nil
+		w.started(*snapshot)
+	}
+	return w.Engine.Status()
+}
+
+func (w *engineWatch) started(snapshot engine.Checkpoint) {
 	if d := &w.member.cluster.decided; len(d.everListed) == 0 {
 		d.setMembership(snapshot.Membership)
 	}
 	w.log.recovered(snapshot.Slot)
 	w.status = w.Status()
 	w.covered(snapshot)
-	return nil
 }
 
 func (w *engineWatch) Receive(now process.Time, from engine.NodeID, head []byte, batches [][]byte) error {

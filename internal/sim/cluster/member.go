@@ -158,6 +158,16 @@ func (m *Member) JournalFiles() []string {
 	})
 }
 
+// LastRecord finds the last good record of a stopped member's journal, and its file.
+func (m *Member) LastRecord() (file string, last journal.Location, ok bool) {
+	owner := uint64(m.Incarnation)
+	log, err := journal.Inspect(m.Disk.Clone(m.cluster.World.Rand), owner, func(_ journal.Record, at journal.Location) error {
+		last = at
+		return nil
+	})
+	return journal.SegmentName(owner, last.Segment), last, err == nil && log.Close() == nil && last.Size > 0
+}
+
 // embedder is a member as its node sees it.
 type embedder struct{ *Member }
 
@@ -233,6 +243,7 @@ func (m embedder) Ended(err error) {
 		c.Count(PathDiskHalt)
 	case errors.Is(err, replica.ErrDamaged) && m.Damaged:
 	case errors.Is(err, version.ErrTooNew) && m.Old():
+	case errors.Is(err, journal.ErrVersion) && m.Damaged:
 	case errors.Is(err, replica.ErrDataLost) && !c.quorumIsIntact():
 	case errors.Is(err, replica.ErrMisplaced) && c.isMisplaced(m.Member):
 	case errors.Is(err, replica.ErrRemoved) && c.decided.wasRemoved(m.Incarnation):

@@ -101,6 +101,8 @@ func (r *run) predicate(w *words) group {
 		return func(m *cluster.Member) bool { return m.Status.Health != nil && is(m.Status.Health.Tolerates) }
 	case "renewed":
 		return func(m *cluster.Member) bool { return m.Incarnation != 0 && m.Incarnation != r.notesOf(m.Name).first }
+	case "unchanged":
+		return r.unchanged
 	case "seated":
 		return r.seated
 	case "suspects":

@@ -85,6 +85,9 @@
 //	spoil                its snapshots differ from the others', until it restarts
 //	accuse, acquit       from the next slot, its machine doubts its own state, or does not
 //	lose WHO FILE        delete that file
+//	zero WHO FILE        clear that file from there to its end
+//	tear                 end its journal with half a record
+//	other-checks         make its journal one that was written with another checksum
 //	back-up, put-back    copy a stopped member's directory, and later restore it
 //	lie WHO LIE [to WHO] tell one of cluster.Lies
 //	twin WHO WHO         run a copy too, which alone talks to the second WHO
@@ -109,10 +112,11 @@
 //	WHO reusing          its spare is an old segment
 //	WHO voters n1 n2 | learners n3    in the membership that it has applied
 //	WHO renewed          it has another incarnation than its first
+//	WHO unchanged        its files are as they were at its back-up
 //	WHO seated           the decided membership has its incarnation, and no other of its name
 //	WHO tolerates N      more failures, as it reports; "none" if too few answer
 //	WHO awaits n2 n3     founders that have not shown up
-//	WHO halted REASON    removed, misplaced, damaged, data-lost, disk-full, disk-error, crashed
+//	WHO halted REASON    removed, misplaced, damaged, unreadable, data-lost, disk-full, disk-error, crashed
 //	WHO logged WORDS
 //	WHO suspects n1 CHARGE    forgery, equivocation, flooding
 //	call x OUTCOME       ok, pending, unknown, busy, invalid, denied, unsupported, quarantined

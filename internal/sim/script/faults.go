@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/synod/synod/internal/engine"
+	"github.com/synod/synod/internal/journal"
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/replica"
 	"github.com/synod/synod/internal/sim"
@@ -44,6 +45,7 @@ var faults = map[string]fault{
 	"supervise": func(r *run, m *cluster.Member, _ *words) { r.notesOf(m.Name).supervised = true },
 	"resume":    (*run).resume, "stop": (*run).stop, "crash-within": (*run).crashWithin,
 	"rot": (*run).rot, "lose": (*run).lose, "back-up": (*run).backUp, "put-back": (*run).putBack,
+	"zero": (*run).zero, "tear": (*run).tear, "other-checks": (*run).otherChecks,
 	"lie": (*run).lie, "twin": (*run).twin, "repent": (*run).repent,
 }
 
@@ -156,5 +158,6 @@ func (r *run) noteStatus(m *cluster.Member) {
 
 var haltReasons = map[string]error{
 	"removed": replica.ErrRemoved, "damaged": replica.ErrDamaged, "data-lost": replica.ErrDataLost,
-	"disk-full": simdisk.ErrFull, "disk-error": simdisk.ErrIO, "crashed": simdisk.ErrCrashed, "misplaced": replica.ErrMisplaced,
+	"unreadable": journal.ErrVersion,
+	"disk-full":  simdisk.ErrFull, "disk-error": simdisk.ErrIO, "crashed": simdisk.ErrCrashed, "misplaced": replica.ErrMisplaced,
 }

@@ -82,15 +82,18 @@ func (h *harm) wipe() string {
 	return fmt.Sprintf("the directory of %s is wiped", m.Name)
 }
 
-// rot flips a bit, in any file after a clean stop, or under a running member in
-// one that is no longer being written.
+// rot flips a bit: in any file after a clean stop, in the last writes after a power
+// cut, or under a running member in a file that is no longer being written.
 func (h *harm) rot() string {
 	m := h.target
 	if !h.mayDestroy(m) || !m.Status.Recovered || m.Status.Applied == 0 {
 		return ""
 	}
-	if h.random.IntN(4) == 0 {
+	switch h.random.IntN(5) {
+	case 0:
 		return h.rotOfferedSnapshot()
+	case 1:
+		return h.rotLastWrites()
 	}
 	if h.random.IntN(2) == 0 {
 		h.whenEnded(m, func() {
@@ -113,6 +116,18 @@ func (h *harm) rotOneOf(files []string) string {
 	m.Rot(file)
 	h.onHeal(m.Kill) // it finds out at its next boot, if not before
 	return fmt.Sprintf("file %s of %s rots", file, m.Name)
+}
+
+// rotLastWrites aims at the records that nothing on the disk may yet call synced.
+func (h *harm) rotLastWrites() string {
+	m := h.target
+	cut := h.cutPower()
+	file, last, ok := m.LastRecord()
+	if !ok {
+		return cut
+	}
+	m.Damaged = m.Disk.Rot(file, int64(last.Offset)+h.random.Int64N(int64(last.Size))) == nil
+	return cut + ", and its last record rots"
 }
 
 // rotOfferedSnapshot waits until a snapshot is needed, as most are never read.

@@ -12,6 +12,6 @@
 // running again with fewer of them.
 //
 // No fault is inflicted that the protocol does not claim to survive: a directory
-// is wiped or rotted only while a quorum of sound ones remains, and rot spares
-// the journal's last group until it is sealed.
+// is wiped or rotted only while a quorum of sound ones remains, and rot is one
+// wrong bit.
 package search

@@ -8,7 +8,7 @@
 // Invariants:
 //
 //   - The same calls with the same random source give the same bytes.
-//   - What was synced is kept, until Rot, Cut or Wipe is aimed at it.
+//   - What was synced is kept, until Rot, Zero, Cut or Wipe is aimed at it.
 //   - A rename is atomic: no file ever has two names.
 //   - A write and its sync cost in proportion to the bytes written.
 //

@@ -103,6 +103,17 @@ func (d *Disk) RotAnywhere(name string) (int64, error) {
 	return offset, d.Rot(name, offset)
 }
 
+// Zero clears a file from offset to its end, on the disk and in the cache.
+func (d *Disk) Zero(name string, offset int64) error {
+	file, err := d.target("zero", name, offset)
+	if err != nil {
+		return err
+	}
+	clear(file.cached[offset:])
+	clear(file.durable[offset:])
+	return nil
+}
+
 // Cut shortens a file to size, on the disk and in the cache.
 func (d *Disk) Cut(name string, size int64) error {
 	file, err := d.target("cut", name, size)
@@ -161,6 +172,11 @@ func (d *Disk) Contents(name string) []byte {
 		return slices.Clone(file.cached)
 	}
 	return nil
+}
+
+// Equal reports whether two disks show the same files, with the same contents.
+func (d *Disk) Equal(other *Disk) bool {
+	return maps.EqualFunc(d.cached, other.cached, func(a, b *inode) bool { return slices.Equal(a.cached, b.cached) })
 }
 
 // Used returns the total size of the files.
