@@ -17,7 +17,7 @@ import (
 
 var (
 	// engineOnlyFlags and workOnlyFlags would do nothing under the other kind of ordering.
-	engineOnlyFlags = []string{"election-timeout", "heartbeat-interval", "snapshot-after", "observer"}
+	engineOnlyFlags = []string{"election-timeout", "heartbeat-interval", "snapshot-after", "hold-version", "observer"}
 	workOnlyFlags   = []string{"depth", "block-interval", "difficulty", "hash-rate", "topology"}
 )
 
@@ -36,7 +36,8 @@ func (f *ledgerFlags) register(cmd *cobra.Command, member *memberFlags, logLevel
 	member.register(store, logLevel)
 	member.engine.allowed = append(member.engine.allowed, ledger.ProofOfWork)
 	for _, name := range []string{
-		"engine", "election-timeout", "heartbeat-interval", "snapshot-after", "log-level", "log-format", "log-outputs", "cors", "host-whitelist",
+		"engine", "election-timeout", "heartbeat-interval", "snapshot-after", "hold-version",
+		"log-level", "log-format", "log-outputs", "cors", "host-whitelist",
 	} {
 		flags.AddFlag(store.Flag(name))
 	}

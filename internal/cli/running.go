@@ -30,6 +30,7 @@ type memberFlags struct {
 	engine              choice
 	election, heartbeat millis
 	snapshotAfter       byteSize
+	holdVersion         bool
 	logs                logFlags
 	upkeep              upkeepFlags
 	web                 webFlags
@@ -44,6 +45,7 @@ func (f *memberFlags) register(cmd *cobra.Command, logLevel slog.Level) {
 	flags.Var(&f.election, "election-timeout", "least silence from the leader before an election")
 	flags.Var(&f.heartbeat, "heartbeat-interval", "time between heartbeats (default a fifth of the election timeout)")
 	flags.Var(&f.snapshotAfter, "snapshot-after", "log written between snapshots")
+	flags.BoolVar(&f.holdVersion, "hold-version", false, "keep the cluster version, so that the last release can come back")
 	f.logs.register(flags, logLevel)
 	f.upkeep.register(cmd)
 	f.web.register(cmd)
@@ -56,6 +58,7 @@ func (f *memberFlags) config(cmd *cobra.Command) (synod.Config, error) {
 		ElectionTimeout:   time.Duration(f.election),
 		HeartbeatInterval: time.Duration(f.heartbeat),
 		SnapshotAfter:     int64(f.snapshotAfter),
+		HoldVersion:       f.holdVersion,
 	}
 	switch {
 	case cfg.ElectionTimeout < 20*time.Millisecond:

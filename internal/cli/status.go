@@ -30,7 +30,8 @@ func newStatus() *cobra.Command {
 		Short: "Show the members' health, and how many more may fail",
 		Long: `Show each endpoint's role and progress, then every member's state, lag and clock,
 and how many more failures the cluster can take. The exit status is 1 if an endpoint
-does not answer, knows no leader, reports an alarm or has caught a voter lying.`,
+does not answer, knows no leader, reports an alarm or has caught a voter lying, or
+if the endpoints are not all of one cluster.`,
 		Example: `  synod status --cluster
   synod status --endpoints 127.0.0.1:2379,127.0.0.1:2381 --json`,
 		Args: takesNothing,
@@ -54,6 +55,10 @@ type report struct {
 	Size     int64  `json:"size"`
 	Error    string `json:"error,omitempty"`
 
+	Version        string `json:"version"`
+	ClusterVersion int    `json:"cluster_version"`
+	ClusterID      string `json:"cluster_id"`
+
 	// These are missing if the endpoint does not answer, or has no cluster yet.
 	Tolerates *int                   `json:"tolerates,omitempty"`
 	Members   []etcdapi.MemberHealth `json:"members,omitempty"`
@@ -70,15 +75,34 @@ func (f *statusFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	all := f.askAll(cmd.Context(), f.client.endpoints)
-	if members := all.memberEndpoints(); f.cluster && len(members) > 0 {
+	if members := all.memberEndpoints(); f.cluster && len(members) > 0 && all.oneCluster() == nil {
 		all = f.askAll(cmd.Context(), members)
 	}
 	if err := show(cmd, all); err != nil {
 		return err
 	}
+	if err := all.oneCluster(); err != nil {
+		return err
+	}
 	for _, r := range all {
 		if r.Error != "" {
 			return fmt.Errorf("%s is not healthy: %s", r.Endpoint, r.Error)
+		}
+	}
+	return nil
+}
+
+// oneCluster fails if two endpoints belong to different clusters. Each may look healthy.
+func (all reports) oneCluster() error {
+	var first report
+	for _, r := range all {
+		switch {
+		case r.ClusterID == "":
+		case first.ClusterID == "":
+			first = r
+		case r.ClusterID != first.ClusterID:
+			return fmt.Errorf("these are two clusters: %s is of cluster %s, and %s of cluster %s; a client that is given both sees two different stores",
+				first.Endpoint, first.ClusterID, r.Endpoint, r.ClusterID)
 		}
 	}
 	return nil
@@ -122,6 +146,7 @@ func (f *statusFlags) ask(ctx context.Context, r *report) error {
 	if r.Suspects, r.Members, r.Compared = standing.Suspects, standing.Members, standing.Compared; len(r.Members) > 0 {
 		r.Tolerates = &standing.Tolerates
 	}
+	r.Version, r.ClusterVersion = standing.Build, standing.ClusterVersion
 	if standing.Observer {
 		r.Role, r.Leader = "observer", standing.Leader
 	}
@@ -131,6 +156,9 @@ func (f *statusFlags) ask(ctx context.Context, r *report) error {
 func (r *report) fill(status *pb.StatusResponse, members []*pb.Member) {
 	self := status.GetHeader().GetMemberId()
 	r.ID, r.listed = strconv.FormatUint(self, 16), members
+	if id := status.GetHeader().GetClusterId(); id != 0 {
+		r.ClusterID = strconv.FormatUint(id, 16)
+	}
 	r.Term, r.Revision = status.RaftTerm, status.GetHeader().GetRevision()
 	r.Applied, r.Size = status.RaftAppliedIndex, status.DbSize
 	r.Error = strings.ReplaceAll(strings.Join(status.Errors, ", "), "etcdserver: ", "")

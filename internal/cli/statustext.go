@@ -56,15 +56,38 @@ func (all reports) bestPlaced() (report, bool) {
 }
 
 func (r report) outlook() string {
-	rows, warnings := []string{"MEMBER\tROLE\tSTATE\tLAG\tROUND TRIP\tCLOCK"}, ""
+	rows, warnings := []string{"MEMBER\tROLE\tSTATE\tLAG\tROUND TRIP\tCLOCK\tBUILD"}, ""
 	for _, m := range r.Members {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", printable(m.Name), printable(m.Role), printable(m.State), measurements(m)))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s", printable(m.Name), printable(m.Role), printable(m.State), measurements(m), printable(m.Release())))
 		if m.Skewed {
 			warnings += fmt.Sprintf("Warning: the clocks of %s and %s differ by %v. The cluster does not mind, but logs and certificates do.\n",
 				printable(m.Name), printable(r.Name), m.Skew.Abs().Round(time.Millisecond))
 		}
 	}
-	return fmt.Sprintf("\nAs %s sees it:\n%s\n%s\n%s%s", printable(r.Name), columns(rows), tolerance(*r.Tolerates), agreement(r.Compared), warnings)
+	return fmt.Sprintf("\nAs %s sees it:\n%s\n%s\n%s%s%s",
+		printable(r.Name), columns(rows), tolerance(*r.Tolerates), agreement(r.Compared), r.versioning(), warnings)
+}
+
+// versioning gives the cluster version, and who keeps it from rising.
+func (r report) versioning() string {
+	var holders, older []string
+	for _, m := range r.Members {
+		switch {
+		case m.MaxClusterVersion > r.ClusterVersion && m.HoldsVersion:
+			holders = append(holders, printable(m.Name))
+		case m.MaxClusterVersion == r.ClusterVersion:
+			older = append(older, printable(m.Name))
+		}
+	}
+	text := fmt.Sprintf("The cluster version is %d.", r.ClusterVersion)
+	if len(holders) > 0 {
+		text += fmt.Sprintf(" It is held by %s.", strings.Join(holders, ", "))
+	}
+	couldRise := slices.ContainsFunc(r.Members, func(m etcdapi.MemberHealth) bool { return m.MaxClusterVersion > r.ClusterVersion })
+	if len(older) > 0 && couldRise {
+		text += fmt.Sprintf(" It cannot rise before the upgrade of %s.", strings.Join(older, ", "))
+	}
+	return text + "\n"
 }
 
 func agreement(c *etcdapi.Compared) string {

@@ -38,6 +38,7 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	now, counts := c.node.Status(), c.node.Metrics()
 	scrape(out).consensus(now, counts)
 	scrape(out).peers(now, counts)
+	scrape(out).versions(now)
 	scrape(out).store(c.localView(), c.quota())
 	if compared := c.Comparison(); compared.Applies {
 		scrape(out).gauge("synod_last_agreement_timestamp_seconds", "When all members last compared their states and agreed.", float64(max(compared.AgreedAt.Unix(), 0)), nil)
@@ -62,6 +63,12 @@ func (s scrape) consensus(now synod.Status, counts synod.Metrics) {
 	changes := prometheus.NewDesc("etcd_server_leader_changes_seen_total", "Times that this member has learnt of a leader.", nil, nil)
 	s <- prometheus.MustNewConstMetric(changes, prometheus.CounterValue, float64(counts.LeaderChanges))
 	s.histogram("etcd_disk_wal_fsync_duration_seconds", "Time taken to write to the journal and sync it.", counts.Syncs, nil)
+}
+
+func (s scrape) versions(now synod.Status) {
+	s.gauge("synod_build_info", "This member's build of Synod.", 1, prometheus.Labels{"version": now.Release.Build})
+	s.gauge("synod_cluster_version", "The cluster version that this member has applied.", float64(now.ClusterVersion), nil)
+	s.gauge("synod_max_cluster_version", "The greatest cluster version that this member speaks.", float64(now.Release.MaxClusterVersion), nil)
 }
 
 func (s scrape) peers(now synod.Status, counts synod.Metrics) {

@@ -1,6 +1,7 @@
 package etcdapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -30,7 +31,10 @@ func (s *Server) outlook() synod.Status {
 // Standing is what a node knows of itself that etcd's Status has no field for.
 // It goes with that reply, as JSON in the header standingKey.
 type Standing struct {
-	Observer bool `json:"observer,omitempty"`
+	// Build is empty, and ClusterVersion 1, from the first release, which tells neither.
+	Build          string `json:"build"`
+	ClusterVersion int    `json:"cluster_version"`
+	Observer       bool   `json:"observer,omitempty"`
 	// Leader is the name of the real one, also at an observer.
 	Leader string `json:"leader,omitempty"`
 	// Tolerates is [synod.Status.Tolerates].
@@ -64,6 +68,18 @@ type MemberHealth struct {
 	Skew      time.Duration `json:"skew_ns"`
 	SkewBound time.Duration `json:"skew_bound_ns"`
 	Skewed    bool          `json:"skewed,omitempty"`
+	// These are the member's [synod.Release].
+	Build             string `json:"version"`
+	MaxClusterVersion int    `json:"max_cluster_version"`
+	HoldsVersion      bool   `json:"holds_version,omitempty"`
+}
+
+// Release names the member's build for people.
+func (h MemberHealth) Release() string {
+	if h.MaxClusterVersion == 1 {
+		return "first release"
+	}
+	return cmp.Or(h.Build, "unknown")
 }
 
 // StateUp is the State of a member that is well.
@@ -71,12 +87,16 @@ const StateUp = "up"
 
 func healthOf(now synod.Status, m synod.Member) MemberHealth {
 	peer := synod.PeerStatus{Answers: m.Name == now.Self.Name, Term: now.Term, Lag: now.Decided - min(now.Applied, now.Decided)}
+	if peer.Answers {
+		peer.Release = now.Release
+	}
 	if i := slices.IndexFunc(now.Peers, func(p synod.PeerStatus) bool { return p.Name == m.Name }); i >= 0 {
 		peer = now.Peers[i]
 	}
 	h := MemberHealth{
 		Name: m.Name, Role: "learner", State: StateUp, Term: peer.Term, Lag: peer.Lag,
 		RoundTrip: peer.RoundTrip, Skew: peer.Skew, SkewBound: peer.SkewBound, Skewed: offset.Alarming(peer.Skew, peer.SkewBound),
+		Build: peer.Release.Build, MaxClusterVersion: peer.Release.MaxClusterVersion, HoldsVersion: peer.Release.HoldsVersion,
 	}
 	switch {
 	case m.Name == now.Leader.Name:
@@ -109,7 +129,10 @@ const standingKey = "synod-standing-bin"
 
 func (s *Server) sendStanding(ctx context.Context, received time.Time) error {
 	now := s.node.Status()
-	standing := Standing{Observer: now.Observer, Leader: now.Leader.Name, Tolerates: now.Tolerates, Received: received.UnixNano()}
+	standing := Standing{
+		Build: now.Release.Build, ClusterVersion: now.ClusterVersion,
+		Observer: now.Observer, Leader: now.Leader.Name, Tolerates: now.Tolerates, Received: received.UnixNano(),
+	}
 	for _, m := range now.Members {
 		standing.Members = append(standing.Members, healthOf(now, m))
 	}
@@ -131,6 +154,7 @@ func (s *Server) sendStanding(ctx context.Context, received time.Time) error {
 // it is zero.
 func ReadStanding(header metadata.MD) (standing Standing, err error) {
 	if values := header.Get(standingKey); len(values) > 0 {
+		standing.ClusterVersion = 1
 		err = json.Unmarshal([]byte(values[0]), &standing)
 	}
 	return standing, err

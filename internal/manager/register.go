@@ -33,6 +33,7 @@ func openRegister(ctx context.Context, dir string, plan wiring.Plan) (_ *registe
 			Name: memberName, Dir: dir, Peers: []synod.Peer{{Name: memberName, Addr: "127.0.0.1:0"}},
 			Listeners:       []net.Listener{noPeers},
 			ElectionTimeout: 100 * time.Millisecond, SnapshotAfter: 1 << 20,
+			HoldVersion: true, // it needs nothing of later ones, so any release can open its state
 		}, &r.machine)
 		if err != nil {
 			return nil, fmt.Errorf("cannot keep the assignments in %q: %w", dir, err)

@@ -16,7 +16,8 @@
 // server and other consensus libraries out of go.mod.
 //
 // What users may rely on is listed in the directory api: the exported names, the
-// commands with their flags, and the HTTP routes. A test holds the code to that.
+// commands with their flags, and the HTTP routes. A test holds the code to that, and
+// allows a break only along with its entry in the changelog.
 //
 // The manual is held to the code too: its links resolve, the declarations that it
 // names exist, and its snippets of Go compile.

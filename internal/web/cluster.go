@@ -23,6 +23,7 @@ type cluster struct {
 	Leader    string   `json:"leader"`
 	Tolerates int      `json:"tolerates"`
 	Members   []member `json:"members"`
+	Version   int      `json:"clusterVersion"`
 
 	Revision int64 `json:"revision"`
 	Keys     int64 `json:"keys"`
@@ -64,7 +65,7 @@ func describe(seats []Seat) cluster {
 	c := cluster{
 		Witness: legible(o.Self.Name), Engine: o.Engine, EpochName: epochName(o.Engine), Term: o.Term, Leader: legible(o.Leader.Name),
 		Tolerates: o.Tolerates, Revision: o.Revision, Keys: o.Keys, Bytes: o.Bytes, Quota: o.Quota,
-		Members: membersOf(o, seats, all),
+		Members: membersOf(o, seats, all), Version: o.ClusterVersion,
 	}
 	if slices.ContainsFunc(c.Members, func(m member) bool { return m.Name == c.Leader && m.isGone() }) {
 		c.Leader = "" // though the others have yet to replace it
@@ -116,7 +117,7 @@ func membersOf(o etcdapi.Overview, seats []Seat, all []testimony) []member {
 		}
 	}
 	for i := range members {
-		members[i].Name = legible(members[i].Name)
+		members[i].Name, members[i].Build = legible(members[i].Name), legible(members[i].Release())
 	}
 	slices.SortFunc(members, func(a, b member) int {
 		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name)) // n2 before n10

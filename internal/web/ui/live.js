@@ -17,6 +17,7 @@ import { showTraffic } from "./traffic.js";
  * @property {string} leader
  * @property {number} tolerates
  * @property {import("./members.js").Member[]} members
+ * @property {number} clusterVersion
  * @property {number} revision
  * @property {number} keys
  * @property {number} bytes

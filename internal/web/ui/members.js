@@ -15,6 +15,8 @@ import { fit, memberShape, segment } from "./graph.js";
  * @property {number} skew_bound_ns
  * @property {boolean} [skewed]
  * @property {number} term
+ * @property {string} version
+ * @property {boolean} [holds_version]
  * @property {boolean} ours
  * @property {boolean} isolated
  */
@@ -22,6 +24,7 @@ import { fit, memberShape, segment } from "./graph.js";
 /** @param {import("./live.js").Report} report */
 export function showMembers(report) {
   showRing(report.members, report.leader);
+  update(byId("versions"), report.clusterVersion > 0 && versions(report));
   if (report.members.length === 0) return update(byId("members"), html("caption", { class: "caption" }, "There are none until the cluster has formed."));
   const headings = [capital(report.epochName), "Lag", "Round trip", "Clock"];
   update(byId("members"),
@@ -36,6 +39,14 @@ export function showMembers(report) {
       measures(m).map((text, i) => html("td", { class: text ? "number" : "number none", "data-label": headings[i] },
         i === 3 && m.skewed && sign("warning"), text || "–")),
       report.controls && html("td", { class: "actions" }, m.ours && buttons(m))))));
+}
+
+/** @param {import("./live.js").Report} report */
+function versions({ members, clusterVersion }) {
+  const names = (/** @type {(m: Member) => boolean | undefined} */ test) => members.filter(test).map((m) => m.name).join(", ");
+  const holders = names((m) => m.holds_version);
+  const builds = [...new Set(members.map((m) => m.version))].map((build) => `${build} on ${names((m) => m.version === build)}`);
+  return `Cluster version ${clusterVersion}${holders && `, held by ${holders}`}. Builds: ${builds.join("; ")}.`;
 }
 
 /**
