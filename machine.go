@@ -19,6 +19,12 @@ import "github.com/synod/synod/internal/machine"
 // change its result afterwards. What Freeze returns is written on another
 // goroutine, so it must share nothing that Apply or Restore will change. A panic
 // in a machine ends the program.
+//
+// If what Freeze returns is an [io.Closer], such as a transaction of a database, the
+// Node closes it exactly once: when it has been written, when that has failed, or when
+// the member stops first. Close runs on another goroutine too, never during WriteTo, and
+// before [Node.Shutdown] returns. Its error is logged. If you call Freeze, the view is
+// yours to close, unless you give it to [Restore].
 type StateMachine = machine.StateMachine
 
 // A TimedMachine is a [StateMachine] that acts when log time passes:

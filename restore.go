@@ -5,18 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/engine/engines"
 	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/machine"
 	"github.com/synod/synod/internal/replica"
 )
 
 // A Seed is a saved state to found a new cluster with. Only State is required.
 type Seed struct {
 	// State writes what the machine's Restore reads. To save one from a running
-	// member, call the machine's Freeze inside [Node.Read].
+	// member, call the machine's Freeze inside [Node.Read]. If it is an [io.Closer]
+	// other than an [os.File], Restore closes it, even on failure.
 	State io.WriterTo
 	// Time is the log time that the cluster goes on from. If the state holds log
 	// times, it must be no earlier than the last that the machine was given.
@@ -41,6 +44,9 @@ type Seed struct {
 // If Restore fails or is cut short while it writes, no member will start in the
 // directory until a Restore there has succeeded.
 func Restore(dir string, seed Seed) (err error) {
+	if _, isFile := seed.State.(*os.File); !isFile {
+		defer func() { _ = machine.CloseView(seed.State) }() // the directory does not depend on it
+	}
 	if err := seed.check(dir); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/archive"
+	"github.com/synod/synod/internal/machine"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
@@ -166,6 +167,11 @@ func (e experiment) run(t *testing.T, s subject, h history) (seen []observation,
 			return m
 		}
 		r := replay{experiment: e, fresh: fresh, machine: fresh(), retired: fresh()}
+		defer func() {
+			for _, view := range r.views {
+				discard(view)
+			}
+		}()
 		for i := 0; i < len(h) && err == nil; i++ {
 			err = r.take(h[i])
 			seen = r.seen
@@ -227,15 +233,21 @@ func (r *replay) writeLate() error {
 	if r.views = append(r.views, r.machine.Freeze()); len(r.views) <= r.lateView {
 		return nil
 	}
-	snapshot, err := written(r.views[0])
+	oldest := r.views[0]
 	r.views = r.views[1:]
+	snapshot, err := written(oldest)
 	if err == nil {
 		r.seen[len(r.seen)-r.lateView].state = crc32.ChecksumIEEE(snapshot)
 	}
 	return err
 }
 
+// discard closes a view. As on a real member, a failure to do so spoils nothing.
+func discard(view io.WriterTo) { _ = machine.CloseView(view) }
+
+// written returns what a view writes, and closes it.
 func written(view io.WriterTo) ([]byte, error) {
+	defer discard(view)
 	var b bytes.Buffer
 	_, err := view.WriteTo(&b)
 	return b.Bytes(), err

@@ -25,18 +25,30 @@ type lanes struct {
 
 const wholeState = math.MaxInt32
 
-func startLanes(disk process.Disk, results *mailbox) *lanes {
-	l := &lanes{disk: &revocableDisk{disk: disk}, state: semaphore.NewWeighted(wholeState)}
+func startLanes(cfg Config, results *mailbox) *lanes {
+	l := &lanes{disk: &revocableDisk{disk: cfg.Disk}, state: semaphore.NewWeighted(wholeState)}
 	for lane := range process.Lanes {
 		queue := &l.queues[lane]
 		queue.ready.L = &queue.mu
-		l.running.Go(func() { l.work(queue, results) })
+		l.running.Go(func() {
+			l.work(queue, results)
+			release(cfg, lane)
+		})
 	}
 	return l
 }
 
+func release(cfg Config, lane process.Lane) {
+	if holder, ok := cfg.Process.(process.Releaser); ok {
+		if err := holder.Release(lane); err != nil {
+			cfg.Logger.Warn("could not release what an unfinished job held", "cause", err)
+		}
+	}
+}
+
 func (l *lanes) add(job process.Job) { l.queues[job.Lane].add(job) }
 
+// work returns only after stop.
 func (l *lanes) work(queue *jobQueue, results *mailbox) {
 	for jobs, open := queue.take(nil); open; jobs, open = queue.take(jobs) {
 		for _, job := range jobs {

@@ -69,7 +69,7 @@ func start(cfg Config, lim limits) *Runner {
 	self := greeting{protocol: cfg.Protocol, address: cfg.Address, versions: newVersions(cfg.Protocol, cfg.Speaks)}
 	refusals := NewRefusals(cfg.Logger, "peer")
 	r := &Runner{cfg: cfg, mailbox: newMailbox(lim), halted: make(chan struct{}), done: make(chan struct{})}
-	r.lanes = startLanes(cfg.Disk, r.mailbox)
+	r.lanes = startLanes(cfg, r.mailbox)
 	r.outbound = newOutbound(self, cfg.TLS, lim, refusals)
 	r.outbound.dial = dialOf(cfg.Listeners)
 	if cfg.ReportGone {

@@ -234,3 +234,38 @@ func TestStopCutsALongJobShortAndDropsTheRest(t *testing.T) {
 		t.Fatalf("the job ended with %v", failure)
 	}
 }
+
+// A holder is a toy that tells of each lane that it releases.
+type holder struct {
+	*toy
+	released chan process.Lane
+}
+
+func (h holder) Release(lane process.Lane) error {
+	h.released <- lane
+	return nil
+}
+
+func TestALaneIsReleasedAfterItsLastJobWhateverTheOthersDo(t *testing.T) {
+	released := make(chan process.Lane, process.Lanes)
+	n := startNode(t, func(cfg *Config, _ *limits) { cfg.Process = holder{cfg.Process.(*toy), released} })
+	began, finish := make(chan struct{}), make(chan struct{})
+	n.do(func(out *process.Effects) {
+		out.Run(process.LaneState, func(process.Disk) process.Event {
+			close(began)
+			<-finish
+			return nil
+		})
+	})
+	<-began
+	n.Stop()
+	for range process.Lanes - 1 {
+		if <-released == process.LaneState {
+			t.Error("a lane was released while its job ran")
+		}
+	}
+	close(finish)
+	if <-n.Done(); len(released) != 1 {
+		t.Error("the last lane was not released by the time that the runner was done")
+	}
+}

@@ -23,10 +23,18 @@ type StateMachine interface {
 	// must not change the result afterwards.
 	Apply(cmd Command) []byte
 	// Freeze returns the present state, to be written out later while Apply
-	// goes on. It should be quick.
+	// goes on. It should be quick. Whoever calls it must call [CloseView].
 	Freeze() io.WriterTo
 	// Restore replaces the whole state with one that Freeze wrote.
 	Restore(r io.Reader) error
+}
+
+// CloseView closes what Freeze returned, if that is an [io.Closer].
+func CloseView(view io.WriterTo) error {
+	if closer, ok := view.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
 }
 
 // A Command is one proposal, in its agreed place.

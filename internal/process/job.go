@@ -10,6 +10,15 @@ type Job struct {
 	Run  func(Disk) Event
 }
 
+// A Releaser is a [Process] whose jobs hold things that must be given back. When it
+// ends, its queued jobs and their results are dropped, so they cannot see to that.
+type Releaser interface {
+	// Release is called once for each lane, after the process's last call and that
+	// lane's last job. It does not wait for the other lanes, whose jobs may need
+	// it to finish, so it may touch only what a job of this lane may.
+	Release(Lane) error
+}
+
 // A Lane runs its jobs one at a time, and delivers their results, in the order
 // in which they were asked for. Lanes do not wait for each other.
 type Lane uint8

@@ -39,6 +39,7 @@ type Replica struct {
 	reads     reads
 	applying  applying
 	snapshots snapshots
+	views     []*heldView
 	archive   archiving
 	fetch     fetch
 	founding  founding

@@ -100,17 +100,21 @@ func (r *Replica) freeze() {
 	s, state := &r.snapshots, r.applying.state
 	s.taking, s.rotten, s.logBytes = true, false, 0
 	r.applying.busy = true
+	view := &heldView{lane: process.LaneState}
+	r.views = append(r.views, view)
 	r.run(process.LaneState, func(process.Disk) (completion, error) {
-		frozen := state.Freeze()
+		view.frozen = state.Freeze()
 		return func() {
 			r.applying.busy = false
-			r.writeSnapshot(frozen)
+			r.writeSnapshot(view)
 		}, nil
 	})
 }
 
-func (r *Replica) writeSnapshot(frozen *apply.Frozen) {
-	owner, archived := r.identity.id, r.archive.file
+// writeSnapshot halts the member if it fails, and then Release closes the view.
+func (r *Replica) writeSnapshot(view *heldView) {
+	owner, archived, frozen := r.identity.id, r.archive.file, view.frozen
+	view.lane = process.LaneBulk
 	r.run(process.LaneBulk, func(disk process.Disk) (completion, error) {
 		checkpoint := frozen.Checkpoint
 		if archived != nil {
@@ -123,8 +127,13 @@ func (r *Replica) writeSnapshot(frozen *apply.Frozen) {
 			return nil, fmt.Errorf("writing a snapshot: %w", err)
 		}
 		checkpoint.Digest, checkpoint.Size = info.Digest, info.Size
+		unclosed := view.close()
 		return func() {
 			r.snapshots.taking = false
+			r.views = slices.DeleteFunc(r.views, func(held *heldView) bool { return held == view })
+			if unclosed != nil {
+				r.out.Log(slog.LevelWarn, "could not close the state machine's frozen view", "cause", unclosed)
+			}
 			r.out.Log(slog.LevelInfo, "took a snapshot", "slot", uint64(checkpoint.Slot), "bytes", info.Size)
 			r.snapshotStored(checkpoint)
 		}, commitFile(disk, scratchName(owner, "taken"), snapshotName(owner, checkpoint.Slot))

@@ -63,6 +63,15 @@ func (q *lane) happen() {
 	}
 }
 
+// release follows a kill too, which is how a stop looks to a process in a program that goes on.
+func (l *life) release() {
+	if holder, ok := l.process.(process.Releaser); ok {
+		for id := range process.Lanes {
+			_ = holder.Release(id) // a real host would only log it
+		}
+	}
+}
+
 // StallDisk holds up every job but the state machine's, and returns what lets
 // them go on. A stall ends with its process.
 func (n *Node) StallDisk() (resume func()) {

@@ -132,6 +132,7 @@ func (n *Node) end(err error) {
 	if l := n.life; l != nil {
 		l.dead, n.life = true, nil
 		n.Disk.Crash()
+		l.release()
 		n.world.Note(uint64(n.index))
 		l.embedder.Ended(err)
 	}

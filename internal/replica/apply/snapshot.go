@@ -9,6 +9,7 @@ import (
 
 	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/engine"
+	"github.com/synod/synod/internal/machine"
 	"github.com/synod/synod/internal/version"
 	"github.com/synod/synod/internal/wire"
 )
@@ -54,6 +55,9 @@ func (s *State) Freeze() *Frozen {
 	}
 	return f
 }
+
+// Close closes the machine's view.
+func (f *Frozen) Close() error { return machine.CloseView(f.machine) }
 
 // Meta returns the snapshot's meta.
 func (f *Frozen) Meta() []byte {

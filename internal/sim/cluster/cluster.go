@@ -74,6 +74,7 @@ type Cluster struct {
 	protocol protocol
 	watch    protocolWatch
 	history  history
+	views    []*viewWatch // those that are open
 }
 
 // New returns a cluster whose founders have just been started.

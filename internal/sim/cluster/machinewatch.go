@@ -168,7 +168,9 @@ func (w *machineWatch) afterStep() {
 }
 
 func (w *machineWatch) sampleNow() {
-	if _, err := w.sample(w.inner.Freeze(), w.archive.Mark(), io.Discard, w.steps, w.restored); err != nil {
+	view := w.inner.Freeze()
+	defer discard(view)
+	if _, err := w.sample(view, w.archive.Mark(), io.Discard, w.steps, w.restored); err != nil {
 		w.member.cluster.Violate(SnapshotFidelity, "the state machine of %s could not write a snapshot: %v", w.member.Name, err)
 	}
 }
@@ -195,19 +197,6 @@ func digestOf(frozen io.WriterTo, archived archive.Mark, out io.Writer) (digest 
 type writerTo func(io.Writer) (int64, error)
 
 func (f writerTo) WriteTo(w io.Writer) (int64, error) { return f(w) }
-
-// Freeze takes its sample when the state is written, and so catches a frozen
-// state that later commands have changed.
-func (w *machineWatch) Freeze() io.WriterTo {
-	frozen, archived, steps, restored := w.inner.Freeze(), w.archive.Mark(), w.steps, w.restored
-	return writerTo(func(out io.Writer) (int64, error) {
-		if err := binary.Write(out, binary.LittleEndian, int64(steps)|w.spoilt); err != nil {
-			return 0, err
-		}
-		size, err := w.sample(frozen, archived, out, steps, restored)
-		return 8 + size, err
-	})
-}
 
 func (w *machineWatch) Restore(r io.Reader) error {
 	var steps int64

@@ -253,6 +253,7 @@ func (m embedder) Ended(err error) {
 	default:
 		c.Violate(NoFalseAlarm, "%s halted: %v", m.Name, err)
 	}
+	m.checkViewsAreClosed()
 	if m.abandonCalls(); m.twin {
 		return
 	}

@@ -39,6 +39,8 @@ const (
 	Determinism = "determinism"
 	// SnapshotFidelity: restoring a snapshot and applying equals plain replay.
 	SnapshotFidelity = "snapshot-fidelity"
+	// ViewClosed: a frozen view is closed once, after its last use, by the time that its member ends.
+	ViewClosed = "view-closed"
 	// LogTime: log time never falls, and never outruns the members' clocks.
 	LogTime = "log-time"
 	// NoFalseAlarm: nothing panics, halts or reports damage without a cause.

@@ -26,7 +26,7 @@ type Legacy struct {
 func (m *Member) Save() (*Legacy, error) {
 	l := &Legacy{cluster: m.cluster, inner: m.cluster.NewMachine(), time: m.cluster.LogTime()}
 	var state bytes.Buffer
-	if _, err := m.machine.Freeze().WriteTo(&state); err != nil {
+	if _, err := writeOnce(m.machine.Freeze(), &state); err != nil {
 		return nil, err
 	}
 	return l, l.Restore(&state)
@@ -68,7 +68,7 @@ func (l *Legacy) Freeze() io.WriterTo {
 		if err := binary.Write(out, binary.LittleEndian, int64(len(l.steps))); err != nil {
 			return 0, err
 		}
-		size, err := l.inner.Freeze().WriteTo(out)
+		size, err := writeOnce(l.inner.Freeze(), out)
 		return 8 + size, err
 	})
 }

@@ -35,7 +35,9 @@ func (c *Cluster) Verify() {
 			return
 		}
 		if i == 0 || s.steps > h.samples[i-1].steps {
-			want, _, _ = digestOf(plain.Freeze(), archived.Mark(), io.Discard) // a failure shows as a difference
+			view := plain.Freeze()
+			want, _, _ = digestOf(view, archived.Mark(), io.Discard) // a failure shows as a difference
+			discard(view)
 			c.World.Note(want)
 		}
 		if s.digest != want {

@@ -224,6 +224,16 @@ var defaultEngineBugs = []bug{
 		caughtBy: []string{storesim.LeaseEnds},
 	},
 
+	// Frozen views.
+	{
+		name:     "dropped-view-left-open",
+		breaks:   "A member that stops while a view waits to be written never closes it.",
+		file:     "replica/views.go",
+		old:      "if view.lane == lane {",
+		new:      "if view.lane == lane && lane == process.LaneState {",
+		caughtBy: []string{cluster.ViewClosed},
+	},
+
 	// Watches.
 	{
 		name:     "watch-header-ahead-of-backlog",

@@ -54,6 +54,7 @@ func Run(cfg Config, seed uint64) Result {
 	}
 	r := newRun(cfg, seed)
 	r.Guard(func() { r.play(faults) })
+	r.Guard(r.CloseViews)
 	return Result{
 		Seed: seed, Nodes: r.Founders, Violation: r.Violation, Inflicted: r.inflicted,
 		Simulated: r.World.Now(), Operations: r.Acknowledged, Digest: r.World.Digest(), Reached: r.Reached,
