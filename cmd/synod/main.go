@@ -8,4 +8,7 @@ import (
 	"github.com/synod/synod/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() {
+	abortOnCrash()
+	os.Exit(cli.Main(os.Args[1:]))
+}
