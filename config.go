@@ -67,6 +67,9 @@ type Config struct {
 	// TLS makes members encrypt their connections and prove their names to each
 	// other. All have it or none does. The node adds it to Listeners itself.
 	TLS *TLS
+	// Insecure lets a node without TLS listen and talk beyond loopback, where anyone
+	// who can reach it can pose as a member. Otherwise that fails with [ErrExposed].
+	Insecure bool
 	// ClientAddrs say where this member serves its own clients. They mean nothing
 	// to Synod, which shows them in every member's [Status]. At most 16.
 	ClientAddrs []string
@@ -80,8 +83,8 @@ type Config struct {
 	// Peers then lists every voter, and this node.
 	Observer bool
 	// Writers names the only nodes of a "pbft" cluster that may propose, voters
-	// or observers. With none, all may. It is fixed at founding, must be the same
-	// on each founder, and may be left out from then on.
+	// or observers, or is [AllWriters] alone. A new cluster needs it, the same on each
+	// founder. It is fixed from then on, and may be left out.
 	Writers []string
 	// ElectionTimeout is the least time that a member waits for a silent leader;
 	// each wait is drawn from between it and its double. The default is 250 ms,
@@ -114,6 +117,9 @@ func (c Config) replicaConfig(sm StateMachine) (replica.Config, error) {
 	if err := cmp.Or(err, c.checkSettings(sm), c.checkPeers(), c.checkTrust(kind)); err != nil {
 		return replica.Config{}, err
 	}
+	if err := c.checkExposure(); err != nil {
+		return replica.Config{}, err
+	}
 	keyring, err := c.bindTLS(kind)
 	if err != nil {
 		return replica.Config{}, err
@@ -131,8 +137,8 @@ func (c Config) replicaConfig(sm StateMachine) (replica.Config, error) {
 		Self: peers[c.ownIndex()], Dir: c.Dir, Peers: peers, Join: c.Join || c.Observer, Token: c.Token,
 		Keyring: keyring, Observer: c.Observer, Writers: slices.Compact(slices.Sorted(slices.Values(c.Writers))),
 		Speaks: version.Latest, Build: build.Version(), HoldVersion: c.HoldVersion,
-		ClientAddrs: slices.Clone(c.ClientAddrs),
-		Machine:     sm, Doubter: doubter, EngineName: kind.Name, NewEngine: kind.New, Rand: rand.New(rand.NewChaCha8(seed)),
+		WritersUnsaid: kind.Byzantine && len(c.Writers) == 0, ClientAddrs: slices.Clone(c.ClientAddrs),
+		Machine: sm, Doubter: doubter, EngineName: kind.Name, NewEngine: kind.New, Rand: rand.New(rand.NewChaCha8(seed)),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.HeartbeatInterval, Limits: limits, WallClock: time.Now,
 	}, nil
 }

@@ -22,6 +22,9 @@ func onEveryEngine(t *testing.T, test func(*testing.T, engines.Kind, cluster)) {
 			}
 			for _, m := range c {
 				m.cfg.Engine, m.cfg.SnapshotAfter = kind.Name, 32<<10
+				if kind.Byzantine {
+					m.cfg.Writers = []string{synod.AllWriters}
+				}
 			}
 			test(t, kind, c.start())
 		})

@@ -1,6 +1,9 @@
 package synod
 
-import "github.com/synod/synod/internal/replica"
+import (
+	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/replica"
+)
 
 // A failed proposal or change of members matches exactly one of these, by
 // [errors.Is]. It also matches its cause: the context's error, or one below.
@@ -32,6 +35,9 @@ var (
 	ErrQuarantined = replica.ErrQuarantined
 	// ErrInvalidChange means that a change of members or of leader makes no sense.
 	ErrInvalidChange = replica.ErrInvalidChange
+	// ErrExposed means an address beyond loopback, with neither [Config.TLS] nor
+	// [Config.Insecure].
+	ErrExposed = host.ErrExposed
 	// ErrStopped means that the node has stopped. [Node.Err] says why.
 	ErrStopped = replica.ErrStopped
 	// ErrRemoved means that it stopped because it is no longer a member.

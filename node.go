@@ -26,6 +26,7 @@ type Node struct {
 	board           *board
 	waiters         waiters
 	electionTimeout time.Duration
+	exposure        host.Exposure
 	halted          chan struct{} // closed once the last status is posted
 	released        chan struct{} // closed once the directory is unlocked
 }
@@ -34,6 +35,7 @@ type Node struct {
 // once the machine holds what the data directory did, without waiting for the
 // other members; [Node.Ready] waits for them. Only at another address than the
 // directory records does it first ask them, for a few seconds, whether it was moved.
+// So does a "pbft" founder without [Config.Writers], whether they have a cluster already.
 func Start(cfg Config, sm StateMachine) (*Node, error) {
 	n, err := launch(cfg, sm)
 	if err != nil {
@@ -57,10 +59,11 @@ func launch(cfg Config, sm StateMachine) (*Node, error) {
 		return nil, err
 	}
 
-	n := &Node{board: newBoard(rc), electionTimeout: rc.ElectionTimeout, halted: make(chan struct{}), released: make(chan struct{})}
+	n := &Node{board: newBoard(rc), electionTimeout: rc.ElectionTimeout, exposure: cfg.exposure(), halted: make(chan struct{}), released: make(chan struct{})}
 	n.runner = host.Start(host.Config{
 		Process: replica.New(rc), Disk: dir, Listeners: listeners, Address: rc.Self.Addr,
 		Protocol: rc.EngineName, Speaks: rc.Speaks, Logger: cfg.Logger, Output: n.deliver, TLS: cfg.TLS.source(), ReportGone: true,
+		Confined: n.exposure.Confines(),
 	})
 	go func() {
 		<-n.runner.Halted()

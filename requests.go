@@ -87,7 +87,8 @@ type Change struct {
 // step. If ctx ends before that, they stay learners. It is safe to call again.
 func (n *Node) ChangeMembers(ctx context.Context, change Change) error {
 	for _, p := range replicaNewcomers(slices.Concat(change.Voters, change.Learners, change.Candidates, change.Moves)) {
-		if err := (Peer{p.Name, string(p.Addr)}).check(); p.Addr != "" && err != nil {
+		addr := string(p.Addr)
+		if err := cmp.Or(Peer{p.Name, addr}.check(), n.exposure.CheckPeer(addr)); addr != "" && err != nil {
 			return replica.NotApplied(fmt.Errorf("%w: %w", ErrInvalidChange, err))
 		}
 	}

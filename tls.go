@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/pki"
 	"github.com/synod/synod/internal/replica"
 )
@@ -77,6 +78,18 @@ func LoadTLSFiles(f TLSFiles) (*TLS, error) {
 		return nil, err
 	}
 	return (*TLS)(source.Handle()), nil
+}
+
+func (c Config) exposure() host.Exposure {
+	return host.Exposure{Authenticated: c.TLS != nil, Insecure: c.Insecure}
+}
+
+func (c Config) checkExposure() error {
+	var addrs []string
+	for _, p := range c.Peers {
+		addrs = append(addrs, p.Addr)
+	}
+	return c.exposure().CheckNode(addrs[c.ownIndex()], c.Listeners, addrs)
 }
 
 // bindTLS holds the certificates, now and as they are replaced, to this member.

@@ -9,6 +9,10 @@ import (
 	"github.com/synod/synod/internal/replica"
 )
 
+// AllWriters, as the only one of [Config.Writers], lets every node propose. One
+// compromised voter can then write anything.
+const AllWriters = replica.AllWriters
+
 // A Suspect is a peer that a "pbft" node has caught at something since it started.
 type Suspect struct {
 	Name string
@@ -47,11 +51,22 @@ func (c Config) checkTrust(kind engines.Kind) error {
 	case len(c.Writers) > replica.MaxWriters || slices.ContainsFunc(c.Writers, badName):
 		return fmt.Errorf("there may be %d writers, with names of 1 to %d bytes", replica.MaxWriters, engine.MaxNameLength)
 	}
+	if err := c.checkAllWriters(); err != nil {
+		return err
+	}
 	names := slices.Clone(c.Writers)
 	for _, p := range c.Peers {
 		names = append(names, p.Name)
 	}
 	return checkTags(names)
+}
+
+// checkAllWriters keeps a node's name from being taken for AllWriters.
+func (c Config) checkAllWriters() error {
+	if slices.Equal(c.Writers, []string{AllWriters}) && slices.ContainsFunc(c.Peers, func(p Peer) bool { return p.Name == AllWriters }) {
+		return fmt.Errorf("the writer %q could be the node of that name, or every node; rename it, or leave out the writers if the cluster exists", AllWriters)
+	}
+	return nil
 }
 
 // checkTags refuses the rare names that nodes could not tell apart.

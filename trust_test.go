@@ -37,7 +37,7 @@ func TestOnlyTheWritersWriteThroughAnObserver(t *testing.T) {
 
 func TestAWipedVoterGetsItsSeatBackOnlyUnderItsKey(t *testing.T) {
 	t.Parallel()
-	c, certs := newPBFT(t)[:4], t.TempDir()
+	c, certs := newPBFT(t, synod.AllWriters)[:4], t.TempDir()
 	for _, m := range c {
 		m.cfg.TLS = certify(t, certs, m.cfg.Name, "127.0.0.1")
 	}
@@ -60,15 +60,18 @@ func TestAWipedVoterGetsItsSeatBackOnlyUnderItsKey(t *testing.T) {
 }
 
 func TestStartRefusesWhatPBFTCannotProtect(t *testing.T) {
+	t.Parallel()
 	for cause, spoil := range map[string]func(*synod.Config){
 		"needs 4 voters to outvote one that lies, and the list has 3": func(c *synod.Config) { c.Peers = c.Peers[:3] },
-		"and the list has 3":      func(c *synod.Config) { c.Observer = true },
-		"needs TLS":               func(c *synod.Config) { c.TLS = nil },
-		"are for the engine pbft": func(c *synod.Config) { c.Engine, c.Writers = "raft", []string{"a"} },
-		"with names of 1 to":      func(c *synod.Config) { c.Writers = []string{""} },
-		"the same short hash":     func(c *synod.Config) { c.Writers = []string{"n18622", "n41826"} },
+		"and the list has 3":             func(c *synod.Config) { c.Observer = true },
+		"needs TLS":                      func(c *synod.Config) { c.TLS = nil },
+		"are for the engine pbft":        func(c *synod.Config) { c.Engine, c.Writers = "raft", []string{"a"} },
+		"with names of 1 to":             func(c *synod.Config) { c.Writers = []string{""} },
+		"must name its writers":          func(c *synod.Config) { c.Writers, c.Listeners = nil, listenOutward(t) },
+		"could be the node of that name": func(c *synod.Config) { c.Peers[1].Name = "all" },
+		"the same short hash":            func(c *synod.Config) { c.Writers = []string{"n18622", "n41826"} },
 	} {
-		cfg := newPBFT(t)[0].cfg
+		cfg := newPBFT(t, synod.AllWriters)[0].cfg
 		spoil(&cfg)
 		if _, err := synod.Start(cfg, new(tape)); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want an error with %q", err, cause)
@@ -78,7 +81,7 @@ func TestStartRefusesWhatPBFTCannotProtect(t *testing.T) {
 
 func TestACorruptVoterFindsOutAtTheNextSnapshot(t *testing.T) {
 	t.Parallel()
-	c := newPBFT(t)[:4]
+	c := newPBFT(t, synod.AllWriters)[:4]
 	for _, m := range c {
 		m.cfg.SnapshotAfter = 32 << 10
 	}

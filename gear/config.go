@@ -105,7 +105,7 @@ func (c Config) checkAddress(address string) error {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return fmt.Errorf("the address %q is not of the form host:port", address)
 	}
-	if c.TLS == nil && !c.Insecure && !host.OnLoopback(address) {
+	if !(host.Exposure{Authenticated: c.TLS != nil, Insecure: c.Insecure}).Allows(address) {
 		return fmt.Errorf("%s is beyond loopback, where anyone could put and take values; set TLS, or else Insecure", address)
 	}
 	return nil

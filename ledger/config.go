@@ -32,7 +32,7 @@ const (
 // that, and found nothing until the one that is wrong has been started again.
 type Config struct {
 	// Config is as for any member, but Engine may also be [ProofOfWork]. Then only
-	// Name, Dir, Peers, Token, Listeners, TLS and Logger count, and a node may join
+	// Name, Dir, Peers, Token, Listeners, TLS, Insecure and Logger count, and a node may join
 	// at any time: its Peers need hold only itself and one that runs.
 	synod.Config
 	// Authors, unless empty, are the only ones who may append. At most 4096.

@@ -59,6 +59,10 @@ func launchMined(cfg Config, rules *chain.Rules) (*mined, error) {
 	if err != nil {
 		return nil, err
 	}
+	exposure := host.Exposure{Authenticated: cfg.TLS != nil, Insecure: cfg.Insecure}
+	if err := exposure.CheckNode(self, cfg.Listeners, cfg.addresses()); err != nil {
+		return nil, err
+	}
 	var identity func() *pki.Identity
 	if cfg.TLS != nil {
 		if identity, err = (*pki.Handle)(cfg.TLS).Borrow(self); err != nil {
@@ -75,7 +79,7 @@ func launchMined(cfg Config, rules *chain.Rules) (*mined, error) {
 	m.node = pow.New(cfg.mining(rules, neighbours))
 	m.runner = host.Start(host.Config{
 		Process: m.node, Disk: dir, Listeners: listeners, Address: process.Address(self),
-		Protocol: pow.Protocol(rules.ID), TLS: identity, Logger: cfg.Logger, Output: m.deliver,
+		Protocol: pow.Protocol(rules.ID), TLS: identity, Confined: exposure.Confines(), Logger: cfg.Logger, Output: m.deliver,
 	})
 	go func() {
 		<-m.runner.Done()
@@ -83,6 +87,13 @@ func launchMined(cfg Config, rules *chain.Rules) (*mined, error) {
 		close(m.released)
 	}()
 	return m, nil
+}
+
+func (c Config) addresses() (all []string) {
+	for _, p := range c.Peers {
+		all = append(all, p.Addr)
+	}
+	return all
 }
 
 // wiring returns the node's address and its neighbours'.

@@ -51,6 +51,9 @@ func configs(t *testing.T, engine string, count int) (all []ledger.Config) {
 	must(pki.Make(certs, holders, time.Now()))
 	for i := range all {
 		all[i].Peers, all[i].TLS = peers, must(synod.LoadTLS(certs, all[i].Name))
+		if engine == "pbft" {
+			all[i].Writers = []string{synod.AllWriters}
+		}
 		if engine == ledger.ProofOfWork {
 			all[i].Work, all[i].HashRate = ledger.Work{Depth: 3, Interval: 20 * time.Millisecond, Difficulty: 1000}, -i
 		}
@@ -329,5 +332,20 @@ func TestVerifyingAnExportHoldsOneBlockAtATime(t *testing.T) {
 	}))
 	if grown := live[1] - live[0]; grown > 2<<20 {
 		t.Errorf("over 25 MB of blocks, the heap grew by %d bytes", grown)
+	}
+}
+
+// The directory lies under a file, so a node that passed the check still could not start.
+func TestStartRefusesTheClearBeyondLoopback(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "file")
+	must(0, os.WriteFile(file, nil, 0o600))
+	for _, engine := range []string{"raft", ledger.ProofOfWork} {
+		for _, name := range []string{"near", "far"} {
+			peers := []synod.Peer{{Name: "near", Addr: "127.0.0.1:0"}, {Name: "far", Addr: "192.0.2.1:7001"}}
+			_, err := ledger.Start(ledger.Config{Config: synod.Config{Name: name, Dir: file, Engine: engine, Peers: peers}})
+			if !errors.Is(err, synod.ErrExposed) {
+				t.Errorf("%s, under %s: %v", name, engine, err)
+			}
+		}
 	}
 }

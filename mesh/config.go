@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/meshhost"
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/textfile"
@@ -110,7 +111,7 @@ func (c Config) listenAddress() (netip.AddrPort, error) {
 	switch {
 	case err != nil:
 		return addr, failf(ErrConfig, "the address to listen on, %q, %v", listen, err)
-	case !addr.Addr().IsLoopback() && len(c.Key) == 0 && !c.Insecure:
+	case !(host.Exposure{Authenticated: len(c.Key) > 0, Insecure: c.Insecure}).Allows(addr.String()):
 		return addr, failf(ErrExposed, "without a key, anyone who can reach %s could change the result", listen)
 	}
 	return addr, nil

@@ -217,7 +217,7 @@ func (f *devFlags) start(shared synod.Config, listeners []net.Listener, members 
 	for i := range f.Nodes {
 		shared.Peers = append(shared.Peers, synod.Peer{Name: fmt.Sprintf("n%d", i), Addr: addrs[2*i+1]})
 	}
-	shared.Engine = f.Engine
+	shared.Engine, shared.Writers = f.Engine, f.writers()
 	certs, err := f.certify(shared.Peers)
 	if err != nil {
 		closeAll(listeners)
@@ -233,6 +233,14 @@ func (f *devFlags) start(shared synod.Config, listeners []net.Listener, members 
 			closeAll(listeners[2*i+2:])
 			return err
 		}
+	}
+	return nil
+}
+
+// writers lets all write, as one process has no traitor.
+func (f *devFlags) writers() []string {
+	if engineNamed(f.Engine).Byzantine {
+		return []string{synod.AllWriters}
 	}
 	return nil
 }

@@ -184,7 +184,7 @@ func (f *ledgerDevFlags) peers() (peers []synod.Peer) {
 
 // start returns the nodes that it started, even along with an error.
 func (f *ledgerDevFlags) start(shared synod.Config, listeners []net.Listener, fail func(error)) (nodes []*ledgerNode, err error) {
-	shared.Peers = f.peers()
+	shared.Peers, shared.Writers = f.peers(), f.dev.writers()
 	certs, err := f.dev.certify(shared.Peers)
 	if err != nil {
 		closeAll(listeners)

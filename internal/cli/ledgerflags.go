@@ -17,7 +17,7 @@ import (
 
 var (
 	// engineOnlyFlags and workOnlyFlags would do nothing under the other kind of ordering.
-	engineOnlyFlags = []string{"election-timeout", "heartbeat-interval", "snapshot-after", "hold-version", "observer"}
+	engineOnlyFlags = []string{"election-timeout", "heartbeat-interval", "snapshot-after", "hold-version", "observer", "writers"}
 	workOnlyFlags   = []string{"depth", "block-interval", "difficulty", "hash-rate", "topology"}
 )
 

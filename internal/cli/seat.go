@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/host"
 )
 
 const metricsFlag = "listen-metrics-urls"
@@ -26,6 +27,7 @@ type seatFlags struct {
 	tls                            serveTLS
 	state                          choice
 	insecure, observer             bool
+	writers                        []string
 
 	// Only the store has flags for these.
 	listenHTTP, listenMetrics string
@@ -53,8 +55,9 @@ func (f *seatFlags) registerSeat(flags *pflag.FlagSet, w seatWords) {
 	flags.Var(&f.state, "initial-cluster-state", w.stateUsage)
 	flags.StringVar(&f.token, "initial-cluster-token", w.token, w.tokenUsage)
 	flags.BoolVar(&f.observer, "observer", false, "follow the pbft voters of --initial-cluster without being a member")
+	flags.StringSliceVar(&f.writers, "writers", nil, "under pbft, the only `NAMES` that may write, or all; needed at founding, and then fixed")
 	f.tls.register(flags)
-	flags.BoolVar(&f.insecure, "insecure", false, "allow listening beyond loopback without demanding certificates")
+	flags.BoolVar(&f.insecure, "insecure", false, "allow listening and talking beyond loopback without demanding certificates")
 	flags.StringVar(&f.profile, "cpuprofile", "", "write a CPU profile of the whole run to this `file`")
 }
 
@@ -72,6 +75,10 @@ func (f *seatFlags) take(cfg *synod.Config, checkDir func(string) error) (s seat
 		return s, err
 	}
 	cfg.Join, cfg.Token, cfg.Observer = f.state.value == "existing", f.token, f.observer
+	cfg.Insecure = f.insecure
+	for _, name := range f.writers {
+		cfg.Writers = append(cfg.Writers, strings.TrimSpace(name))
+	}
 	at, err := f.places(cfg)
 	if err != nil {
 		return s, err
@@ -157,7 +164,19 @@ func (f *seatFlags) places(cfg *synod.Config) (at places, err error) {
 			return at, usagef("--listen-client-urls and --listen-peer-urls both have %s; give each a port of its own", addr)
 		}
 	}
-	return at, f.checkSchemes(at.peers)
+	return at, cmp.Or(f.checkSchemes(at.peers), f.checkExposure(cfg.Peers, at.peers))
+}
+
+// checkExposure gives the library's refusal in the words of the flags.
+func (f *seatFlags) checkExposure(peers []synod.Peer, listening []place) error {
+	exposure := host.Exposure{Authenticated: slices.ContainsFunc(listening, isSecure), Insecure: f.insecure}
+	for _, p := range peers {
+		if p.Name != f.name && !exposure.Allows(p.Addr) {
+			return usagef("--initial-cluster puts %q at http://%s: %v; use https:// with --certs-dir, or add --insecure if you trust the network",
+				p.Name, p.Addr, host.ErrExposed)
+		}
+	}
+	return nil
 }
 
 // startProfile profiles the CPU into a file, if one is named, until stop.

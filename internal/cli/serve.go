@@ -18,7 +18,6 @@ type serveFlags struct {
 	memberFlags
 	seatFlags
 	configFile string
-	writers    []string
 }
 
 var storeSeat = seatWords{
@@ -49,7 +48,6 @@ SIGTERM or SIGINT finishes the requests in flight, hands over leadership and exi
 	flags.StringVar(&f.listenMetrics, metricsFlag, "", "`URLs` that serve only metrics and health")
 	flags.BoolVar(&f.insecureMetrics, "insecure-metrics", false, "allow that for --listen-metrics-urls alone")
 	f.register(cmd, slog.LevelInfo)
-	flags.StringSliceVar(&f.writers, "writers", nil, "under pbft, the only `NAMES` that may write, fixed at founding (default all)")
 	registerEtcdFlags(flags)
 	return cmd
 }
@@ -80,9 +78,6 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 }
 
 func (f *serveFlags) serve(cmd *cobra.Command, cfg synod.Config) (err error) {
-	for _, name := range f.writers {
-		cfg.Writers = append(cfg.Writers, strings.TrimSpace(name))
-	}
 	at, err := f.take(&cfg, func(dir string) error { return cmp.Or(checkOwner(dir), f.checkEtcdDefault(dir)) })
 	if err != nil {
 		return err

@@ -4,15 +4,7 @@ import (
 	"bytes"
 	"io"
 	"net"
-	"net/netip"
 )
-
-// OnLoopback reports whether a host:port is surely on this machine.
-func OnLoopback(address string) bool {
-	host, _, _ := net.SplitHostPort(address)
-	ip, err := netip.ParseAddr(host)
-	return err == nil && ip.IsLoopback() || host == "localhost"
-}
 
 // ReadAhead fills p from conn, and returns a connection that yields those bytes again.
 func ReadAhead(conn net.Conn, p []byte) (net.Conn, error) {

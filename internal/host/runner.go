@@ -30,6 +30,8 @@ type Config struct {
 	Speaks version.Number
 	// TLS gives the identity for each new connection. If nil, they are plain.
 	TLS func() *pki.Identity
+	// Confined keeps the node from dialling beyond loopback. See [Exposure].
+	Confined bool
 	// ReportGone has the process given [process.Gone] events.
 	ReportGone bool
 	// Logger may be nil.
@@ -71,7 +73,9 @@ func start(cfg Config, lim limits) *Runner {
 	r := &Runner{cfg: cfg, mailbox: newMailbox(lim), halted: make(chan struct{}), done: make(chan struct{})}
 	r.lanes = startLanes(cfg, r.mailbox)
 	r.outbound = newOutbound(self, cfg.TLS, lim, refusals)
-	r.outbound.dial = dialOf(cfg.Listeners)
+	if r.outbound.dial = dialOf(cfg.Listeners); cfg.Confined {
+		r.outbound.dial = confined(r.outbound.dial)
+	}
 	if cfg.ReportGone {
 		r.outbound.gone = r.mailbox.post
 	}

@@ -96,7 +96,7 @@ func (c *Client) callOnce(ctx context.Context, g *greeting) (l *line, r reply, e
 
 // guard sees each address that the manager's name stands for, before it is dialled.
 func (c *Client) guard(_, address string, _ syscall.RawConn) error {
-	if c.cfg.TLS == nil && !c.cfg.Insecure && !host.OnLoopback(address) {
+	if !(host.Exposure{Authenticated: c.cfg.TLS != nil, Insecure: c.cfg.Insecure}).Allows(address) {
 		return fmt.Errorf("it is beyond loopback, and %w", ErrExposed)
 	}
 	return nil

@@ -49,7 +49,7 @@ type ServerConfig struct {
 
 func (c ServerConfig) check() error {
 	switch {
-	case c.TLS == nil && !c.Insecure && !host.OnLoopback(c.Listener.Addr().String()):
+	case !(host.Exposure{Authenticated: c.TLS != nil, Insecure: c.Insecure}).AllowsListener(c.Listener):
 		return fmt.Errorf("%s is beyond loopback, and %w", c.Listener.Addr(), ErrExposed)
 	case c.Silence < MinSilence || c.Silence > MaxSilence:
 		return fmt.Errorf("the silence allowed to a node is %v; it must be from %v to %v", c.Silence, MinSilence, MaxSilence)

@@ -38,8 +38,11 @@ type Config struct {
 	Keyring Keyring
 	// Observer makes the member follow without a vote. It implies Join.
 	Observer bool
-	// Writers is sorted, and names the only nodes that may propose, if any.
+	// Writers is sorted, and names the only nodes that may propose, if any. See AllWriters.
 	Writers []string
+	// WritersUnsaid says that the operator has made no choice of them, so that the member
+	// must not found a cluster.
+	WritersUnsaid bool
 	// Speaks is the greatest version that the member understands. It is version.Latest,
 	// unless the simulator has it stand in for an older release.
 	Speaks version.Number

@@ -25,6 +25,7 @@ type founding struct {
 	seed     *seedFile       // nil unless the directory was restored
 	foundAt  process.Time    // when the listening is over
 	reportAt process.Time
+	giveUpAt process.Time // unless zero, when to stop for want of writers
 	warned   bool
 }
 
@@ -42,6 +43,10 @@ func (r *Replica) startFounding() {
 	f := &r.founding
 	f.reportAt = r.now.Add(4 * r.cfg.ElectionTimeout)
 	if r.cfg.Join || r.identity.mustJoin {
+		return
+	}
+	if r.cfg.WritersUnsaid {
+		r.askInsteadOfFounding()
 		return
 	}
 	f.founders = r.listedFounders()
@@ -62,7 +67,7 @@ func (r *Replica) draftCharter() charter {
 		for _, v := range r.founding.vouches {
 			c.keys = append(c.keys, v.key)
 		}
-		c.writers, c.snapshotBytes = r.cfg.Writers, r.cfg.Limits.SnapshotBytes
+		c.writers, c.snapshotBytes = r.cfg.charterWriters(), r.cfg.Limits.SnapshotBytes
 	}
 	return c
 }
@@ -102,7 +107,7 @@ func (r *Replica) knockedWhileBlank(m knock, e envelope) error {
 // The member knocks there, and is welcomed if it is listed.
 func (r *Replica) heardCluster(e envelope) {
 	f := &r.founding
-	if f.key == 0 { // it is not blank, or is joining anyway
+	if f.giveUpAt = 0; f.key == 0 { // it is not blank, or is joining anyway
 		return
 	}
 	i := slices.IndexFunc(f.founders, func(m engine.Member) bool { return m.Addr == e.addr })
@@ -137,6 +142,7 @@ func (r *Replica) hearFounder(name string, id engine.NodeID) {
 }
 
 func (r *Replica) pollFounding() {
+	r.pollGivingUp()
 	f := &r.founding
 	if f.key != 0 && f.founders[0].Name == r.identity.name && len(f.missing()) == 0 && r.due(f.foundAt) {
 		c := r.draftCharter()

@@ -100,7 +100,7 @@ func (r *Replica) publish() {
 
 func (r *Replica) summary() Summary {
 	s := Summary{
-		Recovered:     r.published.Recovered || r.phase == blank || r.phase == running && r.applying.applied >= r.applying.recovered,
+		Recovered:     r.published.Recovered || r.phase == blank && r.founding.giveUpAt == 0 || r.phase == running && r.applying.applied >= r.applying.recovered,
 		Listing:       r.applying.listing,
 		Faults:        r.conduct.faults,
 		Diverged:      r.conduct.diverged,

@@ -75,7 +75,7 @@ func (r *Replica) checkPlace(c charter) error {
 		return fmt.Errorf("%q is not a voter of this cluster; start it as an observer", name)
 	case votes && !bytes.Equal(key, r.cfg.Keyring.Key()):
 		return fmt.Errorf("the key of %q is not the one that was pinned at founding; start it with that key", name)
-	case len(r.cfg.Writers) > 0 && !slices.Equal(r.cfg.Writers, c.writers):
+	case !r.cfg.agreesOnWriters(c):
 		return fmt.Errorf("the writers were fixed at founding as %s, and cannot be %q", c.describeWriters(), r.cfg.Writers)
 	}
 	return nil

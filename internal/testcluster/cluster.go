@@ -57,17 +57,20 @@ func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 }
 
 func (c *Cluster) found(ctx context.Context, cfg Config) error {
-	var founders []string
+	var founders, names []string
 	for i := range cfg.Size {
 		m, err := c.newMember(cfg, fmt.Sprintf("n%d", i+1))
 		if err != nil {
 			return err
 		}
 		c.Members = append(c.Members, m)
-		founders = append(founders, m.Name+"="+cfg.peerURL(m.peerAddr))
+		founders, names = append(founders, m.Name+"="+cfg.peerURL(m.peerAddr)), append(names, m.Name)
 	}
 	for _, m := range c.Members {
 		m.command = append(m.command, "--initial-cluster", strings.Join(founders, ","))
+		if cfg.Engine == "pbft" { // by name, as the last release does not know "all"
+			m.command = append(m.command, "--writers", strings.Join(names, ","))
+		}
 	}
 	return c.Restart(ctx)
 }

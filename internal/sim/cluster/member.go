@@ -29,6 +29,8 @@ type Member struct {
 	Holds bool
 	// Observer says that it is no member, and follows an engine that expects lies.
 	Observer bool
+	// WritersUnsaid is a setting for the next Start too.
+	WritersUnsaid bool
 	// Skew is how far its wall clock is ahead of the world's.
 	Skew time.Duration
 	// Traitor says that it has been made to lie, now or earlier.
@@ -98,6 +100,7 @@ func (m *Member) Start() {
 	}
 	if c.Kind.Byzantine {
 		cfg.Keyring, cfg.Observer, cfg.Writers = keyring(m.Name), m.Observer, c.Writers
+		cfg.WritersUnsaid = m.WritersUnsaid
 	}
 	m.Node.Start(replica.New(cfg), embedder{m})
 }
@@ -245,6 +248,7 @@ func (m embedder) Ended(err error) {
 	case errors.Is(err, version.ErrTooNew) && m.Old():
 	case errors.Is(err, journal.ErrVersion) && m.Damaged:
 	case errors.Is(err, replica.ErrDataLost) && !c.quorumIsIntact():
+	case errors.Is(err, replica.ErrNoWriters) && m.WritersUnsaid && m.Status.ClusterID == 0:
 	case errors.Is(err, replica.ErrMisplaced) && c.isMisplaced(m.Member):
 	case errors.Is(err, replica.ErrRemoved) && c.decided.wasRemoved(m.Incarnation):
 		c.Count(PathMemberRemoved)

@@ -74,6 +74,7 @@
 //	start, stop, kill    a clean stop seals the journal; a kill keeps the page cache
 //	seem-gone            the others hear that its process has ended, true or not
 //	relocate             put it, while it is down, at its next address
+//	forget-writers       from its next start it is not told who may write
 //	skew WHO 5s          set its wall clock so far ahead
 //	slow-disk WHO 80ms   each read or write of its journal takes so long
 //	supervise            start it again whenever it ends
@@ -116,7 +117,7 @@
 //	WHO seated           the decided membership has its incarnation, and no other of its name
 //	WHO tolerates N      more failures, as it reports; "none" if too few answer
 //	WHO awaits n2 n3     founders that have not shown up
-//	WHO halted REASON    removed, misplaced, damaged, unreadable, data-lost, disk-full, disk-error, crashed
+//	WHO halted REASON    removed, misplaced, damaged, unreadable, data-lost, disk-full, disk-error, crashed, no-writers
 //	WHO logged WORDS
 //	WHO suspects n1 CHARGE    forgery, equivocation, flooding
 //	call x OUTCOME       ok, pending, unknown, busy, invalid, denied, unsupported, quarantined

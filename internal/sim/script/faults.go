@@ -46,6 +46,8 @@ var faults = map[string]fault{
 	"resume":    (*run).resume, "stop": (*run).stop, "crash-within": (*run).crashWithin,
 	"rot": (*run).rot, "lose": (*run).lose, "back-up": (*run).backUp, "put-back": (*run).putBack,
 	"zero": (*run).zero, "tear": (*run).tear, "other-checks": (*run).otherChecks,
+	"forget-writers": plainly(func(m *cluster.Member) { m.WritersUnsaid = true }),
+
 	"lie": (*run).lie, "twin": (*run).twin, "repent": (*run).repent,
 }
 
@@ -160,4 +162,5 @@ var haltReasons = map[string]error{
 	"removed": replica.ErrRemoved, "damaged": replica.ErrDamaged, "data-lost": replica.ErrDataLost,
 	"unreadable": journal.ErrVersion,
 	"disk-full":  simdisk.ErrFull, "disk-error": simdisk.ErrIO, "crashed": simdisk.ErrCrashed, "misplaced": replica.ErrMisplaced,
+	"no-writers": replica.ErrNoWriters,
 }

@@ -1,0 +1,45 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// AllWriters, as the only one of Config.Writers, lets every node propose.
+const AllWriters = "all"
+
+// ErrNoWriters stops a founder that has WritersUnsaid.
+var ErrNoWriters = errors.New("a new cluster of the engine pbft must name its writers, or one compromised voter could write anything; " +
+	`give every founder the same --writers (Config.Writers), which may be "all"`)
+
+// charterWriters returns the writers as a new charter has them, in which none means all.
+func (c *Config) charterWriters() []string {
+	if slices.Equal(c.Writers, []string{AllWriters}) {
+		return nil
+	}
+	return c.Writers
+}
+
+// agreesOnWriters allows for a cluster that was founded with a node called "all" as its writer.
+func (c *Config) agreesOnWriters(founded charter) bool {
+	return len(c.Writers) == 0 || slices.Equal(c.Writers, founded.writers) || slices.Equal(c.charterWriters(), founded.writers)
+}
+
+// askInsteadOfFounding is for a founder that has not been told the writers. It may be a
+// voter that has lost its disk, which needs none. So it asks to join, and stops if no
+// cluster has answered in a while.
+func (r *Replica) askInsteadOfFounding() {
+	if r.founding.seed != nil {
+		r.halt(ErrNoWriters)
+		return
+	}
+	r.founding.giveUpAt = r.now.Add(r.cfg.listeningTime() + 2*time.Second)
+}
+
+func (r *Replica) pollGivingUp() {
+	if at := r.founding.giveUpAt; at != 0 && r.due(at) {
+		r.halt(fmt.Errorf("%w; or, if this voter belongs to a cluster that is down, start it as joining that one", ErrNoWriters))
+	}
+}
