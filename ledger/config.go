@@ -32,8 +32,12 @@ const (
 // that, and found nothing until the one that is wrong has been started again.
 type Config struct {
 	// Config is as for any member, but Engine may also be [ProofOfWork]. Then only
-	// Name, Dir, Peers, Token, Listeners, TLS, Insecure and Logger count, and a node may join
-	// at any time: its Peers need hold only itself and one that runs.
+	// Name, Dir, Peers, Join, Token, Listeners, TLS, Insecure and Logger count, and a node
+	// may join at any time: its Peers need hold only itself and one that runs.
+	//
+	// Under proof of work, equal settings with an equal Token are one ledger. With no Token
+	// a new ledger draws one, once all of Peers have started, and other nodes learn it from
+	// their Peers.
 	synod.Config
 	// Authors, unless empty, are the only ones who may append. At most 4096.
 	Authors []Author

@@ -25,7 +25,7 @@ type Forks struct {
 type Change = pow.Change
 
 // NewForks returns a ledger of no blocks but the first. Equal arguments give the same
-// ledger, which is also that of a [Node] with the name as its Token.
+// ledger, which is also that of a [Node] that is given the name as its Token.
 func NewForks(name string, work Work, authors ...Author) (*Forks, error) {
 	rules, err := chain.NewRules(work.complete(Charter{Name: name, Authors: authors}), ed25519.Verify)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,14 +32,21 @@ const (
 
 // mined orders a ledger by proof of work.
 type mined struct {
-	own     *chain.Rules
-	node    *pow.Node
-	runner  *host.Runner
-	waiters waiters
+	// These are set before started is closed.
+	own    *chain.Rules
+	node   *pow.Node
+	runner *host.Runner
 
-	booted, inStep     chan struct{}
-	setBooted, setStep func()
-	released           chan struct{} // closed once the directory is unlocked
+	waiters waiters
+	stop    context.CancelFunc
+	err     error // set before halted is closed
+
+	started, booted, inStep chan struct{}
+	setBooted, setStep      func()
+	halted                  chan struct{}
+	released                chan struct{} // closed once the directory is unlocked
+	// asking says that the node had to ask its peers for the ledger's name.
+	asking bool
 }
 
 func startMined(cfg Config, rules *chain.Rules) (orderer, error) {
@@ -47,14 +55,14 @@ func startMined(cfg Config, rules *chain.Rules) (orderer, error) {
 		host.CloseAll(cfg.Listeners)
 		return nil, err
 	}
-	if await(context.Background(), m, m.booted) != nil {
+	if !m.asking && m.awaitBoot(context.Background()) != nil {
 		<-m.released
 		return nil, m.Err()
 	}
 	return m, nil
 }
 
-func launchMined(cfg Config, rules *chain.Rules) (*mined, error) {
+func launchMined(cfg Config, wanted *chain.Rules) (*mined, error) {
 	self, neighbours, err := cfg.wiring()
 	if err != nil {
 		return nil, err
@@ -73,20 +81,57 @@ func launchMined(cfg Config, rules *chain.Rules) (*mined, error) {
 	if err != nil {
 		return nil, err
 	}
+	rules, err := cfg.knownRules(wanted, dir)
+	if err != nil {
+		host.CloseAll(listeners)
+		return nil, errors.Join(err, dir.Close())
+	}
 
-	m := &mined{own: rules, booted: make(chan struct{}), inStep: make(chan struct{}), released: make(chan struct{})}
+	ctx, stop := context.WithCancel(context.Background())
+	m := &mined{
+		asking: rules == nil, stop: stop, started: make(chan struct{}), booted: make(chan struct{}), inStep: make(chan struct{}),
+		halted: make(chan struct{}), released: make(chan struct{}),
+	}
 	m.setBooted, m.setStep = sync.OnceFunc(func() { close(m.booted) }), sync.OnceFunc(func() { close(m.inStep) })
-	m.node = pow.New(cfg.mining(rules, neighbours))
-	m.runner = host.Start(host.Config{
-		Process: m.node, Disk: dir, Listeners: listeners, Address: process.Address(self),
-		Protocol: pow.Protocol(rules.ID), TLS: identity, Confined: exposure.Confines(), Logger: cfg.Logger, Output: m.deliver,
-	})
+	on := host.Config{Disk: dir, Listeners: listeners, Address: process.Address(self), TLS: identity, Confined: exposure.Confines(), Logger: cfg.Logger}
 	go func() {
-		<-m.runner.Done()
-		_ = dir.Close() // all that matters has been synced
-		close(m.released)
+		defer close(m.released)
+		defer func() { _ = dir.Close() }() // all that matters has been synced
+		if m.asking {
+			rules, on.Listeners = cfg.found(ctx, wanted, on)
+		}
+		if rules == nil {
+			host.CloseAll(on.Listeners)
+			close(m.halted)
+			return
+		}
+		// Nodes that have yet to learn the name call to hear it.
+		on.Expected = func(protocol string, _ bool) bool {
+			return wanted.Name == "" && strings.HasPrefix(protocol, pow.FoundingProtocol(wanted))
+		}
+		m.run(ctx, cfg.mining(rules, neighbours), on)
 	}()
 	return m, nil
+}
+
+// run mines until ctx ends or the process halts, and returns once its jobs have ended.
+func (m *mined) run(ctx context.Context, cfg pow.Config, on host.Config) {
+	m.own, m.node = cfg.Rules, pow.New(cfg)
+	on.Process, on.Protocol, on.Output = m.node, pow.Protocol(cfg.Rules), m.deliver
+	m.runner = host.Start(on)
+	close(m.started)
+	defer context.AfterFunc(ctx, m.runner.Stop)()
+	<-m.runner.Halted()
+	m.err = m.runner.Err()
+	close(m.halted)
+	<-m.runner.Done()
+}
+
+func (m *mined) awaitBoot(ctx context.Context) error {
+	if err := await(ctx, m, m.started); err != nil {
+		return err
+	}
+	return await(ctx, m, m.booted)
 }
 
 func (c Config) addresses() (all []string) {
@@ -160,8 +205,14 @@ func (m *mined) submit(ctx context.Context, s *pow.Submission) error {
 	return await(ctx, m, answered)
 }
 
-func (m *mined) ready(ctx context.Context) error             { return await(ctx, m, m.inStep) }
-func (m *mined) rules(context.Context) (*chain.Rules, error) { return m.own, nil }
+func (m *mined) ready(ctx context.Context) error { return await(ctx, m, m.inStep) }
+
+func (m *mined) rules(ctx context.Context) (*chain.Rules, error) {
+	if err := m.awaitBoot(ctx); err != nil {
+		return nil, err
+	}
+	return m.own, nil
+}
 
 func (m *mined) order(ctx context.Context, txs []Transaction) ([]Outcome, error) {
 	waits := m.waiters.add(txs) // first, so that no block settles unseen
@@ -206,7 +257,7 @@ func (m *mined) read(ctx context.Context, _ bool, fn func(*chain.Store) error) e
 }
 
 func (m *mined) Shutdown(ctx context.Context) error {
-	m.runner.Stop()
+	m.stop()
 	select {
 	case <-m.released:
 		return m.Err()
@@ -215,5 +266,11 @@ func (m *mined) Shutdown(ctx context.Context) error {
 	}
 }
 
-func (m *mined) Done() <-chan struct{} { return m.runner.Halted() }
-func (m *mined) Err() error            { return m.runner.Err() }
+func (m *mined) Done() <-chan struct{} { return m.halted }
+
+func (m *mined) Err() error {
+	if !isClosed(m.halted) {
+		return nil
+	}
+	return m.err
+}

@@ -277,6 +277,7 @@ func heaviest(height uint64) (work uint64) {
 func TestAMinerThatMeetsAHeavierHistoryHaltsAndKeepsItsOwn(t *testing.T) {
 	ctx, cfgs := bounded(t), configs(t, ledger.ProofOfWork, 2)
 	both := cfgs[0].Peers
+	cfgs[0].Token, cfgs[1].Token = "forked", "forked"
 	cfgs[0].Peers, cfgs[1].Peers, cfgs[1].HashRate = both[:1], both[1:], 0
 	weak := start(t, cfgs[1])
 	receipt := must(weak.Append(ctx, ledger.Sign(keyOf(1), idOf(ctx, weak), 1, nil)))[0].Receipt

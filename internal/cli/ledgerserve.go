@@ -18,7 +18,7 @@ type ledgerServeFlags struct {
 
 var ledgerSeat = seatWords{
 	noun: "node", dirSuffix: ".ledger", port: ledgerPort, token: "ledger",
-	stateUsage: "found a ledger, or refill an emptied node of one", tokenUsage: "tells ledgers apart; under pow nothing else may",
+	stateUsage: "found a ledger, or refill an emptied node of one", tokenUsage: "tells ledgers apart; under pow, a new ledger that is given none draws one",
 }
 
 func newLedgerServe() *cobra.Command {
@@ -48,6 +48,9 @@ func (f *ledgerServeFlags) run(cmd *cobra.Command) (err error) {
 	cfg, err := f.member.config(cmd)
 	if err != nil {
 		return err
+	}
+	if f.ledger.mined() && !cmd.Flags().Changed("initial-cluster-token") {
+		f.token = ""
 	}
 	at, err := f.take(&cfg, refuseEtcds)
 	if err != nil {

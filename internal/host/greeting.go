@@ -25,7 +25,8 @@ const (
 type greeting struct {
 	protocol string
 	address  process.Address
-	versions *versions // if set, it takes the place of protocol
+	versions *versions                                // if set, it takes the place of protocol
+	expected func(protocol string, dialled bool) bool // may be nil
 }
 
 // A violation is something wrong with what the other end sent, as opposed to a
@@ -35,6 +36,9 @@ type violation string
 func (v violation) Error() string { return string(v) }
 
 const errNotAPeer violation = "it does not speak Synod's peer protocol"
+
+// errExpected ends a connection with a node of another protocol, and is not logged.
+const errExpected violation = "it runs another protocol, as expected"
 
 func otherProtocol(theirs, ours string) violation {
 	return violation(fmt.Sprintf("it runs protocol %q, and this node runs %q", theirs, ours))
@@ -61,13 +65,18 @@ func (g greeting) encode() []byte {
 
 // expect reads the dialler's greeting and checks it against g. It returns the
 // dialler's address if it got that far, even along with an error.
-func (g greeting) expect(r *bufio.Reader) (process.Address, error) {
+func (g greeting) expect(r *bufio.Reader) (process.Address, error) { return g.check(r, false) }
+
+func (g greeting) check(r *bufio.Reader, dialled bool) (process.Address, error) {
 	theirs, err := readGreeting(r)
 	switch {
 	case err != nil:
 	case g.versions != nil:
 		_, err = g.versions.checkLeast(theirs.protocol)
-	case theirs.protocol != g.protocol:
+	case theirs.protocol == g.protocol:
+	case g.expected != nil && g.expected(theirs.protocol, dialled):
+		err = errExpected
+	default:
 		err = otherProtocol(theirs.protocol, g.protocol)
 	}
 	return theirs.address, err
@@ -76,7 +85,7 @@ func (g greeting) expect(r *bufio.Reader) (process.Address, error) {
 // expectAnswer checks the answer to g, and returns the greatest version that its sender speaks.
 func (g greeting) expectAnswer(r *bufio.Reader) (version.Number, error) {
 	if g.versions == nil {
-		_, err := g.expect(r)
+		_, err := g.check(r, true)
 		return 0, err
 	}
 	theirs, err := readGreeting(r)

@@ -54,7 +54,7 @@ func (r *Refusals) Report(peer, cause string) {
 // reportViolation reports err if it is a violation, and says whether it was.
 func (r *Refusals) reportViolation(peer string, err error) bool {
 	cause, ok := errors.AsType[violation](err)
-	if ok {
+	if ok && cause != errExpected {
 		r.Report(peer, string(cause))
 	}
 	return ok

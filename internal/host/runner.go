@@ -28,6 +28,9 @@ type Config struct {
 	// Speaks, unless zero, is the greatest version of a Protocol that has several, and
 	// whose name then has none. The process says which of them a peer must speak.
 	Speaks version.Number
+	// Expected, if set, is told of each peer that is refused for its protocol, and whether
+	// this node dialled it. If it returns true, nothing is logged. It runs on any goroutine.
+	Expected func(protocol string, dialled bool) bool
 	// TLS gives the identity for each new connection. If nil, they are plain.
 	TLS func() *pki.Identity
 	// Confined keeps the node from dialling beyond loopback. See [Exposure].
@@ -68,7 +71,7 @@ func start(cfg Config, lim limits) *Runner {
 	if cfg.Output == nil {
 		cfg.Output = func(any) {}
 	}
-	self := greeting{protocol: cfg.Protocol, address: cfg.Address, versions: newVersions(cfg.Protocol, cfg.Speaks)}
+	self := greeting{protocol: cfg.Protocol, address: cfg.Address, expected: cfg.Expected, versions: newVersions(cfg.Protocol, cfg.Speaks)}
 	refusals := NewRefusals(cfg.Logger, "peer")
 	r := &Runner{cfg: cfg, mailbox: newMailbox(lim), halted: make(chan struct{}), done: make(chan struct{})}
 	r.lanes = startLanes(cfg, r.mailbox)

@@ -3,7 +3,8 @@
 // is certain: a block is only called final once it is the charter's depth deep.
 //
 // A [Tree] is the fork choice: the blocks that are not yet final, the orphans and
-// the pool. A [Node] is the process around one, which mines, gossips and saves.
+// the pool. A [Node] is the process around one, which mines, gossips and saves. A
+// [Founding] comes before it, to name a ledger that was given no name.
 //
 // Invariants:
 //

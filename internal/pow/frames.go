@@ -6,7 +6,13 @@ import (
 )
 
 // Protocol names the frames that the nodes of one ledger exchange.
-func Protocol(ledger chain.Hash) string { return "pow/1/" + ledger.String()[:16] }
+func Protocol(r *chain.Rules) string {
+	protocol := "pow/1/" + r.ID.String()[:16]
+	if isDrawn(r.Name) {
+		protocol += "/" + r.Name
+	}
+	return protocol
+}
 
 // A frame is a kind, the work of the sender's best chain, and then for
 //

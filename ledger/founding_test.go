@@ -1,0 +1,71 @@
+package ledger_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"testing"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/ledger"
+)
+
+func TestMinedLedgersWithEqualSettingsRefuseEachOthersRecords(t *testing.T) {
+	t.Parallel()
+	for _, size := range []int{1, 2} {
+		ctx, cfgs := bounded(t), configs(t, ledger.ProofOfWork, size)
+		var earlier ledger.Hash
+		for range 2 {
+			var nodes []*ledger.Node
+			for _, cfg := range cfgs {
+				cfg.Dir = t.TempDir()
+				nodes = append(nodes, start(t, cfg))
+			}
+			outcome := must(nodes[0].Append(ctx, ledger.Sign(keyOf(1), earlier, 1, nil)))[0]
+			if !errors.Is(outcome.Err, ledger.ErrSignature) {
+				t.Fatalf("%d nodes took a record of the ledger before: %+v", size, outcome)
+			}
+			earlier = idOf(ctx, nodes[0])
+			for _, node := range nodes {
+				must(0, node.Shutdown(ctx))
+			}
+		}
+	}
+}
+
+func TestMinersWithNoTokenFindTheirLedger(t *testing.T) {
+	t.Parallel()
+	// The second is the token of a ledger from the last release's command line.
+	for _, token := range []string{"", "ledger"} {
+		ctx, cfgs := bounded(t), configs(t, ledger.ProofOfWork, 2)
+		joiner, founder := cfgs[0], cfgs[1] // the joiner has the first address
+		founder.Token, founder.Peers, founder.HashRate, joiner.HashRate = token, founder.Peers[1:], 0, -1
+		waiting := start(t, joiner)
+		first := start(t, founder)
+		id := idOf(ctx, first)
+		same := func(what string, node *ledger.Node) {
+			if got := idOf(ctx, node); got != id {
+				t.Fatalf("%s has the ledger %v, and not %v", what, got, id)
+			}
+		}
+		same("a joiner", waiting)
+		must(must(waiting.Append(ctx, ledger.Sign(keyOf(1), id, 1, nil)))[0].Receipt, waiting.Shutdown(ctx))
+
+		must(0, errors.Join(first.Shutdown(ctx), os.RemoveAll(joiner.Dir)))
+		founder.Token = ""
+		same("a restarted node", start(t, founder))
+		same("an emptied node", start(t, joiner))
+	}
+}
+
+func TestAMinerThatWaitsForItsLedgerStops(t *testing.T) {
+	t.Parallel()
+	ctx, cfg := bounded(t), configs(t, ledger.ProofOfWork, 2)[0]
+	for range 2 { // which shows that the port and the directory are free
+		node := start(t, cfg)
+		must(0, node.Shutdown(context.Background()))
+		if _, err := node.Head(ctx); !errors.Is(err, synod.ErrStopped) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
