@@ -1,10 +1,14 @@
-.PHONY: build test lint bench bench-scale bench-gears bench-ledger bench-simulator bench-models compat screenshot dist ci
+.PHONY: build test samples lint bench bench-scale bench-gears bench-ledger bench-simulator bench-models compat screenshot dist ci
 
 build:
 	go build -o bin/synod ./cmd/synod
 
 test:
 	go test ./...
+
+# Records the samples of the formats that have not been released. It never touches a released one.
+samples:
+	SYNOD_RECORD_SAMPLES=1 go test -count=1 -run 'Samples$$' ./internal/...
 
 lint:
 	.ci/run lint

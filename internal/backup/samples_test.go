@@ -4,10 +4,8 @@ import (
 	"archive/zip"
 	"bytes"
 	"errors"
-	"flag"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -15,14 +13,13 @@ import (
 	"testing"
 
 	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/golden"
 	"github.com/synod/synod/internal/replica"
 	"github.com/synod/synod/internal/store"
 )
 
-// Each archive in testdata/samples has files as some release wrote them. Every later
-// release must read them, so an archive is never changed or removed once released.
-var addSamples = flag.Bool("add-samples", false, "keep a set of sample files, if the present formats have none")
-
+// sampleSets returns the archives in testdata/samples. Each has files as some release wrote
+// them, or as the next will. Every later release must read them.
 func sampleSets(t *testing.T) map[string]fs.FS {
 	names, err := filepath.Glob("testdata/samples/*.zip")
 	must(t, err)
@@ -76,19 +73,24 @@ func enginesOf(files fs.FS) []string {
 }
 
 func TestThePresentFormatsHaveSamples(t *testing.T) {
-	fresh, sets := makeSamples(t), sampleSets(t)
-	for _, kept := range sets {
-		if versionsOf(t, kept) == versionsOf(t, fresh) {
+	const dir = "internal/backup/testdata/samples/"
+	fresh, next := makeSamples(t), 1
+	for name, kept := range sampleSets(t) {
+		released := golden.Released(t, dir+name)
+		if versionsOf(t, kept) == versionsOf(t, fresh) && (released || !golden.Recording()) {
 			return
 		}
+		if released {
+			next++
+		}
 	}
-	if !*addSamples {
-		t.Fatalf("no samples have %s; run this test with -add-samples", versionsOf(t, fresh))
+	if !golden.Recording() {
+		t.Fatalf("no samples have %s; run `make samples`", versionsOf(t, fresh))
 	}
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)
 	must(t, errors.Join(w.AddFS(fresh), w.Close()))
-	must(t, os.WriteFile(fmt.Sprintf("testdata/samples/%d.zip", len(sets)+1), archive.Bytes(), 0o644))
+	golden.Record(t, fmt.Sprintf("%s%d.zip", dir, next), archive.Bytes())
 }
 
 // describeStore lists all that a store holds, apart from times and slots. What it

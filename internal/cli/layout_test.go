@@ -2,19 +2,17 @@ package cli
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 
+	"github.com/synod/synod/internal/golden"
 	"github.com/synod/synod/internal/host"
 )
 
-var addSamples = flag.Bool("add-samples", false, "keep a sample of synod dev's layout file, if its present form has none")
-
 // The layout file has no version, so each form that it has had is kept as a sample.
-func TestEveryLayoutFileOpensAndThePresentHasASample(t *testing.T) {
+func TestEveryLayoutFileOpensAndThePresentIsAmongTheSamples(t *testing.T) {
 	want, path := layout{Nodes: 4, Port: 3379, Engine: "pbft"}, t.TempDir()
 	dir, err := host.OpenDir(path)
 	if err != nil {
@@ -37,11 +35,9 @@ func TestEveryLayoutFileOpensAndThePresentHasASample(t *testing.T) {
 	}
 	switch {
 	case sampled:
-	case !*addSamples:
-		t.Errorf("there is no sample of %s; run this test with -add-samples", present)
+	case !golden.Recording():
+		t.Errorf("there is no sample of %s; run `make samples`", present)
 	default:
-		if err := os.WriteFile(fmt.Sprintf("testdata/layouts/%d.json", len(samples)+1), present, 0o644); err != nil {
-			t.Fatal(err)
-		}
+		golden.Record(t, fmt.Sprintf("internal/cli/testdata/layouts/%d.json", len(samples)+1), present)
 	}
 }

@@ -52,6 +52,7 @@ var classes = map[string]class{
 	"chart":       free,
 	"cli":         free,
 	"etcdapi":     free,
+	"golden":      free,
 	"host":        free,
 	"meshhost":    free,
 	"meshio":      free,
