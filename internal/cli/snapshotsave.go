@@ -13,9 +13,12 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/synod/synod/internal/backup"
+	"github.com/synod/synod/internal/etcdapi"
 )
 
 // snapshotSilence is the time that a member has, by default, for each piece of a backup.
@@ -23,41 +26,81 @@ import (
 const snapshotSilence = 30 * time.Second
 
 func newSnapshotSave() *cobra.Command {
-	f := &clientFlags{}
+	f, allowStale := &clientFlags{}, false
 	cmd := &cobra.Command{
 		Use:   "save FILE",
 		Short: "Save a backup of a running cluster",
 		Long: `Save a backup of a running cluster. It holds every write that was acknowledged
-before the command began. The file is private to its owner, and gets its name only
-once it is on disk and verified. It may replace an earlier backup.`,
+before the command began, and fails if no endpoint can prove that. The file is private
+to its owner, and gets its name only once it is on disk and verified. It may replace
+an earlier backup, but not a later one.`,
 		Example: "  synod snapshot save backup.db --endpoints 127.0.0.1:2379",
 		Args:    takes(1, 1, "the file to write"),
-		RunE:    func(cmd *cobra.Command, args []string) error { return saveSnapshot(cmd, f, args[0]) },
+		RunE:    func(cmd *cobra.Command, args []string) error { return saveSnapshot(cmd, f, args[0], allowStale) },
 	}
 	f.register(cmd)
+	cmd.Flags().BoolVar(&allowStale, "allow-stale", false, "if no member has a leader, save what one of them holds")
 	timeout := cmd.Flag("command-timeout")
 	f.commandTimeout, timeout.DefValue, timeout.Usage = snapshotSilence, snapshotSilence.String(), "time allowed for each piece of the backup"
 	return cmd
 }
 
-func saveSnapshot(cmd *cobra.Command, f *clientFlags, path string) error {
+func saveSnapshot(cmd *cobra.Command, f *clientFlags, path string, allowStale bool) error {
 	if err := cmp.Or(checkTarget(path), f.check()); err != nil {
 		return err
 	}
-	client, err := f.connect(cmd.Context(), f.endpoints...)
-	if err != nil {
-		return err
+	// A member that may be stale is asked last. By itself it tries to be current first.
+	info, err := backup.Info{}, backup.ErrStale
+	if !allowStale || len(f.endpoints) > 1 {
+		info, err = saveFromAny(cmd, f, path, false)
 	}
-	defer hangUp(client)
-	p := newByteProgress(cmd)
-	info, err := backup.Save(path, p.report, func(w io.Writer) error {
-		return download(cmd.Context(), f, client.ActiveConnection(), w, p.report)
-	})
-	if p.end(); err != nil {
-		return fmt.Errorf("cannot save %q: %w", path, plainly(err))
+	if allowStale && errors.Is(err, backup.ErrStale) {
+		info, err = saveFromAny(cmd, f, path, true)
+	}
+	switch stale := errors.Is(err, backup.ErrStale); {
+	case stale && allowStale:
+		return fmt.Errorf("cannot save %q: the member has no leader, and has yet to receive the cluster's data; ask another", path)
+	case stale:
+		return fmt.Errorf("%w; ask another member, or add --allow-stale to save what this one holds", err)
+	case err != nil:
+		return err
 	}
 	warnOfOrigin(cmd, info.Origin)
 	return show(cmd, savedBackup{backupFileOf(path, info), info.Revision})
+}
+
+// saveFromAny asks any endpoint that answers, and if that one is not current, each in turn.
+func saveFromAny(cmd *cobra.Command, f *clientFlags, path string, allowStale bool) (backup.Info, error) {
+	info, err := saveFrom(cmd, f, path, allowStale, f.endpoints...)
+	if !errors.Is(err, backup.ErrStale) || len(f.endpoints) == 1 {
+		return info, err
+	}
+	for _, endpoint := range f.endpoints {
+		if info, failure := saveFrom(cmd, f, path, allowStale, endpoint); failure == nil || cmd.Context().Err() != nil {
+			return info, failure
+		}
+	}
+	return info, err
+}
+
+func saveFrom(cmd *cobra.Command, f *clientFlags, path string, allowStale bool, endpoints ...string) (backup.Info, error) {
+	ctx := cmd.Context()
+	client, err := f.connect(ctx, endpoints...)
+	if err != nil {
+		return backup.Info{}, err
+	}
+	defer hangUp(client)
+	if allowStale {
+		ctx = metadata.AppendToOutgoingContext(ctx, etcdapi.AllowStaleKey, "1")
+	}
+	p := newByteProgress(cmd)
+	info, err := backup.SaveWith(path, backup.SaveOptions{AllowStale: allowStale, Progress: p.report}, func(w io.Writer) error {
+		return download(ctx, f, client.ActiveConnection(), w, p.report)
+	})
+	if p.end(); err != nil {
+		return info, fmt.Errorf("cannot save %q: %w", path, plainly(err))
+	}
+	return info, nil
 }
 
 // download gives up on a member that falls silent, however long the whole takes.
@@ -83,6 +126,9 @@ func download(ctx context.Context, f *clientFlags, conn *grpc.ClientConn, w io.W
 		return nil
 	} else if ctx.Err() != nil {
 		err = context.Cause(ctx)
+	}
+	if cause := rpctypes.Error(err); errors.Is(cause, rpctypes.ErrNoLeader) || errors.Is(cause, rpctypes.ErrTimeout) {
+		return fmt.Errorf("%w (%w)", backup.ErrStale, f.explain(cause))
 	}
 	return f.explain(err)
 }

@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/synod/synod/internal/backup"
 	"github.com/synod/synod/internal/store"
@@ -16,6 +18,10 @@ import (
 
 // snapshotChunk is the most that one message of a backup holds.
 const snapshotChunk = 256 << 10
+
+// AllowStaleKey is the metadata by which a call for a backup accepts one from a member
+// that cannot prove that it is current.
+const AllowStaleKey = "synod-allow-stale"
 
 // Snapshot streams a backup from a frozen view, so it holds up no write, and needs
 // memory only for a few chunks and for the versions that change meanwhile.
@@ -36,23 +42,25 @@ func (s maintenanceService) Snapshot(_ *pb.SnapshotRequest, stream pb.Maintenanc
 	return nil
 }
 
-// viewToBackUp is linearizable if it can be. With no leader it settles for what this
-// member has, since that is when a backup is most wanted, unless that is nothing.
+// viewToBackUp is linearizable. Only for a caller that allows a stale backup does it
+// settle for what this member has, and then not if that is yet to be the cluster's.
 func (s *Server) viewToBackUp(ctx context.Context) (view *store.View, confirmed bool, err error) {
 	patience := s.cfg.RequestTimeout
 	if !s.hasLeader() {
 		patience = s.cfg.NoLeaderTimeout
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	brief, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	err = s.node.Read(ctx, func() { view = s.store.View() })
-	switch {
-	case err == nil || s.hasLeader():
+	err = s.node.Read(brief, func() { view = s.store.View() })
+	switch timedOut := errors.Is(err, context.DeadlineExceeded); {
+	case !timedOut:
 		return view, true, nodeError(err)
-	case s.node.Status().Applied == 0:
-		return nil, false, rpctypes.ErrGRPCNoLeader
+	case metadata.ValueFromIncomingContext(ctx, AllowStaleKey) != nil && s.isFilled():
+		return s.localView(), false, nil
+	case s.hasLeader():
+		return nil, false, nodeError(err)
 	}
-	return s.localView(), false, nil
+	return nil, false, rpctypes.ErrGRPCNoLeader
 }
 
 type snapshotSender struct {

@@ -11,6 +11,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/backup"
@@ -29,7 +30,11 @@ func backUp(ctx context.Context, t *testing.T, m member, meanwhile func()) backu
 	return c
 }
 
-func TestABackupIsOfOneMomentAndSaysIfNoLeaderVouched(t *testing.T) {
+func allowingStale(ctx context.Context) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, AllowStaleKey, "1")
+}
+
+func TestABackupIsOfOneMomentAndStaleOnlyIfAskedFor(t *testing.T) {
 	ctx, members := start(t, 3, Config{RequestTimeout: 20 * time.Second, NoLeaderTimeout: 50 * time.Millisecond})
 	const keys = 12 // of more bytes than any window, so that the member must wait for its reader
 	for i := range keys {
@@ -42,7 +47,9 @@ func TestABackupIsOfOneMomentAndSaysIfNoLeaderVouched(t *testing.T) {
 	must(m.Get(ctx, "a"))
 	same(t, "stopping", []error{members[0].node.Shutdown(ctx), members[1].node.Shutdown(ctx)}, []error{nil, nil})
 	eventually(ctx, t, "the loss of the leader", func() bool { return !m.server.hasLeader() })
-	c = backUp(ctx, t, m, func() {})
+	_, err := must(pb.NewMaintenanceClient(m.ActiveConnection()).Snapshot(ctx, &pb.SnapshotRequest{})).Recv()
+	same(t, "unasked", rpctypes.Error(err), rpctypes.ErrNoLeader)
+	c = backUp(allowingStale(ctx), t, m, func() {})
 	same(t, "keys and doubt", []any{c.Store.Peek().Keys(), c.Origin.Unconfirmed}, []any{keys - 1, true})
 }
 
@@ -55,6 +62,6 @@ func TestAMemberThatHoldsNothingGivesNoBackup(t *testing.T) {
 		Name: "a", Dir: t.TempDir(), Listeners: []net.Listener{own},
 		Peers: []synod.Peer{{Name: "a", Addr: own.Addr().String()}, {Name: "b", Addr: absent.Addr().String()}},
 	}, Config{NoLeaderTimeout: time.Millisecond})
-	_, err := must(pb.NewMaintenanceClient(m.ActiveConnection()).Snapshot(ctx, &pb.SnapshotRequest{})).Recv()
+	_, err := must(pb.NewMaintenanceClient(m.ActiveConnection()).Snapshot(allowingStale(ctx), &pb.SnapshotRequest{})).Recv()
 	same(t, "error", rpctypes.Error(err), rpctypes.ErrNoLeader)
 }
