@@ -45,6 +45,17 @@ type TimedMachine = machine.TimedMachine
 //	Time time.Duration // the log time of that batch
 type Command = machine.Command
 
+// A FoundingMachine is a [StateMachine] that can begin from a [Seed] that is Dated:
+//
+//	// Found writes the cluster's first state, for Restore, given the seed's State.
+//	Found(at time.Time, saved io.Reader, first io.Writer) error
+//
+// Every founder is given the same wall-clock time, that of the founding. A machine
+// that gives out versions or fencing tokens can move its counter up to that time, and
+// so never repeats one that an earlier cluster gave out, however often one state is
+// restored. Found must be deterministic, and use nothing but its arguments.
+type FoundingMachine = machine.FoundingMachine
+
 // An ArchivingMachine is a [StateMachine] whose history may outgrow memory:
 //
 //	// UseArchive is called once, before anything else.

@@ -1,6 +1,7 @@
 package synod
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,12 @@ type Seed struct {
 	// Time is the log time that the cluster goes on from. If the state holds log
 	// times, it must be no earlier than the last that the machine was given.
 	Time time.Duration
+	// Requests are those of a [Recovery]. Without them, the new cluster takes a
+	// repeated [Node.ProposeOnce] for a new one. [Recovery.Seed] sets them.
+	Requests []byte
+	// Dated has the founders pass State through the Found of a [FoundingMachine].
+	// Their clocks must then agree to within a minute.
+	Dated bool
 
 	// Name and Engine, if set, are the only ones that the member will start with.
 	Name, Engine string
@@ -37,9 +44,9 @@ type Seed struct {
 // They hold it once [Node.Ready] has returned.
 //
 // Every founder must be restored with the same State, byte for byte, and the same
-// Time, or they refuse each other. They also refuse the members of every earlier
-// cluster. Members that join later get the state from the others. Slots begin anew,
-// and the request ids of [Node.ProposeOnce] are forgotten.
+// Time, Requests and Dated, or they refuse each other. They also refuse the members of
+// every earlier cluster. Members that join later get the state from the others. Slots
+// begin anew.
 //
 // If Restore fails or is cut short while it writes, no member will start in the
 // directory until a Restore there has succeeded.
@@ -47,7 +54,11 @@ func Restore(dir string, seed Seed) (err error) {
 	if _, isFile := seed.State.(*os.File); !isFile {
 		defer func() { _ = machine.CloseView(seed.State) }() // the directory does not depend on it
 	}
-	if err := seed.check(dir); err != nil {
+	plan := replica.Seed{Time: seed.Time, Requests: seed.Requests, Name: seed.Name, Engine: seed.Engine, Token: seed.Token, Peers: replicaPeers(seed.Peers)}
+	if seed.Dated {
+		plan.Restored = time.Now()
+	}
+	if err := cmp.Or(seed.check(dir), plan.Check()); err != nil {
 		return err
 	}
 	disk, err := host.OpenDir(dir)
@@ -62,7 +73,6 @@ func Restore(dir string, seed Seed) (err error) {
 	if name, occupied := replica.Occupant(names); occupied {
 		return fmt.Errorf("data directory %q is not empty, as it holds %q; restore into a new one", dir, name)
 	}
-	plan := replica.Seed{Time: seed.Time, Name: seed.Name, Engine: seed.Engine, Token: seed.Token, Peers: replicaPeers(seed.Peers)}
 	if err := replica.Sow(disk, plan, seed.State); err != nil {
 		return fmt.Errorf("cannot restore into %q: %w", dir, err)
 	}
@@ -90,59 +100,103 @@ func (s Seed) check(dir string) error {
 	return Config{Name: s.Name, Peers: s.Peers}.checkPeers()
 }
 
-// A Recovery says what [Recover] found in a directory.
+// A Recovery says what [Recover] or [RecoverAll] found.
 type Recovery struct {
-	// Name, Engine and ClusterID are those of the member that it belonged to.
+	// Name, Engine and ClusterID are those of the first directory's member.
 	Name, Engine string
 	ClusterID    uint64
-	// Members is the last membership that it knew to be decided, learners included.
+	// Survivors has one for each directory, in order.
+	Survivors []Survivor
+	// Members is the last membership that any knew to be decided, learners included.
 	Members []Peer
-	// Term is the last that it knew of.
+	// Term is the last that any knew of.
 	Term uint64
 	// The slots through SnapshotSlot came from a snapshot, and those through Decided
-	// were known to be final. LastSlot is the highest that it knew to be in use.
+	// were known to be final. LastSlot is the highest that is known to be in use.
 	SnapshotSlot, Decided, LastSlot uint64
-	// Undecided counts the later slots that it held, and UndecidedCommands their
+	// Undecided counts the later slots that were run, and UndecidedCommands their
 	// commands. If that is fewer than LastSlot - Decided, the rest are lost.
 	Undecided, UndecidedCommands int
+	// Superseded counts the commands that were left out because a later leader had
+	// gone on without them. One of them succeeded only if a still later leader, of
+	// which no survivor knows, brought it back.
+	Superseded int
 	// Time is the log time that the machine has reached, for a [Seed].
 	Time time.Duration
+	// Requests holds the request ids that [Node.ProposeOnce] remembered, with their
+	// results, for a [Seed]. The bytes can be stored, and sent to other founders.
+	Requests []byte
 }
 
-// Recover gives a new and empty machine all that a stopped member's directory holds.
-// It is for a cluster that has lost its quorum for good: freeze the machine, and
-// [Restore] a new cluster from that. It changes nothing in the directory.
-//
-// It also runs the commands that the member held but never learnt to be decided,
-// since the lost members may have answered their callers. So a proposal whose
-// outcome was unknown may take effect. One that succeeded without reaching this
-// member is lost.
+// A Survivor is a stopped member whose directory was read.
+type Survivor struct {
+	Dir, Name string
+	// Decided is the highest slot that it knew to be final.
+	Decided uint64
+}
+
+// Seed returns all that the recovered cluster's successor needs, given what the
+// machine has frozen.
+func (r Recovery) Seed(state io.WriterTo) Seed {
+	return Seed{State: state, Time: r.Time, Requests: r.Requests}
+}
+
+// Recover is [RecoverAll] for a cluster of which one directory is left.
 func Recover(ctx context.Context, dir string, sm StateMachine) (Recovery, error) {
-	if sm == nil {
-		return Recovery{}, errors.New("a state machine is required")
+	return RecoverAll(ctx, []string{dir}, sm)
+}
+
+// RecoverAll gives a new and empty machine all that the directories of stopped members
+// hold between them. It is for a cluster that has lost its quorum for good: freeze the
+// machine, and [Restore] a new cluster from [Recovery.Seed]. It changes nothing in the
+// directories, and refuses those of different clusters or with conflicting histories.
+//
+// It also runs the commands that the members held but never learnt to be decided,
+// since the lost members may have answered their callers. So a proposal whose
+// outcome was unknown may take effect. One that succeeded without reaching any of
+// these members is lost.
+//
+// If the state is that of a member in quarantine, the error matches [ErrQuarantined].
+// The machine and the Recovery are then complete, for a caller that has no better.
+func RecoverAll(ctx context.Context, dirs []string, sm StateMachine) (Recovery, error) {
+	if sm == nil || len(dirs) == 0 {
+		return Recovery{}, errors.New("a state machine and a directory are required")
 	}
-	s, err := salvage(ctx, dir, sm)
-	if err != nil {
-		return Recovery{}, fmt.Errorf("cannot recover from %q: %w", dir, err)
+	s, err := salvage(ctx, dirs, sm)
+	switch {
+	case err != nil && len(dirs) == 1:
+		return Recovery{}, fmt.Errorf("cannot recover from %q: %w", dirs[0], err)
+	case err != nil:
+		return Recovery{}, fmt.Errorf("cannot recover: %w", err)
 	}
 	r := Recovery{
-		Name: s.Name, Engine: s.Engine, ClusterID: s.ClusterID, Term: s.Epoch, Time: s.Time,
+		Name: s.Survivors[0].Name, Engine: s.Engine, ClusterID: s.ClusterID, Term: s.Epoch, Time: s.Time, Requests: s.Requests,
 		SnapshotSlot: uint64(s.Snapshot), Decided: uint64(s.Decided), LastSlot: uint64(s.Last),
-		Undecided: s.Undecided, UndecidedCommands: s.Commands,
+		Undecided: s.Undecided, UndecidedCommands: s.Commands, Superseded: s.Superseded,
+	}
+	for i, held := range s.Survivors {
+		r.Survivors = append(r.Survivors, Survivor{Dir: dirs[i], Name: held.Name, Decided: uint64(held.Decided)})
 	}
 	for m := range s.Membership.All() {
 		if p := (Peer{Name: m.Name, Addr: string(m.Addr)}); !slices.Contains(r.Members, p) {
 			r.Members = append(r.Members, p)
 		}
 	}
-	return r, nil
+	return r, s.Doubt
 }
 
-func salvage(ctx context.Context, dir string, sm StateMachine) (replica.Salvaged, error) {
-	disk, err := host.OpenReadOnly(dir)
-	if err != nil {
-		return replica.Salvaged{}, err
+func salvage(ctx context.Context, dirs []string, sm StateMachine) (_ replica.Salvaged, err error) {
+	var survivors []replica.Survivor
+	for _, dir := range dirs {
+		disk, failure := host.OpenReadOnly(dir)
+		if failure != nil && len(dirs) > 1 {
+			failure = fmt.Errorf("%q: %w", dir, failure)
+		}
+		if failure != nil {
+			return replica.Salvaged{}, failure
+		}
+		defer func() { err = errors.Join(err, disk.Close()) }()
+		survivors = append(survivors, replica.Survivor{Dir: dir, Disk: disk})
 	}
-	s, err := replica.Salvage(disk, sm, ctx.Err)
-	return s, errors.Join(err, disk.Close())
+	return replica.SalvageAll(survivors, sm, ctx.Err)
 }

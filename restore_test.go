@@ -33,7 +33,7 @@ func ExampleRecover() {
 	found, err := synod.Recover(ctx, old.Dir, &state)
 	check(err)
 	cfg, _ := local(dir, "new")
-	check(synod.Restore(cfg.Dir, synod.Seed{State: state.Freeze(), Time: found.Time}))
+	check(synod.Restore(cfg.Dir, found.Seed(state.Freeze())))
 
 	node, err = synod.Start(cfg, new(diary))
 	check(err)
@@ -233,4 +233,103 @@ func TestAnArchiveIsNeverLeftBehindInSilence(t *testing.T) {
 	must(t, synod.Restore(m.cfg.Dir, synod.Seed{State: kept.Freeze()}))
 	_, err := synod.Start(m.cfg, new(archiving))
 	mentions(t, err, "was restored without the archive")
+}
+
+func TestARequestThatRanBeforeARecoveryDoesNotRunAgain(t *testing.T) {
+	t.Parallel()
+	m := startCluster(t, "a")[0]
+	request := func() string {
+		result, err := m.ProposeOnce(m.ctx, "id", []byte("x"))
+		must(t, err)
+		return string(result)
+	}
+	first := request()
+	for _, text := range []string{"xy", "xyy"} { // the second time it is in the snapshot
+		m.kill()
+		var state tape
+		found, err := synod.Recover(t.Context(), m.cfg.Dir, &state)
+		must(t, err)
+		m.cfg.Dir = t.TempDir()
+		mentions(t, synod.Restore(m.cfg.Dir, synod.Seed{State: state.Freeze(), Requests: found.Requests[1:]}), "not those of a recovery")
+		must(t, synod.Restore(m.cfg.Dir, found.Seed(state.Freeze())))
+		m.start()
+		m.propose("y")
+		equal(t, request(), first)
+		equal(t, m.read(), text)
+	}
+}
+
+func TestRecoverAllRefusesTwoClustersAndTwoHistories(t *testing.T) {
+	t.Parallel()
+	m, stranger := startCluster(t, "a")[0], startCluster(t, "a")[0]
+	m.propose("x")
+	m.stop()
+	stranger.stop()
+	original, copied := m.cfg.Dir, t.TempDir()
+	must(t, os.CopyFS(copied, os.DirFS(original)))
+	recovered := func(dirs ...string) (string, error) {
+		var state tape
+		_, err := synod.RecoverAll(t.Context(), dirs, &state)
+		return state.text, err
+	}
+	goOn := func(dir, cmd string) {
+		m.cfg.Dir = dir
+		m.start()
+		m.propose(cmd)
+		m.stop()
+	}
+	goOn(original, "y")
+	text, err := recovered(copied, original)
+	must(t, err)
+	equal(t, text, "xy")
+
+	goOn(copied, "z")
+	_, err = recovered(copied, original)
+	mentions(t, err, "two histories")
+	_, err = recovered(original, stranger.cfg.Dir)
+	mentions(t, err, "one cluster only")
+	_, err = recovered(original, t.TempDir())
+	mentions(t, err, "leave it out")
+}
+
+// doubted is a tape by whose account every member is corrupt.
+type doubted struct{ tape }
+
+func (*doubted) DoubtsMember(uint64) error { return errors.New("it differs") }
+
+func TestRecoverSaysIfTheStateIsUnsound(t *testing.T) {
+	t.Parallel()
+	m, state := startCluster(t, "a")[0], new(doubted)
+	m.propose("x")
+	m.stop()
+	found, err := synod.Recover(t.Context(), m.cfg.Dir, state)
+	matches(t, err, synod.ErrQuarantined)
+	equal(t, found.Name+state.text, "ax")
+}
+
+// dated is a tape that begins with the time of its founding.
+type dated struct{ tape }
+
+func (*dated) Found(at time.Time, saved io.Reader, first io.Writer) error {
+	_, err := io.Copy(first, io.MultiReader(strings.NewReader(at.Format(time.RFC3339Nano)+" "), saved))
+	return err
+}
+
+func TestFoundersOfADatedSeedAreGivenOneTime(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, "ab")
+	for _, m := range c {
+		must(t, synod.Restore(m.cfg.Dir, synod.Seed{State: strings.NewReader("saved"), Dated: true}))
+	}
+	mentions(t, c[0].startError(), "Found method")
+	began := time.Now()
+	for _, m := range c {
+		state := new(dated)
+		m.tape = &state.tape
+		m.startWith(state)
+	}
+	equal(t, c[0].read(), c[1].read())
+	at, err := time.Parse(time.RFC3339Nano+" saved", c[0].read())
+	must(t, err)
+	equal(t, at.After(began), true)
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -184,6 +185,7 @@ func TestBackUpDestroyAndRestore(t *testing.T) {
 				t.Fatalf("the watcher was told %+v", seen)
 			}
 
+			began := time.Now()
 			reseed(t, c, "restore", files[i%2])
 			if told := <-watch; !errors.Is(told.Err(), rpctypes.ErrCompacted) {
 				t.Errorf("a watcher from before the restore was told %+v, %v", told, told.Err())
@@ -195,12 +197,29 @@ func TestBackUpDestroyAndRestore(t *testing.T) {
 			for _, m := range c.Members {
 				got, after := keysAt(t, m, 0)
 				sameLines(t, "the keys of "+m.Name, got, keys)
-				if after.ClusterId == before.ClusterId || after.Revision != before.Revision+1e9 {
+				if after.ClusterId == before.ClusterId || after.Revision < began.UnixMicro() {
 					t.Errorf("%s went from %v to %v", m.Name, before, after)
 				}
 			}
 			sameLines(t, "the leases", leasesOf(t, newClient(t, wiped.Endpoint)), leases)
 		})
+	}
+}
+
+func TestEtcdctlGetsNoBackupFromAMemberWithNoLeader(t *testing.T) {
+	onlySynod(t)
+	c, file := startThree(t), filepath.Join(t.TempDir(), "stale.db")
+	alone := c.Others(leaderOf(t, c))[0]
+	populate(t, newClient(t, alone.Endpoint))
+	for _, m := range c.Others(alone) {
+		m.Kill()
+	}
+	out, err := exec.CommandContext(bounded(t), etcdctlBinary, "--endpoints", alone.Endpoint, "snapshot", "save", file).CombinedOutput()
+	if _, missing := os.Stat(file); err == nil || missing == nil || !strings.Contains(string(out), "etcdserver: ") {
+		t.Errorf("etcdctl gave %v, and its file %v:\n%s", err, missing, out)
+	}
+	if warned := mustSnapshot(t, nil, "save", file, "--allow-stale", "--endpoints", alone.Endpoint); !strings.Contains(warned, "had no leader") {
+		t.Errorf("a stale backup came with %q", warned)
 	}
 }
 
@@ -274,7 +293,7 @@ func TestImportFromEtcd(t *testing.T) {
 	if warned := mustSnapshot(t, &status, "status", database, "--skip-hash-check"); !strings.Contains(warned, "AUTHENTICATION WAS ON") || status.Auth.Users != 1 || status.Auth.Roles != 1 {
 		t.Errorf("with authentication on it found %+v, and warned %q", status, warned)
 	}
-	reseed(t, c, "import", database, "--skip-hash-check")
+	reseed(t, c, "import", database, "--skip-hash-check", "--drop-auth")
 	check()
 }
 
@@ -318,6 +337,7 @@ func TestRecoverAfterLosingTheMajority(t *testing.T) {
 			}
 			sameLines(t, "the old files", contentsOf(t, old), untouched)
 
+			began := time.Now()
 			must(t, survivor.Start())
 			for _, m := range c.Others(survivor) {
 				if must(t, os.RemoveAll(m.Dir)); kind.FixedVoters {
@@ -327,7 +347,7 @@ func TestRecoverAfterLosingTheMajority(t *testing.T) {
 			}
 			must(t, survivor.Ready(bounded(t)))
 			got, after := keysAt(t, survivor, 0)
-			if sameLines(t, "the keys", got, keys); after.ClusterId == before.ClusterId || after.Revision != before.Revision+1e9 {
+			if sameLines(t, "the keys", got, keys); after.ClusterId == before.ClusterId || after.Revision < began.UnixMicro() {
 				t.Errorf("the survivor went from %v to %v", before, after)
 			}
 			if !kind.FixedVoters {

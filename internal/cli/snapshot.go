@@ -48,10 +48,6 @@ func (f *backupFlags) load(cmd *cobra.Command, path string) (backup.Contents, er
 	}
 	warnOfOrigin(cmd, c.Origin)
 	warnOfCorruption(cmd, c.Remainder.Corrupt || c.Store.Peek().Raised(store.Corrupt))
-	if c.Remainder.AuthEnabled {
-		warnf(cmd, "AUTHENTICATION WAS ON in this etcd cluster, and Synod has no users or roles: "+
-			"every client that is let in can read and write every key. Require client certificates before you serve this data.")
-	}
 	if missing := c.Remainder.MissingLeases; len(missing) > 0 {
 		warnf(cmd, "the snapshot lacks %s that keys are attached to, such as %x; those keys are kept, and will not expire",
 			countOf(len(missing), "lease"), missing[0])
@@ -80,9 +76,16 @@ func warnf(cmd *cobra.Command, format string, args ...any) {
 	cmd.PrintErrln("synod: warning:", escape(fmt.Sprintf(format, args...)))
 }
 
+func warnOfAuth(cmd *cobra.Command, c backup.Contents) {
+	if c.Remainder.AuthEnabled {
+		warnf(cmd, "AUTHENTICATION WAS ON in this etcd cluster, and Synod has no users or roles: "+
+			"every client that is let in can read and write every key. Require client certificates before you serve this data.")
+	}
+}
+
 func warnOfOrigin(cmd *cobra.Command, from backup.Origin) {
 	if from.Unconfirmed {
-		warnf(cmd, "this backup is from a member that had no leader, so it may lack the latest acknowledged writes")
+		warnf(cmd, "this backup is from a member that had no leader, or from a recovery, so it may lack the latest acknowledged writes")
 	}
 }
 

@@ -38,12 +38,12 @@ func TestBackupsManual(t *testing.T) {
 		"snapshot save": "start old " + serve + " --name a --data-dir old\nawait old ready\nexits 0 put k v $E $D\n" +
 			"exits 0 %s $E $D\nstdout '^Saved revision 2 to backup.db '",
 		"snapshot status backup.db": "exits 0 %s\nstdout '^keys +1$'\nexits 0 put k later $E $D",
-		"snapshot restore":          "exits 0 %s\nstdout '^revision +1000000002$'\nstdout '^founders +n1, n2, n3$'",
-		"snapshot recover --from old --dry-run": "exits 1 %[1]s\nstderr 'running member'\nsignal old KILL\nended old -1\n" +
-			"exits 0 %[1]s\nstdout '^survivor +a, of a$'\nstdout '^revision +3$'",
-		"snapshot recover --from old --data-dir": "exits 0 %s\nstart new " + serve + " --name a --data-dir new\nawait new ready\n" +
+		"snapshot restore":          "exits 0 %s\nstdout '^revision +set from the clock'\nstdout '^founders +n1, n2, n3$'",
+		"snapshot recover --from old --from other --dry-run": "exits 1 %[1]s\nstderr 'running member'\nsignal old KILL\nended old -1\nsymlink other -> old\n" +
+			"exits 0 %[1]s\nstdout '^survivor +a in old,'\nstdout '^revision +3$'",
+		"snapshot recover --from old --from other --data-dir": "exits 0 %s\nstart new " + serve + " --name a --data-dir new\nawait new ready\n" +
 			"exits 0 get k $E $D\nstdout '^later$'",
-		"snapshot recover --from old --save": "exits 0 %s\nexits 0 snapshot status recovered.db\nstdout '^revision +3$'",
+		"snapshot recover --from old --from other --save": "exits 0 %s\nexits 0 snapshot status recovered.db\nstdout '^revision +3$'",
 	})
 }
 
@@ -52,7 +52,9 @@ func TestMovingFromEtcdManual(t *testing.T) {
 	runManual(t, "etcd.md", map[string]string{
 		"snapshot status etcd.db": "cp '" + emptyEtcdDatabase(t) + "' etcd.db\nexits 1 %[1]s\nstderr 'add --skip-hash-check'\n" +
 			"exits 0 %[1]s --skip-hash-check\nstdout '^format +etcd$'",
-		"snapshot import": "exits 0 %s --skip-hash-check\nstderr 'AUTHENTICATION WAS ON'\nstdout '^revision +1$'\n" +
-			"exits 0 snapshot restore etcd.db --data-dir bumped --skip-hash-check\nstdout '^revision +1000000001$'",
+		"snapshot import": "exits 1 %[1]s --skip-hash-check\nstderr 'any password.*--drop-auth'\n! exists imported\n" +
+			"exits 0 %[1]s --skip-hash-check --drop-auth\nstderr 'AUTHENTICATION WAS ON'\nstdout '^revision +1$'\n" +
+			"exits 1 snapshot restore etcd.db --data-dir bumped --skip-hash-check\n" +
+			"exits 0 snapshot restore etcd.db --data-dir bumped --skip-hash-check --drop-auth\nstdout '^revision +set from the clock'",
 	})
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -19,45 +20,54 @@ import (
 
 type recoverFlags struct {
 	seedFlags
-	from, save string
-	dryRun     bool
+	from                 []string
+	save                 string
+	dryRun, allowCorrupt bool
 }
 
 func newSnapshotRecover() *cobra.Command {
 	f := &recoverFlags{}
 	cmd := &cobra.Command{
-		Use:   "recover --from OLD-DIR --data-dir NEW-DIR",
-		Short: "Make a new cluster from a survivor of a lost majority",
-		Long: `Make a new cluster from a stopped survivor of one that has lost its quorum for good.
-OLD-DIR is never changed. Every write in its log is kept, also those that it never
-learnt to be decided. Run --dry-run on each survivor, and take the one with the
-highest term and then the highest last slot.
+		Use:   "recover --from OLD-DIR... (--data-dir NEW-DIR | --save FILE)",
+		Short: "Make a new cluster from the survivors of a lost majority",
+		Long: `Make a new cluster from the stopped survivors of one that has lost its quorum for good.
+Give --from for every directory that is left; none is changed. Their logs are merged,
+with the writes that they never learnt to be decided.
 
-By default the survivor founds a cluster of one, which others then join. For several
-founders, as pbft needs, use --save and restore that file for each.`,
-		Example: `  synod snapshot recover --from n1 --dry-run
-  synod snapshot recover --from n1 --data-dir n1-new`,
+By default the first survivor founds a cluster of one, which others then join. For
+several founders, as pbft needs, use --save and restore that file for each.`,
+		Example: `  synod snapshot recover --from n1 --from n2 --dry-run
+  synod snapshot recover --from n1 --from n2 --data-dir n1-new`,
 		Args: takesNothing,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.from, "from", "", "the survivor's data `directory`")
+	flags.StringArrayVar(&f.from, "from", nil, "a survivor's data `directory`; give it once for each")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be kept, and write nothing")
 	flags.StringVar(&f.save, "save", "", "write what was recovered to this `file`, as a backup")
-	f.register(cmd, defaultBump)
+	flags.BoolVar(&f.allowCorrupt, "allow-corrupt", false, "go on with the state of a survivor that is known to be corrupt")
+	f.register(cmd, bump{auto: true})
 	return cmd
 }
 
 func (f *recoverFlags) run(cmd *cobra.Command) error {
 	seed, err := f.check()
-	if err := cmp.Or(err, refuseEtcds(f.from)); err != nil {
+	for _, dir := range f.from {
+		err = cmp.Or(err, refuseEtcds(dir))
+	}
+	if err != nil {
 		return err
 	}
 	st, p := store.New(), newByteProgress(cmd)
 	defer p.end()
 	progress := backup.Progress(p.report)
-	found, err := synod.Recover(cmd.Context(), f.from, meteredStore{st, progress.Meter("loading", 0), progress.Meter("replaying", 0)})
-	if p.end(); err != nil {
+	found, err := synod.RecoverAll(cmd.Context(), f.from, meteredStore{st, progress.Meter("loading", 0), progress.Meter("replaying", 0)})
+	switch p.end(); {
+	case errors.Is(err, synod.ErrQuarantined) && f.allowCorrupt:
+		warnf(cmd, "%v", err)
+	case errors.Is(err, synod.ErrQuarantined):
+		return fmt.Errorf("%w; leave its directory out, or restore a backup, or add --allow-corrupt", err)
+	case err != nil:
 		return orInterrupted(err)
 	}
 	warnOfCorruption(cmd, st.Peek().Raised(store.Corrupt))
@@ -82,13 +92,13 @@ func (f *recoverFlags) run(cmd *cobra.Command) error {
 
 func (f *recoverFlags) check() (synod.Seed, error) {
 	switch {
-	case f.from == "":
+	case len(f.from) == 0:
 		return synod.Seed{}, usagef("--from is required")
 	case f.save == "-":
 		return synod.Seed{}, checkTarget(f.save)
-	case f.save != "" && liesWithin(f.save, f.from):
+	case f.save != "" && f.liesInASurvivor(f.save):
 		return synod.Seed{}, usagef("--save must lie outside --from, which is never changed")
-	case f.dataDir != "" && liesWithin(f.dataDir, f.from):
+	case f.dataDir != "" && f.liesInASurvivor(f.dataDir):
 		return synod.Seed{}, usagef("--data-dir must lie outside --from, which is never changed")
 	case f.dataDir != "":
 		return f.plan()
@@ -96,6 +106,10 @@ func (f *recoverFlags) check() (synod.Seed, error) {
 		return synod.Seed{}, usagef("give --data-dir, --save or --dry-run")
 	}
 	return synod.Seed{}, nil
+}
+
+func (f *recoverFlags) liesInASurvivor(path string) bool {
+	return slices.ContainsFunc(f.from, func(dir string) bool { return liesWithin(path, dir) })
 }
 
 // liesWithin reports whether path, which need not exist, is dir or is below it.
@@ -118,7 +132,7 @@ func liesWithin(path, dir string) bool {
 }
 
 // successorOf fills in what the flags left out. Unless its engine needs more voters,
-// the survivor goes on alone, whatever list of founders it is started with.
+// one survivor goes on alone, whatever list of founders it is started with.
 func successorOf(old synod.Recovery, seed synod.Seed) synod.Seed {
 	seed.Engine = cmp.Or(seed.Engine, old.Engine)
 	self := slices.IndexFunc(old.Members, func(p synod.Peer) bool { return p.Name == old.Name })
@@ -142,21 +156,30 @@ func (m meteredStore) Apply(cmd synod.Command) []byte {
 	return m.Store.Apply(cmd)
 }
 
-// A survivor is what was found in an old data directory.
+// A survivor is what was found in the old data directories, taken together.
 type survivor struct {
-	Name    string   `json:"name"`
-	Engine  string   `json:"engine"`
-	Cluster string   `json:"cluster_id"`
-	Members []string `json:"members"`
-	Term    uint64   `json:"term"`
+	// Name is that of the first source.
+	Name    string           `json:"name"`
+	Sources []recoverySource `json:"sources"`
+	Engine  string           `json:"engine"`
+	Cluster string           `json:"cluster_id"`
+	Members []string         `json:"members"`
+	Term    uint64           `json:"term"`
 
-	SnapshotSlot      uint64 `json:"snapshot_slot"`
-	DecidedSlot       uint64 `json:"decided_slot"`
-	LastSlot          uint64 `json:"last_slot"`
-	UndecidedSlots    int    `json:"undecided_slots"`
-	UndecidedCommands int    `json:"undecided_commands"`
-	MissingSlots      uint64 `json:"missing_slots"`
+	SnapshotSlot       uint64 `json:"snapshot_slot"`
+	DecidedSlot        uint64 `json:"decided_slot"`
+	LastSlot           uint64 `json:"last_slot"`
+	UndecidedSlots     int    `json:"undecided_slots"`
+	UndecidedCommands  int    `json:"undecided_commands"`
+	MissingSlots       uint64 `json:"missing_slots"`
+	SupersededCommands int    `json:"superseded_commands"`
 	holdings
+}
+
+type recoverySource struct {
+	Dir         string `json:"dir"`
+	Name        string `json:"name"`
+	DecidedSlot uint64 `json:"decided_slot"`
 }
 
 func survivorOf(r synod.Recovery, v *store.View) survivor {
@@ -164,7 +187,10 @@ func survivorOf(r synod.Recovery, v *store.View) survivor {
 		Name: r.Name, Engine: r.Engine, Cluster: fmt.Sprintf("%x", r.ClusterID), Term: r.Term,
 		SnapshotSlot: r.SnapshotSlot, DecidedSlot: r.Decided, LastSlot: r.LastSlot,
 		UndecidedSlots: r.Undecided, UndecidedCommands: r.UndecidedCommands, MissingSlots: r.LastSlot - r.Decided - uint64(r.Undecided),
-		holdings: holdingsOf(v),
+		SupersededCommands: r.Superseded, holdings: holdingsOf(v),
+	}
+	for _, each := range r.Survivors {
+		s.Sources = append(s.Sources, recoverySource{Dir: each.Dir, Name: each.Name, DecidedSlot: each.Decided})
 	}
 	for _, m := range r.Members {
 		s.Members = append(s.Members, m.Name)
@@ -178,19 +204,26 @@ func (s survivor) rows() []fact {
 		undecided = fmt.Sprintf("%s in %s, kept, as the lost members may have acknowledged them",
 			countOf(s.UndecidedCommands, "command"), countOf(s.UndecidedSlots, "slot"))
 	}
-	lost := fmt.Sprintf("whatever the others decided after slot %d", s.LastSlot)
-	if s.MissingSlots > 0 {
-		lost = fmt.Sprintf("%s that never reached it, and %s", countOf(int(s.MissingSlots), "earlier slot"), lost)
+	var facts []fact
+	absent := slices.Clone(s.Members)
+	for _, each := range s.Sources {
+		facts = append(facts, fact{"survivor", fmt.Sprintf("%s in %s, decided through slot %d", each.Name, each.Dir, each.DecidedSlot)})
+		absent = slices.DeleteFunc(absent, func(name string) bool { return name == each.Name })
 	}
-	return append([]fact{
-		{"survivor", fmt.Sprintf("%s, of %s", s.Name, strings.Join(s.Members, ", "))},
-		{"cluster", fmt.Sprintf("%s (%s)", s.Cluster, s.Engine)},
-		{"term", s.Term},
-		{"last slot", s.LastSlot},
-		{"decided", fmt.Sprintf("through slot %d, kept", s.DecidedSlot)},
-		{"undecided", undecided},
-		{"may be lost", lost},
-	}, s.holdings.rows()...)
+	facts = append(facts,
+		fact{"not given", cmp.Or(strings.Join(absent, ", "), "no member")},
+		fact{"cluster", fmt.Sprintf("%s (%s)", s.Cluster, s.Engine)},
+		fact{"decided", fmt.Sprintf("through slot %d, kept", s.DecidedSlot)},
+		fact{"undecided", undecided},
+		fact{"may be lost", fmt.Sprintf("whatever was decided after slot %d and reached none of these survivors", s.DecidedSlot)})
+	if s.MissingSlots > 0 {
+		facts = append(facts, fact{"gaps", fmt.Sprintf("%s up to slot %d, which none of them holds", countOf(int(s.MissingSlots), "slot"), s.LastSlot)})
+	}
+	if s.SupersededCommands > 0 {
+		facts = append(facts, fact{"left out", countOf(s.SupersededCommands, "command") +
+			" that a later leader went on without; acknowledged only if a still later one went back"})
+	}
+	return append(facts, s.holdings.rows()...)
 }
 
 type recovered struct {

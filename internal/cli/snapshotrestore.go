@@ -11,20 +11,20 @@ import (
 type restoreFlags struct {
 	backupFlags
 	seedFlags
-	etcdOnly bool
+	etcdOnly, dropAuth bool
 }
 
 func newSnapshotRestore() *cobra.Command {
 	f := &restoreFlags{}
-	return f.command(defaultBump, &cobra.Command{
+	return f.command(bump{auto: true}, &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Make a member of a new cluster from a backup",
 		Long: `Make the data directory of one member of a new cluster, from a backup or from a
 snapshot of etcd. Restore the same file for each founder, and then start them. What
 the flags leave out is taken from synod serve.
 
-The cluster gets a new id. Its revision moves on and all before it is compacted, so
-that clients which saw later writes read everything again.`,
+The cluster gets a new id. Its revision moves past any that an earlier cluster used,
+and all before it is compacted, so that clients read everything again.`,
 		Example: `  synod snapshot restore backup.db --name n1 --data-dir n1 \
     --initial-cluster n1=http://127.0.0.1:2380,n2=http://127.0.0.1:2382,n3=http://127.0.0.1:2384`,
 	})
@@ -32,7 +32,7 @@ that clients which saw later writes read everything again.`,
 
 func newSnapshotImport() *cobra.Command {
 	f := &restoreFlags{etcdOnly: true}
-	return f.command(0, &cobra.Command{
+	return f.command(bump{}, &cobra.Command{
 		Use:   "import FILE",
 		Short: "Make a member of a new cluster from a snapshot of etcd",
 		Long: `Make the data directory of one member of a new cluster, from a snapshot of etcd.
@@ -40,17 +40,19 @@ Import the same file for each founder, and then start them. What the flags leave
 is taken from synod serve.
 
 Keys, revisions, history and leases are kept, so stop all writers before you take the
-snapshot, or else give --bump-revision. Users and roles are left behind.`,
+snapshot, or else give --bump-revision. Users and roles are left behind, so a
+snapshot with authentication on is refused without --drop-auth.`,
 		Example: `  etcdctl snapshot save etcd.db
   synod snapshot import etcd.db --data-dir n1`,
 	})
 }
 
-func (f *restoreFlags) command(bump int64, cmd *cobra.Command) *cobra.Command {
+func (f *restoreFlags) command(byDefault bump, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = takes(1, 1, "the file to read")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) }
-	f.seedFlags.register(cmd, bump)
+	f.seedFlags.register(cmd, byDefault)
 	f.backupFlags.register(cmd)
+	cmd.Flags().BoolVar(&f.dropAuth, "drop-auth", false, "accept a snapshot of an etcd that had authentication on, though every client may then do anything")
 	return cmd
 }
 
@@ -66,6 +68,11 @@ func (f *restoreFlags) run(cmd *cobra.Command, path string) error {
 	if f.etcdOnly && c.Format != backup.Etcd {
 		return fmt.Errorf("%q is a backup of Synod, and not a snapshot of etcd; use synod snapshot restore", path)
 	}
+	if c.Remainder.AuthEnabled && !f.dropAuth {
+		return fmt.Errorf("%q has %s, and none can be taken along, so any password would open every key; "+
+			"admit only trusted clients, by their certificates, and then add --drop-auth", path, accessOf(c))
+	}
+	warnOfAuth(cmd, c)
 	done := restoredBackup{From: backupFileOf(path, c.Info), SavedRevision: c.Store.Peek().Revision(), LeftBehind: accessOf(c)}
 	if done.seededDir, err = f.sow(cmd, seed, c.Store); err != nil {
 		return err

@@ -3,11 +3,14 @@ package cli
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -19,8 +22,30 @@ import (
 	"github.com/synod/synod/internal/store"
 )
 
-// defaultBump is more revisions than a cluster makes in a day at 10,000 a second.
-const defaultBump = 1_000_000_000
+// A bump is the value of --bump-revision: a number, or by default for a restore, "auto".
+type bump struct {
+	by   int64
+	auto bool
+}
+
+func (b *bump) Type() string { return "N" }
+
+func (b *bump) String() string {
+	if b.auto {
+		return "auto"
+	}
+	return strconv.FormatInt(b.by, 10)
+}
+
+func (b *bump) Set(text string) (err error) {
+	if *b = (bump{auto: text == "auto"}); !b.auto {
+		b.by, err = strconv.ParseInt(text, 0, 64)
+	}
+	if err != nil {
+		return errors.New(`it is neither a number nor "auto"`)
+	}
+	return nil
+}
 
 // seedFlags are those of the commands that make a new cluster's data directory.
 // Whatever they leave out is taken from synod serve, when it first runs there.
@@ -28,11 +53,12 @@ type seedFlags struct {
 	dataDir, name, token          string
 	initialCluster, advertisePeer string
 	engine                        choice
-	bump                          int64
+	bump                          bump
 	markCompacted                 bool
 }
 
-func (f *seedFlags) register(cmd *cobra.Command, bump int64) {
+func (f *seedFlags) register(cmd *cobra.Command, byDefault bump) {
+	f.bump = byDefault
 	f.engine = choice{allowed: engines.Names()}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -42,7 +68,7 @@ func (f *seedFlags) register(cmd *cobra.Command, bump int64) {
 	flags.StringVar(&f.advertisePeer, "initial-advertise-peer-urls", "", "`URL` that other members dial; alone, it makes a cluster of one")
 	flags.StringVar(&f.token, "initial-cluster-token", "", "the new cluster's token")
 	flags.Var(&f.engine, "engine", "the new cluster's consensus protocol")
-	flags.Int64Var(&f.bump, "bump-revision", bump, "move the revision on by this much, and compact all before it; 0 keeps the history")
+	flags.Var(&f.bump, "bump-revision", "move the revision on by this much, and compact all before it; 0 keeps the history, and auto goes past every earlier cluster")
 	flags.BoolVar(&f.markCompacted, "mark-compacted", false, "accepted as by etcdutl; a bump always compacts")
 }
 
@@ -57,9 +83,9 @@ func (f *seedFlags) plan() (seed synod.Seed, err error) {
 	switch {
 	case f.dataDir == "":
 		return seed, usagef("--data-dir is required")
-	case f.bump < 0:
-		return seed, usagef("--bump-revision is %d, and must not be negative", f.bump)
-	case f.markCompacted && f.bump == 0:
+	case f.bump.by < 0:
+		return seed, usagef("--bump-revision is %d, and must not be negative", f.bump.by)
+	case f.markCompacted && f.bump == bump{}:
 		return seed, usagef("--mark-compacted needs a --bump-revision above 0")
 	}
 	seed = synod.Seed{Name: f.name, Engine: f.engine.value, Token: f.token}
@@ -114,13 +140,20 @@ func checkVacant(dir string) error {
 
 // sow changes the store, and writes it to the data directory.
 func (f *seedFlags) sow(cmd *cobra.Command, seed synod.Seed, st *store.Store) (seededDir, error) {
-	if err := st.Succeed(f.bump); err != nil {
+	by := f.bump.by
+	if f.bump.auto {
+		by = 1 // which compacts; the founders move it on from there
+		if _, err := store.RevisionAt(time.Now(), st.Peek().Revision()+by); err != nil {
+			return seededDir{}, err
+		}
+	}
+	if err := st.Succeed(by); err != nil {
 		return seededDir{}, usagef("--bump-revision is too large: %v", err)
 	}
 	view, p, digest := st.View(), newByteProgress(cmd), sha256.New()
 	size, _ := view.WriteTo(io.Discard) // only the writer can fail
-	seed.Time = view.LogTime()
-	seed.State = teeState{view, io.MultiWriter(digest, backup.Progress(p.report).Meter("writing", size))}
+	seed.Time, seed.Dated = view.LogTime(), true
+	seed.State = teeState{store.Successor{View: view, ByClock: f.bump.auto}, io.MultiWriter(digest, backup.Progress(p.report).Meter("writing", 1+size))}
 	err := synod.Restore(f.dataDir, seed)
 	if p.end(); err != nil {
 		return seededDir{}, orInterrupted(err)
@@ -128,7 +161,7 @@ func (f *seedFlags) sow(cmd *cobra.Command, seed synod.Seed, st *store.Store) (s
 	if quota := view.Quota(); quota > 0 && view.Bytes() > quota {
 		warnf(cmd, "the data takes %s, so start the members with a --quota-backend-bytes above that", humanize.IBytes(uint64(view.Bytes())))
 	}
-	made := seededDir{DataDir: f.dataDir, holdings: holdingsOf(view), State: fmt.Sprintf("%.8x", digest.Sum(nil))}
+	made := seededDir{DataDir: f.dataDir, holdings: holdingsOf(view), AutoRevision: f.bump.auto, State: fmt.Sprintf("%.8x", digest.Sum(nil))}
 	for _, peer := range seed.Peers {
 		made.Founders = append(made.Founders, peer.Name)
 	}
@@ -149,6 +182,8 @@ func (t teeState) WriteTo(w io.Writer) (int64, error) {
 type seededDir struct {
 	DataDir string `json:"data_dir"`
 	holdings
+	// AutoRevision says that the revision will be moved on further, at the founding.
+	AutoRevision bool `json:"auto_revision,omitempty"`
 	// State is a short digest, which is the same on founders that will agree.
 	State    string   `json:"state"`
 	Founders []string `json:"founders,omitempty"`
@@ -159,7 +194,11 @@ func (d seededDir) rows() []fact {
 	if len(d.Founders) > 0 {
 		founders = strings.Join(d.Founders, ", ")
 	}
-	return slices.Concat([]fact{{"data directory", d.DataDir}}, d.holdings.rows(), []fact{{"state", d.State}, {"founders", founders}})
+	held := d.holdings.rows()
+	if d.AutoRevision {
+		held[0].value, held[1].value = "set from the clock when the cluster forms, above any that was used before", "from that revision"
+	}
+	return slices.Concat([]fact{{"data directory", d.DataDir}}, held, []fact{{"state", d.State}, {"founders", founders}})
 }
 
 func (d seededDir) advice() string {

@@ -26,6 +26,7 @@ restore would load it, so this needs as much memory as a member does.`,
 			if err != nil {
 				return err
 			}
+			warnOfAuth(cmd, c)
 			return show(cmd, describeBackup(args[0], c))
 		},
 	}

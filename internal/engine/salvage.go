@@ -1,12 +1,34 @@
 package engine
 
-// A Salvager is an engine that can say what its log holds beyond what it knows to
-// be decided. That is for a survivor whose peers are gone for good: they may have
-// decided those slots, and answered their callers.
+// A Salvager is an engine that can work out, from the logs of stopped members, what
+// follows the slots that they know to be decided. That is for the survivors of a
+// cluster whose other members are gone for good: those may have decided more, and
+// answered their callers.
 type Salvager interface {
-	// Undecided is called after Start. It returns, in order, this node's best guess
-	// at each later slot for which it has a batch. There may be gaps. Marks and
-	// memberships are left out, and an empty batch may have no record. last is the
-	// highest slot that the node knows to be in use.
-	Undecided() (guesses []Decision, last Slot)
+	// Salvage is called after Start, on a survivor that has decided as much as any.
+	// The list holds every survivor's engine, this one included.
+	Salvage(survivors []Engine) Tail
+}
+
+// A Tail is what the survivors hold beyond the decided slots. It leaves out the
+// entries that they can show were never decided.
+type Tail struct {
+	// Kept has, in order, the best guess at each slot for which there is a batch.
+	// There may be gaps.
+	Kept []Undecided
+	// Superseded are the entries that a later leader replaced, or went on without.
+	// One of them was decided only if a still later leader brought it back.
+	Superseded []Undecided
+	// Last is the highest slot that is known to be in use.
+	Last Slot
+}
+
+// An Undecided is an entry in the journal of one survivor.
+type Undecided struct {
+	// Position has no mark.
+	Position
+	// Survivor is an index into the list that Salvage was given.
+	Survivor int
+	// Write is zero for an empty batch that has no record.
+	Write WriteSeq
 }

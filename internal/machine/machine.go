@@ -70,6 +70,16 @@ type Versioned interface {
 	UseVersion(version.Number)
 }
 
+// A FoundingMachine is a state machine that gives out numbers which no later cluster
+// may give out again, even one that is restored from an earlier state.
+type FoundingMachine interface {
+	StateMachine
+	// Found writes the first state of a restored cluster, for Restore, given what
+	// was saved and the time of the founding. It may run at the same time as a read,
+	// so it must use nothing but its arguments.
+	Found(at time.Time, saved io.Reader, first io.Writer) error
+}
+
 // An ArchivingMachine is a state machine whose history may outgrow memory.
 type ArchivingMachine interface {
 	StateMachine

@@ -101,9 +101,9 @@ func (m welcome) handle(r *Replica, e envelope) error {
 	if m.charter.clusterID() != e.cluster || e.cluster == 0 {
 		return errOtherCluster
 	}
-	switch {
-	case r.phase == blank && !r.mayAdopt(m.charter):
-		return errRestored
+	switch objection := r.founding.seed.vetCharter(m.charter, r.identity.id, &r.cfg); {
+	case r.phase == blank && objection != nil:
+		return objection
 	case r.phase == blank && r.wary():
 		return r.weighCharter(m.charter, e)
 	case r.phase == blank:

@@ -53,7 +53,7 @@ type Config struct {
 
 	// Rand must be seeded differently at each boot, and not be predictable from its outputs.
 	Rand *rand.Rand
-	// WallClock, if set, is compared with the peers' for Health, and has no other use.
+	// WallClock, if set, is compared with the peers' for Health, and dates the founding of a restored cluster.
 	WallClock func() time.Time
 
 	ElectionTimeout   time.Duration

@@ -146,6 +146,7 @@ func (r *Replica) pollFounding() {
 	f := &r.founding
 	if f.key != 0 && f.founders[0].Name == r.identity.name && len(f.missing()) == 0 && r.due(f.foundAt) {
 		c := r.draftCharter()
+		c.seed = f.seed.sealed(&r.cfg)
 		r.adopt(c, c.membership())
 	}
 }
@@ -172,8 +173,9 @@ func (r *Replica) adopt(c charter, known engine.Membership) {
 		return
 	}
 	r.phase = booting
+	sm := r.cfg.Machine
 	r.run(process.LaneBulk, func(disk process.Disk) (completion, error) {
-		return func() { r.become(next) }, seed.plant(disk, next.id, c.founders)
+		return func() { r.become(next) }, seed.plant(disk, next.id, c, sm)
 	})
 }
 

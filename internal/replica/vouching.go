@@ -72,6 +72,9 @@ func (r *Replica) wouldFound(c charter, encoded []byte) bool {
 		return false
 	}
 	own := r.draftCharter()
+	if f.seed != nil {
+		own.seed = c.seed // vetCharter has checked it, and its date
+	}
 	for i, v := range f.vouches {
 		if bytes.Equal(v.charter, encoded) {
 			own.founders[i].ID, own.keys[i] = c.founders[i].ID, c.keys[i]

@@ -34,7 +34,7 @@ type listSizes struct{ leases, live, dead uint64 }
 // WriteTo writes v as a snapshot. Equal states give equal bytes.
 func (v *View) WriteTo(w io.Writer) (int64, error) {
 	out := recordWriter{w: w, buf: append(make([]byte, 0, 2*bufferSize), snapshotFormat)}
-	out.write(v.appendHeader(nil))
+	out.write(v.appendHeader(nil, listSizes{uint64(v.leases.Len()), uint64(v.live.Len()), uint64(v.dead.Len())}))
 	var buf []byte
 	v.leases.Scan(func(l lease) bool {
 		buf = appendInts(buf[:0], l.id, l.ttl, int64(l.deadline))
@@ -49,15 +49,13 @@ func (v *View) WriteTo(w io.Writer) (int64, error) {
 	return out.written, out.err
 }
 
-func (v *View) appendHeader(b []byte) []byte {
+func (v *View) appendHeader(b []byte, sizes listSizes) []byte {
 	h := &v.history
 	b = appendInts(b, h.rev, h.compacted, h.floor, v.sweep.target, int64(v.sweep.due), int64(v.now), v.lastLease)
-	for _, n := range []uint64{h.changes.first, h.changes.next, v.sweep.mark} {
+	for _, n := range []uint64{h.changes.first, h.changes.next, v.sweep.mark, sizes.leases, sizes.live, sizes.dead} {
 		b = wire.AppendUint(b, n)
 	}
-	for _, n := range []int{v.leases.Len(), v.live.Len(), v.dead.Len(), len(v.alarms)} {
-		b = wire.AppendCount(b, n)
-	}
+	b = wire.AppendCount(b, len(v.alarms))
 	for _, a := range v.alarms {
 		b = appendAlarm(b, a)
 	}

@@ -4,12 +4,19 @@ import (
 	"bytes"
 
 	"github.com/synod/synod/internal/engine"
+	"github.com/synod/synod/internal/wire"
 )
 
-// Seeded returns a state that has no sessions and no requests. Its body ends where
-// the machine's begins, and the caller writes that.
-func Seeded(c engine.Checkpoint) *Frozen {
-	return &Frozen{Checkpoint: c, machine: new(bytes.Reader)}
+// Seeded returns a state that has no sessions, and the requests of [Salvage.Requests].
+// Its body ends where the machine's begins, and the caller writes that.
+func Seeded(c engine.Checkpoint, requests []byte) (*Frozen, error) {
+	f := &Frozen{Checkpoint: c, machine: new(bytes.Reader)}
+	if len(requests) == 0 {
+		return f, nil
+	}
+	in := wire.NewReader(requests)
+	f.requests = readRequests(in).queue
+	return f, in.Finish()
 }
 
 // A Salvage runs batches that may or may not have been decided, on a state that
@@ -19,8 +26,8 @@ func Seeded(c engine.Checkpoint) *Frozen {
 // heeds neither openings nor floors. An opening may be lost in a gap, and a batch
 // that was never decided must not shut out a later one that was.
 type Salvage struct {
-	// Commands counts those that were run.
-	Commands int
+	// Commands counts those that were run, and Omitted those that only Omit was shown.
+	Commands, Omitted int
 
 	state *State
 	ran   map[bundleID]bool
@@ -47,12 +54,38 @@ func (v *Salvage) Apply(at engine.Position, batch []byte) {
 	_ = s.reader.Read(batch, func(Opening) {}, v.run) // as in State.Apply
 }
 
-func (v *Salvage) run(u Bundle) {
+// Omit counts the commands of a batch that is left out. Apply must not be called again.
+func (v *Salvage) Omit(_ engine.Position, batch []byte) {
+	_ = v.state.reader.Read(batch, func(Opening) {}, func(u Bundle) {
+		if v.admit(u) {
+			v.Omitted += len(u.Commands)
+		}
+	})
+}
+
+// Requests returns the remembered request ids with their results, for [Seeded]. With
+// none it returns nil.
+func (v *Salvage) Requests() []byte {
+	if len(v.state.requests.queue) == 0 {
+		return nil
+	}
+	return appendRequests(nil, v.state.requests.queue)
+}
+
+// admit reports whether a bundle is new, and its fate open.
+func (v *Salvage) admit(u Bundle) bool {
 	id := bundleID{u.Origin, u.Session, u.Seq}
 	if owner := v.state.session(u.Origin); v.ran[id] || owner != nil && owner.settled(u) {
-		return
+		return false
 	}
 	v.ran[id] = true
+	return true
+}
+
+func (v *Salvage) run(u Bundle) {
+	if !v.admit(u) {
+		return
+	}
 	for _, c := range u.Commands {
 		v.state.runCommand(c)
 		v.Commands++

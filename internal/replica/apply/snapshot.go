@@ -121,11 +121,7 @@ func (f *Frozen) WriteBody(w io.Writer) error {
 	for _, s := range f.sessions {
 		b = s.appendTo(b)
 	}
-	b = wire.AppendCount(b, len(f.requests))
-	for _, r := range f.requests {
-		b = append(wire.AppendBytes(b, r.id), r.hash[:]...)
-		b = r.result.appendTo(wire.AppendInt(b, r.ranAt))
-	}
+	b = appendRequests(b, f.requests)
 	binary.LittleEndian.PutUint64(b, uint64(len(b)-8))
 	if _, err := w.Write(b); err != nil {
 		return err
@@ -169,17 +165,31 @@ func (s *State) Restore(meta []byte, body io.Reader) error {
 }
 
 func (s *State) readTables(in *wire.Reader) error {
-	s.sessions, s.requests = nil, requests{}
+	s.sessions = nil
 	for range in.Count(20) {
 		s.sessions = append(s.sessions, readSession(in))
 	}
+	s.requests = readRequests(in)
+	return in.Finish()
+}
+
+func appendRequests(b []byte, queue []*request) []byte {
+	b = wire.AppendCount(b, len(queue))
+	for _, r := range queue {
+		b = append(wire.AppendBytes(b, r.id), r.hash[:]...)
+		b = r.result.appendTo(wire.AppendInt(b, r.ranAt))
+	}
+	return b
+}
+
+func readRequests(in *wire.Reader) (t requests) {
 	for range in.Count(36) {
 		r := &request{id: in.Text()}
 		copy(r.hash[:], in.Take(len(r.hash)))
 		r.ranAt, r.result = time.Duration(in.Int()), readResult(in)
-		s.requests.add(r)
+		t.add(r)
 	}
-	return in.Finish()
+	return t
 }
 
 func (s *session) appendTo(b []byte) []byte {

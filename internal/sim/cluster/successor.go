@@ -19,12 +19,12 @@ type Legacy struct {
 	cluster *Cluster
 	inner   machine.StateMachine
 	steps   []step
-	time    time.Duration
+	seed    replica.Seed
 }
 
 // Save returns the present state of a running member.
 func (m *Member) Save() (*Legacy, error) {
-	l := &Legacy{cluster: m.cluster, inner: m.cluster.NewMachine(), time: m.cluster.LogTime()}
+	l := &Legacy{cluster: m.cluster, inner: m.cluster.NewMachine(), seed: replica.Seed{Time: m.cluster.LogTime()}}
 	var state bytes.Buffer
 	if _, err := writeOnce(m.machine.Freeze(), &state); err != nil {
 		return nil, err
@@ -33,11 +33,57 @@ func (m *Member) Save() (*Legacy, error) {
 }
 
 // Salvage returns what the disk of a stopped member holds.
-func (m *Member) Salvage() (*Legacy, replica.Salvaged, error) {
-	l := &Legacy{cluster: m.cluster, inner: m.cluster.NewMachine()}
-	found, err := replica.Salvage(m.Disk, l, func() error { return nil })
-	l.time = found.Time
+func (m *Member) Salvage() (*Legacy, replica.Salvaged, error) { return m.cluster.Salvage([]*Member{m}) }
+
+// Salvage returns what the disks of stopped members hold between them.
+//
+// It checks that no acknowledged command is lost which one of them has in its true
+// slot, unless the salvage has said that it left so many out.
+func (c *Cluster) Salvage(survivors []*Member) (*Legacy, replica.Salvaged, error) {
+	l, found, err := c.salvage(survivors)
+	if err != nil || len(survivors) == 1 {
+		return l, found, err
+	}
+	var lost []*Command
+	for _, m := range survivors {
+		alone, _, err := c.salvage([]*Member{m})
+		if err != nil {
+			continue // it has only the end of a log
+		}
+		for _, s := range alone.steps {
+			if c.acknowledgedAt(s) && !l.Holds(s.command) && !slices.Contains(lost, s.command) {
+				lost = append(lost, s.command)
+			}
+		}
+	}
+	if len(lost) > found.Superseded {
+		c.Violate(Durability, "a salvage lacks %v, which a survivor holds, and owns up to %d commands", lost, found.Superseded)
+	}
+	return l, found, nil
+}
+
+// acknowledgedAt reports whether a step is a true one, of which a caller may have been told.
+func (c *Cluster) acknowledgedAt(s step) bool {
+	return s.command != nil && s.command.step != 0 && s.command.step <= c.history.visible && c.history.steps[s.command.step-1].slot == s.slot
+}
+
+func (c *Cluster) salvage(members []*Member) (*Legacy, replica.Salvaged, error) {
+	var survivors []replica.Survivor
+	for _, m := range members {
+		survivors = append(survivors, replica.Survivor{Dir: m.Name, Disk: m.Disk})
+	}
+	l := &Legacy{cluster: c, inner: c.NewMachine()}
+	found, err := replica.SalvageAll(survivors, l, func() error { return nil })
+	l.seed = replica.Seed{Time: found.Time, Requests: found.Requests}
 	return l, found, err
+}
+
+// Commands returns those that made the state, in order.
+func (l *Legacy) Commands() (commands []*Command) {
+	for _, s := range l.steps {
+		commands = append(commands, s.command)
+	}
+	return commands
 }
 
 // Holds reports whether a command is among those that made the state.
@@ -95,12 +141,12 @@ func (c *Cluster) Succeed(l *Legacy, founders []*Member) error {
 	}
 	for _, m := range founders {
 		c.founders = append(c.founders, m.Peer())
-		if err := replica.Sow(m.Disk, replica.Seed{Time: l.time}, l.Freeze()); err != nil {
+		if err := replica.Sow(m.Disk, l.seed, l.Freeze()); err != nil {
 			return fmt.Errorf("restoring %s: %w", m.Name, err)
 		}
 	}
 	c.rewriteHistory(l.steps)
-	c.watchFromSeed(l.time)
+	c.watchFromSeed(l.seed.Time)
 	return nil
 }
 

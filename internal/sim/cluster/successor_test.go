@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/engine/engines"
 	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
@@ -72,4 +74,85 @@ func TestAQuorumOfSalvagesHoldsEachAcknowledgedWrite(t *testing.T) {
 			}
 		})
 	}
+}
+
+// loadUntilUpheaval writes through every member while leaders are cut off, one after
+// another and with their logs full of writes that go nowhere. It ends as loadUntilDisaster does.
+func loadUntilUpheaval(c *cluster.Cluster) (acknowledged []*cluster.Command) {
+	random := c.World.Rand
+	c.World.Run(2 * time.Second)
+	c.World.Network.Loss = 30
+	var cut []*cluster.Member
+	c.World.Network.Filter = func(p *sim.Packet) bool {
+		isCut := func(n *sim.Node) bool {
+			return slices.ContainsFunc(cut, func(m *cluster.Member) bool { return m.Node == n })
+		}
+		return isCut(p.From) == isCut(p.To)
+	}
+	for range 1 + random.IntN(3) {
+		if leader := c.Leader(); leader != nil {
+			cut = []*cluster.Member{leader}
+		}
+		if !c.Kind.Byzantine && random.IntN(2) == 0 {
+			cut = append(cut, c.Members[random.IntN(len(c.Members))])
+		}
+		for after, step := 1+random.IntN(12), 0; after > 0 && step < 1000; step++ {
+			m, command := c.Members[random.IntN(len(c.Members))], c.NewCommand(nil)
+			if step < 20 && len(cut) > 0 {
+				m = cut[0]
+			}
+			m.Propose(command, 100*time.Millisecond, func(_ []byte, err error) {
+				if err == nil {
+					acknowledged, after = append(acknowledged, command), after-1
+				}
+			})
+			c.World.Run(time.Duration(random.IntN(10_000)) * time.Microsecond)
+		}
+	}
+	for _, m := range c.Members {
+		m.PowerCut()
+	}
+	return acknowledged
+}
+
+// Cluster.Salvage checks each pair for lost writes. All the members together must give
+// back the true history itself, with nothing of a deposed leader's within it.
+func TestSurvivorsTogetherHoldWhatEachDoes(t *testing.T) {
+	for _, kind := range engines.All {
+		t.Run(kind.Name, func(t *testing.T) {
+			t.Parallel()
+			gained := 0
+			for seed := range uint64(12) {
+				c := cluster.New(cluster.Options{Seed: seed, Engine: kind.Name, Founders: 5, NewMachine: func() machine.StateMachine { return stateless{} }})
+				acknowledged := loadUntilUpheaval(c)
+				salvage := func(survivors ...*cluster.Member) []*cluster.Command {
+					legacy, _, err := c.Salvage(survivors)
+					if err != nil || c.Violation != nil {
+						t.Fatalf("seed %d: %v, %v", seed, err, c.Violation)
+					}
+					return legacy.Commands()
+				}
+				for i, a := range c.Members {
+					for _, b := range c.Members[:i] {
+						gained += len(without(without(acknowledged, salvage(a)), without(acknowledged, salvage(a, b))))
+					}
+				}
+				var truth []*cluster.Command
+				c.Replay(func(command *cluster.Command, _ machine.Command) { truth = append(truth, command) })
+				for len(truth) > 0 && !slices.Contains(acknowledged, truth[len(truth)-1]) {
+					truth = truth[:len(truth)-1]
+				}
+				if all := salvage(c.Members...); len(all) < len(truth) || !slices.Equal(all[:len(truth)], truth) {
+					t.Fatalf("seed %d: all members give %v, and the history is %v", seed, all, truth)
+				}
+			}
+			if gained == 0 {
+				t.Error("a second survivor never added an acknowledged write")
+			}
+		})
+	}
+}
+
+func without(commands, those []*cluster.Command) []*cluster.Command {
+	return slices.DeleteFunc(slices.Clone(commands), func(c *cluster.Command) bool { return slices.Contains(those, c) })
 }

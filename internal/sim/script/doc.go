@@ -28,7 +28,9 @@
 // those after "on", or else the first cluster's. The script then starts them.
 //
 //	restore n1 [on WHO]        from the present state of n1
-//	recover n1 COUNT [on WHO]  from its disk, which has so many undecided commands
+//	recover WHO COUNT [omitting COUNT] [on WHO]
+//	                           from their disks, which have so many undecided commands,
+//	                           and so many that are superseded
 //	start-founders             start those that the first cluster began with
 //
 // # Callers

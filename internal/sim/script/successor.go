@@ -11,13 +11,18 @@ func (r *run) restore(w *words) {
 }
 
 func (r *run) recover(w *words) {
-	m, is := r.member(w.next()), w.count()
-	if m.Running() {
-		failf("%s is running", m.Name)
+	survivors, is, omits := r.who(w.next()), w.count(), func(n int) bool { return n == 0 }
+	if w.skip("omitting") {
+		omits = w.count()
 	}
-	legacy, found, err := m.Salvage()
-	if err != nil || !is(found.Commands) {
-		failf("it found %+v, %v", found, err)
+	for _, m := range survivors {
+		if m.Running() {
+			failf("%s is running", m.Name)
+		}
+	}
+	legacy, found, err := r.Salvage(survivors)
+	if err != nil || !is(found.Commands) || !omits(found.Superseded) {
+		failf("it found %d undecided commands and omitted %d, %v", found.Commands, found.Superseded, err)
 	}
 	r.succeed(legacy, w)
 }
