@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/manager"
 	"github.com/synod/synod/internal/meshhost"
 	"github.com/synod/synod/internal/meshio"
@@ -156,7 +157,9 @@ func (n *meshNode) serveMetrics(addr netip.AddrPort) (*http.Server, error) {
 		Handler: meshio.Metrics(n, n.method, n.feed), ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
 		ReadTimeout: scrapeTimeout, WriteTimeout: scrapeTimeout, MaxHeaderBytes: 16 << 10,
 	}
-	go func() { n.life.fail(server.Serve(listener)) }()
+	go func() {
+		n.life.fail(server.Serve(host.RankMonitor.Guard(listener, host.NewRefusals(n.logger, "client"))))
+	}()
 	n.logger.Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
 	return server, nil
 }

@@ -67,9 +67,12 @@ func (f *memberFlags) config(cmd *cobra.Command) (synod.Config, error) {
 		return cfg, usagef("--heartbeat-interval is %v, and must be at most half of --election-timeout, which is %v",
 			cfg.HeartbeatInterval, cfg.ElectionTimeout)
 	}
-	var err error
-	cfg.Logger, err = f.logs.open(cmd)
-	return cfg, err
+	logger, err := f.logs.open(cmd)
+	if err != nil {
+		return cfg, err
+	}
+	cfg.Logger = throttled(logger)
+	return cfg, nil
 }
 
 // engineNamed is for a name that has been checked.

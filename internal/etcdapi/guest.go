@@ -4,6 +4,8 @@ import (
 	"context"
 	"net"
 	"net/http"
+
+	"github.com/synod/synod/internal/host"
 )
 
 // A Guest serves other routes than etcd's, with the client port's bounds and its
@@ -22,7 +24,7 @@ func NewGuest(routes http.Handler, cfg Config, advertised []string) *Guest {
 
 // Serve is as for a Server.
 func (g *Guest) Serve(l net.Listener) error {
-	return g.host.accept(l, func(conn net.Conn, _ opening) { g.host.web.take(conn) })
+	return g.host.accept(l, host.RankClient, func(conn net.Conn, _ opening) { g.host.web.take(conn) })
 }
 
 // Shutdown lets the requests in progress finish until ctx ends, and then cuts them off.

@@ -35,7 +35,7 @@ func (o opening) isHTTP() bool { return 'A' <= o[0] && o[0] <= 'Z' && string(o[:
 // returns nil. It may be called for several listeners at once. If l does TLS, it
 // should prefer "http/1.1" to "h2", as all of HTTP/2 is taken for gRPC.
 func (s *Server) Serve(l net.Listener) error {
-	return s.accept(l, func(conn net.Conn, o opening) {
+	return s.accept(l, host.RankClient, func(conn net.Conn, o opening) {
 		if o.isHTTP() {
 			s.web.take(conn)
 		} else {
@@ -46,11 +46,11 @@ func (s *Server) Serve(l net.Listener) error {
 
 // ServeMetrics is like Serve, but answers only /metrics, /health, /livez and /readyz.
 func (s *Server) ServeMetrics(l net.Listener) error {
-	return s.accept(l, func(conn net.Conn, _ opening) { s.monitor.take(conn) })
+	return s.accept(l, host.RankMonitor, func(conn net.Conn, _ opening) { s.monitor.take(conn) })
 }
 
 // accept passes on each connection of l once it has spoken.
-func (s *Server) accept(l net.Listener, pass func(net.Conn, opening)) error {
+func (s *Server) accept(l net.Listener, rank host.Rank, pass func(net.Conn, opening)) error {
 	var strangers lobby
 	refusals := host.NewRefusals(s.cfg.Logger, "client")
 	var greeting sync.WaitGroup
@@ -62,6 +62,8 @@ func (s *Server) accept(l net.Listener, pass func(net.Conn, opening)) error {
 	for {
 		conn, err := l.Accept()
 		switch {
+		case err == nil && !refusals.Admit(rank, conn):
+			strangers.makeRoom()
 		case err == nil:
 			leave := strangers.enter(conn)
 			greeting.Go(func() {
@@ -131,11 +133,24 @@ func (l *lobby) enter(conn net.Conn) (leave func()) {
 	}
 }
 
+// makeRoom times out the oldest, to free a descriptor for the next to come.
+func (l *lobby) makeRoom() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if oldest := l.conns.Front(); oldest != nil {
+		l.evict(oldest)
+	}
+}
+
+func (l *lobby) evict(place *list.Element) {
+	_ = l.conns.Remove(place).(net.Conn).SetDeadline(time.Now())
+}
+
 // trim times out all but the newest n.
 func (l *lobby) trim(n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.conns.Len() > n {
-		_ = l.conns.Remove(l.conns.Front()).(net.Conn).SetDeadline(time.Now())
+		l.evict(l.conns.Front())
 	}
 }

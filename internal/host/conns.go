@@ -26,6 +26,9 @@ func (c *rewoundConn) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// NetConn returns the connection below.
+func (c *rewoundConn) NetConn() net.Conn { return c.Conn }
+
 // Accepted returns conn as it was before [ReadAhead].
 func Accepted(conn net.Conn) net.Conn {
 	if rewound, ok := conn.(*rewoundConn); ok {

@@ -28,7 +28,7 @@ type inbound struct {
 	ctx     context.Context // ending it closes the listeners and connections
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	slots   chan struct{} // holds a token for each open plain connection
+	slots   chan struct{} // holds a token for each plain connection that has greeted
 	lobby   lobby
 	roster  roster
 
@@ -86,29 +86,46 @@ func (in *inbound) accept(listener net.Listener) {
 }
 
 func (in *inbound) admit(conn net.Conn) {
-	if in.identity != nil {
+	switch {
+	case !in.refusals.Admit(RankPeer, conn):
+		in.lobby.makeRoom()
+	case in.identity != nil:
 		in.admitTLS(conn)
-		return
-	}
-	select {
-	case in.slots <- struct{}{}:
+	case len(in.slots) == cap(in.slots):
+		in.refusals.reportViolation(remoteHost(conn), in.tooMany())
+		_ = conn.Close()
+	default:
+		in.lobby.enter(conn)
 		in.running.Go(func() {
 			stop := context.AfterFunc(in.ctx, func() { _ = conn.Close() })
 			in.serve(conn)
 			stop()
-			<-in.slots
 			_ = conn.Close()
 		})
+	}
+}
+
+func (in *inbound) tooMany() error {
+	return violation(fmt.Sprintf("%d connections are open already", in.limits.inbound))
+}
+
+func (in *inbound) takeSlot() error {
+	select {
+	case in.slots <- struct{}{}:
+		return nil
 	default:
-		in.refusals.Report(remoteHost(conn), fmt.Sprintf("%d connections are open already", in.limits.inbound))
-		_ = conn.Close()
+		return in.tooMany()
 	}
 }
 
 func (in *inbound) serve(conn net.Conn) {
 	r := bufio.NewReaderSize(conn, bufferSize)
 	from, err := in.greet(conn, r)
+	if in.lobby.leave(conn); err == nil {
+		err = in.takeSlot()
+	}
 	if err == nil {
+		defer func() { <-in.slots }()
 		in.heardFrom(from)
 		id := in.addLink(link{conn, string(from)})
 		defer in.endLink(id)

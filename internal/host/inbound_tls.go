@@ -14,8 +14,7 @@ import (
 	"github.com/synod/synod/internal/process"
 )
 
-// admitTLS is admit for a node with TLS, where the lobby and the roster take the
-// place of the slots.
+// admitTLS is admit for a node with TLS, where the roster takes the place of the slots.
 func (in *inbound) admitTLS(conn net.Conn) {
 	in.lobby.enter(conn)
 	in.running.Go(func() {

@@ -13,9 +13,10 @@ import (
 
 // lanes runs jobs, on one goroutine for each lane.
 type lanes struct {
-	queues  [process.Lanes]jobQueue
-	disk    *revocableDisk
-	running sync.WaitGroup
+	queues   [process.Lanes]jobQueue
+	disk     *revocableDisk
+	reserved *reservedDisk // below disk
+	running  sync.WaitGroup
 
 	// A job of LaneState holds all of state, and an inspector one unit, for which
 	// it can stop waiting. Inspectors then take turns among themselves.
@@ -26,7 +27,9 @@ type lanes struct {
 const wholeState = math.MaxInt32
 
 func startLanes(cfg Config, results *mailbox) *lanes {
-	l := &lanes{disk: &revocableDisk{disk: cfg.Disk}, state: semaphore.NewWeighted(wholeState)}
+	l := &lanes{disk: new(revocableDisk), state: semaphore.NewWeighted(wholeState)}
+	l.reserved = reserve(cfg.Disk, cfg.Logger, &l.disk.revoked)
+	l.disk.disk = l.reserved
 	for lane := range process.Lanes {
 		queue := &l.queues[lane]
 		queue.ready.L = &queue.mu
@@ -92,7 +95,10 @@ func (l *lanes) stop() {
 	}
 }
 
-func (l *lanes) wait() { l.running.Wait() }
+func (l *lanes) wait() {
+	l.running.Wait()
+	l.reserved.close()
+}
 
 // A jobQueue has no bound of its own, because the loop may not wait: the process
 // bounds how many jobs it has outstanding.

@@ -15,7 +15,7 @@ type limits struct {
 	share load
 
 	peers      int // addresses being sent to, and as many for urgent frames
-	inbound    int // connections being read from that have proved no name
+	inbound    int // connections in the lobby, and as many plain ones beyond it
 	names      int // certified names being read from
 	perName    int // connections of one such name
 	claims     int // addresses that it may claim

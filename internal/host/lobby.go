@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// A lobby holds the connections that have yet to prove a name. It turns nobody
+// A lobby holds the connections that have yet to greet, or to prove a name. It turns nobody
 // away, or a stranger could keep the members out by filling it. When it is full,
 // the host with the most connections there loses its oldest.
 type lobby struct {
@@ -29,6 +29,19 @@ func (l *lobby) enter(conn net.Conn) {
 	l.waiting = append(l.waiting, arrival{conn, host})
 	l.perHost[host]++
 	if len(l.waiting) > l.limit {
+		l.evict()
+	}
+}
+
+// makeRoom frees a descriptor, if a stranger holds one, for a member's next try.
+func (l *lobby) makeRoom() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.evict()
+}
+
+func (l *lobby) evict() {
+	if len(l.waiting) > 0 {
 		first := slices.MaxFunc(l.waiting, func(a, b arrival) int { return l.perHost[a.host] - l.perHost[b.host] })
 		l.remove(first.conn)
 		_ = first.conn.Close()

@@ -219,6 +219,15 @@ func TestInboundConnectionsAreBounded(t *testing.T) {
 	n.expect("second")
 }
 
+func TestSilentStrangersKeepNoPlainPeerOut(t *testing.T) {
+	n := startNode(t, func(_ *Config, lim *limits) { lim.inbound, lim.handshake = 2, 2*patience })
+	for range 3 {
+		dial(t, n.address)
+	}
+	dial(t, n.address, testGreeting.encode(), frameOf("a member"))
+	n.expect("a member")
+}
+
 func TestBadSenderLosesItsConnectionAndGetsOneLine(t *testing.T) {
 	hello := testGreeting.encode()
 	damaged := frameOf("payload")

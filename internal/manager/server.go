@@ -59,12 +59,13 @@ func (c ServerConfig) check() error {
 
 // A Server is a running manager.
 type Server struct {
-	cfg     ServerConfig
-	roster  *roster
-	stop    context.CancelFunc
-	working sync.WaitGroup
-	done    chan struct{}
-	err     error // set before done is closed
+	cfg      ServerConfig
+	roster   *roster
+	refusals *host.Refusals
+	stop     context.CancelFunc
+	working  sync.WaitGroup
+	done     chan struct{}
+	err      error // set before done is closed
 }
 
 // Serve starts a manager, which runs until ctx ends or it is closed. If the directory has
@@ -83,7 +84,7 @@ func Serve(ctx context.Context, cfg ServerConfig) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg, roster: newRoster(register, cfg.Logger), done: make(chan struct{})}
+	s := &Server{cfg: cfg, roster: newRoster(register, cfg.Logger), refusals: host.NewRefusals(cfg.Logger, "node"), done: make(chan struct{})}
 	ctx, s.stop = context.WithCancel(ctx)
 	s.working.Go(func() { s.accept(ctx) })
 	go func() {
@@ -128,10 +129,10 @@ func (s *Server) keepTime(ctx context.Context, failed <-chan struct{}) {
 }
 
 func (s *Server) accept(ctx context.Context) {
-	room := make(chan struct{}, maxConnections)
+	room, listener := make(chan struct{}, maxConnections), host.RankClient.Guard(s.cfg.Listener, s.refusals)
 	for ctx.Err() == nil {
 		room <- struct{}{}
-		conn, err := s.cfg.Listener.Accept()
+		conn, err := listener.Accept()
 		if err != nil {
 			if <-room; ctx.Err() == nil {
 				s.cfg.Logger.Warn("cannot accept a node", "cause", err)

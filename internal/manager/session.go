@@ -118,7 +118,8 @@ func (s *Server) refuse(l *line, cause error) {
 	op, _ := errors.AsType[*net.OpError](cause)
 	passing := op != nil && op.Op == "read" || errors.Is(cause, errUnrecorded) // and no fault of the node
 	if r.Retry = passing || errors.Is(cause, errInDoubt); !r.Retry {
-		s.cfg.Logger.Warn("refused a node", "from", l.RemoteAddr(), "cause", r.Refusal)
+		from, _, _ := net.SplitHostPort(l.RemoteAddr().String()) // the port differs each time
+		s.refusals.Report(from, r.Refusal)
 	}
 	// To close with input unread would reset the connection, and might lose the reason.
 	if l.send(r) == nil && l.SetReadDeadline(time.Now().Add(lingerTimeout)) == nil {

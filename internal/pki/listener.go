@@ -95,6 +95,9 @@ func (v *visitor) recheck(now *Identity) error {
 	return now.verifyClient(v.chain)
 }
 
+// NetConn returns the connection below, as that of a tls.Conn does.
+func (v *visitor) NetConn() net.Conn { return v.Conn }
+
 func (v *visitor) Close() error {
 	v.mu.Lock()
 	v.closed = true

@@ -1,0 +1,8 @@
+//go:build !unix
+
+package host
+
+import "math"
+
+// descriptorLimit is out of reach where sockets and files share no table.
+func descriptorLimit() int { return math.MaxInt }
