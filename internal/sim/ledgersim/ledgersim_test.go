@@ -23,7 +23,7 @@ func campaign(t *testing.T, cfg search.Config, runs int) search.Summary {
 }
 
 func TestSeedsAreCleanAndRepeat(t *testing.T) {
-	for ordering, runs := range map[string]int{"raft": 6, "paxos": 6, "pbft": 3, "pow": 25} {
+	for ordering, runs := range map[string]int{"raft": 6, "paxos": 6, "pbft": 3, "pow": 60} {
 		cfg := Configure(search.Config{Engine: ordering, Length: DefaultLength(ordering)})
 		summary := campaign(t, cfg, runs)
 		for _, failed := range summary.Failures {
