@@ -75,7 +75,7 @@ func (b *ledgerBench) verify(ctx context.Context, path string) (summary ledger.S
 		return summary, 0, err
 	}
 	defer func() { _ = out.Close() }() // only the child wrote to it
-	cmd := exec.CommandContext(ctx, b.system.Binary, "ledger", "verify", "--json", path)
+	cmd := exec.CommandContext(ctx, b.system.Binary, "ledger", "verify", "--untrusted", "--json", path)
 	cmd.Stdout = out
 	p, err := testcluster.Spawn(cmd)
 	if err != nil {

@@ -12,8 +12,9 @@
 // A [Head] stands for the whole history up to a height. [Receipt.Verify] shows that
 // a transaction is in the history of a head, [Extension.Verify] that one history
 // begins with another, and [VerifyExport] that a file holds a history and that this
-// obeys the rules. None needs a node, and none shows that the head is the one that
-// everybody else has. So keep heads out of the operators' reach, and compare them.
+// obeys the rules. None needs a node, and each needs a head that you trust, which a
+// proof's own is not. A [Trust] holds one, and checks every receipt up to it. Keep heads
+// out of the operators' reach, and compare them with the other parties'.
 //
 // docs/ledger.md is the manual, and docs/guarantees.md has the limits.
 package ledger

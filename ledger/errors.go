@@ -31,6 +31,8 @@ var (
 	ErrTimestamp = chain.ErrTimestamp
 	// ErrProof means that it does not lead to the head that it should.
 	ErrProof = chain.ErrProof
+	// ErrUntrusted means that no trusted head was given, or none that is late enough.
+	ErrUntrusted = chain.ErrUntrusted
 )
 
 var (

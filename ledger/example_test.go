@@ -21,7 +21,8 @@ func must[T any](value T, err error) T {
 }
 
 // A ledger of one node takes two records. An auditor who kept the first head then checks
-// that the second extends it, and that an export holds them both.
+// that the second extends it, and that an export holds them both. The present head
+// vouches for the first receipt.
 func Example() {
 	ctx, dir := context.Background(), must(os.MkdirTemp("", "ledger"))
 	defer func() { _ = os.RemoveAll(dir) }()
@@ -41,7 +42,6 @@ func Example() {
 		return must(outcome.Receipt, outcome.Err)
 	}
 	first, second := record("door opened"), record("door closed")
-	fmt.Println(first.Finality, first.Verify(first.Head))
 	fmt.Println(must(node.Append(ctx, first.Transaction))[0].Err)
 	fmt.Println(must(node.Extension(ctx, first.Head, second.Head)).Verify(first.Head))
 
@@ -49,12 +49,14 @@ func Example() {
 	if err := node.Export(ctx, &export, second.Head); err != nil {
 		log.Panic(err)
 	}
-	fmt.Println(must(ledger.VerifyExport(&export, nil, first.Head, second.Head)).Transactions)
+	fmt.Println(must(ledger.VerifyExport(bytes.NewReader(export.Bytes()), nil, first.Head, second.Head)).Transactions)
+	trust := must(ledger.NewTrust(&export, must(node.Head(ctx))))
+	fmt.Println(first.Finality, trust.Verify(*first))
 	// Output:
-	// final <nil>
 	// replay: the author's next sequence number is 3, and not 1
 	// <nil>
 	// 2
+	// final <nil>
 }
 
 // A lone miner buries a transaction two deep.

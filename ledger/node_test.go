@@ -126,6 +126,9 @@ func TestAnEmptiedNodeRefillsAndProvesEveryReceipt(t *testing.T) {
 			}
 			var export bytes.Buffer
 			must(0, refilled.Export(ctx, &export, head))
+			if _, err := ledger.VerifyExport(bytes.NewReader(export.Bytes()), nil); !errors.Is(err, ledger.ErrUntrusted) {
+				t.Errorf("with no head: %v", err)
+			}
 			if summary, err := ledger.VerifyExport(&export, nil, heads...); err != nil || summary.Transactions != 8*30+1 {
 				t.Errorf("got %+v, %v", summary, err)
 			}
@@ -322,7 +325,7 @@ func TestVerifyingAnExportHoldsOneBlockAtATime(t *testing.T) {
 		w.CloseWithError(chain.Export(w, rules, s.Head(), func(height uint64) ([]ledger.Block, error) { return s.Blocks(height, 0) }))
 	}()
 	var live []int64
-	must(ledger.VerifyExport(r, func(b ledger.Block) error {
+	must(ledger.InspectExport(r, func(b ledger.Block) error {
 		if b.Height == 10 || b.Height == blocks {
 			var stats runtime.MemStats
 			runtime.GC()

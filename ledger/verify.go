@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"crypto/ed25519"
+	"fmt"
 	"io"
 	"runtime"
 	"sync"
@@ -27,10 +28,37 @@ type BlockError = chain.BlockError
 // what [Node.Export] wrote, and that its history passes through each trusted head.
 // It holds one block at a time, and a few bytes for each author.
 //
+// Anyone can make up a ledger that is sound in itself, so with no trusted head it fails
+// with [ErrUntrusted].
+//
 // Unless visit is nil it is given each block in turn. A block is vouched for only
 // once VerifyExport has returned nil, and only if a trusted head is no lower.
 func VerifyExport(r io.Reader, visit func(Block) error, trusted ...Head) (Summary, error) {
+	if len(trusted) == 0 {
+		return Summary{}, fmt.Errorf("%w: give VerifyExport a head, or use InspectExport", ErrUntrusted)
+	}
 	return chain.Audit{Verify: ed25519.Verify, CheckAll: checkAll, Trusted: trusted, Visit: visit}.Run(r)
+}
+
+// InspectExport is [VerifyExport] with nothing to trust. It shows only that the export is
+// sound in itself, which a forgery may be too.
+func InspectExport(r io.Reader, visit func(Block) error) (Summary, error) {
+	return chain.Audit{Verify: ed25519.Verify, CheckAll: checkAll, Visit: visit}.Run(r)
+}
+
+// A Trust is a head, with the hashes that check any receipt for a block up to it, offline.
+// Keep it as JSON, which takes some 50 bytes for each block that has transactions. Decoding
+// checks the hashes against the head.
+//
+//	Head() Head
+//	// Verify checks that the author signed the transaction, and that the head covers it.
+//	// For a later block, the error matches ErrUntrusted.
+//	Verify(r Receipt) error
+type Trust = chain.Trust
+
+// NewTrust makes the trust of a head, from an export that passes through it.
+func NewTrust(export io.Reader, trusted Head) (Trust, error) {
+	return chain.Audit{Verify: ed25519.Verify, CheckAll: checkAll}.Trust(export, trusted)
 }
 
 // ParseReceipt reads a receipt's JSON. Unlike package json, it refuses fields that are

@@ -125,7 +125,7 @@ func (t *trial) audit(receipts []ledger.Receipt) {
 		t.run("verify", m.Name+".ledger", "--head", head.String())
 		places := map[string][]ledger.Header{}
 		export := must(os.ReadFile(filepath.Join(t.dir, m.Name+".ledger")))
-		summary := must(ledger.VerifyExport(bytes.NewReader(export), func(b ledger.Block) error {
+		summary := must(ledger.InspectExport(bytes.NewReader(export), func(b ledger.Block) error {
 			for _, tx := range b.Transactions {
 				places[string(tx.Payload)] = append(places[string(tx.Payload)], b.Header)
 			}

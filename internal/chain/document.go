@@ -14,11 +14,16 @@ func ParseProof[T Receipt | Extension](document []byte) (proof T, err error) {
 	if err := json.Unmarshal(document, &proof); err != nil {
 		return proof, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
-	written, err := json.Marshal(proof)
+	return proof, checkSpelling(proof, document)
+}
+
+// checkSpelling checks that a document has just the fields of the value that it was read into.
+func checkSpelling(value any, document []byte) error {
+	written, err := json.Marshal(value)
 	if err == nil && (countTokens(written) != countTokens(document) || !reflect.DeepEqual(tokensOf(written), tokensOf(document))) {
 		err = fmt.Errorf("%w: a field is unknown, missing, repeated or spelt in another way than it was written", ErrMalformed)
 	}
-	return proof, err
+	return err
 }
 
 // countTokens sees a repeated field of valid JSON, which decoding would hide.

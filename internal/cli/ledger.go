@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -27,12 +26,13 @@ func newLedger() *cobra.Command {
 		Example: `  synod ledger dev &
   synod ledger keygen alice
   synod ledger append --author-key alice.key hello > receipt.json
-  synod ledger verify receipt.json`,
+  synod ledger trust > trust.json
+  synod ledger verify receipt.json --trust trust.json`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return usagef("ledger needs a command, such as dev or append") },
 	}
 	cmd.AddCommand(newLedgerDev(), newLedgerServe(), newLedgerKeygen(), newLedgerAppend(),
-		newLedgerShow(), newLedgerProve(), newLedgerExport(), newLedgerVerify())
+		newLedgerShow(), newLedgerProve(), newLedgerExport(), newLedgerTrust(), newLedgerVerify())
 	return cmd
 }
 
@@ -97,8 +97,3 @@ func (h *headFlag) String() string {
 
 // or returns the head if it was given, and otherwise another.
 func (h *headFlag) or(other ledger.Head) ledger.Head { return cmp.Or(h.Head, other) }
-
-// list returns the head if it was given.
-func (h *headFlag) list() []ledger.Head {
-	return slices.DeleteFunc([]ledger.Head{h.Head}, func(ledger.Head) bool { return !h.given() })
-}

@@ -41,6 +41,7 @@ func TestLedgerManual(t *testing.T) {
 		"ledger show":                "exits 0 %s" + client + "\nstdout '^head +1:'",
 		"ledger show 1":              "exits 0 %s" + client + "\nstdout ' 1  deployed-v2'",
 		"ledger export":              "exits 0 %s" + client,
+		"ledger trust":               "exits 0 %s" + client + "\ncp stdout trust.json",
 		"ledger verify audit.ledger": "exits 0 %s\nstdout 'blocks 0 to 1, with 1 transaction$'",
 		"ledger verify receipt.json": "exits 0 %s\nstdout 'payload +deployed-v2'",
 		"ledger prove":               "exits 0 %s" + client + "\nstdout block_path",

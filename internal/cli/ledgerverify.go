@@ -19,30 +19,52 @@ import (
 const maxDocument = 1 << 20
 
 type verifyFlags struct {
-	head  headFlag
-	print bool
+	head             headFlag // that of the trust, if there is one
+	trustFile        string
+	trust            *ledger.Trust
+	untrusted, print bool
 }
 
 func newLedgerVerify() *cobra.Command {
 	f := &verifyFlags{}
 	cmd := &cobra.Command{
-		Use:   "verify FILE",
+		Use:   "verify FILE (--trust FILE | --head HEAD | --untrusted)",
 		Short: "Check an export, receipts or an extension, offline",
 		Long: `Check an export, a file of receipts, or the proof that one head extends another; - is
 standard input. No node is asked. For an export the first bad block is named.
 
-Anyone can make up a ledger that is sound in itself. So give --head, from a source that
-you trust, or compare with such a source the head that is printed.`,
-		Example: "  synod ledger verify audit.ledger",
+Anyone can make up a ledger that is sound in itself. So give --trust, with what synod
+ledger trust printed, or a --head from a source that you trust.`,
+		Example: "  synod ledger verify audit.ledger --trust trust.json",
 		Args:    takes(1, 1, "a file"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
+	cmd.Flags().StringVar(&f.trustFile, "trust", "", "a `file` that synod ledger trust printed")
+	cmd.Flags().BoolVar(&f.untrusted, "untrusted", false, "check only that the file is sound in itself, as a forgery may be")
 	cmd.Flags().Var(&f.head, "head", "a head that you trust, which the file must lead to or through")
 	cmd.Flags().BoolVar(&f.print, "print", false, "print an export's blocks as they are checked")
+	cmd.MarkFlagsMutuallyExclusive("trust", "head", "untrusted")
 	return cmd
 }
 
+// anchor finds out what is trusted.
+func (f *verifyFlags) anchor(cmd *cobra.Command) (err error) {
+	switch {
+	case f.trustFile != "":
+		if f.trust, err = readTrust(cmd, f.trustFile); err == nil {
+			f.head.Head = f.trust.Head()
+		}
+	case !f.head.given() && !f.untrusted:
+		err = usagef("anyone can make up a ledger that is sound in itself, so verify needs --trust, with what synod ledger trust printed, " +
+			"or --head; --untrusted checks the file alone")
+	}
+	return err
+}
+
 func (f *verifyFlags) run(cmd *cobra.Command, path string) error {
+	if err := f.anchor(cmd); err != nil {
+		return err
+	}
 	file, err := openInput(cmd, path)
 	if err != nil {
 		return err
@@ -58,9 +80,6 @@ func (f *verifyFlags) run(cmd *cobra.Command, path string) error {
 	}
 	if err != nil {
 		return fmt.Errorf("%q: %w", path, err)
-	}
-	if !f.head.given() {
-		cmd.PrintErrln("No --head was given, so this shows only that the file is sound in itself. Compare its head with one that you trust.")
 	}
 	return nil
 }
@@ -101,25 +120,29 @@ func eachDocument(input io.Reader, visit func(document []byte) error) error {
 
 type verifiedExport struct {
 	ledger.Summary
-	// Trusted is the height up to which --head vouches for it.
+	// Trusted is the height up to which the trusted head vouches for it.
 	Trusted *uint64 `json:"trusted_height"`
 }
 
 func (f *verifyFlags) verifyExport(cmd *cobra.Command, input io.Reader) error {
-	summary, err := ledger.VerifyExport(input, func(b ledger.Block) error {
+	visit := func(b ledger.Block) error {
 		if cmd.Context().Err() != nil {
 			return errors.New("interrupted")
 		} else if !f.print {
 			return nil
 		}
 		return show(cmd, shownBlock{Hash: b.Hash(), Block: b})
-	}, f.head.list()...)
+	}
+	var verified verifiedExport
+	var err error
+	if f.untrusted {
+		verified.Summary, err = ledger.InspectExport(input, visit)
+	} else {
+		verified.Summary, err = ledger.VerifyExport(input, visit, f.head.Head)
+		verified.Trusted = &f.head.Height
+	}
 	if err != nil {
 		return err
-	}
-	verified := verifiedExport{Summary: summary}
-	if f.head.given() {
-		verified.Trusted = &f.head.Height
 	}
 	return show(cmd, verified)
 }
@@ -131,8 +154,19 @@ func (v verifiedExport) text() string {
 	}
 	if v.Trusted != nil {
 		rows = append(rows, []string{"trusted", fmt.Sprintf("blocks 0 to %d, which the head given covers", *v.Trusted)})
+		if *v.Trusted < v.Head.Height {
+			rows = append(rows, []string{"untrusted", fmt.Sprintf("blocks %d to %d, which only a later head can vouch for", *v.Trusted+1, v.Head.Height)})
+		}
 	}
-	return aligned(append(rows, charterRows(v.Ledger, v.Charter)...))
+	return verdictOf(v.Trusted != nil, append(rows, charterRows(v.Ledger, v.Charter)...))
+}
+
+// verdictOf lays out what has been verified.
+func verdictOf(trusted bool, rows [][]string) string {
+	if !trusted {
+		rows = append(rows, []string{"untrusted", "all of this, which anyone could have made up"})
+	}
+	return aligned(rows)
 }
 
 func (f *verifyFlags) verifyProof(cmd *cobra.Command, document []byte) error {
@@ -142,15 +176,26 @@ func (f *verifyFlags) verifyProof(cmd *cobra.Command, document []byte) error {
 	}
 	r, err := ledger.ParseReceipt(document)
 	if err == nil {
-		err = r.Verify(r.Head)
+		err = f.verifyReceipt(r)
 	}
 	if err != nil {
 		return err
 	}
-	if f.head.or(r.Head) != r.Head {
-		return fmt.Errorf("the receipt leads to head %v, and not to the one given; synod ledger prove --head asks a node for one that does", r.Head)
+	return show(cmd, verifiedReceipt{r.Ledger, f.head.or(r.Head), f.head.given(), r.Finality, r.Depth, r.Block, r.Transaction})
+}
+
+func (f *verifyFlags) verifyReceipt(r ledger.Receipt) error {
+	if f.trust != nil {
+		err := f.trust.Verify(r)
+		if errors.Is(err, ledger.ErrUntrusted) {
+			return fmt.Errorf("%w; run synod ledger trust again", err)
+		}
+		return err
 	}
-	return show(cmd, verifiedReceipt{r.Ledger, r.Head, f.head.given(), r.Finality, r.Depth, r.Block, r.Transaction})
+	if err := r.Verify(r.Head); err != nil || f.head.or(r.Head) == r.Head {
+		return err
+	}
+	return fmt.Errorf("the receipt leads to head %v, and not to the one given; synod ledger prove --head asks a node for one that does", r.Head)
 }
 
 type verifiedReceipt struct {
@@ -164,7 +209,7 @@ type verifiedReceipt struct {
 }
 
 func (v verifiedReceipt) text() string {
-	return aligned([][]string{
+	return verdictOf(v.Trusted, [][]string{
 		{"sound", fmt.Sprintf("transaction %d of author %v", v.Transaction.Sequence, v.Transaction.Author)},
 		{"payload", printable(string(v.Transaction.Payload))},
 		{"block", fmt.Sprintf("%d, at %s", v.Block.Height, describeTime(v.Block))},
@@ -197,5 +242,5 @@ type verifiedExtension struct {
 }
 
 func (v verifiedExtension) text() string {
-	return aligned([][]string{{"sound", "the later head extends the earlier"}, {"earlier", v.From.String()}, {"later", v.To.String()}})
+	return verdictOf(v.Trusted, [][]string{{"sound", "the later head extends the earlier"}, {"earlier", v.From.String()}, {"later", v.To.String()}})
 }

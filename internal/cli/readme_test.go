@@ -26,6 +26,7 @@ func TestReadmeCommands(t *testing.T) {
 		"ledger dev":    "start ledger %s --port $PORT10\nawait ledger '^Endpoints: '",
 		"ledger keygen": "exits 0 %s",
 		"ledger append": "exits 0 %s" + ledger + "\ncp stdout receipt.json",
+		"ledger trust":  "exits 0 %s" + ledger + "\ncp stdout trust.json",
 		"ledger verify": "exits 0 %s\nstdout 'payload +deployed-v2'",
 
 		"sim mesh":  "exits 0 %s\nstdout '^settled +yes'",

@@ -155,7 +155,7 @@ func TestWritersOfOneKeyAppendEachPayloadOnceThoughRequestsAndRepliesAreLost(t *
 	r, w := io.Pipe()
 	go func() { w.CloseWithError(clientOf(t, routes).Export(t.Context(), w, ledger.Head{})) }()
 	seen := map[string]bool{}
-	summary := must(ledger.VerifyExport(r, func(b ledger.Block) error {
+	summary := must(ledger.InspectExport(r, func(b ledger.Block) error {
 		for _, tx := range b.Transactions {
 			seen[string(tx.Payload)] = true
 		}
