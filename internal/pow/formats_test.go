@@ -19,7 +19,7 @@ func TestTheVaultAndTheFramesMatchTheirSamples(t *testing.T) {
 	turn(n, disk, process.Message{From: "peer", Frame: frame{kind: kindBlocks, blocks: blocks}.encode()})
 	golden.Check(t, "pow-vault", 1, golden.Set{ArchiveName: disk.Contents(ArchiveName), TipName: disk.Contents(TipName)})
 
-	set := golden.Set{"protocol": []byte(Protocol(b.rules.ID))}
+	set := golden.Set{"protocol": []byte(Protocol(b.rules))}
 	for _, kind := range []byte{kindHello, kindTip, kindWant, kindBlocks, kindTransactions} {
 		f := frame{kind: kind, work: 300, blocks: blocks[:1], landmarks: []landmark{{height: 2, hash: chain.Hash{3}}}, txs: []chain.Transaction{tx}}
 		set[KindOf(f.encode())] = f.encode()
