@@ -43,6 +43,15 @@ func TestLedgersMatchTheirSamples(t *testing.T) {
 	golden.Check(t, "ledger-decided", formatVersion, set)
 }
 
+func TestATrustMatchesItsSamples(t *testing.T) {
+	s := newSample(mined, 3)
+	s.add(s.next())
+	s.add(s.next())
+	audit := Audit{Verify: ed25519.Verify, CheckAll: func(_ *Rules, txs []Transaction) []error { return make([]error, len(txs)) }}
+	trust := must(audit.Trust(bytes.NewReader(s.export()), s.Head()))
+	golden.Check(t, "ledger-trust", trustVersion, golden.Set{"trust": must(json.Marshal(trust))})
+}
+
 func TestEveryVersionOfALedgerIsRead(t *testing.T) {
 	for _, set := range slices.Concat(golden.Versions(t, "ledger-decided"), golden.Versions(t, "ledger-mined")) {
 		var head Head

@@ -27,6 +27,13 @@ func TestTheVaultAndTheFramesMatchTheirSamples(t *testing.T) {
 	golden.Check(t, "pow-frames", 1, set)
 }
 
+func TestAFoundingMatchesItsSamples(t *testing.T) {
+	f := Founding{Nameless: newBench(t).rules, Self: "b:2", Others: []process.Address{"a:1"}}
+	named, err := Named(f.Nameless, DrawnName("NAME"), nil)
+	testkit.Must(t, err)
+	golden.Check(t, "pow-founding", 1, golden.Set{"protocol": []byte(f.Protocol()), "protocol of the ledger": []byte(Protocol(named))})
+}
+
 func TestEveryVersionOfTheVaultIsRead(t *testing.T) {
 	for _, set := range golden.Versions(t, "pow-vault") {
 		n, disk := newBench(t).node(), simdisk.New(rand.New(rand.NewPCG(1, 1)))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -97,6 +98,10 @@ func TestFileNamesMatchTheirSamples(t *testing.T) {
 
 func TestTheSeedMatchesItsSamples(t *testing.T) {
 	s := Seed{Time: time.Second, Name: "a", Engine: "raft", Token: "token", Peers: []Peer{{Name: "b", Addr: "b:2"}}}
-	meta := s.encode()
-	golden.Check(t, "seed", int(meta[0]), golden.Set{"meta": meta})
+	golden.Check(t, "seed", 1, golden.Set{"meta": s.encode()})
+
+	s.Requests, s.Restored = []byte("requests"), time.Unix(1_800_000_000, 0)
+	disk := simdisk.New(rand.New(rand.NewPCG(1, 1)))
+	testkit.Must(t, Sow(disk, s, strings.NewReader("state")))
+	golden.Check(t, "seed", seedVersion, golden.Set{seedName: disk.Contents(seedName)})
 }
