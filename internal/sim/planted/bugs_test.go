@@ -60,6 +60,14 @@ var defaultEngineBugs = []bug{
 		caughtBy: []string{cluster.NoFalseAlarm, cluster.Durability, cluster.VoteKept},
 	},
 	{
+		name:     "rot-taken-for-a-torn-write",
+		breaks:   "One wrong bit in the last record, after a power cut, makes a member forget what it has acknowledged.",
+		file:     "journal/recovery.go",
+		old:      "for r.id.mend(",
+		new:      "for false && r.id.mend(",
+		caughtBy: []string{cluster.Durability, cluster.VoteKept},
+	},
+	{
 		name:   "damaged-member-keeps-incarnation",
 		breaks: "A member that has lost its journal comes back with an empty one, as the voter it was.",
 		file:   "replica/boot.go",
