@@ -23,7 +23,7 @@ type Node struct {
 	latest  atomic.Pointer[edition]
 
 	changing sync.Mutex
-	held     map[string]bool // the quantities of which the process has a reading
+	held     []averaging.Reading // as the process has them
 }
 
 // Start runs a node until [Node.Stop]. It does not wait for the neighbours.
@@ -32,7 +32,7 @@ func Start(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{name: cfg.Name, method: cfg.Method, listen: listen, held: map[string]bool{}}
+	n := &Node{name: cfg.Name, method: cfg.Method, listen: listen}
 	var network meshhost.Network
 	switch cfg.Method {
 	case Tree, "":

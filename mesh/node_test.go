@@ -34,6 +34,30 @@ func TestMeanFollowsReadings(t *testing.T) {
 	})
 }
 
+func TestEachSensorOfANodeCounts(t *testing.T) {
+	forEachUDPMethod(t, func(t *testing.T, method Method) {
+		nodes := startLine(t, method, reads(10), Config{})
+		must(t, errors.Join(nodes[0].SetSensor("a", Reading{Name: "x", Value: 20}), nodes[0].SetSensor("b", Reading{Name: "x", Value: 60})))
+		awaitMean(t, 30, nodes...)
+		if x, _ := nodes[1].Estimate().Quantity("x"); method == Tree && (x.Count != 3 || x.Min != 10 || x.Max != 60) {
+			t.Errorf("got %+v", x)
+		}
+		must(t, nodes[0].Clear())
+		awaitMean(t, 40, nodes...)
+		must(t, nodes[0].ClearSensor("b", "x"))
+		awaitMean(t, 20, nodes...)
+
+		var err error
+		sensors := 1
+		for ; err == nil; sensors++ {
+			err = nodes[0].SetSensor(fmt.Sprint(sensors), Reading{Name: "x", Value: 20})
+		}
+		if !errors.Is(err, ErrReading) || sensors != 4096+1 {
+			t.Errorf("sensor %d: %v", sensors, err)
+		}
+	})
+}
+
 func TestMeanFollowsNodes(t *testing.T) {
 	forEachUDPMethod(t, func(t *testing.T, method Method) {
 		nodes := startLine(t, method, reads(10), reads(20), reads(60))

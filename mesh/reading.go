@@ -1,7 +1,7 @@
 package mesh
 
 import (
-	"maps"
+	"slices"
 
 	"github.com/synod/synod/internal/averaging"
 )
@@ -18,41 +18,45 @@ type Reading struct {
 
 // Set gives the node these readings, and leaves its others as they are. If it
 // fails, it sets none of them.
-func (n *Node) Set(readings ...Reading) error {
+func (n *Node) Set(readings ...Reading) error { return n.SetSensor("", readings...) }
+
+// Clear withdraws the readings that [Node.Set] gave of these quantities, or of all if
+// it is given none. The node goes on relaying those of others.
+func (n *Node) Clear(names ...string) error { return n.ClearSensor("", names...) }
+
+// SetSensor is Set for one of several sensors at this node. Each sensor's reading of a
+// quantity counts. A node holds up to 4,096 readings. The sensor of Set is "".
+func (n *Node) SetSensor(sensor string, readings ...Reading) error {
 	fixed, err := fixedPoint(readings)
 	if err != nil {
 		return err
 	}
+	for i := range fixed {
+		fixed[i].Sensor = sensor
+	}
+	event := averaging.SetReadings{Readings: fixed}
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	held := maps.Clone(n.held)
-	for _, r := range readings {
-		held[r.Name] = true
+	held, err := event.Into(n.held)
+	if err != nil {
+		return failf(ErrReading, "%v", err)
 	}
-	if len(held) > averaging.MaxQuantities {
-		return failf(ErrReading, "the node would have %d quantities, and the limit is %d", len(held), averaging.MaxQuantities)
-	}
-	if err := n.submit(averaging.SetReadings{Readings: fixed}); err != nil {
+	if err := n.submit(event); err != nil {
 		return err
 	}
 	n.held = held
 	return nil
 }
 
-// Clear withdraws the node's readings of these quantities, or of all if it is
-// given none. The node goes on relaying those of others.
-func (n *Node) Clear(names ...string) error {
+// ClearSensor is Clear for the readings that [Node.SetSensor] gave.
+func (n *Node) ClearSensor(sensor string, names ...string) error {
+	event := averaging.ClearReadings{Sensor: sensor, Names: slices.Clone(names)}
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	if err := n.submit(averaging.ClearReadings{Names: append([]string(nil), names...)}); err != nil {
+	if err := n.submit(event); err != nil {
 		return err
 	}
-	if len(names) == 0 {
-		clear(n.held)
-	}
-	for _, name := range names {
-		delete(n.held, name)
-	}
+	n.held = event.From(n.held)
 	return nil
 }
 

@@ -24,8 +24,8 @@ func (n *Node) prepareUDP(cfg Config, method func(averaging.Config) (*averaging.
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range readings {
-		n.held[r.Name] = true
+	if n.held, err = (averaging.SetReadings{Readings: readings}).Into(nil); err != nil {
+		return nil, failf(ErrReading, "%v", err)
 	}
 	n.process, err = method(averaging.Config{
 		Name: cfg.Name, Neighbours: neighbours, Readings: readings,

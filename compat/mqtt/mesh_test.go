@@ -126,3 +126,19 @@ func TestTLSPasswordAndRefusals(t *testing.T) {
 	node("good", "\ufeffopen sesame\r\n", "allowed", trust)
 	watch(t, port).await("allowed", `"node":"good".*"mean":7,`)
 }
+
+func TestEachSensorCounts(t *testing.T) {
+	t.Parallel()
+	port := freePorts(t, 3)
+	startBroker(t, port, open)
+	w := watch(t, port)
+	for topic, value := range map[string]string{"house/hall": "10", "house/attic": "20", "shed": "60"} {
+		w.publish(topic, value, true)
+	}
+	wiring := []string{"--topology=line:2", fmt.Sprint("--port=", port+1)}
+	launchNode(t, append(wiring, "--name=0", brokerFlag(port), "--mqtt-readings=house/+", "--mqtt-readings=shed", "--mqtt-readings=house/#")...)
+	relay := launchNode(t, append(wiring, "--name=1")...)
+	await(t, `"mean":30,"min":10,"max":60,"count":3,`, relay.Output)
+	w.publish("house/hall", "40", false)
+	await(t, `"mean":40,"min":20,"max":60,"count":3,`, relay.Output)
+}

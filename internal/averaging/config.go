@@ -52,11 +52,13 @@ type Neighbour struct {
 	Addr process.Address
 }
 
-// A Reading is one node's value of a named quantity.
+// A Reading is one sensor's value of a named quantity.
 type Reading struct {
 	Name   string
 	Value  Value
 	Weight Value // zero means One
+	// Sensor tells apart one node's readings of a quantity. It never leaves the node.
+	Sensor string
 }
 
 // Check says what is wrong with c, if anything.
@@ -99,7 +101,7 @@ func CheckNeighbours(self string, neighbours []Neighbour) error {
 	return nil
 }
 
-// CheckReadings says what is wrong with one node's readings.
+// CheckReadings says what is wrong with one sensor's readings.
 func CheckReadings(readings []Reading) error {
 	if len(readings) > MaxQuantities {
 		return fmt.Errorf("%d quantities are too many; the limit is %d", len(readings), MaxQuantities)

@@ -6,13 +6,16 @@ import (
 )
 
 // SetReadings is the event that sets some of a node's readings and leaves the
-// rest. If it fails [CheckReadings], or would take the node past MaxQuantities,
+// rest. If it fails [CheckReadings], or would take the node past a limit,
 // it is counted, logged and skipped whole.
 type SetReadings struct{ Readings []Reading }
 
-// ClearReadings is the event that withdraws the named readings, or all of them
-// if it names none.
-type ClearReadings struct{ Names []string }
+// ClearReadings is the event that withdraws a sensor's readings of the named
+// quantities, or all of them if it names none.
+type ClearReadings struct {
+	Sensor string
+	Names  []string
+}
 
 // SetNeighbours is the event that replaces a node's neighbours. Links to those
 // that stay are undisturbed. If it fails [CheckNeighbours] it is logged and skipped.

@@ -62,7 +62,7 @@ func (n *Node) Handle(_ process.Time, event process.Event, out *process.Effects)
 			tally(&n.counters.BadReadings, out, "skipped a bad reading", "cause", err)
 		}
 	case ClearReadings:
-		n.clearReadings(event.Names)
+		n.local.Readings, n.stirred = event.From(n.local.Readings), true
 	case SetNeighbours:
 		if err := CheckNeighbours(n.name, event.Neighbours); err != nil {
 			out.Log(slog.LevelWarn, "kept the old neighbours", "cause", err)

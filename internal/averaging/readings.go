@@ -6,34 +6,54 @@ import (
 	"slices"
 )
 
+// MaxReadings bounds the readings of one node, over all its sensors.
+const MaxReadings = 4096
+
 func (n *Node) setReadings(readings []Reading) error {
-	if err := CheckReadings(readings); err != nil {
-		return err
+	merged, err := SetReadings{readings}.Into(n.local.Readings)
+	if err == nil {
+		n.local.Readings, n.stirred = merged, true
 	}
-	merged := slices.Clone(n.local.Readings)
-	for _, r := range readings {
+	return err
+}
+
+// Into returns what a node would hold after the event. A node's readings are in the order
+// of their names, and then of their sensors.
+func (e SetReadings) Into(held []Reading) ([]Reading, error) {
+	if err := CheckReadings(e.Readings); err != nil {
+		return nil, err
+	}
+	merged := slices.Clone(held)
+	for _, r := range e.Readings {
 		r.Weight = cmp.Or(r.Weight, One)
-		if at, found := FindReading(merged, r.Name); found {
+		if at, found := slices.BinarySearchFunc(merged, r, compareReadings); found {
 			merged[at] = r
 		} else {
 			merged = slices.Insert(merged, at, r)
 		}
 	}
-	if len(merged) > MaxQuantities {
-		return fmt.Errorf("the node would have %d quantities; the limit is %d", len(merged), MaxQuantities)
+	quantities := 0
+	for i, r := range merged {
+		if i == 0 || r.Name != merged[i-1].Name {
+			quantities++
+		}
 	}
-	n.local.Readings, n.stirred = merged, true
-	return nil
+	switch {
+	case quantities > MaxQuantities:
+		return nil, fmt.Errorf("the node would have %d quantities, and the limit is %d", quantities, MaxQuantities)
+	case len(merged) > MaxReadings:
+		return nil, fmt.Errorf("the node's sensors would have %d readings, and the limit is %d", len(merged), MaxReadings)
+	}
+	return merged, nil
 }
 
-func (n *Node) clearReadings(names []string) {
-	n.local.Readings = slices.DeleteFunc(slices.Clone(n.local.Readings), func(r Reading) bool {
-		return len(names) == 0 || slices.Contains(names, r.Name)
+// From returns what a node would hold after the event.
+func (e ClearReadings) From(held []Reading) []Reading {
+	return slices.DeleteFunc(slices.Clone(held), func(r Reading) bool {
+		return r.Sensor == e.Sensor && (len(e.Names) == 0 || slices.Contains(e.Names, r.Name))
 	})
-	n.stirred = true
 }
 
-// FindReading is a binary search of readings that are in the order of their names.
-func FindReading(readings []Reading, name string) (at int, found bool) {
-	return slices.BinarySearchFunc(readings, name, func(r Reading, name string) int { return cmp.Compare(r.Name, name) })
+func compareReadings(a, b Reading) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Sensor, b.Sensor))
 }

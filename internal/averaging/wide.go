@@ -8,7 +8,7 @@ import (
 )
 
 // Wide is a signed 128-bit integer. It holds the sum of weight times value over
-// a hundred million nodes at the limits of both. Past that it wraps, so that no
+// a hundred million readings at the limits of both. Past that it wraps, so that no
 // number from a peer can cause a panic.
 type Wide struct{ hi, lo uint64 }
 

@@ -32,7 +32,7 @@ func Main(args []string) int {
 	root := NewRoot()
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		// Cobra would look at the groups only after this.
-		err := cmp.Or(cmd.ValidateFlagGroups(), checkValues(cmd.Flags()))
+		err := cmp.Or(cmd.ValidateFlagGroups(), checkValues(cmd.Flags()), checkRepeats(cmd, args))
 		started = err == nil
 		return err
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -97,7 +98,7 @@ func (f *meshFlags) register(cmd *cobra.Command) {
 	f.broker.register(flags)
 	flags.StringVar(&f.metrics, "metrics", "", "serve Prometheus metrics at `IP:PORT`")
 	flags.StringVar(&f.keyFile, "key-file", "", "a `file` with a secret of 16 bytes or more, the same on all nodes")
-	flags.BoolVar(&f.insecure, "insecure", false, "allow listening beyond loopback with no key, and a manager beyond it without TLS")
+	flags.BoolVar(&f.insecure, "insecure", false, "allow listening beyond loopback with no key, and a manager or a broker's password beyond it without TLS")
 
 	flags.BoolVar(&f.lock.Original, "original", false, "run lock as first published: no lock timeout, and remainders dropped")
 	flags.Uint8Var(&f.lock.Threshold, "threshold", 1, "under lock, the least difference that is worth an exchange")
@@ -112,19 +113,22 @@ func (f *meshFlags) check(cmd *cobra.Command) error {
 	given := cmd.Flags().Changed
 	// An unset variable in a script must not quietly turn something off, least of all the key.
 	for _, name := range []string{
-		"topology", "listen", "key-file", "metrics", "mqtt", "mqtt-readings", "mqtt-results", "mqtt-password-file", "mqtt-cacert",
+		"topology", "listen", "key-file", "metrics", "mqtt", "mqtt-results", "mqtt-password-file", "mqtt-cacert",
 		"manager", "advertise", "token", "certs-dir", "cert-name",
 	} {
 		if given(name) && cmd.Flag(name).Value.String() == "" {
 			return usagef("--%s is empty", name)
 		}
 	}
+	if slices.Contains(f.broker.readings, "") {
+		return usagef("--mqtt-readings is empty")
+	}
 	for _, name := range f.format.Quantities {
 		if err := averaging.CheckQuantityName(name); err != nil {
 			return usagef("--quantity: %v", err)
 		}
 	}
-	live := f.stdin || f.broker.readings != ""
+	live := f.stdin || len(f.broker.readings) > 0
 	least, most := averaging.MinWeight.Float(), averaging.MaxWeight.Float()
 	switch {
 	case !(f.format.Weight >= least && f.format.Weight <= most):

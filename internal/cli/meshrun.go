@@ -46,7 +46,7 @@ func (f *meshFlags) run(cmd *cobra.Command) error {
 	screen := newMeshScreen(cmd)
 	defer screen.close()
 	logger := slog.New(slog.NewTextHandler(screen, &slog.HandlerOptions{Level: f.logLevel}))
-	broker, err := f.broker.config()
+	broker, err := f.broker.config(f.insecure)
 	if err != nil {
 		return err
 	}
@@ -166,7 +166,7 @@ func (n *meshNode) serveMetrics(addr netip.AddrPort) (*http.Server, error) {
 
 func (n *meshNode) connect(cfg mqtt.Config) (*mqtt.Client, error) {
 	cfg.Name, cfg.Logger = n.name, n.logger
-	cfg.Receive = func(topic string, payload []byte) { n.feed.Take(payload, "topic", topic) }
+	cfg.Receive = n.feed.TakeMessage
 	client, err := mqtt.Connect(cfg)
 	if err == nil && cfg.Publish != "" {
 		go n.report(func(r meshResult) error {

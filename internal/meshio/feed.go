@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,11 +15,12 @@ import (
 
 // A Holder holds readings, as a [mesh.Node] does.
 type Holder interface {
-	Set(readings ...mesh.Reading) error
-	Clear(names ...string) error
+	SetSensor(sensor string, readings ...mesh.Reading) error
+	ClearSensor(sensor string, names ...string) error
 }
 
-// A Feed gives a node its live readings. Its methods may be called from any goroutine.
+// A Feed gives a node its live readings. Each topic is a sensor, and so are the lines of
+// input. A live reading takes the place of the node's first one. Its methods may be called from any goroutine.
 type Feed struct {
 	node   Holder
 	format Format
@@ -27,26 +29,36 @@ type Feed struct {
 
 	taken, skipped atomic.Uint64
 
-	mu       sync.Mutex
-	expiries map[string]*time.Timer // one for each reading that the node has from this feed
+	mu sync.Mutex
+	// expiries has an entry for each reading that the node has from this feed. Without a
+	// maxAge it is nil.
+	expiries map[reading]*time.Timer
 }
+
+type reading struct{ sensor, quantity string }
+
+// ownSensor is that of the lines, and of the node's first readings. No topic is empty.
+const ownSensor = ""
 
 // NewFeed returns a feed that withdraws a reading once it is maxAge old, unless that is zero.
 func NewFeed(node Holder, format Format, maxAge time.Duration, logger *slog.Logger) *Feed {
-	return &Feed{node: node, format: format, maxAge: maxAge, logger: logger, expiries: map[string]*time.Timer{}}
+	return &Feed{node: node, format: format, maxAge: maxAge, logger: logger, expiries: map[reading]*time.Timer{}}
 }
 
 // Counts returns how many inputs were taken and skipped. Blank ones are neither.
 func (f *Feed) Counts() (taken, skipped uint64) { return f.taken.Load(), f.skipped.Load() }
 
-// Take applies one input. The attributes tell the log where a bad one came from.
-func (f *Feed) Take(input []byte, attrs ...any) {
+// TakeMessage applies one input from a topic.
+func (f *Feed) TakeMessage(topic string, input []byte) { f.take(topic, input, "topic", topic) }
+
+// take applies one input. The attributes tell the log where a bad one came from.
+func (f *Feed) take(sensor string, input []byte, attrs ...any) {
 	update, err := f.format.Parse(string(input))
 	if err == nil {
 		if len(update.Set)+len(update.Withdraw) == 0 {
 			return
 		}
-		err = f.apply(update)
+		err = f.apply(sensor, update)
 	}
 	switch {
 	case err == nil:
@@ -60,13 +72,13 @@ func (f *Feed) Take(input []byte, attrs ...any) {
 
 // TakeLines applies each line of r. It returns nil at the end.
 func (f *Feed) TakeLines(r io.Reader) error {
-	// A line that fills the buffer is over the limit, so Take refuses its start.
+	// A line that fills the buffer is over the limit, so take refuses its start.
 	lines := bufio.NewReaderSize(r, MaxInput+1)
 	for number := 1; ; number++ {
 		line, err := lines.ReadSlice('\n')
 		// What came before a failure may be the first digits of a number.
 		if err == nil || errors.Is(err, io.EOF) || errors.Is(err, bufio.ErrBufferFull) {
-			f.Take(line, "line", number)
+			f.take(ownSensor, line, "line", number)
 		}
 		for errors.Is(err, bufio.ErrBufferFull) {
 			_, err = lines.ReadSlice('\n')
@@ -79,47 +91,63 @@ func (f *Feed) TakeLines(r io.Reader) error {
 	}
 }
 
-func (f *Feed) apply(u Update) error {
+func (f *Feed) apply(sensor string, u Update) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.node.Set(u.Set...); err != nil {
+	if err := f.node.SetSensor(sensor, u.Set...); err != nil {
 		return err
 	}
+	named := slices.Clone(u.Withdraw)
 	for _, r := range u.Set {
-		f.renew(r.Name)
-	}
-	if len(u.Withdraw) == 0 { // for which Clear would withdraw everything
-		return nil
+		f.renew(reading{sensor, r.Name})
+		named = append(named, r.Name)
 	}
 	for _, name := range u.Withdraw {
-		f.forget(name)
+		f.forget(reading{sensor, name})
 	}
-	return f.node.Clear(u.Withdraw...)
-}
-
-func (f *Feed) renew(name string) {
-	if f.maxAge == 0 {
-		return
-	}
-	f.forget(name)
-	var expiry *time.Timer
-	expiry = time.AfterFunc(f.maxAge, func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if f.expiries[name] != expiry { // it was renewed while this waited for the lock
-			return
-		}
-		f.forget(name)
-		if f.node.Clear(name) == nil {
-			f.logger.Warn("withdrew a reading that was not renewed", "quantity", name, "age", f.maxAge)
-		}
+	first := slices.DeleteFunc(named, func(name string) bool {
+		_, live := f.expiries[reading{ownSensor, name}]
+		return live
 	})
-	f.expiries[name] = expiry
+	return errors.Join(f.withdraw(sensor, u.Withdraw), f.withdraw(ownSensor, first))
 }
 
-func (f *Feed) forget(name string) {
-	if expiry := f.expiries[name]; expiry != nil {
-		expiry.Stop()
-		delete(f.expiries, name)
+func (f *Feed) withdraw(sensor string, names []string) error {
+	if len(names) == 0 { // for which the node would withdraw everything
+		return nil
 	}
+	return f.node.ClearSensor(sensor, names...)
+}
+
+func (f *Feed) renew(r reading) {
+	f.forget(r)
+	var expiry *time.Timer
+	if f.maxAge > 0 {
+		expiry = time.AfterFunc(f.maxAge, func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if f.expiries[r] == expiry { // or else it was renewed while this waited for the lock
+				f.expire(r)
+			}
+		})
+	}
+	f.expiries[r] = expiry
+}
+
+func (f *Feed) expire(r reading) {
+	f.forget(r)
+	attrs := []any{"quantity", r.quantity, "age", f.maxAge}
+	if r.sensor != ownSensor {
+		attrs = append(attrs, "topic", r.sensor)
+	}
+	if f.node.ClearSensor(r.sensor, r.quantity) == nil {
+		f.logger.Warn("withdrew a reading that was not renewed", attrs...)
+	}
+}
+
+func (f *Feed) forget(r reading) {
+	if expiry := f.expiries[r]; expiry != nil {
+		expiry.Stop()
+	}
+	delete(f.expiries, r)
 }

@@ -15,32 +15,32 @@ import (
 	"github.com/synod/synod/mesh"
 )
 
-// A shelf holds weight times value, and refuses the name "full".
+// A shelf holds weight times value by sensor and name, and refuses the name "full".
 type shelf struct {
 	mu   sync.Mutex
 	held map[string]float64
 }
 
-func (s *shelf) Set(readings ...mesh.Reading) error {
+func (s *shelf) SetSensor(sensor string, readings ...mesh.Reading) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range readings {
 		if r.Name == "full" {
 			return mesh.ErrReading
 		}
-		s.held[r.Name] = r.Weight * r.Value
+		s.held[sensor+r.Name] = r.Weight * r.Value
 	}
 	return nil
 }
 
-func (s *shelf) Clear(names ...string) error {
+func (s *shelf) ClearSensor(sensor string, names ...string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(names) == 0 {
 		clear(s.held)
 	}
 	for _, name := range names {
-		delete(s.held, name)
+		delete(s.held, sensor+name)
 	}
 	return nil
 }
@@ -94,10 +94,10 @@ func TestReadingsExpireUnlessRenewed(t *testing.T) {
 			time.Sleep(d)
 			synctest.Wait()
 		}
-		feed.Take([]byte("a=1 b=2"))
+		feed.take(ownSensor, []byte("a=1 b=2"))
 		pass(40 * time.Second)
-		feed.Take([]byte("a=3"))
-		feed.Take([]byte("b=oops"))
+		feed.take(ownSensor, []byte("a=3"))
+		feed.take(ownSensor, []byte("b=oops"))
 		pass(40 * time.Second)
 		node.expect(t, map[string]float64{"a": 30})
 		pass(20 * time.Second)
@@ -106,4 +106,26 @@ func TestReadingsExpireUnlessRenewed(t *testing.T) {
 			t.Errorf("%d timers are left", len(feed.expiries))
 		}
 	})
+}
+
+func TestEachTopicIsASensor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		feed, node := newTestFeed(time.Minute, io.Discard)
+		node.held["a"] = 990 // a first reading
+		feed.take(ownSensor, []byte("b=5"))
+		feed.TakeMessage("hall/", []byte("a=1 b=1"))
+		time.Sleep(40 * time.Second)
+		feed.TakeMessage("roof/", []byte("a=2 b=2"))
+		node.expect(t, map[string]float64{"b": 50, "hall/a": 10, "hall/b": 10, "roof/a": 20, "roof/b": 20})
+		feed.TakeMessage("roof/", []byte("b="))
+		time.Sleep(40 * time.Second)
+		synctest.Wait()
+		node.expect(t, map[string]float64{"roof/a": 20})
+	})
+}
+
+func TestAFieldGivenTwiceIsSkipped(t *testing.T) {
+	feed, node := newTestFeed(0, io.Discard)
+	feed.TakeMessage("hall/", []byte(`{"a": 1, "a": 2}`))
+	node.expect(t, nil)
 }

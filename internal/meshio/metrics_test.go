@@ -32,7 +32,7 @@ func (fixedSource) Status() mesh.Status {
 func samples(t *testing.T, method mesh.Method) (lines []string) {
 	feed, _ := newTestFeed(0, io.Discard)
 	for _, input := range []string{"1", "2", "oops"} {
-		feed.Take([]byte(input))
+		feed.take(ownSensor, []byte(input))
 	}
 	response := httptest.NewRecorder()
 	Metrics(fixedSource{}, method, feed).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))

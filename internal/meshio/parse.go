@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -116,7 +115,7 @@ func splitObject(text string) (fields []field, err error) {
 	if err := json.Unmarshal([]byte(text), &object); err != nil {
 		return nil, fmt.Errorf("it is not a JSON object: %w", err)
 	}
-	for _, name := range slices.Sorted(maps.Keys(object)) {
+	for _, name := range namesOf(text) {
 		// A string gives its content and null gives "". Anything else stays as written.
 		var value string
 		if json.Unmarshal(object[name], &value) != nil {
@@ -125,6 +124,18 @@ func splitObject(text string) (fields []field, err error) {
 		fields = append(fields, field{name, strings.TrimSpace(value)})
 	}
 	return fields, nil
+}
+
+// namesOf returns those of a valid JSON object in order, with the repeats that decoding hides.
+func namesOf(object string) (names []string) {
+	decoder := json.NewDecoder(strings.NewReader(object))
+	for _, err := decoder.Token(); err == nil && decoder.More(); err = decoder.Decode(new(json.RawMessage)) {
+		token, _ := decoder.Token()
+		name, _ := token.(string)
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
 }
 
 func splitColour(text string) (fields []field, err error) {

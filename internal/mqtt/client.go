@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,7 @@ type Client struct {
 	connection atomic.Uint64 // the number of the latest one, from 1
 	newest     atomic.Pointer[[]byte]
 	wake       chan struct{}
+	history    history
 
 	mu       sync.Mutex
 	troubles map[string]string // by message, the cause that was last logged
@@ -86,9 +88,11 @@ func (c *Client) options() autopaho.ClientConfig {
 		},
 		ClientConfig: paho.ClientConfig{ClientID: c.cfg.clientID()},
 	}
-	if c.cfg.Subscribe != "" {
+	if len(c.cfg.Subscribe) > 0 {
 		options.OnPublishReceived = append(options.OnPublishReceived, func(m paho.PublishReceived) (bool, error) {
-			c.cfg.Receive(m.Packet.Topic, m.Packet.Payload)
+			if p := m.Packet; c.history.isNews(p.Topic, p.Payload, p.Retain) {
+				c.cfg.Receive(p.Topic, p.Payload)
+			}
 			return true, nil
 		})
 	}
@@ -123,7 +127,7 @@ func (c *Client) nudge() {
 // progress is what has been done on one connection.
 type progress struct {
 	connection uint64
-	subscribed bool
+	pending    []string // the filters that it has yet to subscribe to
 	published  *[]byte
 }
 
@@ -138,7 +142,7 @@ func (c *Client) run(ctx context.Context) {
 		case <-retry:
 		}
 		if latest := c.connection.Load(); latest != done.connection {
-			done = progress{connection: latest}
+			done = progress{connection: latest, pending: slices.Clone(c.cfg.Subscribe)}
 		}
 		if retry = nil; !c.catchUp(ctx, &done) {
 			retry = time.After(maxPause)
@@ -148,24 +152,24 @@ func (c *Client) run(ctx context.Context) {
 
 // catchUp makes the requests that are due, and reports whether they all succeeded.
 func (c *Client) catchUp(ctx context.Context, done *progress) bool {
-	if !done.subscribed {
-		done.subscribed = c.cfg.Subscribe == "" || c.report("cannot subscribe, and will keep trying", c.subscribe(ctx))
-	}
+	done.pending = slices.DeleteFunc(done.pending, func(filter string) bool {
+		return c.report("cannot subscribe to "+filter+", and will keep trying", c.subscribe(ctx, filter))
+	})
 	newest := c.newest.Load()
 	if newest != done.published && c.report("cannot publish, and will keep trying", c.publish(ctx, *newest)) {
 		done.published = newest
 	}
-	return done.subscribed && done.published == newest
+	return len(done.pending) == 0 && done.published == newest
 }
 
-func (c *Client) subscribe(ctx context.Context) error {
+func (c *Client) subscribe(ctx context.Context, filter string) error {
 	// NoLocal keeps a wide filter from bringing back the node's own results. The
 	// standard forbids it on a shared subscription.
-	options := paho.SubscribeOptions{Topic: c.cfg.Subscribe, NoLocal: !strings.HasPrefix(c.cfg.Subscribe, "$share/")}
+	options := paho.SubscribeOptions{Topic: filter, NoLocal: !strings.HasPrefix(filter, "$share/")}
 	ack, err := c.manager.Subscribe(ctx, &paho.Subscribe{Subscriptions: []paho.SubscribeOptions{options}})
 	switch {
 	case err == nil:
-		c.cfg.Logger.Info("subscribed", "topic", c.cfg.Subscribe)
+		c.cfg.Logger.Info("subscribed", "topic", filter)
 	case ack != nil:
 		return errors.New((&packets.Suback{Reasons: ack.Reasons}).Reason(0))
 	}

@@ -27,9 +27,9 @@ type Config struct {
 	// Name is the node's.
 	Name string
 
-	// Subscribe is a topic filter, or empty. Receive is called for one of its
-	// messages at a time.
-	Subscribe string
+	// Subscribe has topic filters. Receive is called for one of their messages at
+	// a time, but not for a retained one that it has had already.
+	Subscribe []string
 	Receive   func(topic string, payload []byte)
 	// Publish is the topic of [Client.Post], or empty.
 	Publish string

@@ -47,7 +47,7 @@ func TestTopicsAndFilters(t *testing.T) {
 }
 
 func TestOnlyAPublisherReplacesItsFormerSelf(t *testing.T) {
-	publisher, subscriber := Config{Name: "a", Publish: "house/a"}, Config{Name: "a", Subscribe: "sensor"}
+	publisher, subscriber := Config{Name: "a", Publish: "house/a"}, Config{Name: "a", Subscribe: []string{"sensor"}}
 	again, namesake := publisher, Config{Name: "a", Publish: "barn/a"}
 	if id := publisher.clientID(); id != again.clientID() || id == namesake.clientID() || len(id) > 23 {
 		t.Errorf("the ids are %s, %s and %s", id, again.clientID(), namesake.clientID())

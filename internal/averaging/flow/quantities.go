@@ -51,7 +51,11 @@ func (n *node) survey() {
 func (n *node) known() []quantity {
 	list := make([]quantity, 0, len(n.quantities))
 	for _, r := range n.local.Readings {
-		list = append(list, quantity{name: r.Name, reading: massOf(r)})
+		if last := len(list) - 1; last >= 0 && list[last].name == r.Name {
+			list[last].reading = list[last].reading.plus(massOf(r))
+		} else {
+			list = append(list, quantity{name: r.Name, reading: massOf(r)})
+		}
 	}
 	n.truncated = false
 	for _, p := range n.peers {

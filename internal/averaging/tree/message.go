@@ -55,7 +55,7 @@ func readTotals(r *wire.Reader) totals {
 			r.Text(), averaging.ReadWide(r), averaging.ReadWide(r),
 			r.Uint(), averaging.Value(r.Int()), averaging.Value(r.Int()),
 		}
-		if q.name <= previous || averaging.CheckQuantityName(q.name) != nil || q.count > t.nodes || q.min > q.max {
+		if q.name <= previous || averaging.CheckQuantityName(q.name) != nil || q.count > min(min(t.nodes, maxCount)*averaging.MaxReadings, maxCount) || q.min > q.max {
 			r.Fail()
 			break
 		}

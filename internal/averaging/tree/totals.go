@@ -26,9 +26,14 @@ type total struct {
 }
 
 func totalsOf(readings []averaging.Reading) totals {
-	t := totals{nodes: 1, quantities: make([]total, len(readings))}
-	for i, r := range readings {
-		t.quantities[i] = total{r.Name, averaging.Product(r.Weight, r.Value), averaging.Widen(r.Weight), 1, r.Value, r.Value}
+	t := totals{nodes: 1, quantities: make([]total, 0, len(readings))}
+	for _, r := range readings {
+		one := total{r.Name, averaging.Product(r.Weight, r.Value), averaging.Widen(r.Weight), 1, r.Value, r.Value}
+		if last := len(t.quantities) - 1; last >= 0 && t.quantities[last].name == r.Name {
+			t.quantities[last] = t.quantities[last].plus(one)
+		} else {
+			t.quantities = append(t.quantities, one)
+		}
 	}
 	return t
 }
