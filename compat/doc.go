@@ -15,6 +15,8 @@
 // for the race detector, and the one of a full disk needs unshare(1) and user
 // namespaces. normalise_test.go lists all that the differential test lets differ.
 //
+// The tests of upgrades build the last release from git's history.
+//
 // Below it, deploy tests the packages and manifests, and runs kube-apiserver and
 // Patroni. kubernetes, which is yet another module, runs Kubernetes' storage suite.
 package compat

@@ -21,11 +21,13 @@ var (
 
 	subject, etcd testcluster.System
 	etcdctlBinary string
+	sharedDir     string // lasts as long as the tests
 )
 
 func TestMain(m *testing.M) { testcluster.Main(m, build) }
 
 func build(dir string) (err error) {
+	sharedDir = dir
 	if etcd, err = testcluster.Etcd(); err != nil {
 		return err
 	}

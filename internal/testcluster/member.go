@@ -9,6 +9,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"slices"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -36,6 +37,7 @@ type Member struct {
 
 	peerAddr string // host:port that the other members dial
 	command  []string
+	extra    []string // flags that came with the latest binary
 	env      []string
 	logPath  string
 	probe    func(ctx context.Context, endpoint string) error
@@ -53,7 +55,10 @@ func Dial(endpoint string) (*grpc.ClientConn, error) {
 		}))
 }
 
-// Start runs the member's command, which is the same every time. It does not
+// Install has the member's next runs use another binary, and these flags beside its usual ones.
+func (m *Member) Install(binary string, flags ...string) { m.command[0], m.extra = binary, flags }
+
+// Start runs the member's command, which only Install changes. It does not
 // wait for the member to serve.
 func (m *Member) Start() error {
 	if m.Process != nil && m.Running() {
@@ -63,7 +68,7 @@ func (m *Member) Start() error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command(m.command[0], m.command[1:]...)
+	cmd := exec.Command(m.command[0], slices.Concat(m.command[1:], m.extra)...)
 	cmd.Env = append(os.Environ(), m.env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	p, err := Spawn(cmd)
