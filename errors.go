@@ -44,6 +44,10 @@ var (
 	ErrRemoved = replica.ErrRemoved
 	// ErrDamaged means that it stopped because its data directory is damaged.
 	ErrDamaged = replica.ErrDamaged
+	// ErrSecondCluster means that it stopped because it had been wiped, had founded a
+	// cluster anew, and has now been found by the one that it belongs to. Start it again,
+	// with a new machine. It then rejoins, and keeps the second cluster's files aside.
+	ErrSecondCluster = replica.ErrSecondCluster
 	// ErrDataLost means that it stopped because every voter has lost its data.
 	ErrDataLost = replica.ErrDataLost
 )

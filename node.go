@@ -136,8 +136,8 @@ func (n *Node) seal(ctx context.Context) {
 func (n *Node) Done() <-chan struct{} { return n.halted }
 
 // Err says why the member stopped by itself: a disk error, [ErrDamaged],
-// [ErrDataLost] or [ErrRemoved]. It is nil while the member runs, and after a
-// clean Shutdown.
+// [ErrDataLost], [ErrSecondCluster] or [ErrRemoved]. It is nil while the member runs,
+// and after a clean Shutdown.
 func (n *Node) Err() error {
 	if err := n.runner.Err(); !errors.Is(err, ErrStopped) {
 		return err

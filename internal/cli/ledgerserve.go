@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/synod/synod"
 )
 
 type ledgerServeFlags struct {
@@ -41,7 +43,7 @@ and under pow the same --depth, --block-interval and --difficulty.`,
 	return cmd
 }
 
-func (f *ledgerServeFlags) run(cmd *cobra.Command) (err error) {
+func (f *ledgerServeFlags) run(cmd *cobra.Command) error {
 	if err := f.ledger.check(cmd); err != nil {
 		return err
 	}
@@ -52,6 +54,10 @@ func (f *ledgerServeFlags) run(cmd *cobra.Command) (err error) {
 	if f.ledger.mined() && !cmd.Flags().Changed("initial-cluster-token") {
 		f.token = ""
 	}
+	return rejoining(cmd, cfg, f.serve)
+}
+
+func (f *ledgerServeFlags) serve(cmd *cobra.Command, cfg synod.Config) (err error) {
 	at, err := f.take(&cfg, refuseEtcds)
 	if err != nil {
 		return err

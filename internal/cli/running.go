@@ -174,6 +174,17 @@ func stopAll(members ...*member) (first error) {
 	return first
 }
 
+// rejoining runs a member, and runs it again if it has given up a second cluster.
+func rejoining(cmd *cobra.Command, cfg synod.Config, serve func(*cobra.Command, synod.Config) error) error {
+	for {
+		err := serve(cmd, cfg)
+		if !errors.Is(err, synod.ErrSecondCluster) || cmd.Context().Err() != nil {
+			return err
+		}
+		cfg.Logger.Error("starting again", "cause", err)
+	}
+}
+
 // A lifetime lasts until a signal arrives or a member fails.
 type lifetime struct {
 	ctx    context.Context

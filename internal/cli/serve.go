@@ -65,7 +65,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 		cfg.Logger.Warn(n.message, n.attrs...)
 	}
 	logInertFlags(cmd.Flags(), cfg.Logger)
-	err = f.serve(cmd, cfg)
+	err = rejoining(cmd, cfg, f.serve)
 	if errors.Is(err, synod.ErrRemoved) {
 		// As a failure it would be restarted, and fail again, for ever.
 		cfg.Logger.Error("exiting with status 0, as a restart would not help", "cause", err)

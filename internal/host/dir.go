@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gofrs/flock"
@@ -125,8 +126,21 @@ func (d *Dir) openFile(name string, flags int) (process.File, error) {
 	return f, nil
 }
 
-// Rename moves a file atomically, over any that had the new name.
-func (d *Dir) Rename(from, to string) error { return d.root.Rename(from, to) }
+// Rename moves a file atomically, over any that had the new name. It makes the folder that
+// the new name may begin with, and syncs it, since SyncDir does not.
+func (d *Dir) Rename(from, to string) error {
+	folder, _, nested := strings.Cut(to, "/")
+	if !nested {
+		return d.root.Rename(from, to)
+	}
+	if err := d.root.MkdirAll(folder, dirMode); err != nil {
+		return err
+	}
+	if err := errors.Join(d.SyncDir(), d.root.Rename(from, to)); err != nil {
+		return err
+	}
+	return syncDir(d.root.Open(folder))
+}
 
 // Remove deletes a file.
 func (d *Dir) Remove(name string) error { return d.root.Remove(name) }

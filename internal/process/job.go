@@ -48,7 +48,8 @@ type Disk interface {
 	Create(name string) (File, error)
 	// Open opens a file for reading and writing.
 	Open(name string) (File, error)
-	// Rename moves a file atomically, over any that had the new name.
+	// Rename moves a file atomically, over any that had the new name. A new name of the
+	// form "folder/name" puts the file away for the operator, out of the node's reach.
 	Rename(from, to string) error
 	Remove(name string) error
 	SyncDir() error

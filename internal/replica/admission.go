@@ -27,6 +27,8 @@ type admission struct {
 	admitted bool // an applied membership has held this incarnation
 	contacts contacts
 	losses   losses
+	rivals   []rival
+	probe    probe
 }
 
 var errOtherCluster = errors.New("it belongs to another cluster")
@@ -181,7 +183,13 @@ func (r *Replica) saveKnown() {
 	saved := r.identity
 	seat, _ := saved.known.Named(saved.name)
 	settled := seat.ID == saved.id && !saved.known.Joint()
+	here := r.cfg.Self.Addr
 	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+		if own, _ := saved.known.Find(saved.id); own.ID != 0 && own.Addr != here {
+			if err := saveFormer(disk, saved.id, here); err != nil {
+				return nil, err
+			}
+		}
 		if err := saved.save(disk); err != nil || !settled {
 			return nil, err
 		}

@@ -37,7 +37,14 @@ func (r *Replica) boot() {
 		case err == nil && len(saved.charter.founders) == 0 && !saved.mustJoin:
 			return r.lookForSeed(disk, func() { r.resume(saved) })
 		}
-		return func() { r.resume(saved) }, err
+		var former process.Address
+		if err == nil {
+			former, err = loadFormer(disk, saved.id)
+		}
+		return func() {
+			r.admission.probe.addr = former
+			r.resume(saved)
+		}, err
 	})
 }
 

@@ -16,6 +16,8 @@
 //	snapshots.go  taking snapshots; transfer.go sends and fetch.go fetches them
 //	boot.go       recovery; identity.go and charter.go say whose directory this is
 //	misplaced.go  a start at another address than the directory records
+//	doubles.go    a copy of a directory that runs beside its original
+//	rival.go      a second cluster, founded by mistake, yields to the first
 //	founding.go   forming a new cluster; admission.go lets members in and out
 //	seed.go       founding from a saved state; salvage.go gets one from a survivor
 //	changes.go    callers' changes of membership; handover.go, of leader

@@ -53,7 +53,7 @@ func ownerOf(name string) (engine.NodeID, bool) {
 		return engine.NodeID(owner), true
 	}
 	_, suffix, _ := strings.Cut(name, "-")
-	if id, err := strconv.ParseUint(suffix, 16, 64); err == nil && (name == archiveName(engine.NodeID(id)) || name == divergedName(engine.NodeID(id))) {
+	if id, err := strconv.ParseUint(suffix, 16, 64); err == nil && (name == archiveName(engine.NodeID(id)) || name == divergedName(engine.NodeID(id)) || name == formerName(engine.NodeID(id))) {
 		return engine.NodeID(id), true
 	}
 	owner, _, ok := parseSnapshotName(name)

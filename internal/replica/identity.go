@@ -70,7 +70,9 @@ func (r *Replica) establishing(i identity) func(process.Disk) error {
 	}
 }
 
-func (i identity) save(disk process.Disk) error {
+func (i identity) save(disk process.Disk) error { return i.saveAs(disk, identityName) }
+
+func (i identity) saveAs(disk process.Disk, name string) error {
 	b := wire.AppendBytes(wire.AppendBytes([]byte{identityVersion}, i.name), i.engine)
 	b = i.known.AppendTo(i.charter.appendTo(wire.AppendBool(wire.AppendWord(b, i.id), i.mustJoin)))
 	if i.version <= version.V1 {
@@ -82,7 +84,7 @@ func (i identity) save(disk process.Disk) error {
 	if _, err := snapshot.Write(disk, identityScratchName, b, func(io.Writer) error { return nil }); err != nil {
 		return err
 	}
-	return commitFile(disk, identityScratchName, identityName)
+	return commitFile(disk, identityScratchName, name)
 }
 
 func loadIdentity(disk process.Disk) (i identity, err error) {

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 
@@ -8,17 +9,23 @@ import (
 )
 
 // A member that is started at another address than its directory records may have
-// been moved while it was down. Or the directory is a copy, and the original still
-// runs: two nodes with one incarnation could vote twice. So it takes no part until a
-// peer shows it a later membership that has it here. It asks as a blank member would,
-// since peers note where any other frame comes from.
+// been moved while it was down, or the directory may be a copy. So it takes no part until
+// a peer shows it a later membership that has it here. It asks as a blank member would,
+// since peers note where any other frame comes from. doubles.go has the next step.
 
 // checkAddress reports whether the member may run where it is. If not, it has begun
 // to ask, or has halted.
 func (r *Replica) checkAddress() bool {
 	seat, seated := r.identity.known.Find(r.identity.id)
-	switch {
-	case !seated || seat.Addr == r.cfg.Self.Addr:
+	p := &r.admission.probe
+	if seated && r.identity.alone() && p.addr == "" && p.until == 0 {
+		p.addr = seat.Addr
+	}
+	switch placed := !seated || seat.Addr == r.cfg.Self.Addr; {
+	case (placed || r.identity.alone()) && p.addr != "" && p.addr != r.cfg.Self.Addr:
+		r.phase, p.until = misplaced, r.now.Add(r.cfg.listeningTime())
+		return false
+	case placed:
 	case r.identity.alone():
 		r.out.Log(slog.LevelWarn, "this member is not at its recorded peer address; start it there, or move it here, before adding others",
 			"recorded", string(seat.Addr), "given", string(r.cfg.Self.Addr))
@@ -34,7 +41,9 @@ func (r *Replica) checkAddress() bool {
 
 func (r *Replica) pollMisplaced() {
 	a := &r.admission
-	if r.due(a.askUntil) {
+	if a.probe.until != 0 {
+		r.pollProbe()
+	} else if r.due(a.askUntil) {
 		r.haltMisplaced("or give it the second with `synod member move`, and start it while another member runs")
 	} else if r.due(a.knockAt) {
 		a.knockAt = r.now.Add(r.cfg.HeartbeatInterval)
@@ -56,14 +65,23 @@ func (r *Replica) receiveWhileMisplaced(e envelope, f frame) {
 	if e.cluster != next.cluster {
 		return
 	}
+	if r.admission.probe.until != 0 {
+		r.receiveWhileProbing(e, f)
+		return
+	}
 	r.noteContact(e.from, e.addr) // it may have moved too
 	m, _ := f.(welcome)
 	if seat, _ := m.decided.Find(next.id); seat.Addr != r.cfg.Self.Addr || m.decided.Since <= next.known.Since {
 		return
 	}
 	r.out.Log(slog.LevelInfo, "this member was moved while it was down", "addr", string(r.cfg.Self.Addr))
-	r.phase, next.known = booting, m.decided
+	was, _ := next.known.Find(next.id)
+	former := cmp.Or(r.admission.probe.addr, was.Addr)
+	r.phase, next.known, r.admission.probe.addr = booting, m.decided, former
 	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+		if err := saveFormer(disk, next.id, former); err != nil {
+			return nil, err
+		}
 		return func() { r.resume(next) }, next.save(disk)
 	})
 }

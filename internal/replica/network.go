@@ -92,7 +92,7 @@ func (r *Replica) dispatch(e envelope, f frame) error {
 	}
 	own := r.admission.cluster
 	if e.cluster != 0 && own != 0 && e.cluster != own {
-		return errOtherCluster
+		return r.hearRival(e, f)
 	}
 	if e.cluster != 0 {
 		r.noteContact(e.from, e.addr)

@@ -69,6 +69,9 @@ func (r *Replica) reopen(found *recovery, log *journal.Recovery, archives bool) 
 	self := r.identity.id
 	r.run(process.LaneJournal, func(disk process.Disk) (completion, error) {
 		err := found.tidy(disk, self) // first, as the disk may be full
+		if err == nil {
+			err = setAside(disk, self)
+		}
 		if err == nil && archives {
 			found.archive, err = archive.Open(disk, archiveName(self))
 		}

@@ -79,6 +79,9 @@ func New(cfg Config) *Replica {
 	return &Replica{cfg: cfg}
 }
 
+// ClusterID is for a world that has to know it before the next Status.
+func (r *Replica) ClusterID() uint64 { return r.admission.cluster }
+
 // A completion is the result of a job: what the process does next. It runs on
 // the process, so unlike the job it may touch the Replica.
 type completion func()

@@ -189,7 +189,7 @@ func (r *Replica) markVersion(v version.Number) {
 	if v > r.cfg.Speaks {
 		r.halt(version.TooNew("the cluster", v, r.cfg.Speaks))
 	}
-	if v <= r.identity.version || r.phase == halted {
+	if v <= r.identity.version || r.phase != running {
 		return
 	}
 	r.identity.version = v

@@ -167,6 +167,9 @@ func (m *Member) answered(request replica.Request) {
 	}
 	pending := m.calls[i]
 	m.calls = slices.Delete(m.calls, i, i+1)
+	if m.Second() {
+		request.Common().Err = request.Abandoned(replica.ErrSecondCluster)
+	}
 	m.finish(pending, request.Common().Err)
 }
 

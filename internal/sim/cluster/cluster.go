@@ -12,6 +12,7 @@ import (
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/replica"
 	"github.com/synod/synod/internal/sim"
+	"github.com/synod/synod/internal/version"
 )
 
 // Options describe a cluster. Only NewMachine is required.
@@ -28,6 +29,8 @@ type Options struct {
 	// Writers is sorted, and is for an engine that expects lies.
 	Writers         []string
 	ElectionTimeout time.Duration
+	// SecondClusters excuses wiped founders that found one.
+	SecondClusters bool
 	// Trace, if set, gets every event.
 	Trace func(Event)
 	// DigestEveryStep compares the machines' states after each command, and not
@@ -67,6 +70,9 @@ type Cluster struct {
 	// TimeStolen is how far traitors have run log time ahead of every clock, in all.
 	TimeStolen time.Duration
 
+	id       uint64         // of the first to be founded
+	version  version.Number // the greatest that any member has applied
+	yielded  bool           // a second one has been given up
 	founders []replica.Peer
 	betrayed bool          // some member has been made a traitor
 	timeLead time.Duration // see checkStamps

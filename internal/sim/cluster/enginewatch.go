@@ -62,6 +62,9 @@ type skepticWatch struct {
 
 func (m *Member) newEngine(cfg engine.Config) engine.Engine {
 	c := m.cluster
+	if m.leavesCluster(cfg.Self) {
+		return c.Kind.New(cfg)
+	}
 	m.engine = &engineWatch{Engine: c.Kind.New(cfg), member: m, self: cfg.Self, out: cfg.Out, log: c.watch.boot(m.Name, cfg.Self)}
 	if skeptic, ok := m.engine.Engine.(engine.Skeptic); ok {
 		m.engine.Engine = c.protocol.newLiar(m, m.engine.Engine, cfg)

@@ -48,6 +48,7 @@ type machineWatch struct {
 	steps      int
 	restored   bool
 	restoreErr error
+	unwatched  bool  // its member is in a second cluster, so it is given no commands
 	spoilt     int64 // spoiltBit or zero
 	archive    *archive.Archive
 }
@@ -100,6 +101,9 @@ func (w *machineWatch) UseVersion(v version.Number) {
 func (w timedWatch) NextWake() (time.Duration, bool) { return w.timed.NextWake() }
 
 func (w timedWatch) Advance(now time.Duration) {
+	if w.unwatched {
+		return
+	}
 	w.take(step{time: now})
 	w.timed.Advance(now)
 	w.afterStep()
@@ -119,6 +123,9 @@ func (w *machineWatch) take(s step) (first bool) {
 }
 
 func (w *machineWatch) Apply(cmd machine.Command) []byte {
+	if w.unwatched {
+		return nil
+	}
 	c, name := w.member.cluster, w.member.Name
 	command := c.history.recognise(cmd.Data)
 	if command == nil {
@@ -179,7 +186,7 @@ func (w *machineWatch) sampleNow() {
 func (w *machineWatch) sample(frozen io.WriterTo, archived archive.Mark, out io.Writer, steps int, restored bool) (int64, error) {
 	h := &w.member.cluster.history
 	digest, size, err := digestOf(frozen, archived, out)
-	if err == nil {
+	if err == nil && !w.unwatched {
 		h.samples = append(h.samples, sample{member: w.member.Name, steps: steps, digest: digest, restored: restored})
 	}
 	return size, err

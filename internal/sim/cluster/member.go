@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -48,6 +49,9 @@ type Member struct {
 	Incarnation engine.NodeID
 
 	cluster *Cluster
+	replica *replica.Replica
+	willing bool // some boot has let the cluster version rise
+	wiped   bool // ever
 	machine *machineWatch
 	engine  *engineWatch
 	calls   []*call
@@ -102,7 +106,8 @@ func (m *Member) Start() {
 		cfg.Keyring, cfg.Observer, cfg.Writers = keyring(m.Name), m.Observer, c.Writers
 		cfg.WritersUnsaid = m.WritersUnsaid
 	}
-	m.Node.Start(replica.New(cfg), embedder{m})
+	m.replica, m.willing = replica.New(cfg), m.willing || !m.Old() && !m.Holds
+	m.Node.Start(m.replica, embedder{m})
 }
 
 // DoubtsMember implements [replica.Doubter].
@@ -119,6 +124,27 @@ func (m *Member) NextAddr() process.Address { return m.Addr + "'" }
 func (m *Member) Relocate() {
 	m.Move(m.NextAddr())
 	m.Join = true
+}
+
+// Copy starts a second process at the member's next address, on a copy of its disk as
+// after a kill. The copy is not among the cluster's Members, and takes no calls.
+func (m *Member) Copy() *Member {
+	c := m.cluster
+	double := &Member{
+		Name: m.Name, Node: c.World.Add(m.NextAddr()), Join: true, Incarnation: m.Incarnation,
+		cluster: c, journalled: maps.Clone(m.journalled), twin: true,
+	}
+	m.Damaged = true // it may be taken for an old copy of the other
+	double.Node.Name, double.Disk = m.Name, m.Disk.Clone(c.World.Rand)
+	double.Disk.Crash()
+	double.Start()
+	return double
+}
+
+// BeginOld kills a member that has yet to do anything, and has it run the last release instead.
+func (m *Member) BeginOld() {
+	m.Speaks, m.willing = version.V1, false
+	m.Kill()
 }
 
 // Stop asks the member to seal its journal and halt.
@@ -139,7 +165,7 @@ func (m *Member) SeemGone() {
 func (m *Member) Wipe() {
 	m.Kill()
 	m.Disk.Wipe()
-	m.Incarnation, m.Damaged = 0, false
+	m.Incarnation, m.Damaged, m.wiped = 0, false, true
 }
 
 // Rot flips a bit somewhere in one of the member's files. It spares an archive,
@@ -177,7 +203,9 @@ type embedder struct{ *Member }
 func (m embedder) Output(value any) {
 	switch v := value.(type) {
 	case *replica.Status:
-		m.statusChanged(v)
+		if !m.Second() {
+			m.statusChanged(v)
+		}
 	case replica.Request:
 		m.answered(v)
 	}
@@ -192,8 +220,8 @@ func (m *Member) statusChanged(s *replica.Status) {
 		}
 		m.Incarnation, m.Damaged = s.Incarnation, false
 	}
-	if m.Old() && s.Version > m.Speaks {
-		c.Violate(Agreement, "%s applied cluster version %d, which its release does not speak", m.Name, s.Version)
+	if s.Version > c.version {
+		c.checkRise(m)
 	}
 	if s.Faults != old.Faults {
 		c.checkSuspects(m)
@@ -209,6 +237,16 @@ func (m *Member) statusChanged(s *replica.Status) {
 	}
 }
 
+// checkRise holds the first member that applies a version to every member's consent.
+func (c *Cluster) checkRise(first *Member) {
+	c.version = first.Status.Version
+	for _, seat := range first.Status.Members {
+		if c.version > version.V1 && seat.Voter && !c.Member(seat.Name).willing {
+			c.Violate(VersionHeld, "the cluster version rose to %d, though %s has always held it or run the last release", c.version, seat.Name)
+		}
+	}
+}
+
 // countedLogs maps the start of a log line to the path that it reports.
 var countedLogs = [][2]string{
 	{"took a snapshot", PathSnapshot},
@@ -216,6 +254,7 @@ var countedLogs = [][2]string{
 	{"a fetched snapshot is damaged", PathBadSnapshot},
 	{"the data directory", PathRepair},
 	{"readmitting", PathReadmission},
+	{"the cluster version has risen", PathVersionRaised},
 	{"a voter has equivocated", PathEquivocation},
 	{"a peer sent what no honest one does", PathForgery},
 }
@@ -233,7 +272,9 @@ func (m embedder) Log(line process.Log) {
 }
 
 func (m embedder) Hangup(reason string) {
-	m.cluster.Violate(NoFalseAlarm, "%s refused an honest peer: %s", m.Name, reason)
+	if !m.cluster.hasSecond() || reason != "it belongs to another cluster" {
+		m.cluster.Violate(NoFalseAlarm, "%s refused an honest peer: %s", m.Name, reason)
+	}
 }
 
 func (m embedder) Ended(err error) {
@@ -245,11 +286,13 @@ func (m embedder) Ended(err error) {
 	case errors.Is(err, simdisk.ErrIO), errors.Is(err, simdisk.ErrFull):
 		c.Count(PathDiskHalt)
 	case errors.Is(err, replica.ErrDamaged) && m.Damaged:
-	case errors.Is(err, version.ErrTooNew) && m.Old():
+	case errors.Is(err, replica.ErrSecondCluster) && m.Second():
+		c.yielded = true
+	case errors.Is(err, version.ErrTooNew) && m.Old() && m.engine == nil: // the real one would notice nothing later
 	case errors.Is(err, journal.ErrVersion) && m.Damaged:
 	case errors.Is(err, replica.ErrDataLost) && !c.quorumIsIntact():
 	case errors.Is(err, replica.ErrNoWriters) && m.WritersUnsaid && m.Status.ClusterID == 0:
-	case errors.Is(err, replica.ErrMisplaced) && c.isMisplaced(m.Member):
+	case errors.Is(err, replica.ErrMisplaced) && (c.isMisplaced(m.Member) || m.twin && !m.Traitor):
 	case errors.Is(err, replica.ErrRemoved) && c.decided.wasRemoved(m.Incarnation):
 		c.Count(PathMemberRemoved)
 	case m.machine.restoreErr != nil:

@@ -8,6 +8,7 @@ import (
 	"github.com/synod/synod/internal/engine/pbft/message"
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/replica/apply"
+	"github.com/synod/synod/internal/version"
 )
 
 // pbftLiar makes a PBFT engine tell its member's lies. Most are small changes to
@@ -64,6 +65,9 @@ func (l *pbftLiar) Propose(now process.Time, batch []byte) {
 }
 
 func (l *pbftLiar) doctor(batch []byte) (doctored []byte) {
+	if l.member.tells(Hasten) && !l.member.Old() {
+		return apply.Raise{To: version.Latest, Consents: make([]engine.Signature, l.member.cluster.Founders)}.Encode()
+	}
 	if _, raises := apply.ReadRaise(batch); raises {
 		return batch
 	}

@@ -43,6 +43,8 @@ const (
 	ViewClosed = "view-closed"
 	// LogTime: log time never falls, and never outruns the members' clocks.
 	LogTime = "log-time"
+	// VersionHeld: the cluster version rises only with every member's consent.
+	VersionHeld = "version-held"
 	// NoFalseAlarm: nothing panics, halts or reports damage without a cause.
 	NoFalseAlarm = "no-false-alarm"
 )
@@ -79,11 +81,14 @@ const (
 	PathRollover       = "segment-rollover"
 	PathRecalledResult = "request-id-repeated"
 	PathDiskHalt       = "halt-on-disk-error"
+	PathVersionRaised  = "cluster-version-raised"
+	// PathSecondCluster is only for an engine whose voters can change.
+	PathSecondCluster = "second-cluster-founded"
 )
 
 var commonPaths = []string{
 	PathSnapshot, PathInstall, PathBadSnapshot, PathRepair, PathReadmission,
-	PathLeaderChange, PathMemberRemoved, PathRollover, PathRecalledResult, PathDiskHalt,
+	PathLeaderChange, PathMemberRemoved, PathRollover, PathRecalledResult, PathDiskHalt, PathVersionRaised,
 }
 
 // Count notes that a rare path was taken.

@@ -26,9 +26,9 @@ type protocol struct {
 
 // protocols has an entry for each of engines.All.
 var protocols = map[string]protocol{
-	"raft": {newWatch: newRaftWatch, isQuorum: isMajority, paths: raftPaths},
+	"raft": {newWatch: newRaftWatch, isQuorum: isMajority, paths: append(raftPaths, PathSecondCluster)},
 	// Outgoing voters count in no quorum of Paxos, but it may need them to tell of the stop.
-	"paxos": {newWatch: newPaxosWatch, isQuorum: isMajority, paths: paxosPaths},
+	"paxos": {newWatch: newPaxosWatch, isQuorum: isMajority, paths: append(paxosPaths, PathSecondCluster)},
 	"pbft":  {newWatch: newPBFTWatch, isQuorum: isByzantineQuorum, paths: pbftPaths, newLiar: newPBFTLiar, maxLead: pbft.MaxLead},
 }
 

@@ -134,7 +134,7 @@ func (l *Legacy) Restore(r io.Reader) error {
 // the new cluster to all that they held the old one. Its machine must not keep time.
 func (c *Cluster) Succeed(l *Legacy, founders []*Member) error {
 	c.Verify()
-	c.founders = nil
+	c.founders, c.id, c.version = nil, 0, 0
 	for _, m := range c.Members {
 		m.Wipe()
 		m.Join, m.engine, m.journalled = !slices.Contains(founders, m), nil, map[string]uint32{}

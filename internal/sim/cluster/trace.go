@@ -128,7 +128,7 @@ type observer struct{ *Cluster }
 func (c observer) Sent(p *sim.Packet) {
 	info := replica.Peek(p.Frame)
 	kind, _ := c.describe(info)
-	if info.EngineHead != nil && !c.Member(p.From.Name).Traitor {
+	if from := c.Member(p.From.Name); info.EngineHead != nil && !from.Traitor && !from.Second() {
 		c.watch.sent(p.From.Name, info)
 	}
 	for _, hook := range c.OnSend {

@@ -43,12 +43,14 @@ const (
 	Inject Lie = "inject"
 	// Leap stamps each entry with the longest step of log time, for all.
 	Leap Lie = "leap"
+	// Hasten proposes the latest cluster version, with nobody's consent. All are its victims.
+	Hasten Lie = "hasten"
 	// Poison alters the snapshots that it serves, to anyone.
 	Poison Lie = "poison"
 )
 
 // Lies lists them all.
-var Lies = []Lie{Equivocate, Shift, Forge, Conceal, Boast, Withhold, Flood, Grumble, Censor, Dawdle, Inject, Leap, Poison}
+var Lies = []Lie{Equivocate, Shift, Forge, Conceal, Boast, Withhold, Flood, Grumble, Censor, Dawdle, Inject, Leap, Hasten, Poison}
 
 type lie struct {
 	kind    Lie

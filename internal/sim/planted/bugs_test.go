@@ -7,7 +7,7 @@ import (
 	"github.com/synod/synod/internal/sim/storesim"
 )
 
-var bugs = slices.Concat(defaultEngineBugs, paxosBugs)
+var bugs = slices.Concat(defaultEngineBugs, upgradeBugs, paxosBugs)
 
 var defaultEngineBugs = []bug{
 	// Promises made before the disk has them.

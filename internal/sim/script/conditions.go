@@ -67,6 +67,18 @@ func (r *run) predicate(w *words) group {
 	switch name {
 	case "running":
 		return (*cluster.Member).Running
+	case "apart":
+		return func(m *cluster.Member) bool { return m.Running() && m.Second() }
+	case "keeps":
+		part := w.next()
+		return func(m *cluster.Member) bool {
+			return slices.ContainsFunc(m.Disk.Names(), func(name string) bool {
+				return strings.HasPrefix(name, "second-cluster-") && strings.Contains(name, "/"+part)
+			})
+		}
+	case "version":
+		is := w.count()
+		return func(m *cluster.Member) bool { return m.Running() && is(int(m.Status.Version)) }
 	case "leads":
 		return (*cluster.Member).Leads
 	case "leaderless":

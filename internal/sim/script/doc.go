@@ -10,7 +10,8 @@
 // # The cluster
 //
 //	engines raft paxos   the script is for these only; by default it is for all
-//	set NAME VALUE       before the cluster: seeds, timeout, calls, batch, window, ballast, writers
+//	set NAME VALUE       before the cluster: seeds, timeout, calls, batch, window, ballast, writers;
+//	                     or second-clusters, with no value, to excuse wiped founders that found one
 //	cluster n1 n2 n3     start the founders, and wait until they have formed
 //	founders n1 n2 n3    list them, and start none
 //	join n4 n5           start new machines, which ask to be let in
@@ -77,6 +78,9 @@
 //	seem-gone            the others hear that its process has ended, true or not
 //	relocate             put it, while it is down, at its next address
 //	forget-writers       from its next start it is not told who may write
+//	run-copy             start a copy of its directory there, which is then called n1.copy
+//	downgrade, upgrade, hold-version    from its next start, run the last release, this one,
+//	                     or this one with that flag
 //	skew WHO 5s          set its wall clock so far ahead
 //	slow-disk WHO 80ms   each read or write of its journal takes so long
 //	supervise            start it again whenever it ends
@@ -119,7 +123,11 @@
 //	WHO seated           the decided membership has its incarnation, and no other of its name
 //	WHO tolerates N      more failures, as it reports; "none" if too few answer
 //	WHO awaits n2 n3     founders that have not shown up
-//	WHO halted REASON    removed, misplaced, damaged, unreadable, data-lost, disk-full, disk-error, crashed, no-writers
+//	WHO halted REASON    removed, misplaced, damaged, unreadable, data-lost, disk-full, disk-error, crashed,
+//	                     no-writers, second-cluster, too-new
+//	WHO version COUNT    the cluster's, as it has applied
+//	WHO apart            it runs in a second cluster
+//	WHO keeps FILE       of such a cluster, in a folder: member, journal or snapshot
 //	WHO logged WORDS
 //	WHO suspects n1 CHARGE    forgery, equivocation, flooding
 //	call x OUTCOME       ok, pending, unknown, busy, invalid, denied, unsupported, quarantined

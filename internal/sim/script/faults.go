@@ -13,6 +13,7 @@ import (
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/simdisk"
+	"github.com/synod/synod/internal/version"
 )
 
 // A fault is done to one member.
@@ -26,24 +27,28 @@ func plainly(do func(*cluster.Member)) fault {
 var errAccused = errors.New("the script has accused it")
 
 var faults = map[string]fault{
-	"start":     plainly((*cluster.Member).Start),
-	"kill":      plainly((*cluster.Member).Kill),
-	"crash":     plainly((*cluster.Member).PowerCut),
-	"seem-gone": plainly((*cluster.Member).SeemGone),
-	"relocate":  plainly((*cluster.Member).Relocate),
-	"wipe":      plainly((*cluster.Member).Wipe),
-	"spoil":     plainly((*cluster.Member).Spoil),
-	"accuse":    plainly(func(m *cluster.Member) { m.Doubt = errAccused }),
-	"acquit":    plainly(func(m *cluster.Member) { m.Doubt = nil }),
-	"disk-full": plainly(func(m *cluster.Member) { m.Disk.SetFull(true) }),
-	"disk-free": plainly(func(m *cluster.Member) { m.Disk.SetFull(false) }),
-	"fail-sync": plainly(func(m *cluster.Member) { m.Disk.FailNextSync() }),
-	"pause":     func(r *run, m *cluster.Member, _ *words) { r.notesOf(m.Name).resume = m.Pause() },
-	"stall":     func(r *run, m *cluster.Member, _ *words) { r.notesOf(m.Name).resume = m.StallDisk() },
-	"skew":      func(_ *run, m *cluster.Member, w *words) { m.Skew = w.duration() },
-	"slow-disk": (*run).slowDisk,
-	"supervise": func(r *run, m *cluster.Member, _ *words) { r.notesOf(m.Name).supervised = true },
-	"resume":    (*run).resume, "stop": (*run).stop, "crash-within": (*run).crashWithin,
+	"start":        plainly((*cluster.Member).Start),
+	"kill":         plainly((*cluster.Member).Kill),
+	"crash":        plainly((*cluster.Member).PowerCut),
+	"seem-gone":    plainly((*cluster.Member).SeemGone),
+	"relocate":     plainly((*cluster.Member).Relocate),
+	"wipe":         plainly((*cluster.Member).Wipe),
+	"spoil":        plainly((*cluster.Member).Spoil),
+	"downgrade":    plainly(func(m *cluster.Member) { m.Speaks, m.Holds = version.V1, false }),
+	"upgrade":      plainly(func(m *cluster.Member) { m.Speaks, m.Holds = version.Latest, false }),
+	"hold-version": plainly(func(m *cluster.Member) { m.Speaks, m.Holds = version.Latest, true }),
+	"accuse":       plainly(func(m *cluster.Member) { m.Doubt = errAccused }),
+	"acquit":       plainly(func(m *cluster.Member) { m.Doubt = nil }),
+	"disk-full":    plainly(func(m *cluster.Member) { m.Disk.SetFull(true) }),
+	"disk-free":    plainly(func(m *cluster.Member) { m.Disk.SetFull(false) }),
+	"fail-sync":    plainly(func(m *cluster.Member) { m.Disk.FailNextSync() }),
+	"pause":        func(r *run, m *cluster.Member, _ *words) { r.notesOf(m.Name).resume = m.Pause() },
+	"stall":        func(r *run, m *cluster.Member, _ *words) { r.notesOf(m.Name).resume = m.StallDisk() },
+	"skew":         func(_ *run, m *cluster.Member, w *words) { m.Skew = w.duration() },
+	"slow-disk":    (*run).slowDisk,
+	"run-copy":     func(r *run, m *cluster.Member, _ *words) { r.notesOf(m.Name).double = m.Copy() },
+	"supervise":    func(r *run, m *cluster.Member, _ *words) { r.notesOf(m.Name).supervised = true },
+	"resume":       (*run).resume, "stop": (*run).stop, "crash-within": (*run).crashWithin,
 	"rot": (*run).rot, "lose": (*run).lose, "back-up": (*run).backUp, "put-back": (*run).putBack,
 	"zero": (*run).zero, "tear": (*run).tear, "other-checks": (*run).otherChecks,
 	"forget-writers": plainly(func(m *cluster.Member) { m.WritersUnsaid = true }),
@@ -160,7 +165,7 @@ func (r *run) noteStatus(m *cluster.Member) {
 
 var haltReasons = map[string]error{
 	"removed": replica.ErrRemoved, "damaged": replica.ErrDamaged, "data-lost": replica.ErrDataLost,
-	"unreadable": journal.ErrVersion,
-	"disk-full":  simdisk.ErrFull, "disk-error": simdisk.ErrIO, "crashed": simdisk.ErrCrashed, "misplaced": replica.ErrMisplaced,
 	"no-writers": replica.ErrNoWriters,
+	"unreadable": journal.ErrVersion, "second-cluster": replica.ErrSecondCluster, "too-new": version.ErrTooNew,
+	"disk-full": simdisk.ErrFull, "disk-error": simdisk.ErrIO, "crashed": simdisk.ErrCrashed, "misplaced": replica.ErrMisplaced,
 }

@@ -25,6 +25,8 @@ func (r *run) set(w *words) {
 		r.options.Limits.WindowBytes = int64(w.number())
 	case "writers":
 		r.options.Writers = w.rest()
+	case "second-clusters":
+		r.options.SecondClusters = true
 	case "ballast":
 		r.ballast = w.number()
 	default:
@@ -137,6 +139,9 @@ func (r *run) setMark(*words) {
 
 func (r *run) member(name string) *cluster.Member {
 	m := r.Member(name)
+	if original, ok := strings.CutSuffix(name, ".copy"); ok {
+		m = r.notesOf(original).double
+	}
 	if m == nil {
 		failf("there is no member %q", name)
 	}

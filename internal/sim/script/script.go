@@ -42,6 +42,7 @@ type notes struct {
 	logs   []string
 	resume func()
 	backup *backup
+	double *cluster.Member
 	lies   []func() // what ends each
 	// doomed says that the member's next death is a power cut.
 	doomed     bool

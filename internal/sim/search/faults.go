@@ -41,6 +41,8 @@ var kinds = []kind{
 	{"full-disk", "disk", 1, (*harm).fullDisk},
 	{"rot", "disk", 2, (*harm).rot},
 	{"wipe", "disk", 1, (*harm).wipe},
+	{"wiped-founder", "operator", 2, (*harm).wipeFounders},
+	{"upgrade", "operator", 2, (*harm).changeRelease},
 	{"membership", "operator", 3, (*harm).changeMembers},
 	{"transfer", "operator", 2, (*harm).transfer},
 	{"compaction", "operator", 1, (*harm).compact},

@@ -9,6 +9,7 @@ import (
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/version"
 )
 
 // minorityKind is the last fault of each schedule, which opens the second phase.
@@ -124,6 +125,7 @@ func (r *run) demandTermination() {
 		served := false
 		r.serve(m, func() { served = true })
 		wait(m.Name+" serves no write and read", func() bool { return served })
+		wait(m.Name+" is not at the latest cluster version", func() bool { return m.Status.Version == version.Latest })
 		wait(m.Name+" has left a call unanswered", func() bool { return r.unanswered[m] == 0 })
 	}
 }

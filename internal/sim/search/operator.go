@@ -9,6 +9,7 @@ import (
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/replica"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/version"
 )
 
 const (
@@ -74,10 +75,6 @@ func (h *harm) changeMembers() string {
 	if voters == 0 {
 		return ""
 	}
-	// The list of founders is now out of date, so a wiped member must not use it.
-	for _, m := range h.Members {
-		m.Join = len(h.Members) > 1
-	}
 	h.change = &change
 	h.pursueChange()
 	if h.allows("ambush") && h.random.IntN(2) == 0 {
@@ -126,4 +123,40 @@ func (r *run) pursueChange() {
 			r.World.After(100*time.Millisecond, r.pursueChange)
 		}
 	})
+}
+
+// wipeFounders has founders start afresh with their first flags, out of everyone else's
+// reach. If it takes them all, they found a second cluster.
+func (h *harm) wipeFounders() string {
+	var wiped []*cluster.Member
+	for _, m := range h.Members[:h.Founders] {
+		if len(h.Members) > h.Founders && !h.Cluster.Kind.FixedVoters && h.mayDestroy(m) {
+			m.Wipe()
+			wiped = append(wiped, m)
+		}
+	}
+	if len(wiped) == 0 {
+		return ""
+	}
+	h.separate(wiped, slices.DeleteFunc(h.present(), func(m *cluster.Member) bool { return slices.Contains(wiped, m) }))
+	return fmt.Sprintf("the founders %s are wiped, and cut off", names(wiped))
+}
+
+// changeRelease runs the target for a while on the last release, or on this one with the
+// version held, and then on this one. It pays no heed to whether the version has risen.
+func (h *harm) changeRelease() string {
+	m, what := h.target, "holds the version"
+	if m.Speaks, m.Holds = version.Latest, true; h.random.IntN(2) == 0 {
+		m.Speaks, m.Holds, what = version.V1, false, "runs the last release"
+	}
+	m.Kill()
+	h.onHeal(func() { upgrade(m) })
+	return m.Name + " " + what
+}
+
+func upgrade(m *cluster.Member) {
+	if m.Old() || m.Holds {
+		m.Speaks, m.Holds = version.Latest, false
+		m.Kill()
+	}
 }

@@ -73,7 +73,7 @@ func newRun(cfg Config, seed uint64) *run {
 	}
 	r.Cluster = cluster.New(cluster.Options{
 		Seed: seed, Engine: cfg.Engine, Founders: cmp.Or(cfg.Nodes, nodes), NewMachine: r.workload.NewMachine, Limits: drawLimits(random, r.diskTime.Most),
-		Trace: cfg.Trace, DigestEveryStep: cfg.DigestEveryStep,
+		SecondClusters: true, Trace: cfg.Trace, DigestEveryStep: cfg.DigestEveryStep,
 	})
 	r.World.Network.Latency.Most = pick(random, []time.Duration{ms / 2, ms / 2, 3 * ms, 15 * ms})
 	if r.Kind.Byzantine && random.IntN(2) == 0 {
@@ -108,6 +108,11 @@ func (r *run) allows(kind string) bool {
 }
 
 func (r *run) play(faults []Fault) {
+	if slices.ContainsFunc(faults, func(f Fault) bool { return f.Kind == "upgrade" }) {
+		for _, m := range r.Members {
+			m.BeginOld()
+		}
+	}
 	r.workload.Begin(r.Cluster)
 	r.work()
 	var minority *Fault
@@ -121,6 +126,9 @@ func (r *run) play(faults []Fault) {
 	r.World.Run(r.cfg.Length)
 	r.faulty = false
 	r.healAll()
+	for _, m := range r.Members {
+		upgrade(m)
+	}
 	if minority != nil && r.Violation == nil {
 		r.demandProgress(*minority)
 	}

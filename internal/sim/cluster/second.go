@@ -1,0 +1,36 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/synod/synod/internal/engine"
+)
+
+// Founders that are all wiped while their cluster is out of reach found a second one.
+// Nothing can prevent that, so the checkers leave its members out, and take no answer of
+// theirs for one. They still require each to come back, as they require every member to.
+
+// Second reports whether the member's present or last boot is in a second cluster.
+func (m *Member) Second() bool { return m.machine != nil && m.machine.unwatched }
+
+// leavesCluster is asked at each boot, once the member has a cluster.
+func (m *Member) leavesCluster(self engine.NodeID) bool {
+	c, id := m.cluster, m.replica.ClusterID()
+	if c.id == 0 {
+		c.id = id
+	}
+	if id == c.id {
+		return false
+	}
+	if !c.SecondClusters || !m.wiped {
+		c.Violate(Agreement, "%s has founded a second cluster, as %x", m.Name, uint64(self))
+	}
+	c.Count(PathSecondCluster)
+	m.machine.unwatched, m.Incarnation = true, 0
+	return true
+}
+
+// hasSecond reports whether some members have cause to refuse each other.
+func (c *Cluster) hasSecond() bool {
+	return slices.ContainsFunc(c.Members, (*Member).Second) || c.yielded
+}
