@@ -43,6 +43,7 @@ type cluster struct {
 	endpoints []string
 	nodes     []*synod.Node
 	servers   []*etcdapi.Server
+	stores    []*store.Store
 }
 
 func newCluster(size int) *cluster {
@@ -59,6 +60,7 @@ func newCluster(size int) *cluster {
 		server := etcdapi.New(node, st, etcdapi.Config{})
 		go func() { _ = server.Serve(l) }()
 		c.endpoints, c.nodes, c.servers = append(c.endpoints, l.Addr().String()), append(c.nodes, node), append(c.servers, server)
+		c.stores = append(c.stores, st)
 	}
 	return c
 }

@@ -21,7 +21,7 @@ var (
 	// can no longer tell. The same doubt remains when the write's context ends.
 	ErrOutcomeUnknown = status.Error(codes.Unknown, "once: the write may have run, and the cluster can no longer tell")
 	// ErrResultLost means that the write ran, but its result was too large to
-	// keep for a retry, or to send.
+	// send, or to keep for a retry once its history had been compacted.
 	ErrResultLost = oncewire.ErrResultLost
 )
 

@@ -193,14 +193,32 @@ func TestNoHintLeadsBeyondTheEndpoints(t *testing.T) {
 	}
 }
 
-func TestAResultTooLargeToKeep(t *testing.T) {
+func TestARetryGetsALargeReplyUntilItIsCompacted(t *testing.T) {
 	t.Parallel()
-	ctx, c := start(t, 1)
+	ctx, c := start(t, 3)
 	client := connect(t, c.endpoints, nil)
 	must(client.Put(ctx, "large", strings.Repeat("x", 1<<20)))
 	ops := append(slices.Repeat([]clientv3.Op{clientv3.OpGet("large")}, 49), clientv3.OpPut("k", "v"))
-	_, err := connect(t, c.endpoints, loseFirstReplies(pass)).Txn(ctx).Then(ops...).Commit()
-	same(t, "lost, and the version", []any{errors.Is(err, once.ErrResultLost), version(ctx, client, "k")}, "[true 1]")
+	r := must(connect(t, c.endpoints, loseFirstReplies(pass)).Txn(ctx).Then(ops...).Commit())
+	same(t, "the value, and the version", []any{len(r.Responses[48].GetResponseRange().Kvs[0].Value), version(ctx, client, "k")}, []any{1 << 20, 1})
+
+	compacted := false
+	_, err := connect(t, c.endpoints, func(attempt context.Context, method string, send func(context.Context, ...grpc.CallOption) error) error {
+		if compacted || !strings.HasSuffix(method, "/Txn") {
+			return send(attempt)
+		}
+		must(0, send(context.WithoutCancel(attempt)))
+		revision := must(client.Put(ctx, "large", "")).Header.Revision
+		must(client.Compact(ctx, revision))
+		for i, node := range c.nodes {
+			for swept := false; !swept; time.Sleep(5 * time.Millisecond) {
+				must(0, node.Read(ctx, func() { swept = c.stores[i].Peek().Swept(revision) }))
+			}
+		}
+		compacted = true
+		return status.Error(codes.Unavailable, "the reply was lost")
+	}).Txn(ctx).Then(ops...).Commit()
+	same(t, "lost, and the version", []any{errors.Is(err, once.ErrResultLost), version(ctx, client, "k")}, "[true 2]")
 }
 
 func TestCallsEnd(t *testing.T) {

@@ -17,16 +17,19 @@ var errResultLost = oncewire.ErrResultLost
 
 // storeErrors has etcd's words for the store's errors. Clients match the text.
 var storeErrors = map[error]error{
-	store.ErrCompacted:      rpctypes.ErrGRPCCompacted,
-	store.ErrFutureRevision: rpctypes.ErrGRPCFutureRev,
-	store.ErrKeyNotFound:    rpctypes.ErrGRPCKeyNotFound,
-	store.ErrLeaseNotFound:  rpctypes.ErrGRPCLeaseNotFound,
-	store.ErrLeaseExists:    rpctypes.ErrGRPCLeaseExist,
-	store.ErrTTLTooLarge:    rpctypes.ErrGRPCLeaseTTLTooLarge,
-	store.ErrNoSpace:        rpctypes.ErrGRPCNoSpace,
-	store.ErrCorrupt:        rpctypes.ErrGRPCCorrupt,
-	store.ErrTooManyAlarms:  status.Error(codes.ResourceExhausted, "synod: "+store.ErrTooManyAlarms.Error()),
-	store.ErrResultTooLarge: errResultLost,
+	store.ErrCompacted:       rpctypes.ErrGRPCCompacted,
+	store.ErrFutureRevision:  rpctypes.ErrGRPCFutureRev,
+	store.ErrKeyNotFound:     rpctypes.ErrGRPCKeyNotFound,
+	store.ErrLeaseNotFound:   rpctypes.ErrGRPCLeaseNotFound,
+	store.ErrLeaseExists:     rpctypes.ErrGRPCLeaseExist,
+	store.ErrTTLTooLarge:     rpctypes.ErrGRPCLeaseTTLTooLarge,
+	store.ErrNoSpace:         rpctypes.ErrGRPCNoSpace,
+	store.ErrCorrupt:         rpctypes.ErrGRPCCorrupt,
+	store.ErrTooManyAlarms:   status.Error(codes.ResourceExhausted, "synod: "+store.ErrTooManyAlarms.Error()),
+	store.ErrResultTooLarge:  errResultLost,
+	store.ErrResultLost:      errResultLost,
+	store.ErrComparesTooMuch: status.Error(codes.InvalidArgument, "synod: "+store.ErrComparesTooMuch.Error()),
+	store.ErrCopiesTooMuch:   status.Error(codes.InvalidArgument, "synod: "+store.ErrCopiesTooMuch.Error()),
 }
 
 func storeError(err error) error {

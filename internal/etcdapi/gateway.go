@@ -37,6 +37,7 @@ type gateway struct {
 	mux  *runtime.ServeMux
 	conn *grpc.ClientConn
 
+	budget       *replyBudget
 	running      context.Context
 	bodyBytes    atomic.Int64 // of the requests in progress
 	maxBodyBytes int64
@@ -63,7 +64,7 @@ func (s *Server) startGateway() *gateway {
 		panic(err) // nothing above depends on input
 	}
 	s.background.Go(func() { _ = s.grpc.Serve(pipe) }) // a pipe fails only by closing
-	return &gateway{mux: mux, conn: conn, running: s.running, maxBodyBytes: int64(s.cfg.MaxCallBytes)}
+	return &gateway{mux: mux, conn: conn, budget: s.budget, running: s.running, maxBodyBytes: int64(s.cfg.MaxCallBytes)}
 }
 
 // ServeHTTP reads the whole body first, even that of a stream. HTTP/1 clients send
@@ -87,6 +88,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	r.Body = io.NopCloser(strings.NewReader(body))
+	defer g.budget.followJSON(r)()
 	g.mux.ServeHTTP(w, r)
 }
 

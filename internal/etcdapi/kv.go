@@ -20,13 +20,13 @@ type kvService struct {
 }
 
 // write proposes op, which was parsed from r.
-func (s kvService) write(ctx context.Context, r proto.Message, op store.Op) (store.Result, error) {
+func (s kvService) write(ctx context.Context, r proto.Message, op store.Op) (outcome, error) {
 	cmd := store.Encode(op)
 	// No request is four times the size of its command, so most need no measuring.
 	if room := s.cfg.Upkeep.requestBytes() - envelopeBytes; len(cmd) > room/4 && proto.Size(r) > room {
-		return store.Result{}, rpctypes.ErrGRPCRequestTooLarge
+		return outcome{}, rpctypes.ErrGRPCRequestTooLarge
 	}
-	return s.proposeCommand(ctx, cmd)
+	return s.transact(ctx, op, cmd, s.submit)
 }
 
 func (s kvService) Put(ctx context.Context, r *pb.PutRequest) (*pb.PutResponse, error) {
@@ -38,7 +38,7 @@ func (s kvService) Put(ctx context.Context, r *pb.PutRequest) (*pb.PutResponse, 
 	if err != nil {
 		return nil, err
 	}
-	return putReply(s.header(res.Revision), &res), nil
+	return budgeted(s.budget, res.share, putReply(s.header(res.Revision), &res.Result)), nil
 }
 
 func (s kvService) DeleteRange(ctx context.Context, r *pb.DeleteRangeRequest) (*pb.DeleteRangeResponse, error) {
@@ -50,7 +50,7 @@ func (s kvService) DeleteRange(ctx context.Context, r *pb.DeleteRangeRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	return deleteReply(s.header(res.Revision), &res), nil
+	return budgeted(s.budget, res.share, deleteReply(s.header(res.Revision), &res.Result)), nil
 }
 
 func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, error) {
@@ -58,16 +58,16 @@ func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, 
 	if err != nil {
 		return nil, err
 	}
-	var res store.Result
+	var res outcome
 	if txn.ReadOnly() {
-		res, err = s.readTxn(ctx, txn, serializable(r))
+		res.Result, err = s.readTxn(ctx, txn, serializable(r))
 	} else {
 		res, err = s.write(ctx, r, txn)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return txnReply(s.header(res.Revision), txn, &res), nil
+	return budgeted(s.budget, res.share, txnReply(s.header(res.Revision), txn, &res.Result)), nil
 }
 
 func (s kvService) readTxn(ctx context.Context, txn *store.Txn, serializable bool) (store.Result, error) {

@@ -133,7 +133,9 @@ func (q *queues) join(ctx context.Context, name, value []byte, lease int64) (*pl
 	put := &store.Put{Key: p.key, Value: value, Lease: lease}
 	own, head := &store.Range{Span: store.Span{Key: p.key}, KeysOnly: true}, headOf(p.queue)
 	head.KeysOnly = true
-	res, err := q.decide(ctx, &store.Txn{If: p.is(store.FieldCreateRevision, 0), Then: []store.Op{put}, Else: []store.Op{own, head, put}})
+	txn := &store.Txn{If: p.is(store.FieldCreateRevision, 0), Then: []store.Op{put}, Else: []store.Op{own, head, put}}
+	res, err := q.transact(ctx, txn, store.Encode(txn), q.node.Propose)
+	res.share.release() // the keys go to no client
 	if err != nil {
 		return nil, err
 	}

@@ -17,11 +17,7 @@ func (s *Server) header(revision int64) *pb.ResponseHeader {
 
 // propose replicates req and returns its result.
 func (s *Server) propose(ctx context.Context, req store.Request) (store.Result, error) {
-	return s.proposeCommand(ctx, store.Encode(req))
-}
-
-func (s *Server) proposeCommand(ctx context.Context, cmd []byte) (store.Result, error) {
-	return resultOf(s.submit(ctx, cmd))
+	return resultOf(s.submit(ctx, store.Encode(req)))
 }
 
 // resultOf decodes the node's answer to a proposal.

@@ -98,6 +98,8 @@ type Server struct {
 	calls, callBytes, streams atomic.Int64
 	deadlines                 deadlines
 	counts                    countCache
+	budget                    *replyBudget
+	hold                      atomic.Pointer[store.Hold] // the latest
 	hub                       *hub
 	upkeep                    upkeep
 	filled                    chan struct{} // closed once the store is a state that the cluster has had
@@ -120,6 +122,8 @@ func New(node *synod.Node, st *store.Store, cfg Config) *Server {
 	s.running, s.stop = context.WithCancelCause(context.Background())
 	s.accepting, s.stopAccepting = context.WithCancel(context.Background())
 	s.deadlines.init(s.cfg.RequestTimeout)
+	s.budget = newReplyBudget(s.cfg.RequestTimeout)
+	node.ReadLocal(func() { st.PublishHolds(s.hold.Store) })
 	s.hub = newHub(s)
 	meters, metrics := s.newMetrics()
 	s.grpc, s.meters = s.newGRPC(meters), meters
@@ -140,6 +144,7 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 	g := grpc.NewServer(
 		grpc.ChainUnaryInterceptor(meters.calls(s.admitCall), s.gateCall, s.hintLeader),
 		grpc.ChainStreamInterceptor(meters.streams(s.admitStream), s.gateStream),
+		grpc.ForceServerCodecV2(s.budget.codec()),
 		grpc.ConnectionTimeout(settingsTimeout),
 		grpc.MaxHeaderListSize(2*maxHeaderBytes), // room for what the gateway passes on
 		grpc.MaxRecvMsgSize(maxMessageBytes),

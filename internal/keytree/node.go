@@ -21,6 +21,8 @@ type node[T any] struct {
 
 	size int // items in the leaves below
 	mark *mark
+	// extent is nil unless the node has been sifted since it last changed.
+	extent *Extent
 
 	// The prefix and the heads lie here if they fit, which saves a search two waits for main memory.
 	prefixRoom [32]byte
@@ -37,12 +39,14 @@ func sizeOf[T any](nodes []*node[T]) (size int) {
 	return size
 }
 
-// own returns the node at a place, after putting a copy there if it is shared.
+// own returns the node at a place for changing, after putting a copy there if it is shared.
 func (t *Tree[T]) own(place **node[T]) *node[T] {
 	if n := *place; n.mark != t.mark {
 		c := &node[T]{size: n.size, mark: t.mark, children: slices.Clone(n.children), items: slices.Clone(n.items), bounds: slices.Clone(n.bounds)}
 		c.prefix, c.heads = append(c.prefixRoom[:0], n.prefix...), append(c.headRoom[:0], n.heads...)
 		*place = c
+	} else if n.extent != nil {
+		n.extent = nil
 	}
 	return *place
 }

@@ -95,7 +95,9 @@ func (r *Replica) restore() {
 
 func (r *Replica) changeState(change func(process.Disk, *apply.State) error) {
 	state, doubting := r.applying.state, r.doubting()
+	session := r.proposals.session
 	r.run(process.LaneState, func(disk process.Disk) (completion, error) {
+		state.Await(session)
 		if err := change(disk, state); err != nil {
 			return nil, err
 		}
@@ -113,6 +115,9 @@ func (r *Replica) stateChanged(report apply.Report) {
 	old := a.membership
 	a.busy, a.applied, a.membership = false, report.Slot, report.Membership
 	a.time, a.wake, a.waiting = report.Time, report.Wake, report.Waiting
+	if !r.wary() { // wary members take their snapshots by the log alone
+		r.snapshots.logBytes += report.Excess
+	}
 	if report.Sessions != nil {
 		a.sessions = report.Sessions
 		a.listing++

@@ -1,12 +1,16 @@
 package store
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/synod/synod/internal/machine"
+	cluster "github.com/synod/synod/internal/version"
 )
 
 func digestOf(t failer, v *View) Digest {
@@ -96,7 +100,26 @@ func TestAnAuditIsOfTheStateAtItsCommand(t *testing.T) {
 }
 
 func TestDigestCoversTheWholeStore(t *testing.T) {
-	seen := []Digest{digestOf(t, sample(t).Peek())}
+	for _, v := range []cluster.Number{cluster.V1, cluster.V2} {
+		checkDigestCovers(t, func() *View { s := sample(t); s.UseVersion(v); return s.Peek() })
+	}
+}
+
+func TestDigestIsLogicalFromVersion2(t *testing.T) {
+	s := sample(t)
+	same(t, "at version 1", fmt.Sprintf("%x", digestOf(t, s.Peek())), fmt.Sprintf("%x", sha256.Sum256(append(appendInts(nil, s.state.Bytes()), snapshotOf(t, s.Peek())...))))
+	s.UseVersion(cluster.V2)
+	const pinned = "e5e76932b4dbcd1a0e5d6398c16e8df64ad2db0f15fcc7357db5a23ecf1cd184" // members of different releases must agree
+	same(t, "at version 2", fmt.Sprintf("%x", digestOf(t, s.Peek())), pinned)
+
+	before := snapshotOf(t, s.Peek())
+	s.compactAtOnce(s.state.Compacted())
+	same(t, "the sweep has changed the snapshot", bytes.Equal(snapshotOf(t, s.Peek()), before), false)
+	same(t, "after the sweep", fmt.Sprintf("%x", digestOf(t, s.Peek())), pinned)
+}
+
+func checkDigestCovers(t *testing.T, sampled func() *View) {
+	seen := []Digest{digestOf(t, sampled())}
 	for name, damage := range map[string]func(*View){
 		"a key":        func(v *View) { v.get([]byte("b"), 5)[keyOffset]++ },
 		"an old value": func(v *View) { v.get([]byte("a"), 4).keyValue().Value[0]++ },
@@ -105,7 +128,7 @@ func TestDigestCoversTheWholeStore(t *testing.T) {
 		"the bytes":    func(v *View) { v.space.total++ },
 		"the quota":    func(v *View) { v.space.quota++ },
 	} {
-		v := sample(t).Peek()
+		v := sampled()
 		damage(v)
 		same(t, "missed "+name, slices.Contains(seen, digestOf(t, v)), false)
 		seen = append(seen, digestOf(t, v))

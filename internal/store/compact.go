@@ -68,6 +68,7 @@ func (v *View) nextSweep() (at time.Duration, ok bool) {
 func (s *Store) sweepSome() {
 	v := &s.state
 	if v.sweep.target > v.history.floor && v.now >= v.sweep.due {
+		s.holdPresent()
 		v.history.floor = v.sweep.target
 		v.scheduleSweep()
 	}

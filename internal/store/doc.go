@@ -16,6 +16,14 @@
 // starts from live and dead, and follows each key back through history. A
 // watcher is a cursor into history.
 //
+// # Cost
+//
+// Every member applies a command, and does so again at each restart. So from cluster
+// version 2 on, applying reads at most 1 KiB for the reply. Beyond that the result is an
+// outline, and the member whose caller waits reads the rest from history: see [Reply] and
+// [Hold]. Compares over ranges use bounds kept in the index. What those cannot settle is
+// limited in cost.go. At version 1 a proposer gets the same by [Strip] and [View.Vet].
+//
 // # Upkeep
 //
 // The quota is part of the state, so all members refuse the same write. So is the

@@ -57,7 +57,7 @@ func FuzzResult(f *testing.F) {
 		var res Result
 		var err error
 		allocs.AtMost(t, decodeFactor, len(data), func() { res, err = DecodeResult(data) })
-		if err == nil && !bytes.Equal(encodeResult(&res, 0), data) {
+		if err == nil && !bytes.Equal(encodeResult(&res, 0), data) || errors.Is(err, ErrOutline) && !bytes.Equal(encodeResult(&res, ErrOutline), data) {
 			t.Fatalf("%+v has two encodings", res)
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"io"
 
+	cluster "github.com/synod/synod/internal/version"
 	"github.com/synod/synod/internal/wire"
 )
 
@@ -14,14 +15,17 @@ type Interrupt func() error
 // A Digest stands for a whole state.
 type Digest [sha256.Size]byte
 
-// Digest hashes all that a snapshot holds, and the count of bytes, which one does
-// not. Members' digests are equal only at the same place in the log. It fails only
-// if it is interrupted.
-//
-// A new snapshot format must leave this as it is, or be reported by a new kind of
-// command. Otherwise members would seem to differ during an upgrade.
+// Digest hashes the state's logical content. At cluster version 1 it hashes a snapshot
+// instead, and the count of bytes, which that does not hold. Members' digests are equal
+// only at the same place in the log. It fails only if it is interrupted.
 func (v *View) Digest(interrupt Interrupt) (Digest, error) {
 	h := sha256.New()
+	if v.clusterVersion >= cluster.V2 {
+		out := recordWriter{w: interruptible{interrupt, h}}
+		v.writeContent(&out)
+		out.flush()
+		return Digest(h.Sum(nil)), out.err
+	}
 	h.Write(wire.AppendInt(nil, v.Bytes()))
 	_, err := v.WriteTo(interruptible{interrupt, h})
 	return Digest(h.Sum(nil)), err

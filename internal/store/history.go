@@ -28,6 +28,14 @@ type chunk [chunkLen]change
 type queue struct {
 	chunks      []*chunk // chunks[0] holds first
 	first, next uint64
+	// hidden is how many of the newest changes a read is to take for not yet made. It
+	// is zero except in a copy that reads from the middle of a transaction.
+	hidden uint64
+}
+
+// later reports whether v is too new for a reader of revision rev.
+func (q *queue) later(v version, rev int64) bool {
+	return v.revision() > rev || v.serial() >= q.next-q.hidden
 }
 
 func (q *queue) cell(serial uint64) *change {
@@ -72,9 +80,9 @@ func (q *queue) previous(v version) version {
 // rewind follows v's key back to its newest version of revision rev or earlier,
 // which may be a tombstone, or nil.
 func (q *queue) rewind(v version, rev int64) version {
-	for v != nil && v.revision() > rev {
+	for v != nil && q.later(v, rev) {
 		if v.serial() >= q.first+v.skip() {
-			if earlier := q.at(v.serial() - v.skip()); earlier.revision() > rev {
+			if earlier := q.at(v.serial() - v.skip()); q.later(earlier, rev) {
 				v = earlier
 			}
 		}

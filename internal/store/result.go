@@ -3,7 +3,7 @@ package store
 import "github.com/synod/synod/internal/wire"
 
 // An Error is the store's answer to a request that it did not carry out, with
-// the one exception of ErrResultTooLarge.
+// the exceptions of ErrResultTooLarge, ErrResultLost and ErrOutline.
 type Error byte
 
 // The errors. Their numbers are part of the result format.
@@ -19,6 +19,11 @@ const (
 	ErrCorrupt
 	ErrTooManyAlarms
 	ErrResultTooLarge
+	// ErrOutline comes with a result, whose keys have yet to be read. See [Store.Reply].
+	ErrOutline
+	ErrResultLost
+	ErrComparesTooMuch
+	ErrCopiesTooMuch
 	errLimit
 )
 
@@ -34,6 +39,11 @@ var errorText = [errLimit]string{
 	ErrCorrupt:        "a CORRUPT alarm is raised",
 	ErrTooManyAlarms:  "too many alarms are raised",
 	ErrResultTooLarge: "the request was carried out, but its result is too large to return",
+	ErrOutline:        "the request was carried out, but its reply has not been read",
+	ErrResultLost:     "the request was carried out, but the history that its reply needs has been compacted",
+	ErrComparesTooMuch: "the transaction's compares go through too many keys one by one; " +
+		"compare fewer or narrower ranges, or test revisions with <, = or >",
+	ErrCopiesTooMuch: "the transaction's puts with ignore_value copy more than 16 MiB; split it",
 }
 
 func (e Error) Error() string { return errorText[e] }
@@ -55,12 +65,15 @@ func (res *Result) bare() bool {
 		res.Count == 0 && res.Lease == 0 && res.TTL == 0 && !res.More && !res.Succeeded
 }
 
-// encodeResult returns an error's number alone, or a zero and then the result.
+// hasResult reports whether a result follows this number.
+func (e Error) hasResult() bool { return e == 0 || e == ErrOutline }
+
+// encodeResult returns an error's number, or zero, and then the result if there is one.
 func encodeResult(res *Result, err Error) []byte {
-	if err != 0 {
+	if !err.hasResult() {
 		return []byte{byte(err)}
 	}
-	return res.appendTo(make([]byte, 1, 8))
+	return res.appendTo(append(make([]byte, 0, 8), byte(err)))
 }
 
 func (res *Result) appendTo(b []byte) []byte {
@@ -87,7 +100,7 @@ func DecodeResult(data []byte) (Result, error) {
 	r := wire.NewReader(data)
 	var res Result
 	refusal := readBelow(r, errLimit)
-	if refusal == 0 {
+	if refusal.hasResult() {
 		res = readResult(r, 0)
 	}
 	if err := r.Finish(); err != nil {

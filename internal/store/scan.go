@@ -13,10 +13,13 @@ func within(tree *keytree.Tree[version], span Span) iter.Seq[version] {
 	}
 }
 
+// present reports whether a reader of revision rev sees the live versions.
+func (v *View) present(rev int64) bool { return rev >= v.Revision() && v.history.changes.hidden == 0 }
+
 // get returns the version that key had at rev, or nil if it did not exist.
 func (v *View) get(key []byte, rev int64) version {
 	newest, ok := v.live.Get(key)
-	if !ok && rev < v.Revision() {
+	if !ok && !v.present(rev) {
 		newest, _ = v.dead.Get(key)
 	}
 	return v.history.changes.valueAt(newest, rev)
@@ -30,7 +33,7 @@ func (v *View) scan(span Span, rev int64) iter.Seq[version] {
 			if found := v.get(span.Key, rev); found != nil {
 				yield(found)
 			}
-		case rev >= v.Revision():
+		case v.present(rev):
 			within(v.live, span)(yield)
 		default:
 			v.scanOld(span, rev, yield)
@@ -109,11 +112,11 @@ func sizeOf(tree *keytree.Tree[version], span Span) int64 {
 // keys in the span.
 func (v *View) count(span Span, rev int64) int64 {
 	n := sizeOf(v.live, span)
-	if rev >= v.Revision() {
+	if v.present(rev) {
 		return n
 	}
 	changes := &v.history.changes
-	since := changes.endOf(rev)
+	since := min(changes.endOf(rev), changes.next-changes.hidden)
 	if int64(changes.next-since) > n+sizeOf(v.dead, span) {
 		n = 0
 		for range v.scan(span, rev) {

@@ -137,7 +137,8 @@ func (s *Store) Restore(r io.Reader) error {
 	if err := l.load(); err != nil {
 		return fmt.Errorf("reading the store's snapshot: %w", err)
 	}
-	*s = Store{state: l.view}
+	s.holdPresent()
+	*s = Store{state: l.view, holds: s.holds}
 	return nil
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"io"
+	"math"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -40,9 +41,14 @@ type Store struct {
 	audited *View
 	// verdicts are those of earlier audits, as far as this copy has seen them.
 	verdicts map[uint64]Verdict
+	holds    holds
+	excess   int64 // since it was last taken
 }
 
-var _ machine.TimedMachine = (*Store)(nil)
+var (
+	_ machine.TimedMachine = (*Store)(nil)
+	_ machine.Frugal       = (*Store)(nil)
+)
 
 // New returns an empty store, at revision 1.
 func New() *Store { return &Store{state: emptyView()} }
@@ -96,24 +102,33 @@ func (v *View) Compacted() int64 { return v.history.compacted }
 
 // Apply runs a command made by [Encode], and returns bytes for [DecodeResult].
 func (s *Store) Apply(cmd machine.Command) []byte {
+	result, _ := s.ApplyWithin(cmd, math.MaxInt)
+	return result
+}
+
+// ApplyWithin implements [machine.Frugal].
+func (s *Store) ApplyWithin(cmd machine.Command, room int) (result []byte, built bool) {
 	req, err := decode(cmd.Data)
 	if err != nil {
-		return encodeResult(nil, ErrMalformed)
+		return encodeResult(nil, ErrMalformed), true
 	}
 	if refusal := s.state.checkAlarms(req); refusal != 0 {
-		return encodeResult(nil, refusal)
+		return encodeResult(nil, refusal), true
 	}
 	s.frozen = nil
 	s.state.now = max(s.state.now, cmd.Time)
-	res, refusal := s.run(req, cmd.Slot)
+	res, refusal := s.run(req, cmd.Slot, room)
+	if refusal == errUnwanted {
+		return nil, false
+	}
 	res.Revision = s.state.Revision()
-	return encodeResult(&res, refusal)
+	return encodeResult(&res, refusal), true
 }
 
-func (s *Store) run(req Request, slot uint64) (Result, Error) {
+func (s *Store) run(req Request, slot uint64, room int) (Result, Error) {
 	switch req := req.(type) {
 	case Op:
-		return s.transact(req)
+		return s.transact(req, room)
 	case *Compact:
 		return Result{}, s.compact(req.Revision)
 	case *Grant:
@@ -121,6 +136,9 @@ func (s *Store) run(req Request, slot uint64) (Result, Error) {
 	case *Revoke:
 		return Result{}, s.revoke(req.ID)
 	case *Renew:
+		if len(req.IDs) > maxRenewed && s.state.clusterVersion >= cluster.V2 {
+			return Result{}, ErrMalformed
+		}
 		return s.renew(req.IDs), 0
 	case *SetAlarm:
 		return s.state.setAlarm(req.Alarm, req.Raised)

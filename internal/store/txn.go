@@ -1,10 +1,9 @@
 package store
 
-import "slices"
-
-// maxResultBytes bounds the keys and values in one command's result, which every
-// member builds: a small transaction can ask for the whole store many times.
-const maxResultBytes = 256 << 20
+import (
+	"math"
+	"slices"
+)
 
 // A transaction runs one Op in two passes. The first evaluates every compare,
 // nested ones too, against the state before any write, and finds any reason to
@@ -12,21 +11,29 @@ const maxResultBytes = 256 << 20
 type transaction struct {
 	view     *View
 	writer   writer // unset if there are only reads
+	sifts    bool   // it may sift the index, which only the store's own state allows
 	outcomes []bool // of the transactions still to run, in order
-	size     int    // of the result so far
 	adds     int64  // the most bytes that its puts take
+	cost     cost
+	reads    gathering
 }
 
-func (s *Store) transact(op Op) (Result, Error) {
-	t := transaction{view: &s.state, writer: s.begin()}
-	if refusal := t.plan(op); refusal != 0 {
+// errUnwanted stands in for a result that was not built, since it is longer than its room.
+const errUnwanted = errLimit
+
+func (s *Store) transact(op Op, room int) (Result, Error) {
+	v := &s.state
+	t := transaction{view: v, writer: s.begin(), sifts: true, cost: v.allowedCost(), reads: v.gatherFor(room)}
+	refusal := t.plan(op)
+	if s.excess += t.cost.compared * comparedBytes; refusal != 0 {
 		return Result{}, refusal
 	}
-	if t.adds > 0 && s.state.excuses(op) {
-		s.state.space.excused++
-	} else if refusal := s.state.claim(t.adds); refusal != 0 {
+	if t.adds > 0 && v.excuses(op) {
+		v.space.excused++
+	} else if refusal := v.claim(t.adds); refusal != 0 {
 		return Result{}, refusal
 	}
+	s.excess += t.cost.copied
 	return t.finish(op)
 }
 
@@ -35,7 +42,7 @@ func (v *View) Txn(txn *Txn) (Result, error) {
 	if !txn.ReadOnly() {
 		panic("store: a transaction that may write was run on a view")
 	}
-	t := transaction{view: v}
+	t := transaction{view: v, cost: unlimited(), reads: gathering{room: math.MaxInt}}
 	if refusal := t.plan(txn); refusal != 0 {
 		return Result{}, refusal
 	}
@@ -57,14 +64,17 @@ func (t *Txn) branch(succeeded bool) []Op {
 }
 
 func (t *transaction) finish(op Op) (Result, Error) {
-	res := t.run(op)
-	if t.overflowed() {
+	switch res := t.run(op); {
+	case t.reads.spilled && t.reads.outlines:
+		return res, ErrOutline
+	case t.reads.tooLarge():
 		return Result{}, ErrResultTooLarge
+	case t.reads.spilled:
+		return Result{}, errUnwanted
+	default:
+		return res, 0
 	}
-	return res, 0
 }
-
-func (t *transaction) overflowed() bool { return t.size > maxResultBytes }
 
 func (t *transaction) plan(op Op) Error {
 	switch op := op.(type) {
@@ -77,10 +87,12 @@ func (t *transaction) plan(op Op) Error {
 		_, refusal := t.view.resolve(op.Revision)
 		return refusal
 	case *Put:
-		t.adds += t.view.costOf(op)
-		return t.view.checkPut(op)
+		return t.planPut(op)
 	case *Txn:
-		succeeded := !slices.ContainsFunc(op.If, t.view.refutes)
+		succeeded := !slices.ContainsFunc(op.If, func(c Compare) bool { return !t.holds(&c) })
+		if refusal := t.cost.refusal(); refusal != 0 {
+			return refusal
+		}
 		t.outcomes = append(t.outcomes, succeeded)
 		for _, inner := range op.branch(succeeded) {
 			if refusal := t.plan(inner); refusal != 0 {
@@ -91,41 +103,31 @@ func (t *transaction) plan(op Op) Error {
 	return 0
 }
 
-func (v *View) checkPut(p *Put) Error {
+func (t *transaction) planPut(p *Put) Error {
+	v := t.view
+	t.adds += v.costOf(p)
 	if p.Lease != 0 && !v.hasLease(p.Lease) {
 		return ErrLeaseNotFound
 	}
-	if (p.IgnoreValue || p.IgnoreLease) && v.get(p.Key, v.Revision()) == nil {
+	if !p.IgnoreValue && !p.IgnoreLease {
+		return 0
+	}
+	switch old := v.get(p.Key, v.Revision()); {
+	case old == nil:
 		return ErrKeyNotFound
+	case p.IgnoreValue:
+		return t.cost.copy(len(old.keyValue().Value))
 	}
 	return 0
-}
-
-// refutes reports whether c fails. An empty span is compared as one key whose
-// numbers are all zero, and which has no value to stand in any relation.
-func (v *View) refutes(c Compare) bool {
-	operand := KeyValue{Value: c.Value, CreateRevision: c.Number, ModRevision: c.Number, Version: c.Number, Lease: c.Number}
-	fails := func(kv KeyValue) bool { return c.Relation&(Less<<(c.Field.compare(&kv, &operand)+1)) == 0 }
-	empty := true
-	for found := range v.scan(c.Span, v.Revision()) {
-		if fails(found.keyValue()) {
-			return true
-		}
-		empty = false
-	}
-	return empty && (c.Field == FieldValue || fails(KeyValue{}))
 }
 
 func (t *transaction) run(op Op) (res Result) {
 	switch op := op.(type) {
 	case *Range:
-		if !t.overflowed() {
-			rev, _ := t.view.resolve(op.Revision)
-			res = t.view.read(op, rev)
-		}
+		res = t.reads.read(t.view, op)
 	case *Put:
 		if old := t.writer.put(op); old != nil && op.PrevKV {
-			res.KVs = []KeyValue{old.keyValue()}
+			res.KVs = t.reads.add(nil, old)
 		}
 	case *Delete:
 		res = t.delete(op)
@@ -136,9 +138,6 @@ func (t *transaction) run(op Op) (res Result) {
 			res.Results = append(res.Results, t.run(inner))
 		}
 	}
-	for i := range res.KVs {
-		t.size += res.KVs[i].size()
-	}
 	res.Revision = t.view.Revision()
 	return res
 }
@@ -148,7 +147,7 @@ func (t *transaction) delete(d *Delete) (res Result) {
 		t.writer.remove(old)
 		res.Count++
 		if d.PrevKV {
-			res.KVs = append(res.KVs, old.keyValue())
+			res.KVs = t.reads.add(res.KVs, old)
 		}
 	}
 	return res

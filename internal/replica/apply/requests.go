@@ -38,31 +38,32 @@ type requests struct {
 	staleBytes int
 }
 
-// once runs the command unless its id has been seen.
-func (t *requests) once(c Command, now time.Duration, run func() []byte) Result {
+// once runs the command unless its id has been seen, and returns the result and its size.
+// run is told a size above which the table keeps no result.
+func (t *requests) once(c Command, now time.Duration, run func(keeps int) (Result, int)) (Result, int) {
 	if c.ID == TicketID {
-		return Result{Data: ticketAt(now)}
+		return sized(Result{Data: ticketAt(now)})
 	}
 	hash := sha256.Sum256(c.Data)
 	old := t.latest[placeOf(c.ID)]
 	switch {
 	case old != nil && old.id == c.ID && old.hash == hash:
-		return old.result
+		return sized(old.result)
 	case old != nil && !follows(c.ID, old.id), untimely(c.ID, now):
-		return Result{Code: IDReused}
+		return Result{Code: IDReused}, 0
 	case len(t.queue) >= maxRequests:
-		return Result{Code: IDsExhausted}
+		return Result{Code: IDsExhausted}, 0
 	}
-	result := Result{Data: run()}
+	result, size := run(max(smallResult, maxRequestBytes*3/4-t.bytes))
 	kept := result
-	if !t.hasRoom(len(result.Data)) {
+	if !t.hasRoom(size) {
 		kept = Result{Code: Forgotten}
 	}
 	t.add(&request{id: c.ID, hash: hash, ranAt: now, result: kept})
 	if old != nil && (len(t.queue) > 2*len(t.latest)+staleSlack || t.staleBytes > maxStaleBytes) {
 		t.sweep()
 	}
-	return result
+	return result, size
 }
 
 func (t *requests) hasRoom(size int) bool {

@@ -87,7 +87,7 @@ func (v *Salvage) run(u Bundle) {
 		return
 	}
 	for _, c := range u.Commands {
-		v.state.runCommand(c)
+		v.state.runCommand(c, 0)
 		v.Commands++
 	}
 }

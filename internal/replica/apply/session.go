@@ -76,19 +76,26 @@ func (s *session) admit(u Bundle) bool {
 	return !ran
 }
 
-// record notes that a bundle has run, and keeps its results if they fit.
-func (s *session) record(o Outcome) {
-	if s.bytes+sizeOf(o.Results) > maxSessionBytes {
+// forgotten returns r without its data.
+func (r Result) forgotten() Result {
+	if len(r.Data) > 0 {
+		return Result{Code: Forgotten}
+	}
+	return r
+}
+
+// record notes that a bundle has run, and keeps its results if all fit. It returns what it kept.
+func (s *session) record(o Outcome, fits bool) Outcome {
+	if !fits {
 		o.Results = slices.Clone(o.Results)
 		for i, r := range o.Results {
-			if len(r.Data) > 0 {
-				o.Results[i] = Result{Code: Forgotten}
-			}
+			o.Results[i] = r.forgotten()
 		}
 	}
 	s.bytes += sizeOf(o.Results)
 	at, _ := s.search(o.Seq)
 	s.outcomes = slices.Insert(s.outcomes, at, o)
+	return o
 }
 
 func (s *session) search(seq uint64) (int, bool) {

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ type State struct {
 	self    engine.NodeID
 	machine machine.StateMachine
 	timed   machine.TimedMachine // the same machine, if it keeps time
+	frugal  machine.Frugal       // likewise
 	archive *archive.Archive     // empty unless the machine is an archiving one
 
 	version    version.Number
@@ -23,8 +25,9 @@ type State struct {
 	sessions   []*session // in the order of their members' first opening
 	requests   requests
 
-	reader Reader
-	report Report // of the work since the last call of Report
+	awaited engine.Slot // the session whose callers wait
+	reader  Reader
+	report  Report // of the work since the last call of Report
 	// stopped is set once the log has gone beyond this release. Nothing more is applied.
 	stopped error
 }
@@ -42,12 +45,15 @@ type Report struct {
 	// Wake is the log time that the machine waits for, if Waiting.
 	Wake    time.Duration
 	Waiting bool
+	// Excess is that of a [machine.Frugal].
+	Excess int64
 }
 
 // New returns the state before slot 1, as seen by the given member.
 func New(self engine.NodeID, m machine.StateMachine, founding engine.Membership) *State {
 	timed, _ := m.(machine.TimedMachine)
-	return &State{version: version.V1, self: self, machine: m, timed: timed, archive: archive.New(nil), membership: founding}
+	frugal, _ := m.(machine.Frugal)
+	return &State{version: version.V1, self: self, machine: m, timed: timed, frugal: frugal, archive: archive.New(nil), membership: founding}
 }
 
 // UseArchive gives an archiving machine its archive, before anything else is done.
@@ -55,6 +61,10 @@ func (s *State) UseArchive(a *archive.Archive) {
 	s.archive = a
 	s.machine.(machine.ArchivingMachine).UseArchive(a)
 }
+
+// Await names this member's session of the present boot. Its results are reported whole.
+// Those of any other, as in a replay, are dropped at once unless the tables keep them.
+func (s *State) Await(session engine.Slot) { s.awaited = session }
 
 // Flush writes out what the machine has archived. It fails with version.ErrTooNew if
 // Apply has stopped at a version that this release does not speak.
@@ -96,6 +106,9 @@ func (s *State) Report() Report {
 	report.Version, report.Slot, report.Time, report.Membership = s.version, s.position.Slot, s.position.Time, s.membership
 	if s.timed != nil {
 		report.Wake, report.Waiting = s.timed.NextWake()
+	}
+	if s.frugal != nil {
+		report.Excess = s.frugal.TakeExcess()
 	}
 	return report
 }
@@ -171,22 +184,46 @@ func (s *State) run(u Bundle) {
 	if owner == nil || !owner.admit(u) {
 		return
 	}
+	awaited := u.Origin == s.self && u.Session == s.awaited
+	room := maxSessionBytes - owner.bytes
 	outcome := Outcome{Seq: u.Seq, Results: make([]Result, len(u.Commands))}
 	for i, c := range u.Commands {
-		outcome.Results[i] = s.runCommand(c)
+		wanted := room
+		if awaited {
+			wanted = math.MaxInt
+		}
+		result, size := s.runCommand(c, wanted)
+		if room -= size; room < 0 && !awaited {
+			result = result.forgotten()
+		}
+		outcome.Results[i] = result
 	}
-	owner.record(outcome)
-	if u.Origin == s.self {
+	kept := owner.record(outcome, room >= 0)
+	if awaited {
 		s.report.Outcomes = append(s.report.Outcomes, outcome)
+	} else if u.Origin == s.self {
+		s.report.Outcomes = append(s.report.Outcomes, kept)
 	}
 }
 
-func (s *State) runCommand(c Command) Result {
-	run := func() []byte {
-		return s.machine.Apply(machine.Command{Data: c.Data, Slot: uint64(s.position.Slot), Time: s.position.Time})
-	}
+// runCommand returns a command's result and its size. One of more than room bytes may be
+// Forgotten, and its size is then only known to be above room.
+func (s *State) runCommand(c Command, room int) (Result, int) {
 	if c.ID == "" {
-		return Result{Data: run()}
+		return s.callMachine(c, room)
 	}
-	return s.requests.once(c, s.position.Time, run)
+	return s.requests.once(c, s.position.Time, func(keeps int) (Result, int) { return s.callMachine(c, max(room, keeps)) })
 }
+
+func (s *State) callMachine(c Command, room int) (Result, int) {
+	cmd := machine.Command{Data: c.Data, Slot: uint64(s.position.Slot), Time: s.position.Time}
+	if s.frugal == nil {
+		return sized(Result{Data: s.machine.Apply(cmd)})
+	}
+	if data, built := s.frugal.ApplyWithin(cmd, room); built {
+		return sized(Result{Data: data})
+	}
+	return Result{Code: Forgotten}, max(room, 0) + 1
+}
+
+func sized(r Result) (Result, int) { return r, len(r.Data) }

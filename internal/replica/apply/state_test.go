@@ -48,6 +48,12 @@ func (s *State) next(at time.Duration, batch []byte) (results []Result) {
 
 func (s *State) ran() byte { return s.machine.(*echo).count }
 
+// try is once for a machine that always builds its result.
+func (t *requests) try(c Command, now time.Duration, run func() []byte) Result {
+	result, _ := t.once(c, now, func(int) (Result, int) { return sized(Result{Data: run()}) })
+	return result
+}
+
 func bundle(seq, floor uint64, id, data string) []byte {
 	return Bundle{Origin: 1, Session: 1, Seq: seq, Floor: floor, Commands: []Command{{ID: id, Data: []byte(data)}}}.Encode()
 }
@@ -79,17 +85,21 @@ func TestABundleRunsOnceAndNeverBelowTheFloor(t *testing.T) {
 }
 
 func TestSessionForgetsResultsThatDoNotFit(t *testing.T) {
-	var s session
-	s.record(Outcome{Seq: 1, Results: []Result{{Data: make([]byte, maxSessionBytes)}}})
-	results := []Result{{Data: []byte("x")}, {Code: IDReused}}
-	s.record(Outcome{Seq: 2, Results: results})
-	if kept := s.outcomes[1].Results; s.outcomes[0].Results[0].Code != Applied || kept[0].Code != Forgotten || kept[1].Code != IDReused {
+	state := opened()
+	state.Await(1)
+	state.next(0, bundle(1, 1, "id", ""))
+	s := state.session(1)
+	for seq := range uint64(maxSessionBytes / MaxCommandSize) {
+		state.next(0, bundle(2+seq, 2, "", string(make([]byte, MaxCommandSize))))
+	}
+	results := state.next(0, Bundle{Origin: 1, Session: 1, Seq: 9, Floor: 2, Commands: []Command{{Data: []byte("x")}, {ID: "id", Data: []byte("y")}}}.Encode())
+	if kept := s.outcomes[4].Results; s.outcomes[3].Results[0].Code != Applied || kept[0].Code != Forgotten || kept[1].Code != IDReused {
 		t.Errorf("kept %v", kept)
 	}
 	if string(results[0].Data) != "x" {
 		t.Error("the caller that is still waiting lost its result")
 	}
-	if s.admit(Bundle{Seq: 2, Floor: 2}) || s.bytes != 0 {
+	if s.admit(Bundle{Session: 1, Seq: 9, Floor: 9}) || s.bytes != 0 {
 		t.Errorf("the bundle may run again, or %d bytes are still counted", s.bytes)
 	}
 }
@@ -117,7 +127,7 @@ func TestRequestIDLastsExactlyItsLifetime(t *testing.T) {
 func TestFullRequestTableNeverRunsTwice(t *testing.T) {
 	table, runs := requests{bytes: maxRequestBytes}, 0
 	once := func(id string) Code {
-		return table.once(Command{ID: id}, 0, func() []byte { runs++; return []byte("x") }).Code
+		return table.try(Command{ID: id}, 0, func() []byte { runs++; return []byte("x") }).Code
 	}
 	codes := []Code{once("a"), once("a")}
 	table.queue = slices.Repeat(table.queue, maxRequests)

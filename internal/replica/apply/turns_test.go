@@ -34,7 +34,7 @@ func TestTurns(t *testing.T) {
 		{18 + life, Turn{Number: 257, Ticket: 18}, "x", Applied, 4},
 	} {
 		table.expire(c.at)
-		got := table.once(Command{ID: c.turn.ID(), Data: []byte(c.data)}, c.at, func() []byte { runs++; return []byte{runs} })
+		got := table.try(Command{ID: c.turn.ID(), Data: []byte(c.data)}, c.at, func() []byte { runs++; return []byte{runs} })
 		if got.Code != c.code || c.code == Applied && got.Data[0] != c.result {
 			t.Errorf("step %d: got %v; want code %d and result %d", i, got, c.code, c.result)
 		}
@@ -46,7 +46,7 @@ func TestTurns(t *testing.T) {
 
 func TestATicketIsTheLogTime(t *testing.T) {
 	var table requests
-	if got := ReadTicket(table.once(Command{ID: TicketID}, 77, nil).Data); got != 77 || len(table.queue) > 0 {
+	if got := ReadTicket(table.try(Command{ID: TicketID}, 77, nil).Data); got != 77 || len(table.queue) > 0 {
 		t.Errorf("the ticket is %d, and %d ids are remembered", got, len(table.queue))
 	}
 }
@@ -63,8 +63,8 @@ func TestTurnsFillNoTable(t *testing.T) {
 		size := random.IntN(len(results)) >> (n / 2000)
 		table.expire(now)
 		id := Turn{Caller: [16]byte{byte(random.IntN(callers))}, Number: n, Ticket: now}.ID()
-		table.once(Command{ID: id}, now, func() []byte { return results[:size] })
-		if again := table.once(Command{ID: id}, now, nil); again.Code != Applied || len(again.Data) != size {
+		table.try(Command{ID: id}, now, func() []byte { return results[:size] })
+		if again := table.try(Command{ID: id}, now, nil); again.Code != Applied || len(again.Data) != size {
 			t.Fatalf("turn %d is recalled with code %d", n, again.Code)
 		}
 		if len(table.queue) > 2*callers+staleSlack || table.staleBytes > maxStaleBytes {
@@ -86,8 +86,8 @@ func TestLargeResultsLeaveRoomForSmall(t *testing.T) {
 	table := requests{bytes: maxRequestBytes * 3 / 4}
 	for size, want := range map[int]Code{smallResult: Applied, smallResult + 1: Forgotten} {
 		c := Command{ID: string(rune(size))}
-		table.once(c, 0, func() []byte { return make([]byte, size) })
-		if got := table.once(c, 0, nil).Code; got != want {
+		table.try(c, 0, func() []byte { return make([]byte, size) })
+		if got := table.try(c, 0, nil).Code; got != want {
 			t.Errorf("a result of %d bytes is recalled with code %d", size, got)
 		}
 	}

@@ -28,6 +28,7 @@ type step struct {
 	command  *Command
 	slot     uint64
 	time     time.Duration
+	version  version.Number // of the cluster; zero stands for the first
 	by       string
 	restored bool // by had restored a snapshot on the way
 }
@@ -48,7 +49,8 @@ type machineWatch struct {
 	steps      int
 	restored   bool
 	restoreErr error
-	unwatched  bool  // its member is in a second cluster, so it is given no commands
+	unwatched  bool // its member is in a second cluster, so it is given no commands
+	version    version.Number
 	spoilt     int64 // spoiltBit or zero
 	archive    *archive.Archive
 }
@@ -93,6 +95,7 @@ func (w archiveWatch) UseArchive(a machine.Archive) {
 func (w archiveWatch) UseVersion(v version.Number) { w.of.UseVersion(v) }
 
 func (w *machineWatch) UseVersion(v version.Number) {
+	w.version = v
 	if m, ok := w.inner.(machine.Versioned); ok {
 		m.UseVersion(v)
 	}
@@ -114,7 +117,7 @@ func (w *machineWatch) take(s step) (first bool) {
 	c, h := w.member.cluster, &w.member.cluster.history
 	w.steps++
 	if first = w.steps > len(h.steps); first {
-		s.by, s.restored = w.member.Name, w.restored
+		s.by, s.restored, s.version = w.member.Name, w.restored, w.version
 		h.steps = append(h.steps, s)
 	} else if old := h.steps[w.steps-1]; old.command != s.command || old.slot != s.slot || old.time != s.time {
 		c.Violate(StateMachineSafety, "%s applied %v where %s applied %v", w.member.Name, s, w.author(old), old)

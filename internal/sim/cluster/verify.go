@@ -47,6 +47,9 @@ func (c *Cluster) Verify() {
 }
 
 func (c *Cluster) replay(plain machine.StateMachine, s step) {
+	if m, ok := plain.(machine.Versioned); ok && s.version != 0 {
+		m.UseVersion(s.version)
+	}
 	switch {
 	case s.command == nil:
 		plain.(machine.TimedMachine).Advance(s.time)

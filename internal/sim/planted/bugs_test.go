@@ -242,6 +242,32 @@ var defaultEngineBugs = []bug{
 		caughtBy: []string{cluster.ViewClosed},
 	},
 
+	// Replies that are read from history.
+	{
+		name:     "range-sees-later-writes",
+		breaks:   "A range in a transaction sees the writes that follow it there.",
+		file:     "store/reply.go",
+		old:      "v.history.changes.hidden = v.history.changes.next - serial",
+		new:      "",
+		caughtBy: []string{storesim.Results},
+	},
+	{
+		name:     "sweep-outruns-reply",
+		breaks:   "Compaction frees the history that a waiting caller's reply needs.",
+		file:     "store/compact.go",
+		old:      "s.holdPresent()",
+		new:      "",
+		caughtBy: []string{storesim.Results},
+	},
+	{
+		name:     "every-member-builds-replies",
+		breaks:   "Applying a command reads all that its reply needs.",
+		file:     "store/gather.go",
+		old:      "room: maxInlineBytes}",
+		new:      "room: maxResultBytes}",
+		caughtBy: []string{storesim.Cost},
+	},
+
 	// Watches.
 	{
 		name:     "watch-header-ahead-of-backlog",

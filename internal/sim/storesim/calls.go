@@ -38,23 +38,39 @@ type read struct {
 
 // write proposes a request. done, unless nil, gets nil if there was no answer.
 func (w *workload) write(m *cluster.Member, req store.Request, done func(*answer)) *cluster.Command {
+	return w.propose(m, req, false, done)
+}
+
+// propose is write, for a request that may be stripped of its reads.
+func (w *workload) propose(m *cluster.Member, req store.Request, strip bool, done func(*answer)) *cluster.Command {
 	newCommand, timeout, tries := w.NewCommand, patience, 1
 	if w.oneIn(3) {
 		newCommand, timeout, tries = w.NewRetriableCommand, shortPatience, maxTries
 	}
-	command := newCommand(store.Encode(req))
-	w.requests[command] = req
+	logged := req
+	if strip {
+		logged = store.Strip(req.(store.Op))
+	}
+	command := newCommand(store.Encode(logged))
+	w.requests[command], w.stripped[command] = req, strip
+	at := newAttempt(m, false)
 	sent, epoch, known := w.World.Now(), w.epoch, w.revision
 
 	var answered func([]byte, error)
 	answered = func(result []byte, err error) {
 		if tries--; errors.Is(err, replica.ErrOutcomeUnknown) && tries > 0 {
-			w.anyMember().Propose(command, timeout, answered)
+			next := w.anyMember()
+			at = newAttempt(next, true)
+			next.Propose(command, timeout, answered)
 			return
 		}
 		var a *answer
 		if err == nil {
 			a = new(decode(result))
+			if w.isOutline(command, *a) {
+				a.refusal = nil
+				w.completeLater(at, command, result)
+			}
 			w.learn(a, known)
 			w.ageLeases(sent, epoch)
 		}

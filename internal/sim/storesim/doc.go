@@ -4,6 +4,7 @@
 // The checkers share the store's request and result types, and none of its logic:
 //
 //	model.go, results.go  every answer against a naive store fed the agreed history
+//	replies.go            replies read from history, and the size of results
 //	registers.go          linearizability, from the clients' calls and returns
 //	watchcheck.go         every watch guarantee, against the naive store's changes
 //	leasecheck.go         when leases end, by the world's clocks

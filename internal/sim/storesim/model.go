@@ -136,6 +136,13 @@ func (m *model) compact(to int64) error {
 // refuse returns the first reason not to run op at all.
 func (m *model) refuse(op store.Op) error {
 	switch op := op.(type) {
+	case *store.Range:
+		if op.Revision > m.revision() {
+			return store.ErrFutureRevision
+		}
+		if op.Revision > 0 && op.Revision < m.compacted(m.revision()) {
+			return store.ErrCompacted
+		}
 	case *store.Put:
 		if op.Lease != 0 && m.lease(op.Lease) == nil {
 			return store.ErrLeaseNotFound

@@ -45,6 +45,8 @@ func (w *workload) drawPut(key []byte) *store.Put {
 		put.IgnoreLease = true
 	case n == 10:
 		put.IgnoreValue, put.Value = true, nil
+	case n == 11: // too long to be read while it is applied
+		put.Value = append(put.Value, make([]byte, 1200)...)
 	}
 	return put
 }
@@ -71,7 +73,7 @@ func (w *workload) drawTxn() *store.Txn {
 			case n == 0 && depth < 2:
 				ops = append(ops, draw(depth+1))
 			case n <= 1 || len(unwritten) == 0:
-				ops = append(ops, &store.Range{Span: w.drawSpan(plainSpans)})
+				ops = append(ops, w.drawRange())
 			case n == 2:
 				ops = append(ops, &store.Delete{Span: store.Span{Key: plainKeys[unwritten[0]]}, PrevKV: w.oneIn(2)})
 				unwritten = unwritten[1:]

@@ -22,10 +22,8 @@ func (w *workload) checkWrites() *model {
 			return
 		}
 		result, _ := command.Result()
-		got, req := decode(result), w.requests[command]
-		if want := truth.apply(req, got.Lease); !got.equal(want) {
-			w.Violate(Results, "the %T in slot %d gave %v, and a naive store gives %v", req, applied.Slot, got, want)
-		}
+		got := decode(result)
+		w.checkWrite(command, applied.Slot, got, truth.apply(w.requests[command], got.Lease))
 	})
 	return truth
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/synod/synod/internal/machine"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/version"
 )
 
 // A server is one boot of one member: the real store and its watch router. It
@@ -18,6 +19,9 @@ type server struct {
 	router   *store.Router
 	routed   int64   // the revision that the router has seen
 	leases   []int64 // as of the last step
+	version  version.Number
+	hold     *store.Hold // the latest
+	restores int
 }
 
 func (s *server) self() *server { return s }
@@ -32,7 +36,14 @@ func (s *server) route() {
 
 func (s *server) Apply(cmd machine.Command) []byte {
 	defer s.noteEndings(s.Peek().Revision())
-	return s.Store.Apply(cmd)
+	result := s.Store.Apply(cmd)
+	s.checkCost(cmd.Data, result)
+	return result
+}
+
+func (s *server) UseVersion(v version.Number) {
+	s.version = v
+	s.Store.UseVersion(v)
 }
 
 func (s *server) Advance(now time.Duration) {
@@ -52,6 +63,7 @@ func (s *server) noteEndings(revisionBefore int64) {
 
 func (s *server) Restore(r io.Reader) error {
 	err := s.Store.Restore(r)
+	s.restores++
 	s.leases = s.Peek().Leases()
 	if s.router.Watchers() > 0 {
 		s.workload.Count(PathWatchRestore)

@@ -18,6 +18,8 @@ const (
 	Linearizability = "linearizability"
 	// Results: every answer is the one that a naive store gives.
 	Results = "store-results"
+	// Cost: from cluster version 2 on, no result is much longer than its command.
+	Cost = "store-cost"
 
 	// WatchOrder: events come in order, once, and not from before the start.
 	WatchOrder = "watch-order"
@@ -44,6 +46,8 @@ const (
 const (
 	PathUnknownApplied = "unanswered-write-applied"
 	PathReadCompacted  = "read-compacted"
+	PathReplyRead      = "reply-read-from-history"
+	PathReplyHeld      = "reply-read-after-compaction"
 	PathLeaseExpired   = "lease-expired"
 	PathLeaseRevoked   = "lease-revoked"
 	PathLeaseElection  = "lease-across-election"
@@ -61,7 +65,7 @@ const (
 var Paths = []string{
 	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection,
 	PathWatchCompacted, PathWatchOvertaken, PathWatchRestore, PathWatchResumed, PathWatchAhead, PathWatchProgress,
-	PathWatchBacklog, PathWatchFragment,
+	PathReplyRead, PathReplyHeld, PathWatchBacklog, PathWatchFragment,
 }
 
 // settleLimit is how long a healed cluster may take to end its leases, and then
@@ -78,6 +82,8 @@ type workload struct {
 	leader    *cluster.Member // of that epoch
 
 	requests  map[*cluster.Command]store.Request
+	stripped  map[*cluster.Command]bool
+	replies   map[*cluster.Command][]reply
 	reads     []read
 	registers [registerCount]register
 	holders   []*holder // of the leases that have not ended
@@ -90,11 +96,16 @@ type workload struct {
 func New() search.Workload { return newWorkload() }
 
 func newWorkload() *workload {
-	return &workload{requests: map[*cluster.Command]store.Request{}, ended: map[int64]ending{}}
+	return &workload{
+		requests: map[*cluster.Command]store.Request{}, stripped: map[*cluster.Command]bool{},
+		replies: map[*cluster.Command][]reply{}, ended: map[int64]ending{},
+	}
 }
 
 func (w *workload) NewMachine() machine.StateMachine {
-	return &server{Store: store.New(), workload: w, router: store.NewRouter()}
+	s := &server{Store: store.New(), workload: w, router: store.NewRouter()}
+	s.PublishHolds(func(h *store.Hold) { s.hold = h })
+	return s
 }
 
 func (w *workload) Begin(c *cluster.Cluster) {
@@ -115,11 +126,11 @@ func (w *workload) Step(m *cluster.Member) {
 	case n < 35:
 		w.useRegister(m)
 	case n < 55:
-		w.write(m, w.drawPut(pick(w.random, plainKeys)), nil)
+		w.transact(m, w.drawPut(pick(w.random, plainKeys)))
 	case n < 59:
-		w.write(m, &store.Delete{Span: w.drawSpan(plainSpans), PrevKV: w.oneIn(2)}, nil)
+		w.transact(m, &store.Delete{Span: w.drawSpan(plainSpans), PrevKV: w.oneIn(2)})
 	case n < 69:
-		w.write(m, w.drawTxn(), nil)
+		w.transact(m, w.drawTxn())
 	case n < 79:
 		w.readFresh(m, w.drawRange(), nil)
 	case n < 87:

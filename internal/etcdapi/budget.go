@@ -1,0 +1,158 @@
+package etcdapi
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+)
+
+const (
+	// replyBudgetBytes bounds the replies to writes that are being built or sent. A
+	// larger reply has the budget to itself.
+	replyBudgetBytes = 64 << 20
+	// A reply of up to smallReplyBytes never waits.
+	smallReplyBytes = 64 << 10
+	// maxReplyWait bounds the wait for room, during which a call keeps old history in
+	// memory. A reply that is still unsent after as long again stops counting.
+	maxReplyWait = 2 * time.Minute
+
+	// jsonFactor is how many copies of a reply the gateway holds on the way to JSON.
+	jsonFactor = 5
+	// jsonCallKey is the metadata that names the HTTP request behind a call.
+	jsonCallKey = "synod-json-call"
+)
+
+// A replyBudget makes large replies take turns, so that memory does not grow with the number of calls.
+//
+// A reply counts against the member, and against its connection. If its client has not
+// taken it after patience, it counts against the connection alone. So a client that stops
+// reading goes on holding up its own calls, and no others.
+type replyBudget struct {
+	member   *semaphore.Weighted
+	patience time.Duration
+
+	mu    sync.Mutex
+	conns map[string]*connBudget // by the client's address
+
+	unsent    sync.Map // from a reply to its *share, until it is encoded
+	jsonCalls sync.Map // from a name to the context of an HTTP request
+}
+
+type connBudget struct {
+	*semaphore.Weighted
+	calls int // that hold a share or wait for one
+}
+
+func newReplyBudget(patience time.Duration) *replyBudget {
+	return &replyBudget{member: semaphore.NewWeighted(replyBudgetBytes), patience: patience, conns: map[string]*connBudget{}}
+}
+
+// A share is one reply's part of the budget. A nil one stands for a small reply.
+type share struct {
+	giveBack func()
+	// json says that it is released when its HTTP request ends, and not when gRPC has sent it.
+	json bool
+}
+
+// release may be called any number of times.
+func (s *share) release() {
+	if s != nil {
+		s.giveBack()
+	}
+}
+
+// reserve waits until there is room for a reply.
+func (b *replyBudget) reserve(call context.Context, bytes int64) (*share, error) {
+	if bytes <= smallReplyBytes {
+		return nil, nil
+	}
+	client, request := b.clientOf(call)
+	if request != nil {
+		bytes *= jsonFactor
+	}
+	bytes = min(bytes, replyBudgetBytes)
+	conn := b.join(client)
+	if err := acquireBoth(call, conn.Weighted, b.member, bytes); err != nil {
+		b.leave(client, conn)
+		return nil, err
+	}
+	freeMember := sync.OnceFunc(func() { b.member.Release(bytes) })
+	freeConn := sync.OnceFunc(func() { conn.Release(bytes); b.leave(client, conn) })
+	// gRPC does not say when a broken connection has dropped a reply, so the second timer is needed too.
+	overdue, abandoned := time.AfterFunc(b.patience, freeMember), time.AfterFunc(maxReplyWait, freeConn)
+	s := &share{json: request != nil, giveBack: func() {
+		overdue.Stop()
+		abandoned.Stop()
+		freeMember()
+		freeConn()
+	}}
+	if s.json {
+		context.AfterFunc(request, s.release)
+	}
+	return s, nil
+}
+
+func acquireBoth(call context.Context, first, second *semaphore.Weighted, bytes int64) error {
+	ctx, cancel := context.WithTimeout(call, maxReplyWait)
+	defer cancel()
+	if first.Acquire(ctx, bytes) == nil {
+		if second.Acquire(ctx, bytes) == nil {
+			return nil
+		}
+		first.Release(bytes)
+	}
+	if call.Err() != nil {
+		return rpctypes.ErrGRPCTimeout
+	}
+	return errResultLost
+}
+
+func (b *replyBudget) join(client string) *connBudget {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	conn := b.conns[client]
+	if conn == nil {
+		conn = &connBudget{Weighted: semaphore.NewWeighted(replyBudgetBytes)}
+		b.conns[client] = conn
+	}
+	conn.calls++
+	return conn
+}
+
+func (b *replyBudget) leave(client string, conn *connBudget) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if conn.calls--; conn.calls == 0 {
+		delete(b.conns, client)
+	}
+}
+
+// clientOf names a call's connection. For a call from the gateway, whose one connection
+// serves all its clients, it names the HTTP request and returns its context too.
+func (b *replyBudget) clientOf(call context.Context) (name string, request context.Context) {
+	for _, name := range metadata.ValueFromIncomingContext(call, jsonCallKey) {
+		if request, ok := b.jsonCalls.Load(name); ok {
+			return name, request.(context.Context)
+		}
+	}
+	if p, ok := peer.FromContext(call); ok {
+		name = p.Addr.String()
+	}
+	return name, nil
+}
+
+// followJSON lets the call that r leads to keep its share until r has been answered.
+func (b *replyBudget) followJSON(r *http.Request) (forget func()) {
+	name := rand.Text()
+	b.jsonCalls.Store(name, r.Context())
+	r.Header.Set(runtime.MetadataHeaderPrefix+jsonCallKey, name)
+	return func() { b.jsonCalls.Delete(name) }
+}

@@ -1,0 +1,159 @@
+package store
+
+import "cmp"
+
+// keyOverhead is about the memory that a key takes in a reply on its way out, besides its bytes.
+const keyOverhead = 320
+
+// A Reply is the result of an operation that has been applied, with its keys yet to be
+// read. It has a frozen view, so it can be built on any goroutine.
+//
+// An outline tells which branches ran and how many keys each deletion removed. History
+// has the changes in the order that they were made. Together they give the place in
+// history of every operation, and a read there sees the writes before it and no others.
+type Reply struct {
+	view    *View
+	op      Op
+	outline Result
+	first   uint64 // the serial of the operation's first change, or of the next if it made none
+}
+
+// Reply prepares to fill in the outline of op's result, which it takes over. hold may be nil.
+//
+// It fails with ErrResultLost if the history has gone. With a hold from before op was
+// applied, that takes a snapshot which skips both op and a compaction after it.
+func (s *Store) Reply(hold *Hold, op Op, outline Result) (*Reply, error) {
+	r := &Reply{op: op, outline: outline}
+	oldest := outline.Revision
+	changes := r.each(func(op Op, _ *Result, _ uint64) {
+		if q, ok := op.(*Range); ok && q.Revision > 0 {
+			oldest = min(oldest, q.Revision)
+		}
+	})
+	covers := func(v *View) bool { return v.history.floor <= oldest && outline.Revision <= v.Revision() }
+	for hold != nil && hold.view != nil && !covers(hold.view) {
+		hold = hold.next
+	}
+	switch {
+	case hold != nil && hold.view != nil:
+		r.view = hold.view
+	case covers(&s.state):
+		r.view = s.View()
+	default:
+		return nil, ErrResultLost
+	}
+	r.first = r.view.history.changes.endOf(outline.Revision) - changes
+	return r, nil
+}
+
+// each visits the ranges, puts and deletions that ran, each with the serial of the next
+// change as it began. It returns the serial after the last.
+func (r *Reply) each(visit func(op Op, res *Result, serial uint64)) uint64 {
+	return walk(r.op, &r.outline, r.first, visit)
+}
+
+func walk(op Op, res *Result, serial uint64, visit func(Op, *Result, uint64)) uint64 {
+	if txn, ok := op.(*Txn); ok {
+		for i, inner := range txn.branch(res.Succeeded) {
+			serial = walk(inner, &res.Results[i], serial, visit)
+		}
+		return serial
+	}
+	visit(op, res, serial)
+	return serial + changesOf(op, res)
+}
+
+func changesOf(op Op, res *Result) uint64 {
+	switch op.(type) {
+	case *Put:
+		return 1
+	case *Delete:
+		return uint64(res.Count)
+	}
+	return 0
+}
+
+// before returns the view as a reader of the operation with this serial needs it.
+func (r *Reply) before(serial uint64) *View {
+	v := *r.view
+	v.history.changes.hidden = v.history.changes.next - serial
+	return &v
+}
+
+// eachPrevious visits the versions that a write replaced, if its reply is to have them.
+func (r *Reply) eachPrevious(op Op, res *Result, serial uint64, visit func(KeyValue)) {
+	if _, reads := readBy(op); !reads {
+		return
+	}
+	for i := range changesOf(op, res) {
+		if old := r.view.history.changes.cell(serial + i).replaced; old != nil && !old.tombstone() {
+			visit(old.keyValue())
+		}
+	}
+}
+
+// Weigh returns about how much memory it takes to build the reply and send it, and takes
+// none itself. It fails only if it is interrupted.
+func (r *Reply) Weigh(interrupt Interrupt) (bytes int64, err error) {
+	r.each(func(op Op, res *Result, serial uint64) {
+		if err = interrupt(); err != nil || bytes > maxResultBytes {
+			return
+		}
+		if q, ok := op.(*Range); ok {
+			bytes += r.before(serial).weigh(q, cmp.Or(max(q.Revision, 0), res.Revision))
+		}
+		r.eachPrevious(op, res, serial, func(kv KeyValue) { bytes += weightOf(&kv) })
+	})
+	return bytes, err
+}
+
+func weightOf(kv *KeyValue) int64 { return int64(keyOverhead + len(kv.Key) + len(kv.Value)) }
+
+func (v *View) weigh(q *Range, rev int64) (bytes int64) {
+	if q.CountOnly {
+		return 0
+	}
+	var keys, largest int64
+	for found := range v.scan(q.Span, rev) {
+		kv := found.keyValue()
+		if q.KeysOnly {
+			kv.Value = nil
+		}
+		if q.admits(&kv) {
+			keys, bytes, largest = keys+1, bytes+weightOf(&kv), max(largest, weightOf(&kv))
+		}
+		if q.Limit > 0 && keys > q.Limit && q.stopsEarly() {
+			break
+		}
+	}
+	if q.Limit > 0 && keys > q.Limit {
+		return min(bytes, q.Limit*largest)
+	}
+	return bytes
+}
+
+// Build returns the whole result. It fails with ErrResultTooLarge, or if it is interrupted.
+func (r *Reply) Build(interrupt Interrupt) (_ Result, err error) {
+	size := 0
+	r.each(func(op Op, res *Result, serial uint64) {
+		if err = interrupt(); err != nil || size > maxResultBytes {
+			return
+		}
+		res.KVs = nil
+		if q, ok := op.(*Range); ok {
+			found := r.before(serial).read(q, cmp.Or(max(q.Revision, 0), res.Revision))
+			res.KVs, res.Count, res.More = found.KVs, found.Count, found.More
+		}
+		r.eachPrevious(op, res, serial, func(kv KeyValue) { res.KVs = append(res.KVs, kv) })
+		for i := range res.KVs {
+			size += res.KVs[i].size()
+		}
+	})
+	if err == nil && size > maxResultBytes {
+		err = ErrResultTooLarge
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return r.outline, nil
+}
