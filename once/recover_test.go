@@ -1,0 +1,48 @@
+package once_test
+
+import (
+	"context"
+	"errors"
+	"net"
+	"path/filepath"
+	"testing"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/once"
+)
+
+// succeed puts a cluster that is recovered from a sole member in its place. As after
+// a restore from a file, that has the store and no request ids.
+func (c *cluster) succeed(ctx context.Context) {
+	must(0, errors.Join(c.servers[0].Shutdown(ctx), c.nodes[0].Shutdown(ctx)))
+	st, dir, peer, clients := store.New(), filepath.Join(c.dir, "successor"), listen(), listen()
+	found := must(synod.Recover(ctx, filepath.Join(c.dir, "n0"), st))
+	must(0, synod.Restore(dir, synod.Seed{State: store.Successor{View: st.View()}, Time: found.Time, Dated: true}))
+	st = store.New()
+	node := must(synod.Start(synod.Config{Name: "n0", Dir: dir, Peers: []synod.Peer{{Name: "n0", Addr: peer.Addr().String()}}, Listeners: []net.Listener{peer}}, st))
+	server := etcdapi.New(node, st, etcdapi.Config{})
+	go func() { _ = server.Serve(clients) }()
+	c.endpoints[0], c.nodes[0], c.servers[0] = clients.Addr().String(), node, server
+}
+
+func TestARetryThatOutlivesItsClusterDoesNotRunAgain(t *testing.T) {
+	t.Parallel()
+	ctx, c := start(t, 1)
+	var client *clientv3.Client
+	recovered := false
+	client = connect(t, []string{c.endpoints[0]}, loseFirstReplies(func(attempt context.Context, _ string, send sender) error {
+		if !recovered {
+			c.succeed(ctx)
+			client.SetEndpoints(c.endpoints...)
+			recovered = true
+		}
+		return send(attempt)
+	}))
+	_, err := client.Put(ctx, "k", "v")
+	same(t, "the error", err, once.ErrOutcomeUnknown)
+	same(t, "runs", version(ctx, client, "k"), 1)
+}
