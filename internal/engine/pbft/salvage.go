@@ -42,7 +42,7 @@ func (p *PBFT) Salvage(survivors []engine.Engine) engine.Tail {
 		r.add(s, at)
 		tail.Last = max(tail.Last, s.stable.Slot)
 	}
-	r.notePast(at)
+	r.notePast(at, p.quorum())
 	for _, number := range slices.Sorted(maps.Keys(r.bySlot)) {
 		for rank, a := range r.ranked(number) {
 			held, stored := r.batchOf(number, a.entry)
@@ -98,14 +98,17 @@ func (r *remains) noteFresh(view message.View, from engine.Slot) {
 }
 
 // notePast is for survivors that keep no trace of the view which decided the last
-// slots. If the next entry is from before the latest view, and was proposed after
-// other slots than those, then a later view went on without it.
-func (r *remains) notePast(tip engine.Position) {
+// slots. If the next entry was proposed after other slots than those, then a later view
+// went on without it. A primary can lie about that, so an entry that has a quorum's
+// prepares, in the latest view that is known, is still believed.
+func (r *remains) notePast(tip engine.Position, quorum int) {
 	next := r.ranked(tip.Slot + 1)
 	if len(next) == 0 {
 		return
 	}
-	if a := next[0]; a.view < r.view && a.entry.Parent != parentOf(tip) && r.fresh[a.view] != 0 && r.fresh[a.view] <= tip.Slot+1 {
+	a := next[0]
+	inherited, believed := r.fresh[a.view] == 0 || r.fresh[a.view] > tip.Slot+1, a.view == r.view && a.votes >= quorum
+	if a.entry.Parent != parentOf(tip) && !inherited && !believed {
 		r.noteFresh(a.view+1, tip.Slot+1)
 	}
 }

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -78,7 +79,8 @@ func TestAQuorumOfSalvagesHoldsEachAcknowledgedWrite(t *testing.T) {
 
 // loadUntilUpheaval writes through every member while leaders are cut off, one after
 // another and with their logs full of writes that go nowhere. It ends as loadUntilDisaster does.
-func loadUntilUpheaval(c *cluster.Cluster) (acknowledged []*cluster.Command) {
+// The commands since the last cut are returned too: true for those on the side that is cut off.
+func loadUntilUpheaval(c *cluster.Cluster) (acknowledged []*cluster.Command, doomed map[*cluster.Command]bool) {
 	random := c.World.Rand
 	c.World.Run(2 * time.Second)
 	c.World.Network.Loss = 30
@@ -90,17 +92,16 @@ func loadUntilUpheaval(c *cluster.Cluster) (acknowledged []*cluster.Command) {
 		return isCut(p.From) == isCut(p.To)
 	}
 	for range 1 + random.IntN(3) {
-		if leader := c.Leader(); leader != nil {
-			cut = []*cluster.Member{leader}
-		}
+		cut, doomed = []*cluster.Member{cmp.Or(c.Leader(), c.Members[0])}, map[*cluster.Command]bool{}
 		if !c.Kind.Byzantine && random.IntN(2) == 0 {
 			cut = append(cut, c.Members[random.IntN(len(c.Members))])
 		}
 		for after, step := 1+random.IntN(12), 0; after > 0 && step < 1000; step++ {
 			m, command := c.Members[random.IntN(len(c.Members))], c.NewCommand(nil)
-			if step < 20 && len(cut) > 0 {
-				m = cut[0]
+			if step < 20 {
+				m, command = cut[0], c.NewCommand(make([]byte, 2500)) // a batch by itself
 			}
+			doomed[command] = slices.Contains(cut, m)
 			m.Propose(command, 100*time.Millisecond, func(_ []byte, err error) {
 				if err == nil {
 					acknowledged, after = append(acknowledged, command), after-1
@@ -112,10 +113,11 @@ func loadUntilUpheaval(c *cluster.Cluster) (acknowledged []*cluster.Command) {
 	for _, m := range c.Members {
 		m.PowerCut()
 	}
-	return acknowledged
+	return acknowledged, doomed
 }
 
-// Cluster.Salvage checks each pair for lost writes. All the members together must give
+// Cluster.Salvage checks each pair for lost writes. No pair may run a doomed write after one
+// that was acknowledged meanwhile. All the members together must give
 // back the true history itself, with nothing of a deposed leader's within it.
 func TestSurvivorsTogetherHoldWhatEachDoes(t *testing.T) {
 	for _, kind := range engines.All {
@@ -124,11 +126,14 @@ func TestSurvivorsTogetherHoldWhatEachDoes(t *testing.T) {
 			gained := 0
 			for seed := range uint64(12) {
 				c := cluster.New(cluster.Options{Seed: seed, Engine: kind.Name, Founders: 5, NewMachine: func() machine.StateMachine { return stateless{} }})
-				acknowledged := loadUntilUpheaval(c)
+				acknowledged, doomed := loadUntilUpheaval(c)
 				salvage := func(survivors ...*cluster.Member) []*cluster.Command {
 					legacy, _, err := c.Salvage(survivors)
 					if err != nil || c.Violation != nil {
 						t.Fatalf("seed %d: %v, %v", seed, err, c.Violation)
+					}
+					if late := doomedTooLate(legacy.Commands(), acknowledged, doomed); late != nil {
+						t.Fatalf("seed %d: %v follows an acknowledged write", seed, late)
 					}
 					return legacy.Commands()
 				}
@@ -155,4 +160,16 @@ func TestSurvivorsTogetherHoldWhatEachDoes(t *testing.T) {
 
 func without(commands, those []*cluster.Command) []*cluster.Command {
 	return slices.DeleteFunc(slices.Clone(commands), func(c *cluster.Command) bool { return slices.Contains(those, c) })
+}
+
+func doomedTooLate(commands, acknowledged []*cluster.Command, doomed map[*cluster.Command]bool) *cluster.Command {
+	overtaken := false
+	for _, command := range commands {
+		dead, recent := doomed[command]
+		if dead && overtaken {
+			return command
+		}
+		overtaken = overtaken || recent && slices.Contains(acknowledged, command)
+	}
+	return nil
 }
