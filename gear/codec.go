@@ -34,6 +34,9 @@ func contain(err *error) {
 
 func encode(value any) (data []byte, err error) {
 	defer contain(&err)
+	if err := checkCycles(reflect.ValueOf(value), 0); err != nil {
+		return nil, err
+	}
 	if data, err = encoding.Marshal(value); len(data) > dataflow.MaxValue {
 		return nil, fmt.Errorf("it takes %d bytes, and the limit between nodes is %d", len(data), dataflow.MaxValue)
 	}

@@ -3,6 +3,7 @@ package gear
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/synod/synod/internal/dataflow"
 )
@@ -60,7 +61,7 @@ func (k Key[T]) PutTo(s Scope, neighbour string, value T) error {
 }
 
 // An Input is one value that a gear needs, and the variable that receives it just
-// before the gear runs. Gears that may run at the same time need variables of their own.
+// before the gear runs. Gears of one node that share a variable run one at a time.
 type Input struct {
 	spec   dataflow.Input
 	remote bool
@@ -70,6 +71,8 @@ type Input struct {
 type target struct {
 	into  any
 	store func(any, dataflow.Value) error
+	// exclusive is false if there is nothing to overwrite. Variables of no size may share an address.
+	exclusive bool
 }
 
 // Take is an input that removes the head of the node's queue, and stores it in into
@@ -94,7 +97,7 @@ func (k Key[T]) input(spec dataflow.Input, remote bool, into *T) Input {
 	if t := k.valueType(); into != nil || !t.isInterface() { // a value that is thrown away needs no sample
 		spec.Filter = &t.Filter
 	}
-	return Input{spec, remote, target{into, k.store}}
+	return Input{spec, remote, target{into, k.store, into != nil && reflect.TypeFor[T]().Size() > 0}}
 }
 
 func (in Input) check() error {

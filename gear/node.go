@@ -49,6 +49,8 @@ type Node struct {
 	trace     *causal.Writer
 	close     func() error
 
+	variables variables
+
 	mu       sync.Mutex
 	failures []error
 }
@@ -69,6 +71,7 @@ func start(ctx context.Context, cfg Config, trace *causal.Writer) (_ *Node, err 
 		cfg.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
 	}
 	n := &Node{cfg: cfg, trace: trace}
+	n.variables.freed.L = &n.variables.mu
 	if err == nil {
 		err = n.launch(ctx)
 	}

@@ -68,6 +68,8 @@ var (
 
 func (n *Node) work(run *dataflow.Run) {
 	b := run.Gear.Body.(*body)
+	n.variables.claim(b.targets)
+	defer n.variables.release(b.targets)
 	for i, t := range b.targets {
 		if run.Err = t.store(t.into, run.Values[i]); run.Err != nil {
 			return
