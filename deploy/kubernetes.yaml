@@ -77,6 +77,8 @@ spec:
             - --name=$(POD)
             - --data-dir=/var/lib/synod/data/$(POD)
             - --certs-dir=/var/lib/synod/certs
+            - --key-file=/var/lib/synod/member.key
+            - --peer-key-file=/var/lib/synod/member.key
             - --listen-client-urls=https://0.0.0.0:2379
             - --listen-peer-urls=https://0.0.0.0:2380
             - --listen-metrics-urls=http://0.0.0.0:2381
@@ -110,8 +112,19 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /var/lib/synod/data}
             - {name: certs, mountPath: /var/lib/synod/certs, readOnly: true}
+            # Of the members' keys, the pod gets its own alone.
+            - {name: keys, mountPath: /var/lib/synod/member.key, subPathExpr: $(POD).key, readOnly: true}
       volumes:
         - name: certs
+          secret:
+            secretName: synod-certs
+            defaultMode: 0440
+            items:
+              - {key: ca.crt, path: ca.crt}
+              - {key: synod-0.crt, path: synod-0.crt}
+              - {key: synod-1.crt, path: synod-1.crt}
+              - {key: synod-2.crt, path: synod-2.crt}
+        - name: keys
           secret: {secretName: synod-certs, defaultMode: 0440}
   volumeClaimTemplates:
     - metadata: {name: data}

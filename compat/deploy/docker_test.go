@@ -68,14 +68,20 @@ func TestComposeFileStartsACluster(t *testing.T) {
 		return c
 	}
 
-	// It runs at every "docker compose up".
-	for range 2 {
-		run(t, append([]string{synod.Binary}, containerOf("certs").translate(t, services["certs"].Command)...)...)
+	// They run at every "docker compose up", in the order of their names.
+	isJob := func(name string) bool { return services[name].Command[0] == "certs" }
+	for _, name := range slices.Repeat(names, 2) {
+		if isJob(name) {
+			job := containerOf(name)
+			job.host = "certs" // so that 127.0.0.1 stands for one address in all of them
+			run(t, append([]string{synod.Binary}, job.translate(t, services[name].Command)...)...)
+		}
 	}
 	var containers []container
 	var members []*daemon
-	for _, name := range slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "certs" }) {
+	for _, name := range slices.DeleteFunc(slices.Clone(names), isJob) {
 		c := containerOf(name)
+		c.holdsOnlyItsKey(t, volumes+"/certs/"+name+".key")
 		containers, members = append(containers, c), append(members, c.start(t, services[name].Command))
 		for _, port := range services[name].Ports {
 			if port.HostIP != "127.0.0.1" {

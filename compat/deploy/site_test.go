@@ -2,6 +2,9 @@ package deploy
 
 import (
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -112,6 +115,23 @@ func (c container) checkWildcards(t *testing.T, args, argv []string) {
 	member := shell{dir: t.TempDir()}.start(t, c.host+" on "+wildcard, append([]string{"unshare", "--map-root-user", "--net"}, argv...)...)
 	member.awaitLog(t, "waiting for")
 	member.Kill()
+}
+
+// holdsOnlyItsKey looks through all that is mounted.
+func (c container) holdsOnlyItsKey(t *testing.T, keyFile string) {
+	t.Helper()
+	var keys []string
+	for _, root := range c.mounts {
+		_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error { // a new volume is missing
+			if content, _ := os.ReadFile(path); strings.Contains(string(content), "PRIVATE KEY") {
+				keys = append(keys, string(content))
+			}
+			return nil
+		})
+	}
+	if !slices.Equal(keys, []string{read(t, keyFile)}) {
+		t.Errorf("%s holds %d keys, and should hold %s alone", c.host, len(keys), filepath.Base(keyFile))
+	}
 }
 
 func (c container) endpoint() string { return c.places(c.host + ":2379") }

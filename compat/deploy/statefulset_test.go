@@ -29,13 +29,14 @@ type podSpec struct {
 		Secret struct {
 			SecretName  string
 			DefaultMode os.FileMode
+			Items       []struct{ Key, Path string }
 		}
 	}
 }
 
 type podContainer struct {
 	Args         []string
-	VolumeMounts []struct{ Name, MountPath string }
+	VolumeMounts []struct{ Name, MountPath, SubPathExpr string }
 	Ports        []namedPort
 
 	StartupProbe, LivenessProbe, ReadinessProbe probe
@@ -84,8 +85,9 @@ func runPods(t *testing.T, api *apiServer, set statefulSet) {
 	var containers []container
 	var members []*daemon
 	for i, host := range hosts {
-		c := container{site, host, mountVolumes(t, api, pod)}
 		name, _, _ := strings.Cut(host, ".")
+		c := container{site, host, mountVolumes(t, api, pod, name)}
+		c.holdsOnlyItsKey(t, filepath.Join(api.shell.dir, "certs", name+".key"))
 		args := strings.Split(strings.ReplaceAll(strings.Join(spec.Args, "\n"), "$(POD)", name), "\n")
 		containers, members = append(containers, c), append(members, c.start(t, args))
 		if i == 0 {
@@ -115,14 +117,21 @@ func makeSecretAsTheManualSays(t *testing.T, api *apiServer, site site) {
 }
 
 // mountVolumes makes an empty directory for each volume, and fills those of secrets.
-func mountVolumes(t *testing.T, api *apiServer, pod podSpec) map[string]string {
+func mountVolumes(t *testing.T, api *apiServer, pod podSpec, podName string) map[string]string {
 	dir, mounts := t.TempDir(), map[string]string{}
 	for _, m := range pod.Containers[0].VolumeMounts {
-		mounts[m.MountPath] = filepath.Join(dir, m.Name)
+		mounts[m.MountPath] = filepath.Join(dir, m.Name, strings.ReplaceAll(m.SubPathExpr, "$(POD)", podName))
 	}
 	for _, v := range pod.Volumes {
 		secret := api.kubectl(t, "get", "secret", v.Secret.SecretName, "--namespace=synod", "--output=jsonpath={.data}")
-		for name, content := range decode[map[string][]byte](t, secret) {
+		files := decode[map[string][]byte](t, secret)
+		if all := files; len(v.Secret.Items) > 0 {
+			files = map[string][]byte{}
+			for _, item := range v.Secret.Items {
+				files[item.Path] = all[item.Key]
+			}
+		}
+		for name, content := range files {
 			if name == "ca.key" {
 				t.Error("the secret holds the CA's key")
 			}

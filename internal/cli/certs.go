@@ -13,9 +13,9 @@ import (
 )
 
 type certsFlags struct {
-	dir     string
-	clients []string
-	browser bool
+	dir, copyTo string
+	clients     []string
+	browser     bool
 }
 
 func newCerts() *cobra.Command {
@@ -33,6 +33,7 @@ to add more. Give each machine ca.crt and its own two files, and nobody ca.key.`
 	}
 	cmd.Flags().StringVar(&f.dir, "dir", "certs", "`directory` for the certificates and keys")
 	cmd.Flags().StringSliceVar(&f.clients, "client", nil, "make a client's certificate, with this `name`; may be repeated")
+	cmd.Flags().StringVar(&f.copyTo, "copy-to", "", "also copy ca.crt and the two files of the one member or client into this `directory`")
 	cmd.Flags().BoolVar(&f.browser, "browser", false, "give members P-256 keys, which a browser needs for the dashboard, and pbft cannot sign with")
 	return cmd
 }
@@ -47,6 +48,9 @@ func (f *certsFlags) run(cmd *cobra.Command, args []string) error {
 		makeAll = pki.MakeForBrowsers
 	}
 	results, err := makeAll(f.dir, holders, time.Now())
+	if err == nil && f.copyTo != "" {
+		err = copyHolder(holders[0].Name, f.dir, f.copyTo)
+	}
 	if err != nil {
 		return err
 	}
@@ -82,6 +86,8 @@ func (f *certsFlags) holders(args []string) (holders []pki.Holder, err error) {
 		return nil, usagef("%v", err)
 	case len(holders) == 0:
 		return nil, usagef("certs needs a member, as NAME=HOST, or --client")
+	case f.copyTo != "" && len(holders) > 1:
+		return nil, usagef("--copy-to takes one member or client at a time, so that each holds only its own key")
 	case f.dir == "":
 		return nil, usagef("--dir is empty")
 	}

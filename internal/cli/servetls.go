@@ -78,7 +78,7 @@ func (f *sideFlags) restriction() string {
 // are not named. It refuses flags that could have no effect on these listeners.
 func (f *sideFlags) resolve(dir, name string, listening []place) (pki.Files, error) {
 	files, given := f.files, f.restriction()
-	if (files.Cert == "") != (files.Key == "") {
+	if keyApart := dir != "" && files.Key != ""; (files.Cert == "") != (files.Key == "") && !keyApart {
 		return files, usagef("--%[1]scert-file and --%[1]skey-file go together", f.prefix)
 	}
 	if (files.DialCert == "") != (files.DialKey == "") {
