@@ -25,8 +25,9 @@ type Seed struct {
 	// Time is the log time that the cluster goes on from. If the state holds log
 	// times, it must be no earlier than the last that the machine was given.
 	Time time.Duration
-	// Requests are those of a [Recovery]. Without them, the new cluster takes a
-	// repeated [Node.ProposeOnce] for a new one. [Recovery.Seed] sets them.
+	// Requests are those of a [Recovery]. They let the new cluster recognise a repeated
+	// [Node.ProposeOnce]. By default they are those of the recovery, among the last eight
+	// in this program, that gave Time.
 	Requests []byte
 	// Dated has the founders pass State through the Found of a [FoundingMachine].
 	// Their clocks must then agree to within a minute.
@@ -53,6 +54,9 @@ type Seed struct {
 func Restore(dir string, seed Seed) (err error) {
 	if _, isFile := seed.State.(*os.File); !isFile {
 		defer func() { _ = machine.CloseView(seed.State) }() // the directory does not depend on it
+	}
+	if seed.Requests == nil {
+		seed.Requests = recalled.requestsAt(seed.Time)
 	}
 	plan := replica.Seed{Time: seed.Time, Requests: seed.Requests, Name: seed.Name, Engine: seed.Engine, Token: seed.Token, Peers: replicaPeers(seed.Peers)}
 	if seed.Dated {
@@ -182,6 +186,7 @@ func RecoverAll(ctx context.Context, dirs []string, sm StateMachine) (Recovery, 
 			r.Members = append(r.Members, p)
 		}
 	}
+	recalled.add(r)
 	return r, s.Doubt
 }
 

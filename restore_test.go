@@ -251,7 +251,11 @@ func TestARequestThatRanBeforeARecoveryDoesNotRunAgain(t *testing.T) {
 		must(t, err)
 		m.cfg.Dir = t.TempDir()
 		mentions(t, synod.Restore(m.cfg.Dir, synod.Seed{State: state.Freeze(), Requests: found.Requests[1:]}), "not those of a recovery")
-		must(t, synod.Restore(m.cfg.Dir, found.Seed(state.Freeze())))
+		seed := found.Seed(state.Freeze())
+		if text == "xy" {
+			seed = synod.Seed{State: state.Freeze(), Time: found.Time}
+		}
+		must(t, synod.Restore(m.cfg.Dir, seed))
 		m.start()
 		m.propose("y")
 		equal(t, request(), first)
