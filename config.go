@@ -138,7 +138,8 @@ func (c Config) replicaConfig(sm StateMachine) (replica.Config, error) {
 		Keyring: keyring, Observer: c.Observer, Writers: slices.Compact(slices.Sorted(slices.Values(c.Writers))),
 		Speaks: version.Latest, Build: build.Version(), HoldVersion: c.HoldVersion,
 		WritersUnsaid: kind.Byzantine && len(c.Writers) == 0, ClientAddrs: slices.Clone(c.ClientAddrs),
-		Machine: sm, Doubter: doubter, EngineName: kind.Name, NewEngine: kind.New, Rand: rand.New(rand.NewChaCha8(seed)),
+		Machine: sm, Doubter: doubter, Urgent: apply.UrgencyOf(sm),
+		EngineName: kind.Name, NewEngine: kind.New, Rand: rand.New(rand.NewChaCha8(seed)),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.HeartbeatInterval, Limits: limits, WallClock: time.Now,
 	}, nil
 }

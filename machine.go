@@ -35,8 +35,21 @@ type StateMachine = machine.StateMachine
 //	NextWake() (at time.Duration, ok bool)
 //
 // Log time is equal on every member and never runs faster than real time. It
-// all but stands still while there is no leader.
+// all but stands still while no command can be answered, as when there is no
+// leader, or every member is replaying its log.
 type TimedMachine = machine.TimedMachine
+
+// An UrgentMachine is a [StateMachine] with commands that must not wait behind
+// the others, such as the renewal of a lease:
+//
+//	// Urgent reports whether a command is one of them.
+//	Urgent(cmd []byte) bool
+//
+// Urgent must go by the bytes alone, since it is called while Apply runs. It is not
+// asked about a command over 8 KiB. Urgent commands have queues and limits of their
+// own, and overtake others. [Node.Propose] returns one's result once any member has
+// applied it, so [Node.ReadLocal] may not show it yet; [Node.Read] does.
+type UrgentMachine = machine.UrgentMachine
 
 // A Command is one proposal in its agreed place:
 //

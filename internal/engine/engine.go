@@ -35,6 +35,9 @@ type Engine interface {
 	Gone(now process.Time, id NodeID)
 	// Propose offers a batch. It may be called only while Status().Accepting.
 	Propose(now process.Time, batch []byte)
+	// LimitTime sets the horizon: the log time at which this node's clock stands
+	// still, whenever it leads. There is none at first.
+	LimitTime(now process.Time, horizon time.Duration)
 	// Barrier asks for a slot at or above every slot that was decided, on any
 	// member, before the call. The answer may never come; a later call
 	// supersedes an earlier one. An id is never used twice.

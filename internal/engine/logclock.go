@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"time"
 
 	"github.com/synod/synod/internal/process"
@@ -10,11 +11,38 @@ import (
 // while the state machine waits for a wake-up.
 const TickInterval = 500 * time.Millisecond
 
+// NoHorizon lets log time run without limit.
+const NoHorizon time.Duration = math.MaxInt64
+
 // A LogClock gives log time. Between any two stamps of one log, no more log
 // time passes than real time, so nothing timed by it can end early.
 type LogClock struct {
 	last time.Duration // the newest stamp in this node's log
 	at   process.Time  // a local time no earlier than when that stamp was made
+
+	// If limited, the clock stands still once it reaches the horizon.
+	horizon time.Duration
+	limited bool
+}
+
+// Last returns the newest stamp, and the local time from which the next is measured.
+func (c LogClock) Last() (stamp time.Duration, at process.Time) { return c.last, c.at }
+
+// room returns the most that the next stamp may gain.
+func (c LogClock) room() time.Duration {
+	if !c.limited {
+		return NoHorizon
+	}
+	return max(c.horizon-c.last, 0)
+}
+
+// Limit moves the horizon. The time for which the clock has stood at the old one is
+// never made up: a renewal that was stamped meanwhile must get its whole TTL.
+func (c *LogClock) Limit(now process.Time, horizon time.Duration) {
+	if room := c.room(); now.Sub(c.at) > room {
+		c.at = now.Add(-room)
+	}
+	c.horizon, c.limited = horizon, true
 }
 
 // Observe notes that the log now ends with the given stamp.
@@ -32,7 +60,7 @@ func (c *LogClock) Resume(now process.Time) {
 
 // Stamp returns the log time for a new batch.
 func (c *LogClock) Stamp(now process.Time) time.Duration {
-	c.Observe(now, c.last+now.Sub(c.at))
+	c.Observe(now, c.last+min(now.Sub(c.at), c.room()))
 	return c.last
 }
 
@@ -42,5 +70,8 @@ func (c LogClock) NextTick(wake time.Duration) process.Time {
 	if c.last >= wake {
 		return process.Never // that batch is on its way
 	}
-	return c.at.Add(min(wake-c.last, TickInterval))
+	if c.room() == 0 {
+		return process.Never // a stamp would gain nothing
+	}
+	return c.at.Add(min(wake-c.last, TickInterval, c.room()))
 }

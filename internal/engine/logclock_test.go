@@ -38,3 +38,21 @@ func TestNextTick(t *testing.T) {
 		}
 	}
 }
+
+func TestTimeAtTheHorizonIsNotMadeUp(t *testing.T) {
+	var c LogClock
+	c.Observe(observed, stamp)
+	c.Limit(observed, stamp+time.Millisecond)
+	if got := c.NextTick(NoHorizon); got != observed.Add(time.Millisecond) {
+		t.Errorf("the next tick is at %v, not at the horizon", got)
+	}
+	now := observed.Add(time.Hour)
+	held := c
+	if got := held.Stamp(now); got != stamp+time.Millisecond || held.NextTick(NoHorizon) != process.Never {
+		t.Errorf("at the horizon the stamp is %v, and the next tick at %v", got, held.NextTick(NoHorizon))
+	}
+	c.Limit(now, NoHorizon)
+	if got := c.Stamp(now.Add(time.Second)); got != stamp+time.Millisecond+time.Second {
+		t.Errorf("a second after the horizon was lifted, the stamp is %v", got)
+	}
+}

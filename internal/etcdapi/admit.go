@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -37,15 +38,19 @@ func (s *Server) admitCall(ctx context.Context, req any, _ *grpc.UnaryServerInfo
 
 // admitStream gives a stream a context that also ends when the server stops or,
 // if the client asked for that, when the leader is lost.
-func (s *Server) admitStream(srv any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func (s *Server) admitStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	parent := s.running
 	if requiresLeader(stream.Context()) {
 		if parent = *s.led.Load(); !s.hasLeader() {
 			return rpctypes.ErrGRPCNoLeader
 		}
 	}
-	defer s.streams.Add(-1)
-	if s.streams.Add(1) > int64(s.cfg.MaxStreams) {
+	open := &s.streams
+	if info.FullMethod == pb.Lease_LeaseKeepAlive_FullMethodName {
+		open = &s.keepAlives // or watchers could keep a holder from renewing
+	}
+	defer open.Add(-1)
+	if open.Add(1) > int64(s.cfg.MaxStreams) {
 		return rpctypes.ErrGRPCRequestTooManyRequests
 	}
 	ctx, cancel := context.WithCancel(stream.Context())

@@ -29,6 +29,8 @@ const (
 	maxBodyBytes = 2 * maxMessageBytes
 	// gatewayWindow is what the gateway buffers for a client that does not read.
 	gatewayWindow = 64 << 10
+
+	keepAlivePath = "/v3/lease/keepalive"
 )
 
 // A gateway serves etcd's JSON routes. It is a client of the gRPC server, over a
@@ -40,6 +42,7 @@ type gateway struct {
 	budget       *replyBudget
 	running      context.Context
 	bodyBytes    atomic.Int64 // of the requests in progress
+	renewalBytes atomic.Int64 // of keepalives, which are counted apart so that writes cannot shut them out
 	maxBodyBytes int64
 }
 
@@ -74,7 +77,10 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if rest, ok := strings.CutPrefix(r.URL.Path, "/v3beta/"); ok {
 		r.URL.Path, r.URL.RawPath = "/v3/"+rest, ""
 	}
-	charged := &chargedReader{gateway: g, from: http.MaxBytesReader(w, r.Body, maxBodyBytes)}
+	charged := &chargedReader{held: &g.bodyBytes, most: g.maxBodyBytes, from: http.MaxBytesReader(w, r.Body, maxBodyBytes)}
+	if r.URL.Path == keepAlivePath {
+		charged.held = &g.renewalBytes
+	}
 	defer charged.refund()
 	body, err := readBody(charged)
 	if err == nil {
@@ -106,7 +112,8 @@ func readBody(r io.Reader) (string, error) {
 
 // A chargedReader counts what it reads against the gateway's bound.
 type chargedReader struct {
-	*gateway
+	held *atomic.Int64
+	most int64
 	from io.Reader
 	read int64
 }
@@ -114,13 +121,13 @@ type chargedReader struct {
 func (c *chargedReader) Read(p []byte) (int, error) {
 	n, err := c.from.Read(p)
 	c.read += int64(n)
-	if c.bodyBytes.Add(int64(n)) > c.maxBodyBytes && n > 0 {
+	if c.held.Add(int64(n)) > c.most && n > 0 {
 		return n, rpctypes.ErrGRPCRequestTooManyRequests
 	}
 	return n, err
 }
 
-func (c *chargedReader) refund() { c.bodyBytes.Add(-c.read) }
+func (c *chargedReader) refund() { c.held.Add(-c.read) }
 
 // checkStreamBody finds a bad message in a stream's body. The generated routes take
 // one for the end of the stream, which leaves a mistyped watch waiting for ever.
@@ -129,7 +136,7 @@ func checkStreamBody(path, body string) error {
 	switch path {
 	case "/v3/watch":
 		request = &pb.WatchRequest{}
-	case "/v3/lease/keepalive":
+	case keepAlivePath:
 		request = &pb.LeaseKeepAliveRequest{}
 	default:
 		return nil

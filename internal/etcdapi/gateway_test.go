@@ -144,6 +144,9 @@ func TestJSONMeetsTheSameAdmission(t *testing.T) {
 	must(fmt.Fprintf(slow, "POST /v3/kv/put HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1200\r\n\r\n%s", padded))
 	eventually(ctx, t, "half a body", func() bool { return m.server.gateway.bodyBytes.Load() > 1000 })
 	same(t, "another large body", m.fetch(ctx, "/v3/kv/put", padded), failed(429, 8, tooMany))
+	// Neither the watch nor that body takes what a renewal needs.
+	renewal := fmt.Sprintf(`{"ID":%d}%1000s`, must(m.Grant(ctx, 60)).ID, "")
+	contains(t, m.fetch(ctx, keepAlivePath, renewal), `"TTL":"60"`)
 	same(t, "closing", slow.Close(), nil)
 	eventually(ctx, t, "its room coming back", func() bool { return m.server.gateway.bodyBytes.Load() == 0 })
 	same(t, "what was written", must(m.Get(ctx, "k")).Count, 0)

@@ -64,7 +64,7 @@ type Config struct {
 	MaxCalls int
 	// MaxCallBytes bounds the total size of their requests. The default is 256 MiB.
 	MaxCallBytes int
-	// MaxStreams bounds the open streaming calls. The default is 32,768.
+	// MaxStreams bounds the open keepalive streams, and separately all others. The default is 32,768.
 	MaxStreams int
 	// PeerTLS says that the members talk TLS, for the scheme of their peer URLs.
 	PeerTLS bool
@@ -96,6 +96,7 @@ type Server struct {
 	meters       *meters
 
 	calls, callBytes, streams atomic.Int64
+	keepAlives                atomic.Int64 // streams that do not count among those
 	deadlines                 deadlines
 	counts                    countCache
 	budget                    *replyBudget
@@ -148,7 +149,7 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 		grpc.ConnectionTimeout(settingsTimeout),
 		grpc.MaxHeaderListSize(2*maxHeaderBytes), // room for what the gateway passes on
 		grpc.MaxRecvMsgSize(maxMessageBytes),
-		grpc.MaxConcurrentStreams(uint32(2*(s.cfg.MaxCalls+s.cfg.MaxStreams))),
+		grpc.MaxConcurrentStreams(uint32(2*(s.cfg.MaxCalls+2*s.cfg.MaxStreams))),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),

@@ -71,10 +71,10 @@ func TestUnknownOutcomesAreNotRetriedByTheClient(t *testing.T) {
 
 func TestShutdownEndsStreamsEvenIfTheyAreNotRead(t *testing.T) {
 	t.Parallel()
-	ctx, m := startOne(t, Config{MaxStreams: 3})
+	ctx, m := startOne(t, Config{MaxStreams: 2})
 	idle, stuck, renewals := must(m.rawWatch(ctx)), must(m.rawWatch(ctx)), must(m.rawLease().LeaseKeepAlive(ctx))
 	create(t, stuck, &pb.WatchCreateRequest{Key: []byte("k")})
-	eventually(ctx, t, "three streams", func() bool { return m.server.streams.Load() == 3 })
+	eventually(ctx, t, "three streams", func() bool { return m.server.streams.Load()+m.server.keepAlives.Load() == 3 })
 	same(t, "a fourth", second(must(m.rawWatch(ctx)).Recv()), rpctypes.ErrGRPCRequestTooManyRequests)
 	for range 20 {
 		must(m.Put(ctx, "k", strings.Repeat("x", 1<<20)))

@@ -63,6 +63,15 @@ type TimedMachine interface {
 	NextWake() (at time.Duration, ok bool)
 }
 
+// An UrgentMachine is a state machine with small commands that must not wait
+// behind the others, such as the renewal of a lease.
+type UrgentMachine interface {
+	StateMachine
+	// Urgent must go by the bytes alone, which may be any. It is called at any
+	// time, also while Apply runs.
+	Urgent(cmd []byte) bool
+}
+
 // Versioned is for a machine of Synod's own, whose commands change from release to release.
 type Versioned interface {
 	// UseVersion is called when the cluster version rises, and after each Restore.

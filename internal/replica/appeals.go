@@ -47,9 +47,9 @@ type ticking struct {
 	due  process.Time
 }
 
-// carrying returns the time that is allowed for sending an item.
-func (c *Config) carrying(item []byte) time.Duration {
-	return c.ElectionTimeout * time.Duration(4*int64(len(item))/max(c.Limits.BatchBytes, 1<<20))
+// carrying returns the time that is allowed for sending so many bytes.
+func (c *Config) carrying(bytes int64) time.Duration {
+	return c.ElectionTimeout * time.Duration(4*bytes/max(c.Limits.BatchBytes, c.Limits.CarryBytes))
 }
 
 func (r *Replica) pollAppeals() {
@@ -79,21 +79,34 @@ func (r *Replica) isTimeFor(a *appeal) bool {
 	return due
 }
 
+// firstDue returns the request of this member's that is the first to be overdue, and when.
+// A bundle is allowed time for those that were ahead of it in its queue.
+func (r *Replica) firstDue() (item []byte, due process.Time) {
+	s, wait := &r.proposals, r.cfg.ElectionTimeout/2
+	if s.session == 0 {
+		return s.opening, r.now.Add(wait)
+	}
+	due = process.Never
+	for _, q := range s.queues() {
+		if len(q.sent) == 0 || q.sent[0].sends == 0 {
+			continue
+		}
+		if b := q.sent[0]; b.sentAt.Add(wait+r.cfg.carrying(b.inFlight)) < due {
+			item, due = b.encoded, b.sentAt.Add(wait+r.cfg.carrying(b.inFlight))
+		}
+	}
+	return item, due
+}
+
 // appealOldest appeals this member's own oldest request, once it is overdue.
 func (r *Replica) appealOldest() {
-	q, own := &r.proposals, &r.appeals.own
-	item, sentAt := q.opening, r.now
-	if q.session != 0 {
-		if len(q.sent) == 0 || q.sent[0].sends == 0 {
-			return
-		}
-		item, sentAt = q.sent[0].encoded, q.sent[0].sentAt
-	}
+	own := &r.appeals.own
+	item, due := r.firstDue()
 	if len(item) == 0 || r.view.Leader == 0 {
 		return
 	}
 	if len(own.item) == 0 || &own.item[0] != &item[0] {
-		*own = appeal{item: item, retry: patience{until: sentAt.Add(r.cfg.ElectionTimeout/2 + r.cfg.carrying(item))}}
+		*own = appeal{item: item, retry: patience{until: due}}
 	}
 	if !r.isTimeFor(own) {
 		return
@@ -102,7 +115,7 @@ func (r *Replica) appealOldest() {
 		if voter.ID == r.identity.id {
 			r.hearAppeal(r.origin(), item)
 		} else if voter.ID != r.view.Leader && voter.Name != r.identity.name {
-			r.send(voter.ID, forward{item: item})
+			r.send(voter.ID, forward{item: item, urgent: r.isUrgentItem(item)})
 		}
 	}
 }
@@ -112,7 +125,7 @@ func (r *Replica) appealOldest() {
 func (r *Replica) hearAppeal(origin engine.NodeID, item []byte) {
 	pending := &r.appeals.pending
 	if len(*pending) < maxAppeals && !slices.ContainsFunc(*pending, func(a *appeal) bool { return a.origin == origin }) {
-		*pending = append(*pending, &appeal{origin: origin, item: item, since: r.now.Add(r.cfg.carrying(item)), retry: patience{until: r.now}})
+		*pending = append(*pending, &appeal{origin: origin, item: item, since: r.now.Add(r.cfg.carrying(int64(len(item)))), retry: patience{until: r.now}})
 	}
 }
 
@@ -148,10 +161,11 @@ func (r *Replica) applyLag() time.Duration {
 }
 
 // tickDue returns when log time must have moved, for a machine that waits. An
-// honest leader stamps at least every tick, so in two it gains one.
+// honest leader stamps at least every tick, so in two it gains one, unless it
+// has restarted with this member and holds log time for the same reason.
 func (r *Replica) tickDue() process.Time {
 	t, a := &r.appeals.ticking, &r.applying
-	if !a.waiting {
+	if !a.waiting || r.horizon.holds(r.now) {
 		t.due = 0
 		return process.Never
 	}

@@ -132,6 +132,7 @@ func (r *Replica) stateChanged(report apply.Report) {
 	for _, outcome := range report.Outcomes {
 		r.settle(outcome)
 	}
+	r.sendRelays(report.Relays)
 	r.releaseReads()
 	if a.membership.Since != old.Since {
 		r.membershipApplied()

@@ -21,22 +21,44 @@ const (
 	maxGathering = 2 * time.Millisecond
 	// smallBatchShare is the part of Limits.BatchBytes below which a batch is small.
 	smallBatchShare = 8
+	// urgentShare is the part of a limit on bytes that urgent items get on top of it.
+	urgentShare = 4
 )
 
 // batching holds, at the leader, the bundles that wait for the next batch.
 // Dropping one is harmless, as its origin sends it again.
 type batching struct {
-	items   [][]byte
-	senders []engine.NodeID // of each
-	bytes   int64
-	reader  apply.Reader
+	ordinary, urgent backlog
+	// passedOver says that the first ordinary item was too large to join the last batch.
+	passedOver bool
+	reader     apply.Reader
 
 	// The last batch has this slot, or a later one if the engine used some itself.
 	lastSlot engine.Slot
 	lastAt   process.Time
 }
 
-func (b *batching) clear() { b.items, b.senders, b.bytes, b.lastSlot = nil, nil, 0, 0 }
+func (b *batching) clear() { *b = batching{reader: b.reader, lastAt: b.lastAt} }
+
+// A backlog is items in the order of their arrival.
+type backlog struct {
+	items   [][]byte
+	senders []engine.NodeID // of each
+	bytes   int64
+}
+
+// front returns how many items, and bytes, fit within the limits. The first always does.
+func (l *backlog) front(most int, limit int64) (count int, size int64) {
+	for count < min(len(l.items), most) && (count == 0 || size+int64(len(l.items[count])) <= limit) {
+		size += int64(len(l.items[count]))
+		count++
+	}
+	return count, size
+}
+
+func (l *backlog) drop(count int, size int64) {
+	l.items, l.senders, l.bytes = slices.Delete(l.items, 0, count), slices.Delete(l.senders, 0, count), l.bytes-size
+}
 
 // timeToBatch reports whether the leader should propose now. A batch costs every
 // member a sync whatever its size, so a small one gathers while the last is undecided.
@@ -44,37 +66,47 @@ func (b *batching) clear() { b.items, b.senders, b.bytes, b.lastSlot = nil, nil,
 func (r *Replica) timeToBatch() bool {
 	b := &r.batching
 	return r.view.Accepting && (r.view.Decided >= b.lastSlot ||
-		b.bytes+r.proposals.queuedBytes >= r.cfg.Limits.BatchBytes/smallBatchShare ||
+		b.ordinary.bytes+r.proposals.ordinary.queuedBytes >= r.cfg.Limits.BatchBytes/smallBatchShare ||
 		r.due(b.lastAt.Add(maxGathering)))
 }
 
 // toLeader passes a bundle or an opening to the leader, which may be this member.
 func (r *Replica) toLeader(sender engine.NodeID, item []byte) {
+	urgent := r.isUrgentItem(item)
 	if !r.leads() {
-		r.send(r.view.Leader, forward{item: item})
+		r.send(r.view.Leader, forward{item: item, urgent: urgent})
 		return
 	}
-	// Under overload, origins send again what is only waiting here.
-	b := &r.batching
-	if r.hasRoomFor(sender) && !slices.ContainsFunc(b.items, func(old []byte) bool { return bytes.Equal(old, item) }) {
-		b.items, b.senders, b.bytes = append(b.items, item), append(b.senders, sender), b.bytes+int64(len(item))
+	l, share := &r.batching.ordinary, int64(1)
+	if urgent {
+		l, share = &r.batching.urgent, urgentShare
 	}
+	// Under overload, origins send again what is only waiting here.
+	if r.hasRoomFor(sender, l, share) && !slices.ContainsFunc(l.items, func(old []byte) bool { return bytes.Equal(old, item) }) {
+		l.items, l.senders, l.bytes = append(l.items, item), append(l.senders, sender), l.bytes+int64(len(item))
+	}
+}
+
+// isUrgentItem goes by what an item holds. So no sender has to be believed, and the
+// items of the first release are judged like any other.
+func (r *Replica) isUrgentItem(item []byte) bool {
+	return len(item) <= maxUrgentItem && r.batching.reader.IsUrgent(item, r.cfg.Urgent)
 }
 
 // hasRoomFor gives each sender of a wary leader a share of its own, so that a
 // flood from one neither keeps the others out nor holds them up for long.
-func (r *Replica) hasRoomFor(sender engine.NodeID) bool {
-	b, limits := &r.batching, r.cfg.Limits
+func (r *Replica) hasRoomFor(sender engine.NodeID, l *backlog, share int64) bool {
+	limits := r.cfg.Limits
 	if !r.wary() {
-		return b.bytes < limits.ProposalBytes && len(b.items) < maxWaitingItems
+		return l.bytes < limits.ProposalBytes/share && len(l.items) < maxWaitingItems
 	}
 	count, size := 0, int64(0)
-	for i, each := range b.senders {
+	for i, each := range l.senders {
 		if each.Tag() == sender.Tag() {
-			count, size = count+1, size+int64(len(b.items[i]))
+			count, size = count+1, size+int64(len(l.items[i]))
 		}
 	}
-	return count < maxBatchItems/2 && size < limits.WindowBytes
+	return count < maxBatchItems/2 && size < limits.WindowBytes/share
 }
 
 func (m forward) handle(r *Replica, e envelope) error {
@@ -115,13 +147,14 @@ func (r *Replica) pollBatching() {
 	b := &r.batching
 	for r.lookAtEngine(); r.view.Accepting; r.lookAtEngine() {
 		switch {
-		case len(b.items) > 0:
+		case len(b.ordinary.items)+len(b.urgent.items) > 0:
 			if !r.timeToBatch() {
 				return
 			}
 			b.lastSlot, b.lastAt = max(b.lastSlot, r.view.Decided)+1, r.now
 			r.engine.Propose(r.now, b.cut(r.cfg.Limits.BatchBytes))
-		case r.applying.waiting && r.due(r.view.Clock.NextTick(r.applying.wake)):
+			r.pollHorizon()
+		case r.tickIsDue():
 			r.engine.Propose(r.now, nil)
 		default:
 			return
@@ -129,16 +162,27 @@ func (r *Replica) pollBatching() {
 	}
 }
 
+// cut makes a batch of the first urgent items and the first ordinary ones, so that
+// neither kind can keep the other out. Where one item is too large for that, they take turns.
 func (b *batching) cut(limit int64) []byte {
-	count, size := 1, int64(len(b.items[0]))
-	for count < min(len(b.items), maxBatchItems) && size+int64(len(b.items[count])) <= limit {
-		size += int64(len(b.items[count]))
-		count++
+	urgent, urgentSize := b.urgent.front(maxBatchItems/2, limit/urgentShare)
+	count, size := b.ordinary.front(maxBatchItems-urgent, limit)
+	switch tooLarge := urgentSize+size > maxBatch; {
+	case tooLarge && b.passedOver:
+		urgent, urgentSize = 0, 0
+	case tooLarge:
+		count, size = 0, 0
 	}
-	batch := b.items[0]
-	if count > 1 {
-		batch = slices.Concat(b.items[:count]...)
+	b.passedOver = count == 0 && len(b.ordinary.items) > 0
+	items := b.ordinary.items[:count]
+	if urgent > 0 {
+		items = slices.Concat(b.urgent.items[:urgent], items)
 	}
-	b.items, b.senders, b.bytes = slices.Delete(b.items, 0, count), slices.Delete(b.senders, 0, count), b.bytes-size
+	batch := items[0]
+	if len(items) > 1 {
+		batch = slices.Concat(items...)
+	}
+	b.urgent.drop(urgent, urgentSize)
+	b.ordinary.drop(count, size)
 	return batch
 }

@@ -18,7 +18,7 @@ import (
 
 // boot finds out whose directory this is.
 func (r *Replica) boot() {
-	r.phase = booting
+	r.phase, r.horizon.bootedAt = booting, r.now
 	r.proposals.nonce, r.reads.id = r.cfg.Rand.Uint64(), r.cfg.Rand.Uint64()
 	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
 		// A name that the last boot made but did not sync must not be relied on
@@ -124,6 +124,7 @@ func (r *Replica) start(found *recovery) {
 	r.snapshots.newest = snapshotFile{slot: found.checkpoint.Slot, size: found.checkpoint.Size}
 	founding := r.identity.charter.membership()
 	r.applying = applying{version: version.V1, state: apply.New(r.origin(), r.cfg.Machine, founding), membership: founding, listing: 1, recovered: r.view.Decided}
+	r.applying.state.RelayUrgent(r.cfg.Urgent)
 	if r.archive = (archiving{file: found.archive, durable: found.checkpoint.Archive}); found.archive != nil {
 		r.applying.state.UseArchive(archive.New(found.archive))
 	}

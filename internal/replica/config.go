@@ -7,6 +7,7 @@ import (
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/machine"
 	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/replica/apply"
 	"github.com/synod/synod/internal/replica/upgrade"
 	"github.com/synod/synod/internal/version"
 )
@@ -30,7 +31,8 @@ type Config struct {
 	ClientAddrs []string
 
 	Machine    machine.StateMachine
-	Doubter    Doubter // the same machine, if it is one
+	Doubter    Doubter       // the same machine, if it is one
+	Urgent     apply.Urgency // the machine's, if it has urgent commands
 	EngineName string
 	NewEngine  func(engine.Config) engine.Engine
 	// Keyring is set for an engine that expects members to lie. Peers then lists
@@ -63,16 +65,20 @@ type Config struct {
 
 // Limits bounds every queue and file. Members need not agree on them.
 type Limits struct {
-	// Calls bounds the unanswered proposals, and separately the reads.
+	// Calls bounds the unanswered proposals, and separately the urgent ones and the reads.
 	Calls int
 	// ProposalBytes bounds the unanswered proposals, and separately the bundles
 	// that wait at the leader.
 	ProposalBytes int64
-	// BatchBytes bounds a bundle and a batch, unless it holds one command.
+	// BatchBytes bounds a bundle and a batch, unless it holds one command. Urgent
+	// items may add a quarter to a batch.
 	BatchBytes int64
 	// WindowBytes bounds the log in flight to one peer, and separately the bundles
 	// in flight to the leader.
 	WindowBytes int64
+	// CarryBytes is how much of a request earns a wary leader four more election
+	// timeouts to decide it. It is a batch at least.
+	CarryBytes int64
 	// CacheBytes bounds the durable batches that are kept in memory.
 	CacheBytes int64
 	// SegmentBytes is the size of a journal file.
@@ -91,6 +97,7 @@ func DefaultLimits() Limits {
 		ProposalBytes: 64 << 20,
 		BatchBytes:    1 << 20,
 		WindowBytes:   4 << 20,
+		CarryBytes:    1 << 20,
 		CacheBytes:    4 << 20,
 		SegmentBytes:  8 << 20,
 		SnapshotBytes: 64 << 20,

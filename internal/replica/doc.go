@@ -3,7 +3,7 @@
 //
 // One write goes through these files:
 //
-//	proposals.go  callers' commands become a bundle
+//	proposals.go  callers' commands become a bundle, in one of the queues of sendqueue.go
 //	forwarding.go it goes to the leader, again if need be; patience.go says when
 //	batching.go   the leader joins bundles into a batch for the engine
 //	writes.go     the engine's records go to the journal, a group at a time
@@ -12,6 +12,8 @@
 //
 // The rest:
 //
+//	relays.go     answering urgent commands at a member that lags
+//	horizon.go    keeping outages out of log time
 //	reads.go      linearizable reads
 //	snapshots.go  taking snapshots; transfer.go sends and fetch.go fetches them
 //	boot.go       recovery; identity.go and charter.go say whose directory this is

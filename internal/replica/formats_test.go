@@ -10,6 +10,7 @@ import (
 
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/golden"
+	"github.com/synod/synod/internal/replica/apply"
 	"github.com/synod/synod/internal/replica/upgrade"
 	"github.com/synod/synod/internal/sim/simdisk"
 	"github.com/synod/synod/internal/testkit"
@@ -74,6 +75,9 @@ func laterFrames() golden.Set {
 		"announce": announce{upgrade.Announcement{
 			Release: upgrade.Release{Build: "build", Speaks: 3, Holds: true}, Consent: 2, Signature: engine.Signature{1},
 		}},
+		"relay": relay{apply.Relay{Origin: 4, Session: 300, Outcome: apply.Outcome{
+			Seq: 5, Results: []apply.Result{{Data: []byte("result")}, {Code: apply.IDReused}},
+		}}},
 	})
 }
 

@@ -1,9 +1,7 @@
 package replica
 
-import "github.com/synod/synod/internal/process"
-
-// forwarding paces the bundles on their way to the leader. A bundle is in flight
-// from when it is sent until this member has applied it.
+// forwarding paces the bundles of one queue on their way to the leader. A bundle is in flight
+// from when it is sent until this member knows that it was applied.
 type forwarding struct {
 	retry patience // with the oldest bundle in flight
 	// A bundle that nobody waits for any more is an orphan. It still takes up
@@ -14,7 +12,7 @@ type forwarding struct {
 
 func (b *bundle) size() int64 { return int64(len(b.encoded)) }
 
-func (q *proposals) inFlight() int64 {
+func (q *sendQueue) inFlight() int64 {
 	bytes := q.orphanBytes
 	for _, b := range q.sent {
 		if b.sends > 0 {
@@ -24,25 +22,25 @@ func (q *proposals) inFlight() int64 {
 	return bytes
 }
 
-// windowIsFull never holds at the leader, whose bundles cross no link.
-func (r *Replica) windowIsFull(bytes int64) bool {
-	return bytes >= r.cfg.Limits.WindowBytes && !r.leads()
+// windowIsFull does not hold at the leader, whose bundles cross no link, unless it is
+// wary: then it has room for no more of its own than of another's.
+func (r *Replica) windowIsFull(q *sendQueue, bytes int64) bool {
+	return bytes >= q.windowBytes && (!r.leads() || r.wary())
 }
 
 // forwardBundles sends the bundles that this leader has not been sent, as far as
 // the window has room.
-func (r *Replica) forwardBundles() {
-	q := &r.proposals
+func (r *Replica) forwardBundles(q *sendQueue) {
 	bytes := q.inFlight()
 	for _, b := range q.sent {
-		if b.sends > 0 || r.windowIsFull(bytes) {
+		if b.sends > 0 || r.windowIsFull(q, bytes) {
 			continue
 		}
 		if bytes == 0 {
 			r.renew(&q.retry)
 		}
-		b.sends, b.sentAt = 1, r.now
 		bytes += b.size()
+		b.sends, b.sentAt, b.inFlight = 1, r.now, bytes
 		r.toLeader(r.origin(), b.encoded)
 	}
 	if bytes > 0 {
@@ -52,12 +50,11 @@ func (r *Replica) forwardBundles() {
 
 // pollResending takes the oldest quarter of the window for lost, once patience
 // has run out. The rest may well be queued behind it.
-func (r *Replica) pollResending() {
-	q := &r.proposals
+func (r *Replica) pollResending(q *sendQueue) {
 	if r.now < q.retry.until || q.inFlight() == 0 {
 		return
 	}
-	share := r.cfg.Limits.WindowBytes / 4
+	share := q.windowBytes / 4
 	var resent int64
 	for _, b := range q.sent {
 		if b.sends == 0 || resent >= share {
@@ -73,8 +70,7 @@ func (r *Replica) pollResending() {
 }
 
 // noteArrival follows the applying of a bundle, which is nil for an orphan.
-func (r *Replica) noteArrival(seq uint64, b *bundle) {
-	q := &r.proposals
+func (r *Replica) noteArrival(q *sendQueue, seq uint64, b *bundle) {
 	if seq >= q.lastOrphan {
 		q.orphanBytes = 0
 	}
@@ -87,17 +83,8 @@ func (r *Replica) noteArrival(seq uint64, b *bundle) {
 	}
 }
 
-func (q *proposals) orphan(b *bundle) {
+func (q *sendQueue) orphan(b *bundle) {
 	if b.sends > 0 {
 		q.orphanBytes, q.lastOrphan = q.orphanBytes+b.size(), max(q.lastOrphan, b.seq)
-	}
-}
-
-// resendAll makes everything due again, for a new leader. The old one may or
-// may not have passed it on; the session makes sure that it runs once.
-func (q *proposals) resendAll(now process.Time) {
-	q.openAt, q.forwarding = now, forwarding{}
-	for _, b := range q.sent {
-		b.sends = 0
 	}
 }

@@ -40,6 +40,7 @@ const (
 	kindPing
 	kindPong
 	kindAnnounce
+	kindRelay
 )
 
 // maxPacketBatches bounds the batches of one packet, most of which may be empty.
@@ -59,7 +60,10 @@ type (
 		urgent  bool // for the sender's world; it is not encoded
 	}
 	// forward carries a bundle or an opening to the leader.
-	forward struct{ item []byte }
+	forward struct {
+		item   []byte
+		urgent bool // as above
+	}
 
 	knock struct {
 		name string
@@ -207,6 +211,8 @@ func readFrame(in *wire.Reader) frame {
 		return handoverRequest{epoch: in.Uint(), to: engine.NodeID(in.Word())}
 	case kindAnnounce:
 		return announce{upgrade.ReadAnnouncement(in)}
+	case kindRelay:
+		return relay{apply.ReadRelay(in)}
 	case kindPing:
 		return ping{number: in.Uint()}
 	case kindPong:

@@ -50,7 +50,7 @@ func rigOf(names string, adjust func(*Config)) *rig {
 		g.disks = append(g.disks, simdisk.New(random))
 		cfg := Config{
 			Self: self, Peers: all, Machine: stateless{}, EngineName: "raft", NewEngine: raft.New, Rand: random,
-			ElectionTimeout: 5 * beat, HeartbeatInterval: beat,
+			ElectionTimeout: 5 * beat, HeartbeatInterval: beat, Urgent: func(cmd []byte) bool { return string(cmd) == "urgent" },
 			Limits: Limits{
 				Calls: 8, ProposalBytes: 4 << 10, BatchBytes: 1 << 10, WindowBytes: 4 << 10,
 				CacheBytes: 256, SegmentBytes: 4 << 10, SnapshotBytes: 1 << 10, ChunkBytes: 128,
@@ -131,7 +131,7 @@ var story = []func(*rig){
 		g.pass(5)
 	},
 	func(g *rig) {
-		g.turn(2, &Reconfiguration{Change: Change{Learners: peers("cd")}}, &Handover{To: "b"})
+		g.turn(2, &Reconfiguration{Change: Change{Learners: peers("cd")}}, &Handover{To: "b"}, &Proposal{Command: []byte("urgent")})
 		g.pass(5)
 	},
 }

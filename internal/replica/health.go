@@ -68,6 +68,7 @@ type watchedPeer struct {
 	PeerHealth
 	seat    engine.Member
 	from    engine.NodeID // the incarnation that last answered
+	applied engine.Slot
 	clock   offset.Estimator
 	missed  int
 	mourned bool // its silence has been logged
@@ -187,6 +188,8 @@ func (m pong) handle(r *Replica, e envelope) error {
 	}
 	p.Answers, p.Stalled, p.Epoch, p.Lag = true, m.stalled, m.epoch, h.pulse.decided-min(m.applied, h.pulse.decided)
 	p.from, p.missed, p.mourned, h.outdated = e.from, 0, false, true
+	p.applied = m.applied
+	r.notePeersProgress()
 	if m.number == h.pulse.number {
 		p.RoundTrip = r.now.Sub(h.pulse.at)
 		p.RoundTrips.observe(p.RoundTrip)

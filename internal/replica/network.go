@@ -53,7 +53,9 @@ func isUrgent(f frame) bool {
 	switch m := f.(type) {
 	case enginePacket:
 		return m.urgent
-	case forward, chunk:
+	case forward:
+		return m.urgent
+	case chunk:
 		return false
 	}
 	return true

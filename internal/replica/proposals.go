@@ -17,7 +17,7 @@ const (
 )
 
 // A Proposal asks for a command to be applied on every member. It is answered
-// once this member has applied it.
+// once this member has applied it, or if it is urgent, once any has.
 type Proposal struct {
 	Call
 	// ID, if set, makes the command run once however often it is proposed.
@@ -48,28 +48,47 @@ type proposals struct {
 	openAt   process.Time
 	opening  []byte // the request for one, once it has been sent
 
-	queued      []*Proposal // not sent yet, so sure not to have been applied
-	queuedBytes int64
-	sent        []*bundle // unanswered, in order
-	sentCount   int
-	sentBytes   int64
-	lastSeq     uint64
-	lastAt      process.Time    // when that bundle was cut
-	commands    []apply.Command // scratch
-
-	forwarding
+	ordinary, urgent sendQueue
+	lastSeq          uint64
+	commands         []apply.Command // scratch
 }
 
-type bundle struct {
-	seq       uint64
-	encoded   []byte
-	proposals []*Proposal
-	sends     int          // to the present leader
-	sentAt    process.Time // the first of them
+func (s *proposals) queues() [2]*sendQueue { return [...]*sendQueue{&s.urgent, &s.ordinary} }
+
+// oldest returns the first unanswered bundle, or nil.
+func (s *proposals) oldest() (first *bundle) {
+	for _, q := range s.queues() {
+		if len(q.sent) > 0 && (first == nil || q.sent[0].seq < first.seq) {
+			first = q.sent[0]
+		}
+	}
+	return first
+}
+
+// span returns how far the next bundle's number will be above its floor.
+func (s *proposals) span() uint64 {
+	if first := s.oldest(); first != nil {
+		return s.lastSeq + 1 - first.seq
+	}
+	return 0
+}
+
+// waiting returns every proposal that the queues hold.
+func (s *proposals) waiting() (all []*Proposal) {
+	for _, q := range s.queues() {
+		all = append(all, q.queued...)
+		for _, b := range q.sent {
+			all = append(all, b.proposals...)
+		}
+	}
+	return all
 }
 
 func (r *Replica) propose(p *Proposal) {
-	q, limits := &r.proposals, r.cfg.Limits
+	q := &r.proposals.ordinary
+	if r.cfg.Urgent.Covers(p.Command) {
+		q = &r.proposals.urgent
+	}
 	switch {
 	case len(p.Command) > apply.MaxCommandSize || len(p.ID) > apply.MaxRequestIDSize:
 		r.answer(p, NotApplied(ErrTooLarge))
@@ -77,11 +96,8 @@ func (r *Replica) propose(p *Proposal) {
 		r.answer(p, NotApplied(r.quarantine.verdict))
 	case !r.identity.charter.mayWrite(r.cfg.Self.Name):
 		r.answer(p, NotApplied(ErrNotPermitted))
-	case len(q.queued)+q.sentCount >= limits.Calls || q.queuedBytes+q.sentBytes >= limits.ProposalBytes:
+	case !q.add(p):
 		r.answer(p, NotApplied(ErrBusy))
-	default:
-		q.queued = append(q.queued, p)
-		q.queuedBytes += int64(p.Size())
 	}
 }
 
@@ -105,7 +121,7 @@ func (r *Replica) pollSession() {
 // refuseUnpermitted answers what was proposed before the charter was known.
 func (r *Replica) refuseUnpermitted() {
 	if q := &r.proposals; !r.identity.charter.mayWrite(r.cfg.Self.Name) {
-		for _, p := range q.queued {
+		for _, p := range q.waiting() {
 			r.answer(p, NotApplied(ErrNotPermitted))
 		}
 		q.dropAnswered()
@@ -120,9 +136,11 @@ func (r *Replica) observeSessions(sessions []apply.Session) {
 		own = sessions[i]
 	}
 	if q.session != 0 && q.session != own.Opened {
-		for len(q.sent) > 0 {
-			for _, p := range q.remove(0).proposals {
-				r.answer(p, OutcomeUnknown(errSessionEnded))
+		for _, each := range q.queues() {
+			for len(each.sent) > 0 {
+				for _, p := range each.remove(0).proposals {
+					r.answer(p, OutcomeUnknown(errSessionEnded))
+				}
 			}
 		}
 		q.session, q.nonce, q.opening = 0, r.cfg.Rand.Uint64(), nil
@@ -136,27 +154,34 @@ func (r *Replica) observeSessions(sessions []apply.Session) {
 
 // pollProposals sends new bundles, and those that seem to have been lost.
 func (r *Replica) pollProposals() {
-	q := &r.proposals
-	if q.session == 0 || r.view.Leader == 0 {
+	s := &r.proposals
+	if s.session == 0 || r.view.Leader == 0 {
 		return
 	}
-	r.pollResending()
-	for (len(q.queued) > 0 || r.readsLackBundle()) && r.timeToBundle() {
-		r.cutBundle()
+	for _, q := range s.queues() {
+		r.pollResending(q)
+		for (len(q.queued) > 0 || !q.urgent && r.readsLackBundle()) && r.timeToBundle(q) {
+			r.cutBundle(q)
+		}
+		r.forwardBundles(q)
 	}
-	r.forwardBundles()
 }
 
-func (r *Replica) timeToBundle() bool {
-	q := &r.proposals
+func (r *Replica) timeToBundle(q *sendQueue) bool {
+	span := r.proposals.span()
+	if span > apply.MaxBundleSpan || r.windowIsFull(q, q.sentBytes+q.orphanBytes) {
+		return false
+	}
+	// Urgent bundles keep leaving, however many are unanswered. The last half of the
+	// numbers is theirs, and at this pace lasts for minutes.
+	return span <= apply.MaxBundleSpan/2 && r.hasGathered(q) || q.urgent && r.due(q.lastAt.Add(r.cfg.HeartbeatInterval))
+}
+
+func (r *Replica) hasGathered(q *sendQueue) bool {
 	switch {
-	case len(q.sent) > 0 && q.lastSeq+1-q.sent[0].seq > apply.MaxBundleSpan:
-		return false
-	case r.windowIsFull(q.sentBytes + q.orphanBytes):
-		return false
 	case r.leads():
 		return r.timeToBatch()
-	case len(q.sent) == 0 || len(q.queued) >= apply.MaxBundleCommands || q.queuedBytes >= r.cfg.Limits.BatchBytes:
+	case len(q.sent) == 0 || len(q.queued) >= apply.MaxBundleCommands || q.queuedBytes >= q.bundleBytes:
 		return true
 	case r.wary():
 		return len(q.sent) < smallSignedBundles
@@ -164,44 +189,48 @@ func (r *Replica) timeToBundle() bool {
 	return len(q.sent) < smallBundles && r.due(q.lastAt.Add(maxGathering))
 }
 
-func (r *Replica) cutBundle() {
-	q := &r.proposals
+func (r *Replica) cutBundle(q *sendQueue) {
+	s := &r.proposals
 	var size int64
 	for _, p := range q.queued {
-		full := len(q.commands) == apply.MaxBundleCommands || size+int64(p.Size()) > r.cfg.Limits.BatchBytes
-		if full && len(q.commands) > 0 {
+		full := len(s.commands) == apply.MaxBundleCommands || size+int64(p.Size()) > q.bundleBytes
+		if full && len(s.commands) > 0 {
 			break
 		}
 		p.sent = true
 		size += int64(p.Size())
-		q.commands = append(q.commands, apply.Command{ID: p.ID, Data: p.Command})
+		s.commands = append(s.commands, apply.Command{ID: p.ID, Data: p.Command})
 	}
-	count := len(q.commands)
-	q.lastSeq, q.lastAt = q.lastSeq+1, r.now
-	b := &bundle{seq: q.lastSeq, proposals: slices.Clone(q.queued[:count])}
+	count := len(s.commands)
+	s.lastSeq, q.lastAt = s.lastSeq+1, r.now
+	b := &bundle{seq: s.lastSeq, proposals: slices.Clone(q.queued[:count])}
 	q.sent = append(q.sent, b)
-	b.encoded = r.seal(apply.Bundle{Origin: r.origin(), Session: q.session, Seq: b.seq, Floor: q.sent[0].seq, Commands: q.commands}.Encode())
+	b.encoded = r.seal(apply.Bundle{Origin: r.origin(), Session: s.session, Seq: b.seq, Floor: s.oldest().seq, Commands: s.commands}.Encode())
 
-	q.commands = slices.Delete(q.commands, 0, count)
+	s.commands = slices.Delete(s.commands, 0, count)
 	q.queued, q.queuedBytes = slices.Delete(q.queued, 0, count), q.queuedBytes-size
 	q.sentCount, q.sentBytes = q.sentCount+count, q.sentBytes+b.size()
 }
 
-// settle answers the callers of a bundle that has been applied.
+// settle follows the applying of one of this member's bundles.
 func (r *Replica) settle(outcome apply.Outcome) {
-	q := &r.proposals
-	i := slices.IndexFunc(q.sent, func(b *bundle) bool { return b.seq == outcome.Seq })
-	if i < 0 || len(q.sent[i].proposals) != len(outcome.Results) {
-		r.noteArrival(outcome.Seq, nil)
-		return
+	for _, q := range r.proposals.queues() {
+		if i := q.find(outcome); i >= 0 {
+			r.bundleApplied(outcome.Seq)
+			r.answerBundle(q, i, outcome.Results)
+		} else if outcome.Seq <= q.lastOrphan {
+			r.noteArrival(q, outcome.Seq, nil)
+		}
 	}
+}
+
+func (r *Replica) answerBundle(q *sendQueue, i int, results []apply.Result) {
 	b := q.remove(i)
-	r.noteArrival(b.seq, b)
-	r.bundleApplied(b.seq)
+	r.noteArrival(q, b.seq, b)
 	for j, p := range b.proposals {
 		if !p.answered {
-			p.Result = outcome.Results[j].Data
-			r.answer(p, errorOf(outcome.Results[j].Code))
+			p.Result = results[j].Data
+			r.answer(p, errorOf(results[j].Code))
 		}
 	}
 }
@@ -219,23 +248,20 @@ func errorOf(code apply.Code) error {
 	}
 }
 
-func (q *proposals) remove(i int) *bundle {
-	b := q.sent[i]
-	q.sent = slices.Delete(q.sent, i, i+1)
-	q.sentCount, q.sentBytes = q.sentCount-len(b.proposals), q.sentBytes-b.size()
-	return b
+func (s *proposals) dropAnswered() {
+	for _, q := range s.queues() {
+		q.dropAnswered()
+	}
 }
 
-// dropAnswered forgets cancelled proposals, and stops sending a bundle that
-// nobody waits for. The next bundle's floor then rules it out for good.
-func (q *proposals) dropAnswered() {
-	q.queued, q.queuedBytes = unanswered(q.queued), 0
-	for _, p := range q.queued {
-		q.queuedBytes += int64(p.Size())
-	}
-	for i := len(q.sent) - 1; i >= 0; i-- {
-		if all := q.sent[i].proposals; len(all) > 0 && !slices.ContainsFunc(all, func(p *Proposal) bool { return !p.answered }) {
-			q.orphan(q.remove(i))
+// resendAll makes everything due again, for a new leader. The old one may or
+// may not have passed it on; the session makes sure that it runs once.
+func (s *proposals) resendAll(now process.Time) {
+	s.openAt = now
+	for _, q := range s.queues() {
+		q.forwarding = forwarding{}
+		for _, b := range q.sent {
+			b.sends = 0
 		}
 	}
 }

@@ -45,11 +45,7 @@ func (r *Replica) condemn(reason error) {
 	r.out.Log(slog.LevelError, err.Error())
 	r.publish() // first, so that a refused caller sees why in the status
 
-	waiting := slices.Clone(r.proposals.queued)
-	for _, b := range r.proposals.sent {
-		waiting = append(waiting, b.proposals...)
-	}
-	for _, p := range waiting {
+	for _, p := range r.proposals.waiting() {
 		r.cancel(Cancel{Request: p, Cause: err})
 	}
 	for _, read := range slices.Concat(r.reads.queued, r.reads.asked) {

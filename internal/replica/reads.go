@@ -77,7 +77,7 @@ func (r *Replica) takeBarriers(barriers []engine.Barrier) {
 
 // readsLackBundle reports whether reads wait for a bundle, and none is on its way.
 func (r *Replica) readsLackBundle() bool {
-	first, sent := r.reads.firstBundle, r.proposals.sent
+	first, sent := r.reads.firstBundle, r.proposals.ordinary.sent
 	return first != 0 && (len(sent) == 0 || sent[len(sent)-1].seq < first)
 }
 

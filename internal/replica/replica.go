@@ -38,6 +38,7 @@ type Replica struct {
 	batching  batching
 	reads     reads
 	applying  applying
+	horizon   horizon
 	snapshots snapshots
 	views     []*heldView
 	archive   archiving
@@ -76,7 +77,7 @@ const (
 // New returns a member that will recover its directory at the first Flush.
 func New(cfg Config) *Replica {
 	cfg.Speaks = cmp.Or(cfg.Speaks, version.Latest)
-	return &Replica{cfg: cfg}
+	return &Replica{cfg: cfg, proposals: proposals{ordinary: ordinaryQueue(cfg.Limits), urgent: urgentQueue(cfg.Limits)}}
 }
 
 // ClusterID is for a world that has to know it before the next Status.
@@ -142,6 +143,7 @@ func (r *Replica) Flush(now process.Time, out *process.Effects) process.Time {
 // advance gives the engine its input, and carries out its output.
 func (r *Replica) advance() {
 	r.lookAtEngine()
+	r.pollHorizon()
 	r.pollUpgrade()
 	r.pollSession()
 	r.pollProposals()

@@ -64,6 +64,8 @@ var waryStory = []func(*rig){
 			g.turn(waryWriter, &Proposal{Command: bytes.Repeat([]byte{first}, 900)})
 			g.pass(2)
 		}
+		g.turn(waryWriter, &Proposal{Command: []byte("urgent")})
+		g.pass(2)
 	},
 	func(g *rig) { // d fetches one, and a resigns
 		g.down[3] = false

@@ -3,7 +3,12 @@ package store
 import (
 	"math"
 	"time"
+
+	"github.com/synod/synod/internal/machine"
+	cluster "github.com/synod/synod/internal/version"
 )
+
+var _ machine.UrgentMachine = (*Store)(nil)
 
 const (
 	// The bounds of a TTL, in seconds, are etcd's. A shorter one is raised.
@@ -82,17 +87,28 @@ func (s *Store) start(l lease) {
 	v.deadlines.Set(l)
 }
 
+// Urgent makes the store a [machine.UrgentMachine], whose renewals overtake its writes.
+// So do grants, since a TTL runs while the answer is on its way.
+func (*Store) Urgent(cmd []byte) bool {
+	return len(cmd) > 0 && (cmd[0] == kindRenew || cmd[0] == kindGrant)
+}
+
 func (s *Store) renew(ids []int64) Result {
 	results := make([]Result, len(ids))
 	for i, id := range ids {
-		l, ok := s.state.leases.Get(lease{id: id})
-		if ok {
-			s.state.deadlines.Delete(l)
-			s.start(l)
-		}
-		results[i] = Result{Lease: id, TTL: l.ttl}
+		results[i] = Result{Lease: id, TTL: s.restart(id)}
 	}
 	return Result{Results: results}
+}
+
+// restart returns the lease's TTL, or zero if there is no such lease.
+func (s *Store) restart(id int64) int64 {
+	l, ok := s.state.leases.Get(lease{id: id})
+	if ok {
+		s.state.deadlines.Delete(l)
+		s.start(l)
+	}
+	return l.ttl
 }
 
 func (s *Store) revoke(id int64) Error {
@@ -133,6 +149,20 @@ func (v *View) nextToExpire() (lease, bool) {
 		return lease{}, false
 	}
 	return v.deadlines.Min()
+}
+
+// changeAlarm gives each lease its whole TTL when expiry resumes, because a member in
+// quarantine has refused renewals meanwhile.
+func (s *Store) changeAlarm(req *SetAlarm) (Result, Error) {
+	v := &s.state
+	held := v.Raised(Corrupt)
+	res, refusal := v.setAlarm(req.Alarm, req.Raised)
+	if held && !v.Raised(Corrupt) && v.clusterVersion >= cluster.V2 {
+		for _, id := range v.Leases() {
+			s.restart(id)
+		}
+	}
+	return res, refusal
 }
 
 func (s *Store) expireLeases() {

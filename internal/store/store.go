@@ -141,7 +141,7 @@ func (s *Store) run(req Request, slot uint64, room int) (Result, Error) {
 		}
 		return s.renew(req.IDs), 0
 	case *SetAlarm:
-		return s.state.setAlarm(req.Alarm, req.Raised)
+		return s.changeAlarm(req)
 	case *SetQuota:
 		s.state.setQuota(req.Bytes)
 	case *StartAudit:

@@ -1,6 +1,8 @@
 package paxos
 
 import (
+	"time"
+
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/process"
 )
@@ -11,7 +13,6 @@ type leader struct {
 	last     Slot // it has proposed for every open slot up to here
 	takeover *takeover
 	opening  Slot
-	clock    engine.LogClock
 	change   *engine.Membership // proposed, and not yet decided
 
 	peers       []*peer // every other member, learners included
@@ -49,8 +50,11 @@ func (p *Paxos) Propose(now process.Time, batch []byte) {
 	p.proposeNew(now, Value{Kind: Batch}, batch)
 }
 
+// LimitTime implements engine.Engine.
+func (p *Paxos) LimitTime(now process.Time, horizon time.Duration) { p.clock.Limit(now, horizon) }
+
 func (p *Paxos) proposeNew(now process.Time, v Value, batch []byte) {
-	v.Origin, v.Stamp = p.promised, p.leading.clock.Stamp(now)
+	v.Origin, v.Stamp = p.promised, p.clock.Stamp(now)
 	p.propose(now, v, batch)
 }
 

@@ -24,6 +24,7 @@ type Paxos struct {
 	log        log
 
 	snapshot Slot // the last that the newest snapshot covers
+	clock    engine.LogClock
 	disk     diskState
 
 	// At most one of these is set. With none the node knows no leader.
@@ -186,7 +187,7 @@ func (p *Paxos) Status() engine.Status {
 	s := engine.Status{Epoch: uint64(p.promised), Decided: p.log.decided(), Membership: p.log.membership}
 	switch {
 	case p.leading != nil:
-		s.Leader, s.Accepting, s.Clock = p.cfg.Self, p.accepting(), p.leading.clock
+		s.Leader, s.Accepting, s.Clock = p.cfg.Self, p.accepting(), p.clock
 	case p.following != nil:
 		s.Leader = p.following.leader
 	}

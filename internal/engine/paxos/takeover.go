@@ -82,8 +82,8 @@ func (p *Paxos) takeReported(e envelope, slot Slot, v Value, batch []byte) {
 func (p *Paxos) open(now process.Time) {
 	l := p.leading
 	l.takeover = nil
-	l.clock.Observe(p.log.heardAt, p.log.time)
-	l.clock.Resume(now)
+	p.clock.Observe(p.log.heardAt, p.log.time)
+	p.clock.Resume(now)
 	p.proposeNew(now, Value{Kind: Opening}, nil)
 	l.opening = l.last
 	p.finishChange(now)

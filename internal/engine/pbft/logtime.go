@@ -19,13 +19,31 @@ const MaxLead = 2 * engine.TickInterval
 type timekeeper struct {
 	// anchor is when the newest entry was first seen, and so after it was made.
 	anchor process.Time
+	// limit has the horizon. It is no concern of a backup's, which allows any short step.
+	limit engine.LogClock
 
 	credit   time.Duration
 	creditAt process.Time
 }
 
-func (t *timekeeper) step(now process.Time) time.Duration {
-	return min(max(now.Sub(t.anchor), 0), engine.TickInterval)
+// clock returns the clock of a log whose newest entry has the given stamp.
+func (t *timekeeper) clock(last time.Duration) engine.LogClock {
+	c := t.limit
+	c.Observe(t.anchor, last)
+	return c
+}
+
+func (t *timekeeper) step(now process.Time, last time.Duration) time.Duration {
+	c := t.clock(last)
+	return min(max(c.Stamp(now)-last, 0), engine.TickInterval)
+}
+
+// LimitTime implements engine.Engine.
+func (p *PBFT) LimitTime(now process.Time, horizon time.Duration) {
+	t := &p.timekeeper
+	t.limit = t.clock(p.pipeline.tip.Time)
+	t.limit.Limit(now, horizon)
+	_, t.anchor = t.limit.Last()
 }
 
 func (t *timekeeper) allows(now process.Time, step time.Duration) bool {

@@ -164,7 +164,7 @@ func (p *PBFT) Status() engine.Status {
 	s := engine.Status{
 		Epoch: p.view.Epoch(), Decided: p.log.tip.Slot, Membership: p.membership, Diverged: p.snapshots.diverged,
 	}
-	s.Clock.Observe(p.timekeeper.anchor, p.pipeline.tip.Time)
+	s.Clock = p.timekeeper.clock(p.pipeline.tip.Time)
 	if p.viewIsWorking() && !p.discontent.resigning {
 		s.Leader, s.Accepting = p.primary().id, p.accepting()
 	}

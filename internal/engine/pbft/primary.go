@@ -64,7 +64,7 @@ func (p *PBFT) propose(e message.Entry, batch []byte) {
 	if !p.accepting() || s.assignedIn(p.view) {
 		panic("pbft: a proposal out of turn")
 	}
-	e.Step, e.Parent = p.timekeeper.step(p.now), parentOf(p.pipeline.tip)
+	e.Step, e.Parent = p.timekeeper.step(p.now, p.pipeline.tip.Time), parentOf(p.pipeline.tip)
 	m := message.PrePrepare{View: p.view, Slot: s.number, Entry: e}
 	m.Signature = p.sign(m.Statement())
 	write := p.store(s, m, batch)

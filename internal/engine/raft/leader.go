@@ -1,6 +1,8 @@
 package raft
 
 import (
+	"time"
+
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/process"
 )
@@ -53,6 +55,9 @@ func (r *Raft) Propose(now process.Time, batch []byte) {
 	}
 	r.appendOwn(now, batch, nil)
 }
+
+// LimitTime implements engine.Engine.
+func (r *Raft) LimitTime(now process.Time, horizon time.Duration) { r.clock.Limit(now, horizon) }
 
 func (r *Raft) appendOwn(now process.Time, batch []byte, membership *engine.Membership) {
 	r.appendEntry(entryHead{term: r.term, time: r.clock.Stamp(now), membership: membership}, batch)

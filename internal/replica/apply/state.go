@@ -18,6 +18,7 @@ type State struct {
 	timed   machine.TimedMachine // the same machine, if it keeps time
 	frugal  machine.Frugal       // likewise
 	archive *archive.Archive     // empty unless the machine is an archiving one
+	urgent  Urgency
 
 	version    version.Number
 	position   engine.Position
@@ -42,6 +43,8 @@ type Report struct {
 	Sessions []Session
 	// Outcomes are those of this member's bundles, in its latest session.
 	Outcomes []Outcome
+	// Relays are those of other members' urgent bundles.
+	Relays []Relay
 	// Wake is the log time that the machine waits for, if Waiting.
 	Wake    time.Duration
 	Waiting bool
@@ -103,6 +106,7 @@ func (s *State) Apply(d engine.Decision, batch []byte) {
 func (s *State) Report() Report {
 	report := s.report
 	s.report = Report{}
+	report.Relays = slices.DeleteFunc(report.Relays, s.isStale)
 	report.Version, report.Slot, report.Time, report.Membership = s.version, s.position.Slot, s.position.Time, s.membership
 	if s.timed != nil {
 		report.Wake, report.Waiting = s.timed.NextWake()
@@ -203,6 +207,8 @@ func (s *State) run(u Bundle) {
 		s.report.Outcomes = append(s.report.Outcomes, outcome)
 	} else if u.Origin == s.self {
 		s.report.Outcomes = append(s.report.Outcomes, kept)
+	} else if room >= 0 && s.urgent.coversAll(u) && sizeOf(outcome.Results) <= maxRelayBytes {
+		s.report.Relays = append(s.report.Relays, Relay{Origin: u.Origin, Session: u.Session, Outcome: outcome})
 	}
 }
 

@@ -41,7 +41,7 @@ type Options struct {
 // SmallLimits makes segments roll over and snapshots travel within seconds.
 func SmallLimits() replica.Limits {
 	return replica.Limits{
-		Calls: 256, ProposalBytes: 1 << 20, BatchBytes: 4 << 10, WindowBytes: 16 << 10,
+		Calls: 256, ProposalBytes: 1 << 20, BatchBytes: 4 << 10, WindowBytes: 16 << 10, CarryBytes: 1 << 20,
 		CacheBytes: 4 << 10, SegmentBytes: 16 << 10, SnapshotBytes: 64 << 10, ChunkBytes: 1 << 10,
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/replica/apply"
 	"github.com/synod/synod/internal/version"
 )
 
@@ -82,6 +83,15 @@ func (m *Member) newMachine() machine.StateMachine {
 		return timedWatch{m.machine, timed}
 	}
 	return m.machine
+}
+
+// urgency asks the machine about a command without the number in front.
+func (w *machineWatch) urgency() apply.Urgency {
+	urgent := apply.UrgencyOf(w.inner)
+	return func(encoded []byte) bool {
+		_, size := binary.Uvarint(encoded)
+		return size > 0 && size < len(encoded) && urgent.Covers(encoded[size:])
+	}
 }
 
 // archiveWatch is what a watch gains if its machine has an archive.

@@ -40,6 +40,8 @@ type Member struct {
 	Doubt error
 	// Status is the latest of this boot; zero while the member is down.
 	Status replica.Status
+	// StartedAt is when this boot began.
+	StartedAt time.Duration
 	// Err is why the last process ended.
 	Err error
 	// Damaged says that the disk has been harmed since the member last found it
@@ -93,7 +95,7 @@ func (m *Member) Start() {
 		}
 	}
 	watched := m.newMachine()
-	m.Err, m.engine = nil, nil
+	m.Err, m.engine, m.StartedAt = nil, nil, c.World.Now()
 	c.Trace(Event{Type: "start", Node: m.Label})
 	cfg := replica.Config{
 		Self: m.Peer(), Dir: m.Name, Peers: peers, Join: m.Join, ClientAddrs: []string{m.Name + ":client"},
@@ -101,6 +103,9 @@ func (m *Member) Start() {
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.ElectionTimeout / 5, Limits: c.Limits,
 		Speaks: m.Speaks, HoldVersion: m.Holds,
 		WallClock: func() time.Time { return time.Unix(1<<30, 0).Add(c.World.Now() + m.Skew) },
+	}
+	if !m.Old() {
+		cfg.Urgent = m.machine.urgency()
 	}
 	if c.Kind.Byzantine {
 		cfg.Keyring, cfg.Observer, cfg.Writers = keyring(m.Name), m.Observer, c.Writers

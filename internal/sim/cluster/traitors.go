@@ -45,7 +45,7 @@ const (
 	Leap Lie = "leap"
 	// Hasten proposes the latest cluster version, with nobody's consent. All are its victims.
 	Hasten Lie = "hasten"
-	// Poison alters the snapshots that it serves, to anyone.
+	// Poison alters the snapshots that it serves and the results that it relays, to anyone.
 	Poison Lie = "poison"
 )
 
@@ -79,7 +79,7 @@ func (m *Member) liesTo(victim engine.NodeID, kind Lie) bool {
 }
 
 func (m *Member) poison(frame []byte) []byte {
-	if !m.tells(Poison) || replica.Peek(frame).Kind != "chunk" {
+	if kind := replica.Peek(frame).Kind; !m.tells(Poison) || kind != "chunk" && kind != "relay" {
 		return frame
 	}
 	frame = slices.Clone(frame)

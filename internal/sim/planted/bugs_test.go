@@ -241,6 +241,30 @@ var defaultEngineBugs = []bug{
 		new:      "if view.lane == lane && lane == process.LaneState {",
 		caughtBy: []string{cluster.ViewClosed},
 	},
+	{
+		name:     "outage-counts-in-full",
+		breaks:   "Log time runs on while nothing is applied, so a hung disk or a frozen leader ends leases that are being renewed.",
+		file:     "replica/horizon.go",
+		old:      "r.engine.LimitTime(r.now, limit)",
+		new:      "r.engine.LimitTime(r.now, max(limit, engine.NoHorizon))",
+		caughtBy: []string{storesim.LeaseHeld},
+	},
+	{
+		name:     "grace-never-ends",
+		breaks:   "A member that has restarted holds log time still whenever it leads.",
+		file:     "replica/horizon.go",
+		old:      "case now < h.graceEnd:",
+		new:      "case h.graceEnd != 0:",
+		caughtBy: []string{storesim.LeaseEnds},
+	},
+	{
+		name:     "renewal-rules-out-what-it-overtakes",
+		breaks:   "A bundle's floor heeds only its own queue, so a write that a renewal has overtaken is never applied.",
+		file:     "replica/proposals.go",
+		old:      "Floor: s.oldest().seq",
+		new:      "Floor: q.sent[0].seq",
+		caughtBy: []string{cluster.Termination},
+	},
 
 	// Replies that are read from history.
 	{

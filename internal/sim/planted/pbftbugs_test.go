@@ -52,6 +52,14 @@ var pbftBugs = []bug{
 		caughtBy: []string{cluster.Integrity},
 	},
 	{
+		name:     "pbft-one-relay-believed",
+		breaks:   "A node takes one voter's word for the result of a renewal.",
+		file:     "replica/relays.go",
+		old:      "return agreeing >= r.witnesses()",
+		new:      "return agreeing >= 1",
+		caughtBy: []string{cluster.Integrity},
+	},
+	{
 		name:     "pbft-log-time-unbounded",
 		breaks:   "A primary can run log time ahead, and so end every lease.",
 		file:     "engine/pbft/logtime.go",

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/engine"
+	"github.com/synod/synod/internal/replica"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/store"
 )
@@ -34,6 +35,7 @@ func (w *workload) leaseEnded(id int64, view *store.View, revisionBefore int64) 
 		return
 	}
 	w.checkKeysWent(id, view, revisionBefore)
+	w.checkKeepers(id)
 	h := &holder{id: id} // if the grant has not been acknowledged
 	if i := slices.IndexFunc(w.holders, func(h *holder) bool { return h.id == id }); i >= 0 {
 		h = w.holders[i]
@@ -90,8 +92,8 @@ func (w *workload) ageLeases(sent time.Duration, epoch uint64) {
 				w.Count(PathLeaseElection)
 			}
 			h.since, h.epoch = w.World.Now(), epoch
-		case w.Kind.Byzantine && w.World.Now()-h.since > engine.TickInterval:
-			h.since = w.World.Now() // its view outlasts an outage, of which it may count a tick
+		case w.World.Now()-h.since > w.longestPause() || w.inGrace(h.since):
+			h.since = w.World.Now() // its epoch has outlasted an outage, which is not service
 		case sent > h.since:
 			h.age, h.since = h.age+sent-h.since, sent
 		}
@@ -102,8 +104,37 @@ func (w *workload) ageLeases(sent time.Duration, epoch uint64) {
 	}
 }
 
+// longestPause is the longest wait between answers that must count in full.
+func (w *workload) longestPause() time.Duration {
+	if w.Kind.Byzantine {
+		return engine.TickInterval
+	}
+	return replica.MaxUnserved
+}
+
+// A grace follows a member's recovery, and is as long as that took.
+type grace struct {
+	began, ends time.Duration // ends is zero until the member has recovered
+}
+
+func (w *workload) followRecovery(m *cluster.Member) {
+	now := w.World.Now()
+	if w.graces[m] == nil {
+		w.graces[m] = &grace{began: m.StartedAt}
+	}
+	if g := w.graces[m]; g.ends == 0 && m.Status.Recovered {
+		g.ends = now + min(now-g.began, replica.MaxGrace)
+	}
+}
+
+func (w *workload) inGrace(at time.Duration) bool {
+	g := w.graces[w.leader]
+	return g != nil && (g.ends == 0 || at < g.ends)
+}
+
 // pauseAging follows the end of a process. A primary can come back in its view.
 func (w *workload) pauseAging(m *cluster.Member) {
+	delete(w.graces, m)
 	for _, h := range w.holders {
 		if m == w.leader && w.Kind.Byzantine {
 			h.since = 0

@@ -10,8 +10,8 @@ import (
 	"github.com/synod/synod/internal/store"
 )
 
-// A stage is three members under the workload's checkers, whose clients do only
-// what a test tells them to.
+// A stage is the least cluster that bears a fault, under the workload's checkers,
+// whose clients do only what a test tells them to.
 type stage struct {
 	*workload
 	t *testing.T
@@ -19,17 +19,31 @@ type stage struct {
 
 // newStage waits for a leader. wrap, unless nil, may make each store misbehave.
 func newStage(t *testing.T, wrap func(*server) machine.StateMachine) *stage {
+	return newStageOf(t, cluster.Options{}, wrap)
+}
+
+func newStageOf(t *testing.T, o cluster.Options, wrap func(*server) machine.StateMachine) *stage {
+	s := beginStage(t, o, wrap)
+	s.awaitLeader()
+	return s
+}
+
+func beginStage(t *testing.T, o cluster.Options, wrap func(*server) machine.StateMachine) *stage {
 	s := &stage{workload: newWorkload(), t: t}
-	s.Begin(cluster.New(cluster.Options{Seed: 1, Founders: 3, NewMachine: func() machine.StateMachine {
+	o.Seed, o.NewMachine = 1, func() machine.StateMachine {
 		m := s.NewMachine()
 		if wrap != nil {
 			return wrap(m.(*server))
 		}
 		return m
-	}}))
+	}
+	s.Begin(cluster.New(o))
+	return s
+}
+
+func (s *stage) awaitLeader() {
 	s.until("a leader", func() bool { return s.Leader() != nil })
 	s.World.Run(time.Second)
-	return s
 }
 
 func (s *stage) until(what string, holds func() bool) {

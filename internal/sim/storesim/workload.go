@@ -40,6 +40,8 @@ const (
 	LeaseKeys = "lease-keys"
 	// LeaseEnds: a lease that is not renewed ends, however often leaders change.
 	LeaseEnds = "lease-ends"
+	// LeaseHeld: a lease does not end while it is renewed through a member that can be reached.
+	LeaseHeld = "lease-held"
 )
 
 // Rare paths that the workload counts.
@@ -87,6 +89,8 @@ type workload struct {
 	reads     []read
 	registers [registerCount]register
 	holders   []*holder // of the leases that have not ended
+	keepers   []*keeper
+	graces    map[*cluster.Member]*grace
 	ended     map[int64]ending
 	sessions  []*session
 	watches   []*watch // all that there have been
@@ -98,7 +102,7 @@ func New() search.Workload { return newWorkload() }
 func newWorkload() *workload {
 	return &workload{
 		requests: map[*cluster.Command]store.Request{}, stripped: map[*cluster.Command]bool{},
-		replies: map[*cluster.Command][]reply{}, ended: map[int64]ending{},
+		replies: map[*cluster.Command][]reply{}, ended: map[int64]ending{}, graces: map[*cluster.Member]*grace{},
 	}
 }
 
@@ -116,12 +120,16 @@ func (w *workload) Begin(c *cluster.Cluster) {
 		} else if c.Kind.Byzantine && m.Status.Epoch > w.epoch {
 			w.epoch, w.leader = m.Status.Epoch, nil // it may be a twin, which reports nothing
 		}
+		w.followRecovery(m)
 		serverOf(m).route()
 	})
 	c.OnEnd = append(c.OnEnd, w.dropSessions, w.pauseAging)
 }
 
 func (w *workload) Step(m *cluster.Member) {
+	if len(w.keepers) == 0 {
+		w.keep(3*time.Second, nil)
+	}
 	switch n := w.random.IntN(100); {
 	case n < 35:
 		w.useRegister(m)
