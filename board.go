@@ -50,6 +50,7 @@ func (b *board) post(s *replica.Status) {
 	}
 	if s.Health != b.source.Health {
 		next.health, next.Tolerates, next.Peers = s.Health, s.Health.Tolerates, peerStatuses(s.Health)
+		next.Conflicts = s.Health.Conflicts
 	}
 	next.leaderChanges, next.Diverged = s.LeaderChanges, s.Diverged
 	if !errors.Is(s.Quarantine, b.source.Quarantine) {

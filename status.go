@@ -50,6 +50,10 @@ type Status struct {
 	// Diverged says that one of this "pbft" node's snapshots has differed from an honest
 	// voter's. Its state is corrupt, or its machine is at fault, and it is in quarantine.
 	Diverged bool
+	// Conflicts names the nodes whose decided history conflicts with this one's, because a
+	// voter has run on an old copy of its directory. The side with no quorum is in quarantine,
+	// and may alone hold some acknowledged commands: see [Recover].
+	Conflicts []string
 	// Tolerates is how many more voters may fail before the cluster stops, counting
 	// those that answer this member. Below zero, too few of them do.
 	Tolerates int

@@ -53,6 +53,11 @@ type Engine interface {
 	// Decision describes a slot above the newest snapshot's and at most
 	// Status().Decided.
 	Decision(slot Slot) Decision
+	// Pending describes what this node holds for a slot above Status().Decided, as it
+	// would be if it were decided in its own reign. An engine with no reigns has nothing.
+	Pending(slot Slot) (Decision, bool)
+	// RecordDecided appends a record of what is decided, unless the journal shows it.
+	RecordDecided()
 	Status() Status
 }
 
@@ -148,6 +153,9 @@ type Position struct {
 // A Decision is a slot whose content is final.
 type Decision struct {
 	Position
+	// Reign names the leader's term of office that made the value, or is zero. It is equal
+	// on every member, and one reign makes only one value for a slot.
+	Reign uint64
 	// Write is the record that holds the batch, which may be empty.
 	Write WriteSeq
 	// Membership is set if the slot changes it.
@@ -165,4 +173,6 @@ type Checkpoint struct {
 	Archive archive.Mark
 	// Version is the cluster's, as of the slot. No engine reads it either.
 	Version version.Number
+	// Lineage is the encoded outline of the history up to the slot. Nor does any read that.
+	Lineage string
 }

@@ -60,6 +60,7 @@ func (s scrape) consensus(now synod.Status, counts synod.Metrics) {
 	s.gauge("etcd_server_proposals_committed_total", "The highest slot known to be decided. A slot holds a batch of writes.", float64(now.Decided), nil)
 	s.gauge("etcd_server_proposals_applied_total", "The highest slot applied.", float64(now.Applied), nil)
 	s.gauge("synod_failures_tolerated", "How many more voters may fail. Below zero, too few answer.", float64(now.Tolerates), nil)
+	s.gauge("synod_history_conflicts", "How many nodes have a history that conflicts with this member's.", float64(len(now.Conflicts)), nil)
 	changes := prometheus.NewDesc("etcd_server_leader_changes_seen_total", "Times that this member has learnt of a leader.", nil, nil)
 	s <- prometheus.MustNewConstMetric(changes, prometheus.CounterValue, float64(counts.LeaderChanges))
 	s.histogram("etcd_disk_wal_fsync_duration_seconds", "Time taken to write to the journal and sync it.", counts.Syncs, nil)

@@ -44,6 +44,9 @@ func (s maintenanceService) Status(ctx context.Context, _ *pb.StatusRequest) (*p
 	if cause := context.Cause(s.node.Serving()); cause != nil {
 		reply.Errors = append(reply.Errors, cause.Error())
 	}
+	for _, name := range now.Conflicts {
+		reply.Errors = append(reply.Errors, fmt.Sprintf("the history of %q conflicts with this member's", name))
+	}
 	for _, suspect := range now.Suspects {
 		if suspect.Equivocation != "" {
 			reply.Errors = append(reply.Errors, fmt.Sprintf("voter %q has equivocated", suspect.Name))

@@ -130,7 +130,7 @@ func (s *Server) logAlarms() {
 
 var alarmAdvice = map[store.AlarmKind]string{
 	store.NoSpace: ", and puts are refused; delete keys and compact, or raise the quota",
-	store.Corrupt: ", and writes are refused; wipe the member whose state differs, and disarm it",
+	store.Corrupt: ", and writes are refused; stop the member whose state differs, move its data directory away and keep it, start the member again, and disarm the alarm",
 }
 
 func (s *Server) describeAlarm(a store.Alarm) []any {

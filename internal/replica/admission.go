@@ -121,7 +121,7 @@ func (m welcome) handle(r *Replica, e envelope) error {
 	for member := range m.decided.All() {
 		r.noteHearsay(member)
 	}
-	if m.decided.Since > r.applying.membership.Since {
+	if m.decided.Since > r.applying.membership.Since && r.sharesHistory(e.from) {
 		r.haltIfRemoved(m.decided)
 	}
 	return nil

@@ -118,6 +118,7 @@ func (r *Replica) stateChanged(report apply.Report) {
 	if !r.wary() { // wary members take their snapshots by the log alone
 		r.snapshots.logBytes += report.Excess
 	}
+	r.histories.recent = report.Recent
 	if report.Sessions != nil {
 		a.sessions = report.Sessions
 		a.listing++

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/engine"
@@ -59,6 +60,9 @@ func holdsData(names []string) bool {
 func (r *Replica) claim(names []string) {
 	fresh := identity{name: r.cfg.Self.Name, engine: r.cfg.EngineName, id: r.newIncarnation(), mustJoin: holdsData(names)}
 	switch {
+	case slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, conflictPrefix) }):
+		r.halt(fmt.Errorf("%w: %s has no readable %q file; %w", ErrDamaged, r.cfg.Dir, identityName, errEvidence))
+		return
 	case !fresh.mustJoin && slices.Contains(names, identityName):
 		r.halt(fmt.Errorf("data directory %s holds a file called %q that Synod cannot read; use an empty directory", r.cfg.Dir, identityName))
 		return
@@ -131,7 +135,11 @@ func (r *Replica) start(found *recovery) {
 	r.admission.knockAt = r.now
 	r.upgrading.heardAllAt = r.now.Add(r.cfg.announcementLife())
 	r.markVersion(found.checkpoint.Version)
+	r.startHistories(found.checkpoint)
 	r.refuseUnpermitted()
+	if found.conflicting {
+		r.condemnConflicting()
+	}
 	if found.diverged {
 		r.condemnDiverged()
 	}
@@ -140,7 +148,11 @@ func (r *Replica) start(found *recovery) {
 // repair answers damage. The member may have forgotten a vote or an
 // acknowledgement, so it starts again as a stranger, which its peers readmit.
 // The old files stay until they have.
-func (r *Replica) repair(damage error) {
+func (r *Replica) repair(found *recovery, damage error) {
+	if found.conflicting {
+		r.halt(fmt.Errorf("%w (%s: %w); %w", ErrDamaged, r.cfg.Dir, damage, errEvidence))
+		return
+	}
 	if r.identity.alone() {
 		r.halt(fmt.Errorf("%w (%s: %w), and there is no other member to refill from; restore a backup", ErrDamaged, r.cfg.Dir, damage))
 		return

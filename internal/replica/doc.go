@@ -24,6 +24,8 @@
 //	seed.go       founding from a saved state; salvage.go gets one from a survivor
 //	changes.go    callers' changes of membership; handover.go, of leader
 //	upgrading.go  raising the cluster version
+//	histories.go  comparing histories on contact; conflict.go, if they differ
+//	replaced.go   keeping a copy of the undecided batches that a return costs
 //	health.go     which peers are well, and how many more may fail
 //	trust.go      what changes when members may lie
 //

@@ -19,6 +19,7 @@ const (
 	identityScratchName = "member.new"
 	seedName            = "snapshot-seed"
 	seedScratchName     = "snapshot-seed.new"
+	conflictPrefix      = "conflict-"
 )
 
 func snapshotName(owner engine.NodeID, slot engine.Slot) string {
@@ -46,6 +47,10 @@ func parseSnapshotName(name string) (owner engine.NodeID, slot engine.Slot, ok b
 func archiveName(owner engine.NodeID) string { return fmt.Sprintf("archive-%016x", uint64(owner)) }
 
 func divergedName(owner engine.NodeID) string { return fmt.Sprintf("diverged-%016x", uint64(owner)) }
+
+func conflictName(owner engine.NodeID) string {
+	return fmt.Sprintf("%s%016x", conflictPrefix, uint64(owner))
+}
 
 // ownerOf returns the incarnation that a file belongs to, if it has one.
 func ownerOf(name string) (engine.NodeID, bool) {

@@ -11,6 +11,7 @@ import (
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/golden"
 	"github.com/synod/synod/internal/replica/apply"
+	"github.com/synod/synod/internal/replica/lineage"
 	"github.com/synod/synod/internal/replica/upgrade"
 	"github.com/synod/synod/internal/sim/simdisk"
 	"github.com/synod/synod/internal/testkit"
@@ -72,6 +73,7 @@ func TestFramesMatchTheirSamples(t *testing.T) {
 // laterFrames has those that came with cluster version 2.
 func laterFrames() golden.Set {
 	return encodeFrames(map[string]frame{
+		"comparison": comparison{boot: 1, askedAt: 2, claim: fixedClaim(), withdrawn: true, conflict: true},
 		"announce": announce{upgrade.Announcement{
 			Release: upgrade.Release{Build: "build", Speaks: 3, Holds: true}, Consent: 2, Signature: engine.Signature{1},
 		}},
@@ -79,6 +81,25 @@ func laterFrames() golden.Set {
 			Seq: 5, Results: []apply.Result{{Data: []byte("result")}, {Code: apply.IDReused}},
 		}}},
 	})
+}
+
+// fixedLog has two decided slots, and one more.
+type fixedLog struct{}
+
+func (fixedLog) Status() engine.Status { return engine.Status{Decided: 2} }
+
+func (fixedLog) Decision(slot engine.Slot) engine.Decision {
+	return engine.Decision{Position: engine.Position{Slot: slot, Time: time.Duration(slot), Mark: [32]byte{1: 4}}, Reign: 4}
+}
+
+func (l fixedLog) Pending(slot engine.Slot) (engine.Decision, bool) {
+	return l.Decision(slot), slot == 3
+}
+
+func fixedClaim() lineage.Claim {
+	var applied lineage.Lineage
+	applied.Touch(5, 2)
+	return lineage.NewHistory(fixedLog{}, engine.Checkpoint{}).Claim(applied.Recent())
 }
 
 func savedIdentity(t *testing.T, i identity) golden.Set {

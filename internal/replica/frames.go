@@ -41,6 +41,7 @@ const (
 	kindPong
 	kindAnnounce
 	kindRelay
+	kindComparison
 )
 
 // maxPacketBatches bounds the batches of one packet, most of which may be empty.
@@ -213,6 +214,8 @@ func readFrame(in *wire.Reader) frame {
 		return announce{upgrade.ReadAnnouncement(in)}
 	case kindRelay:
 		return relay{apply.ReadRelay(in)}
+	case kindComparison:
+		return readComparison(in)
 	case kindPing:
 		return ping{number: in.Uint()}
 	case kindPong:

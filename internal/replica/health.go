@@ -21,7 +21,9 @@ type Health struct {
 	Tolerates int
 	// Peers has every other member, sorted by name.
 	Peers []PeerHealth
-	Syncs Histogram
+	// Conflicts names the nodes whose history conflicts with this member's, sorted.
+	Conflicts []string
+	Syncs     Histogram
 }
 
 // PeerHealth is what a member has found out about another.
@@ -87,7 +89,7 @@ func (r *Replica) pollHealth() {
 		r.reportObjectors()
 	}
 	if h.outdated && h.listing != 0 {
-		h.outdated, h.report = false, &Health{Tolerates: r.tolerance(), Syncs: h.syncs}
+		h.outdated, h.report = false, &Health{Tolerates: r.tolerance(), Conflicts: r.histories.conflicting, Syncs: h.syncs}
 		for _, p := range h.peers {
 			if a, ok := r.upgrading.census.Of(r.censusID(p.from)); ok {
 				p.Release = a.Release
@@ -216,13 +218,13 @@ func (r *Replica) diskStalled() bool {
 }
 
 // tolerance counts the voters that are well, beyond a quorum. One that has lost its
-// data is not, until it is readmitted.
+// data, or has another history, is not, until it is readmitted.
 func (r *Replica) tolerance() int {
 	spare := func(voters []engine.Member) int {
 		well := 0
 		for _, seat := range voters {
 			p := watched(r.health.peers, seat.Name)
-			if seat.ID == r.identity.id && !r.diskStalled() || p != nil && p.Answers && !p.Stalled && p.from == seat.ID {
+			if seat.ID == r.identity.id && !r.diskStalled() || p != nil && p.Answers && !p.Stalled && p.from == seat.ID && !r.peerHistory(seat.ID).Conflicts {
 				well++
 			}
 		}

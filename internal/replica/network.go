@@ -25,6 +25,10 @@ func (r *Replica) send(to engine.NodeID, f frame) {
 }
 
 func (r *Replica) sendTo(addr process.Address, to engine.NodeID, f frame) {
+	if presumesHistory(f) && !r.sharesHistory(to) {
+		r.askUnlessAgreed(addr, to)
+		return
+	}
 	parts := encodeFrame(envelope{cluster: r.admission.cluster, from: r.identity.id, to: to}, f)
 	send := process.Send{To: addr, Parts: parts, Urgent: isUrgent(f)}
 	if later, ok := f.(laterFrame); ok {
@@ -99,6 +103,7 @@ func (r *Replica) dispatch(e envelope, f frame) error {
 	if e.cluster != 0 {
 		r.noteContact(e.from, e.addr)
 		r.heardCluster(e)
+		r.heardFrom(e)
 	}
 	addressed := r.sameNode(e.to, r.identity.id)
 	switch m := f.(type) {
@@ -109,7 +114,7 @@ func (r *Replica) dispatch(e envelope, f frame) error {
 	default:
 		addressed = addressed && own != 0 && e.cluster == own
 	}
-	if !addressed || r.sameNode(e.from, r.identity.id) {
+	if !addressed || r.sameNode(e.from, r.identity.id) || presumesHistory(f) && !r.sharesHistory(e.from) {
 		return nil
 	}
 	return f.handle(r, e)

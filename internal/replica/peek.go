@@ -17,7 +17,7 @@ var frameKinds = [...]string{
 	kindEnginePacket: "engine", kindForward: "forward", kindKnock: "knock", kindWelcome: "welcome",
 	kindChunkRequest: "chunk-request", kindChunk: "chunk", kindBadSnapshot: "bad-snapshot",
 	kindChangeRequest: "change-request", kindHandoverRequest: "handover-request", kindPing: "ping", kindPong: "pong",
-	kindAnnounce: "announce", kindRelay: "relay",
+	kindAnnounce: "announce", kindRelay: "relay", kindComparison: "comparison",
 }
 
 // Peek describes a frame without decoding all of it.

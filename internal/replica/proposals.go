@@ -92,8 +92,8 @@ func (r *Replica) propose(p *Proposal) {
 	switch {
 	case len(p.Command) > apply.MaxCommandSize || len(p.ID) > apply.MaxRequestIDSize:
 		r.answer(p, NotApplied(ErrTooLarge))
-	case r.quarantine.verdict != nil:
-		r.answer(p, NotApplied(r.quarantine.verdict))
+	case r.quarantine.refusal() != nil:
+		r.answer(p, NotApplied(r.quarantine.refusal()))
 	case !r.identity.charter.mayWrite(r.cfg.Self.Name):
 		r.answer(p, NotApplied(ErrNotPermitted))
 	case !q.add(p):

@@ -22,10 +22,13 @@ type Doubter interface {
 }
 
 // quarantine keeps a state that is known to be unsound from reaching callers and
-// peers. The member goes on voting, as the order of the log does not depend on it.
+// peers. The member goes on voting, as the order of the log does not depend on its state,
+// unless its very history conflicts: see conflict.go.
 type quarantine struct {
 	// verdict lasts as long as the process. Reads and proposals fail at once.
 	verdict error
+	// dispute has the same effect, and lasts until a quorum has settled a conflict of histories.
+	dispute error
 	// doubt is the machine's, and a command may lift it. So proposals go on, which the
 	// machine must refuse for itself, and a read fails only after its barrier.
 	doubt error
@@ -33,7 +36,10 @@ type quarantine struct {
 	stepAsideAt process.Time
 }
 
-func (q *quarantine) cause() error { return cmp.Or(q.verdict, q.doubt) }
+func (q *quarantine) cause() error { return cmp.Or(q.refusal(), q.doubt) }
+
+// refusal returns the error with which calls fail at once, if they do.
+func (q *quarantine) refusal() error { return cmp.Or(q.verdict, q.dispute) }
 
 // condemn puts the member in quarantine until it stops. The reason names the way out.
 func (r *Replica) condemn(reason error) {
@@ -43,6 +49,10 @@ func (r *Replica) condemn(reason error) {
 	err := fmt.Errorf("%w: %w", ErrQuarantined, reason)
 	r.quarantine.verdict = err
 	r.out.Log(slog.LevelError, err.Error())
+	r.refuseWaiting(err)
+}
+
+func (r *Replica) refuseWaiting(err error) {
 	r.publish() // first, so that a refused caller sees why in the status
 
 	for _, p := range r.proposals.waiting() {
@@ -100,13 +110,7 @@ func (r *Replica) noteDivergence() {
 	if r.view.Diverged == 0 || r.conduct.diverged {
 		return
 	}
-	name := divergedName(r.identity.id)
-	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
-		if err := withFile(disk.Create, name, process.File.Sync); err != nil {
-			return nil, err
-		}
-		return nil, disk.SyncDir()
-	})
+	r.leaveMark(divergedName(r.identity.id))
 	r.condemnDiverged()
 }
 
@@ -114,9 +118,4 @@ func (r *Replica) condemnDiverged() {
 	r.conduct.diverged = true
 	r.condemn(fmt.Errorf("its snapshot has differed from an honest voter's, so its state is corrupt, or the state machine does not write "+
 		"equal states as equal bytes; stop it, move %s away, and start it again to refill from the others", r.cfg.Dir))
-}
-
-func hasDiverged(disk process.Disk, self engine.NodeID) (bool, error) {
-	names, err := disk.List()
-	return slices.Contains(names, divergedName(self)), err
 }

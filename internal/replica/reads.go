@@ -36,8 +36,8 @@ type confirmedRead struct {
 }
 
 func (r *Replica) read(request *Read) {
-	if verdict := r.quarantine.verdict; verdict != nil {
-		r.answer(request, verdict)
+	if refusal := r.quarantine.refusal(); refusal != nil {
+		r.answer(request, refusal)
 	} else if q := &r.reads; len(q.queued)+len(q.asked)+len(q.confirmed) < r.cfg.Limits.Calls {
 		q.queued = append(q.queued, request)
 	} else {

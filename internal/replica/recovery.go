@@ -3,6 +3,7 @@ package replica
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/engine"
@@ -14,14 +15,15 @@ import (
 
 // recovery is what a boot reads from the snapshot and the journal.
 type recovery struct {
-	engine     engine.Engine
-	out        *engine.Output
-	snapshot   string // the name of the newest, if there is one
-	checkpoint engine.Checkpoint
-	archive    process.File
-	journal    *journal.Journal
-	records    []written
-	diverged   bool
+	engine      engine.Engine
+	out         *engine.Output
+	snapshot    string // the name of the newest, if there is one
+	checkpoint  engine.Checkpoint
+	archive     process.File
+	journal     *journal.Journal
+	records     []written
+	diverged    bool
+	conflicting bool
 }
 
 // recover reads all that the directory holds, and changes nothing. So a directory that
@@ -41,19 +43,19 @@ func (r *Replica) recover() {
 	self, options := r.identity, r.journalOptions(r.identity.id)
 	_, archives := r.cfg.Machine.(machine.ArchivingMachine)
 	r.run(process.LaneJournal, func(disk process.Disk) (completion, error) {
-		err := found.readSnapshot(disk, self)
+		err := found.readMarks(disk, self.id)
+		if err == nil {
+			err = found.readSnapshot(disk, self)
+		}
 		if err == nil && archives {
 			err = archive.Check(disk, archiveName(self.id), found.checkpoint.Archive)
-		}
-		if err == nil {
-			found.diverged, err = hasDiverged(disk, self.id)
 		}
 		var log *journal.Recovery
 		if err == nil {
 			log, err = journal.Recover(disk, options, found.replay)
 		}
 		if isDamage(err) {
-			return func() { r.repair(err) }, nil
+			return func() { r.repair(found, err) }, nil
 		}
 		return func() { r.reopen(found, log, archives) }, err
 	})
@@ -63,7 +65,7 @@ func (r *Replica) recover() {
 // snapshot and the journal do not fit together.
 func (r *Replica) reopen(found *recovery, log *journal.Recovery, archives bool) {
 	if err := found.engine.Start(r.now, found.checkpoint); err != nil {
-		r.repair(err)
+		r.repair(found, err)
 		return
 	}
 	self := r.identity.id
@@ -101,6 +103,13 @@ func (r *Replica) reportRepairs(done journal.Repairs) {
 		attrs = append(attrs, "copy", done.Copy)
 	}
 	r.out.Log(slog.LevelWarn, "dropped an unfinished write from the end of the journal", attrs...)
+}
+
+// readMarks looks for the empty files that keep a member in quarantine.
+func (found *recovery) readMarks(disk process.Disk, self engine.NodeID) error {
+	names, err := disk.List()
+	found.diverged, found.conflicting = slices.Contains(names, divergedName(self)), slices.Contains(names, conflictName(self))
+	return err
 }
 
 // readSnapshot verifies the newest snapshot. The machine is restored later, so

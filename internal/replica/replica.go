@@ -47,6 +47,7 @@ type Replica struct {
 	admission admission
 	health    health
 	upgrading upgrading
+	histories histories
 	changes   []*Reconfiguration
 	handovers []*Handover
 
@@ -181,6 +182,7 @@ func (r *Replica) advance() {
 	r.pollApplying()
 	r.pollSnapshots()
 	r.pollKnock()
+	r.pollHistories()
 	r.pollHealth()
 }
 
@@ -252,6 +254,7 @@ func (r *Replica) stop() {
 		return
 	}
 	r.phase = stopping
+	r.recordDecided()
 	log := r.writes.journal
 	r.run(process.LaneJournal, func(process.Disk) (completion, error) {
 		return func() { r.halt(ErrStopped) }, log.Seal()

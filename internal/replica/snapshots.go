@@ -147,6 +147,7 @@ func (r *Replica) snapshotStored(checkpoint engine.Checkpoint) {
 	if file.slot > s.newest.slot {
 		file, s.newest, r.archive.durable = s.newest, file, checkpoint.Archive
 		r.engine.Snapshotted(r.now, checkpoint)
+		r.followSnapshot(checkpoint)
 	}
 	if file.slot != 0 && s.find(file.slot) == nil {
 		s.old = append(s.old, file)

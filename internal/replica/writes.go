@@ -96,6 +96,22 @@ func (r *Replica) writeGroup() {
 	})
 }
 
+// recordDecided writes the last group of a member that is stopping. Its next boot then
+// knows every write that it has acknowledged from one that was never decided.
+func (r *Replica) recordDecided() {
+	r.engine.RecordDecided()
+	if r.markRaises(r.engineOut.Records); r.upgrading.marking > 0 || r.phase == halted {
+		return
+	}
+	if r.takeRecords(r.engineOut); len(r.writes.queued) > 0 {
+		log, group := r.writes.journal, r.writes.queued
+		r.run(process.LaneJournal, func(process.Disk) (completion, error) {
+			_, err := log.Append(group)
+			return nil, err
+		})
+	}
+}
+
 func (r *Replica) groupWritten(locations []journal.Location, wantsSpare bool) {
 	w := &r.writes
 	for _, location := range locations {

@@ -6,7 +6,7 @@ import (
 )
 
 var (
-	errAccused = errors.New("a CORRUPT alarm is raised in its name; stop it, move its data directory away, " +
+	errAccused = errors.New("a CORRUPT alarm is raised in its name; stop it, move its data directory away and keep it, as it may hold writes that no other member has, " +
 		"start it again to refill from the others, and disarm the alarm")
 	errOutvoted = errors.New("its state differed from that of most voters when they last compared, and has not agreed since")
 	errSplit    = errors.New("its state differs from another member's, and no majority says which is right; " +

@@ -89,6 +89,9 @@ func findingsOf(c cluster, o etcdapi.Overview) []finding {
 	for _, a := range o.Alarms {
 		findings = append(findings, lasting(alarmFinding(a, o)))
 	}
+	for _, name := range o.Conflicts {
+		findings = append(findings, lasting(found(bad, "The history of %s conflicts with that of %s. Save the data of both before you empty either.", legible(name), c.Witness)))
+	}
 	for _, s := range o.Suspects {
 		if s.Equivocation != "" {
 			findings = append(findings, lasting(found(bad, "%s has told different members different things: %s.", legible(s.Name), legible(s.Equivocation))))

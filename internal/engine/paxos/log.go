@@ -3,6 +3,7 @@ package paxos
 import (
 	"cmp"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"sort"
 	"time"
@@ -67,6 +68,16 @@ func (at position) mark() (mark [32]byte) {
 	binary.LittleEndian.PutUint64(mark[:], uint64(at.chain))
 	binary.LittleEndian.PutUint64(mark[8:], uint64(at.era))
 	return mark
+}
+
+// decision describes an entry that leads to this position. Its reign is its chain, which
+// counts only within an era.
+func (at position) decision(e *entry) engine.Decision {
+	d := engine.Decision{Position: engine.Position{Slot: e.slot, Time: at.time, Mark: at.mark()}, Write: e.write}
+	if at.chain != 0 {
+		d.Reign = uint64(at.chain) ^ bits.Reverse64(uint64(at.era))
+	}
+	return d
 }
 
 func positionOf(snapshot engine.Checkpoint) position {
@@ -150,7 +161,7 @@ func (l *log) dropVoid() {
 
 func (l *log) decision(slot Slot) engine.Decision {
 	e := l.at(slot)
-	d := engine.Decision{Position: engine.Position{Slot: slot, Time: e.after.time, Mark: e.after.mark()}, Write: e.write}
+	d := e.after.decision(e)
 	if e.after.chain != 0 || e.after.era == slot {
 		d.Membership = e.Membership
 	}

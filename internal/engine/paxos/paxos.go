@@ -182,6 +182,15 @@ func (p *Paxos) Decision(slot Slot) engine.Decision {
 	return p.log.decision(slot)
 }
 
+// Pending implements engine.Engine. A no-op has no stamp, and so no place in a chain.
+func (p *Paxos) Pending(slot Slot) (engine.Decision, bool) {
+	e := p.log.at(slot)
+	if e == nil || e.Kind == NoOp {
+		return engine.Decision{}, false
+	}
+	return position{time: e.Stamp, chain: e.Origin, era: p.log.era}.decision(e), true
+}
+
 // Status implements engine.Engine.
 func (p *Paxos) Status() engine.Status {
 	s := engine.Status{Epoch: uint64(p.promised), Decided: p.log.decided(), Membership: p.log.membership}

@@ -23,6 +23,13 @@ func (p *Paxos) saveState() engine.WriteSeq {
 	return p.journal(Record{Kind: StateRecord, Slot: p.log.base, Ballot: p.promised, PromisedTo: p.promisedTo}, nil)
 }
 
+// RecordDecided implements engine.Engine.
+func (p *Paxos) RecordDecided() {
+	if p.log.decided() > p.disk.decided {
+		p.saveState()
+	}
+}
+
 // store journals a value, and makes it the one that is held for its slot.
 func (p *Paxos) store(now process.Time, r Record, batch []byte) *entry {
 	r.Decided = p.log.decided()

@@ -131,6 +131,13 @@ func (p *PBFT) Barrier(_ process.Time, id uint64) {
 	p.out.Barriers = append(p.out.Barriers, engine.Barrier{ID: id, Ordered: true})
 }
 
+// Pending implements engine.Engine. A primary may lie, so nothing says that a view makes
+// only one value for a slot.
+func (*PBFT) Pending(engine.Slot) (engine.Decision, bool) { return engine.Decision{}, false }
+
+// RecordDecided implements engine.Engine. Each decision has a record from the start.
+func (*PBFT) RecordDecided() {}
+
 // Durable implements engine.Engine.
 func (p *PBFT) Durable(now process.Time, through engine.WriteSeq) {
 	p.now = now

@@ -149,9 +149,22 @@ func (r *Raft) Decision(slot engine.Slot) engine.Decision {
 	if slot > r.commit {
 		panic("raft: asked for a slot that is not committed")
 	}
+	return r.describe(slot)
+}
+
+// Pending implements engine.Engine.
+func (r *Raft) Pending(slot engine.Slot) (engine.Decision, bool) {
+	if slot > r.log.lastIndex() {
+		return engine.Decision{}, false
+	}
+	return r.describe(slot), true
+}
+
+func (r *Raft) describe(slot engine.Slot) engine.Decision {
 	e := r.log.at(slot)
 	return engine.Decision{
 		Position:   engine.Position{Slot: slot, Time: e.time, Mark: markOf(e.term)},
+		Reign:      uint64(e.term),
 		Write:      e.write,
 		Membership: e.membership,
 	}

@@ -20,6 +20,13 @@ func (r *Raft) saveState() engine.WriteSeq {
 	return r.out.Append(wire.AppendUint(wire.AppendWord(b, r.vote), r.commit), nil)
 }
 
+// RecordDecided implements engine.Engine.
+func (r *Raft) RecordDecided() {
+	if r.commit > r.disk.commit {
+		r.saveState()
+	}
+}
+
 func (r *Raft) appendEntry(head entryHead, batch []byte) {
 	r.disk.commit = r.commit
 	b := append(make([]byte, 0, 32), byte(EntryRecord))

@@ -10,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/replica/lineage"
 	"github.com/synod/synod/internal/version"
 	"github.com/synod/synod/internal/wire"
 )
@@ -31,6 +32,7 @@ const snapshotVersion = 2
 const (
 	tagVersion wire.Tag = iota + 1
 	tagArchive
+	tagLineage
 )
 
 // Frozen is a state at one slot, ready to be written on any lane.
@@ -48,6 +50,7 @@ func (s *State) Freeze() *Frozen {
 		requests:   s.requests.queue,
 		machine:    s.machine.Freeze(),
 	}
+	f.Checkpoint.Lineage = s.lineage.Encode()
 	for _, each := range s.sessions {
 		frozen := *each
 		frozen.outcomes = slices.Clone(each.outcomes)
@@ -72,6 +75,9 @@ func (f *Frozen) Meta() []byte {
 	b = wire.AppendSection(b, tagVersion, wire.AppendUint(nil, c.Version))
 	if c.Archive.Size > 0 {
 		b = wire.AppendSection(b, tagArchive, c.Archive.AppendTo(nil))
+	}
+	if c.Lineage != "" {
+		b = wire.AppendSection(b, tagLineage, []byte(c.Lineage))
 	}
 	return b
 }
@@ -106,6 +112,11 @@ func readSections(in *wire.Reader, c *engine.Checkpoint) {
 			c.Version = version.Number(in.Uint())
 		case tagArchive:
 			c.Archive = archive.ReadMark(in)
+		case tagLineage:
+			c.Lineage = string(in.Take(in.Len()))
+			if _, err := lineage.Decode(c.Lineage); err != nil {
+				in.Fail()
+			}
 		default:
 			in.Fail()
 		}
@@ -146,6 +157,9 @@ func (s *State) Restore(meta []byte, body io.Reader) error {
 		return err
 	}
 	if err := s.readTables(wire.NewReader(tables)); err != nil {
+		return err
+	}
+	if s.lineage, err = lineage.Decode(c.Lineage); err != nil {
 		return err
 	}
 	s.position, s.membership = c.Position, c.Membership

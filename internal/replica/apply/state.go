@@ -8,6 +8,7 @@ import (
 	"github.com/synod/synod/internal/archive"
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/replica/lineage"
 	"github.com/synod/synod/internal/version"
 )
 
@@ -25,6 +26,7 @@ type State struct {
 	membership engine.Membership
 	sessions   []*session // in the order of their members' first opening
 	requests   requests
+	lineage    lineage.Lineage // kept from version 2 on
 
 	awaited engine.Slot // the session whose callers wait
 	reader  Reader
@@ -45,6 +47,8 @@ type Report struct {
 	Outcomes []Outcome
 	// Relays are those of other members' urgent bundles.
 	Relays []Relay
+	// Recent has the sessions that were last at work.
+	Recent lineage.Recent
 	// Wake is the log time that the machine waits for, if Waiting.
 	Wake    time.Duration
 	Waiting bool
@@ -89,7 +93,9 @@ func (s *State) Apply(d engine.Decision, batch []byte) {
 	if d.Slot != s.position.Slot+1 {
 		panic("apply: a slot is out of order")
 	}
-	s.position = d.Position
+	if s.position = d.Position; s.version >= version.V2 {
+		s.lineage.Extend(d)
+	}
 	if d.Membership != nil {
 		s.changeMembership(*d.Membership)
 	}
@@ -108,6 +114,7 @@ func (s *State) Report() Report {
 	s.report = Report{}
 	report.Relays = slices.DeleteFunc(report.Relays, s.isStale)
 	report.Version, report.Slot, report.Time, report.Membership = s.version, s.position.Slot, s.position.Time, s.membership
+	report.Recent = s.lineage.Recent()
 	if s.timed != nil {
 		report.Wake, report.Waiting = s.timed.NextWake()
 	}
@@ -156,10 +163,18 @@ func (s *State) open(o Opening) {
 	default:
 		return
 	}
+	s.touch(opened.Session)
 	if o.Origin == s.self {
 		s.report.Outcomes = nil // they belong to the session that has just ended
 	}
 	s.reportSessions()
+}
+
+// touch notes in the lineage that a session is at work.
+func (s *State) touch(at Session) {
+	if s.version >= version.V2 {
+		s.lineage.Touch(at.Nonce^uint64(at.Origin), s.position.Slot)
+	}
 }
 
 // isName reports whether an origin is a bare tag, which stands for a name. Such an
@@ -188,6 +203,7 @@ func (s *State) run(u Bundle) {
 	if owner == nil || !owner.admit(u) {
 		return
 	}
+	s.touch(owner.Session)
 	awaited := u.Origin == s.self && u.Session == s.awaited
 	room := maxSessionBytes - owner.bytes
 	outcome := Outcome{Seq: u.Seq, Results: make([]Result, len(u.Commands))}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -147,6 +148,8 @@ func TestRotInAnArchiveIsNotPassedOn(t *testing.T) {
 		for _, m := range rotten {
 			m.Damaged = m.Disk.Rot(archiveOf(m), 77) == nil
 		}
+		// No boot reads an archive, so one that finds nothing amiss has mended nothing.
+		c.OnStatus = append(c.OnStatus, func(m *Member) { m.Damaged = m.Damaged || slices.Contains(rotten, m) })
 		blank.Wipe()
 		blank.Start()
 		if c.awaitWhole(blank); c.Reached[PathBadSnapshot] == 0 {

@@ -102,7 +102,9 @@ func (m *Member) Read(timeout time.Duration, done func(error)) {
 	needed := h.visible
 	m.call("read", &replica.Read{}, timeout, func(err error) {
 		if err == nil {
-			if m.machine.steps < needed {
+			if m.branch != nil {
+				c.Violate(FreshReads, "%s served a read from a history that the cluster has left", m.Name)
+			} else if m.machine.steps < needed {
 				c.Violate(FreshReads, "%s served a read without %s, which a caller had seen before the read began", m.Name, h.describe(needed))
 			}
 			c.Acknowledged++

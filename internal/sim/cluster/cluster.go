@@ -75,6 +75,7 @@ type Cluster struct {
 	yielded  bool           // a second one has been given up
 	founders []replica.Peer
 	betrayed bool          // some member has been made a traitor
+	forked   bool          // see Fork
 	timeLead time.Duration // see checkStamps
 	decided  decidedLog
 	protocol protocol

@@ -123,6 +123,11 @@ func (w *engineWatch) Propose(now process.Time, batch []byte) {
 	w.look()
 }
 
+func (w *engineWatch) RecordDecided() {
+	w.Engine.RecordDecided()
+	w.look()
+}
+
 func (w *engineWatch) Durable(now process.Time, through engine.WriteSeq) {
 	w.log.durable(through)
 	w.Engine.Durable(now, through)
@@ -154,7 +159,9 @@ func (w *engineWatch) Transfer(now process.Time, to engine.NodeID) bool {
 // covered checks a snapshot, which stands for the decisions up to its slot.
 func (w *engineWatch) covered(snapshot engine.Checkpoint) {
 	c := w.member.cluster
-	if slot := snapshot.Slot; slot > c.Decided() || slot > 0 && c.decided.slots[slot-1].Position != snapshot.Position {
+	if w.member.branch != nil {
+		w.member.checkOnBranch(snapshot.Position)
+	} else if slot := snapshot.Slot; slot > c.Decided() || slot > 0 && c.decided.slots[slot-1].Position != snapshot.Position {
 		c.Violate(Agreement, "%s has a snapshot of slot %d, which was not decided so", w.member.Name, slot)
 	}
 	w.checked = max(w.checked, snapshot.Slot)
@@ -188,6 +195,10 @@ func (w *engineWatch) look() {
 // compare checks a decision against the first for its slot, or makes it that.
 func (w *engineWatch) compare(d engine.Decision, old engine.Status) {
 	c := w.member.cluster
+	if w.member.branch != nil {
+		w.member.checkOnBranch(d.Position)
+		return
+	}
 	own := decidedSlot{Position: d.Position, batch: w.batches[d.Write-1]}
 	if d.Slot <= c.Decided() {
 		if earlier := c.decided.slots[d.Slot-1]; earlier.Position != own.Position || earlier.batch != own.batch {
@@ -197,7 +208,7 @@ func (w *engineWatch) compare(d engine.Decision, old engine.Status) {
 		return
 	}
 	own.stampedAt = w.log.decided(d, true, old, w.status)
-	if d.Slot > 1 {
+	if d.Slot > 1 && !c.forked { // only the engine's watch knows when a stamp was made
 		c.checkStamps(c.decided.slots[d.Slot-2], own)
 	}
 	c.decided.slots = append(c.decided.slots, own)

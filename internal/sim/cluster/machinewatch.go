@@ -145,6 +145,10 @@ func (w *machineWatch) Apply(cmd machine.Command) []byte {
 		c.Violate(Integrity, "%s applied %q, which nobody proposed", name, cmd.Data)
 		return nil
 	}
+	if w.member.branch != nil { // its decisions have been checked
+		w.steps, cmd.Data = w.steps+1, command.Data
+		return w.inner.Apply(cmd)
+	}
 	first := w.take(step{command: command, slot: cmd.Slot, time: cmd.Time})
 	var result []byte
 	if cmd.Data = command.Data; !command.probe {
@@ -199,7 +203,7 @@ func (w *machineWatch) sampleNow() {
 func (w *machineWatch) sample(frozen io.WriterTo, archived archive.Mark, out io.Writer, steps int, restored bool) (int64, error) {
 	h := &w.member.cluster.history
 	digest, size, err := digestOf(frozen, archived, out)
-	if err == nil && !w.unwatched {
+	if err == nil && !w.unwatched && w.member.branch == nil {
 		h.samples = append(h.samples, sample{member: w.member.Name, steps: steps, digest: digest, restored: restored})
 	}
 	return size, err

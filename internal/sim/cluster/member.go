@@ -59,6 +59,7 @@ type Member struct {
 	calls   []*call
 	lies    []*lie
 	twin    bool
+	branch  *branch // set if the cluster has left this directory's history
 	// journalled has the checksum of each batch that any boot has written, by
 	// its record's head, since a replay does not show the batch.
 	journalled map[string]uint32
@@ -170,7 +171,7 @@ func (m *Member) SeemGone() {
 func (m *Member) Wipe() {
 	m.Kill()
 	m.Disk.Wipe()
-	m.Incarnation, m.Damaged, m.wiped = 0, false, true
+	m.Incarnation, m.Damaged, m.wiped, m.branch = 0, false, true, nil
 }
 
 // Rot flips a bit somewhere in one of the member's files. It spares an archive,
@@ -227,6 +228,9 @@ func (m *Member) statusChanged(s *replica.Status) {
 	}
 	if s.Version > c.version {
 		c.checkRise(m)
+	}
+	if s.Health != old.Health {
+		c.checkConflicts(m)
 	}
 	if s.Faults != old.Faults {
 		c.checkSuspects(m)

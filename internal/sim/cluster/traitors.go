@@ -47,10 +47,12 @@ const (
 	Hasten Lie = "hasten"
 	// Poison alters the snapshots that it serves and the results that it relays, to anyone.
 	Poison Lie = "poison"
+	// Slander tells its victims that their history conflicts with its own.
+	Slander Lie = "slander"
 )
 
 // Lies lists them all.
-var Lies = []Lie{Equivocate, Shift, Forge, Conceal, Boast, Withhold, Flood, Grumble, Censor, Dawdle, Inject, Leap, Hasten, Poison}
+var Lies = []Lie{Equivocate, Shift, Forge, Conceal, Boast, Withhold, Flood, Grumble, Censor, Dawdle, Inject, Leap, Hasten, Poison, Slander}
 
 type lie struct {
 	kind    Lie
@@ -68,7 +70,7 @@ func (m *Member) Lie(kind Lie, victims []*Member) (stop func()) {
 	return func() { m.lies = slices.DeleteFunc(m.lies, func(other *lie) bool { return other == l }) }
 }
 
-func (m *Member) betray() { m.Traitor, m.cluster.betrayed, m.Alter = true, true, m.poison }
+func (m *Member) betray() { m.Traitor, m.cluster.betrayed, m.Alter = true, true, m.alter }
 
 func (m *Member) tells(kind Lie) bool {
 	return slices.ContainsFunc(m.lies, func(l *lie) bool { return l.kind == kind })
@@ -78,12 +80,17 @@ func (m *Member) liesTo(victim engine.NodeID, kind Lie) bool {
 	return slices.ContainsFunc(m.lies, func(l *lie) bool { return l.kind == kind && slices.Contains(l.victims, victim.Tag()) })
 }
 
-func (m *Member) poison(frame []byte) []byte {
-	if kind := replica.Peek(frame).Kind; !m.tells(Poison) || kind != "chunk" && kind != "relay" {
-		return frame
+// alter tells the lies that are not the engine's. A chunk or a relay ends with its data, and a
+// comparison with its verdict.
+func (m *Member) alter(frame []byte) []byte {
+	switch info := replica.Peek(frame); {
+	case (info.Kind == "chunk" || info.Kind == "relay") && m.tells(Poison):
+		frame = slices.Clone(frame)
+		frame[len(frame)-1]++
+	case info.Kind == "comparison" && m.liesTo(info.To, Slander):
+		frame = slices.Clone(frame)
+		frame[len(frame)-1] = 1
 	}
-	frame = slices.Clone(frame)
-	frame[len(frame)-1]++
 	return frame
 }
 

@@ -64,7 +64,11 @@ func (c *Cluster) replay(plain machine.StateMachine, s step) {
 // Applied returns the commands that the member's machine reflects, in order.
 func (m *Member) Applied() []*Command {
 	var commands []*Command
-	for _, s := range m.cluster.history.steps[:m.machine.steps] {
+	steps := m.cluster.history.steps
+	if m.branch != nil {
+		steps = m.branch.steps
+	}
+	for _, s := range steps[:m.machine.steps] {
 		if s.command != nil && !s.command.probe {
 			commands = append(commands, s.command)
 		}

@@ -10,6 +10,15 @@ import (
 var bugs = slices.Concat(defaultEngineBugs, upgradeBugs, paxosBugs)
 
 var defaultEngineBugs = []bug{
+	{
+		name:     "dead-tail-taken-for-a-fork",
+		breaks:   "An undecided entry that a later leader has replaced counts as a conflict of histories.",
+		file:     "replica/lineage/claim.go",
+		old:      "own.reign == theirs.reign && ",
+		new:      "",
+		caughtBy: []string{cluster.NoFalseAlarm},
+	},
+
 	// Promises made before the disk has them.
 	{
 		name:     "follower-acks-before-sync",

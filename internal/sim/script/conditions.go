@@ -79,6 +79,10 @@ func (r *run) predicate(w *words) group {
 	case "version":
 		is := w.count()
 		return func(m *cluster.Member) bool { return m.Running() && is(int(m.Status.Version)) }
+	case "copied":
+		return hasCopy(dataOf(w.next()))
+	case "quarantined":
+		return func(m *cluster.Member) bool { return m.Status.Quarantine != nil }
 	case "leads":
 		return (*cluster.Member).Leads
 	case "leaderless":
@@ -139,6 +143,8 @@ func (r *run) lister(name string) (func(*cluster.Member) []string, bool) {
 		return applied, true
 	case "log":
 		return r.terms, true
+	case "conflicts":
+		return conflicts, true
 	case "awaits":
 		return func(m *cluster.Member) []string { return m.Status.WaitingFor }, true
 	case "voters", "learners":

@@ -96,6 +96,8 @@
 //	tear                 end its journal with half a record
 //	other-checks         make its journal one that was written with another checksum
 //	back-up, put-back    copy a stopped member's directory, and later restore it
+//	fork WHO             the others have been rolled back, and will go on without what only
+//	                     these hold; "none" if no disk says that it is decided. See cluster.Cluster.Fork.
 //	lie WHO LIE [to WHO] tell one of cluster.Lies
 //	twin WHO WHO         run a copy too, which alone talks to the second WHO
 //	repent               end both
@@ -122,6 +124,9 @@
 //	WHO unchanged        its files are as they were at its back-up
 //	WHO seated           the decided membership has its incarnation, and no other of its name
 //	WHO tolerates N      more failures, as it reports; "none" if too few answer
+//	WHO conflicts n2 n3  the nodes whose history it reports to conflict with its own
+//	WHO copied x         it has a copy of that command, among undecided ones that were replaced
+//	WHO quarantined
 //	WHO awaits n2 n3     founders that have not shown up
 //	WHO halted REASON    removed, misplaced, damaged, unreadable, data-lost, disk-full, disk-error, crashed,
 //	                     no-writers, second-cluster, too-new

@@ -134,6 +134,7 @@ func (r *run) lose(m *cluster.Member, w *words) {
 type backup struct {
 	disk        *simdisk.Disk
 	incarnation engine.NodeID
+	known       engine.Slot // to be decided
 	putBack     bool
 }
 
@@ -141,7 +142,7 @@ func (r *run) backUp(m *cluster.Member, _ *words) {
 	if m.Running() {
 		failf("%s is running", m.Name)
 	}
-	r.notesOf(m.Name).backup = &backup{disk: m.Disk.Clone(r.World.Rand), incarnation: m.Incarnation}
+	r.notesOf(m.Name).backup = &backup{disk: m.Disk.Clone(r.World.Rand), incarnation: m.Incarnation, known: m.Known()}
 }
 
 func (r *run) putBack(m *cluster.Member, _ *words) {
