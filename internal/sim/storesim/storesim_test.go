@@ -2,6 +2,7 @@ package storesim
 
 import (
 	"flag"
+	"fmt"
 	"runtime/debug"
 	"slices"
 	"testing"
@@ -30,30 +31,38 @@ func TestRandomFaults(t *testing.T) {
 
 func reachEveryPath(t *testing.T, engine string) {
 	missing := slices.Concat(cluster.Paths(engine), Paths)
-	run := func(faults string, first uint64, runs int) {
-		reached := campaign(t, engine, faults, first, runs).Reached
+	run := func(nodes int, faults string, first uint64, runs int) {
+		reached := campaign(t, engine, nodes, faults, first, runs).Reached
 		missing = slices.DeleteFunc(missing, func(path string) bool { return reached[path] > 0 })
 	}
-	run("all", *firstSeed, *seedCount)
+	run(0, "all", *firstSeed, *seedCount)
 	// A snapshot seldom rots before it is fetched, even if little else goes wrong.
 	// Any change of a format deals the runs anew, so no few seeds can be relied on.
 	const step, most = 25, 400
+	// Nor does a cluster often outgrow all its founders, unless there is only one.
+	for done := uint64(0); slices.Contains(missing, cluster.PathSecondCluster) && done < most; done += step {
+		run(1, "membership,wiped-founder", *firstSeed+done, step)
+	}
 	for done := uint64(0); done == 0 || len(missing) > 0 && done < most; done += step {
-		run("rot,wipe", *firstSeed+done, step)
+		run(0, "rot,wipe", *firstSeed+done, step)
 	}
 	for _, path := range missing {
 		t.Errorf("no run reached the path %s", path)
 	}
 }
 
-func campaign(t *testing.T, engine, faults string, first uint64, runs int) search.Summary {
+func campaign(t *testing.T, engine string, nodes int, faults string, first uint64, runs int) search.Summary {
 	kinds, err := search.Kinds().Parse(faults)
 	if err != nil {
 		t.Fatal(err)
 	}
-	summary := search.Campaign(t.Context(), search.Config{Engine: engine, NewWorkload: New, Kinds: kinds}, first, runs, func(search.Result) bool { return true })
+	summary := search.Campaign(t.Context(), search.Config{Engine: engine, Nodes: nodes, NewWorkload: New, Kinds: kinds}, first, runs, func(search.Result) bool { return true })
+	var size string
+	if nodes != 0 {
+		size = fmt.Sprint(" --nodes ", nodes)
+	}
 	for _, failed := range summary.Failures {
-		t.Errorf("synod sim store --engine %s --seed %d --faults %s: %v", engine, failed.Seed, faults, failed.Violation)
+		t.Errorf("synod sim store --engine %s --seed %d --faults %s%s: %v", engine, failed.Seed, faults, size, failed.Violation)
 	}
 	t.Logf("faults %s: %d runs, %v, %d operations, %v", faults, summary.Runs, summary.Simulated, summary.Operations, summary.Reached)
 	return summary
