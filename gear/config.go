@@ -101,11 +101,15 @@ func (c Config) check() error {
 	return nil
 }
 
+func (c Config) exposure() host.Exposure {
+	return host.Exposure{Authenticated: c.TLS != nil, Insecure: c.Insecure}
+}
+
 func (c Config) checkAddress(address string) error {
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return fmt.Errorf("the address %q is not of the form host:port", address)
 	}
-	if !(host.Exposure{Authenticated: c.TLS != nil, Insecure: c.Insecure}).Allows(address) {
+	if !c.exposure().Allows(address) {
 		return fmt.Errorf("%s is beyond loopback, where anyone could put and take values; set TLS, or else Insecure", address)
 	}
 	return nil

@@ -112,7 +112,7 @@ func (n *Node) launch(ctx context.Context) error {
 	n.close = sync.OnceValue(n.shutDown)
 	n.host = gearhost.Start(gearhost.Config{
 		Node: core, Wire: n.wireOf(view), Listener: cfg.Listener, Address: cfg.Advertise,
-		TLS: identity, Logger: cfg.Logger, Work: n.work, Observe: n.observe,
+		TLS: identity, Confined: cfg.exposure().Confines(), Logger: cfg.Logger, Work: n.work, Observe: n.observe,
 	})
 	return nil
 }

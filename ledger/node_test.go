@@ -353,3 +353,27 @@ func TestStartRefusesTheClearBeyondLoopback(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeInQuarantineServesNothing(t *testing.T) {
+	t.Parallel()
+	ctx, cfgs := bounded(t), configs(t, "pbft", 4)
+	var node *ledger.Node
+	for _, cfg := range cfgs {
+		node = start(t, cfg)
+	}
+	tx := ledger.Sign(keyOf(1), idOf(ctx, node), 1, nil)
+	head := must(node.Append(ctx, tx))[0].Receipt.Head
+	must(0, node.Shutdown(ctx))
+	archive := must(filepath.Glob(filepath.Join(cfgs[3].Dir, "*", "archive-*")))[0]
+	must(0, os.WriteFile(strings.Replace(archive, "archive-", "diverged-", 1), nil, 0o600))
+
+	node = start(t, cfgs[3])
+	_, local := node.LocalHead(ctx)
+	_, block := node.Block(ctx, 1)
+	_, appended := node.Append(ctx, tx)
+	for i, err := range []error{local, block, appended, node.Export(ctx, io.Discard, head)} {
+		if !errors.Is(err, synod.ErrQuarantined) {
+			t.Errorf("call %d: %v", i, err)
+		}
+	}
+}

@@ -149,7 +149,7 @@ func (f *clientFlags) explain(err error) error {
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
 		return errors.New("permission denied; under pbft, only the nodes named by --writers may write")
 	default:
-		return errors.New(strings.TrimPrefix(status.Convert(err).Message(), "etcdserver: "))
+		return errors.New(strings.TrimPrefix(strings.TrimPrefix(status.Convert(err).Message(), "etcdserver: "), "synod: "))
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 // ErrClosed is the error of a call on a node that is closing or closed.
 var ErrClosed = errors.New("the node is closed")
 
-// Config says what to run. Only TLS is optional.
+// Config says what to run. Only TLS and Confined are optional.
 type Config struct {
 	// Node has to give Workers.
 	Node dataflow.Config
@@ -25,6 +25,8 @@ type Config struct {
 	Listener net.Listener
 	Address  string
 	TLS      func() *pki.Identity
+	// Confined keeps the node from dialling beyond loopback, whatever address it is told.
+	Confined bool
 	Logger   *slog.Logger
 	// Work runs a gear, on a worker.
 	Work func(*dataflow.Run)
@@ -59,7 +61,7 @@ func Start(cfg Config) *Host {
 	h.port = openPort(cfg.Listener, h.answer)
 	h.runner = host.Start(host.Config{
 		Process: &inbox{host: h}, Listeners: []net.Listener{h.port}, Address: process.Address(cfg.Address),
-		Protocol: dataflow.Protocol, TLS: cfg.TLS, Logger: cfg.Logger,
+		Protocol: dataflow.Protocol, TLS: cfg.TLS, Confined: cfg.Confined, Logger: cfg.Logger,
 	})
 	h.alarm = host.NewAlarm(func() { h.Handle() })
 	for range cfg.Node.Workers {
