@@ -22,7 +22,7 @@ var errDisputed = fmt.Errorf("%w: its history conflicts with another node's, and
 
 func (r *Replica) conflictError() error {
 	return fmt.Errorf("its history conflicts with the other voters', and it may be the only member that has some acknowledged writes; "+
-		"stop it and save them with `synod snapshot recover --from %s --save FILE` before you move that directory away and start it again", r.cfg.Dir)
+		"stop it, move %s away and keep it, and start it again to refill; `synod snapshot recover --from DIR --save FILE` saves a store's data", r.cfg.Dir)
 }
 
 // weighConflicts follows a change in the outcome of the comparisons, or in who is about.

@@ -18,7 +18,8 @@ const (
 	replacedPrefix = "replaced-"
 	maxReplaced    = 4        // files
 	maxHeldSlots   = 1024     // that are looked at; the first are those that may have been decided
-	maxHeldBytes   = 16 << 20 // beyond which no more are
+	maxHeldGap     = 16       // empty slots that end the looking
+	maxHeldBytes   = 16 << 20 // which end it too
 )
 
 // noteUndecided is called as a node is let in, before it can replace anything.
@@ -27,9 +28,13 @@ func (r *Replica) noteUndecided() {
 	if len(h.undecided) > 0 {
 		return
 	}
-	for slot := decided + 1; slot <= decided+maxHeldSlots && size < maxHeldBytes; slot++ {
+	for slot, last := decided+1, decided; slot <= min(decided+maxHeldSlots, last+maxHeldGap) && size < maxHeldBytes; slot++ {
+		d, held := r.engine.Pending(slot)
+		if held {
+			last = slot
+		}
 		// A record that the engine has only just made is no evidence of the past.
-		if d, held := r.engine.Pending(slot); held && d.Write <= r.writes.durable && r.writes.at(d.Write).size > 0 {
+		if held && d.Write <= r.writes.durable && r.writes.at(d.Write).size > 0 {
 			h.undecided, size = append(h.undecided, d), size+r.writes.at(d.Write).size
 		}
 	}
