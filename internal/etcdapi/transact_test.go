@@ -148,3 +148,17 @@ func TestAClientThatDoesNotReadHoldsUpItselfAlone(t *testing.T) {
 	unread.release()
 	same(t, "all given back", []bool{b.idle(), b.member.TryAcquire(replyBudgetBytes)}, []bool{true, true})
 }
+
+// A restart would otherwise copy gigabytes for a few kilobytes of log.
+func TestCopiedValuesBringASnapshotForward(t *testing.T) {
+	ctx, m := startOne(t, Config{})
+	must(m.Put(ctx, "k", strings.Repeat("x", 1<<20)))
+	for range 63 {
+		must(m.Put(ctx, "k", "", clientv3.WithIgnoreValue()))
+	}
+	near := m.node.Status().Applied - 2
+	for range 3 {
+		must(m.Put(ctx, "k", "", clientv3.WithIgnoreValue()))
+	}
+	eventually(ctx, t, "a snapshot", func() bool { return m.node.Status().SnapshotSlot >= near })
+}

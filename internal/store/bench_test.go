@@ -128,3 +128,16 @@ func BenchmarkWatch(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkCompareAndPut is Kubernetes' update.
+func BenchmarkCompareAndPut(b *testing.B) {
+	s, k := fill(New(), 0, 10_000), Span{Key: benchKey(0)}
+	cmd := machine.Command{Data: Encode(&Txn{
+		If:   []Compare{{Span: k, Field: FieldModRevision, Relation: Greater}},
+		Then: []Op{&Put{Key: k.Key, Value: make([]byte, 256)}}, Else: []Op{&Range{Span: k}},
+	})}
+	s.Apply(machine.Command{Data: Encode(&SetQuota{})})
+	for b.Loop() {
+		s.Apply(cmd)
+	}
+}

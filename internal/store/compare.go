@@ -53,14 +53,21 @@ func (t *transaction) holds(c *Compare) bool {
 	if c.single() || sizeOf(v.live, c.Span) == 0 {
 		return c.Field != FieldValue && c.holdsFor(KeyValue{})
 	}
+	holds, compared := v.holdsOver(*c, t.sifts, t.cost.mostCompared-t.cost.compared)
+	t.cost.compared += compared
+	return holds
+}
+
+// holdsOver evaluates a compare over a range, and stops once it has counted more than most keys.
+func (v *View) holdsOver(c Compare, sifts bool, most int64) (holds bool, compared int64) {
 	keys, charge := within(v.live, c.Span), int64(1+len(c.Value)/operandPerKey)
-	if t.sifts && c.indexed() {
-		keys, charge = v.suspects(c), 0
+	if sifts && c.indexed() {
+		keys, charge = v.suspects(&c), 0
 	}
 	for found := range keys {
-		if t.cost.compared += charge; t.cost.refusal() != 0 || !c.holdsFor(found.keyValue()) {
-			return false
+		if compared += charge; compared > most || !c.holdsFor(found.keyValue()) {
+			return false, compared
 		}
 	}
-	return true
+	return true, compared
 }

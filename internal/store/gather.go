@@ -53,13 +53,20 @@ func (g *gathering) affords(v *View, q *Range) bool {
 	if g.spilled = g.spilled || q.Revision > 0; g.spilled {
 		return false
 	}
-	for found := range v.scan(q.Span, v.Revision()) {
+	g.size += v.sizeUpTo(q.Span, g.room-g.size)
+	g.spilled = g.size > g.room
+	return !g.spilled
+}
+
+// sizeUpTo adds up the present keys of a span, until they exceed most.
+func (v *View) sizeUpTo(span Span, most int) (size int) {
+	for found := range v.scan(span, v.Revision()) {
 		kv := found.keyValue()
-		if g.count(&kv); g.spilled {
-			return false
+		if size += kv.size(); size > most {
+			break
 		}
 	}
-	return true
+	return size
 }
 
 // read runs a range that is known not to be refused.

@@ -58,6 +58,10 @@ func (v *View) collect(q *Range, rev int64) (res Result, counted bool) {
 	if q.CountOnly && !q.single() {
 		return res, false
 	}
+	if q.Limit <= 0 && !q.single() && !q.Filtered() {
+		// A long list that grew in steps would make several times its size in garbage.
+		res.KVs = slices.Grow(res.KVs, int(sizeOf(v.live, q.Span)))
+	}
 	for found := range v.scan(q.Span, rev) {
 		res.Count++
 		if kv := found.keyValue(); !q.CountOnly && q.admits(&kv) {
