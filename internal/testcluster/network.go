@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/synod/synod/internal/pki"
 )
@@ -35,13 +36,16 @@ type Network struct {
 	cuts       map[link]Cut
 	identities map[string]*pki.Identity // by advertised address; nil without TLS
 	open       map[io.Closer]bool       // nil once the network is closed
+
+	bandwidth int                // bytes a second, or zero for no limit
+	freeAt    map[link]time.Time // when each link has carried all that it was given
 }
 
 // A link is one direction between two members, by their advertised addresses.
 type link struct{ from, to string }
 
 func newNetwork() *Network {
-	n := &Network{cuts: map[link]Cut{}, identities: map[string]*pki.Identity{}, open: map[io.Closer]bool{}}
+	n := &Network{cuts: map[link]Cut{}, identities: map[string]*pki.Identity{}, open: map[io.Closer]bool{}, freeAt: map[link]time.Time{}}
 	n.changed.L = &n.mu
 	return n
 }
@@ -58,6 +62,9 @@ func (n *Network) Separate(how Cut, m *Member, others ...*Member) {
 		n.Cut(how, other, m)
 	}
 }
+
+// Throttle limits each link to so many bytes a second, which its connections share.
+func (n *Network) Throttle(bandwidth int) { n.change(func() { n.bandwidth = bandwidth }) }
 
 // Heal undoes every cut.
 func (n *Network) Heal() { n.change(func() { clear(n.cuts) }) }
@@ -174,7 +181,26 @@ func (g gate) Write(b []byte) (int, error) {
 	if g.network.waitOutStall(g.link) == Reset {
 		return 0, net.ErrClosed
 	}
+	<-time.After(time.Until(g.network.reserve(g.link, len(b))))
 	return g.to.Write(b)
+}
+
+// maxBurst is how much unused time a link makes up, as timers fire late.
+const maxBurst = 20 * time.Millisecond
+
+// reserve returns when a link will have carried so many more bytes.
+func (n *Network) reserve(l link, bytes int) time.Time {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	from := time.Now().Add(-maxBurst)
+	if n.bandwidth == 0 {
+		return from
+	}
+	if n.freeAt[l].After(from) {
+		from = n.freeAt[l]
+	}
+	n.freeAt[l] = from.Add(time.Duration(bytes) * time.Second / time.Duration(n.bandwidth))
+	return n.freeAt[l]
 }
 
 func (n *Network) waitOutStall(l link) Cut {
