@@ -11,14 +11,15 @@ import (
 // renewalsPerTTL is how often a keeper renews.
 const renewalsPerTTL = 4
 
-// A keeper is a holder that is never silent. It does not wait for one answer before
-// it renews again, as etcd's client does not.
+// A keeper is a holder that is never silent.
 type keeper struct {
 	id  int64
 	ttl time.Duration
 	// through is where it renews. With nil that is everywhere, so that whatever the
 	// faults, it reaches a member that can serve, if there is one.
 	through *cluster.Member
+	// waits says that it makes one renewal at a time. etcd's client does not.
+	waits, waiting bool
 
 	held    bool // a renewal has been acknowledged
 	heardAt time.Duration
@@ -60,8 +61,12 @@ func (w *workload) keepAlive(k *keeper) {
 		if !m.Running() || !m.Status.Recovered || k.through != nil && m != k.through {
 			continue // a member takes no calls until it has recovered
 		}
+		if k.waiting {
+			break
+		}
+		k.waiting = k.waits
 		w.ask(m, &store.Renew{IDs: []int64{k.id}}, func(a *answer) {
-			if a != nil && len(a.Results) == 1 && a.Results[0].TTL > 0 {
+			if k.waiting = false; a != nil && len(a.Results) == 1 && a.Results[0].TTL > 0 {
 				k.held, k.heardAt = true, w.World.Now()
 			}
 		})

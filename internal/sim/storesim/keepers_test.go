@@ -209,6 +209,9 @@ func TestAnOutageDoesNotCount(t *testing.T) {
 		},
 	}, func(s *stage, fail func(*stage)) {
 		s.keepEverywhere(2 * time.Second)
+		for _, m := range s.Members {
+			s.keep(2*time.Second, m).waits = true
+		}
 		s.World.Run(time.Second)
 		abandoned := s.lease()
 		fail(s)
