@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/replica/apply"
 )
 
 // Propose has the cluster apply a command, and returns the result once this
@@ -25,10 +27,13 @@ func (n *Node) Propose(ctx context.Context, cmd []byte) ([]byte, error) {
 // return the first result, on any member, and run nothing. So after
 // [ErrOutcomeUnknown], or the caller's own crash, it is safe to call again.
 //
-// Ids that begin with "\x00synod-" are reserved.
+// Ids that begin with "\x00synod-" are Synod's own, and are refused.
 func (n *Node) ProposeOnce(ctx context.Context, id string, cmd []byte) ([]byte, error) {
 	if id == "" {
 		return nil, replica.NotApplied(errors.New("the request id is empty"))
+	}
+	if strings.HasPrefix(id, "\x00synod-") && ctx.Value(apply.ReservedIDs{}) == nil {
+		return nil, replica.NotApplied(fmt.Errorf("the request id %q is of a form that Synod reserves", id))
 	}
 	return n.propose(ctx, &replica.Proposal{ID: id, Command: cmd})
 }

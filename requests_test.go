@@ -130,8 +130,10 @@ func TestRequestLimits(t *testing.T) {
 	matches(t, err, synod.ErrNotApplied, synod.ErrTooLarge)
 	_, err = m.ProposeOnce(m.ctx, strings.Repeat("i", synod.MaxRequestIDSize+1), nil)
 	matches(t, err, synod.ErrNotApplied, synod.ErrTooLarge)
-	_, err = m.ProposeOnce(m.ctx, "", nil)
-	matches(t, err, synod.ErrNotApplied)
+	for _, id := range []string{"", "\x00synod-turn\x00"} { // the second would succeed, and run nothing
+		_, err = m.ProposeOnce(m.ctx, id, nil)
+		matches(t, err, synod.ErrNotApplied)
+	}
 
 	equal(t, m.propose(""), "0")
 	_, err = m.ProposeOnce(m.ctx, strings.Repeat("i", synod.MaxRequestIDSize), []byte(strings.Repeat("x", synod.MaxCommandSize)))

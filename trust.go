@@ -9,7 +9,7 @@ import (
 	"github.com/synod/synod/internal/replica"
 )
 
-// AllWriters, as the only one of [Config.Writers], lets every node propose. One
+// AllWriters lets every node propose, if it is the only one of [Config.Writers]. One
 // compromised voter can then write anything.
 const AllWriters = replica.AllWriters
 

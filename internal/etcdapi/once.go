@@ -35,6 +35,11 @@ type onceService struct {
 	leaseService
 }
 
+// proposeReserved proposes under a turn or the id of tickets.
+func (s *Server) proposeReserved(ctx context.Context, id string, cmd []byte) ([]byte, error) {
+	return s.node.ProposeOnce(context.WithValue(s.deadlines.bound(ctx), apply.ReservedIDs{}, true), id, cmd)
+}
+
 func (s *Server) registerOnce(r grpc.ServiceRegistrar) {
 	desc := newService(oncewire.Service)
 	desc.Methods = append(desc.Methods, unaryMethod(desc, oncewire.TicketMethod, s.issueTicket))
@@ -48,7 +53,7 @@ func (s *Server) registerOnce(r grpc.ServiceRegistrar) {
 
 // issueTicket goes through the log, since log time stands still between batches.
 func (s *Server) issueTicket(ctx context.Context, _ *emptypb.Empty) (*wrapperspb.BytesValue, error) {
-	answer, err := s.node.ProposeOnce(s.deadlines.bound(ctx), apply.TicketID, nil)
+	answer, err := s.proposeReserved(ctx, apply.TicketID, nil)
 	if err != nil {
 		return nil, nodeError(err)
 	}

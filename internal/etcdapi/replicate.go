@@ -35,7 +35,7 @@ func (s *Server) submit(ctx context.Context, cmd []byte) ([]byte, error) {
 	if !tagged {
 		return s.node.Propose(s.deadlines.bound(ctx), cmd)
 	}
-	answer, err := s.node.ProposeOnce(s.deadlines.bound(ctx), call.id, cmd)
+	answer, err := s.proposeReserved(ctx, call.id, cmd)
 	call.decided = err == nil || errors.Is(err, synod.ErrResultLost)
 	return answer, err
 }

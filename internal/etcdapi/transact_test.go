@@ -123,8 +123,13 @@ func TestLargeRepliesWaitForTheBudget(t *testing.T) {
 			done <- len(must(m.rawKV().DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("k0"), PrevKv: true})).PrevKvs[0].Value)
 		}()
 		go func() {
-			r := must(http.Post(m.Endpoints()[0]+"/v3/kv/deleterange", "", strings.NewReader(`{"key": "azE=", "prev_kv": true}`)))
-			defer r.Body.Close()
+			r, err := http.Post(m.Endpoints()[0]+"/v3/kv/deleterange", "", strings.NewReader(`{"key": "azE=", "prev_kv": true}`))
+			if err != nil {
+				t.Error(err)
+				done <- 0
+				return
+			}
+			defer func() { _ = r.Body.Close() }()
 			done <- len(must(io.ReadAll(r.Body)))
 		}()
 		defer http.DefaultClient.CloseIdleConnections()

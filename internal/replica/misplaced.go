@@ -41,11 +41,12 @@ func (r *Replica) checkAddress() bool {
 
 func (r *Replica) pollMisplaced() {
 	a := &r.admission
-	if a.probe.until != 0 {
+	switch {
+	case a.probe.until != 0:
 		r.pollProbe()
-	} else if r.due(a.askUntil) {
+	case r.due(a.askUntil):
 		r.haltMisplaced("or give it the second with `synod member move`, and start it while another member runs")
-	} else if r.due(a.knockAt) {
+	case r.due(a.knockAt):
 		a.knockAt = r.now.Add(r.cfg.HeartbeatInterval)
 		r.wakeAt(a.knockAt)
 		for _, addr := range r.everyAddress() {

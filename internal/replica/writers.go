@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// AllWriters, as the only one of Config.Writers, lets every node propose.
+// AllWriters lets every node propose, if it is the only one of Config.Writers.
 const AllWriters = "all"
 
 // ErrNoWriters stops a founder that has WritersUnsaid.

@@ -219,11 +219,12 @@ func (s *State) run(u Bundle) {
 		outcome.Results[i] = result
 	}
 	kept := owner.record(outcome, room >= 0)
-	if awaited {
+	switch {
+	case awaited:
 		s.report.Outcomes = append(s.report.Outcomes, outcome)
-	} else if u.Origin == s.self {
+	case u.Origin == s.self:
 		s.report.Outcomes = append(s.report.Outcomes, kept)
-	} else if room >= 0 && s.urgent.coversAll(u) && sizeOf(outcome.Results) <= maxRelayBytes {
+	case room >= 0 && s.urgent.coversAll(u) && sizeOf(outcome.Results) <= maxRelayBytes:
 		s.report.Relays = append(s.report.Relays, Relay{Origin: u.Origin, Session: u.Session, Outcome: outcome})
 	}
 }

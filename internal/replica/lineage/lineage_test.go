@@ -129,7 +129,7 @@ func TestForksConflictWhereverTheSnapshotsAre(t *testing.T) {
 func TestWhatIsForgottenIsNoConflict(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	var slots []slot
-	for i := range uint64(max(maxRuns, maxSessions) + 10) {
+	for i := range uint64(maxRuns + maxSessions) {
 		slots = append(slots, grow(random, slots[max(len(slots)-1, 0):], 1, i+1, i+1)[min(len(slots), 1)])
 	}
 	far := newMember(t, log{slots, len(slots)}, 0, len(slots))

@@ -137,16 +137,8 @@ func TestSurvivorsTogetherHoldWhatEachDoes(t *testing.T) {
 					}
 					return legacy.Commands()
 				}
-				for i, a := range c.Members {
-					for _, b := range c.Members[:i] {
-						gained += len(without(without(acknowledged, salvage(a)), without(acknowledged, salvage(a, b))))
-					}
-				}
-				var truth []*cluster.Command
-				c.Replay(func(command *cluster.Command, _ machine.Command) { truth = append(truth, command) })
-				for len(truth) > 0 && !slices.Contains(acknowledged, truth[len(truth)-1]) {
-					truth = truth[:len(truth)-1]
-				}
+				gained += gainOfPairs(c.Members, acknowledged, salvage)
+				truth := historyThrough(c, acknowledged)
 				if all := salvage(c.Members...); len(all) < len(truth) || !slices.Equal(all[:len(truth)], truth) {
 					t.Fatalf("seed %d: all members give %v, and the history is %v", seed, all, truth)
 				}
@@ -156,6 +148,25 @@ func TestSurvivorsTogetherHoldWhatEachDoes(t *testing.T) {
 			}
 		})
 	}
+}
+
+// gainOfPairs counts the acknowledged commands that a second survivor adds to a first.
+func gainOfPairs(members []*cluster.Member, acknowledged []*cluster.Command, salvage func(...*cluster.Member) []*cluster.Command) (gained int) {
+	for i, a := range members {
+		for _, b := range members[:i] {
+			gained += len(without(without(acknowledged, salvage(a)), without(acknowledged, salvage(a, b))))
+		}
+	}
+	return gained
+}
+
+// historyThrough returns the true history, up to the last command that was acknowledged.
+func historyThrough(c *cluster.Cluster, acknowledged []*cluster.Command) (truth []*cluster.Command) {
+	c.Replay(func(command *cluster.Command, _ machine.Command) { truth = append(truth, command) })
+	for len(truth) > 0 && !slices.Contains(acknowledged, truth[len(truth)-1]) {
+		truth = truth[:len(truth)-1]
+	}
+	return truth
 }
 
 func without(commands, those []*cluster.Command) []*cluster.Command {
