@@ -27,6 +27,8 @@ type appeal struct {
 	item   []byte
 	since  process.Time
 	retry  patience
+	// ahead is how much more log may be decided first, in large batches, without blame.
+	ahead int64
 }
 
 // maxAppeals allows for every voter and observer.
@@ -125,7 +127,13 @@ func (r *Replica) appealOldest() {
 func (r *Replica) hearAppeal(origin engine.NodeID, item []byte) {
 	pending := &r.appeals.pending
 	if len(*pending) < maxAppeals && !slices.ContainsFunc(*pending, func(a *appeal) bool { return a.origin == origin }) {
-		*pending = append(*pending, &appeal{origin: origin, item: item, since: r.now.Add(r.cfg.carrying(int64(len(item)))), retry: patience{until: r.now}})
+		a := &appeal{origin: origin, item: item, since: r.now.Add(r.cfg.carrying(int64(len(item)))), retry: patience{until: r.now}}
+		// An urgent item cannot overtake the log that is already on a slow link, and
+		// deposing the leader for that would only delay it more.
+		if r.isUrgentItem(item) {
+			a.ahead = r.cfg.Limits.WindowBytes
+		}
+		*pending = append(*pending, a)
 	}
 }
 
@@ -134,6 +142,11 @@ func (r *Replica) settleAppeals(batch []byte) {
 	a := &r.appeals
 	if len(a.pending) == 0 {
 		return
+	}
+	for _, p := range a.pending {
+		if size := int64(len(batch)); p.ahead > 0 && 2*size >= max(r.cfg.Limits.BatchBytes, r.cfg.Limits.CarryBytes) {
+			p.since, p.ahead = max(p.since, r.now), p.ahead-size
+		}
 	}
 	items, _ := r.notary.reader.ReadSigned(batch, maxBatchItems) // honest voters have vetted it
 	for _, item := range items {

@@ -31,11 +31,28 @@ type batching struct {
 	ordinary, urgent backlog
 	// passedOver says that the first ordinary item was too large to join the last batch.
 	passedOver bool
-	reader     apply.Reader
+	// undecided has the batches that are not small. On a slow link origins send again what
+	// is in one, and the copy would cost the link its time and the origin its share.
+	undecided []proposed
+	reader    apply.Reader
 
 	// The last batch has this slot, or a later one if the engine used some itself.
 	lastSlot engine.Slot
 	lastAt   process.Time
+}
+
+// proposed is the ordinary items of a batch, whose slot is this or a later one.
+type proposed struct {
+	slot  engine.Slot
+	items [][]byte
+}
+
+func holds(items [][]byte, item []byte) bool {
+	return slices.ContainsFunc(items, func(old []byte) bool { return bytes.Equal(old, item) })
+}
+
+func (b *batching) isUndecided(item []byte) bool {
+	return slices.ContainsFunc(b.undecided, func(p proposed) bool { return holds(p.items, item) })
 }
 
 func (b *batching) clear() { *b = batching{reader: b.reader, lastAt: b.lastAt} }
@@ -82,7 +99,7 @@ func (r *Replica) toLeader(sender engine.NodeID, item []byte) {
 		l, share = &r.batching.urgent, urgentShare
 	}
 	// Under overload, origins send again what is only waiting here.
-	if r.hasRoomFor(sender, l, share) && !slices.ContainsFunc(l.items, func(old []byte) bool { return bytes.Equal(old, item) }) {
+	if r.hasRoomFor(sender, l, share) && !holds(l.items, item) && !r.batching.isUndecided(item) {
 		l.items, l.senders, l.bytes = append(l.items, item), append(l.senders, sender), l.bytes+int64(len(item))
 	}
 }
@@ -145,6 +162,7 @@ func (r *Replica) pollBatching() {
 		return
 	}
 	b := &r.batching
+	b.undecided = slices.DeleteFunc(b.undecided, func(p proposed) bool { return p.slot <= r.view.Decided })
 	for r.lookAtEngine(); r.view.Accepting; r.lookAtEngine() {
 		switch {
 		case len(b.ordinary.items)+len(b.urgent.items) > 0:
@@ -175,6 +193,9 @@ func (b *batching) cut(limit int64) []byte {
 	}
 	b.passedOver = count == 0 && len(b.ordinary.items) > 0
 	items := b.ordinary.items[:count]
+	if size >= limit/smallBatchShare {
+		b.undecided = append(b.undecided, proposed{slot: b.lastSlot, items: slices.Clone(items)})
+	}
 	if urgent > 0 {
 		items = slices.Concat(b.urgent.items[:urgent], items)
 	}

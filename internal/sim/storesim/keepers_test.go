@@ -94,11 +94,13 @@ func TestRenewalsOvertakeBulkWrites(t *testing.T) {
 			s.keepEverywhere(5 * time.Second)
 			s.World.Run(230 * time.Millisecond)
 		}
-		done := flood(s)
+		epoch, done := s.epoch, flood(s)
 		s.World.Run(length / 2)
 		s.keepEverywhere(5 * time.Second)
 		s.World.Run(length / 2)
-		s.expectAnswers()
+		if s.expectAnswers(); s.epoch != epoch {
+			s.t.Errorf("the load has cost %d leaders their office", s.epoch-epoch)
+		}
 		if least := int(length.Seconds()) * slowLink / bulkValue * 3 / 4; *done < least {
 			s.t.Errorf("%d puts succeeded, want %d at least", *done, least)
 		}
