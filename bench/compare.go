@@ -163,14 +163,14 @@ type part struct {
 func (c *comparison) parts(round int) (parts []part) {
 	side := round <= c.sideRounds
 	if len(c.workloads) > 0 {
-		parts = append(parts, part{func(s string) bool { return side || rival(s) || s == nothingName }, turn.measureWorkloads})
+		parts = append(parts, part{func(s string) bool { return side || rival(s) || s == nothingName || s == releaseName }, turn.measureWorkloads})
 	}
 	for _, d := range c.duels {
 		parts = append(parts, part{rival, d.measure})
 	}
 	for _, f := range c.failures {
 		parts = append(parts, part{
-			func(s string) bool { return side && s != singleName && s != nothingName },
+			func(s string) bool { return side && s != singleName && s != nothingName && s != releaseName },
 			func(t turn, ctx context.Context) error { return t.measurePause(ctx, f) },
 		})
 	}

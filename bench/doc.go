@@ -1,7 +1,7 @@
 // Bench measures Synod as its users meet it: as processes, through etcd's Go
 // client, with default settings and fsync on. It prints Markdown.
 //
-//	go run .                  each engine, a lone member, etcd, and a server that does nothing
+//	go run .                  each engine, a lone member, the last release, etcd, and a server that does nothing
 //	go run . -systems synod,etcd -workloads update,list -rounds 3 -charts /tmp/charts
 //	go run . -systems synod -workloads put-leader -rounds 1 -rest 0 -cpuprofile /tmp/prof
 //	go run . scale            gigabytes, long runs, crowds, larger clusters and distant members

@@ -40,7 +40,7 @@ var variants = map[string]testcluster.Config{
 
 // systemNames lists the systems that can be run: all whose engine is in the build.
 func systemNames() []string {
-	return slices.DeleteFunc([]string{synodName, paxosName, pbftName, singleName, etcdName, nothingName}, func(name string) bool {
+	return slices.DeleteFunc([]string{synodName, paxosName, pbftName, singleName, releaseName, etcdName, nothingName}, func(name string) bool {
 		_, err := engines.Find(variants[name].Engine)
 		return err != nil
 	})
@@ -57,6 +57,8 @@ func buildSystem(name, dir string) (testcluster.System, error) {
 	switch name {
 	case etcdName:
 		return testcluster.Etcd()
+	case releaseName:
+		return buildRelease(dir)
 	case nothingName:
 		self, err := os.Executable()
 		return testcluster.System{Name: name, Binary: self, Args: []string{nothingName}}, err

@@ -103,8 +103,9 @@ func (c *comparison) report() string {
 		"Each compare-and-put makes one event, with the previous value, and counts once that has arrived.\n"+
 		"Medians of %d rounds of %v; of %d for pauses, paxos, pbft and single. A ratio is the median of the rounds' ratios, with their range.\n\n",
 		c.callers, clientCount, humanize.Comma(c.keys), c.valueSize, c.rounds, c.duration, min(c.rounds, c.sideRounds))
-	out += c.results.table(c.systems, synodName, etcdName, c.rows())
-	return out + c.sharesReport() + c.enginesReport()
+	today := slices.DeleteFunc(slices.Clone(c.systems), func(name string) bool { return name == releaseName })
+	out += c.results.table(today, synodName, etcdName, c.rows())
+	return out + c.sharesReport() + c.enginesReport() + c.releaseReport()
 }
 
 // orShare widens the target for gets, if the server that does nothing was run.

@@ -32,13 +32,11 @@ type release struct {
 }
 
 var buildLastRelease = sync.OnceValues(func() (r release, err error) {
-	r.source, r.System = filepath.Join(sharedDir, "last-release"), subject
+	r.source = filepath.Join(sharedDir, "last-release")
 	if err = os.Mkdir(r.source, 0o700); err == nil {
-		err = testcluster.Checkout(r.source)
+		r.System, err = testcluster.Release(r.source)
 	}
-	if err == nil {
-		r.Binary, err = testcluster.Build(r.source, "./cmd/synod", r.source)
-	}
+	r.Name = subject.Name // so that it runs on the engine of the flag
 	return r, err
 })
 

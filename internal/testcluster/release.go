@@ -12,8 +12,16 @@ import (
 // LastRelease is the commit of the release that this one has to run beside.
 const LastRelease = "93d5304"
 
-// Checkout writes the files of the last release into dir, from git's history.
-func Checkout(dir string) error {
+// Release writes the source of the last release into dir, from git's history, and builds it there.
+func Release(dir string) (System, error) {
+	if err := checkout(dir); err != nil {
+		return System{}, err
+	}
+	binary, err := Build(dir, "./cmd/synod", dir)
+	return System{Name: "release", Binary: binary, Args: []string{"serve"}}, err
+}
+
+func checkout(dir string) error {
 	root, err := goCommand("list", "-m", "-f", "{{.Dir}}", synodModule)
 	if err != nil {
 		return err
