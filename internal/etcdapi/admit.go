@@ -21,7 +21,7 @@ func requiresLeader(ctx context.Context) bool {
 	return len(values) > 0 && values[0] == rpctypes.MetadataHasLeader
 }
 
-func (s *Server) admitCall(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (s *Server) admitCall(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	if !s.hasLeader() && requiresLeader(ctx) {
 		return nil, rpctypes.ErrGRPCNoLeader
 	}
@@ -33,7 +33,7 @@ func (s *Server) admitCall(ctx context.Context, req any, _ *grpc.UnaryServerInfo
 	if calls > int64(s.cfg.MaxCalls) || bytes > int64(s.cfg.MaxCallBytes) {
 		return nil, rpctypes.ErrGRPCRequestTooManyRequests
 	}
-	return handle(ctx, req)
+	return s.gateCall(ctx, req, info, handle)
 }
 
 // admitStream gives a stream a context that also ends when the server stops or,

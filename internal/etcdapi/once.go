@@ -71,7 +71,7 @@ type taggedCallKey struct{}
 
 // hintLeader runs a tagged write under its tag, and tells the client whether this
 // member leads. An observer never does, so it draws no client.
-func (s *Server) hintLeader(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func (s *Server) hintLeader(ctx context.Context, req any, handle grpc.UnaryHandler) (any, error) {
 	if method, _ := grpc.Method(ctx); !strings.HasPrefix(method, "/"+oncewire.Service+"/") || method == ticketMethod {
 		return handle(ctx, req)
 	}

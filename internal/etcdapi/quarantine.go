@@ -46,7 +46,7 @@ func (s *Server) gateCall(ctx context.Context, req any, info *grpc.UnaryServerIn
 	if cause := context.Cause(s.node.Serving()); cause != nil && !slices.Contains(servedInQuarantine, info.FullMethod) {
 		return nil, quarantineError(cause)
 	}
-	return handle(ctx, req)
+	return s.hintLeader(ctx, req, handle)
 }
 
 // gateStream refuses a stream during a quarantine, and ends it when one begins.

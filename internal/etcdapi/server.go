@@ -143,7 +143,7 @@ func New(node *synod.Node, st *store.Store, cfg Config) *Server {
 
 func (s *Server) newGRPC(meters *meters) *grpc.Server {
 	g := grpc.NewServer(
-		grpc.ChainUnaryInterceptor(meters.calls(s.admitCall), s.gateCall, s.hintLeader),
+		grpc.UnaryInterceptor(meters.calls(s.admitCall)), // each step calls the next, as gRPC's chain allocates
 		grpc.ChainStreamInterceptor(meters.streams(s.admitStream), s.gateStream),
 		grpc.ForceServerCodecV2(s.budget.codec()),
 		grpc.ConnectionTimeout(settingsTimeout),
