@@ -2,7 +2,9 @@ package compat
 
 import (
 	"bytes"
+	"maps"
 	"math"
+	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
@@ -181,6 +183,12 @@ func (s *sequence) underAlarm() {
 	anyAlarm(pb.AlarmRequest_DEACTIVATE)
 	for _, a := range exchange(s, s.anyMember(), alarmRPC, &pb.AlarmRequest{}).GetAlarms() {
 		exchange(s, s.anyMember(), alarmRPC, &pb.AlarmRequest{Action: pb.AlarmRequest_DEACTIVATE, MemberID: a.MemberID, Alarm: a.Alarm})
+	}
+	// Clearing CORRUPT renews every lease in Synod, and none in etcd. This makes them equal again.
+	for _, id := range slices.Sorted(maps.Keys(s.renewal)) {
+		if id <= leaseIDs { // the brief one has been revoked
+			s.keepAlive(id)
+		}
 	}
 }
 
