@@ -233,6 +233,21 @@ func TestStatusShowsProofOfEquivocation(t *testing.T) {
 	}
 }
 
+func TestStatusShowsBuildsUnderALeaderOfTheFirstRelease(t *testing.T) {
+	spare := 1
+	text := reports{
+		{Name: "a", Role: "leader", ClusterVersion: 1, Tolerates: &spare, Members: []etcdapi.MemberHealth{{Name: "a"}, {Name: "b"}, {Name: "c"}}},
+		{Name: "b", Role: "follower", Version: "v2", ClusterVersion: 1, Tolerates: &spare, Members: []etcdapi.MemberHealth{
+			{Name: "a"}, {Name: "b", Build: "v2", MaxClusterVersion: 2, HoldsVersion: true}, {Name: "c", MaxClusterVersion: 1},
+		}},
+	}.text()
+	for _, want := range []string{"As a sees it", "first release\nb ", "v2\nc ", "It is held by b. It cannot rise before the upgrade of a, c."} {
+		if !strings.Contains(text, want) {
+			t.Errorf("got\n%s\nwant it to have %q", text, want)
+		}
+	}
+}
+
 func TestALineOfAScriptSavedOnWindowsIsRefused(t *testing.T) {
 	flags := newServe().Flags()
 	err := errors.Join(flags.Parse([]string{"--data-dir", "a\r"}), checkValues(flags))

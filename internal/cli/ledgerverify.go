@@ -188,7 +188,7 @@ func (f *verifyFlags) verifyReceipt(r ledger.Receipt) error {
 	if f.trust != nil {
 		err := f.trust.Verify(r)
 		if errors.Is(err, ledger.ErrUntrusted) {
-			return fmt.Errorf("%w; run synod ledger trust again", err)
+			return fmt.Errorf("%w; run synod ledger trust again, into a new file, and keep this one: only it can show that earlier history was rewritten", err)
 		}
 		return err
 	}

@@ -30,8 +30,8 @@ func newStatus() *cobra.Command {
 		Short: "Show the members' health, and how many more may fail",
 		Long: `Show each endpoint's role and progress, then every member's state, lag and clock,
 and how many more failures the cluster can take. The exit status is 1 if an endpoint
-does not answer, knows no leader, reports an alarm or has caught a voter lying, or
-if the endpoints are not all of one cluster.`,
+does not answer, knows no leader, reports an alarm or a conflicting history, or has
+caught a voter lying, or if the endpoints are not all of one cluster.`,
 		Example: `  synod status --cluster
   synod status --endpoints 127.0.0.1:2379,127.0.0.1:2381 --json`,
 		Args: takesNothing,

@@ -34,6 +34,7 @@ func (all reports) text() string {
 	}
 	text := columns(rows)
 	if r, ok := all.bestPlaced(); ok {
+		r.Members = all.withBuilds(r.Members)
 		text += r.outlook()
 	}
 	for _, r := range all {
@@ -53,6 +54,36 @@ func (all reports) bestPlaced() (report, bool) {
 		return informed[i], true
 	}
 	return slices.MaxFunc(informed, func(a, b report) int { return cmp.Compare(*a.Tolerates, *b.Tolerates) }), true
+}
+
+// withBuilds completes a view with the builds that the other endpoints know of.
+// A member of the first release knows none, and may well lead during an upgrade.
+func (all reports) withBuilds(view []etcdapi.MemberHealth) []etcdapi.MemberHealth {
+	view = slices.Clone(view)
+	for i := range view {
+		if m := &view[i]; m.MaxClusterVersion == 0 {
+			known := all.buildOf(m.Name)
+			m.Build, m.MaxClusterVersion, m.HoldsVersion = known.Build, known.MaxClusterVersion, known.HoldsVersion
+		}
+	}
+	return view
+}
+
+// buildOf prefers a member's own word to what another remembers of it.
+func (all reports) buildOf(name string) (known etcdapi.MemberHealth) {
+	for _, r := range all {
+		i := slices.IndexFunc(r.Members, func(m etcdapi.MemberHealth) bool { return m.Name == name })
+		switch {
+		case i < 0:
+		case r.Name == name && r.Version == "":
+			return etcdapi.MemberHealth{MaxClusterVersion: 1}
+		case r.Name == name:
+			return r.Members[i]
+		case known.MaxClusterVersion == 0:
+			known = r.Members[i]
+		}
+	}
+	return known
 }
 
 func (r report) outlook() string {
