@@ -158,3 +158,17 @@ func TestLightOperations(t *testing.T) {
 		same(t, "light", v.Light(op), want)
 	}
 }
+
+// A transaction may have thousands of ranges, and the limit on its reply counts only what they find.
+func TestARangeTakesNoRoomForKeysThatCameLater(t *testing.T) {
+	p := &proposer{Store: crowded(t, cluster.V2)}
+	past := &Range{Span: many, Revision: 3}
+	read, err := p.Peek().Range(past)
+	same(t, "a read of the past", []any{err, len(read.KVs), cap(read.KVs) < 8}, []any{nil, 2, true})
+
+	op := &Txn{Then: []Op{past}}
+	outline, _ := apply(p.Store, op)
+	built, err := p.reply(t, nil, op, outline)
+	kvs := built.Results[0].KVs
+	same(t, "a reply", []any{err, len(kvs), cap(kvs) < 8}, []any{nil, 2, true})
+}

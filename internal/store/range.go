@@ -60,7 +60,7 @@ func (v *View) collect(q *Range, rev int64) (res Result, counted bool) {
 	}
 	if q.Limit <= 0 && !q.single() && !q.Filtered() {
 		// A long list that grew in steps would make several times its size in garbage.
-		res.KVs = slices.Grow(res.KVs, int(sizeOf(v.live, q.Span)))
+		res.KVs = slices.Grow(res.KVs, int(v.count(q.Span, rev)))
 	}
 	for found := range v.scan(q.Span, rev) {
 		res.Count++
