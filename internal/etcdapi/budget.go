@@ -15,11 +15,14 @@ import (
 )
 
 const (
-	// replyBudgetBytes bounds the replies to writes that are being built or sent. A
-	// larger reply has the budget to itself.
-	replyBudgetBytes = 64 << 20
 	// A reply of up to smallReplyBytes never waits.
 	smallReplyBytes = 64 << 10
+	// One of up to mediumReplyBytes, such as any one key, never waits behind a larger one.
+	// Those that are being built or sent have mediumPoolBytes, and each connection a quarter of that.
+	mediumReplyBytes = maxMessageBytes
+	mediumPoolBytes  = 32 << 20
+	// largePoolBytes bounds the other replies. One that is larger still has the pool to itself.
+	largePoolBytes = 64 << 20
 	// maxReplyWait bounds the wait for room, during which a call keeps old history in
 	// memory. A reply that is still unsent after as long again stops counting.
 	maxReplyWait = 2 * time.Minute
@@ -33,17 +36,23 @@ const (
 // A replyBudget makes large replies take turns, so that memory does not grow with the number of calls.
 //
 // A reply counts against the member, and against its connection. If its client has not
-// taken it after patience, it counts against the connection alone. So a client that stops
-// reading goes on holding up its own calls, and no others.
+// taken it after patience, it counts against the connection alone. So a connection that
+// is not read goes on holding up its own calls, and no others.
 type replyBudget struct {
-	member   *semaphore.Weighted
-	patience time.Duration
-
-	mu    sync.Mutex
-	conns map[string]*connBudget // by the client's address
+	medium, large *replyPool
+	patience      time.Duration
 
 	unsent    sync.Map // from a reply to its *share, until it is encoded
 	jsonCalls sync.Map // from a name to the context of an HTTP request
+}
+
+// A replyPool is the room for the replies of one class of size.
+type replyPool struct {
+	member    *semaphore.Weighted
+	connBytes int64
+
+	mu    sync.Mutex
+	conns map[string]*connBudget // by the client's address
 }
 
 type connBudget struct {
@@ -52,7 +61,14 @@ type connBudget struct {
 }
 
 func newReplyBudget(patience time.Duration) *replyBudget {
-	return &replyBudget{member: semaphore.NewWeighted(replyBudgetBytes), patience: patience, conns: map[string]*connBudget{}}
+	return &replyBudget{
+		medium: newReplyPool(mediumPoolBytes, mediumPoolBytes/4), large: newReplyPool(largePoolBytes, largePoolBytes),
+		patience: patience,
+	}
+}
+
+func newReplyPool(memberBytes, connBytes int64) *replyPool {
+	return &replyPool{member: semaphore.NewWeighted(memberBytes), connBytes: connBytes, conns: map[string]*connBudget{}}
 }
 
 // A share is one reply's part of the budget. A nil one stands for a small reply.
@@ -74,18 +90,22 @@ func (b *replyBudget) reserve(call context.Context, bytes int64) (*share, error)
 	if bytes <= smallReplyBytes {
 		return nil, nil
 	}
+	pool := b.large
+	if bytes <= mediumReplyBytes {
+		pool = b.medium
+	}
 	client, request := b.clientOf(call)
 	if request != nil {
 		bytes *= jsonFactor
 	}
-	bytes = min(bytes, replyBudgetBytes)
-	conn := b.join(client)
-	if err := acquireBoth(call, conn.Weighted, b.member, bytes); err != nil {
-		b.leave(client, conn)
+	bytes = min(bytes, pool.connBytes)
+	conn := pool.join(client)
+	if err := acquireBoth(call, conn.Weighted, pool.member, bytes); err != nil {
+		pool.leave(client, conn)
 		return nil, err
 	}
-	freeMember := sync.OnceFunc(func() { b.member.Release(bytes) })
-	freeConn := sync.OnceFunc(func() { conn.Release(bytes); b.leave(client, conn) })
+	freeMember := sync.OnceFunc(func() { pool.member.Release(bytes) })
+	freeConn := sync.OnceFunc(func() { conn.Release(bytes); pool.leave(client, conn) })
 	// gRPC does not say when a broken connection has dropped a reply, so the second timer is needed too.
 	overdue, abandoned := time.AfterFunc(b.patience, freeMember), time.AfterFunc(maxReplyWait, freeConn)
 	s := &share{json: request != nil, giveBack: func() {
@@ -115,23 +135,23 @@ func acquireBoth(call context.Context, first, second *semaphore.Weighted, bytes 
 	return errResultLost
 }
 
-func (b *replyBudget) join(client string) *connBudget {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	conn := b.conns[client]
+func (p *replyPool) join(client string) *connBudget {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	conn := p.conns[client]
 	if conn == nil {
-		conn = &connBudget{Weighted: semaphore.NewWeighted(replyBudgetBytes)}
-		b.conns[client] = conn
+		conn = &connBudget{Weighted: semaphore.NewWeighted(p.connBytes)}
+		p.conns[client] = conn
 	}
 	conn.calls++
 	return conn
 }
 
-func (b *replyBudget) leave(client string, conn *connBudget) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+func (p *replyPool) leave(client string, conn *connBudget) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if conn.calls--; conn.calls == 0 {
-		delete(b.conns, client)
+		delete(p.conns, client)
 	}
 }
 

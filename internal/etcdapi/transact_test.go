@@ -42,11 +42,13 @@ func atEachVersion(t *testing.T, test func(context.Context, *testing.T, member))
 	}
 }
 
-func (b *replyBudget) idle() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.conns) == 0
+func (p *replyPool) clients() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.conns)
 }
+
+func (b *replyBudget) idle() bool { return b.medium.clients()+b.large.clients() == 0 }
 
 func TestLargeRepliesAreReadFromHistory(t *testing.T) {
 	atEachVersion(t, func(ctx context.Context, t *testing.T, m member) {
@@ -117,7 +119,7 @@ func TestCostlyComparesAreRefused(t *testing.T) {
 func TestLargeRepliesWaitForTheBudget(t *testing.T) {
 	atEachVersion(t, func(ctx context.Context, t *testing.T, m member) {
 		b := m.server.budget
-		same(t, "taking the budget", b.member.Acquire(ctx, replyBudgetBytes), nil)
+		same(t, "taking the budget", b.medium.member.Acquire(ctx, mediumPoolBytes), nil)
 		done := make(chan int, 2)
 		go func() {
 			done <- len(must(m.rawKV().DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("k0"), PrevKv: true})).PrevKvs[0].Value)
@@ -133,25 +135,39 @@ func TestLargeRepliesWaitForTheBudget(t *testing.T) {
 			done <- len(must(io.ReadAll(r.Body)))
 		}()
 		defer http.DefaultClient.CloseIdleConnections()
-		eventually(ctx, t, "two waiters", func() bool { b.mu.Lock(); defer b.mu.Unlock(); return len(b.conns) == 2 })
+		eventually(ctx, t, "two waiters", func() bool { return b.medium.clients() == 2 })
 		small := must(m.Txn(ctx).Then(clientv3.OpPut("z", ""), clientv3.OpGet("k", clientv3.WithPrefix(), clientv3.WithKeysOnly())).Commit())
 		same(t, "keys left, and large replies sent", []any{small.Responses[1].GetResponseRange().Count, len(done)}, []any{8, 0})
-		b.member.Release(replyBudgetBytes)
+		b.medium.member.Release(mediumPoolBytes)
 		same(t, "both whole", min(<-done, <-done) >= 100<<10, true)
 		eventually(ctx, t, "the budget given back", b.idle)
 	})
 }
 
+func fromPort(ctx context.Context, port int) context.Context {
+	return peer.NewContext(ctx, &peer.Peer{Addr: &net.TCPAddr{Port: port}})
+}
+
 func TestAClientThatDoesNotReadHoldsUpItselfAlone(t *testing.T) {
 	b := newReplyBudget(time.Millisecond)
-	from := func(port int) context.Context {
-		return peer.NewContext(t.Context(), &peer.Peer{Addr: &net.TCPAddr{Port: port}})
-	}
-	unread := must(b.reserve(from(1), 2*replyBudgetBytes))
-	must(b.reserve(from(2), replyBudgetBytes)).release()
-	same(t, "room on its own connection", b.conns[":1"].TryAcquire(1), false)
+	unread := must(b.reserve(fromPort(t.Context(), 1), 2*largePoolBytes))
+	must(b.reserve(fromPort(t.Context(), 2), largePoolBytes)).release()
+	same(t, "room on its own connection", b.large.conns[":1"].TryAcquire(1), false)
 	unread.release()
-	same(t, "all given back", []bool{b.idle(), b.member.TryAcquire(replyBudgetBytes)}, []bool{true, true})
+	same(t, "all given back", []bool{b.idle(), b.large.member.TryAcquire(largePoolBytes)}, []bool{true, true})
+}
+
+// Kubernetes reads a key in each update that meets a conflict, and has seconds to do it in.
+func TestAReplyOfOneKeyWaitsForNoStalledConnection(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	b := newReplyBudget(time.Hour)
+	defer must(b.reserve(fromPort(ctx, 1), largePoolBytes)).release()
+	for range b.medium.connBytes / mediumReplyBytes {
+		defer must(b.reserve(fromPort(ctx, 1), mediumReplyBytes)).release()
+	}
+	same(t, "room on the stalled connection", b.medium.conns[":1"].TryAcquire(1), false)
+	must(b.reserve(fromPort(ctx, 2), maxRequestBytes)).release()
 }
 
 // A restart would otherwise copy gigabytes for a few kilobytes of log.
