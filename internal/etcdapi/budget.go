@@ -73,6 +73,7 @@ func newReplyPool(memberBytes, connBytes int64) *replyPool {
 
 // A share is one reply's part of the budget. A nil one stands for a small reply.
 type share struct {
+	call     context.Context
 	giveBack func()
 	// json says that it is released when its HTTP request ends, and not when gRPC has sent it.
 	json bool
@@ -108,7 +109,7 @@ func (b *replyBudget) reserve(call context.Context, bytes int64) (*share, error)
 	freeConn := sync.OnceFunc(func() { conn.Release(bytes); pool.leave(client, conn) })
 	// gRPC does not say when a broken connection has dropped a reply, so the second timer is needed too.
 	overdue, abandoned := time.AfterFunc(b.patience, freeMember), time.AfterFunc(maxReplyWait, freeConn)
-	s := &share{json: request != nil, giveBack: func() {
+	s := &share{call: call, json: request != nil, giveBack: func() {
 		overdue.Stop()
 		abandoned.Stop()
 		freeMember()

@@ -1,6 +1,8 @@
 package etcdapi
 
 import (
+	"sync"
+
 	"google.golang.org/grpc/encoding"
 	grpcproto "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
@@ -36,7 +38,25 @@ func (c budgetCodec) Marshal(v any) (mem.BufferSlice, error) {
 	if err != nil || mem.IsBelowBufferPoolingThreshold(cap(data)) { // gRPC gives no such buffer back
 		s.release()
 	}
-	return mem.BufferSlice{mem.NewBuffer(&data, sharePool{share: s})}, err
+	return mem.BufferSlice{&replyBuffer{Buffer: mem.NewBuffer(&data, sharePool{share: s}), share: s}}, err
+}
+
+// A replyBuffer notices a call that was canceled as its reply was being queued. gRPC may
+// drop such a reply without giving it back, which would hold up the connection's next ones.
+type replyBuffer struct {
+	mem.Buffer
+	share  *share
+	queued sync.Once
+}
+
+// Free is first called after the reply was queued, and before gRPC itself ends the call.
+func (b *replyBuffer) Free() {
+	b.queued.Do(func() {
+		if b.share.call.Err() != nil {
+			b.share.release()
+		}
+	})
+	b.Buffer.Free()
 }
 
 // A sharePool is where gRPC gives back the buffer of one reply.

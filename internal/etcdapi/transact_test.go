@@ -170,6 +170,25 @@ func TestAReplyOfOneKeyWaitsForNoStalledConnection(t *testing.T) {
 	must(b.reserve(fromPort(ctx, 2), maxRequestBytes)).release()
 }
 
+// The steps are gRPC's: it queues the buffer, lets go of it, and then ends the call.
+func TestAReplyCountsUntilItIsSentOrItsCallIsCanceled(t *testing.T) {
+	for _, canceled := range []bool{false, true} {
+		b := newReplyBudget(time.Hour)
+		call, end := context.WithCancel(t.Context())
+		reply := budgeted(b, must(b.reserve(call, largePoolBytes)), &pb.RangeRequest{Key: make([]byte, smallReplyBytes)})
+		data := must(b.codec().Marshal(reply))
+		data.Ref()
+		if canceled {
+			end()
+		}
+		data.Free()
+		end()
+		same(t, "given back while it is queued", b.idle(), canceled)
+		data.Free()
+		same(t, "given back in the end", b.idle(), true)
+	}
+}
+
 // A restart would otherwise copy gigabytes for a few kilobytes of log.
 func TestCopiedValuesBringASnapshotForward(t *testing.T) {
 	ctx, m := startOne(t, Config{})
