@@ -1,10 +1,12 @@
 package replica
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math/rand/v2"
 	"slices"
@@ -16,6 +18,7 @@ import (
 	"github.com/synod/synod/internal/machine"
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/replica/apply"
+	"github.com/synod/synod/internal/replica/lineage"
 	"github.com/synod/synod/internal/snapshot"
 )
 
@@ -62,6 +65,7 @@ type Holding struct {
 var (
 	errHoldsNothing = errors.New("no member there had yet received a cluster's data")
 	errDiverged     = errors.New("its snapshot has differed from an honest voter's")
+	errTwoHistories = errors.New("so they hold two histories, which cannot be merged; keep both, recover from each side apart, and compare the results")
 	errArchive      = errors.New("the machine has an archive, such as a ledger's blocks, which cannot be carried to a new cluster")
 )
 
@@ -134,7 +138,6 @@ func openRemnant(s Survivor, proceed func() error) (*remnant, error) {
 	if err != nil {
 		return nil, err
 	}
-	found.diverged = slices.Contains(names, divergedName(self.id))
 	return &remnant{Survivor: s, recovery: found, self: self, decided: found.engine.Status().Decided, proceed: proceed}, nil
 }
 
@@ -147,7 +150,7 @@ func inspect(disk process.Disk, self identity) (*recovery, error) {
 	}
 	found := &recovery{out: new(engine.Output), checkpoint: engine.Checkpoint{Membership: self.charter.membership()}}
 	found.engine = kind.New(engine.Config{Out: found.out, Rand: rand.New(rand.NewPCG(0, 0)), ElectionTimeout: time.Second})
-	if err := found.readSnapshot(disk, self); err != nil {
+	if err := cmp.Or(found.readMarks(disk, self.id), found.readSnapshot(disk, self)); err != nil {
 		return nil, err
 	}
 	if found.journal, err = journal.Inspect(disk, uint64(self.id), found.replay); err != nil {
@@ -185,8 +188,7 @@ func (r *remnant) eachDecided(visit func(engine.Decision, []byte) error) error {
 // remains are all the survivors.
 type remains []*remnant
 
-// compare returns an error unless the survivors are of one cluster, and agree on
-// each decided slot that two of them hold.
+// compare returns an error unless the survivors are of one cluster, and of one history.
 func (all remains) compare() error {
 	if len(all) == 1 {
 		return nil
@@ -210,7 +212,37 @@ func (all remains) compare() error {
 			return err
 		}
 	}
+	return all.compareLineages()
+}
+
+// compareLineages judges as running members do, which reaches behind a snapshot. Where
+// that has no lineage, a survivor may still have been found to conflict while it ran.
+func (all remains) compareLineages() error {
+	for _, r := range all {
+		state, err := r.decidedState(noMachine{})
+		if err != nil {
+			return err
+		}
+		claim := lineage.NewHistory(r.engine, r.checkpoint).Claim(state.Report().Recent)
+		for _, judge := range all {
+			foundEarlier := r.conflicting && !judge.conflicting && r.decided < judge.checkpoint.Slot
+			if foundEarlier || lineage.NewHistory(judge.engine, judge.checkpoint).Contradicts(claim) {
+				return fmt.Errorf("the log of %q conflicts with that of %q, %w", r.Dir, judge.Dir, errTwoHistories)
+			}
+		}
+	}
 	return nil
+}
+
+// noMachine lets a log be run for the sake of its sessions.
+type noMachine struct{}
+
+func (noMachine) Apply(machine.Command) []byte { return nil }
+func (noMachine) Freeze() io.WriterTo          { return new(bytes.Reader) }
+
+func (noMachine) Restore(r io.Reader) error {
+	_, err := io.Copy(io.Discard, r)
+	return err
 }
 
 // A testimony is what a survivor has for a decided slot. A digest that it lacks is zero.
@@ -229,8 +261,7 @@ func (seen testimonies) add(t testimony) error {
 	slot := t.position.Slot
 	for _, other := range seen[slot] {
 		if other.position != t.position || differ(other.batch, t.batch) || differ(other.snapshot, t.snapshot) {
-			return fmt.Errorf("%q and %q have decided slot %d differently, so they hold two histories, which cannot be merged; "+
-				"keep both, recover from each side apart, and compare the results", other.by.Dir, t.by.Dir, slot)
+			return fmt.Errorf("%q and %q have decided slot %d differently, %w", other.by.Dir, t.by.Dir, slot, errTwoHistories)
 		}
 	}
 	seen[slot] = append(seen[slot], t)

@@ -34,6 +34,8 @@
 //	                           and so many that are superseded
 //	start-founders             start those that the first cluster began with
 //
+// "cannot-merge WHO" asserts that such a recovery is refused, as their disks hold two histories.
+//
 // # Callers
 //
 // A call has a name, by which conditions refer to it. A command's name is also

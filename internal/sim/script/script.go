@@ -140,7 +140,7 @@ var instants = map[string]func(*run, *words){
 	"assert": (*run).assert, "expect": (*run).expect, "during": (*run).during,
 	"drop": ruling(dropped), "allow": ruling(delivered), "hold": ruling(held), "copy": ruling(copied),
 	"isolate": (*run).isolate, "partition": (*run).partition, "latency": (*run).latency, "bandwidth": (*run).bandwidth,
-	"fork": (*run).fork, "restore": (*run).restore, "recover": (*run).recover,
+	"fork": (*run).fork, "restore": (*run).restore, "recover": (*run).recover, "cannot-merge": (*run).cannotMerge,
 	"heal":    func(r *run, _ *words) { r.rules = nil },
 	"recount": func(r *run, _ *words) { r.sent = nil },
 	"wait":    func(r *run, w *words) { r.pass(w.duration()) },

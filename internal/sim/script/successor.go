@@ -1,6 +1,10 @@
 package script
 
-import "github.com/synod/synod/internal/sim/cluster"
+import (
+	"strings"
+
+	"github.com/synod/synod/internal/sim/cluster"
+)
 
 func (r *run) restore(w *words) {
 	legacy, err := r.member(w.next()).Save()
@@ -25,6 +29,13 @@ func (r *run) recover(w *words) {
 		failf("it found %d undecided commands and omitted %d, %v", found.Commands, found.Superseded, err)
 	}
 	r.succeed(legacy, w)
+}
+
+func (r *run) cannotMerge(w *words) {
+	r.asserted = true
+	if _, _, err := r.Salvage(r.who(w.next())); err == nil || !strings.Contains(err.Error(), "two histories") {
+		failf("the salvage was not refused for its two histories: %v", err)
+	}
 }
 
 func (r *run) succeed(legacy *cluster.Legacy, w *words) {
