@@ -34,6 +34,9 @@ func (r *Replica) sendTo(addr process.Address, to engine.NodeID, f frame) {
 	if later, ok := f.(laterFrame); ok {
 		send.Needs = later.since()
 	}
+	if r.isSoleFounder() { // its links let older releases in, for the sake of askRival alone
+		send.Needs = max(send.Needs, r.identity.version)
+	}
 	r.out.Sends = append(r.out.Sends, send)
 }
 

@@ -137,7 +137,7 @@ func (r *Replica) Flush(now process.Time, out *process.Effects) process.Time {
 	case booting, stopping, halted:
 	}
 	r.publish()
-	out.Least = r.identity.version
+	out.Least = r.leastOfPeers()
 	return r.wake
 }
 

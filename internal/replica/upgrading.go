@@ -200,6 +200,21 @@ func (r *Replica) markVersion(v version.Number) {
 	})
 }
 
+// leastOfPeers returns the version that a peer must speak to be talked to. A sole founder
+// shuts nobody out, since the cluster that it must yield to may run an older release.
+func (r *Replica) leastOfPeers() version.Number {
+	if r.isSoleFounder() {
+		return version.V1
+	}
+	return r.identity.version
+}
+
+// isSoleFounder reports whether this member founded its cluster alone, and is alone in it.
+func (r *Replica) isSoleFounder() bool {
+	i := &r.identity
+	return len(i.charter.founders) == 1 && len(i.known.Voters) == 1 && i.alone() && (r.phase != running || r.mayBeSecond())
+}
+
 func (n *notary) signedConsent(v version.Number) []byte {
 	return n.signed(signsConsent, wire.AppendUint(nil, v))
 }

@@ -15,7 +15,7 @@ var upgradeBugs = []bug{
 		name:     "last-release-not-shut-out",
 		breaks:   "A member goes on sending its log to the last release once the version has risen.",
 		file:     "replica/replica.go",
-		old:      "out.Least = r.identity.version",
+		old:      "out.Least = r.leastOfPeers()",
 		new:      "",
 		caughtBy: []string{cluster.NoFalseAlarm},
 	},
