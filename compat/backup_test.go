@@ -214,8 +214,9 @@ func TestEtcdctlGetsNoBackupFromAMemberWithNoLeader(t *testing.T) {
 	for _, m := range c.Others(alone) {
 		m.Kill()
 	}
-	out, err := exec.CommandContext(bounded(t), etcdctlBinary, "--endpoints", alone.Endpoint, "snapshot", "save", file).CombinedOutput()
-	if _, missing := os.Stat(file); err == nil || missing == nil || !strings.Contains(string(out), "etcdserver: ") {
+	save := exec.CommandContext(bounded(t), etcdctlBinary, "--endpoints", alone.Endpoint, "snapshot", "save", file)
+	out, err := save.CombinedOutput()
+	if _, missing := os.Stat(file); save.ProcessState.ExitCode() <= 0 || missing == nil || !strings.Contains(string(out), "etcdserver: ") {
 		t.Errorf("etcdctl gave %v, and its file %v:\n%s", err, missing, out)
 	}
 	if warned := mustSnapshot(t, nil, "save", file, "--allow-stale", "--endpoints", alone.Endpoint); !strings.Contains(warned, "had no leader") {

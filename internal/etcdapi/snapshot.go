@@ -10,7 +10,9 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod/internal/backup"
 	"github.com/synod/synod/internal/store"
@@ -27,7 +29,11 @@ const AllowStaleKey = "synod-allow-stale"
 // memory only for a few chunks and for the versions that change meanwhile.
 func (s maintenanceService) Snapshot(_ *pb.SnapshotRequest, stream pb.Maintenance_SnapshotServer) error {
 	view, confirmed, err := s.viewToBackUp(stream.Context())
-	if err != nil {
+	if status.Code(err) == codes.Unavailable {
+		// On that code etcd's client asks again without end, and etcdctl would never exit.
+		// The client still knows the error by its text.
+		return status.Error(codes.FailedPrecondition, rpctypes.ErrorDesc(err))
+	} else if err != nil {
 		return err
 	}
 	b := backup.Of(view, backup.Origin{Cluster: s.node.Status().ClusterID, Taken: time.Now(), Unconfirmed: !confirmed})

@@ -49,6 +49,8 @@ func TestABackupIsOfOneMomentAndStaleOnlyIfAskedFor(t *testing.T) {
 	eventually(ctx, t, "the loss of the leader", func() bool { return !m.server.hasLeader() })
 	_, err := must(pb.NewMaintenanceClient(m.ActiveConnection()).Snapshot(ctx, &pb.SnapshotRequest{})).Recv()
 	same(t, "unasked", rpctypes.Error(err), rpctypes.ErrNoLeader)
+	_, err = m.SnapshotWithVersion(ctx)
+	same(t, "to a client that retries", rpctypes.Error(err), rpctypes.ErrNoLeader)
 	c = backUp(allowingStale(ctx), t, m, func() {})
 	same(t, "keys and doubt", []any{c.Store.Peek().Keys(), c.Origin.Unconfirmed}, []any{keys - 1, true})
 }
