@@ -23,6 +23,7 @@ var upgradeBugs = []bug{
 		name:     "second-cluster-never-yields",
 		breaks:   "A wiped founder that has founded a second cluster stays in it.",
 		file:     "replica/rival.go",
+		flags:    []any{"-nodes", 1, "-faults", "membership,wiped-founder"},
 		old:      "v.led && answers > len(voters)/2",
 		new:      "v.led && answers == len(voters)",
 		caughtBy: []string{cluster.Termination},
