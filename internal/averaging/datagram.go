@@ -26,11 +26,12 @@ import (
 //
 // The flags hold the kind in their two low bits, then flagAsk and flagSealed.
 type datagram struct {
-	kind  kind
-	ask   bool  // the sender wants an answer at once
-	route route // from whom, to whom
-	nonce nonce // the sender's
-	echo  nonce // the receiver's, as far as the sender knows it
+	sensors bool // it has formatOfSensors
+	kind    kind
+	ask     bool  // the sender wants an answer at once
+	route   route // from whom, to whom
+	nonce   nonce // the sender's
+	echo    nonce // the receiver's, as far as the sender knows it
 
 	number  uint64 // rises by one with each datagram of a session
 	loss    share  // of the receiver's datagrams, as the sender sees it
@@ -49,8 +50,12 @@ const (
 	flagAsk    = 4
 	flagSealed = 8
 
-	format   = 0xa1 // the low four bits are its version
-	sealSize = 16
+	// The low four bits of a format are its version. Version 2 has the same layout, and its
+	// states may count more readings than nodes. The first release would keep the link and drop
+	// those states, and so go on showing an old mean. It drops such a datagram whole.
+	format          = 0xa1
+	formatOfSensors = 0xa2
+	sealSize        = 16
 )
 
 type nonce uint64
@@ -92,6 +97,9 @@ func (c codec) encode(d *datagram) []byte {
 		flags |= flagSealed
 	}
 	b := append(make([]byte, 0, 64+len(d.piece.bytes)), format, c.method, flags)
+	if d.sensors {
+		b[0] = formatOfSensors
+	}
 	b = wire.AppendWord(wire.AppendWord(wire.AppendWord(b, d.route), d.nonce), d.echo)
 	if d.kind == data {
 		b = append(wire.AppendUint(b, d.number), byte(d.loss))
@@ -114,7 +122,7 @@ func (c codec) seal(body []byte) []byte {
 
 // unseal checks what comes before parsing, and returns frame without its seal.
 func (c codec) unseal(frame []byte) ([]byte, error) {
-	if len(frame) < 3 || len(frame) > MaxDatagram || frame[0] != format {
+	if len(frame) < 3 || len(frame) > MaxDatagram || frame[0] != format && frame[0] != formatOfSensors {
 		return nil, errFormat
 	}
 	if sealed := frame[2]&flagSealed != 0; sealed != (c.mac != nil) {
@@ -139,7 +147,7 @@ func (c codec) decode(frame []byte) (datagram, error) {
 		return datagram{}, errMethod
 	}
 	flags, r := body[2], wire.NewReader(body[3:])
-	d := datagram{kind: kind(flags & kindMask), ask: flags&flagAsk != 0}
+	d := datagram{sensors: body[0] == formatOfSensors, kind: kind(flags & kindMask), ask: flags&flagAsk != 0}
 	d.route, d.nonce, d.echo = route(r.Word()), nonce(r.Word()), nonce(r.Word())
 	if d.kind == data {
 		d.number, d.loss = r.Uint(), share(r.Byte())

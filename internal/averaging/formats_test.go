@@ -17,4 +17,5 @@ func TestDatagramsMatchTheirSamples(t *testing.T) {
 		set[name], set[name+", sealed"] = newCodec('t', nil).encode(&d), newCodec('f', []byte("key")).encode(&d)
 	}
 	golden.Check(t, "mesh-datagrams", format&0xf, set)
+	golden.Check(t, "mesh-datagrams", formatOfSensors&0xf, golden.Set{"hello": newCodec('t', nil).encode(&datagram{sensors: true, kind: hello})})
 }

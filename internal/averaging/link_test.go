@@ -160,3 +160,26 @@ func TestALateNeighbourIsNotCalledOneWay(t *testing.T) {
 	}
 	b.want(Up, Up)
 }
+
+type counting struct{ Method }
+
+func (counting) CountsReadings() {}
+
+// The first release drops what it would misread only if the datagram has another format.
+func TestSeveralSensorsChangeTheFormatOfAMethodThatCounts(t *testing.T) {
+	for _, counts := range []bool{false, true} {
+		b := newBench(t, nil)
+		if counts {
+			b.a.method = counting{b.a.method}
+		}
+		b.a.tell(SetReadings{[]Reading{{Name: "x", Sensor: "one", Weight: One}, {Name: "y", Sensor: "two", Weight: One}}})
+		if b.run(10); b.a.sensors || b.b.sensors {
+			t.Fatal("one reading of each quantity has changed the format")
+		}
+		b.a.tell(SetReadings{[]Reading{{Name: "x", Sensor: "two", Weight: One}}})
+		if b.run(2 * idleRounds); b.b.sensors != counts {
+			t.Errorf("counting is %v, and the neighbour has not followed", counts)
+		}
+		b.want(Up, Up)
+	}
+}

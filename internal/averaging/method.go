@@ -10,6 +10,9 @@ type Method interface {
 	Round(local Local) Estimate
 }
 
+// A Counter is a method whose states say how many readings there are of each quantity.
+type Counter interface{ CountsReadings() }
+
 // A Peer is a method's side of one session.
 type Peer interface {
 	// Receive takes a state that the neighbour posted. It must not keep the bytes,

@@ -30,6 +30,9 @@ type Node struct {
 	started bool
 	wake    process.Time
 	stirred bool // an event has come since the last round
+	// sensors says that some node of the network has several readings of one quantity,
+	// under a method that counts them. It spreads with each datagram, and stays.
+	sensors bool
 }
 
 // NewNode returns a node that runs method.
@@ -86,6 +89,7 @@ func (n *Node) receive(frame []byte) error {
 		return errStranger
 	}
 	n.stirred = n.stirred || d.piece.count > 0 || d.echo == l.offer
+	n.sensors = n.sensors || d.sensors
 	return l.receive(&d)
 }
 
@@ -155,6 +159,7 @@ func (n *Node) round(out *process.Effects) {
 	}
 	for _, l := range n.links {
 		if d, send := l.next(); send {
+			d.sensors = n.sensors
 			frame := n.codec.encode(&d)
 			n.counters.Sent++
 			n.counters.SentBytes += uint64(len(frame))

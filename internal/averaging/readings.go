@@ -11,10 +11,16 @@ const MaxReadings = 4096
 
 func (n *Node) setReadings(readings []Reading) error {
 	merged, err := SetReadings{readings}.Into(n.local.Readings)
-	if err == nil {
-		n.local.Readings, n.stirred = merged, true
+	if err != nil {
+		return err
 	}
-	return err
+	n.local.Readings, n.stirred = merged, true
+	if _, counts := n.method.(Counter); counts {
+		for i := 1; i < len(merged); i++ {
+			n.sensors = n.sensors || merged[i].Name == merged[i-1].Name
+		}
+	}
+	return nil
 }
 
 // Into returns what a node would hold after the event. A node's readings are in the order

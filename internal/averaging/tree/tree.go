@@ -40,6 +40,9 @@ type peer struct {
 	counted shape   // of its subtree as last added up, or 0 if it was no child
 }
 
+// CountsReadings implements [averaging.Counter].
+func (*node) CountsReadings() {}
+
 // Code implements [averaging.Method].
 func (*node) Code() byte { return 't' }
 
