@@ -226,6 +226,9 @@ func (m *Member) statusChanged(s *replica.Status) {
 		}
 		m.Incarnation, m.Damaged = s.Incarnation, false
 	}
+	if m.Old() && s.Version > m.Speaks {
+		c.Violate(VersionHeld, "%s applied cluster version %d, which its release does not speak", m.Name, s.Version)
+	}
 	if s.Version > c.version {
 		c.checkRise(m)
 	}

@@ -43,7 +43,8 @@ const (
 	ViewClosed = "view-closed"
 	// LogTime: log time never falls, and never outruns the members' clocks.
 	LogTime = "log-time"
-	// VersionHeld: the cluster version rises only with every member's consent.
+	// VersionHeld: the cluster version rises only with every member's consent, and no
+	// older release applies it.
 	VersionHeld = "version-held"
 	// NoFalseAlarm: nothing panics, halts or reports damage without a cause.
 	NoFalseAlarm = "no-false-alarm"

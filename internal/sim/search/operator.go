@@ -126,11 +126,18 @@ func (r *run) pursueChange() {
 }
 
 // wipeFounders has founders start afresh with their first flags, out of everyone else's
-// reach. If it takes them all, they found a second cluster.
+// reach. If it takes them all, they found a second cluster. For that the cluster has to
+// outgrow them, so a small one that has not is first made to.
 func (h *harm) wipeFounders() string {
+	if h.Cluster.Kind.FixedVoters {
+		return ""
+	}
+	if len(h.Members) == h.Founders {
+		return h.outgrowFounders()
+	}
 	var wiped []*cluster.Member
 	for _, m := range h.Members[:h.Founders] {
-		if len(h.Members) > h.Founders && !h.Cluster.Kind.FixedVoters && h.mayDestroy(m) {
+		if h.mayDestroy(m) {
 			m.Wipe()
 			wiped = append(wiped, m)
 		}
@@ -142,12 +149,33 @@ func (h *harm) wipeFounders() string {
 	return fmt.Sprintf("the founders %s are wiped, and cut off", names(wiped))
 }
 
+func (h *harm) outgrowFounders() string {
+	all := h.Memberships()
+	if 2*h.Founders >= MaxNodes || h.change != nil || len(all) != 1 || slices.ContainsFunc(all[0].Voters, func(seat engine.Member) bool { return !h.Intact(seat) }) {
+		return ""
+	}
+	h.change = new(replica.Change)
+	for range h.Founders + 1 {
+		h.change.Voters = append(h.change.Voters, h.startNewcomer())
+	}
+	names := peerNames(h.change.Voters)
+	h.pursueChange()
+	blow := h.blowAt(h.target)
+	blow.Length += 2 * time.Second // for the founders to listen
+	h.within(4*time.Second, func() { h.begin(blow, (*harm).wipeFounders) })
+	return fmt.Sprintf("the voters %v are added", names)
+}
+
 // changeRelease runs the target for a while on the last release, or on this one with the
 // version held, and then on this one. It pays no heed to whether the version has risen.
 func (h *harm) changeRelease() string {
 	m, what := h.target, "holds the version"
 	if m.Speaks, m.Holds = version.Latest, true; h.random.IntN(2) == 0 {
 		m.Speaks, m.Holds, what = version.V1, false, "runs the last release"
+	}
+	if m.Old() && h.mayDestroy(m) && h.random.IntN(2) == 0 {
+		m.Wipe() // or it may well refuse the directory, and meet nobody
+		what += ", on an empty directory"
 	}
 	m.Kill()
 	h.onHeal(func() { upgrade(m) })

@@ -41,7 +41,7 @@ func reachEveryPath(t *testing.T, engine string) {
 	const step, most = 25, 400
 	// Nor does a cluster often outgrow all its founders, unless there is only one.
 	for done := uint64(0); slices.Contains(missing, cluster.PathSecondCluster) && done < most; done += step {
-		run(1, "membership,wiped-founder", *firstSeed+done, step)
+		run(1, "wiped-founder", *firstSeed+done, step)
 	}
 	for done := uint64(0); done == 0 || len(missing) > 0 && done < most; done += step {
 		run(0, "rot,wipe", *firstSeed+done, step)
