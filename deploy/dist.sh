@@ -50,7 +50,7 @@ gather() {
 	mkdir "$1"
 	go build -trimpath -buildvcs=false -ldflags "-s -w -X $module/internal/build.release=$VERSION" -o "$1/synod" ./cmd/synod
 	notices >"$1/THIRD-PARTY-LICENSES"
-	install -m 644 -t "$1" LICENSE README.md
+	install -m 644 -t "$1" LICENSE README.md CHANGELOG.md
 	install -m 644 -D -t "$1/docs" docs/*.md docs/*.png
 	install -m 644 -D -t "$1/docs/charts" docs/charts/*.svg
 	[[ $GOOS != linux ]] || install -m 644 -D -t "$1/systemd" deploy/systemd/*
@@ -64,7 +64,7 @@ archive() {
 package() {
 	local root=$1.deb architecture=${debian_architectures[$GOARCH]}
 	install -D -t "$root/usr/bin" "$1/synod"
-	install -m 644 -D -t "$root/usr/share/doc/synod" "$1"/{README.md,THIRD-PARTY-LICENSES}
+	install -m 644 -D -t "$root/usr/share/doc/synod" "$1"/{README.md,CHANGELOG.md,THIRD-PARTY-LICENSES}
 	install -m 644 -D -t "$root/usr/share/doc/synod/docs" "$1"/docs/*.*
 	install -m 644 -D -t "$root/usr/share/doc/synod/docs/charts" "$1"/docs/charts/*
 	install -m 644 LICENSE "$root/usr/share/doc/synod/copyright"

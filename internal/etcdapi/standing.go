@@ -60,7 +60,7 @@ type MemberHealth struct {
 	Name string `json:"name"`
 	// Role is leader, follower, candidate or learner.
 	Role string `json:"role"`
-	// State is up, stalled, down or unstarted.
+	// State is up, stalled, forked, down or unstarted.
 	State     string        `json:"state"`
 	Term      uint64        `json:"term"`
 	Lag       uint64        `json:"lag"`
@@ -82,8 +82,11 @@ func (h MemberHealth) Release() string {
 	return cmp.Or(h.Build, "unknown")
 }
 
-// StateUp is the State of a member that is well.
-const StateUp = "up"
+// The State of a member that is well, and of one whose history conflicts with this node's.
+const (
+	StateUp     = "up"
+	StateForked = "forked"
+)
 
 func healthOf(now synod.Status, m synod.Member) MemberHealth {
 	peer := synod.PeerStatus{Answers: m.Name == now.Self.Name, Term: now.Term, Lag: now.Decided - min(now.Applied, now.Decided)}
@@ -109,6 +112,8 @@ func healthOf(now synod.Status, m synod.Member) MemberHealth {
 	switch {
 	case !m.Started:
 		h.State = "unstarted"
+	case slices.Contains(now.Conflicts, m.Name):
+		h.State = StateForked
 	case !peer.Answers:
 		h.State = "down"
 	case peer.Stalled:

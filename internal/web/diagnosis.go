@@ -153,6 +153,8 @@ func (m member) stateFinding() finding {
 		return found(warning, "%s is stopped.", m.Name)
 	case stateIsolated:
 		return found(warning, "%s is cut off from the others.", m.Name)
+	case etcdapi.StateForked:
+		return found(bad, "%s has another history.", m.Name)
 	case "stalled":
 		return found(bad, "The disk of %s has hung.", m.Name)
 	case "unstarted":

@@ -35,7 +35,7 @@ export function showMembers(report) {
     html("tbody", {}, report.members.map((m) => html("tr", { "data-name": m.name, "data-role": m.role, "data-state": m.state },
       html("th", { scope: "row" }, m.name),
       html("td", { class: role(m) ? "role" : "role none" }, capital(role(m)) || "–"),
-      html("td", {}, sign(m.state === "up" ? "good" : m.state === "stalled" ? "bad" : "warning"), capital(m.state)),
+      html("td", {}, sign(m.state === "up" ? "good" : m.state === "stalled" || m.state === "forked" ? "bad" : "warning"), capital(m.state)),
       measures(m).map((text, i) => html("td", { class: text ? "number" : "number none", "data-label": headings[i] },
         i === 3 && m.skewed && sign("warning"), text || "–")),
       report.controls && html("td", { class: "actions" }, m.ours && buttons(m))))));
