@@ -16,8 +16,6 @@ type bug struct {
 	breaks string // what goes wrong, in a sentence
 	file   string // below internal/
 	engine string // the one to search with, if not the default
-	// flags aim the search, for a bug that only a rare turn of events can show.
-	flags []any
 	// old must occur exactly once in the file, and gives way to new.
 	old, new string
 	// caughtBy lists the properties whose violation counts as finding it.

@@ -30,11 +30,11 @@ func findAll(t *testing.T, command string, bugs []bug) {
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
-			flags := slices.Clone(b.flags)
+			var engine []any
 			if b.engine != "" {
-				flags = append(flags, "-engine", b.engine)
+				engine = []any{"-engine", b.engine}
 			}
-			finds := build(t, command, b).run(t, append(flags, "-runs", seedLimit, "-finds", *wantedFinds)...)
+			finds := build(t, command, b).run(t, append(engine, "-runs", seedLimit, "-finds", *wantedFinds)...)
 			if len(finds) == 0 {
 				t.Fatalf("%d seeds did not find this bug: %s", seedLimit, b.breaks)
 			}
@@ -44,7 +44,7 @@ func findAll(t *testing.T, command string, bugs []bug) {
 					t.Errorf("seed %d violates %s, which is not among %v", f.Seed, f.Violation.Property, b.caughtBy)
 				}
 			}
-			if own := sound.run(t, append(flags, "-seed", finds[0].Seed)...); len(own) > 0 {
+			if own := sound.run(t, append(engine, "-seed", finds[0].Seed)...); len(own) > 0 {
 				t.Errorf("seed %d fails without the bug too: %v", own[0].Seed, own[0].Violation)
 			}
 		})

@@ -27,11 +27,6 @@ type find struct {
 func main() {
 	cfg := search.Config{NewWorkload: storesim.New}
 	flag.StringVar(&cfg.Engine, "engine", "", "the consensus engine")
-	flag.IntVar(&cfg.Nodes, "nodes", 0, "the number of founders, if the seed is not to draw it")
-	flag.Func("faults", "the only kinds of fault", func(list string) (err error) {
-		cfg.Kinds, err = search.Kinds().Parse(list)
-		return err
-	})
 	seed := flag.Uint64("seed", 1, "the first seed")
 	runs := flag.Int("runs", 1, "the most seeds to try")
 	finds := flag.Int("finds", 1, "stop after so many finds")
