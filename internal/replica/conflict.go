@@ -9,6 +9,7 @@ import (
 	"github.com/synod/synod/internal/engine"
 	"github.com/synod/synod/internal/process"
 	"github.com/synod/synod/internal/replica/lineage"
+	"github.com/synod/synod/internal/version"
 )
 
 // When histories conflict, the side with a quorum goes on, and nothing says that it is
@@ -94,8 +95,10 @@ func (r *Replica) dispute(open bool) {
 }
 
 // withdraw takes the member out of its cluster. An empty file keeps that for later boots.
+// The first release would pass over that file and serve, so it is shut out.
 func (r *Replica) withdraw() {
 	r.leaveMark(conflictName(r.identity.id))
+	r.markVersion(version.V2)
 	r.condemnConflicting()
 }
 
