@@ -46,9 +46,12 @@ type rival struct {
 // mayBeSecond reports whether this member's cluster could have been founded by mistake.
 func (r *Replica) mayBeSecond() bool {
 	c := r.identity.charter
-	for seat := range r.view.Membership.All() {
-		if _, founded := c.membership().Named(seat.Name); !founded {
-			return false
+	// A member that has just joined has no log yet, so its engine knows only the founders.
+	for _, members := range []engine.Membership{r.view.Membership, r.identity.known} {
+		for seat := range members.All() {
+			if _, founded := c.membership().Named(seat.Name); !founded {
+				return false
+			}
 		}
 	}
 	return r.phase == running && c.seed == "" && !r.wary()
