@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/replica"
 )
 
 // A board shows the replica's latest status to other goroutines.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/replica"
 )
 
 // call hands a request to the replica and waits for its answer.

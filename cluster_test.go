@@ -17,7 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 var engineName = flag.String("engine", "", "the engine of the tests that do not try each")

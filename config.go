@@ -12,13 +12,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/synod/synod/internal/build"
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/replica"
-	"github.com/synod/synod/internal/replica/apply"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/build"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/replica/apply"
 )
 
 // Limits of requests.

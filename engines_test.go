@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/consensus/engine/engines"
 )
 
 // onEveryEngine runs a test on a cluster of three, or as many more as each engine

@@ -1,8 +1,8 @@
 package synod
 
 import (
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/replica"
 )
 
 // A failed proposal or change of members matches exactly one of these, by

@@ -3,8 +3,8 @@ package synod
 import (
 	"time"
 
-	"github.com/synod/synod/internal/replica"
-	"github.com/synod/synod/internal/replica/upgrade"
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/replica/upgrade"
 )
 
 // PeerStatus is what one member has found out about another. It asks every two

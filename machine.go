@@ -1,6 +1,6 @@
 package synod
 
-import "github.com/synod/synod/internal/machine"
+import "github.com/synod/synod/internal/consensus/machine"
 
 // A StateMachine is the state that a cluster keeps equal on every member:
 //

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/replica"
 )
 
 const (

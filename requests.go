@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/replica"
-	"github.com/synod/synod/internal/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/replica/apply"
 )
 
 // Propose has the cluster apply a command, and returns the result once this

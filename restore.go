@@ -10,10 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/replica"
 )
 
 // A Seed is a saved state to found a new cluster with. Only State is required.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/consensus/engine/engines"
 )
 
 // A cluster is lost. What its one surviving directory holds founds another.

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/replica"
 )
 
 // TLS holds a member's certificate and key, and the CAs that vouch for the other

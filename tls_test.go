@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/pki"
+	"github.com/synod/synod/internal/base/pki"
 )
 
 // withTLS gives each member a certificate of one new CA.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/replica"
 )
 
 // AllWriters lets every node propose, if it is the only one of [Config.Writers]. One

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // workloads share one cluster in a system's turn.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 const (

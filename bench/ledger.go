@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/synod/synod/internal/ledgerapi"
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/ledger/ledgerapi"
+	"github.com/synod/synod/internal/testing/testcluster"
 	"github.com/synod/synod/ledger"
 )
 

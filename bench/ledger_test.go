@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 func TestASmallLedgerIsMeasuredAndVerified(t *testing.T) {

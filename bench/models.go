@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/mesh/averaging"
 	"github.com/synod/synod/internal/sim/ledgersim"
 	"github.com/synod/synod/internal/sim/locksim"
 	"github.com/synod/synod/internal/sim/meshsim"

@@ -13,7 +13,7 @@ import (
 	"github.com/google/pprof/profile"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 func (r rig) profiling() bool {

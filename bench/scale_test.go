@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/testcluster"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func tinyScaling(t *testing.T, part string) *scaling {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/sim/search"
 	"github.com/synod/synod/internal/sim/storesim"
 )

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func TestTheSimulatorIsCharted(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 const (

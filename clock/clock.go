@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/synod/synod/internal/offset"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/clock/offset"
 )
 
 // maxFailures is how many trips in a row may fail before a measurement ends.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/synod/synod/internal/logical"
-	"github.com/synod/synod/internal/wire"
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/clock/logical"
 )
 
 // Lamport is a logical clock of one number. If an event could have affected another, its

@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // fetches reports whether a URL answers 200. It posts to the JSON routes.

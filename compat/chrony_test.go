@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // chronyd returns a command that reads no configuration but the directives given, opens

@@ -19,8 +19,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/testing/protocmp"
 
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 const (

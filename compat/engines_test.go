@@ -3,8 +3,8 @@ package compat
 import (
 	"testing"
 
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // subjectEngines returns the engines on which a test that tries each is to run.

@@ -15,7 +15,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 const diskSize = 512 << 20

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // kubeadm refuses a loopback address, so it gets one that is only written down.

@@ -24,8 +24,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	// Linking Synod's messages beside etcd's shows that their names do not clash.
-	_ "github.com/synod/synod/internal/etcdapi/concurrencypb"
-	"github.com/synod/synod/internal/testcluster"
+	_ "github.com/synod/synod/internal/kv/etcdapi/concurrencypb"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // A transcript is what one server answered, as text to compare with another's.

@@ -9,8 +9,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/synod/synod/internal/testcluster"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 const patience = testkit.Patience

@@ -10,7 +10,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // firstWrite is the revision of a cluster's first write.

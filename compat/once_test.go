@@ -21,8 +21,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/testing/testcluster"
 	"github.com/synod/synod/once"
 )
 

@@ -18,9 +18,9 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/testcluster"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 const holdVersion = "--hold-version"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 func TestUpgradeALedgerOneNodeAtATime(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // An operator gets out of a full store with etcd's usual commands, and the members

@@ -48,7 +48,7 @@ notices() {
 # gather DIR builds the binary and puts the files of an archive around it.
 gather() {
 	mkdir "$1"
-	go build -trimpath -buildvcs=false -ldflags "-s -w -X $module/internal/build.release=$VERSION" -o "$1/synod" ./cmd/synod
+	go build -trimpath -buildvcs=false -ldflags "-s -w -X $module/internal/base/build.release=$VERSION" -o "$1/synod" ./cmd/synod
 	notices >"$1/THIRD-PARTY-LICENSES"
 	install -m 644 -t "$1" LICENSE README.md CHANGELOG.md
 	install -m 644 -D -t "$1/docs" docs/*.md docs/*.png

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/dataflow"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/pki"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/synod/synod/gear"
-	"github.com/synod/synod/internal/manager"
-	"github.com/synod/synod/internal/testkit"
-	"github.com/synod/synod/internal/wiring"
+	"github.com/synod/synod/internal/testing/testkit"
+	"github.com/synod/synod/internal/topology/manager"
+	"github.com/synod/synod/internal/topology/wiring"
 	"github.com/synod/synod/topology"
 )
 

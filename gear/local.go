@@ -7,10 +7,10 @@ import (
 	"net"
 	"sync"
 
-	"github.com/synod/synod/internal/causal"
-	"github.com/synod/synod/internal/dataflow"
-	"github.com/synod/synod/internal/manager"
-	"github.com/synod/synod/internal/wiring"
+	"github.com/synod/synod/internal/clock/causal"
+	"github.com/synod/synod/internal/gear/dataflow"
+	"github.com/synod/synod/internal/topology/manager"
+	"github.com/synod/synod/internal/topology/wiring"
 	"github.com/synod/synod/topology"
 )
 

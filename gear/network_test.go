@@ -11,10 +11,10 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/gear"
-	"github.com/synod/synod/internal/causal"
-	"github.com/synod/synod/internal/gearhost"
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/wiring"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/clock/causal"
+	"github.com/synod/synod/internal/gear/gearhost"
+	"github.com/synod/synod/internal/topology/wiring"
 	"github.com/synod/synod/topology"
 )
 

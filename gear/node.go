@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/synod/synod/internal/causal"
-	"github.com/synod/synod/internal/dataflow"
-	"github.com/synod/synod/internal/gearhost"
-	"github.com/synod/synod/internal/manager"
-	"github.com/synod/synod/internal/wiring"
+	"github.com/synod/synod/internal/clock/causal"
+	"github.com/synod/synod/internal/gear/dataflow"
+	"github.com/synod/synod/internal/gear/gearhost"
+	"github.com/synod/synod/internal/topology/manager"
+	"github.com/synod/synod/internal/topology/wiring"
 )
 
 // Parent is the name by which a node of a tree knows its parent. The root has none.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/synod/synod/internal/dataflow"
+	"github.com/synod/synod/internal/gear/dataflow"
 )
 
 // A Scope is where values are put and gears set up: a [Node] from outside the gears,

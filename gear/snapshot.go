@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/synod/synod/internal/dataflow"
+	"github.com/synod/synod/internal/gear/dataflow"
 )
 
 // snapshotPatience is how long a node waits for its neighbours and its running gears.

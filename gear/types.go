@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/synod/synod/internal/dataflow"
+	"github.com/synod/synod/internal/gear/dataflow"
 )
 
 // nilType is that of an interface that holds nothing.

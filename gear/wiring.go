@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/synod/synod/internal/dataflow"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/wiring"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/gear/dataflow"
+	"github.com/synod/synod/internal/topology/wiring"
 )
 
 // viewOf gives hand wiring the form of a manager's.

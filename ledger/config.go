@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/chain"
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/ledger/chain"
 )
 
 // ProofOfWork is the Engine of a ledger that is mined.

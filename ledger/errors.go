@@ -1,8 +1,8 @@
 package ledger
 
 import (
-	"github.com/synod/synod/internal/chain"
-	"github.com/synod/synod/internal/pow"
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/ledger/pow"
 )
 
 // Reasons to refuse a transaction, for errors.Is.

@@ -4,8 +4,8 @@ import (
 	"crypto/ed25519"
 	"time"
 
-	"github.com/synod/synod/internal/chain"
-	"github.com/synod/synod/internal/pow"
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/ledger/pow"
 )
 
 // Forks is the fork choice of proof of work, with its pool and orphans, for a program

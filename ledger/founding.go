@@ -7,10 +7,10 @@ import (
 	"net"
 	"slices"
 
-	"github.com/synod/synod/internal/chain"
+	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/pow"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/ledger/pow"
 )
 
 // knownRules returns the ledger's rules, or nil if the node has yet to ask its peers

@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/chain"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/pow"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/ledger/pow"
 )
 
 const (

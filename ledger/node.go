@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/chain"
 	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/ledger/chain"
 )
 
 // A Node is one running node of a ledger. Its methods may be called from any goroutine.

@@ -19,12 +19,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/archive"
-	"github.com/synod/synod/internal/chain"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/consensus/archive"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/testcluster"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/ledger"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/chain"
+	"github.com/synod/synod/internal/ledger/chain"
 )
 
 // An orderer is a node's way of agreeing on blocks.

@@ -3,7 +3,7 @@ package ledger
 import (
 	"crypto/ed25519"
 
-	"github.com/synod/synod/internal/chain"
+	"github.com/synod/synod/internal/ledger/chain"
 )
 
 // A Hash is a SHA-256, as a [32]byte. Its text is hexadecimal.

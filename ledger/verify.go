@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/synod/synod/internal/chain"
+	"github.com/synod/synod/internal/ledger/chain"
 )
 
 // A Summary describes an export that is sound:

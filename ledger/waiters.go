@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/synod/synod/internal/pow"
+	"github.com/synod/synod/internal/ledger/pow"
 )
 
 // waiters holds the callers who wait for a final block to fill a place in a sequence.

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/meshhost"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/textfile"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/meshhost"
 )
 
 // A Method is a way of averaging. All nodes of a network need the same one.

@@ -5,8 +5,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/synod/synod/internal/averaging"
-	"github.com/synod/synod/internal/averaging/lock"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/averaging/lock"
 )
 
 // An Estimate is what a node believes about its network.

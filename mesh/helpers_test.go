@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 const patience = testkit.Patience

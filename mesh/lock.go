@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/averaging"
-	"github.com/synod/synod/internal/averaging/lock"
-	"github.com/synod/synod/internal/meshhost"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/averaging/lock"
+	"github.com/synod/synod/internal/mesh/meshhost"
 )
 
 // shelfRounds is how long a lock frame may take to leave. A request and its answer

@@ -10,7 +10,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // startLockLine has long rounds and short waits, so that it is quick and yet no

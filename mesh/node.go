@@ -5,11 +5,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/synod/synod/internal/averaging"
-	"github.com/synod/synod/internal/averaging/flow"
-	"github.com/synod/synod/internal/averaging/tree"
-	"github.com/synod/synod/internal/meshhost"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/averaging/flow"
+	"github.com/synod/synod/internal/mesh/averaging/tree"
+	"github.com/synod/synod/internal/mesh/meshhost"
 )
 
 // A Node is one running member of a network. Its methods may be called from any goroutine.

@@ -3,7 +3,7 @@ package mesh
 import (
 	"slices"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/mesh/averaging"
 )
 
 // A Reading is one node's value of a quantity.

@@ -1,8 +1,8 @@
 package mesh
 
 import (
-	"github.com/synod/synod/internal/averaging"
-	"github.com/synod/synod/internal/averaging/lock"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/averaging/lock"
 )
 
 // Status says how a node's links are doing. Its counts are of messages, since the start.

@@ -6,9 +6,9 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/synod/synod/internal/averaging"
-	"github.com/synod/synod/internal/meshhost"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/meshhost"
 )
 
 // prepareUDP makes the process of a Tree or Flow node, and opens its socket.

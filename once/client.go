@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/synod/synod/internal/oncewire"
+	"github.com/synod/synod/internal/kv/oncewire"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/etcdapi"
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/once"
 )
 

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/synod/synod/internal/oncewire"
+	"github.com/synod/synod/internal/kv/oncewire"
 )
 
 // Errors that a write may return besides etcd's own, to be matched with [errors.Is].

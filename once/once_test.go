@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/oncewire"
+	"github.com/synod/synod/internal/kv/oncewire"
 	"github.com/synod/synod/once"
 )
 

@@ -10,8 +10,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/etcdapi"
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/once"
 )
 

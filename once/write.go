@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/synod/synod/internal/oncewire"
+	"github.com/synod/synod/internal/kv/oncewire"
 )
 
 // The pause between attempts doubles from the first of these to the second.

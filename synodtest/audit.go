@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/archive"
-	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 

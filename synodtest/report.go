@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/causal"
+	"github.com/synod/synod/internal/clock/causal"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"
 )

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"
 )

@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "github.com/synod/synod/internal/seeded"
+	_ "github.com/synod/synod/internal/testing/seeded"
 )
 
 // distances is Floyd and Warshall's method. It gives n for nodes that are not joined.

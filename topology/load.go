@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/synod/synod/internal/textfile"
+	"github.com/synod/synod/internal/base/textfile"
 )
 
 // Load returns the graph that spec names: a GML file if it ends in ".gml", one of

@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/synod/synod/internal/testcluster"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // endingVariable makes the test binary the command, which ends in the named way once its input does.

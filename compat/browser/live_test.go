@@ -15,8 +15,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 func (p page) act(verb, member string) {

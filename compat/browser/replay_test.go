@@ -13,7 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/synod/synod/internal/causal"
+	"github.com/synod/synod/internal/clock/causal"
 )
 
 // mostElements bounds what a page may draw, however long its trace.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // An apiServer is a kube-apiserver that keeps its address and keys from one start

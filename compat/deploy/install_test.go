@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 const (

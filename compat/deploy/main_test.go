@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/testcluster"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // patience bounds every wait. It is there to end a hung test and says nothing

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 func TestPatroniScenario(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 type statefulSet struct {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // The channels have different means, so that crossed pins would show.

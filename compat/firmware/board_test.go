@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // round is the sketch's own. It lets a busy machine hold an answer up for a second.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/testcluster"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 const patience = testkit.Patience

@@ -20,7 +20,7 @@ import (
 	suite "k8s.io/apiserver/pkg/storage/testing"
 	"k8s.io/utils/clock"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // The suite keeps its objects here, and expects no other prefix.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 	"github.com/synod/synod/ledger"
 )
 

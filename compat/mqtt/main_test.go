@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/testcluster"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 const patience = testkit.Patience

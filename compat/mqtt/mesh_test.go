@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 func brokerFlag(port int) string { return "--mqtt=mqtt://" + testcluster.Loopback(port) }

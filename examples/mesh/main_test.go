@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 func TestOutputIsThatOfTheReadme(t *testing.T) {

@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/manager"
-	"github.com/synod/synod/internal/testcluster"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
+	"github.com/synod/synod/internal/topology/manager"
 	"github.com/synod/synod/topology"
 )
 

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/manager"
-	"github.com/synod/synod/internal/wiring"
+	"github.com/synod/synod/internal/topology/manager"
+	"github.com/synod/synod/internal/topology/wiring"
 )
 
 func deadline(t *testing.T) context.Context {

@@ -1,4 +1,4 @@
-// The protocol. It mirrors internal/averaging/lock, and needs a link to be
+// The protocol. It mirrors internal/mesh/averaging/lock, and needs a link to be
 // included first.
 #pragma once
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/pki"
+	"github.com/synod/synod/internal/base/pki"
 )
 
 type certsFlags struct {

@@ -6,8 +6,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/pki"
 )
 
 // copyHolder gives a directory one holder's files and no other key. It replaces

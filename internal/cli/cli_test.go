@@ -19,8 +19,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/etcdapi"
-	_ "github.com/synod/synod/internal/seeded"
+	"github.com/synod/synod/internal/kv/etcdapi"
+	_ "github.com/synod/synod/internal/testing/seeded"
 )
 
 // parse checks a line of shell against the commands' flags and arguments.

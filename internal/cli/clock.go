@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/synod/synod/clock"
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 func clockCommands() []*cobra.Command { return []*cobra.Command{newClock(), newTrace()} }

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/causal"
+	"github.com/synod/synod/internal/clock/causal"
 )
 
 // fileInManual returns a line of script that saves the block of a page which begins so.

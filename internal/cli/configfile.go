@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/synod/synod/internal/textfile"
+	"github.com/synod/synod/internal/base/textfile"
 )
 
 const maxConfigSize = 1 << 20

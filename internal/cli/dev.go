@@ -18,9 +18,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/pki"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/etcdapi"
 	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/kv/etcdapi"
 	"github.com/synod/synod/internal/web"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/dataflow"
-	"github.com/synod/synod/internal/gearhost"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/gear/dataflow"
+	"github.com/synod/synod/internal/gear/gearhost"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/pki"
 )
 
 func gearCommands() []*cobra.Command {

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/synod/synod/internal/golden"
 	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/testing/golden"
 )
 
 // The layout file has no version, so each form that it has had is kept as a sample.

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/synod/synod/internal/chain"
-	"github.com/synod/synod/internal/ledgerapi"
-	"github.com/synod/synod/internal/pki"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/ledger/ledgerapi"
 	"github.com/synod/synod/ledger"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/chain"
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/ledger"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/chain"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/textfile"
+	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/ledger"
 )
 

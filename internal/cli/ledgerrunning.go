@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/etcdapi"
-	"github.com/synod/synod/internal/ledgerapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/ledger/ledgerapi"
 	"github.com/synod/synod/ledger"
 )
 

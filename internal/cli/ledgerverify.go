@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/chain"
+	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/ledger"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 type memberList []listedMember

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/averaging"
-	"github.com/synod/synod/internal/meshio"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/meshio"
 	"github.com/synod/synod/mesh"
 )
 

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/mqtt"
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/textfile"
+	"github.com/synod/synod/internal/mesh/mqtt"
 )
 
 const (

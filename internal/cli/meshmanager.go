@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/synod/synod/internal/manager"
-	"github.com/synod/synod/internal/wiring"
+	"github.com/synod/synod/internal/topology/manager"
+	"github.com/synod/synod/internal/topology/wiring"
 	"github.com/synod/synod/mesh"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/synod/synod/internal/meshio"
+	"github.com/synod/synod/internal/mesh/meshio"
 	"github.com/synod/synod/mesh"
 )
 

@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/manager"
-	"github.com/synod/synod/internal/meshhost"
-	"github.com/synod/synod/internal/meshio"
-	"github.com/synod/synod/internal/mqtt"
+	"github.com/synod/synod/internal/mesh/meshhost"
+	"github.com/synod/synod/internal/mesh/meshio"
+	"github.com/synod/synod/internal/mesh/mqtt"
+	"github.com/synod/synod/internal/topology/manager"
 	"github.com/synod/synod/mesh"
 )
 

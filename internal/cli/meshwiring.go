@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/synod/synod/internal/meshhost"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/mesh/meshhost"
 	"github.com/synod/synod/mesh"
 	"github.com/synod/synod/topology"
 )

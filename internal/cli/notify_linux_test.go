@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 func TestALoneFounderTellsSystemdThatItIsReady(t *testing.T) {

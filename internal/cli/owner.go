@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/journal"
+	"github.com/synod/synod/internal/consensus/journal"
 )
 
 // checkOwner refuses a data directory that is something else's.

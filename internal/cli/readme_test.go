@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/testcluster"
+	"github.com/synod/synod/internal/testing/testcluster"
 )
 
 // The README's commands are run as they stand but for their ports, and the simulator's is cut short.

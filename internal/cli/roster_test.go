@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 func TestAVoterThatRefillsIsNotInvitedAsALearner(t *testing.T) {

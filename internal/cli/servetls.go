@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/pki"
+	"github.com/synod/synod/internal/base/pki"
 )
 
 // serveTLS holds the flags about TLS: etcd's, and --certs-dir.

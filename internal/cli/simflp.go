@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/sim/flp"
+	"github.com/synod/synod/internal/sim/demo/flp"
 )
 
 func newSimFLP() *cobra.Command {

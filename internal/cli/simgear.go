@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/causal"
-	"github.com/synod/synod/internal/dataflow"
+	"github.com/synod/synod/internal/clock/causal"
+	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim/gearsim"
 	"github.com/synod/synod/internal/sim/search"
 )

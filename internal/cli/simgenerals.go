@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/sim/generals"
+	"github.com/synod/synod/internal/sim/demo/generals"
 )
 
 func newSimGenerals() *cobra.Command {

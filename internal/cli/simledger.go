@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/sim/ledgersim"
 	"github.com/synod/synod/internal/sim/search"
 	"github.com/synod/synod/ledger"

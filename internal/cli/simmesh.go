@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/chart"
+	"github.com/synod/synod/internal/base/chart"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/synod/synod/internal/chart"
-	"github.com/synod/synod/internal/readings"
+	"github.com/synod/synod/internal/base/chart"
+	"github.com/synod/synod/internal/mesh/readings"
 	"github.com/synod/synod/internal/sim/locksim"
 	"github.com/synod/synod/internal/sim/meshsim"
 	"github.com/synod/synod/internal/sim/search"

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 func TestStatusShowsSkewAndWarnsOfALargeOne(t *testing.T) {

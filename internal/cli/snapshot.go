@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/backup"
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/backup"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 func snapshotCommands() []*cobra.Command {

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/backup"
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/backup"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 type recoverFlags struct {

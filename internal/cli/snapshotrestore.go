@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/backup"
+	"github.com/synod/synod/internal/kv/backup"
 )
 
 type restoreFlags struct {

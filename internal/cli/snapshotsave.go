@@ -17,8 +17,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/synod/synod/internal/backup"
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/backup"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 // snapshotSilence is the time that a member has, by default, for each piece of a backup.

@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/backup"
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/replica"
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/kv/backup"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 // A bump is the value of --bump-revision: a number, or by default for a restore, "auto".

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/backup"
+	"github.com/synod/synod/internal/kv/backup"
 )
 
 func newSnapshotStatus() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 // columns lines up rows whose cells are separated by tabs.

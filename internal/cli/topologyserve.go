@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/manager"
-	"github.com/synod/synod/internal/meshhost"
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/wiring"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/mesh/meshhost"
+	"github.com/synod/synod/internal/topology/manager"
+	"github.com/synod/synod/internal/topology/wiring"
 )
 
 type managerFlags struct {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/causal"
-	"github.com/synod/synod/internal/logical"
+	"github.com/synod/synod/internal/clock/causal"
+	"github.com/synod/synod/internal/clock/logical"
 )
 
 const traceHelp = `A trace is a file from "synod sim ... --trace" or from a gear node, or a directory that has

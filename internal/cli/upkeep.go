@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 // maxRetention bounds the revisions that a member notes, ten to the hour.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/build"
+	"github.com/synod/synod/internal/base/build"
 )
 
 func newVersion() *cobra.Command {

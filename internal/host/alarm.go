@@ -3,7 +3,7 @@ package host
 import (
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 // An Alarm keeps a process's time, and wakes it when Flush asked to be.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // Under this limit the ceilings are 256 for clients, 272 for monitors and 368 for peers.

@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
 )
 
 // The pause before dialling again doubles from minPause. It stays short for a

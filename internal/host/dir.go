@@ -13,7 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 func openDir(t *testing.T, path string) *Dir {

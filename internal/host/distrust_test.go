@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/pki"
+	"github.com/synod/synod/internal/base/pki"
 )
 
 func TestAPeerOfARemovedCALosesItsConnection(t *testing.T) {

@@ -3,8 +3,8 @@ package host
 import (
 	"testing"
 
-	"github.com/synod/synod/internal/golden"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/testing/golden"
 )
 
 func TestTheTransportMatchesItsSamples(t *testing.T) {

@@ -3,7 +3,7 @@ package host
 import (
 	"testing"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 func reportGone(cfg *Config, _ *limits) { cfg.ReportGone = true }

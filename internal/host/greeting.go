@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
 )
 
 // A connection opens with a greeting from the node that dialled, and one in

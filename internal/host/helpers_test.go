@@ -15,8 +15,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/base/process"
 )
 
 const acceptRetry = 50 * time.Millisecond

@@ -10,8 +10,8 @@ import (
 	"net"
 	"time"
 
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/base/process"
 )
 
 // admitTLS is admit for a node with TLS, where the roster takes the place of the slots.

@@ -3,7 +3,7 @@ package host
 import (
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 // limits holds every bound of a Runner. Tests shrink them.

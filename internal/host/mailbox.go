@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 // A mailbox collects events for the loop. It is one slice under a mutex, not a

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/base/process"
 )
 
 // outbound keeps peers for each address that the process has sent to of late: one

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
 )
 
 // A peer is a queue of frames for one address. The loop fills it (this file),

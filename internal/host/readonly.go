@@ -8,7 +8,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 // A ReadOnlyDir is a data directory that must stay as it is, and may be on a disk

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 const (

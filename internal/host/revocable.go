@@ -3,7 +3,7 @@ package host
 import (
 	"sync/atomic"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 // A revocableDisk fails every operation but Close once it is revoked. Jobs are

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 // A roster keeps each certified name to its share of the connections, of the

@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"net"
 
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
 )
 
 // ErrStopped is what Submit returns once the Runner is stopping.

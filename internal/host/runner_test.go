@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 func TestFlushComesFirst(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"net"
 	"strings"
 
-	"github.com/synod/synod/internal/pki"
+	"github.com/synod/synod/internal/base/pki"
 )
 
 // The first bytes of two kinds of TLS record.

@@ -1,6 +1,6 @@
 package host
 
-import "github.com/synod/synod/internal/process"
+import "github.com/synod/synod/internal/base/process"
 
 // Send passes on frames as the loop does, but from the caller's goroutine, which
 // saves waking the loop. It never waits, and must not be called once Stop has been.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 func TestFramesArriveWholeAndInOrder(t *testing.T) { testFramesArrive(t, startNode(t), startNode(t)) }

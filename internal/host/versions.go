@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
 )
 
 // versions is the range that a node speaks of a protocol which has several. Its greetings

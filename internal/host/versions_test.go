@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/testkit"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // speaking gives a node a range of versions. With no such option it greets as the first release does.

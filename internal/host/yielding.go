@@ -3,7 +3,7 @@ package host
 import (
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 // A yieldingDisk lets other goroutines run between the writes to a new file. Go has no

@@ -3,7 +3,7 @@ package sim
 import (
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 const million = 1_000_000

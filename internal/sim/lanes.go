@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 // lane runs one lane's jobs in order. It is the event of the next step of the

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
 )
 
 // Network describes how frames travel. It may be changed at any time. Chances

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/sim/simdisk"
-	"github.com/synod/synod/internal/version"
 )
 
 // maxBacklog bounds the messages that wait for a paused node, as a socket's

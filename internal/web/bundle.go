@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/synod/synod/internal/causal"
+	"github.com/synod/synod/internal/clock/causal"
 )
 
 // A Replay is a page that holds a trace, and all that it takes to show it.

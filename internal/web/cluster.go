@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 // The states of a member that are known only in its own process.

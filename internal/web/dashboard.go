@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/synod/synod/internal/etcdapi"
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 // A Source is a running member, such as an [etcdapi.Server].

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/etcdapi"
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 type fakeSource struct {

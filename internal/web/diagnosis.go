@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/etcdapi"
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 // A level says how much something matters. Each has a shape and a colour on the page.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 const maxEvents = 50

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 func must[T any](v T, err error) T {

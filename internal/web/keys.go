@@ -10,7 +10,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 const (

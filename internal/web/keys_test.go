@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 func dashboardOf(keys int, pair func(i int) (key, value string)) *Dashboard {

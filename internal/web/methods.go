@@ -3,7 +3,7 @@ package web
 import (
 	"math"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/mesh/averaging"
 	"github.com/synod/synod/internal/sim/locksim"
 	"github.com/synod/synod/internal/sim/meshsim"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/mesh/averaging"
 	"github.com/synod/synod/internal/sim/locksim"
 	"github.com/synod/synod/internal/sim/meshsim"
 )

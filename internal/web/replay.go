@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/synod/synod/internal/causal"
+	"github.com/synod/synod/internal/clock/causal"
 	simcluster "github.com/synod/synod/internal/sim/cluster"
 )
 

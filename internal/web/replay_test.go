@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/causal"
+	"github.com/synod/synod/internal/clock/causal"
 )
 
 const sampleTrace = `{"type":"run","version":1,"workload":"store","engine":"pbft"}

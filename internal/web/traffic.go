@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/etcdapi"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/replica"
 )
 
 // A Command is one request. It travels with its number in front, by which the

@@ -1,6 +1,6 @@
 package cluster
 
-import "github.com/synod/synod/internal/logical"
+import "github.com/synod/synod/internal/clock/logical"
 
 // WithClocks returns a function for [Options.Trace] that gives the events of one run
 // their vector clocks, and passes them on. It works from the trace alone, so no frame

@@ -6,13 +6,13 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
-	"github.com/synod/synod/internal/version"
 )
 
 // Options describe a cluster. Only NewMachine is required.

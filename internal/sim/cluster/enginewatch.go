@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
 )
 
 // decidedLog is the one true sequence of decisions, as first made by anyone.

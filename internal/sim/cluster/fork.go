@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica"
 )
 
 // A branch is a history that the cluster has left. Those who hold it may replay it, and

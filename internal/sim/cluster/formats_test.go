@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/synod/synod/internal/golden"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/golden"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func TestAnEventMatchesItsSamples(t *testing.T) {

@@ -3,7 +3,7 @@ package cluster
 import (
 	"crypto/sha256"
 
-	"github.com/synod/synod/internal/engine"
+	"github.com/synod/synod/internal/consensus/engine"
 )
 
 // A keyring stands in for Ed25519, which would take most of a run's time. Its key

@@ -7,10 +7,10 @@ import (
 	"io"
 	"time"
 
-	"github.com/synod/synod/internal/archive"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/replica/apply"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
 )
 
 // history is the one true sequence of calls to the state machine, as first made

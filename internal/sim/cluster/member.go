@@ -8,14 +8,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/journal"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/journal"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/simdisk"
-	"github.com/synod/synod/internal/version"
 )
 
 // A Member is one machine of a cluster, through all its boots.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/engine/paxos"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/paxos"
 )
 
 // paxosAcceptor mirrors one boot of one member, from the records that it writes.

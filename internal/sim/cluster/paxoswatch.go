@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/engine/paxos"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/paxos"
+	"github.com/synod/synod/internal/consensus/replica"
 )
 
 // The properties of Paxos, beside ElectionSafety, VoteKept and Durability.

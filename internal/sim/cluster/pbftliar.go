@@ -4,11 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/engine/pbft/message"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/replica/apply"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/pbft/message"
+	"github.com/synod/synod/internal/consensus/replica/apply"
 )
 
 // pbftLiar makes a PBFT engine tell its member's lies. Most are small changes to

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/engine/pbft/message"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/pbft/message"
+	"github.com/synod/synod/internal/consensus/replica"
 )
 
 // Rare paths of PBFT.

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/engine/pbft"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/engine/pbft"
+	"github.com/synod/synod/internal/consensus/replica"
 )
 
 // A protocol is what the checkers know of one engine.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/engine/raft"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/raft"
 )
 
 // raftLog mirrors one boot of one member, from the records that it writes.

@@ -3,9 +3,9 @@ package cluster
 import (
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/engine/raft"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/raft"
+	"github.com/synod/synod/internal/consensus/replica"
 )
 
 // Rare paths of Raft.

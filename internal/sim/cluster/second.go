@@ -3,7 +3,7 @@ package cluster
 import (
 	"slices"
 
-	"github.com/synod/synod/internal/engine"
+	"github.com/synod/synod/internal/consensus/engine"
 )
 
 // Founders that are all wiped while their cluster is out of reach found a second one.

@@ -1,9 +1,9 @@
 package cluster
 
 import (
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/logical"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/clock/logical"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
 )
 

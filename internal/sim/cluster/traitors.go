@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica"
 )
 
 // A traitor runs the real code, and lies only in what it sends or proposes. What

@@ -7,8 +7,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/synod/synod/internal/archive"
-	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/machine"
 )
 
 // Verify ends a run. It replays the whole history on a new machine, which never

@@ -5,8 +5,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/synod/synod/internal/archive"
-	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/machine"
 )
 
 // A viewWatch stands in for a frozen state. It takes its sample when it is written,

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/dataflow"
+	"github.com/synod/synod/internal/gear/dataflow"
 )
 
 // audit checks the last snapshot, of a healed network in which no gear has run for

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/synod/synod/internal/dataflow"
+	"github.com/synod/synod/internal/gear/dataflow"
 )
 
 // till is the key of a standing gear, which moves what it gets to another.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/synod/synod/internal/dataflow"
+	"github.com/synod/synod/internal/gear/dataflow"
 )
 
 // checkInputs returns the sum that a gear has taken.

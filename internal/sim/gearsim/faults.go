@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/synod/synod/internal/dataflow"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/search"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/synod/synod/internal/dataflow"
+	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim/search"
 )
 

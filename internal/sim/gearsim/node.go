@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/dataflow"
-	"github.com/synod/synod/internal/logical"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/clock/logical"
+	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/dataflow"
+	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/chain"
-	"github.com/synod/synod/internal/pow"
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/ledger/pow"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/simdisk"
 )

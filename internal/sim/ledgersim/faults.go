@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/chain"
+	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"
 )

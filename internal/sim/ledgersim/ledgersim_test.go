@@ -8,14 +8,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/chain"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/pow"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/ledger/pow"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"
-	"github.com/synod/synod/internal/wire"
 )
 
 func campaign(t *testing.T, cfg search.Config, runs int) search.Summary {

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/chain"
-	"github.com/synod/synod/internal/pow"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/ledger/pow"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"

@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/synod/synod/internal/chain"
-	"github.com/synod/synod/internal/pow"
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/ledger/pow"
 	"github.com/synod/synod/internal/sim"
 )
 

@@ -3,7 +3,7 @@ package ledgersim
 import (
 	"slices"
 
-	"github.com/synod/synod/internal/pow"
+	"github.com/synod/synod/internal/ledger/pow"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/synod/synod/internal/chain"
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"
 	"github.com/synod/synod/internal/sim/simdisk"

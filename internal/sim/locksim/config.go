@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/averaging"
-	"github.com/synod/synod/internal/averaging/lock"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/averaging/lock"
 	"github.com/synod/synod/internal/sim/meshsim"
 )
 

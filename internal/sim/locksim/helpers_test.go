@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/mesh/averaging"
 	"github.com/synod/synod/internal/sim/meshsim"
 	"github.com/synod/synod/topology"
 )

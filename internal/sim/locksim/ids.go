@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math/bits"
 
-	"github.com/synod/synod/internal/averaging/lock"
+	"github.com/synod/synod/internal/mesh/averaging/lock"
 )
 
 // assignIDs gives each node a digit that no other within two links has, which is

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/mesh/averaging"
 	"github.com/synod/synod/internal/sim/meshsim"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/averaging/lock"
+	"github.com/synod/synod/internal/mesh/averaging/lock"
 )
 
 // spreadOf gives the median, and the 5th and 95th percentiles.

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/synod/synod/internal/averaging/lock"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/mesh/averaging/lock"
 	"github.com/synod/synod/internal/sim/meshsim"
 )
 

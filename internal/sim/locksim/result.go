@@ -3,7 +3,7 @@ package locksim
 import (
 	"math"
 
-	"github.com/synod/synod/internal/averaging/lock"
+	"github.com/synod/synod/internal/mesh/averaging/lock"
 	"github.com/synod/synod/internal/sim/meshsim"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/averaging"
-	"github.com/synod/synod/internal/averaging/lock"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/averaging/lock"
 	"github.com/synod/synod/internal/sim/meshsim"
 )
 

@@ -3,7 +3,7 @@ package meshsim
 import (
 	"slices"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/mesh/averaging"
 )
 
 // SetReadings sets some readings of node i and leaves the rest. A dead node

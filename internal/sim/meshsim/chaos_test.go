@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/mesh/averaging"
 )
 
 // chaos drives a small random network through random changes. Node i always reads

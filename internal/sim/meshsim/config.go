@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 
-	"github.com/synod/synod/internal/averaging"
-	"github.com/synod/synod/internal/averaging/flow"
-	"github.com/synod/synod/internal/averaging/tree"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/averaging/flow"
+	"github.com/synod/synod/internal/mesh/averaging/tree"
 )
 
 // Method names an averaging protocol.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/synod/synod/internal/averaging"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/topology"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/mesh/averaging"
 )
 
 func wantMeans(t *testing.T, n *Network, i int, want ...float64) {

@@ -7,8 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/synod/synod/internal/averaging"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/mesh/averaging"
 )
 
 // A Network is a simulation in progress. Between calls of [Network.Step] it may

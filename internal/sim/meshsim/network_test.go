@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/mesh/averaging"
 )
 
 func TestResultOfADisconnectedNetwork(t *testing.T) {

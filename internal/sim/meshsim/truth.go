@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/synod/synod/internal/averaging"
+	"github.com/synod/synod/internal/mesh/averaging"
 )
 
 // Tolerance is the error up to which an estimate counts as right.

@@ -13,7 +13,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "dead-tail-taken-for-a-fork",
 		breaks:   "An undecided entry that a later leader has replaced counts as a conflict of histories.",
-		file:     "replica/lineage/claim.go",
+		file:     "consensus/replica/lineage/claim.go",
 		old:      "own.reign == theirs.reign && ",
 		new:      "",
 		caughtBy: []string{cluster.NoFalseAlarm},
@@ -23,7 +23,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "follower-acks-before-sync",
 		breaks:   "A follower acknowledges entries that a power cut could still take from it.",
-		file:     "engine/raft/follower.go",
+		file:     "consensus/engine/raft/follower.go",
 		old:      "r.send(f.leader, appendAck{",
 		new:      "r.sendEager(f.leader, appendAck{",
 		caughtBy: []string{cluster.Durability},
@@ -31,7 +31,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "leader-counts-itself-before-sync",
 		breaks:   "A leader counts its own copy of an entry while that is only in memory.",
-		file:     "engine/raft/leader.go",
+		file:     "consensus/engine/raft/leader.go",
 		old:      "return r.durableIndex()\n",
 		new:      "return r.log.lastIndex()\n",
 		caughtBy: []string{cluster.Durability},
@@ -39,7 +39,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "vote-not-saved",
 		breaks:   "A member forgets its vote in a restart, and is free to vote again in that term.",
-		file:     "engine/raft/election.go",
+		file:     "consensus/engine/raft/election.go",
 		old:      "r.vote = e.from\n\t\tr.saveState()",
 		new:      "r.vote = e.from",
 		caughtBy: []string{cluster.VoteKept},
@@ -47,7 +47,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "vote-sent-before-sync",
 		breaks:   "A vote leaves while a power cut could still take its record.",
-		file:     "engine/raft/election.go",
+		file:     "consensus/engine/raft/election.go",
 		old:      "r.send(e.from, voteGrant{})",
 		new:      "r.sendEager(e.from, voteGrant{})",
 		caughtBy: []string{cluster.VoteKept},
@@ -55,7 +55,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "file-sync-skipped",
 		breaks:   "The journal calls records durable once they are in the page cache.",
-		file:     "journal/journal.go",
+		file:     "consensus/journal/journal.go",
 		old:      "err := writeAndSync(j.file, group, j.end)",
 		new:      "_, err := j.file.WriteAt(group, j.end)",
 		caughtBy: []string{cluster.Durability, cluster.VoteKept, cluster.NoFalseAlarm},
@@ -63,7 +63,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "segment-directory-sync-skipped",
 		breaks:   "A power cut can take a new segment's name, and with it records that were synced.",
-		file:     "journal/segments.go",
+		file:     "consensus/journal/segments.go",
 		old:      "id.name()); err != nil {\n\t\treturn err\n\t}\n\treturn j.disk.SyncDir()",
 		new:      "id.name()); err != nil {\n\t\treturn err\n\t}\n\treturn nil",
 		caughtBy: []string{cluster.NoFalseAlarm, cluster.Durability, cluster.VoteKept},
@@ -71,7 +71,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "rot-taken-for-a-torn-write",
 		breaks:   "One wrong bit in the last record, after a power cut, makes a member forget what it has acknowledged.",
-		file:     "journal/recovery.go",
+		file:     "consensus/journal/recovery.go",
 		old:      "for r.id.mend(",
 		new:      "for false && r.id.mend(",
 		caughtBy: []string{cluster.Durability, cluster.VoteKept},
@@ -79,7 +79,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:   "damaged-member-keeps-incarnation",
 		breaks: "A member that has lost its journal comes back with an empty one, as the voter it was.",
-		file:   "replica/boot.go",
+		file:   "consensus/replica/boot.go",
 		old:    "next.id = r.newIncarnation()\n\tr.become(next)",
 		new: `r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
 			return func() { r.become(next) }, removeFilesIf(disk, func(name string) bool { return name != identityName })
@@ -91,7 +91,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "old-term-entry-committed-by-count",
 		breaks:   "A leader commits an earlier term's entry that a rival could still overwrite (figure 8).",
-		file:     "engine/raft/leader.go",
+		file:     "consensus/engine/raft/leader.go",
 		old:      " && r.log.id(stored).term == r.term",
 		new:      "",
 		caughtBy: []string{cluster.LeaderCompleteness},
@@ -99,7 +99,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "vote-for-stale-log",
 		breaks:   "Voters compare the lengths of logs and not their terms, so a leader may lack a committed entry.",
-		file:     "engine/raft/log.go",
+		file:     "consensus/engine/raft/log.go",
 		old:      "id.term > other.term || id.term == other.term && id.index >= other.index",
 		new:      "id.index >= other.index",
 		caughtBy: []string{cluster.LeaderCompleteness},
@@ -107,7 +107,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "two-votes-in-one-term",
 		breaks:   "A member votes for each candidate that asks.",
-		file:     "engine/raft/election.go",
+		file:     "consensus/engine/raft/election.go",
 		old:      "(r.vote == 0 || r.vote == e.from) && ",
 		new:      "",
 		caughtBy: []string{cluster.VoteKept},
@@ -115,7 +115,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "commit-beyond-matched-entries",
 		breaks:   "A follower takes the leader's commit index to cover entries that the append did not vouch for.",
-		file:     "engine/raft/follower.go",
+		file:     "consensus/engine/raft/follower.go",
 		old:      "min(m.commit, last)",
 		new:      "min(m.commit, r.log.lastIndex())",
 		caughtBy: []string{cluster.Agreement},
@@ -123,7 +123,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "log-kept-under-conflicting-snapshot",
 		breaks:   "A member keeps a log that reaches past a fetched snapshot, though the two disagree.",
-		file:     "engine/raft/catchup.go",
+		file:     "consensus/engine/raft/catchup.go",
 		old:      "replaced = !r.log.has(last)",
 		new:      "replaced = last.index > r.log.lastIndex()",
 		caughtBy: []string{cluster.LogMatching},
@@ -131,7 +131,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "no-check-quorum",
 		breaks:   "A leader that cannot commit stays in office, and its followers turn candidates away.",
-		file:     "engine/raft/leader.go",
+		file:     "consensus/engine/raft/leader.go",
 		old:      "beat && !r.quorumIsAlive(now)",
 		new:      "false",
 		caughtBy: []string{cluster.Liveness},
@@ -141,7 +141,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "stale-read-round",
 		breaks:   "A read is confirmed by heartbeats that were sent before it arrived, so a deposed leader answers.",
-		file:     "engine/readrounds.go",
+		file:     "consensus/engine/readrounds.go",
 		old:      "Round: q.Round + 1",
 		new:      "Round: max(q.Round, 1)",
 		caughtBy: []string{cluster.FreshReads},
@@ -149,7 +149,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "read-before-own-term-commit",
 		breaks:   "A new leader answers reads from a commit index that trails an acknowledged write.",
-		file:     "engine/raft/reads.go",
+		file:     "consensus/engine/raft/reads.go",
 		old:      " || !r.committedInTerm()",
 		new:      "",
 		caughtBy: []string{cluster.FreshReads},
@@ -157,7 +157,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "read-before-apply",
 		breaks:   "A member serves a confirmed read before it has applied the slot that the read must see.",
-		file:     "replica/reads.go",
+		file:     "consensus/replica/reads.go",
 		old:      ".slot <= r.applying.applied",
 		new:      ".slot <= r.view.Decided",
 		caughtBy: []string{cluster.FreshReads},
@@ -167,7 +167,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "joint-quorum-of-new-voters-only",
 		breaks:   "In a joint membership the new voters decide without the old.",
-		file:     "engine/raft/quorum.go",
+		file:     "consensus/engine/raft/quorum.go",
 		old:      "reached = min(reached, majorityValue(m.Outgoing, value))",
 		new:      "",
 		caughtBy: []string{cluster.Durability, cluster.ElectionSafety, cluster.LeaderCompleteness, cluster.FreshReads},
@@ -175,7 +175,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "joint-quorum-of-old-voters-only",
 		breaks:   "In a joint membership the old voters decide without the new.",
-		file:     "engine/raft/quorum.go",
+		file:     "consensus/engine/raft/quorum.go",
 		old:      "min(reached, majorityValue(m.Outgoing, value))",
 		new:      "majorityValue(m.Outgoing, value)",
 		caughtBy: []string{cluster.Durability, cluster.ElectionSafety, cluster.LeaderCompleteness, cluster.FreshReads},
@@ -183,7 +183,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "truncated-membership-not-undone",
 		breaks:   "A membership stays in force after its entry has been overwritten.",
-		file:     "engine/raft/log.go",
+		file:     "consensus/engine/raft/log.go",
 		old:      "return m.Since >= i",
 		new:      "return false",
 		caughtBy: []string{cluster.MembershipInForce},
@@ -191,7 +191,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "joint-change-left-unfinished",
 		breaks:   "Only the leader that began a change finishes it, so an election leaves the cluster joint.",
-		file:     "engine/raft/membership.go",
+		file:     "consensus/engine/raft/membership.go",
 		old:      "m.Joint() && m.Since <= r.commit",
 		new:      "m.Joint() && m.Since <= r.commit && m.Since > r.log.base.index && r.log.id(m.Since).term == r.term",
 		caughtBy: []string{cluster.Termination, cluster.Liveness},
@@ -201,7 +201,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "snapshot-forgets-bundles",
 		breaks:   "A restored session does not know which bundles have run, and runs one again.",
-		file:     "replica/apply/snapshot.go",
+		file:     "consensus/replica/apply/snapshot.go",
 		old:      "slices.Clone(each.outcomes)",
 		new:      "nil",
 		caughtBy: []string{cluster.AtMostOnce, cluster.StateMachineSafety, cluster.Termination},
@@ -209,7 +209,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "bundle-never-resent",
 		breaks:   "A member sends each bundle once, so a caller waits for ever if that frame is lost.",
-		file:     "replica/forwarding.go",
+		file:     "consensus/replica/forwarding.go",
 		old:      "resent += b.size()\n\t\tr.toLeader(r.origin(), b.encoded)",
 		new:      "resent += b.size()",
 		caughtBy: []string{cluster.Termination, cluster.Liveness},
@@ -219,7 +219,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "log-time-from-wrong-base",
 		breaks:   "A follower does not note the stamps that it stores, and leads from an old one.",
-		file:     "engine/raft/follower.go",
+		file:     "consensus/engine/raft/follower.go",
 		old:      "r.clock.Observe(now, head.time)",
 		new:      "",
 		caughtBy: []string{cluster.LogTime},
@@ -227,7 +227,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "lease-ends-early",
 		breaks:   "A lease's start is rounded down to a whole second, so it ends while its holder counts on it.",
-		file:     "store/lease.go",
+		file:     "kv/store/lease.go",
 		old:      "l.deadline = v.now +",
 		new:      "l.deadline = v.now.Truncate(time.Second) +",
 		caughtBy: []string{storesim.LeaseKept},
@@ -235,7 +235,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "lease-never-ends",
 		breaks:   "Leases do not expire.",
-		file:     "store/lease.go",
+		file:     "kv/store/lease.go",
 		old:      "work < expiryStep;",
 		new:      "work < 0;",
 		caughtBy: []string{storesim.LeaseEnds},
@@ -245,7 +245,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "dropped-view-left-open",
 		breaks:   "A member that stops while a view waits to be written never closes it.",
-		file:     "replica/views.go",
+		file:     "consensus/replica/views.go",
 		old:      "if view.lane == lane {",
 		new:      "if view.lane == lane && lane == process.LaneState {",
 		caughtBy: []string{cluster.ViewClosed},
@@ -253,7 +253,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "outage-counts-in-full",
 		breaks:   "Log time runs on while nothing is applied, so a hung disk or a frozen leader ends leases that are being renewed.",
-		file:     "replica/horizon.go",
+		file:     "consensus/replica/horizon.go",
 		old:      "r.engine.LimitTime(r.now, limit)",
 		new:      "r.engine.LimitTime(r.now, max(limit, engine.NoHorizon))",
 		caughtBy: []string{storesim.LeaseHeld},
@@ -261,7 +261,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "grace-never-ends",
 		breaks:   "A member that has restarted holds log time still whenever it leads.",
-		file:     "replica/horizon.go",
+		file:     "consensus/replica/horizon.go",
 		old:      "case now < h.graceEnd:",
 		new:      "case h.graceEnd != 0:",
 		caughtBy: []string{storesim.LeaseEnds},
@@ -269,7 +269,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "renewal-rules-out-what-it-overtakes",
 		breaks:   "A bundle's floor heeds only its own queue, so a write that a renewal has overtaken is never applied.",
-		file:     "replica/proposals.go",
+		file:     "consensus/replica/proposals.go",
 		old:      "Floor: s.oldest().seq",
 		new:      "Floor: q.sent[0].seq",
 		caughtBy: []string{cluster.Termination},
@@ -279,7 +279,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "range-sees-later-writes",
 		breaks:   "A range in a transaction sees the writes that follow it there.",
-		file:     "store/reply.go",
+		file:     "kv/store/reply.go",
 		old:      "v.history.changes.hidden = v.history.changes.next - serial",
 		new:      "",
 		caughtBy: []string{storesim.Results},
@@ -287,7 +287,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "sweep-outruns-reply",
 		breaks:   "Compaction frees the history that a waiting caller's reply needs.",
-		file:     "store/compact.go",
+		file:     "kv/store/compact.go",
 		old:      "s.holdPresent()",
 		new:      "",
 		caughtBy: []string{storesim.Results},
@@ -295,7 +295,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "every-member-builds-replies",
 		breaks:   "Applying a command reads all that its reply needs.",
-		file:     "store/gather.go",
+		file:     "kv/store/gather.go",
 		old:      "room: maxInlineBytes}",
 		new:      "room: maxResultBytes}",
 		caughtBy: []string{storesim.Cost},
@@ -305,7 +305,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "watch-header-ahead-of-backlog",
 		breaks:   "A response that leaves a backlog has the store's revision.",
-		file:     "store/deliver.go",
+		file:     "kv/store/deliver.go",
 		old:      "append(s.ready, w), w.unread.from-1",
 		new:      "append(s.ready, w), s.rev",
 		caughtBy: []string{storesim.WatchHeader},
@@ -313,7 +313,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "watch-header-ahead-of-fragment",
 		breaks:   "A fragment has the revision that it is a part of.",
-		file:     "store/deliver.go",
+		file:     "kv/store/deliver.go",
 		old:      "events[n].KV.ModRevision - 1",
 		new:      "events[n].KV.ModRevision",
 		caughtBy: []string{storesim.WatchHeader},
@@ -321,7 +321,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "watch-header-ahead-at-creation",
 		breaks:   "A watcher that starts in the past is created with the store's revision.",
-		file:     "store/watch.go",
+		file:     "kv/store/watch.go",
 		old:      "before(w.Start, r.rev)",
 		new:      "r.rev",
 		caughtBy: []string{storesim.WatchHeader},
@@ -329,7 +329,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "watch-header-ahead-at-cancellation",
 		breaks:   "A watcher with a backlog is canceled with the store's revision.",
-		file:     "store/watch.go",
+		file:     "kv/store/watch.go",
 		old:      "w.sentThrough(s.router.rev)",
 		new:      "s.router.rev",
 		caughtBy: []string{storesim.WatchHeader},
@@ -337,7 +337,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "watch-event-dropped",
 		breaks:   "A watcher whose response is full goes on one revision too late.",
-		file:     "store/deliver.go",
+		file:     "kv/store/deliver.go",
 		old:      "w.unread.from = change.revision()",
 		new:      "w.unread.from = change.revision() + 1",
 		caughtBy: []string{storesim.WatchEvents, storesim.WatchProgress, storesim.WatchHeader, storesim.WatchComplete},
@@ -345,7 +345,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "watch-skips-restored-changes",
 		breaks:   "Watchers are not told of the changes that a snapshot has jumped over.",
-		file:     "store/router.go",
+		file:     "kv/store/router.go",
 		old:      "r.markAll(r.rev+1, h.rev)",
 		new:      "",
 		caughtBy: []string{storesim.WatchEvents, storesim.WatchProgress, storesim.WatchHeader, storesim.WatchComplete},

@@ -6,7 +6,7 @@ var forkBugs = []bug{
 	{
 		name:     "log-taken-before-comparing",
 		breaks:   "A member takes another's log before it knows that they have one history.",
-		file:     "replica/histories.go",
+		file:     "consensus/replica/histories.go",
 		old:      "return !h.withdrawn && h.peers.Agrees(r.now, p)",
 		new:      "return true",
 		caughtBy: []string{"a-member-that-alone-has-a-write-is-kept-apart", "the-others-are-snapshots-ahead"},
@@ -14,7 +14,7 @@ var forkBugs = []bug{
 	{
 		name:     "agreement-never-lapses",
 		breaks:   "Two members that agreed before a partition take that to hold after it.",
-		file:     "replica/lineage/peers.go",
+		file:     "consensus/replica/lineage/peers.go",
 		old:      "return p.agreed && ps.InContact(now, p)",
 		new:      "return p.agreed",
 		caughtBy: []string{"a-member-that-was-only-cut-off"},
@@ -22,7 +22,7 @@ var forkBugs = []bug{
 	{
 		name:     "lineage-not-saved",
 		breaks:   "A snapshot says nothing of the history behind it.",
-		file:     "replica/apply/snapshot.go",
+		file:     "consensus/replica/apply/snapshot.go",
 		old:      "f.Checkpoint.Lineage = s.lineage.Encode()",
 		new:      "",
 		caughtBy: []string{"the-others-are-snapshots-ahead", "the-others-are-snapshots-behind", "both-branches-have-one-term", "two-byzantine-voters-are-rolled-back-long-ago"},
@@ -30,7 +30,7 @@ var forkBugs = []bug{
 	{
 		name:     "undecided-slots-not-compared",
 		breaks:   "Entries of a forgotten term pass for those of another with its number.",
-		file:     "replica/lineage/claim.go",
+		file:     "consensus/replica/lineage/claim.go",
 		old:      "const maxUndecided = 16",
 		new:      "const maxUndecided = 0",
 		caughtBy: []string{"a-write-that-was-not-recorded-as-decided"},
@@ -38,7 +38,7 @@ var forkBugs = []bug{
 	{
 		name:     "stop-records-nothing",
 		breaks:   "A member that is stopped forgets that its last write was decided.",
-		file:     "replica/writes.go",
+		file:     "consensus/replica/writes.go",
 		old:      "r.engine.RecordDecided()",
 		new:      "",
 		caughtBy: []string{"a-clean-stop-records-the-last-write"},
@@ -46,7 +46,7 @@ var forkBugs = []bug{
 	{
 		name:     "one-voter-is-believed",
 		breaks:   "One voter's word is enough to put a member in quarantine.",
-		file:     "replica/conflict.go",
+		file:     "consensus/replica/conflict.go",
 		old:      " && r.isOutvoted()",
 		new:      "",
 		caughtBy: []string{"a-traitor-claims-a-conflict", "a-minority-cannot-stop-the-rest", "no-quorum-says-which-goes-on"},

@@ -4,7 +4,7 @@ var gearBugs = []bug{
 	{
 		name:     "gear-resent-message-delivered-again",
 		breaks:   "A link hands on a message that it has had already.",
-		file:     "dataflow/link.go",
+		file:     "gear/dataflow/link.go",
 		old:      "if number == l.received && !r.Failed() {\n\t\t\tl.received++",
 		new:      "if number <= l.received && !r.Failed() {\n\t\t\tl.received = max(l.received, number+1)",
 		caughtBy: []string{"once", "order", "conservation", "no-error"},
@@ -12,7 +12,7 @@ var gearBugs = []bug{
 	{
 		name:     "gear-reservation-not-released",
 		breaks:   "A gear that is refused keeps the lock on its own node's queue.",
-		file:     "dataflow/reserve.go",
+		file:     "gear/dataflow/reserve.go",
 		old:      "\t\t\tn.setReserved(&s.claim, false)\n",
 		new:      "",
 		caughtBy: []string{"complete", "progress"},
@@ -20,7 +20,7 @@ var gearBugs = []bug{
 	{
 		name:     "gear-reservation-survives-its-home",
 		breaks:   "Values that a crashed node had reserved go back to the queue, although its gear may have run.",
-		file:     "dataflow/guest.go",
+		file:     "gear/dataflow/guest.go",
 		old:      "\tn.consume(c)\n\treturn lost",
 		new:      "\tn.setReserved(c, false)\n\tn.dislodge(c)\n\treturn lost",
 		caughtBy: []string{"once", "order", "conservation"},
@@ -28,7 +28,7 @@ var gearBugs = []bug{
 	{
 		name:     "gear-snapshot-omits-puts-in-flight",
 		breaks:   "A snapshot does not record the values that arrive ahead of a link's marker.",
-		file:     "dataflow/puts.go",
+		file:     "gear/dataflow/puts.go",
 		old:      "\tn.recordInFlight(l, key, v)\n",
 		new:      "",
 		caughtBy: []string{"conservation"},
@@ -36,7 +36,7 @@ var gearBugs = []bug{
 	{
 		name:     "gear-snapshot-ignores-commit-in-flight",
 		breaks:   "A snapshot has a value both in its gear and in the reservation that it came from.",
-		file:     "dataflow/guest.go",
+		file:     "gear/dataflow/guest.go",
 		old:      "\t\tn.recordCommit(c)\n",
 		new:      "",
 		caughtBy: []string{"once", "conservation"},
@@ -44,7 +44,7 @@ var gearBugs = []bug{
 	{
 		name:     "gear-verdict-ignores-messages",
 		breaks:   "A network is reported to have ended while a message that will start a gear is on its way.",
-		file:     "dataflow/verdict.go",
+		file:     "gear/dataflow/verdict.go",
 		old:      "moving || p.Stirring,",
 		new:      "moving,",
 		caughtBy: []string{"sound"},

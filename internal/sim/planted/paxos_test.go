@@ -6,7 +6,7 @@ var paxosBugs = []bug{
 	{
 		name:     "paxos-promise-sent-before-sync",
 		breaks:   "A promise leaves while a power cut could still take its record.",
-		file:     "engine/paxos/prepare.go",
+		file:     "consensus/engine/paxos/prepare.go",
 		engine:   "paxos",
 		old:      "p.send(e.from, promise{",
 		new:      "p.sendEager(e.from, promise{",
@@ -15,7 +15,7 @@ var paxosBugs = []bug{
 	{
 		name:     "paxos-accepted-sent-before-sync",
 		breaks:   "An acceptor reports a vote that a power cut could still take from it.",
-		file:     "engine/paxos/acceptor.go",
+		file:     "consensus/engine/paxos/acceptor.go",
 		engine:   "paxos",
 		old:      "p.send(f.leader, reply)",
 		new:      "p.sendEager(f.leader, reply)",
@@ -24,7 +24,7 @@ var paxosBugs = []bug{
 	{
 		name:     "paxos-old-promise-counted",
 		breaks:   "A promise for an earlier ballot completes the quorum of a later one.",
-		file:     "engine/paxos/prepare.go",
+		file:     "consensus/engine/paxos/prepare.go",
 		engine:   "paxos",
 		old:      "c.pre || e.ballot != p.promised ||",
 		new:      "c.pre ||",
@@ -33,7 +33,7 @@ var paxosBugs = []bug{
 	{
 		name:     "paxos-accept-below-promise",
 		breaks:   "An acceptor takes the accepts of a ballot that is lower than its promise.",
-		file:     "engine/paxos/acceptor.go",
+		file:     "consensus/engine/paxos/acceptor.go",
 		engine:   "paxos",
 		old:      "if e.ballot < p.promised || e.era < p.log.era {",
 		new:      "if e.era < p.log.era {",
@@ -42,7 +42,7 @@ var paxosBugs = []bug{
 	{
 		name:     "paxos-first-report-wins",
 		breaks:   "A new leader takes the first value that is reported for a slot, and not that of the highest ballot.",
-		file:     "engine/paxos/prepare.go",
+		file:     "consensus/engine/paxos/prepare.go",
 		engine:   "paxos",
 		old:      "r.accepted > f.bySlot[r.slot].accepted",
 		new:      "f.bySlot[r.slot].accepted == 0",
@@ -51,7 +51,7 @@ var paxosBugs = []bug{
 	{
 		name:     "paxos-reported-value-not-fetched",
 		breaks:   "A new leader fills a slot with a no-op if it does not hold the reported value itself.",
-		file:     "engine/paxos/takeover.go",
+		file:     "consensus/engine/paxos/takeover.go",
 		engine:   "paxos",
 		old:      "case !reported:",
 		new:      "case !reported || !p.log.holds(found.slot, found.origin):",
@@ -60,7 +60,7 @@ var paxosBugs = []bug{
 	{
 		name:     "paxos-stale-value-decided",
 		breaks:   "A follower decides whatever it holds for a slot that the leader has decided.",
-		file:     "engine/paxos/acceptor.go",
+		file:     "consensus/engine/paxos/acceptor.go",
 		engine:   "paxos",
 		old:      "p.inBallot(p.log.at(p.log.decided()+1))",
 		new:      "p.log.at(p.log.decided()+1) != nil",
@@ -69,7 +69,7 @@ var paxosBugs = []bug{
 	{
 		name:     "paxos-read-before-takeover",
 		breaks:   "A new leader answers reads before it has settled the open slots.",
-		file:     "engine/paxos/reads.go",
+		file:     "consensus/engine/paxos/reads.go",
 		engine:   "paxos",
 		old:      " && p.established()",
 		new:      "",

@@ -6,7 +6,7 @@ var pbftBugs = []bug{
 	{
 		name:     "pbft-quorum-is-2f-plus-1",
 		breaks:   "Two quorums of five or six voters need not share an honest one.",
-		file:     "engine/pbft/quorum.go",
+		file:     "consensus/engine/pbft/quorum.go",
 		old:      "return engine.ByzantineQuorum(len(p.voters))",
 		new:      "return 2*engine.Tolerated(len(p.voters)) + 1",
 		caughtBy: []string{cluster.Durability, cluster.Agreement},
@@ -14,7 +14,7 @@ var pbftBugs = []bug{
 	{
 		name:     "pbft-votes-sent-before-sync",
 		breaks:   "A vote leaves while a power cut could still take its record.",
-		file:     "engine/pbft/pbft.go",
+		file:     "consensus/engine/pbft/pbft.go",
 		old:      "p.out.Send(v.id, head, batches...)",
 		new:      "p.out.SendEager(v.id, head, batches...)",
 		caughtBy: []string{cluster.Durability, cluster.VoteKept},
@@ -22,7 +22,7 @@ var pbftBugs = []bug{
 	{
 		name:     "pbft-proofs-forgotten-in-a-restart",
 		breaks:   "After a restart, a view change leaves out what its sender had committed.",
-		file:     "engine/pbft/recovery.go",
+		file:     "consensus/engine/pbft/recovery.go",
 		old:      "p.window.open(m.Slot).prepared = &m.Proof",
 		new:      "",
 		caughtBy: []string{cluster.VoteKept},
@@ -30,7 +30,7 @@ var pbftBugs = []bug{
 	{
 		name:     "pbft-new-view-inherits-nothing",
 		breaks:   "A new view fills with null entries the slots that earlier ones had prepared.",
-		file:     "engine/pbft/newview.go",
+		file:     "consensus/engine/pbft/newview.go",
 		old:      "h.entries[i] = proof.Entry",
 		new:      "h.entries[i] = message.Entry{}",
 		caughtBy: []string{cluster.Agreement},
@@ -38,7 +38,7 @@ var pbftBugs = []bug{
 	{
 		name:     "pbft-certificate-counts-repeats",
 		breaks:   "One traitor's vote, repeated, passes for a quorum's.",
-		file:     "engine/pbft/quorum.go",
+		file:     "consensus/engine/pbft/quorum.go",
 		old:      "i > 0 && v.Voter <= c.Votes[i-1].Voter ||",
 		new:      "i > 0 && v.Voter < c.Votes[i-1].Voter ||",
 		caughtBy: []string{cluster.Liveness, cluster.Termination, cluster.Agreement},
@@ -46,7 +46,7 @@ var pbftBugs = []bug{
 	{
 		name:     "pbft-requests-unchecked",
 		breaks:   "Backups vote for a batch in which the primary has altered a request.",
-		file:     "engine/pbft/agreement.go",
+		file:     "consensus/engine/pbft/agreement.go",
 		old:      "p.cfg.Notary.Vet(batch)",
 		new:      "p.cfg.Notary.Vet(nil)",
 		caughtBy: []string{cluster.Integrity},
@@ -54,7 +54,7 @@ var pbftBugs = []bug{
 	{
 		name:     "pbft-one-relay-believed",
 		breaks:   "A node takes one voter's word for the result of a renewal.",
-		file:     "replica/relays.go",
+		file:     "consensus/replica/relays.go",
 		old:      "return agreeing >= r.witnesses()",
 		new:      "return agreeing >= 1",
 		caughtBy: []string{cluster.Integrity},
@@ -62,7 +62,7 @@ var pbftBugs = []bug{
 	{
 		name:     "pbft-log-time-unbounded",
 		breaks:   "A primary can run log time ahead, and so end every lease.",
-		file:     "engine/pbft/logtime.go",
+		file:     "consensus/engine/pbft/logtime.go",
 		old:      "return step <= t.credit",
 		new:      "return step <= MaxLead",
 		caughtBy: []string{cluster.LogTime},
@@ -70,7 +70,7 @@ var pbftBugs = []bug{
 	{
 		name:     "pbft-fetched-batch-unchecked",
 		breaks:   "A laggard takes any batch that comes with a real proof.",
-		file:     "engine/pbft/catchup.go",
+		file:     "consensus/engine/pbft/catchup.go",
 		old:      " || message.BatchDigest(batches[1]) != proof.Entry.Batch",
 		new:      "",
 		caughtBy: []string{cluster.Agreement},

@@ -6,7 +6,7 @@ var upgradeBugs = []bug{
 	{
 		name:     "held-version-rises",
 		breaks:   "A member that holds the cluster version consents to the next all the same.",
-		file:     "replica/upgrade/announcement.go",
+		file:     "consensus/replica/upgrade/announcement.go",
 		old:      "r.Speaks >= next && !r.Holds",
 		new:      "r.Speaks >= next",
 		caughtBy: []string{cluster.VersionHeld},
@@ -14,7 +14,7 @@ var upgradeBugs = []bug{
 	{
 		name:     "directory-not-marked",
 		breaks:   "The last release opens a directory whose log has gone on to the next version.",
-		file:     "replica/upgrading.go",
+		file:     "consensus/replica/upgrading.go",
 		old:      "return func() { r.upgrading.marking-- }, saved.save(disk)",
 		new:      "_ = saved\n\t\treturn func() { r.upgrading.marking-- }, nil",
 		caughtBy: []string{cluster.VersionHeld, cluster.NoFalseAlarm},
@@ -22,7 +22,7 @@ var upgradeBugs = []bug{
 	{
 		name:     "second-cluster-never-yields",
 		breaks:   "A wiped founder that has founded a second cluster stays in it.",
-		file:     "replica/rival.go",
+		file:     "consensus/replica/rival.go",
 		old:      "v.led && answers > len(voters)/2",
 		new:      "v.led && answers == len(voters)",
 		caughtBy: []string{cluster.Termination},

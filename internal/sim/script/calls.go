@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 

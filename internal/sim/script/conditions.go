@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 

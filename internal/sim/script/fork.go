@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/engine"
+	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 

@@ -6,7 +6,7 @@ import (
 	"hash/crc32"
 	"io"
 
-	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/consensus/machine"
 )
 
 // tally is the state machine of every script: a checksum of all commands so far.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 )

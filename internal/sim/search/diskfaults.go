@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 

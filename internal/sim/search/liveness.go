@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/version"
 )
 
 // minorityKind is the last fault of each schedule, which opens the second phase.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 )

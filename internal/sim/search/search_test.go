@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/synod/synod/internal/engine"
+	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 )

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }

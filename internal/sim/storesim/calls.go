@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 func TestRegisterChecker(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
 )
 
 // renewalsPerTTL is how often a keeper renews.

@@ -5,14 +5,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
-	"github.com/synod/synod/internal/version"
 )
 
 // Sizes, limits and bandwidth are all this much below the real ones, which keeps the times.

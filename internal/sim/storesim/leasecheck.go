@@ -4,10 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
 )
 
 // An ending is the moment that a lease first ended on any member.

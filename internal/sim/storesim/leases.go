@@ -3,9 +3,9 @@ package storesim
 import (
 	"time"
 
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
 )
 
 // maxHolders bounds the leases that clients hold, so that each has a few keys.

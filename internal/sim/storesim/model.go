@@ -7,7 +7,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 // A model is a naive store. It forgets nothing, and looks at every key for every

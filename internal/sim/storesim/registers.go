@@ -6,8 +6,8 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
 )
 
 // Checking linearizability takes time exponential in the number of operations

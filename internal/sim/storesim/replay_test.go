@@ -7,10 +7,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/replica/apply"
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 // lavish is a store that builds every result, as the first release does.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
-	"github.com/synod/synod/internal/version"
 )
 
 // A reply is what a member made of an outline.

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
 )
 
 // listing returns a transaction that reads everything, before and after it writes.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"strconv"
 
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 // There are few keys, so that requests collide. Those under r/ are the registers,

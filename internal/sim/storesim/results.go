@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
 )
 
 // checkWrites feeds the agreed history to a model, and returns the model. The

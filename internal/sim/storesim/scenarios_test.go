@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
 )
 
 func TestSlowWatchersAreCanceledRatherThanSkipped(t *testing.T) {

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
-	"github.com/synod/synod/internal/version"
 )
 
 // A server is one boot of one member: the real store and its watch router. It

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
 )
 
 // A stage is the least cluster that bears a fault, under the workload's checkers,

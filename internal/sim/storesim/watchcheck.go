@@ -3,7 +3,7 @@ package storesim
 import (
 	"fmt"
 
-	"github.com/synod/synod/internal/store"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 // A watch is one request, and all that came of it on every connection.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/store"
 )
 
 const (

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/machine"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"
-	"github.com/synod/synod/internal/store"
 )
 
 // The properties that the store is held to, besides the cluster's.

@@ -1,0 +1,147 @@
+package causal
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/synod/synod/internal/base/textfile"
+)
+
+// Limits of a trace, in all its files.
+const (
+	MaxBytes  = 512 << 20
+	MaxEvents = 2_000_000
+	MaxNodes  = 4096
+)
+
+// Load reads and checks the trace in a file, or in all the .jsonl files of a directory.
+func Load(path string) (*Trace, error) {
+	files, err := filesOf(path)
+	if err != nil {
+		return nil, err
+	}
+	t := newTrace()
+	for _, name := range files {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		err = t.read(name, file)
+		_ = file.Close() // it was only read
+		if err != nil {
+			return nil, err
+		}
+	}
+	return t.finish(path)
+}
+
+// Read is Load for one stream, which errors call by the name given.
+func Read(name string, r io.Reader) (*Trace, error) {
+	t := newTrace()
+	if err := t.read(name, r); err != nil {
+		return nil, err
+	}
+	return t.finish(name)
+}
+
+func filesOf(path string) (files []string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		if name := entry.Name(); filepath.Ext(name) == ".jsonl" && !strings.HasPrefix(name, ".") {
+			files = append(files, filepath.Join(path, name))
+		}
+	}
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("the directory %s has no .jsonl file", path)
+	}
+	return files, err
+}
+
+func (t *Trace) read(file string, r io.Reader) error {
+	text, err := textfile.Read(r, MaxBytes)
+	if err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	if t.bytes += len(text); t.bytes > MaxBytes {
+		return fmt.Errorf("%s: the trace is larger than the limit of %d MiB", file, MaxBytes>>20)
+	}
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		r := &Record{JSON: line, file: file, line: number}
+		if err := t.add(r); err != nil {
+			return r.fault("%w", err)
+		}
+	}
+	return nil
+}
+
+func (r *Record) fault(format string, args ...any) error {
+	return fmt.Errorf("%s: line %d: %w", r.file, r.line, fmt.Errorf(format, args...))
+}
+
+func (r *Record) decode(into any) error {
+	err := json.Unmarshal([]byte(r.JSON), into)
+	if _, isSyntax := errors.AsType[*json.SyntaxError](err); isSyntax || r.JSON[0] != '{' {
+		return fmt.Errorf("%.40q is not one whole JSON object; the line is damaged or cut short, or this is no trace", r.JSON)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("the field %q cannot hold a JSON %.40s", wrong.Field, wrong.Value)
+	}
+	return err
+}
+
+func (t *Trace) add(r *Record) error {
+	if err := r.decode(&r.Event); err != nil {
+		return err
+	}
+	r.Number = r.Clock.Get(r.Node)
+	earlier := t.byNode[r.Node]
+	switch {
+	case r.Type == TypeRun:
+		return t.addHeader(r)
+	case r.Type == "":
+		return errors.New("the event has no type")
+	case len(t.Events) == MaxEvents:
+		return fmt.Errorf("more events than the limit of %d", MaxEvents)
+	case r.Node == "" && r.Clock.Len() > 0:
+		return errors.New("the event has a clock, but no node")
+	case r.Node == "":
+		t.Events = append(t.Events, r)
+		return nil
+	case r.Clock.Len() == 0:
+		return errors.New("the event has no vector clock; if the trace is from an older release, record it again")
+	case r.Number != uint64(len(earlier))+1:
+		return fmt.Errorf("this should be event %d of %q, but its clock says %d; lines are missing, repeated or from another run",
+			len(earlier)+1, r.Node, r.Number)
+	case len(earlier) == 0 && len(t.byNode) == MaxNodes:
+		return fmt.Errorf("more nodes than the limit of %d", MaxNodes)
+	}
+	t.Events, t.byNode[r.Node] = append(t.Events, r), append(earlier, r)
+	return nil
+}
+
+func (t *Trace) addHeader(r *Record) error {
+	var h Header
+	if err := r.decode(&h); err != nil {
+		return err
+	}
+	if h.Version != Version {
+		return fmt.Errorf("the trace has format %d, and this release reads format %d", h.Version, Version)
+	}
+	if t.Header == "" {
+		t.Header = r.JSON
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/wire"
+)
+
+// A NodeID is the incarnation of one data directory: a random number, never
+// zero. A member that has lost its directory comes back under its name but with
+// another NodeID, so to an engine it is a stranger, and no node ever forgets a vote.
+type NodeID uint64
+
+// Limits of a membership.
+const (
+	MaxMembers    = 64
+	MaxNameLength = 255 // of a name or an address, in bytes
+)
+
+// A Member is a node with a place in the cluster. Its ID is zero while it is a
+// learner that has been invited but has not shown up.
+type Member struct {
+	ID   NodeID
+	Name string
+	Addr process.Address
+	// The rest means nothing to an engine. Alias is what the member was called
+	// when it was invited by address alone. Candidate marks a learner that is to
+	// vote as soon as it can.
+	Alias     string
+	Candidate bool
+}
+
+// A Membership says who takes part. Its slices are never changed in place.
+type Membership struct {
+	// Since is the slot that holds it; zero for the founding membership.
+	Since  Slot
+	Voters []Member
+	// Outgoing holds the voters from before a change that is half made. While
+	// there are any, a quorum needs a majority of them as well.
+	Outgoing []Member
+	// Learners get the log, and count for nothing.
+	Learners []Member
+}
+
+// Joint reports whether a change of voters is half made.
+func (m Membership) Joint() bool { return len(m.Outgoing) > 0 }
+
+// IsVoter reports whether the node counts in a quorum.
+func (m Membership) IsVoter(id NodeID) bool {
+	return Includes(m.Voters, id) || Includes(m.Outgoing, id)
+}
+
+// Find returns the member with the given id.
+func (m Membership) Find(id NodeID) (Member, bool) {
+	for member := range m.All() {
+		if member.ID == id && id != 0 {
+			return member, true
+		}
+	}
+	return Member{}, false
+}
+
+// Named returns the first member with the given name.
+func (m Membership) Named(name string) (Member, bool) {
+	for member := range m.All() {
+		if member.Name == name {
+			return member, true
+		}
+	}
+	return Member{}, false
+}
+
+// All yields each member once: voters, learners, and then those who are only
+// outgoing.
+func (m Membership) All() iter.Seq[Member] {
+	return func(yield func(Member) bool) {
+		for _, member := range m.Voters {
+			if !yield(member) {
+				return
+			}
+		}
+		for _, member := range m.Learners {
+			if !yield(member) {
+				return
+			}
+		}
+		for _, member := range m.Outgoing {
+			if !Includes(m.Voters, member.ID) && !Includes(m.Learners, member.ID) && !yield(member) {
+				return
+			}
+		}
+	}
+}
+
+// Includes reports whether one of the members has the given id.
+func Includes(members []Member, id NodeID) bool {
+	return slices.ContainsFunc(members, func(m Member) bool { return m.ID == id })
+}
+
+// AppendTo appends the encoding of m.
+func (m Membership) AppendTo(b []byte) []byte {
+	b = wire.AppendUint(b, m.Since)
+	return AppendMembers(AppendMembers(AppendMembers(b, m.Voters), m.Outgoing), m.Learners)
+}
+
+// ReadMembership decodes what AppendTo wrote.
+func ReadMembership(r *wire.Reader) Membership {
+	return Membership{Since: Slot(r.Uint()), Voters: ReadMembers(r), Outgoing: ReadMembers(r), Learners: ReadMembers(r)}
+}
+
+// AppendMembers appends the encoding of a list of members.
+func AppendMembers(b []byte, members []Member) []byte {
+	b = wire.AppendCount(b, len(members))
+	for _, m := range members {
+		b = wire.AppendBytes(wire.AppendBytes(wire.AppendWord(b, m.ID), m.Name), m.Addr)
+		b = wire.AppendBool(wire.AppendBytes(b, m.Alias), m.Candidate)
+	}
+	return b
+}
+
+// ReadMembers decodes what AppendMembers wrote.
+func ReadMembers(r *wire.Reader) []Member {
+	var members []Member
+	for range r.CountUpTo(2 * MaxMembers) { // one that is being readmitted is listed twice
+		m := Member{ID: NodeID(r.Word()), Name: r.Text(), Addr: process.Address(r.Text()), Alias: r.Text(), Candidate: r.Bool()}
+		if max(len(m.Name), len(m.Addr), len(m.Alias)) > MaxNameLength {
+			r.Fail()
+			return nil
+		}
+		members = append(members, m)
+	}
+	return members
+}

@@ -1,0 +1,65 @@
+package paxos
+
+import (
+	"slices"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// The replica fetches the bytes. An offer is repeated for as long as the need lasts.
+func (m snapshotOffer) handle(p *Paxos, e envelope) error {
+	switch f := p.following; {
+	case f != nil && f.leader != e.from:
+	case m.slot > p.log.decided():
+		p.out.Fetch = e.from
+		if p.lesson.of == e.from {
+			p.lesson.answeredAt, p.lesson.wait = e.now, p.cfg.HeartbeatInterval
+		}
+	case f != nil:
+		f.replyDue = true
+	}
+	return nil
+}
+
+// Snapshotted implements engine.Engine.
+func (p *Paxos) Snapshotted(now process.Time, snapshot engine.Checkpoint) {
+	previous := p.snapshot
+	if snapshot.Slot <= previous {
+		return
+	}
+	p.snapshot = snapshot.Slot
+	if snapshot.Slot <= p.log.decided() {
+		p.log.release(max(p.log.base, p.releasePoint(now, previous)))
+	} else {
+		p.log.skipTo(now, snapshot)
+		if f := p.following; f != nil && f.era >= p.log.era {
+			f.replyDue = true
+		} else {
+			p.dropRole(now) // a leader cannot tell whether its own values were chosen
+		}
+	}
+
+	// The promise is written again, as its record may be released. Slots are
+	// written in any order, so any of them may have the oldest record.
+	p.out.Release = p.saveState()
+	for _, e := range slices.Concat(p.log.settled, p.log.open) {
+		p.out.Release = min(p.out.Release, e.write)
+	}
+}
+
+// releasePoint returns the slot up to which the log may go. A leader keeps what
+// its live peers still need, back to the previous snapshot at most. One that is
+// fetching that snapshot can then go on from the log, and does not chase one
+// snapshot after another.
+func (p *Paxos) releasePoint(now process.Time, previous Slot) Slot {
+	point := p.log.lastWithin(p.log.endOf(p.snapshot) - p.cfg.RetainBytes)
+	if p.leading != nil {
+		for _, q := range p.leading.peers {
+			if p.responsive(now, q) {
+				point = min(point, max(q.through, previous))
+			}
+		}
+	}
+	return point
+}

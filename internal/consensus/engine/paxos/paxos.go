@@ -1,0 +1,204 @@
+package paxos
+
+import (
+	"time"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// A Ballot numbers one attempt to lead.
+type Ballot uint64
+
+// A Slot is one instance of consensus.
+type Slot = engine.Slot
+
+// Paxos is one node's share of the protocol: proposer, acceptor and learner.
+type Paxos struct {
+	cfg engine.Config
+	out *engine.Output
+
+	// What survives a restart.
+	promised   Ballot        // nothing lower is accepted
+	promisedTo engine.NodeID // zero if that ballot was only heard of
+	log        log
+
+	snapshot Slot // the last that the newest snapshot covers
+	clock    engine.LogClock
+	disk     diskState
+
+	// At most one of these is set. With none the node knows no leader.
+	following *follower
+	candidate *candidate
+	leading   *leader
+
+	electionAt process.Time // when a node that does not lead will campaign
+	invitation invitation
+	lesson     inquiry // for chosen values
+	replied    bool    // to a heartbeat, since it started
+}
+
+// New returns a node that is ready for Replay and Start.
+func New(cfg engine.Config) engine.Engine {
+	return &Paxos{cfg: cfg, out: cfg.Out}
+}
+
+// An envelope is what comes with every message.
+type envelope struct {
+	header
+	now  process.Time
+	from engine.NodeID
+}
+
+// Receive implements engine.Engine.
+func (p *Paxos) Receive(now process.Time, from engine.NodeID, head []byte, batches [][]byte) error {
+	h, m, err := decode(head, batches)
+	if err != nil {
+		return err
+	}
+	e := envelope{header: h, now: now, from: from}
+	if err := m.handle(p, e); err != nil {
+		return err
+	}
+	p.learnFrom(e)
+	return nil
+}
+
+func (p *Paxos) header() header {
+	h := header{ballot: p.promised, era: p.log.era, decided: p.log.decided()}
+	if p.leading != nil {
+		h.era = p.leading.era // it differs as the leader announces its stop
+	}
+	return h
+}
+
+// send sends a message once all that this node has written is durable.
+func (p *Paxos) send(to engine.NodeID, m message) {
+	p.out.Send(to, encode(p.header(), m))
+	p.prioritise(m)
+}
+
+// sendEager sends a message without waiting for the disk.
+func (p *Paxos) sendEager(to engine.NodeID, m message, batches ...engine.WriteSeq) {
+	p.out.SendEager(to, encode(p.header(), m), batches...)
+	p.prioritise(m)
+}
+
+// prioritise lets the message just sent overtake the values on a slow link,
+// unless it presumes that they have arrived.
+func (p *Paxos) prioritise(m message) {
+	switch m.(type) {
+	case accept, values, chosen, timeoutNow:
+	default:
+		p.out.Hurry()
+	}
+}
+
+// observeBallot raises the promise to a later ballot, which ends any role.
+func (p *Paxos) observeBallot(now process.Time, b Ballot) {
+	if b <= p.promised {
+		return
+	}
+	p.dropRole(now)
+	p.promised, p.promisedTo = b, 0
+	p.saveState()
+}
+
+func (p *Paxos) dropRole(now process.Time) {
+	if p.leading != nil {
+		p.resetElectionTimer(now)
+	}
+	p.following, p.candidate, p.leading = nil, nil, nil
+}
+
+// resetElectionTimer draws a new timeout, so that proposers seldom duel.
+func (p *Paxos) resetElectionTimer(now process.Time) {
+	least := p.cfg.ElectionTimeout
+	p.electionAt = now.Add(least + time.Duration(p.cfg.Rand.Int64N(int64(least))))
+}
+
+// votes reports whether a node is an acceptor of the present era.
+func (p *Paxos) votes(id engine.NodeID) bool { return engine.Includes(p.log.membership.Voters, id) }
+
+func (p *Paxos) otherVoters() []engine.NodeID {
+	var ids []engine.NodeID
+	for _, v := range p.log.membership.Voters {
+		if v.ID != p.cfg.Self {
+			ids = append(ids, v.ID)
+		}
+	}
+	return ids
+}
+
+// isQuorum reports whether yes holds for a majority of the voters.
+func isQuorum(voters []engine.Member, yes func(engine.NodeID) bool) bool {
+	count := 0
+	for _, v := range voters {
+		if v.ID != 0 && yes(v.ID) { // no leader gives an empty seat a vote, but a peer's bytes might
+			count++
+		}
+	}
+	return 2*count > len(voters)
+}
+
+// Durable implements engine.Engine.
+func (p *Paxos) Durable(now process.Time, through engine.WriteSeq) {
+	p.disk.Synced(now, through)
+	switch {
+	case p.candidate != nil:
+		p.countAnswers(now)
+	case p.leading != nil:
+		p.choose(now)
+	}
+}
+
+// Poll implements engine.Engine.
+func (p *Paxos) Poll(now process.Time) process.Time {
+	p.pollInvitation(now)
+	if p.leading == nil && now >= p.electionAt {
+		p.onElectionTimeout(now)
+	}
+	wake := process.Never
+	switch {
+	case p.leading != nil:
+		p.lead(now)
+	case p.candidate != nil:
+		wake = p.pollPrepare(now)
+	case p.following != nil:
+		p.flushAccepted()
+	}
+	wake = min(wake, p.pollDisk(now))
+	if p.leading != nil {
+		return min(wake, p.leading.heartbeatAt)
+	}
+	return min(wake, p.electionAt)
+}
+
+// Decision implements engine.Engine.
+func (p *Paxos) Decision(slot Slot) engine.Decision {
+	if slot > p.log.decided() {
+		panic("paxos: asked for a slot that is not decided")
+	}
+	return p.log.decision(slot)
+}
+
+// Pending implements engine.Engine. A no-op has no stamp, and so no place in a chain.
+func (p *Paxos) Pending(slot Slot) (engine.Decision, bool) {
+	e := p.log.at(slot)
+	if e == nil || e.Kind == NoOp {
+		return engine.Decision{}, false
+	}
+	return position{time: e.Stamp, chain: e.Origin, era: p.log.era}.decision(e), true
+}
+
+// Status implements engine.Engine.
+func (p *Paxos) Status() engine.Status {
+	s := engine.Status{Epoch: uint64(p.promised), Decided: p.log.decided(), Membership: p.log.membership}
+	switch {
+	case p.leading != nil:
+		s.Leader, s.Accepting, s.Clock = p.cfg.Self, p.accepting(), p.clock
+	case p.following != nil:
+		s.Leader = p.following.leader
+	}
+	return s
+}

@@ -1,0 +1,50 @@
+package paxos
+
+import (
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// Barrier implements engine.Engine.
+func (p *Paxos) Barrier(_ process.Time, id uint64) {
+	switch {
+	case p.leading != nil:
+		p.leading.reads.Add(p.cfg.Self, id)
+	case p.following != nil:
+		p.sendEager(p.following.leader, readRequest{id: id})
+	}
+}
+
+func (m readRequest) handle(p *Paxos, e envelope) error {
+	if p.fromPeer(e) != nil {
+		p.leading.reads.Add(e.from, m.id)
+	}
+	return nil
+}
+
+// answerReads answers the questions whose round is confirmed. Until a leader is
+// established, an acknowledged write may lie in a slot that is open to it.
+func (p *Paxos) answerReads() {
+	r := &p.leading.reads
+	for len(r.Waiting) > 0 && p.established() && p.confirmed(r.Waiting[0].Round) {
+		if w := r.Waiting[0]; w.From == p.cfg.Self {
+			p.out.Barriers = append(p.out.Barriers, engine.Barrier{ID: w.ID, Slot: p.log.decided()})
+		} else {
+			p.sendEager(w.From, readReply{id: w.ID})
+		}
+		r.Waiting = r.Waiting[1:]
+	}
+}
+
+func (p *Paxos) confirmed(round uint64) bool {
+	return isQuorum(p.log.membership.Voters, func(id engine.NodeID) bool {
+		return id == p.cfg.Self || p.leading.peer(id).round >= round
+	})
+}
+
+// An answer was confirmed after its question was asked, so it holds whatever has
+// happened to its sender since.
+func (m readReply) handle(p *Paxos, e envelope) error {
+	p.out.Barriers = append(p.out.Barriers, engine.Barrier{ID: m.id, Slot: e.decided})
+	return nil
+}

@@ -1,0 +1,54 @@
+package raft
+
+import (
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// Barrier implements engine.Engine, by rounds of heartbeats (thesis §6.4).
+func (r *Raft) Barrier(_ process.Time, id uint64) {
+	switch {
+	case r.leading != nil:
+		r.leading.reads.Add(r.cfg.Self, id)
+	case r.following != nil:
+		r.sendEager(r.following.leader, readRequest{id: id})
+	}
+}
+
+func (m readRequest) handle(r *Raft, e envelope) error {
+	if r.fromPeer(e) != nil {
+		r.leading.reads.Add(e.from, m.id)
+	}
+	return nil
+}
+
+// answerReads answers the questions whose round is confirmed. A new leader's
+// commit index may trail an acknowledged write, so it answers none until it has
+// committed in its own term.
+func (r *Raft) answerReads() {
+	q := &r.leading.reads
+	if len(q.Waiting) == 0 || !r.committedInTerm() {
+		return
+	}
+	confirmed := quorumValue(r.log.membership(), func(id engine.NodeID) uint64 {
+		if id == r.cfg.Self {
+			return q.Round
+		}
+		return r.leading.peer(id).round
+	})
+	for len(q.Waiting) > 0 && q.Waiting[0].Round <= confirmed {
+		if w := q.Waiting[0]; w.From == r.cfg.Self {
+			r.out.Barriers = append(r.out.Barriers, engine.Barrier{ID: w.ID, Slot: r.commit})
+		} else {
+			r.sendEager(w.From, readReply{id: w.ID, commit: r.commit})
+		}
+		q.Waiting = q.Waiting[1:]
+	}
+}
+
+// An answer was confirmed after its question was asked, so it holds whatever
+// has happened to its sender since.
+func (m readReply) handle(r *Raft, _ envelope) error {
+	r.out.Barriers = append(r.out.Barriers, engine.Barrier{ID: m.id, Slot: m.commit})
+	return nil
+}

@@ -1,0 +1,109 @@
+// Package machine is the contract between a replica and the state that it
+// replicates. It is a leaf, so that pure code can name it; package synod
+// re-exports it.
+package machine
+
+import (
+	"io"
+	"time"
+
+	"github.com/synod/synod/internal/base/version"
+)
+
+// A StateMachine is the state that a cluster keeps equal on every member. Its
+// methods are never called at the same time as each other or as a read, so it
+// needs no lock.
+//
+// It must be deterministic: equal commands in equal order give equal results
+// and equal snapshots. It must not read a clock, a random source or anything
+// else outside itself, or depend on the order of a map.
+type StateMachine interface {
+	// Apply runs one command and returns its result. Any bytes may arrive: a
+	// command that makes no sense should get a result that says so. The machine
+	// must not change the result afterwards.
+	Apply(cmd Command) []byte
+	// Freeze returns the present state, to be written out later while Apply
+	// goes on. It should be quick. Whoever calls it must call [CloseView].
+	Freeze() io.WriterTo
+	// Restore replaces the whole state with one that Freeze wrote.
+	Restore(r io.Reader) error
+}
+
+// CloseView closes what Freeze returned, if that is an [io.Closer].
+func CloseView(view io.WriterTo) error {
+	if closer, ok := view.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}
+
+// A Command is one proposal, in its agreed place.
+type Command struct {
+	// Data is what was proposed. It is valid only until Apply returns, and must
+	// not be changed.
+	Data []byte
+	// Slot is the place in the log of the batch that holds the command. It
+	// never decreases, and the commands of one batch share it.
+	Slot uint64
+	// Time is the log time of that batch: about how long the cluster has had a
+	// leader. It is the same on every member, never decreases, and never runs
+	// faster than the leader's monotonic clock.
+	Time time.Duration
+}
+
+// A TimedMachine is a state machine that acts when time passes, for example to
+// end a lease.
+type TimedMachine interface {
+	StateMachine
+	// Advance is called before each batch, with its log time.
+	Advance(now time.Duration)
+	// NextWake returns the log time at which the machine next has something to
+	// do, if there is one. The leader sees to it that a batch, empty if need
+	// be, is stamped soon after.
+	NextWake() (at time.Duration, ok bool)
+}
+
+// An UrgentMachine is a state machine with small commands that must not wait
+// behind the others, such as the renewal of a lease.
+type UrgentMachine interface {
+	StateMachine
+	// Urgent must go by the bytes alone, which may be any. It is called at any
+	// time, also while Apply runs.
+	Urgent(cmd []byte) bool
+}
+
+// Versioned is for a machine of Synod's own, whose commands change from release to release.
+type Versioned interface {
+	// UseVersion is called when the cluster version rises, and after each Restore.
+	// Until then the version is 1.
+	UseVersion(version.Number)
+}
+
+// A FoundingMachine is a state machine that gives out numbers which no later cluster
+// may give out again, even one that is restored from an earlier state.
+type FoundingMachine interface {
+	StateMachine
+	// Found writes the first state of a restored cluster, for Restore, given what
+	// was saved and the time of the founding. It may run at the same time as a read,
+	// so it must use nothing but its arguments.
+	Found(at time.Time, saved io.Reader, first io.Writer) error
+}
+
+// An ArchivingMachine is a state machine whose history may outgrow memory.
+type ArchivingMachine interface {
+	StateMachine
+	// UseArchive is called once, before anything else.
+	UseArchive(Archive)
+}
+
+// An Archive is a sequence of bytes on disk that only grows. It is part of the
+// replicated state, but snapshots hold no more than its length and hash. By the
+// time of Restore it is as it was at the matching Freeze.
+type Archive interface {
+	// Append adds a copy of p. Only Apply and Advance may call it.
+	Append(p []byte)
+	Size() int64
+	// ReadAt is for reads of the machine. It may fail on one member alone, so
+	// nothing replicated may depend on it.
+	io.ReaderAt
+}

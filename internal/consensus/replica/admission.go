@@ -1,0 +1,213 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// admission is how a member finds its place in a cluster.
+//
+// One that is blank, unlisted or leaderless knocks at every address it knows,
+// and is told the charter and the membership. If its name is listed under
+// another incarnation, or none, the leader makes it a learner. A learner that
+// has caught up then takes the place of the voter with its name.
+type admission struct {
+	cluster  uint64 // the charter's id; zero while blank
+	knockAt  process.Time
+	askUntil process.Time // when a misplaced member gives up
+	// version is one more than the slot of the leader's membership, as last
+	// heard. A knock counts only while that is current, so the delayed knock of
+	// a dead incarnation cannot displace a live one.
+	version  uint64
+	admitted bool // an applied membership has held this incarnation
+	contacts contacts
+	losses   losses
+	rivals   []rival
+	probe    probe
+}
+
+var errOtherCluster = errors.New("it belongs to another cluster")
+
+func (r *Replica) knock() knock {
+	m := knock{name: r.identity.name, foundingKey: r.founding.key, version: r.admission.version, empty: r.holdsNothing()}
+	if r.phase == blank && !r.cfg.Join {
+		m.token = r.token()
+	}
+	if len(r.founding.founders) > 0 {
+		m.founder = r.founding.founders[0].ID
+	}
+	return m
+}
+
+func (r *Replica) pollKnock() {
+	a := &r.admission
+	pause := r.cfg.HeartbeatInterval
+	if _, listed := r.view.Membership.Find(r.identity.id); listed || r.wary() && r.phase == running {
+		if pause = r.cfg.ElectionTimeout; r.view.Leader != 0 {
+			return
+		}
+	}
+	if !r.due(a.knockAt) {
+		return
+	}
+	a.knockAt = r.now.Add(pause)
+	r.wakeAt(a.knockAt)
+	for _, addr := range r.everyAddress() {
+		r.sendTo(addr, 0, r.knock())
+	}
+	if r.phase == blank {
+		r.reportWaiting()
+	}
+	r.checkLosses()
+}
+
+func (m knock) handle(r *Replica, e envelope) error {
+	if r.phase == blank {
+		if e.cluster != 0 {
+			return nil
+		}
+		r.notePresence(m.name, e.from, m.empty)
+		return r.knockedWhileBlank(m, e)
+	}
+	if m.token != 0 && m.token != r.identity.charter.token {
+		return errOtherCluster
+	}
+	r.lookAtEngine()
+	latest := r.view.Membership
+	seat, listed := latest.Named(m.name)
+	listed = listed && seat.Addr == e.addr
+	_, awaited := openSeat(latest, m.name, e.addr)
+	if known, _ := r.identity.known.Named(m.name); e.cluster == 0 && !listed && !awaited && known.Addr != e.addr && !r.wary() {
+		return nil
+	}
+	r.notePresence(m.name, e.from, m.empty)
+	reply := welcome{charter: r.identity.charter, decided: r.identity.known}
+	if r.leads() {
+		reply.version = uint64(latest.Since) + 1
+	}
+	r.sendTo(e.addr, e.from, reply)
+	if _, known := latest.Find(e.from); listed && !known && e.cluster != 0 && r.leads() && m.version == reply.version {
+		seat.ID = e.from
+		latest.Learners = withMember(latest.Learners, seat)
+		r.tryMembership(latest)
+	}
+	return nil
+}
+
+func (m welcome) handle(r *Replica, e envelope) error {
+	if m.charter.clusterID() != e.cluster || e.cluster == 0 {
+		return errOtherCluster
+	}
+	switch objection := r.founding.seed.vetCharter(m.charter, r.identity.id, &r.cfg); {
+	case r.phase == blank && objection != nil:
+		return objection
+	case r.phase == blank && r.wary():
+		return r.weighCharter(m.charter, e)
+	case r.phase == blank:
+		r.adopt(m.charter, m.decided)
+		return nil
+	case r.wary():
+		return nil // the rest is one peer's word
+	}
+	// The version may fall: a new leader can lack the last one's membership.
+	if a := &r.admission; m.version != 0 && m.version != a.version {
+		a.version, a.knockAt = m.version, r.now
+	}
+	for member := range m.decided.All() {
+		r.noteHearsay(member)
+	}
+	if m.decided.Since > r.applying.membership.Since && r.sharesHistory(e.from) {
+		r.haltIfRemoved(m.decided)
+	}
+	return nil
+}
+
+// pollReadmission lets a learner replace the lost incarnation of its name.
+func (r *Replica) pollReadmission() {
+	if !r.leads() {
+		return
+	}
+	latest := r.view.Membership
+	for _, learner := range latest.Learners {
+		if seat, _ := latest.Named(learner.Name); seat.ID == learner.ID {
+			continue
+		}
+		target := engine.Membership{Voters: withMember(latest.Voters, learner), Learners: without(latest.Learners, learner.Name)}
+		if r.tryMembership(target) {
+			r.out.Log(slog.LevelInfo, "readmitting a member that lost its data", "name", learner.Name)
+			return
+		}
+	}
+}
+
+func (r *Replica) tryMembership(target engine.Membership) bool {
+	e, ok := r.engine.(engine.Reconfigurer)
+	return ok && e.Reconfigure(r.now, target)
+}
+
+// withMember returns the list with m in it, in place of any of its name.
+func withMember(members []engine.Member, m engine.Member) []engine.Member {
+	members = append(without(members, m.Name), m)
+	slices.SortFunc(members, byName)
+	return members
+}
+
+func without(members []engine.Member, name string) []engine.Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m engine.Member) bool { return m.Name == name })
+}
+
+// membershipApplied follows a change of the applied membership.
+func (r *Replica) membershipApplied() {
+	m := r.applying.membership
+	for _, change := range r.changes {
+		change.sendAt = r.now
+	}
+	r.haltIfRemoved(m)
+	if _, listed := m.Find(r.identity.id); listed {
+		r.admission.admitted = true
+	}
+	if m.Since > r.identity.known.Since && r.phase == running {
+		r.identity.known = m
+		r.saveKnown()
+	}
+}
+
+// saveKnown stores the membership in the identity. Once this incarnation is the
+// only one of its name, the files of earlier ones can go.
+func (r *Replica) saveKnown() {
+	saved := r.identity
+	seat, _ := saved.known.Named(saved.name)
+	settled := seat.ID == saved.id && !saved.known.Joint()
+	here := r.cfg.Self.Addr
+	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+		if own, _ := saved.known.Find(saved.id); own.ID != 0 && own.Addr != here {
+			if err := saveFormer(disk, saved.id, here); err != nil {
+				return nil, err
+			}
+		}
+		if err := saved.save(disk); err != nil || !settled {
+			return nil, err
+		}
+		return nil, removeFilesIf(disk, func(name string) bool {
+			owner, ok := ownerOf(name)
+			return ok && owner != saved.id
+		})
+	})
+}
+
+// haltIfRemoved stops a member that a decided membership has left out.
+func (r *Replica) haltIfRemoved(decided engine.Membership) {
+	_, listed := decided.Find(r.identity.id)
+	_, listedLater := r.view.Membership.Find(r.identity.id)
+	wasMember := r.admission.admitted || engine.Includes(r.identity.charter.founders, r.identity.id)
+	if listed || !wasMember || listedLater && r.view.Membership.Since > decided.Since {
+		return
+	}
+	r.settleChanges(decided)
+	r.halt(fmt.Errorf("%w; to bring %q back, add it again and start it with an empty directory", ErrRemoved, r.identity.name))
+}

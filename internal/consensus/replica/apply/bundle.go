@@ -1,0 +1,163 @@
+package apply
+
+import (
+	"time"
+
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// Limits of requests.
+const (
+	// MaxCommandSize bounds one command, in bytes.
+	MaxCommandSize = 4 << 20
+	// MaxRequestIDSize bounds a caller's own request id, in bytes.
+	MaxRequestIDSize = 128
+	// RequestIDLifetime is the log time for which a request id is remembered.
+	RequestIDLifetime = 10 * time.Minute
+	// MaxClientAddrs bounds the addresses that one member publishes.
+	MaxClientAddrs = 16
+	// MaxBundleCommands bounds the commands of one bundle.
+	MaxBundleCommands = 4096
+	// MaxBundleSpan bounds how far a bundle's number may be above its floor.
+	MaxBundleSpan = 4096
+)
+
+// A batch is a Raise, or a run of items, each an Opening or a Bundle, bare or Signed:
+//
+//	opening   1 origin nonce replaces count clientAddr...
+//	bundle    2 origin session seq floor count (id data)...
+//	signed    3 signature(64) credential item
+const (
+	kindOpening byte = iota + 1
+	kindBundle
+	kindSigned
+	kindRaise
+)
+
+// An Opening asks for a new session. It takes effect only if Replaces names the
+// origin's present session, so one that was delayed past a restart does nothing.
+type Opening struct {
+	Origin      engine.NodeID
+	Nonce       uint64 // drawn at each boot, so that the origin knows its own
+	Replaces    engine.Slot
+	ClientAddrs []string
+}
+
+// A Bundle is a group of commands from one member. One with none marks a place in
+// the log, for reads.
+type Bundle struct {
+	Origin  engine.NodeID
+	Session engine.Slot // the slot in which the session was opened
+	Seq     uint64
+	// Floor says that the origin is done with every bundle below it.
+	Floor    uint64
+	Commands []Command
+}
+
+// A Command is one caller's request. ID is empty unless the caller gave one.
+type Command struct {
+	ID   string
+	Data []byte
+}
+
+// Encode returns o as an item of a batch.
+func (o Opening) Encode() []byte {
+	b := wire.AppendWord(wire.AppendWord([]byte{kindOpening}, o.Origin), o.Nonce)
+	return appendAddrs(wire.AppendUint(b, o.Replaces), o.ClientAddrs)
+}
+
+// Encode returns u as an item of a batch.
+func (u Bundle) Encode() []byte {
+	size := 48
+	for _, c := range u.Commands {
+		size += len(c.ID) + len(c.Data) + 6
+	}
+	b := wire.AppendWord(append(make([]byte, 0, size), kindBundle), u.Origin)
+	b = wire.AppendUint(wire.AppendUint(wire.AppendUint(b, u.Session), u.Seq), u.Floor)
+	b = wire.AppendCount(b, len(u.Commands))
+	for _, c := range u.Commands {
+		b = wire.AppendBytes(wire.AppendBytes(b, c.ID), c.Data)
+	}
+	return b
+}
+
+// A Reader walks the items of batches. Its zero value is ready for use.
+type Reader struct {
+	commands []Command // reused from bundle to bundle
+}
+
+// Read calls opening or bundle for each item, up to the first that is malformed.
+// A bundle's commands are valid only during the call.
+func (r *Reader) Read(batch []byte, opening func(Opening), bundle func(Bundle)) error {
+	in := wire.NewReader(batch)
+	for in.Len() > 0 {
+		if kind := in.Byte(); kind == kindSigned {
+			r.readWrapped(in, readSigned(in).Item, opening, bundle)
+		} else {
+			r.readItem(in, kind, opening, bundle)
+		}
+	}
+	return in.Finish()
+}
+
+func (r *Reader) readItem(in *wire.Reader, kind byte, opening func(Opening), bundle func(Bundle)) {
+	switch kind {
+	case kindOpening:
+		o := Opening{Origin: engine.NodeID(in.Word()), Nonce: in.Word(), Replaces: engine.Slot(in.Uint()), ClientAddrs: readAddrs(in)}
+		if !in.Failed() {
+			opening(o)
+		}
+	case kindBundle:
+		if u := r.readBundle(in); !in.Failed() {
+			bundle(u)
+		}
+		clear(r.commands)
+	default:
+		in.Fail()
+	}
+}
+
+// Check returns an error unless the batch is well formed.
+func (r *Reader) Check(batch []byte) error {
+	return r.Read(batch, func(Opening) {}, func(Bundle) {})
+}
+
+func (r *Reader) readBundle(in *wire.Reader) Bundle {
+	u := Bundle{Origin: engine.NodeID(in.Word()), Session: engine.Slot(in.Uint()), Seq: in.Uint(), Floor: in.Uint()}
+	count := in.CountUpTo(MaxBundleCommands)
+	if u.Seq < u.Floor || u.Seq-u.Floor > MaxBundleSpan {
+		in.Fail()
+	}
+	r.commands = r.commands[:0]
+	for len(r.commands) < count && !in.Failed() {
+		c := Command{ID: in.Text(), Data: in.Bytes()}
+		if len(c.ID) > MaxRequestIDSize || len(c.Data) > MaxCommandSize {
+			in.Fail()
+		}
+		r.commands = append(r.commands, c)
+	}
+	u.Commands = r.commands
+	return u
+}
+
+func appendAddrs(b []byte, addrs []string) []byte {
+	b = wire.AppendCount(b, len(addrs))
+	for _, a := range addrs {
+		b = wire.AppendBytes(b, a)
+	}
+	return b
+}
+
+func readAddrs(in *wire.Reader) []string {
+	var addrs []string
+	for range in.CountUpTo(MaxClientAddrs) {
+		a := in.Text()
+		if len(a) > engine.MaxNameLength {
+			in.Fail()
+			return nil
+		}
+		addrs = append(addrs, a)
+	}
+	return addrs
+}

@@ -1,0 +1,99 @@
+package apply
+
+import (
+	"bytes"
+
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// Seeded returns a state that has no sessions, and the requests of [Salvage.Requests].
+// Its body ends where the machine's begins, and the caller writes that.
+func Seeded(c engine.Checkpoint, requests []byte) (*Frozen, error) {
+	f := &Frozen{Checkpoint: c, machine: new(bytes.Reader)}
+	if len(requests) == 0 {
+		return f, nil
+	}
+	in := wire.NewReader(requests)
+	f.requests = readRequests(in).queue
+	return f, in.Finish()
+}
+
+// A Salvage runs batches that may or may not have been decided, on a state that
+// will never be replicated again.
+//
+// It runs every bundle once, unless the decided slots have settled its fate. It
+// heeds neither openings nor floors. An opening may be lost in a gap, and a batch
+// that was never decided must not shut out a later one that was.
+type Salvage struct {
+	// Commands counts those that were run, and Omitted those that only Omit was shown.
+	Commands, Omitted int
+
+	state *State
+	ran   map[bundleID]bool
+}
+
+type bundleID struct {
+	origin  engine.NodeID
+	session engine.Slot
+	seq     uint64
+}
+
+// Salvage ends the decided slots. Apply must not be called again.
+func (s *State) Salvage() *Salvage { return &Salvage{state: s, ran: map[bundleID]bool{}} }
+
+// Apply runs a slot, which need not follow the last.
+func (v *Salvage) Apply(at engine.Position, batch []byte) {
+	s := v.state
+	s.raise(batch)
+	s.position = engine.Position{Slot: at.Slot, Time: max(at.Time, s.position.Time)}
+	s.requests.expire(s.position.Time)
+	if s.timed != nil {
+		s.timed.Advance(s.position.Time)
+	}
+	_ = s.reader.Read(batch, func(Opening) {}, v.run) // as in State.Apply
+}
+
+// Omit counts the commands of a batch that is left out. Apply must not be called again.
+func (v *Salvage) Omit(_ engine.Position, batch []byte) {
+	_ = v.state.reader.Read(batch, func(Opening) {}, func(u Bundle) {
+		if v.admit(u) {
+			v.Omitted += len(u.Commands)
+		}
+	})
+}
+
+// Requests returns the remembered request ids with their results, for [Seeded]. With
+// none it returns nil.
+func (v *Salvage) Requests() []byte {
+	if len(v.state.requests.queue) == 0 {
+		return nil
+	}
+	return appendRequests(nil, v.state.requests.queue)
+}
+
+// admit reports whether a bundle is new, and its fate open.
+func (v *Salvage) admit(u Bundle) bool {
+	id := bundleID{u.Origin, u.Session, u.Seq}
+	if owner := v.state.session(u.Origin); v.ran[id] || owner != nil && owner.settled(u) {
+		return false
+	}
+	v.ran[id] = true
+	return true
+}
+
+func (v *Salvage) run(u Bundle) {
+	if !v.admit(u) {
+		return
+	}
+	for _, c := range u.Commands {
+		v.state.runCommand(c, 0)
+		v.Commands++
+	}
+}
+
+// settled reports whether a bundle has run, or else never can.
+func (s *session) settled(u Bundle) bool {
+	_, ran := s.search(u.Seq)
+	return u.Session < s.Opened || u.Session == s.Opened && (ran || u.Seq < s.floor)
+}

@@ -1,0 +1,243 @@
+package apply
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica/lineage"
+)
+
+// A snapshot's meta and body are:
+//
+//	meta      format slot time mark membership sections
+//	body      size(8) sessions requests machine
+//	session   origin nonce opened clientAddrs floor count (seq count result...)...
+//	request   id hash ranAt result
+//	result    code data
+//
+// where size is that of the sessions and requests, each a count and its items. Format 1
+// is written while the cluster version is 1. In place of sections it has the archive's
+// mark alone, if there is one.
+const snapshotVersion = 2
+
+// The sections of the meta. The version is first, and decides which others there may be.
+const (
+	tagVersion wire.Tag = iota + 1
+	tagArchive
+	tagLineage
+)
+
+// Frozen is a state at one slot, ready to be written on any lane.
+type Frozen struct {
+	Checkpoint engine.Checkpoint
+	sessions   []session
+	requests   []*request
+	machine    io.WriterTo
+}
+
+// Freeze returns the present state. It copies no results.
+func (s *State) Freeze() *Frozen {
+	f := &Frozen{
+		Checkpoint: engine.Checkpoint{Position: s.position, Membership: s.membership, Archive: s.archive.Mark(), Version: s.version},
+		requests:   s.requests.queue,
+		machine:    s.machine.Freeze(),
+	}
+	f.Checkpoint.Lineage = s.lineage.Encode()
+	for _, each := range s.sessions {
+		frozen := *each
+		frozen.outcomes = slices.Clone(each.outcomes)
+		f.sessions = append(f.sessions, frozen)
+	}
+	return f
+}
+
+// Close closes the machine's view.
+func (f *Frozen) Close() error { return machine.CloseView(f.machine) }
+
+// Meta returns the snapshot's meta.
+func (f *Frozen) Meta() []byte {
+	c := f.Checkpoint
+	b := wire.AppendInt(wire.AppendUint([]byte{snapshotVersion}, c.Slot), c.Time)
+	if b = c.Membership.AppendTo(append(b, c.Mark[:]...)); c.Version <= version.V1 {
+		if b[0] = 1; c.Archive.Size > 0 {
+			b = c.Archive.AppendTo(b)
+		}
+		return b
+	}
+	b = wire.AppendSection(b, tagVersion, wire.AppendUint(nil, c.Version))
+	if c.Archive.Size > 0 {
+		b = wire.AppendSection(b, tagArchive, c.Archive.AppendTo(nil))
+	}
+	if c.Lineage != "" {
+		b = wire.AppendSection(b, tagLineage, []byte(c.Lineage))
+	}
+	return b
+}
+
+// ReadMeta decodes what Meta wrote.
+func ReadMeta(meta []byte) (engine.Checkpoint, error) {
+	in := wire.NewReader(meta)
+	format := in.Byte()
+	if format > snapshotVersion {
+		return engine.Checkpoint{}, fmt.Errorf("%w: the snapshot has format %d, and this release reads up to %d", version.ErrTooNew, format, snapshotVersion)
+	}
+	c := engine.Checkpoint{Version: version.V1, Position: engine.Position{Slot: engine.Slot(in.Uint()), Time: time.Duration(in.Int())}}
+	copy(c.Mark[:], in.Take(len(c.Mark)))
+	if c.Membership = engine.ReadMembership(in); c.Membership.Since > c.Slot || format == 0 {
+		in.Fail()
+	}
+	if format > 1 {
+		readSections(in, &c)
+	} else if in.Len() > 0 {
+		c.Archive = archive.ReadMark(in)
+	}
+	if c.Version > version.Latest {
+		return engine.Checkpoint{}, version.TooNew("the snapshot", c.Version, version.Latest)
+	}
+	return c, in.Finish()
+}
+
+func readSections(in *wire.Reader, c *engine.Checkpoint) {
+	in.Sections(func(tag wire.Tag, in *wire.Reader) {
+		switch tag {
+		case tagVersion:
+			c.Version = version.Number(in.Uint())
+		case tagArchive:
+			c.Archive = archive.ReadMark(in)
+		case tagLineage:
+			c.Lineage = string(in.Take(in.Len()))
+			if _, err := lineage.Decode(c.Lineage); err != nil {
+				in.Fail()
+			}
+		default:
+			in.Fail()
+		}
+	})
+	if c.Version < version.V2 {
+		in.Fail()
+	}
+}
+
+// WriteBody writes the snapshot's body.
+func (f *Frozen) WriteBody(w io.Writer) error {
+	b := wire.AppendCount(make([]byte, 8), len(f.sessions))
+	for _, s := range f.sessions {
+		b = s.appendTo(b)
+	}
+	b = appendRequests(b, f.requests)
+	binary.LittleEndian.PutUint64(b, uint64(len(b)-8))
+	if _, err := w.Write(b); err != nil {
+		return err
+	}
+	_, err := f.machine.WriteTo(w)
+	return err
+}
+
+// Restore replaces the state with a snapshot's. After an error the state is
+// unfit for use.
+func (s *State) Restore(meta []byte, body io.Reader) error {
+	c, err := ReadMeta(meta)
+	if err != nil {
+		return err
+	}
+	var size uint64
+	if err := binary.Read(body, binary.LittleEndian, &size); err != nil {
+		return err
+	}
+	tables, err := io.ReadAll(io.LimitReader(body, int64(size)))
+	if err != nil {
+		return err
+	}
+	if err := s.readTables(wire.NewReader(tables)); err != nil {
+		return err
+	}
+	if s.lineage, err = lineage.Decode(c.Lineage); err != nil {
+		return err
+	}
+	s.position, s.membership = c.Position, c.Membership
+	s.report = Report{}
+	s.reportSessions()
+	if own := s.session(s.self); own != nil {
+		s.report.Outcomes = slices.Clone(own.outcomes)
+	}
+	if err := s.archive.Resume(c.Archive); err != nil {
+		return err
+	}
+	if err := s.machine.Restore(body); err != nil {
+		return err
+	}
+	s.useVersion(c.Version)
+	return nil
+}
+
+func (s *State) readTables(in *wire.Reader) error {
+	s.sessions = nil
+	for range in.Count(20) {
+		s.sessions = append(s.sessions, readSession(in))
+	}
+	s.requests = readRequests(in)
+	return in.Finish()
+}
+
+func appendRequests(b []byte, queue []*request) []byte {
+	b = wire.AppendCount(b, len(queue))
+	for _, r := range queue {
+		b = append(wire.AppendBytes(b, r.id), r.hash[:]...)
+		b = r.result.appendTo(wire.AppendInt(b, r.ranAt))
+	}
+	return b
+}
+
+func readRequests(in *wire.Reader) (t requests) {
+	for range in.Count(36) {
+		r := &request{id: in.Text()}
+		copy(r.hash[:], in.Take(len(r.hash)))
+		r.ranAt, r.result = time.Duration(in.Int()), readResult(in)
+		t.add(r)
+	}
+	return t
+}
+
+func (s *session) appendTo(b []byte) []byte {
+	b = wire.AppendUint(wire.AppendWord(wire.AppendWord(b, s.Origin), s.Nonce), s.Opened)
+	b = wire.AppendCount(wire.AppendUint(appendAddrs(b, s.ClientAddrs), s.floor), len(s.outcomes))
+	for _, o := range s.outcomes {
+		b = wire.AppendCount(wire.AppendUint(b, o.Seq), len(o.Results))
+		for _, r := range o.Results {
+			b = r.appendTo(b)
+		}
+	}
+	return b
+}
+
+func readSession(in *wire.Reader) *session {
+	s := &session{Session: Session{Origin: engine.NodeID(in.Word()), Nonce: in.Word(), Opened: engine.Slot(in.Uint()), ClientAddrs: readAddrs(in)}}
+	s.floor = in.Uint()
+	for range in.Count(2) {
+		o := Outcome{Seq: in.Uint(), Results: make([]Result, in.CountUpTo(MaxBundleCommands))}
+		for i := range o.Results {
+			o.Results[i] = readResult(in)
+		}
+		s.outcomes = append(s.outcomes, o)
+		s.bytes += sizeOf(o.Results)
+	}
+	return s
+}
+
+func (r Result) appendTo(b []byte) []byte { return wire.AppendBytes(append(b, byte(r.Code)), r.Data) }
+
+func readResult(in *wire.Reader) Result {
+	r := Result{Code: Code(in.Byte()), Data: slices.Clone(in.Bytes())}
+	if r.Code > IDsExhausted {
+		in.Fail()
+	}
+	return r
+}

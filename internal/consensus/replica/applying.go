@@ -1,0 +1,141 @@
+package replica
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/snapshot"
+)
+
+// applying feeds the state machine, one job at a time. Decisions stay with the
+// engine until their turn, so a slow machine builds no queue in memory.
+type applying struct {
+	state *apply.State // belongs to process.LaneState
+	busy  bool
+	// recovered is the slot that was known decided at boot.
+	recovered engine.Slot
+
+	// These are as of the last job's report.
+	version    version.Number
+	applied    engine.Slot
+	time       time.Duration
+	membership engine.Membership
+	sessions   []apply.Session
+	listing    uint64 // rises whenever either of those two changes
+	wake       time.Duration
+	waiting    bool
+}
+
+func (r *Replica) pollApplying() {
+	a := &r.applying
+	// A fetch may end just as the log reaches the same slot. Wary members must all
+	// count from there, whether or not they restore.
+	if !a.busy && a.applied == r.snapshots.newest.slot {
+		r.snapshots.logBytes = 0
+	}
+	switch {
+	case a.busy:
+	case a.applied < r.snapshots.newest.slot:
+		r.restore()
+	case r.snapshotIsDue():
+		r.freeze()
+	case a.applied < r.view.Decided && r.roomBeforeSnapshot() > 0:
+		r.applyDecided()
+	}
+}
+
+func (r *Replica) applyDecided() {
+	a := &r.applying
+	var decisions []engine.Decision
+	var seqs []engine.WriteSeq
+	size, most := int64(0), min(r.cfg.Limits.BatchBytes, r.roomBeforeSnapshot())
+	for slot := a.applied + 1; slot <= r.view.Decided && size < most; slot++ {
+		d := r.engine.Decision(slot)
+		decisions, seqs = append(decisions, d), append(seqs, d.Write)
+		size += r.writes.at(d.Write).size + engine.SlotOverhead
+	}
+	r.snapshots.logBytes += size
+
+	run := func(batches [][]byte) {
+		for _, batch := range batches {
+			r.settleAppeals(batch)
+		}
+		r.changeState(func(_ process.Disk, state *apply.State) error {
+			for i, d := range decisions {
+				state.Apply(d, batches[i])
+			}
+			return state.Flush()
+		})
+	}
+	a.busy = true
+	if batches, ok := r.writes.cached(seqs); ok {
+		run(batches)
+	} else if !r.load(seqs, run) {
+		panic("replica: a batch was released before it was applied")
+	}
+}
+
+// restore loads the newest snapshot, found at boot or fetched from a peer.
+func (r *Replica) restore() {
+	name := snapshotName(r.identity.id, r.snapshots.newest.slot)
+	r.applying.busy, r.snapshots.logBytes = true, 0
+	r.appeals.pending = nil // the snapshot may hold them
+	r.snapshots.restoring = r.snapshots.newest.slot
+	r.changeState(func(disk process.Disk, state *apply.State) error {
+		if _, err := snapshot.Read(disk, name, state.Restore); err != nil {
+			return fmt.Errorf("restoring %s: %w", name, err)
+		}
+		return nil
+	})
+}
+
+func (r *Replica) changeState(change func(process.Disk, *apply.State) error) {
+	state, doubting := r.applying.state, r.doubting()
+	session := r.proposals.session
+	r.run(process.LaneState, func(disk process.Disk) (completion, error) {
+		state.Await(session)
+		if err := change(disk, state); err != nil {
+			return nil, err
+		}
+		report := state.Report()
+		doubt := doubting(report.Membership)
+		return func() {
+			r.takeDoubt(doubt)
+			r.stateChanged(report)
+		}, nil
+	})
+}
+
+func (r *Replica) stateChanged(report apply.Report) {
+	a := &r.applying
+	old := a.membership
+	a.busy, a.applied, a.membership = false, report.Slot, report.Membership
+	a.time, a.wake, a.waiting = report.Time, report.Wake, report.Waiting
+	if !r.wary() { // wary members take their snapshots by the log alone
+		r.snapshots.logBytes += report.Excess
+	}
+	r.histories.recent = report.Recent
+	if report.Sessions != nil {
+		a.sessions = report.Sessions
+		a.listing++
+		r.observeSessions(report.Sessions)
+	}
+	if report.Version != a.version {
+		a.version = report.Version
+		r.versionApplied()
+	}
+	r.lookAtEngine()
+	r.publish() // first, so that an answered caller sees a status that covers it
+	for _, outcome := range report.Outcomes {
+		r.settle(outcome)
+	}
+	r.sendRelays(report.Relays)
+	r.releaseReads()
+	if a.membership.Since != old.Since {
+		r.membershipApplied()
+	}
+}

@@ -1,0 +1,50 @@
+package replica
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/synod/synod/internal/consensus/replica/apply"
+)
+
+func TestABundleThatIsSentAgainWaitsOnce(t *testing.T) {
+	r := New(Config{Limits: DefaultLimits()})
+	r.identity.id, r.view.Leader = 1, 1
+	for _, item := range []string{"first", "other", "first"} {
+		r.toLeader(1, []byte(item))
+	}
+	if batch := r.batching.cut(1 << 10); string(batch) != "firstother" {
+		t.Fatalf("the batch is %q", batch)
+	}
+}
+
+func TestUrgentAndOrdinaryItemsTakeTurns(t *testing.T) {
+	r := New(Config{Limits: DefaultLimits(), Urgent: func(cmd []byte) bool { return cmd[0] == 'u' }})
+	r.identity.id, r.view.Leader = 1, 1
+	seq := uint64(0)
+	send := func(kind byte, size int) []byte {
+		seq++
+		item := apply.Bundle{Seq: seq, Commands: []apply.Command{{Data: bytes.Repeat([]byte{kind}, size)}}}.Encode()
+		r.toLeader(1, item)
+		return item
+	}
+	expect := func(what string, items ...[]byte) {
+		t.Helper()
+		if batch := r.batching.cut(1 << 20); !bytes.Equal(batch, slices.Concat(items...)) {
+			t.Fatalf("the batch, of %d bytes, is not %s", len(batch), what)
+		}
+	}
+	full, largest := send('o', 1<<20), send('o', apply.MaxCommandSize)
+	expect("an urgent item and then a full one", send('u', apply.MaxUrgentSize), full)
+	expect("an urgent item alone", send('u', apply.MaxUrgentSize))
+	urgent, tooLarge := send('u', apply.MaxUrgentSize), send('u', apply.MaxUrgentSize+1)
+	expect("the item that was passed over", largest)
+	expect("an opening, ahead of what is too large to be urgent", urgent, sendOpening(r), tooLarge)
+}
+
+func sendOpening(r *Replica) []byte {
+	item := apply.Opening{Origin: 2}.Encode()
+	r.toLeader(2, item)
+	return item
+}

@@ -1,0 +1,176 @@
+package replica
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// A Change says what some members should become, and leaves the rest alone. A
+// Peer that is a member already may leave out its address. A newcomer that is
+// called by its address takes the name of whoever turns up there.
+type Change struct {
+	Voters   []Peer
+	Learners []Peer
+	// Candidates become learners, whom the leader promotes when it can.
+	Candidates []Peer
+	// Moves gives members new addresses.
+	Moves  []Peer
+	Remove []string
+}
+
+// placed returns the peers that the change gives a role.
+func (c Change) placed() []Peer { return slices.Concat(c.Voters, c.Learners, c.Candidates) }
+
+// named returns c with each newcomer that has since taken a name called by that.
+func (c Change) named(m engine.Membership) Change {
+	c.Remove = slices.Clone(c.Remove)
+	for i, name := range c.Remove {
+		c.Remove[i] = nameOf(Peer{Name: name}, m)
+	}
+	c.Moves = slices.Clone(c.Moves)
+	for i, p := range c.Moves {
+		c.Moves[i].Name = nameOf(Peer{Name: p.Name}, m)
+	}
+	for _, peers := range []*[]Peer{&c.Voters, &c.Learners, &c.Candidates} {
+		*peers = slices.Clone(*peers)
+		for i, p := range *peers {
+			(*peers)[i].Name = nameOf(p, m)
+		}
+	}
+	return c
+}
+
+// nameOf returns the name of the member that was added as p, or else p's own.
+func nameOf(p Peer, m engine.Membership) string {
+	for seat := range m.All() {
+		if seat.Alias != "" && seat.Alias == p.Name && (p.Addr == "" || p.Addr == seat.Addr) {
+			return seat.Name
+		}
+	}
+	return p.Name
+}
+
+// check returns why the change cannot be made to m, if it cannot.
+func (c Change) check(m engine.Membership) error {
+	names := slices.Clone(c.Remove)
+	for _, p := range c.Moves {
+		if _, listed := m.Named(p.Name); !listed || p.Addr == "" {
+			return fmt.Errorf("%w: to move %q, it must be a member, and be given an address", ErrInvalidChange, p.Name)
+		}
+		m = Change{Moves: []Peer{p}}.goal(m)
+	}
+	for _, p := range slices.Concat(c.Moves, c.placed()) {
+		names = append(names, p.Name)
+		if err := checkPeer(p, m); err != nil {
+			return fmt.Errorf("%w: %w", ErrInvalidChange, err)
+		}
+		m, _ = Change{Learners: []Peer{p}}.invite(m)
+	}
+	slices.Sort(names)
+	switch {
+	case len(slices.Compact(slices.Clone(names))) < len(names):
+		return fmt.Errorf("%w: it names a member twice", ErrInvalidChange)
+	case len(names) > engine.MaxMembers || len(m.Voters)+len(m.Learners) > engine.MaxMembers:
+		return fmt.Errorf("%w: a cluster has at most %d members", ErrInvalidChange, engine.MaxMembers)
+	case len(c.goal(m).Voters) == 0:
+		return fmt.Errorf("%w: it would leave no voter", ErrInvalidChange)
+	}
+	return nil
+}
+
+func checkPeer(p Peer, m engine.Membership) error {
+	seat, listed := m.Named(p.Name)
+	switch {
+	case p.Name == "" || len(p.Name) > engine.MaxNameLength || len(p.Addr) > engine.MaxNameLength:
+		return fmt.Errorf("a name takes 1 to %d bytes, and an address no more", engine.MaxNameLength)
+	case !listed && p.Addr == "":
+		return fmt.Errorf("%q is not a member, so it needs an address", p.Name)
+	case listed && p.Addr != "" && p.Addr != seat.Addr:
+		return fmt.Errorf("member %q is at %s; move it first, or give the newcomer another name", p.Name, seat.Addr)
+	}
+	for other := range m.All() {
+		if other.Addr == p.Addr && other.Name != p.Name {
+			return fmt.Errorf("%s is the address of member %q", p.Addr, other.Name)
+		}
+		if other.Alias == p.Name && !listed {
+			return fmt.Errorf("member %q was added as %s; give the newcomer a name", other.Name, p.Name)
+		}
+	}
+	return nil
+}
+
+// invite returns m with the newcomers as learners, and whether there were any.
+func (c Change) invite(m engine.Membership) (_ engine.Membership, invited bool) {
+	for _, p := range c.placed() {
+		if _, listed := m.Named(p.Name); listed {
+			continue
+		}
+		seat := engine.Member{Name: p.Name, Addr: p.Addr, Candidate: slices.Contains(c.Candidates, p)}
+		if p.Name == string(p.Addr) {
+			seat.Alias = p.Name
+		}
+		m.Learners, invited = withMember(m.Learners, seat), true
+	}
+	return m, invited
+}
+
+// goal returns m with the whole change made. Every Peer must be listed in m.
+func (c Change) goal(m engine.Membership) engine.Membership {
+	next := engine.Membership{Voters: m.Voters, Learners: m.Learners}
+	for _, name := range c.Remove {
+		next.Voters, next.Learners = without(next.Voters, name), without(next.Learners, name)
+	}
+	for _, p := range c.Voters {
+		if _, votes := (engine.Membership{Voters: m.Voters}).Named(p.Name); !votes {
+			seat, _ := m.Named(p.Name)
+			seat.Candidate = false
+			next.Voters, next.Learners = withMember(next.Voters, seat), without(next.Learners, p.Name)
+		}
+	}
+	for _, p := range c.Learners {
+		if _, learns := (engine.Membership{Learners: m.Learners}).Named(p.Name); !learns {
+			seat, _ := m.Named(p.Name)
+			next.Learners = withMember(next.Learners, seat)
+		}
+		next.Voters = without(next.Voters, p.Name)
+		next.Learners = amended(next.Learners, p.Name, func(seat *engine.Member) { seat.Candidate = false })
+	}
+	for _, p := range c.Candidates {
+		if _, votes := (engine.Membership{Voters: m.Voters}).Named(p.Name); !votes {
+			next.Learners = amended(next.Learners, p.Name, func(seat *engine.Member) { seat.Candidate = true })
+		}
+	}
+	for _, p := range c.Moves {
+		move := func(seat *engine.Member) { seat.Addr = p.Addr }
+		next.Voters, next.Learners = amended(next.Voters, p.Name, move), amended(next.Learners, p.Name, move)
+	}
+	return next
+}
+
+// amended returns a copy of the list in which the named member has been changed.
+func amended(members []engine.Member, name string, change func(*engine.Member)) []engine.Member {
+	members = slices.Clone(members)
+	for i := range members {
+		if members[i].Name == name {
+			change(&members[i])
+		}
+	}
+	return members
+}
+
+// step returns the next membership on the way from m: first the newcomers as
+// learners, and then everything else at once.
+func (c Change) step(m engine.Membership) engine.Membership {
+	if next, invited := c.invite(m); invited {
+		return next
+	}
+	return c.goal(m)
+}
+
+// madeIn reports whether nothing of the change is left to do in m.
+func (c Change) madeIn(m engine.Membership) bool {
+	next := c.step(m)
+	return !m.Joint() && slices.Equal(next.Voters, m.Voters) && slices.Equal(next.Learners, m.Learners)
+}

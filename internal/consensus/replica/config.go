@@ -1,0 +1,118 @@
+package replica
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/upgrade"
+)
+
+// A Peer is a member as an operator names it.
+type Peer struct {
+	Name string
+	Addr process.Address
+}
+
+// Config describes one member. Its maker has checked it.
+type Config struct {
+	Self Peer
+	// Dir is what messages call the data directory.
+	Dir string
+	// Peers are the founding members, or with Join, whom to ask for admission.
+	Peers []Peer
+	Join  bool
+	Token string
+	// ClientAddrs are published to the other members.
+	ClientAddrs []string
+
+	Machine    machine.StateMachine
+	Doubter    Doubter       // the same machine, if it is one
+	Urgent     apply.Urgency // the machine's, if it has urgent commands
+	EngineName string
+	NewEngine  func(engine.Config) engine.Engine
+	// Keyring is set for an engine that expects members to lie. Peers then lists
+	// every voter, and the frames of each peer must come with its name and key.
+	Keyring Keyring
+	// Observer makes the member follow without a vote. It implies Join.
+	Observer bool
+	// Writers is sorted, and names the only nodes that may propose, if any. See AllWriters.
+	Writers []string
+	// WritersUnsaid says that the operator has made no choice of them, so that the member
+	// must not found a cluster.
+	WritersUnsaid bool
+	// Speaks is the greatest version that the member understands. It is version.Latest,
+	// unless the simulator has it stand in for an older release.
+	Speaks version.Number
+	// Build names its release, for operators.
+	Build string
+	// HoldVersion keeps the cluster version from rising.
+	HoldVersion bool
+
+	// Rand must be seeded differently at each boot, and not be predictable from its outputs.
+	Rand *rand.Rand
+	// WallClock, if set, is compared with the peers' for Health, and dates the founding of a restored cluster.
+	WallClock func() time.Time
+
+	ElectionTimeout   time.Duration
+	HeartbeatInterval time.Duration
+	Limits            Limits
+}
+
+// Limits bounds every queue and file. Members need not agree on them.
+type Limits struct {
+	// Calls bounds the unanswered proposals, and separately the urgent ones and the reads.
+	Calls int
+	// ProposalBytes bounds the unanswered proposals, and separately the bundles
+	// that wait at the leader.
+	ProposalBytes int64
+	// BatchBytes bounds a bundle and a batch, unless it holds one command. Urgent
+	// items may add a quarter to a batch.
+	BatchBytes int64
+	// WindowBytes bounds the log in flight to one peer, and separately the bundles
+	// in flight to the leader.
+	WindowBytes int64
+	// CarryBytes is how much of a request earns a wary leader four more election
+	// timeouts to decide it. It is a batch at least.
+	CarryBytes int64
+	// CacheBytes bounds the durable batches that are kept in memory.
+	CacheBytes int64
+	// SegmentBytes is the size of a journal file.
+	SegmentBytes int64
+	// SnapshotBytes is the least log between snapshots. Half as much is kept
+	// behind one.
+	SnapshotBytes int64
+	// ChunkBytes is the piece in which a snapshot is sent.
+	ChunkBytes int64
+}
+
+// DefaultLimits returns the limits for real use.
+func DefaultLimits() Limits {
+	return Limits{
+		Calls:         1 << 16,
+		ProposalBytes: 64 << 20,
+		BatchBytes:    1 << 20,
+		WindowBytes:   4 << 20,
+		CarryBytes:    1 << 20,
+		CacheBytes:    4 << 20,
+		SegmentBytes:  8 << 20,
+		SnapshotBytes: 64 << 20,
+		ChunkBytes:    256 << 10,
+	}
+}
+
+// Release returns what the member tells the others that it runs.
+func (c *Config) Release() upgrade.Release {
+	return upgrade.Release{Build: c.Build, Speaks: c.Speaks, Holds: c.HoldVersion}
+}
+
+// pulse is how often a member pings the others.
+func (c *Config) pulse() time.Duration { return 2 * c.ElectionTimeout }
+
+// stallTimeout is how long a leader's disk may hang before it hands over: long
+// enough that a busy disk causes no election.
+func (c *Config) stallTimeout() time.Duration { return max(8*c.ElectionTimeout, time.Second) }

@@ -1,0 +1,122 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/lineage"
+)
+
+// When histories conflict, the side with a quorum goes on, and nothing says that it is
+// the better one. So a member on the other side keeps all that it has.
+//
+// No one node's word stops a member that has a quorum. It withdraws for good only before so many
+// voters that no quorum is left for it, or if voters may lie, before more than may.
+
+var errDisputed = fmt.Errorf("%w: its history conflicts with another node's, and no quorum says which goes on; "+
+	"bring back the voters that are down, and empty no data directory before it is saved", ErrQuarantined)
+
+func (r *Replica) conflictError() error {
+	return fmt.Errorf("its history conflicts with the other voters', and it may be the only member that has some acknowledged writes; "+
+		"stop it, move %s away and keep it, and start it again to refill; `synod snapshot recover --from DIR --save FILE` saves a store's data", r.cfg.Dir)
+}
+
+// weighConflicts follows a change in the outcome of the comparisons, or in who is about.
+func (r *Replica) weighConflicts() {
+	h := &r.histories
+	var names []string
+	disputed := false
+	for _, p := range h.peers.Conflicting() {
+		if r.isReported(p) {
+			names, disputed = append(names, p.Name), disputed || !p.Withdrawn
+		}
+	}
+	slices.Sort(names)
+	if names = slices.Compact(names); !slices.Equal(names, h.conflicting) {
+		h.conflicting, r.health.outdated = names, true
+	}
+	if disputed && !h.withdrawn && r.isOutvoted() {
+		r.withdraw()
+	}
+	r.dispute(disputed && !h.withdrawn && !r.wary() && !r.isBacked())
+}
+
+// anyVoters reports whether holds is true of the voters, or of those that are outgoing.
+// It is given their number, and that of the others among them that count.
+func (r *Replica) anyVoters(counts func(*lineage.Peer) bool, holds func(voters, counted int) bool) bool {
+	return slices.ContainsFunc([][]engine.Member{r.view.Membership.Voters, r.view.Membership.Outgoing}, func(voters []engine.Member) bool {
+		counted := 0
+		for _, v := range voters {
+			if !r.sameNode(v.ID, r.identity.id) && counts(r.peerHistory(v.ID)) {
+				counted++
+			}
+		}
+		return len(voters) > 0 && holds(len(voters), counted)
+	})
+}
+
+func (r *Replica) isOutvoted() bool {
+	dissents := func(p *lineage.Peer) bool { return p.Conflicts && !p.Withdrawn }
+	return r.anyVoters(dissents, func(voters, dissenters int) bool {
+		if r.wary() {
+			return dissenters > engine.Tolerated(voters)
+		}
+		return voters-dissenters < r.quorumOf(voters)
+	})
+}
+
+// isBacked reports whether this member's history is its leader's, or a quorum's.
+func (r *Replica) isBacked() bool {
+	peers := &r.histories.peers
+	if leader := r.view.Leader; leader != 0 && !r.leads() && peers.Agrees(r.now, r.peerHistory(leader)) {
+		return true
+	}
+	away := func(p *lineage.Peer) bool { return !peers.Agrees(r.now, p) }
+	return !r.anyVoters(away, func(voters, absent int) bool { return voters-absent < r.quorumOf(voters) })
+}
+
+// dispute keeps the member in quarantine for as long as no quorum has settled a conflict.
+func (r *Replica) dispute(open bool) {
+	switch q := &r.quarantine; {
+	case open && q.dispute == nil:
+		q.dispute = errDisputed
+		r.out.Log(slog.LevelError, errDisputed.Error())
+		r.refuseWaiting(errDisputed)
+	case !open && q.dispute != nil:
+		if q.dispute = nil; !r.histories.withdrawn {
+			r.out.Log(slog.LevelInfo, "this member's history is in dispute no longer")
+		}
+	}
+}
+
+// withdraw takes the member out of its cluster. An empty file keeps that for later boots.
+// The first release would pass over that file and serve, so it is shut out.
+func (r *Replica) withdraw() {
+	r.leaveMark(conflictName(r.identity.id))
+	r.markVersion(version.V2)
+	r.condemnConflicting()
+}
+
+func (r *Replica) condemnConflicting() {
+	r.histories.withdrawn, r.histories.askAt = true, r.now
+	r.wakeAt(r.now)
+	r.condemn(r.conflictError())
+}
+
+// errEvidence halts a member that would otherwise refill, and then remove its old files.
+var errEvidence = errors.New("it is kept as it is, since its history conflicts with the other voters'; move it away, and start the member again")
+
+// leaveMark makes an empty file, durably.
+func (r *Replica) leaveMark(name string) {
+	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+		if err := withFile(disk.Create, name, process.File.Sync); err != nil {
+			return nil, err
+		}
+		return nil, disk.SyncDir()
+	})
+}

@@ -1,0 +1,132 @@
+package replica
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/lineage"
+	"github.com/synod/synod/internal/consensus/replica/upgrade"
+	"github.com/synod/synod/internal/sim/simdisk"
+	"github.com/synod/synod/internal/testing/golden"
+	"github.com/synod/synod/internal/testing/testkit"
+)
+
+var (
+	fixedMembership = engine.Membership{
+		Since: 3, Voters: []engine.Member{{ID: 0x0102030405060708, Name: "a", Addr: "a:1"}},
+		Outgoing: []engine.Member{{ID: 2, Name: "b", Addr: "b:2"}},
+		Learners: []engine.Member{{ID: 4, Name: "c", Addr: "c:3", Alias: "d", Candidate: true}},
+	}
+	fixedCharter = charter{
+		token: 5, seed: "seed", founders: fixedMembership.Voters, keys: [][]byte{[]byte("key")}, writers: []string{"a", "w"}, snapshotBytes: 1 << 20,
+	}
+	fixedIdentity = identity{name: "a", engine: "raft", id: 0x0102030405060708, mustJoin: true, charter: fixedCharter, known: fixedMembership}
+)
+
+func encodeFrames(frames map[string]frame) golden.Set {
+	set := golden.Set{}
+	for name, f := range frames {
+		set[name] = slices.Concat(encodeFrame(envelope{cluster: 1, from: 2, to: 3}, f)...)
+	}
+	return set
+}
+
+func TestFramesMatchTheirSamples(t *testing.T) {
+	peers := func(name string) []Peer { return []Peer{{Name: name, Addr: "host:1"}} }
+	set := encodeFrames(map[string]frame{
+		"engine":        enginePacket{head: []byte("head"), batches: [][]byte{[]byte("batch"), nil}},
+		"forward":       forward{item: []byte("item")},
+		"knock":         knock{name: "a", token: 4, foundingKey: 5, founder: 6, version: 7, empty: true},
+		"welcome":       welcome{charter: fixedCharter, decided: fixedMembership, version: 4},
+		"chunk-request": chunkRequest{slot: 300, offset: 4, length: 5},
+		"chunk":         chunk{slot: 300, size: 9, offset: 4, data: []byte("data")},
+		"bad-snapshot":  badSnapshot{slot: 300},
+		"change-request": changeRequest{version: 4, change: Change{
+			Voters: peers("v"), Learners: peers("l"), Candidates: peers("c"), Moves: peers("m"), Remove: []string{"r"},
+		}},
+		"handover-request": handoverRequest{epoch: 4, to: 5},
+		"ping":             ping{number: 4},
+		"pong":             pong{number: 4, epoch: 5, applied: 300, stalled: true, wall: 6},
+	})
+	n := notary{cluster: fixedCharter.clusterID()}
+	set["a request, as signed"], set["a vote, as signed"] = n.signedRequest([]byte("item")), n.signed(signsVote, []byte("vote"))
+	set["ids"] = fmt.Appendf(nil, "cluster %x, member %x, tag %x", n.cluster, MemberID(n.cluster, "a"), engine.TagOf("a"))
+	golden.Check(t, "member-frames", 1, set)
+
+	later := laterFrames()
+	for _, kind := range frameKinds {
+		if kind != "" && set[kind] == nil && later[kind] == nil {
+			t.Errorf("the frame %q has no sample; add one to laterFrames", kind)
+		}
+	}
+	later["a consent, as signed"] = n.signedConsent(version.V2)
+	golden.Check(t, "member-frames", 2, later)
+}
+
+// laterFrames has those that came with cluster version 2.
+func laterFrames() golden.Set {
+	return encodeFrames(map[string]frame{
+		"comparison": comparison{boot: 1, askedAt: 2, claim: fixedClaim(), withdrawn: true, conflict: true},
+		"announce": announce{upgrade.Announcement{
+			Release: upgrade.Release{Build: "build", Speaks: 3, Holds: true}, Consent: 2, Signature: engine.Signature{1},
+		}},
+		"relay": relay{apply.Relay{Origin: 4, Session: 300, Outcome: apply.Outcome{
+			Seq: 5, Results: []apply.Result{{Data: []byte("result")}, {Code: apply.IDReused}},
+		}}},
+	})
+}
+
+// fixedLog has two decided slots, and one more.
+type fixedLog struct{}
+
+func (fixedLog) Status() engine.Status { return engine.Status{Decided: 2} }
+
+func (fixedLog) Decision(slot engine.Slot) engine.Decision {
+	return engine.Decision{Position: engine.Position{Slot: slot, Time: time.Duration(slot), Mark: [32]byte{1: 4}}, Reign: 4}
+}
+
+func (l fixedLog) Pending(slot engine.Slot) (engine.Decision, bool) {
+	return l.Decision(slot), slot == 3
+}
+
+func fixedClaim() lineage.Claim {
+	var applied lineage.Lineage
+	applied.Touch(5, 2)
+	return lineage.NewHistory(fixedLog{}, engine.Checkpoint{}).Claim(applied.Recent())
+}
+
+func savedIdentity(t *testing.T, i identity) golden.Set {
+	disk := simdisk.New(rand.New(rand.NewPCG(1, 1)))
+	testkit.Must(t, i.save(disk))
+	return golden.Set{identityName: disk.Contents(identityName)}
+}
+
+func TestTheIdentityMatchesItsSamples(t *testing.T) {
+	golden.Check(t, "identity", 1, savedIdentity(t, fixedIdentity))
+	raised := fixedIdentity
+	raised.version, raised.cluster = version.V2, 6
+	golden.Check(t, "identity", identityVersion, savedIdentity(t, raised))
+}
+
+func TestFileNamesMatchTheirSamples(t *testing.T) {
+	golden.Check(t, "file-names", 1, golden.Set{
+		"snapshot": []byte(snapshotName(0xabc, 300)), "archive": []byte(archiveName(0xabc)), "seed": []byte(seedName),
+	})
+}
+
+func TestTheSeedMatchesItsSamples(t *testing.T) {
+	s := Seed{Time: time.Second, Name: "a", Engine: "raft", Token: "token", Peers: []Peer{{Name: "b", Addr: "b:2"}}}
+	golden.Check(t, "seed", 1, golden.Set{"meta": s.encode()})
+
+	s.Requests, s.Restored = []byte("requests"), time.Unix(1_800_000_000, 0)
+	disk := simdisk.New(rand.New(rand.NewPCG(1, 1)))
+	testkit.Must(t, Sow(disk, s, strings.NewReader("state")))
+	golden.Check(t, "seed", seedVersion, golden.Set{seedName: disk.Contents(seedName)})
+}

@@ -1,0 +1,197 @@
+package replica
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// founding is what a blank member knows of the others that it is listed with.
+//
+// The first by name writes the charter, once every other has knocked while blank
+// and named its incarnation, which proves the knock fresh. While one founder has
+// its data, the others thus cannot found a second cluster. If all were wiped,
+// only the members that have joined since can tell them, so they listen first.
+type founding struct {
+	key      uint64          // a hash of the token and the list; zero if joining
+	founders []engine.Member // by name; an id is zero until that member is heard
+	vouches  []vouch         // by name, if the member is wary
+	seed     *seedFile       // nil unless the directory was restored
+	foundAt  process.Time    // when the listening is over
+	reportAt process.Time
+	giveUpAt process.Time // unless zero, when to stop for want of writers
+	warned   bool
+}
+
+// listeningTime is how long a running cluster may take to reach a member that is
+// back. If that member led, the others are silent until their election timers
+// run out, and then they have to connect.
+func (c *Config) listeningTime() time.Duration { return 2*c.ElectionTimeout + 500*time.Millisecond }
+
+var errOtherFounders = errors.New("it was started with another list of founding members, or another token, writers, snapshot interval " +
+	"or ledger's authors; or the two were not restored from the same backup in the same way; start the one that is wrong again, as the others were")
+
+func (r *Replica) token() uint64 { return hashOf([]byte(r.cfg.Token)) }
+
+func (r *Replica) startFounding() {
+	f := &r.founding
+	f.reportAt = r.now.Add(4 * r.cfg.ElectionTimeout)
+	if r.cfg.Join || r.identity.mustJoin {
+		return
+	}
+	if r.cfg.WritersUnsaid {
+		r.askInsteadOfFounding()
+		return
+	}
+	f.founders = r.listedFounders()
+	terms := r.draftCharter()
+	terms.keys = nil
+	f.key = terms.clusterID()
+	r.hearFounder(r.identity.name, r.identity.id)
+}
+
+// draftCharter returns the charter as far as this founder has heard the others.
+func (r *Replica) draftCharter() charter {
+	c := charter{token: r.token(), founders: slices.Clone(r.founding.founders)}
+	if s := r.founding.seed; s != nil {
+		c.seed = s.digest
+	}
+	if r.wary() {
+		r.vouchOf(r.identity.name).key = r.cfg.Keyring.Key()
+		for _, v := range r.founding.vouches {
+			c.keys = append(c.keys, v.key)
+		}
+		c.writers, c.snapshotBytes = r.cfg.charterWriters(), r.cfg.Limits.SnapshotBytes
+	}
+	return c
+}
+
+func (r *Replica) listedFounders() []engine.Member {
+	var founders []engine.Member
+	for _, p := range r.cfg.Peers {
+		founders = append(founders, engine.Member{Name: p.Name, Addr: p.Addr})
+	}
+	slices.SortFunc(founders, byName)
+	return founders
+}
+
+func byName(a, b engine.Member) int { return cmp.Compare(a.Name, b.Name) }
+
+// knockedWhileBlank handles a knock that one blank member gets from another.
+func (r *Replica) knockedWhileBlank(m knock, e envelope) error {
+	f := &r.founding
+	switch {
+	case f.key == 0 || m.name == r.identity.name:
+	case m.foundingKey == 0:
+		r.hearFounder(m.name, 0) // it is joining
+	case m.foundingKey != f.key:
+		return errOtherFounders
+	case f.founders[0].Name != r.identity.name || m.founder == r.identity.id:
+		r.hearFounder(m.name, e.from)
+		if v := r.vouchOf(m.name); v != nil {
+			v.key = e.key
+		}
+	default:
+		r.sendTo(e.addr, e.from, r.knock()) // tell it whom to name
+	}
+	return nil
+}
+
+// heardCluster handles any frame that a blank member gets from a running cluster.
+// The member knocks there, and is welcomed if it is listed.
+func (r *Replica) heardCluster(e envelope) {
+	f := &r.founding
+	if f.giveUpAt = 0; f.key == 0 { // it is not blank, or is joining anyway
+		return
+	}
+	i := slices.IndexFunc(f.founders, func(m engine.Member) bool { return m.Addr == e.addr })
+	if i < 0 && f.seed != nil {
+		return // a survivor of the old cluster must not hold up its successor
+	}
+	f.foundAt = r.now.Add(r.cfg.listeningTime())
+	if i >= 0 {
+		if f.founders[i].Name != r.identity.name {
+			f.founders[i].ID = 0 // it is blank no longer
+		}
+		return
+	}
+	// A knock goes to every address that its sender has known. Any other frame is
+	// for a member, which settles the matter even if nothing more gets through.
+	if e.to != 0 {
+		f.key, f.founders = 0, nil
+		r.out.Log(slog.LevelInfo, "a running cluster has a member at this address; joining it, and founding none", "from", string(e.addr))
+	} else if !f.warned {
+		f.warned = true
+		r.out.Log(slog.LevelInfo, "a running cluster is calling at this address; founding none while it does", "from", string(e.addr))
+	}
+}
+
+// hearFounder starts the listening anew, as this founder has to listen too.
+func (r *Replica) hearFounder(name string, id engine.NodeID) {
+	f := &r.founding
+	if i := slices.IndexFunc(f.founders, func(m engine.Member) bool { return m.Name == name }); i >= 0 && f.founders[i].ID != id {
+		f.founders[i].ID, f.foundAt = id, r.now.Add(r.cfg.listeningTime())
+		r.admission.knockAt = r.now
+	}
+}
+
+func (r *Replica) pollFounding() {
+	r.pollGivingUp()
+	f := &r.founding
+	if f.key != 0 && f.founders[0].Name == r.identity.name && len(f.missing()) == 0 && r.due(f.foundAt) {
+		c := r.draftCharter()
+		c.seed = f.seed.sealed(&r.cfg)
+		r.adopt(c, c.membership())
+	}
+}
+
+// missing returns the names of the founders that have not shown up.
+func (f *founding) missing() []string {
+	var names []string
+	for _, m := range f.founders {
+		if m.ID == 0 {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+// adopt makes a blank member part of a cluster. It votes from the start only if
+// the charter holds its incarnation.
+func (r *Replica) adopt(c charter, known engine.Membership) {
+	next, seed := r.identity, r.founding.seed
+	next.charter, next.known, next.cluster = c, known, c.clusterID()
+	r.founding = founding{}
+	if seed == nil {
+		r.become(next)
+		return
+	}
+	r.phase = booting
+	sm := r.cfg.Machine
+	r.run(process.LaneBulk, func(disk process.Disk) (completion, error) {
+		return func() { r.become(next) }, seed.plant(disk, next.id, c, sm)
+	})
+}
+
+// reportWaiting tells the operator, now and then, why the member is still blank.
+func (r *Replica) reportWaiting() {
+	f := &r.founding
+	if r.now < f.reportAt {
+		return
+	}
+	f.reportAt = r.now.Add(40 * r.cfg.ElectionTimeout)
+	if names := f.missing(); len(names) > 0 {
+		r.out.Log(slog.LevelInfo, "waiting for every founding member to show up", "missing", strings.Join(names, ","),
+			"hint", "if they are running, check that all were given the same members and token (and for a ledger, authors), and restored from the same backup or from none")
+	} else if r.cfg.Observer {
+		r.out.Log(slog.LevelInfo, "waiting for the voters to answer", "voters", strings.Join(r.voterNames(), ","))
+	} else if f.key == 0 {
+		r.out.Log(slog.LevelInfo, "waiting for a cluster that lists this member", "name", r.identity.name, "addr", string(r.cfg.Self.Addr))
+	}
+}

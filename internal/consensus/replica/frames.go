@@ -1,0 +1,272 @@
+package replica
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/upgrade"
+)
+
+// A frame is encoded as
+//
+//	cluster(8) from(8) to(8) kind fields... payload
+//
+// The payload is whatever is large. It is sent from where it lies, uncopied.
+// Each kind's handler is in the file of its sub-protocol.
+type frame interface {
+	encode(b []byte) (fields []byte, payload [][]byte)
+	handle(r *Replica, e envelope) error
+}
+
+// A laterFrame is one that the first release does not know. It names the version that
+// does, and reaches only the peers that speak it.
+type laterFrame interface{ since() version.Number }
+
+const (
+	kindEnginePacket byte = iota + 1
+	kindForward
+	kindKnock
+	kindWelcome
+	kindChunkRequest
+	kindChunk
+	kindBadSnapshot
+	kindChangeRequest
+	kindHandoverRequest
+	kindPing
+	kindPong
+	kindAnnounce
+	kindRelay
+	kindComparison
+)
+
+// maxPacketBatches bounds the batches of one packet, most of which may be empty.
+const maxPacketBatches = 1 << 13
+
+// Limits of what a peer may send or ask for, in bytes.
+const (
+	maxBatch      = apply.MaxCommandSize + apply.MaxCredential + 1<<10
+	maxEngineHead = 2 << 20
+	maxChunk      = 1 << 20
+)
+
+type (
+	enginePacket struct {
+		head    []byte
+		batches [][]byte
+		urgent  bool // for the sender's world; it is not encoded
+	}
+	// forward carries a bundle or an opening to the leader.
+	forward struct {
+		item   []byte
+		urgent bool // as above
+	}
+
+	knock struct {
+		name string
+		// These three are set only by a blank member that is not joining.
+		token       uint64
+		foundingKey uint64
+		founder     engine.NodeID
+		version     uint64 // see admission.version
+		empty       bool   // the sender has neither a vote nor any log
+	}
+	welcome struct {
+		charter charter
+		decided engine.Membership // the latest that the sender knows
+		version uint64            // zero unless the sender leads
+	}
+
+	// chunkRequest asks for part of a snapshot. If the peer has none of that
+	// slot, it sends the start of its newest.
+	chunkRequest struct {
+		slot           engine.Slot
+		offset, length int64
+	}
+	chunk struct {
+		slot         engine.Slot
+		size, offset int64
+		data         []byte
+	}
+	badSnapshot struct{ slot engine.Slot }
+
+	changeRequest struct {
+		version engine.Slot
+		change  Change
+	}
+	handoverRequest struct {
+		epoch uint64
+		to    engine.NodeID
+	}
+
+	ping struct{ number uint64 }
+	pong struct {
+		number  uint64
+		epoch   uint64
+		applied engine.Slot
+		stalled bool   // the sender's disk has hung
+		wall    uint64 // its clock, in Unix nanoseconds; zero if it has none
+	}
+)
+
+func encodeFrame(e envelope, f frame) [][]byte {
+	fields, payload := f.encode(wire.AppendWord(wire.AppendWord(wire.AppendWord(make([]byte, 0, 64), e.cluster), e.from), e.to))
+	return append(append(make([][]byte, 0, 1+len(payload)), fields), payload...)
+}
+
+func (m enginePacket) encode(b []byte) ([]byte, [][]byte) {
+	b = wire.AppendCount(wire.AppendBytes(append(b, kindEnginePacket), m.head), len(m.batches))
+	for _, batch := range m.batches {
+		b = wire.AppendCount(b, len(batch))
+	}
+	return b, m.batches
+}
+
+func (m forward) encode(b []byte) ([]byte, [][]byte) { return append(b, kindForward), [][]byte{m.item} }
+
+func (m knock) encode(b []byte) ([]byte, [][]byte) {
+	b = wire.AppendWord(wire.AppendWord(wire.AppendBytes(append(b, kindKnock), m.name), m.token), m.foundingKey)
+	return wire.AppendBool(wire.AppendUint(wire.AppendWord(b, m.founder), m.version), m.empty), nil
+}
+
+func (m welcome) encode(b []byte) ([]byte, [][]byte) {
+	return wire.AppendUint(m.decided.AppendTo(m.charter.appendTo(append(b, kindWelcome))), m.version), nil
+}
+
+func (m chunkRequest) encode(b []byte) ([]byte, [][]byte) {
+	return wire.AppendInt(wire.AppendInt(wire.AppendUint(append(b, kindChunkRequest), m.slot), m.offset), m.length), nil
+}
+
+func (m chunk) encode(b []byte) ([]byte, [][]byte) {
+	return wire.AppendInt(wire.AppendInt(wire.AppendUint(append(b, kindChunk), m.slot), m.size), m.offset), [][]byte{m.data}
+}
+
+func (m badSnapshot) encode(b []byte) ([]byte, [][]byte) {
+	return wire.AppendUint(append(b, kindBadSnapshot), m.slot), nil
+}
+
+func (m changeRequest) encode(b []byte) ([]byte, [][]byte) {
+	b = wire.AppendUint(append(b, kindChangeRequest), m.version)
+	for _, peers := range [][]Peer{m.change.Voters, m.change.Learners, m.change.Candidates, m.change.Moves} {
+		b = wire.AppendCount(b, len(peers))
+		for _, p := range peers {
+			b = wire.AppendBytes(wire.AppendBytes(b, p.Name), p.Addr)
+		}
+	}
+	b = wire.AppendCount(b, len(m.change.Remove))
+	for _, name := range m.change.Remove {
+		b = wire.AppendBytes(b, name)
+	}
+	return b, nil
+}
+
+func (m handoverRequest) encode(b []byte) ([]byte, [][]byte) {
+	return wire.AppendWord(wire.AppendUint(append(b, kindHandoverRequest), m.epoch), m.to), nil
+}
+
+func (m ping) encode(b []byte) ([]byte, [][]byte) {
+	return wire.AppendUint(append(b, kindPing), m.number), nil
+}
+
+func (m pong) encode(b []byte) ([]byte, [][]byte) {
+	b = wire.AppendUint(wire.AppendUint(wire.AppendUint(append(b, kindPong), m.number), m.epoch), m.applied)
+	return wire.AppendWord(wire.AppendBool(b, m.stalled), m.wall), nil
+}
+
+func decodeFrame(b []byte) (envelope, frame, error) {
+	in := wire.NewReader(b)
+	e := envelope{cluster: in.Word(), from: engine.NodeID(in.Word()), to: engine.NodeID(in.Word())}
+	f := readFrame(in)
+	if in.Finish() != nil || e.from == 0 {
+		return e, nil, fmt.Errorf("it sent a frame with a %w", wire.ErrMalformed)
+	}
+	return e, f, nil
+}
+
+func readFrame(in *wire.Reader) frame {
+	switch in.Byte() {
+	case kindEnginePacket:
+		return readEnginePacket(in)
+	case kindForward:
+		return forward{item: readPayload(in, maxBatch)}
+	case kindKnock:
+		return knock{name: in.Text(), token: in.Word(), foundingKey: in.Word(), founder: engine.NodeID(in.Word()), version: in.Uint(), empty: in.Bool()}
+	case kindWelcome:
+		return welcome{charter: readCharter(in), decided: engine.ReadMembership(in), version: in.Uint()}
+	case kindChunkRequest:
+		return chunkRequest{slot: engine.Slot(in.Uint()), offset: readInt(in, 0, math.MaxInt64/2), length: readInt(in, 1, maxChunk)}
+	case kindChunk:
+		m := chunk{slot: engine.Slot(in.Uint()), size: readInt(in, 1, math.MaxInt64/2)}
+		m.offset = readInt(in, 0, m.size-1)
+		m.data = readPayload(in, min(maxChunk, m.size-m.offset))
+		return m
+	case kindBadSnapshot:
+		return badSnapshot{slot: engine.Slot(in.Uint())}
+	case kindChangeRequest:
+		return readChangeRequest(in)
+	case kindHandoverRequest:
+		return handoverRequest{epoch: in.Uint(), to: engine.NodeID(in.Word())}
+	case kindAnnounce:
+		return announce{upgrade.ReadAnnouncement(in)}
+	case kindRelay:
+		return relay{apply.ReadRelay(in)}
+	case kindComparison:
+		return readComparison(in)
+	case kindPing:
+		return ping{number: in.Uint()}
+	case kindPong:
+		return pong{number: in.Uint(), epoch: in.Uint(), applied: engine.Slot(in.Uint()), stalled: in.Bool(), wall: in.Word()}
+	}
+	in.Fail()
+	return nil
+}
+
+func readInt(in *wire.Reader, least, most int64) int64 {
+	v := in.Int()
+	if v < least || v > most {
+		in.Fail()
+	}
+	return v
+}
+
+func readPayload(in *wire.Reader, most int64) []byte {
+	if in.Len() == 0 || int64(in.Len()) > most {
+		in.Fail()
+	}
+	return in.Take(in.Len())
+}
+
+func readEnginePacket(in *wire.Reader) enginePacket {
+	m := enginePacket{head: in.Bytes()}
+	sizes := make([]int, in.CountUpTo(maxPacketBatches))
+	for i := range sizes {
+		if sizes[i] = in.Count(1); sizes[i] > maxBatch {
+			in.Fail()
+		}
+	}
+	if len(m.head) > maxEngineHead {
+		in.Fail()
+	}
+	m.batches = make([][]byte, len(sizes))
+	for i, size := range sizes {
+		m.batches[i] = in.Take(size)
+	}
+	return m
+}
+
+func readChangeRequest(in *wire.Reader) changeRequest {
+	m := changeRequest{version: engine.Slot(in.Uint())}
+	for _, peers := range []*[]Peer{&m.change.Voters, &m.change.Learners, &m.change.Candidates, &m.change.Moves} {
+		for range in.CountUpTo(engine.MaxMembers) {
+			*peers = append(*peers, Peer{Name: in.Text(), Addr: process.Address(in.Text())})
+		}
+	}
+	for range in.CountUpTo(engine.MaxMembers) {
+		m.change.Remove = append(m.change.Remove, in.Text())
+	}
+	return m
+}

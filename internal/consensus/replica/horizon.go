@@ -1,0 +1,125 @@
+package replica
+
+import (
+	"slices"
+	"time"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+const (
+	// MaxUnserved is how far log time may run ahead of the last batch that was applied.
+	// It exceeds a tick, so that a cluster which keeps up loses no time.
+	MaxUnserved = 3 * engine.TickInterval / 2
+	// MaxGrace bounds the wait for the other members after a restart, and reconnectTime
+	// is the wait for their clients.
+	MaxGrace      = 10 * time.Second
+	reconnectTime = 2 * time.Second
+)
+
+// A horizon keeps time in which nobody could be answered out of log time. It does not
+// ask why: a replay, a long command, a hung disk and a lost quorum all look the same,
+// since in each the leader's stamps are not applied.
+//
+// Members that restart together recover at different moments, and then their clients
+// must come back. So a grace follows the first recovery, and lasts as long at most.
+type horizon struct {
+	// served is the last slot that this member has applied, or enough others to answer for it.
+	served     engine.Slot
+	servedTime time.Duration
+
+	bootedAt process.Time
+	back     bool // served has reached the end of the log that was found at boot
+	// Until graceEnd, log time stops at graceLimit.
+	graceEnd   process.Time
+	graceLimit time.Duration
+}
+
+// serve notes a slot from which callers can be answered.
+func (h *horizon) serve(slot engine.Slot, logTime time.Duration) {
+	if slot > h.served {
+		h.served, h.servedTime = slot, logTime
+	}
+}
+
+// comeBack begins the grace. Like an election, a restart counts for one tick, so
+// repeated restarts cannot keep a lease alive.
+func (h *horizon) comeBack(now process.Time, needsGrace bool) {
+	if h.back = true; needsGrace {
+		h.graceEnd, h.graceLimit = now.Add(min(now.Sub(h.bootedAt), MaxGrace)), h.servedTime+engine.TickInterval
+	}
+}
+
+// holds reports whether log time is held for a restart.
+func (h *horizon) holds(now process.Time) bool { return !h.back || now < h.graceEnd }
+
+// limit returns the log time at which the clock must stand still.
+func (h *horizon) limit(now process.Time) time.Duration {
+	switch {
+	case !h.back:
+		return h.servedTime
+	case now < h.graceEnd:
+		return h.graceLimit
+	}
+	return h.servedTime + MaxUnserved
+}
+
+// pollHorizon tells the engine how far log time may run. It precedes every stamp.
+func (r *Replica) pollHorizon() {
+	h, a := &r.horizon, &r.applying
+	h.serve(a.applied, a.time)
+	if !h.back && h.served >= a.recovered {
+		h.comeBack(r.now, a.recovered > 0 && (a.waiting || a.applied < a.recovered))
+	}
+	if h.back && !r.due(h.graceEnd) && a.applied >= a.recovered && r.peersHaveApplied(a.recovered) {
+		h.graceEnd = min(h.graceEnd, r.now.Add(reconnectTime))
+		r.wakeAt(h.graceEnd)
+	}
+	limit := h.limit(r.now)
+	// With no wake-up to wait for there are no ticks, and any gap between batches was served.
+	if last, _ := r.view.Clock.Last(); !a.waiting && a.applied >= max(r.view.Decided, r.batching.lastSlot) && a.time >= last {
+		limit = engine.NoHorizon
+	}
+	r.engine.LimitTime(r.now, limit)
+	r.lookAtEngine()
+}
+
+func (r *Replica) peersHaveApplied(slot engine.Slot) bool {
+	return !slices.ContainsFunc(r.health.peers, func(p *watchedPeer) bool { return p.seat.ID != 0 && p.applied < slot })
+}
+
+// notePeersProgress lets log time go by the other voters while this member's machine
+// is behind theirs, so that one slow machine does not keep every lease alive.
+func (r *Replica) notePeersProgress() {
+	var slots []engine.Slot
+	for _, p := range r.health.peers {
+		if r.view.Membership.IsVoter(p.seat.ID) {
+			slots = append(slots, p.applied)
+		}
+	}
+	if slices.Sort(slots); len(slots) < r.witnesses() {
+		return
+	}
+	slot := min(slots[len(slots)-r.witnesses()], r.view.Decided)
+	if slot > max(r.horizon.served, r.snapshots.newest.slot) {
+		r.horizon.serve(slot, r.engine.Decision(slot).Time)
+	}
+}
+
+// witnesses returns how many voters must say the same for it to be true.
+func (r *Replica) witnesses() int {
+	if r.wary() {
+		return engine.Tolerated(len(r.identity.charter.founders)) + 1
+	}
+	return 1
+}
+
+// tickIsDue reports whether the leader should stamp a batch only to move log time.
+func (r *Replica) tickIsDue() bool {
+	a := &r.applying
+	if r.horizon.served > a.applied { // what the others' machines wait for is not known
+		return r.due(r.view.Clock.NextTick(engine.NoHorizon))
+	}
+	return a.waiting && r.due(r.view.Clock.NextTick(a.wake))
+}

@@ -1,0 +1,151 @@
+package lineage
+
+import (
+	"slices"
+
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// maxUndecided bounds the undecided slots that a claim names. The first are those that
+// may have been acknowledged.
+const maxUndecided = 16
+
+// A Claim is what a member says of its history.
+//
+//	claim   slot sum(8) run count session... count (slot reign sum(8))...
+type Claim struct {
+	// Slot is the last that it knows to be decided.
+	Slot      engine.Slot
+	sum       uint64
+	run       run // that holds the slot, if it is known
+	sessions  []session
+	undecided []value
+}
+
+// A value is what a member holds for a slot.
+type value struct {
+	slot       engine.Slot
+	reign, sum uint64
+}
+
+func valueOf(d engine.Decision) value { return value{d.Slot, d.Reign, fingerprint(d.Position)} }
+
+// AppendTo appends the encoding of c.
+func (c Claim) AppendTo(b []byte) []byte {
+	b = c.run.appendTo(wire.AppendWord(wire.AppendUint(b, c.Slot), c.sum))
+	b = wire.AppendCount(appendSessions(b, c.sessions), len(c.undecided))
+	for _, v := range c.undecided {
+		b = wire.AppendWord(wire.AppendUint(wire.AppendUint(b, v.slot), v.reign), v.sum)
+	}
+	return b
+}
+
+// ReadClaim decodes what AppendTo wrote.
+func ReadClaim(in *wire.Reader) Claim {
+	c := Claim{Slot: engine.Slot(in.Uint()), sum: in.Word(), run: readRun(in), sessions: readSessions(in, len(Recent{}))}
+	for range in.CountUpTo(maxUndecided) {
+		c.undecided = append(c.undecided, value{slot: engine.Slot(in.Uint()), reign: in.Uint(), sum: in.Word()})
+	}
+	return c
+}
+
+// A Log is the part of an [engine.Engine] that a History reads.
+type Log interface {
+	Status() engine.Status
+	Decision(engine.Slot) engine.Decision
+	Pending(engine.Slot) (engine.Decision, bool)
+}
+
+// A History is one member's: its newest snapshot, and the log after that. It needs
+// nothing of the state machine, so a member compares while it is still restoring.
+type History struct {
+	log      Log
+	snapshot engine.Position
+	behind   Lineage // the snapshot's
+	// run holds the slot tip, up to which the log has been followed.
+	run run
+	tip engine.Position
+}
+
+// NewHistory returns the history that goes on from a snapshot, which was checked when it
+// was read. Each later snapshot needs a new one.
+func NewHistory(log Log, snapshot engine.Checkpoint) *History {
+	behind, err := Decode(snapshot.Lineage)
+	if err != nil {
+		panic("lineage: a snapshot was not checked")
+	}
+	h := &History{log: log, snapshot: snapshot.Position, behind: behind, run: behind.lastRun(), tip: snapshot.Position}
+	h.Follow()
+	return h
+}
+
+// Follow takes in the slots that have been decided, and reports whether a reign began in them.
+func (h *History) Follow() (newReign bool) {
+	for decided := h.log.Status().Decided; h.tip.Slot < decided; {
+		d := h.log.Decision(h.tip.Slot + 1)
+		h.tip, newReign = d.Position, h.run.extend(d) || newReign
+	}
+	return newReign
+}
+
+// Tip returns the last slot that has been followed.
+func (h *History) Tip() engine.Slot { return h.tip.Slot }
+
+// Holds reports whether a value that was pending is known to be the one that was decided.
+func (h *History) Holds(pending engine.Decision) bool {
+	if pending.Slot > h.snapshot.Slot {
+		d := h.log.Decision(pending.Slot)
+		return d.Write == pending.Write || d.Reign == pending.Reign
+	}
+	r, known := h.behind.runAt(pending.Slot)
+	return known && r.reign == pending.Reign
+}
+
+// Claim sums up the history as far as it has been followed. recent is from the applied state.
+func (h *History) Claim(recent Recent) Claim {
+	c := Claim{Slot: h.tip.Slot, sum: fingerprint(h.tip), run: h.run}
+	c.sessions = slices.DeleteFunc(recent[:], func(s session) bool { return s.last == 0 })
+	for slot := c.Slot + 1; slot <= c.Slot+maxUndecided; slot++ {
+		if v, held := h.valueAt(slot); held && v.reign != 0 {
+			c.undecided = append(c.undecided, v)
+		}
+	}
+	return c
+}
+
+// Contradicts reports whether a claim cannot be of this history. It says nothing of the
+// decided slots of a longer one, whose member has to judge this one's claim.
+func (h *History) Contradicts(c Claim) bool {
+	rival := func(theirs value) bool {
+		own, held := h.valueAt(theirs.slot)
+		return held && own.reign != 0 && own.reign == theirs.reign && own.sum != theirs.sum
+	}
+	switch {
+	case slices.ContainsFunc(c.undecided, rival):
+		return true
+	case c.Slot > h.tip.Slot || c.Slot == 0:
+		return false
+	case c.Slot > h.snapshot.Slot:
+		return c.sum != fingerprint(h.log.Decision(c.Slot).Position)
+	case c.Slot == h.snapshot.Slot:
+		return c.sum != fingerprint(h.snapshot)
+	}
+	own, known := h.behind.runAt(c.Slot)
+	return known && c.run.first != 0 && own.differsFrom(c.run) || slices.ContainsFunc(c.sessions, h.behind.lacks)
+}
+
+// valueAt returns what this member holds or remembers of a slot, decided or not.
+func (h *History) valueAt(slot engine.Slot) (value, bool) {
+	switch {
+	case slot > h.log.Status().Decided:
+		d, held := h.log.Pending(slot)
+		return valueOf(d), held
+	case slot > h.snapshot.Slot:
+		return valueOf(h.log.Decision(slot)), true
+	}
+	if r, known := h.behind.runAt(slot); known && slot-r.first < engine.Slot(len(r.sums)) {
+		return value{slot, r.reign, r.sums[slot-r.first]}, true
+	}
+	return value{}, false
+}

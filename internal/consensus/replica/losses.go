@@ -1,0 +1,86 @@
+package replica
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// losses notices when so many voters have lost their data that no leader can be
+// elected to readmit them. Waiting in silence would look like a network fault.
+type losses struct {
+	heard    []presence
+	reportAt process.Time // zero while a quorum may be left
+}
+
+// A presence is what a recent knock said of its sender.
+type presence struct {
+	name  string
+	id    engine.NodeID
+	empty bool
+	until process.Time
+}
+
+// holdsNothing reports whether this member has neither a vote nor any log.
+func (r *Replica) holdsNothing() bool {
+	_, listed := r.view.Membership.Find(r.identity.id)
+	return !listed && r.view.Decided == 0
+}
+
+func (r *Replica) notePresence(name string, id engine.NodeID, empty bool) {
+	l := &r.admission.losses
+	l.heard = slices.DeleteFunc(l.heard, func(old presence) bool { return old.name == name || old.until < r.now })
+	if len(l.heard) < engine.MaxMembers {
+		l.heard = append(l.heard, presence{name: name, id: id, empty: empty, until: r.now.Add(4 * r.cfg.ElectionTimeout)})
+	}
+}
+
+// lastVoters returns the voters as last known. A member that has lost even its
+// identity knows only the founders' names.
+func (r *Replica) lastVoters() []engine.Member {
+	if r.phase == blank && r.identity.mustJoin && !r.cfg.Join {
+		return r.listedFounders()
+	}
+	return r.identity.known.Voters
+}
+
+func (r *Replica) quorumOf(voters int) int {
+	if r.wary() {
+		return engine.ByzantineQuorum(voters)
+	}
+	return voters/2 + 1
+}
+
+// checkLosses is called now and then while the member has no leader or no seat.
+func (r *Replica) checkLosses() {
+	r.notePresence(r.identity.name, r.identity.id, r.holdsNothing())
+	l, voters := &r.admission.losses, r.lastVoters()
+	var lost []string
+	empty := 0
+	for _, p := range l.heard {
+		if seat, votes := (engine.Membership{Voters: voters}).Named(p.name); votes && seat.ID != p.id {
+			if lost = append(lost, p.name); p.empty {
+				empty++
+			}
+		}
+	}
+	slices.Sort(lost)
+	names := strings.Join(lost, ", ")
+	switch {
+	case r.view.Leader != 0 || len(lost) == 0 || len(voters)-len(lost) >= r.quorumOf(len(voters)):
+		l.reportAt = 0
+	case l.reportAt == 0:
+		l.reportAt = r.now.Add(8 * r.cfg.ElectionTimeout)
+	case r.now < l.reportAt:
+	case empty == len(voters):
+		r.halt(fmt.Errorf("%w: no good copy is left on any voter (%s); restore a backup", ErrDataLost, names))
+	default:
+		l.reportAt = r.now.Add(40 * r.cfg.ElectionTimeout)
+		r.out.Log(slog.LevelError, "too many voters have lost their data for a leader to be elected; "+
+			"keep the directories of the others, which are the only good copies", "lost", names)
+	}
+}

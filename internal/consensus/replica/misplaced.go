@@ -1,0 +1,88 @@
+package replica
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+
+	"github.com/synod/synod/internal/base/process"
+)
+
+// A member that is started at another address than its directory records may have
+// been moved while it was down, or the directory may be a copy. So it takes no part until
+// a peer shows it a later membership that has it here. It asks as a blank member would,
+// since peers note where any other frame comes from. doubles.go has the next step.
+
+// checkAddress reports whether the member may run where it is. If not, it has begun
+// to ask, or has halted.
+func (r *Replica) checkAddress() bool {
+	seat, seated := r.identity.known.Find(r.identity.id)
+	p := &r.admission.probe
+	if seated && r.identity.alone() && p.addr == "" && p.until == 0 {
+		p.addr = seat.Addr
+	}
+	switch placed := !seated || seat.Addr == r.cfg.Self.Addr; {
+	case (placed || r.identity.alone()) && p.addr != "" && p.addr != r.cfg.Self.Addr:
+		r.phase, p.until = misplaced, r.now.Add(r.cfg.listeningTime())
+		return false
+	case placed:
+	case r.identity.alone():
+		r.out.Log(slog.LevelWarn, "this member is not at its recorded peer address; start it there, or move it here, before adding others",
+			"recorded", string(seat.Addr), "given", string(r.cfg.Self.Addr))
+	case r.wary():
+		r.haltMisplaced("as this engine's voters cannot be moved")
+		return false
+	default:
+		r.phase, r.admission.askUntil = misplaced, r.now.Add(3*r.cfg.listeningTime())
+		return false
+	}
+	return true
+}
+
+func (r *Replica) pollMisplaced() {
+	a := &r.admission
+	switch {
+	case a.probe.until != 0:
+		r.pollProbe()
+	case r.due(a.askUntil):
+		r.haltMisplaced("or give it the second with `synod member move`, and start it while another member runs")
+	case r.due(a.knockAt):
+		a.knockAt = r.now.Add(r.cfg.HeartbeatInterval)
+		r.wakeAt(a.knockAt)
+		for _, addr := range r.everyAddress() {
+			r.sendTo(addr, 0, knock{name: r.identity.name})
+		}
+	}
+}
+
+func (r *Replica) haltMisplaced(advice string) {
+	seat, _ := r.identity.known.Find(r.identity.id)
+	r.halt(fmt.Errorf("%w: %q has the peer address %s in data directory %s, so the others would not find it at %s; start it with the first, %s",
+		ErrMisplaced, seat.Name, seat.Addr, r.cfg.Dir, r.cfg.Self.Addr, advice))
+}
+
+func (r *Replica) receiveWhileMisplaced(e envelope, f frame) {
+	next := r.identity
+	if e.cluster != next.cluster {
+		return
+	}
+	if r.admission.probe.until != 0 {
+		r.receiveWhileProbing(e, f)
+		return
+	}
+	r.noteContact(e.from, e.addr) // it may have moved too
+	m, _ := f.(welcome)
+	if seat, _ := m.decided.Find(next.id); seat.Addr != r.cfg.Self.Addr || m.decided.Since <= next.known.Since {
+		return
+	}
+	r.out.Log(slog.LevelInfo, "this member was moved while it was down", "addr", string(r.cfg.Self.Addr))
+	was, _ := next.known.Find(next.id)
+	former := cmp.Or(r.admission.probe.addr, was.Addr)
+	r.phase, next.known, r.admission.probe.addr = booting, m.decided, former
+	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+		if err := saveFormer(disk, next.id, former); err != nil {
+			return nil, err
+		}
+		return func() { r.resume(next) }, next.save(disk)
+	})
+}

@@ -1,0 +1,133 @@
+package replica
+
+import (
+	"errors"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// An envelope is what comes with every frame.
+type envelope struct {
+	cluster uint64 // zero from a blank member
+	from    engine.NodeID
+	to      engine.NodeID // zero in a knock that is for whoever is there
+	addr    process.Address
+	// name and key are those of the sender's certificate, if it showed one.
+	name string
+	key  []byte
+}
+
+func (r *Replica) send(to engine.NodeID, f frame) {
+	if addr, ok := r.addressOf(to); ok {
+		r.sendTo(addr, to, f)
+	}
+}
+
+func (r *Replica) sendTo(addr process.Address, to engine.NodeID, f frame) {
+	if presumesHistory(f) && !r.sharesHistory(to) {
+		r.askUnlessAgreed(addr, to)
+		return
+	}
+	parts := encodeFrame(envelope{cluster: r.admission.cluster, from: r.identity.id, to: to}, f)
+	send := process.Send{To: addr, Parts: parts, Urgent: isUrgent(f)}
+	if later, ok := f.(laterFrame); ok {
+		send.Needs = later.since()
+	}
+	if r.isSoleFounder() { // its links let older releases in, for the sake of askRival alone
+		send.Needs = max(send.Needs, r.identity.version)
+	}
+	r.out.Sends = append(r.out.Sends, send)
+}
+
+// sendToMembers sends a frame to every other member that has started.
+func (r *Replica) sendToMembers(f frame) {
+	for seat := range r.applying.membership.All() {
+		if seat.ID == 0 || seat.Name == r.identity.name {
+			continue
+		}
+		r.sendTo(seat.Addr, seat.ID, f)
+		// One that has been given a new address may be at either, and may be unable
+		// to say which, if it has a wrong one for this member.
+		if addr, ok := r.addressOf(seat.ID); ok && addr != seat.Addr {
+			r.sendTo(addr, seat.ID, f)
+		}
+	}
+}
+
+// isUrgent reports whether a frame may overtake those that carry data.
+func isUrgent(f frame) bool {
+	switch m := f.(type) {
+	case enginePacket:
+		return m.urgent
+	case forward:
+		return m.urgent
+	case chunk:
+		return false
+	}
+	return true
+}
+
+// askLeader sends a request to the leader, which may be this member.
+func (r *Replica) askLeader(request frame) {
+	if r.leads() {
+		_ = request.handle(r, envelope{from: r.identity.id}) // only malformed frames fail
+	} else {
+		r.send(r.view.Leader, request)
+	}
+}
+
+func (r *Replica) receive(m process.Message) {
+	if r.phase != blank && r.phase != misplaced && r.phase != running || r.ignores(m.Name) {
+		return
+	}
+	e, f, err := decodeFrame(m.Frame)
+	e.addr, e.name, e.key = m.From, m.Name, m.Key
+	if err == nil && r.wary() {
+		err = r.authenticate(e, f)
+	}
+	if err == nil {
+		err = r.dispatch(e, f)
+	}
+	if err != nil {
+		r.out.Hangups = append(r.out.Hangups, process.Hangup{Link: m.Link, Reason: err.Error()})
+	}
+}
+
+func (r *Replica) dispatch(e envelope, f frame) error {
+	if r.phase == misplaced {
+		r.receiveWhileMisplaced(e, f)
+		return nil
+	}
+	own := r.admission.cluster
+	if e.cluster != 0 && own != 0 && e.cluster != own {
+		return r.hearRival(e, f)
+	}
+	if e.cluster != 0 {
+		r.noteContact(e.from, e.addr)
+		r.heardCluster(e)
+		r.heardFrom(e)
+	}
+	addressed := r.sameNode(e.to, r.identity.id)
+	switch m := f.(type) {
+	case knock:
+		addressed = true
+		r.nameNewcomer(m, e)
+	case welcome:
+	default:
+		addressed = addressed && own != 0 && e.cluster == own
+	}
+	if !addressed || r.sameNode(e.from, r.identity.id) || presumesHistory(f) && !r.sharesHistory(e.from) {
+		return nil
+	}
+	return f.handle(r, e)
+}
+
+func (m enginePacket) handle(r *Replica, e envelope) error {
+	err := r.engine.Receive(r.now, e.from, m.head, m.batches)
+	if errors.Is(err, engine.ErrRolledBack) {
+		r.rolledBack(err)
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package replica
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// ErrQuarantined is the answer of a member whose state is known to be unsound.
+var ErrQuarantined = errors.New("this member is in quarantine, and serves nothing")
+
+// A Doubter is a machine whose commands compare the members' states.
+type Doubter interface {
+	// DoubtsMember says why the state on this member, whose id is given, cannot be
+	// trusted. While the reason stays the same, so must the error.
+	DoubtsMember(id uint64) error
+}
+
+// quarantine keeps a state that is known to be unsound from reaching callers and
+// peers. The member goes on voting, as the order of the log does not depend on its state,
+// unless its very history conflicts: see conflict.go.
+type quarantine struct {
+	// verdict lasts as long as the process. Reads and proposals fail at once.
+	verdict error
+	// dispute has the same effect, and lasts until a quorum has settled a conflict of histories.
+	dispute error
+	// doubt is the machine's, and a command may lift it. So proposals go on, which the
+	// machine must refuse for itself, and a read fails only after its barrier.
+	doubt error
+
+	stepAsideAt process.Time
+}
+
+func (q *quarantine) cause() error { return cmp.Or(q.refusal(), q.doubt) }
+
+// refusal returns the error with which calls fail at once, if they do.
+func (q *quarantine) refusal() error { return cmp.Or(q.verdict, q.dispute) }
+
+// condemn puts the member in quarantine until it stops. The reason names the way out.
+func (r *Replica) condemn(reason error) {
+	if r.quarantine.verdict != nil {
+		return
+	}
+	err := fmt.Errorf("%w: %w", ErrQuarantined, reason)
+	r.quarantine.verdict = err
+	r.out.Log(slog.LevelError, err.Error())
+	r.refuseWaiting(err)
+}
+
+func (r *Replica) refuseWaiting(err error) {
+	r.publish() // first, so that a refused caller sees why in the status
+
+	for _, p := range r.proposals.waiting() {
+		r.cancel(Cancel{Request: p, Cause: err})
+	}
+	for _, read := range slices.Concat(r.reads.queued, r.reads.asked) {
+		r.cancel(Cancel{Request: read, Cause: err})
+	}
+	for _, read := range r.reads.confirmed {
+		r.cancel(Cancel{Request: read.Read, Cause: err})
+	}
+	r.wakeAt(r.now) // to drop them
+}
+
+// doubting returns what asks the machine about this member, for the state's lane.
+func (r *Replica) doubting() func(engine.Membership) error {
+	doubter, name, cluster := r.cfg.Doubter, r.cfg.Self.Name, r.admission.cluster
+	if doubter == nil || r.wary() { // where a liar could accuse every member
+		return func(engine.Membership) error { return nil }
+	}
+	return func(members engine.Membership) error {
+		self, _ := members.Named(name)
+		return doubter.DoubtsMember(MemberID(cluster, cmp.Or(self.Alias, name)))
+	}
+}
+
+func (r *Replica) takeDoubt(reason error) {
+	switch q := &r.quarantine; {
+	case reason != nil && !errors.Is(q.doubt, reason):
+		q.doubt = fmt.Errorf("%w: %w", ErrQuarantined, reason)
+		r.out.Log(slog.LevelError, q.doubt.Error())
+	case reason == nil && q.doubt != nil:
+		q.doubt = nil
+		r.out.Log(slog.LevelInfo, "this member's state is in doubt no longer")
+	}
+}
+
+// withholdsSnapshot reports whether a peer that asks for one must be refused. Peers
+// ask their leader, so a leader that refuses makes way for another.
+func (r *Replica) withholdsSnapshot() bool {
+	q := &r.quarantine
+	if q.cause() == nil {
+		return false
+	}
+	if transferrer, ok := r.engine.(engine.Transferrer); ok && r.leads() && !r.wary() && r.now >= q.stepAsideAt {
+		q.stepAsideAt = r.now.Add(8 * r.cfg.ElectionTimeout)
+		transferrer.Transfer(r.now, 0)
+	}
+	return true
+}
+
+// noteDivergence condemns a wary member whose snapshot honest voters do not share. An
+// empty file keeps that for later boots, which would begin from the same snapshot.
+func (r *Replica) noteDivergence() {
+	if r.view.Diverged == 0 || r.conduct.diverged {
+		return
+	}
+	r.leaveMark(divergedName(r.identity.id))
+	r.condemnDiverged()
+}
+
+func (r *Replica) condemnDiverged() {
+	r.conduct.diverged = true
+	r.condemn(fmt.Errorf("its snapshot has differed from an honest voter's, so its state is corrupt, or the state machine does not write "+
+		"equal states as equal bytes; stop it, move %s away, and start it again to refill from the others", r.cfg.Dir))
+}

@@ -1,0 +1,57 @@
+package replica
+
+import (
+	"crypto/sha256"
+
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
+)
+
+// A relay tells a member what became of its urgent bundle. The member may be far
+// behind the log, on a slow link or in a long command, and a holder that hears
+// nothing for a TTL gives its lease up. One that is lost is not sent again, as the
+// member will apply the bundle itself.
+type relay struct{ apply.Relay }
+
+func (m relay) encode(b []byte) ([]byte, [][]byte) { return m.AppendTo(append(b, kindRelay)), nil }
+
+func (relay) since() version.Number { return version.V2 }
+
+func (r *Replica) sendRelays(relays []apply.Relay) {
+	if len(relays) == 0 || !r.published.Recovered || r.quarantine.cause() != nil || !r.view.Membership.IsVoter(r.identity.id) {
+		return
+	}
+	for _, each := range relays {
+		r.send(each.Origin, relay{each})
+	}
+}
+
+func (m relay) handle(r *Replica, e envelope) error {
+	q := &r.proposals.urgent
+	if m.Origin != r.origin() || m.Session != r.proposals.session {
+		return nil
+	}
+	if i := q.find(m.Outcome); i >= 0 && (!r.wary() || r.corroborate(q.sent[i], m, e.from.Tag())) {
+		r.answerBundle(q, i, m.Results)
+	}
+	return nil
+}
+
+// corroborate notes a relay, and reports whether an honest voter must have sent the same.
+func (r *Replica) corroborate(b *bundle, m relay, from engine.Tag) bool {
+	if _, _, votes := r.identity.charter.voterTagged(from); !votes {
+		return false
+	}
+	if b.relayed == nil {
+		b.relayed = map[engine.Tag][32]byte{}
+	}
+	digest, agreeing := sha256.Sum256(m.AppendTo(nil)), 0
+	b.relayed[from] = digest
+	for _, voter := range r.identity.charter.founders {
+		if b.relayed[voter.ID.Tag()] == digest {
+			agreeing++
+		}
+	}
+	return agreeing >= r.witnesses()
+}

@@ -1,0 +1,186 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// A founder that is wiped while its cluster is out of reach cannot tell that from a first
+// start, and founds a second cluster. When the first one calls, the member asks it as a
+// blank member would, and yields if all of this holds:
+//
+//   - Its own cluster is as it was founded: neither restored nor given another member.
+//     An operator who has done either means this cluster to be.
+//   - The other has the same token, and the same founders unless this member is alone.
+//   - The other has a member that has run under this name and at this address.
+//   - The other works: its leader says so, and a quorum of its voters answers.
+//
+// So neither stale members nor a cluster that has merely been told of this address can
+// stop a healthy one. Where voters may lie they are fixed, so none of this can arise.
+
+// ErrSecondCluster is why a member halts when it yields.
+var ErrSecondCluster = errors.New("the member had founded a second cluster")
+
+// maxRivals bounds the other clusters that a member listens to.
+const maxRivals = 8
+
+// A rival is another cluster that sends frames to this member.
+type rival struct {
+	cluster uint64
+	askAt   process.Time
+	// claim is the latest answer that lists this member, and led says that it is a leader's.
+	claim welcome
+	led   bool
+	// answered holds those who have answered since roundAt.
+	answered []engine.NodeID
+	roundAt  process.Time
+}
+
+// mayBeSecond reports whether this member's cluster could have been founded by mistake.
+func (r *Replica) mayBeSecond() bool {
+	c := r.identity.charter
+	for seat := range r.view.Membership.All() {
+		if _, founded := c.membership().Named(seat.Name); !founded {
+			return false
+		}
+	}
+	return r.phase == running && c.seed == "" && !r.wary()
+}
+
+// hearRival takes a frame of another cluster.
+func (r *Replica) hearRival(e envelope, f frame) error {
+	rivals := &r.admission.rivals
+	i := slices.IndexFunc(*rivals, func(v rival) bool { return v.cluster == e.cluster })
+	if !r.mayBeSecond() || i < 0 && len(*rivals) == maxRivals {
+		return errOtherCluster
+	}
+	if i < 0 {
+		i, *rivals = len(*rivals), append(*rivals, rival{cluster: e.cluster})
+		r.out.Log(slog.LevelWarn, "refused a peer", "peer", string(e.addr), "cause", errOtherCluster.Error())
+	}
+	v := &(*rivals)[i]
+	if r.now.Sub(v.roundAt) > r.cfg.listeningTime() {
+		v.roundAt, v.answered, v.led = r.now, nil, false
+	}
+	if m, ok := f.(welcome); ok && r.isClaimedBy(m, e) {
+		if len(v.claim.charter.founders) == 0 {
+			r.out.Log(slog.LevelError, "another cluster has this member's name and address; this member will join it once it has a leader",
+				"cluster", strconv.FormatUint(e.cluster, 16))
+		}
+		if v.take(m, e.from); v.works() {
+			r.yield(v)
+			return nil
+		}
+	}
+	if r.now >= v.askAt {
+		v.askAt = r.now.Add(r.cfg.HeartbeatInterval)
+		r.askRival(e.addr, v.claim.decided.Voters)
+	}
+	return nil
+}
+
+func (r *Replica) isClaimedBy(m welcome, e envelope) bool {
+	own := r.identity.charter
+	seat, _ := m.decided.Named(r.identity.name)
+	sameName := func(a, b engine.Member) bool { return a.Name == b.Name }
+	return m.charter.clusterID() == e.cluster && m.charter.token == own.token &&
+		(len(own.founders) == 1 || slices.EqualFunc(own.founders, m.charter.founders, sameName)) &&
+		seat.ID != 0 && seat.Addr == r.cfg.Self.Addr
+}
+
+func (v *rival) take(m welcome, from engine.NodeID) {
+	// A leader that has yet to apply its latest membership may have removed this member.
+	if leads := m.version == uint64(m.decided.Since)+1; leads || !v.led {
+		v.claim, v.led = m, leads
+	}
+	if !slices.Contains(v.answered, from) && len(v.answered) < engine.MaxMembers {
+		v.answered = append(v.answered, from)
+	}
+}
+
+func (v *rival) works() bool {
+	voters, answers := v.claim.decided.Voters, 0
+	for _, seat := range voters {
+		if slices.Contains(v.answered, seat.ID) {
+			answers++
+		}
+	}
+	return v.led && answers > len(voters)/2
+}
+
+// askRival knocks under no cluster's id, as the other would refuse this one's.
+func (r *Replica) askRival(caller process.Address, voters []engine.Member) {
+	parts := encodeFrame(envelope{from: r.identity.id}, knock{name: r.identity.name, token: r.identity.charter.token})
+	addrs := []process.Address{caller}
+	for _, seat := range voters {
+		if seat.Addr != caller && seat.Addr != r.cfg.Self.Addr {
+			addrs = append(addrs, seat.Addr)
+		}
+	}
+	for _, addr := range addrs {
+		r.out.Sends = append(r.out.Sends, process.Send{To: addr, Parts: parts, Urgent: true})
+	}
+}
+
+// yield makes the directory that of a member of the other cluster which has lost its data.
+// The machine holds this cluster's state, so the refill needs a restart.
+func (r *Replica) yield(to *rival) {
+	r.phase = stopping
+	old := r.identity
+	establish := r.establishing(identity{
+		name: old.name, engine: old.engine, id: r.newIncarnation(),
+		charter: to.claim.charter, known: to.claim.decided, cluster: to.cluster,
+	})
+	reason := fmt.Errorf("%w, as it started on an empty directory while cluster %x was out of reach; started again, it rejoins that cluster, "+
+		"and keeps what it has taken meanwhile in the folder %s of %s, which `synod snapshot recover --from` reads",
+		ErrSecondCluster, to.cluster, asideFolder(old.id), r.cfg.Dir)
+	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+		if err := old.saveAs(disk, yieldedName(old.id)); err != nil {
+			return nil, err
+		}
+		return func() { r.halt(reason) }, establish(disk)
+	})
+}
+
+const yieldedPrefix = identityName + "-"
+
+// yieldedName is that of the identity of a second cluster, until its files are set aside.
+func yieldedName(owner engine.NodeID) string {
+	return fmt.Sprintf("%s%016x", yieldedPrefix, uint64(owner))
+}
+
+func asideFolder(owner engine.NodeID) string {
+	return fmt.Sprintf("second-cluster-%016x", uint64(owner))
+}
+
+// setAside moves the files of each second cluster into a folder, which is then a data directory
+// of its own. The identity goes last, so the next boot finishes what a crash has cut short.
+func setAside(disk process.Disk, self engine.NodeID) error {
+	names, err := disk.List()
+	for _, name := range names {
+		id, _ := strconv.ParseUint(strings.TrimPrefix(name, yieldedPrefix), 16, 64)
+		if owner := engine.NodeID(id); err == nil && name == yieldedName(owner) && owner != self {
+			err = moveAside(disk, owner, names)
+		}
+	}
+	return err
+}
+
+func moveAside(disk process.Disk, yielded engine.NodeID, names []string) error {
+	folder := asideFolder(yielded) + "/"
+	for _, name := range names {
+		if owner, _ := ownerOf(name); owner == yielded {
+			if err := commitFile(disk, name, folder+name); err != nil {
+				return err
+			}
+		}
+	}
+	return commitFile(disk, yieldedName(yielded), folder+identityName)
+}

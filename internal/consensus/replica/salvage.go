@@ -1,0 +1,350 @@
+package replica
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/journal"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/lineage"
+	"github.com/synod/synod/internal/consensus/snapshot"
+)
+
+// A Survivor is the directory of a stopped member.
+type Survivor struct {
+	// Dir is what messages call it.
+	Dir  string
+	Disk process.Disk
+}
+
+// Salvaged says what the directories of stopped members held.
+type Salvaged struct {
+	Engine    string
+	ClusterID uint64
+	// Survivors are in the order in which they were given. Base is the index of the
+	// one whose snapshot and decided slots were used.
+	Survivors []Holding
+	Base      int
+	// Membership is the last that any of them knew to be decided.
+	Membership engine.Membership
+	// Epoch is the last that any took part in.
+	Epoch uint64
+	// The slots through Snapshot came from one, and those through Decided were known
+	// to be final. Last is the highest that is known to be in use.
+	Snapshot, Decided, Last engine.Slot
+	// Undecided counts the later slots that were run, and Commands what they ran.
+	Undecided, Commands int
+	// Superseded counts the commands that are only in [engine.Tail.Superseded].
+	Superseded int
+	// Time is the log time that the machine has reached.
+	Time time.Duration
+	// Requests are the request ids that it has run, for a [Seed].
+	Requests []byte
+	// Doubt matches ErrQuarantined if the state of the base is known to be unsound.
+	Doubt error
+}
+
+// A Holding says whose directory a survivor is, and how far it had come.
+type Holding struct {
+	Name    string
+	Decided engine.Slot
+}
+
+var (
+	errHoldsNothing = errors.New("no member there had yet received a cluster's data")
+	errDiverged     = errors.New("its snapshot has differed from an honest voter's")
+	errTwoHistories = errors.New("so they hold two histories, which cannot be merged; keep both, recover from each side apart, and compare the results")
+	errArchive      = errors.New("the machine has an archive, such as a ledger's blocks, which cannot be carried to a new cluster")
+)
+
+// Salvage is [SalvageAll] of one directory.
+func Salvage(disk process.Disk, m machine.StateMachine, proceed func() error) (Salvaged, error) {
+	return SalvageAll([]Survivor{{Disk: disk}}, m, proceed)
+}
+
+// SalvageAll gives an empty machine all that the survivors of one cluster hold between
+// them, and writes nothing. That includes the slots which none learnt to be decided: a
+// quorum may have had them, and their callers may have been answered. It gives up
+// once proceed, which it calls before each slot, returns an error.
+func SalvageAll(survivors []Survivor, m machine.StateMachine, proceed func() error) (_ Salvaged, err error) {
+	if _, archives := m.(machine.ArchivingMachine); archives {
+		return Salvaged{}, errArchive
+	}
+	if len(survivors) == 0 || len(survivors) > engine.MaxMembers {
+		return Salvaged{}, fmt.Errorf("it takes 1 to %d directories, and was given %d", engine.MaxMembers, len(survivors))
+	}
+	var all remains
+	defer func() {
+		for _, r := range all {
+			err = errors.Join(err, r.journal.Close())
+		}
+	}()
+	for _, s := range survivors {
+		r, err := openRemnant(s, proceed)
+		if err == nil {
+			all = append(all, r)
+		}
+		if err == nil && r.diverged && len(survivors) > 1 {
+			err = errDiverged
+		}
+		if err != nil && len(survivors) > 1 {
+			return Salvaged{}, fmt.Errorf("%q: %w; to go on without that directory, leave it out", s.Dir, err)
+		} else if err != nil {
+			return Salvaged{}, err
+		}
+	}
+	if err := all.compare(); err != nil {
+		return Salvaged{}, err
+	}
+	return all.run(m)
+}
+
+// A remnant is a survivor that has been read.
+type remnant struct {
+	Survivor
+	*recovery
+	self    identity
+	decided engine.Slot
+	proceed func() error
+}
+
+func openRemnant(s Survivor, proceed func() error) (*remnant, error) {
+	self, err := loadIdentity(s.Disk)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("it has no %q file, so no member has run there", identityName)
+	case err != nil:
+		return nil, err
+	case len(self.charter.founders) == 0:
+		return nil, errHoldsNothing
+	}
+	names, err := s.Disk.List()
+	if err != nil || slices.Contains(names, archiveName(self.id)) {
+		return nil, cmp.Or(err, errArchive)
+	}
+	found, err := inspect(s.Disk, self)
+	if err != nil {
+		return nil, err
+	}
+	return &remnant{Survivor: s, recovery: found, self: self, decided: found.engine.Status().Decided, proceed: proceed}, nil
+}
+
+// inspect is a boot that changes nothing. The engine is nobody's, so it signs
+// nothing, and whatever it wants done is ignored.
+func inspect(disk process.Disk, self identity) (*recovery, error) {
+	kind, err := engines.Find(self.engine)
+	if err != nil {
+		return nil, err
+	}
+	found := &recovery{out: new(engine.Output), checkpoint: engine.Checkpoint{Membership: self.charter.membership()}}
+	found.engine = kind.New(engine.Config{Out: found.out, Rand: rand.New(rand.NewPCG(0, 0)), ElectionTimeout: time.Second})
+	if err := cmp.Or(found.readMarks(disk, self.id), found.readSnapshot(disk, self)); err != nil {
+		return nil, err
+	}
+	if found.journal, err = journal.Inspect(disk, uint64(self.id), found.replay); err != nil {
+		return nil, err
+	}
+	if err := found.engine.Start(0, found.checkpoint); err != nil {
+		return nil, errors.Join(fmt.Errorf("%w: %w", journal.ErrDamaged, err), found.journal.Close())
+	}
+	return found, nil
+}
+
+func (r *remnant) batchOf(write engine.WriteSeq) ([]byte, error) {
+	if err := r.proceed(); err != nil || write == 0 {
+		return nil, err
+	}
+	record, err := r.journal.Read(r.records[write-1].location)
+	return record.Batch, err
+}
+
+// eachDecided visits the decided slots after the snapshot.
+func (r *remnant) eachDecided(visit func(engine.Decision, []byte) error) error {
+	for slot := r.checkpoint.Slot + 1; slot <= r.decided; slot++ {
+		d := r.engine.Decision(slot)
+		batch, err := r.batchOf(d.Write)
+		if err == nil {
+			err = visit(d, batch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// remains are all the survivors.
+type remains []*remnant
+
+// compare returns an error unless the survivors are of one cluster, and of one history.
+func (all remains) compare() error {
+	if len(all) == 1 {
+		return nil
+	}
+	first, seen := all[0], testimonies{}
+	for _, r := range all {
+		if a, b := first.self.cluster, r.self.cluster; a != b || first.self.engine != r.self.engine {
+			return fmt.Errorf("%q is of cluster %x, and %q of cluster %x; give the directories of one cluster only", first.Dir, a, r.Dir, b)
+		}
+		// Only the snapshots of an engine that expects lies must be equal byte for byte.
+		covered := testimony{by: r, position: r.checkpoint.Position}
+		if r.byzantine() {
+			covered.snapshot = r.checkpoint.Digest
+		}
+		if err := seen.add(covered); err != nil {
+			return err
+		}
+		if err := r.eachDecided(func(d engine.Decision, batch []byte) error {
+			return seen.add(testimony{by: r, position: d.Position, batch: sha256.Sum256(batch)})
+		}); err != nil {
+			return err
+		}
+	}
+	return all.compareLineages()
+}
+
+// compareLineages judges as running members do, which reaches behind a snapshot. Where
+// that has no lineage, a survivor may still have been found to conflict while it ran.
+func (all remains) compareLineages() error {
+	for _, r := range all {
+		state, err := r.decidedState(noMachine{})
+		if err != nil {
+			return err
+		}
+		claim := lineage.NewHistory(r.engine, r.checkpoint).Claim(state.Report().Recent)
+		for _, judge := range all {
+			foundEarlier := r.conflicting && !judge.conflicting && r.decided < judge.checkpoint.Slot
+			if foundEarlier || lineage.NewHistory(judge.engine, judge.checkpoint).Contradicts(claim) {
+				return fmt.Errorf("the log of %q conflicts with that of %q, %w", r.Dir, judge.Dir, errTwoHistories)
+			}
+		}
+	}
+	return nil
+}
+
+// noMachine lets a log be run for the sake of its sessions.
+type noMachine struct{}
+
+func (noMachine) Apply(machine.Command) []byte { return nil }
+func (noMachine) Freeze() io.WriterTo          { return new(bytes.Reader) }
+
+func (noMachine) Restore(r io.Reader) error {
+	_, err := io.Copy(io.Discard, r)
+	return err
+}
+
+// A testimony is what a survivor has for a decided slot. A digest that it lacks is zero.
+type testimony struct {
+	by              *remnant
+	position        engine.Position
+	batch, snapshot [sha256.Size]byte
+}
+
+type testimonies map[engine.Slot][]testimony
+
+func (seen testimonies) add(t testimony) error {
+	differ := func(a, b [sha256.Size]byte) bool {
+		return a != b && a != [sha256.Size]byte{} && b != [sha256.Size]byte{}
+	}
+	slot := t.position.Slot
+	for _, other := range seen[slot] {
+		if other.position != t.position || differ(other.batch, t.batch) || differ(other.snapshot, t.snapshot) {
+			return fmt.Errorf("%q and %q have decided slot %d differently, %w", other.by.Dir, t.by.Dir, slot, errTwoHistories)
+		}
+	}
+	seen[slot] = append(seen[slot], t)
+	return nil
+}
+
+// run applies the decided slots of the survivor that has the most, and then the tail
+// that all make up together.
+func (all remains) run(m machine.StateMachine) (Salvaged, error) {
+	s := Salvaged{Engine: all[0].self.engine, ClusterID: all[0].self.cluster}
+	var started []engine.Engine
+	for i, r := range all {
+		s.Survivors, started = append(s.Survivors, Holding{Name: r.self.name, Decided: r.decided}), append(started, r.engine)
+		if s.Epoch = max(s.Epoch, r.engine.Status().Epoch); r.decided > s.Decided {
+			s.Base, s.Decided = i, r.decided
+		}
+	}
+	base := all[s.Base]
+	tail := base.engine.(engine.Salvager).Salvage(started)
+	if s.Decided == 0 && (len(tail.Kept) == 0 || tail.Kept[0].Slot != 1) {
+		return Salvaged{}, errHoldsNothing // or only the end of a log whose start it was waiting for
+	}
+	state, err := base.decidedState(m)
+	if err != nil {
+		return Salvaged{}, err
+	}
+	rest := state.Salvage()
+	if err := all.each(tail.Kept, rest.Apply); err != nil {
+		return Salvaged{}, err
+	}
+	if err := cmp.Or(all.each(tail.Superseded, rest.Omit), state.Flush()); err != nil {
+		return Salvaged{}, err
+	}
+	report := state.Report()
+	s.Snapshot, s.Last, s.Undecided = base.checkpoint.Slot, tail.Last, len(tail.Kept)
+	s.Membership, s.Time, s.Requests = report.Membership, report.Time, rest.Requests()
+	s.Commands, s.Superseded = rest.Commands, rest.Omitted
+	if doubt := base.doubt(m, s.Membership); doubt != nil {
+		s.Doubt = unsoundError{fmt.Sprintf("the state of %q is unsound: %v", base.self.name, doubt)}
+	}
+	return s, nil
+}
+
+// doubt says why a member whose machine this is would be in quarantine, if it would.
+func (r *remnant) doubt(m machine.StateMachine, members engine.Membership) error {
+	doubter, ok := m.(Doubter)
+	switch self, _ := members.Named(r.self.name); {
+	case r.diverged:
+		return errDiverged
+	case ok && !r.byzantine() && doubter.DoubtsMember(MemberID(r.self.cluster, cmp.Or(self.Alias, r.self.name))) != nil:
+		return errors.New("a corruption check or a CORRUPT alarm has put it in doubt")
+	}
+	return nil
+}
+
+// An unsoundError matches ErrQuarantined, whose own text is for a running member.
+type unsoundError struct{ text string }
+
+func (e unsoundError) Error() string { return e.text }
+func (unsoundError) Unwrap() error   { return ErrQuarantined }
+
+func (r *remnant) byzantine() bool { return len(r.self.charter.keys) > 0 }
+
+func (r *remnant) decidedState(m machine.StateMachine) (*apply.State, error) {
+	state := apply.New(0, m, r.self.charter.membership())
+	if r.snapshot != "" {
+		if _, err := snapshot.Read(r.Disk, r.snapshot, state.Restore); err != nil {
+			return nil, err
+		}
+	}
+	return state, r.eachDecided(func(d engine.Decision, batch []byte) error {
+		state.Apply(d, batch)
+		return nil
+	})
+}
+
+func (all remains) each(entries []engine.Undecided, visit func(engine.Position, []byte)) error {
+	for _, e := range entries {
+		batch, err := all[e.Survivor].batchOf(e.Write)
+		if err != nil {
+			return err
+		}
+		visit(e.Position, batch)
+	}
+	return nil
+}

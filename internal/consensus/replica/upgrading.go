@@ -1,0 +1,241 @@
+package replica
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/upgrade"
+)
+
+// upgrading is a member's part in raising the cluster version. Package upgrade has the rules.
+type upgrading struct {
+	census upgrade.Census
+	own    upgrade.Announcement // as last sent
+	// review says that the census, the members or the version may have changed.
+	review     bool
+	listing    uint64 // of the last review
+	announceAt process.Time
+	heardAllAt process.Time // by when each observer that is up has been heard
+	raise      []byte       // the batch to propose, while every member consents
+	proposeAt  process.Time
+	objectors  string // as last logged
+	// marking counts the saves of the identity that the journal waits for.
+	marking int
+}
+
+// announce is the frame of an announcement.
+type announce struct{ upgrade.Announcement }
+
+func (m announce) encode(b []byte) ([]byte, [][]byte) {
+	return m.AppendTo(append(b, kindAnnounce)), nil
+}
+
+func (announce) since() version.Number { return version.V2 }
+
+// announcementLife outlasts as many pulses as a peer may miss.
+func (c *Config) announcementLife() time.Duration { return missedPulses * c.pulse() }
+
+// censusID goes by names where voters may lie, since one could claim any number of incarnations.
+func (r *Replica) censusID(id engine.NodeID) engine.NodeID {
+	if r.wary() {
+		return engine.NodeID(id.Tag())
+	}
+	return id
+}
+
+func (r *Replica) senderOf(e envelope) upgrade.Node {
+	seat, _ := r.view.Membership.Find(e.from)
+	return upgrade.Node{ID: r.censusID(e.from), Name: cmp.Or(seat.Name, e.name, string(e.addr))}
+}
+
+func (m announce) handle(r *Replica, e envelope) error {
+	u, from := &r.upgrading, r.senderOf(e)
+	old, _ := u.census.Of(from.ID)
+	if _, _, votes := r.identity.charter.voterTagged(e.from.Tag()); votes && m.Consent != 0 && m.Announcement != old &&
+		!r.notary.verifyConsent(e.name, m.Consent, m.Signature) {
+		r.blame(e.name, engine.Forgery, "a consent that it did not sign")
+		return nil
+	}
+	if u.census.Hear(from, m.Announcement, r.now.Add(r.cfg.announcementLife())) {
+		u.review, r.health.outdated = true, true
+		if old.Release != m.Release && u.own.Speaks != 0 { // it has just started, and has heard nobody yet
+			r.sendTo(e.addr, e.from, announce{u.own})
+		}
+	}
+	return nil
+}
+
+// noticeNode is told of each ping, which is all that the first release says of itself.
+func (r *Replica) noticeNode(e envelope) {
+	if r.upgrading.census.Notice(r.senderOf(e), r.now.Add(r.cfg.announcementLife())) {
+		r.upgrading.review, r.health.outdated = true, true
+	}
+}
+
+func (r *Replica) pollUpgrade() {
+	u := &r.upgrading
+	if r.cfg.Speaks == version.V1 {
+		return
+	}
+	due := r.due(u.announceAt)
+	if due {
+		u.announceAt = r.now.Add(r.cfg.pulse())
+		r.wakeAt(u.announceAt)
+		u.census.Expire(r.now)
+	}
+	if due || u.review || u.listing != r.applying.listing {
+		u.review, u.listing = false, r.applying.listing
+		if r.reviewUpgrade() || due {
+			r.sendToMembers(announce{u.own})
+		}
+	}
+	if u.raise != nil && r.leads() && r.view.Accepting && r.due(u.proposeAt) {
+		u.proposeAt = r.now.Add(r.cfg.pulse())
+		r.engine.Propose(r.now, u.raise)
+	}
+}
+
+// reviewUpgrade works out whether this member consents, and whether all do. It reports
+// whether its announcement has changed.
+func (r *Replica) reviewUpgrade() (changed bool) {
+	u, next := &r.upgrading, r.applying.version+1
+	self := upgrade.Node{ID: r.censusID(r.identity.id), Name: r.identity.name}
+	own := upgrade.Announcement{Release: r.cfg.Release()}
+	u.census.Hear(self, own, process.Never)
+	members := r.consenters()
+	if r.applying.applied >= r.applying.recovered && r.observersAreHeard() && u.census.Allows(next, members) {
+		if own.Consent, own.Signature = next, u.own.Signature; r.wary() && u.own.Consent != next {
+			own.Signature = r.notary.signConsent(next)
+		}
+		u.census.Hear(self, own, process.Never)
+	}
+	u.raise = nil
+	if signatures, all := u.census.Consents(next, members); all && r.wary() {
+		u.raise = apply.Raise{To: next, Consents: signatures}.Encode()
+	} else if all {
+		u.raise = apply.Raise{To: next}.Encode()
+	}
+	changed, u.own = own != u.own, own
+	return changed
+}
+
+// consenters returns the members that have started. Where voters may lie, those are the founders.
+func (r *Replica) consenters() (ids []engine.NodeID) {
+	members := r.view.Membership
+	if r.wary() {
+		members = r.identity.charter.membership()
+	}
+	for seat := range members.All() {
+		if seat.ID != 0 {
+			ids = append(ids, r.censusID(seat.ID))
+		}
+	}
+	return ids
+}
+
+// observersAreHeard keeps voters that were upgraded all at once from leaving an observer behind.
+func (r *Replica) observersAreHeard() bool {
+	observes := func(s apply.Session) bool {
+		_, _, votes := r.identity.charter.voterTagged(s.Origin.Tag())
+		return r.wary() && !votes
+	}
+	return r.now >= r.upgrading.heardAllAt || !slices.ContainsFunc(r.applying.sessions, observes)
+}
+
+// reportObjectors tells the operator who keeps the version down, whenever that changes.
+func (r *Replica) reportObjectors() {
+	u, now := &r.upgrading, r.applying.version
+	if now >= r.cfg.Speaks || r.now < u.heardAllAt {
+		return
+	}
+	if names := strings.Join(u.census.Objectors(now+1), ","); names != u.objectors {
+		if u.objectors = names; names != "" {
+			r.out.Log(slog.LevelInfo, "the cluster version stays as it is while some nodes hold it or run an older release",
+				"cluster_version", uint64(now), "nodes", names)
+		}
+	}
+}
+
+// versionApplied follows a rise of the applied version.
+func (r *Replica) versionApplied() {
+	r.upgrading.review = true
+	if r.published.Recovered {
+		r.out.Log(slog.LevelInfo, "the cluster version has risen", "cluster_version", uint64(r.applying.version))
+	}
+}
+
+// markRaises looks at the records that are about to be written.
+func (r *Replica) markRaises(records []engine.Record) {
+	for _, record := range records {
+		if u, ok := apply.ReadRaise(record.Batch); ok && !record.Proof {
+			r.markVersion(u.To)
+		}
+	}
+}
+
+// markVersion shuts older releases out, since this member is about to hold what they
+// would misread. They get no more frames from now on, and the journal waits until the
+// identity is one that they refuse.
+func (r *Replica) markVersion(v version.Number) {
+	if v > r.cfg.Speaks {
+		r.halt(version.TooNew("the cluster", v, r.cfg.Speaks))
+	}
+	if v <= r.identity.version || r.phase != running {
+		return
+	}
+	r.identity.version = v
+	r.upgrading.marking++
+	saved := r.identity
+	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+		return func() { r.upgrading.marking-- }, saved.save(disk)
+	})
+}
+
+// leastOfPeers returns the version that a peer must speak to be talked to. A sole founder
+// shuts nobody out, since the cluster that it must yield to may run an older release.
+func (r *Replica) leastOfPeers() version.Number {
+	if r.isSoleFounder() {
+		return version.V1
+	}
+	return r.identity.version
+}
+
+// isSoleFounder reports whether this member founded its cluster alone, and is alone in it.
+func (r *Replica) isSoleFounder() bool {
+	i := &r.identity
+	return len(i.charter.founders) == 1 && len(i.known.Voters) == 1 && i.alone() && (r.phase != running || r.mayBeSecond())
+}
+
+func (n *notary) signedConsent(v version.Number) []byte {
+	return n.signed(signsConsent, wire.AppendUint(nil, v))
+}
+
+func (n *notary) signConsent(v version.Number) engine.Signature {
+	return n.keyring.Sign(n.signedConsent(v))
+}
+
+func (n *notary) verifyConsent(voter string, v version.Number, signature engine.Signature) bool {
+	_, key, votes := n.charter.voterTagged(engine.TagOf(voter))
+	return votes && n.keyring.Verify(key, n.signedConsent(v), signature)
+}
+
+var errNoConsent = errors.New("not every voter has consented to the next cluster version")
+
+func (n *notary) vetRaise(u apply.Raise) error {
+	consents := func(voter engine.Member, signature engine.Signature) bool {
+		return n.verifyConsent(voter.Name, u.To, signature)
+	}
+	if !slices.EqualFunc(n.charter.founders, u.Consents, consents) {
+		return errNoConsent
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package replica
+
+import (
+	"errors"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/replica/apply"
+)
+
+// A heldView is a frozen state from its Freeze until it is closed. It passes from a job
+// of one lane, through the process, to a job of another, and a stop may drop it at any
+// of those steps. So the Replica lists it all the while, under the lane that has it.
+type heldView struct {
+	lane   process.Lane  // set by the process
+	frozen *apply.Frozen // that lane's; nil before the Freeze and once it is closed
+}
+
+func (v *heldView) close() error {
+	frozen := v.frozen
+	if frozen == nil {
+		return nil
+	}
+	v.frozen = nil
+	return frozen.Close()
+}
+
+// Release implements process.Releaser.
+func (r *Replica) Release(lane process.Lane) (err error) {
+	for _, view := range r.views {
+		if view.lane == lane {
+			err = errors.Join(err, view.close())
+		}
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package replica
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// A vouch is what a wary member that is blank has heard from one voter.
+type vouch struct {
+	key     []byte
+	charter []byte // the one that it has adopted, if any
+}
+
+// voterNames returns the voters as the operator listed them, in order.
+func (r *Replica) voterNames() []string {
+	var names []string
+	for _, m := range r.listedFounders() {
+		if !r.cfg.Observer || m.Name != r.cfg.Self.Name {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+// vouchOf returns nil unless the name is a voter's.
+func (r *Replica) vouchOf(name string) *vouch {
+	names, f := r.voterNames(), &r.founding
+	if f.vouches == nil {
+		f.vouches = make([]vouch, len(names))
+	}
+	if i := slices.Index(names, name); i >= 0 {
+		return &f.vouches[i]
+	}
+	return nil
+}
+
+// weighCharter adopts a charter once f+1 voters have, so that one of them is
+// honest. The first honest voters have nobody to follow, and check it themselves.
+func (r *Replica) weighCharter(c charter, e envelope) error {
+	sender := r.vouchOf(e.name)
+	if sender == nil {
+		return nil
+	}
+	sameName := func(m engine.Member, name string) bool { return m.Name == name }
+	if !slices.EqualFunc(c.founders, r.voterNames(), sameName) || len(c.keys) != len(c.founders) {
+		return errOtherFounders
+	}
+	if _, key, _ := c.voterTagged(e.from.Tag()); !bytes.Equal(key, e.key) {
+		return errOtherKey
+	}
+	sender.charter = c.appendTo(nil)
+	vouchers := 0
+	for _, v := range r.founding.vouches {
+		if bytes.Equal(v.charter, sender.charter) {
+			vouchers++
+		}
+	}
+	if vouchers > engine.Tolerated(len(c.founders)) || r.wouldFound(c, sender.charter) {
+		r.adopt(c, c.membership())
+	}
+	return nil
+}
+
+// wouldFound reports whether this founder could have written the charter itself:
+// each of the others has either adopted it, or is blank and is as it says.
+func (r *Replica) wouldFound(c charter, encoded []byte) bool {
+	f := &r.founding
+	if f.key == 0 {
+		return false
+	}
+	own := r.draftCharter()
+	if f.seed != nil {
+		own.seed = c.seed // vetCharter has checked it, and its date
+	}
+	for i, v := range f.vouches {
+		if bytes.Equal(v.charter, encoded) {
+			own.founders[i].ID, own.keys[i] = c.founders[i].ID, c.keys[i]
+		} else if own.founders[i].ID == 0 {
+			return false
+		}
+	}
+	return bytes.Equal(own.appendTo(nil), encoded)
+}
+
+// sourcing is the choice of whom to fetch a vouched snapshot from. The file comes
+// from one voter, so that a bad one has only one to blame, and the next try goes
+// to another.
+type sourcing struct {
+	turn     int
+	stalls   int // in a row; each doubles the next source's time for a chunk
+	giveUpAt process.Time
+}
+
+const maxStallDoublings = 6
+
+// chooseSource returns whom the download is from, and starts one if need be.
+func (r *Replica) chooseSource(v *engine.Vouched) engine.NodeID {
+	f, s := &r.fetch, &r.sourcing
+	if f.from != 0 {
+		if f.received == f.size || r.now < s.giveUpAt {
+			return f.from
+		}
+		s.stalls = min(s.stalls+1, maxStallDoublings)
+	}
+	s.turn++
+	r.startFetch(v.Sources[s.turn%len(v.Sources)])
+	f.vouched, f.slot, f.size = v, v.Slot, v.Size
+	r.allowNextChunk()
+	return f.from
+}
+
+func (r *Replica) allowNextChunk() {
+	s := &r.sourcing
+	s.giveUpAt = r.now.Add(2 * r.cfg.ElectionTimeout << s.stalls)
+}

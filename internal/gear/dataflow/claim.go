@@ -1,0 +1,149 @@
+package dataflow
+
+import "github.com/synod/synod/internal/base/process"
+
+// A claim is a gear's interest in the queues of one node. It holds nothing until it
+// is reserved.
+type claim struct {
+	gear  string
+	wants []want
+	owner *task // if the gear is this node's
+
+	// The rest is for a guest: the claim of a neighbour's gear.
+	home     *link
+	id       uint64
+	reported bool // its home was told that all is present
+	asking   bool // it waits for another's reservation to end
+	last     bool // this is the last site of that attempt
+	since    process.Time
+	said     reminder
+	// reports counts those that may be unacknowledged. The last ends at reportsEnd in the stream.
+	reports    int
+	reportsEnd uint64
+
+	reserved bool
+}
+
+// A want is an input, and where in its queue the value is.
+type want struct {
+	Input
+	depth int
+	first bool // no earlier want has this key
+	queue *queue
+}
+
+func (c *claim) add(in Input) {
+	w := want{Input: in, first: true}
+	for _, earlier := range c.wants {
+		if earlier.Key == in.Key {
+			w.first = false
+			if !earlier.Peek && !in.Peek {
+				w.depth++
+			}
+		}
+	}
+	c.wants = append(c.wants, w)
+}
+
+func (w *want) value() Value { return w.queue.values.all()[w.depth].Value }
+
+func (n *Node) lodge(c *claim) {
+	for i := range c.wants {
+		w := &c.wants[i]
+		if w.queue = n.queue(w.Key); w.first {
+			w.queue.claims.push(c)
+			w.queue.guests += c.asGuest()
+		}
+	}
+}
+
+func (n *Node) dislodge(c *claim) {
+	for i := range c.wants {
+		if w := &c.wants[i]; w.first {
+			w.queue.claims.remove(func(other *claim) bool { return other == c })
+			w.queue.guests -= c.asGuest()
+			n.touch(w.queue)
+		}
+	}
+	if c.home != nil {
+		delete(c.home.guests, c.id)
+	}
+}
+
+func (c *claim) asGuest() int {
+	if c.home != nil {
+		return 1
+	}
+	return 0
+}
+
+// A supply is how the queues stand to a claim.
+type supply int
+
+const (
+	available supply = iota
+	locked           // all is there, but under another gear's reservation
+	lacking
+)
+
+// supply returns an error if a value that c would get is of another type.
+func (n *Node) supply(c *claim) (supply, error) {
+	s := available
+	for i := range c.wants {
+		switch w := &c.wants[i]; {
+		case w.queue.values.len() <= w.depth:
+			s = lacking
+		case w.queue.takers > 0, w.queue.peekers > 0 && !w.Peek:
+			s = max(s, locked)
+		case w.Filter != nil && w.Filter.Type != w.value().Type && !w.Filter.alsoTakes(w.value()):
+			return lacking, w.Filter.Mismatch(w.Key, n.cfg.Name, w.value().Type)
+		}
+	}
+	return s, nil
+}
+
+// review acts on a change in one of a claim's queues.
+func (n *Node) review(c *claim) {
+	switch {
+	case c.reserved:
+	case c.home != nil:
+		n.reviewGuest(c)
+	case c.owner.state == Waiting:
+		n.try(c.owner)
+	}
+}
+
+// setReserved locks or unlocks a claim's queues. Peeks do not exclude each other.
+func (n *Node) setReserved(c *claim, reserved bool) {
+	if c.reserved == reserved {
+		return
+	}
+	c.reserved = reserved
+	step := -1
+	if reserved {
+		step = 1
+	}
+	for i := range c.wants {
+		w := &c.wants[i]
+		if n.touch(w.queue); w.Peek {
+			w.queue.peekers += step
+		} else {
+			w.queue.takers += step
+		}
+	}
+}
+
+// consume removes the values that a claim takes, and the claim.
+func (n *Node) consume(c *claim) {
+	n.setReserved(c, false)
+	for i := range c.wants {
+		w := &c.wants[i]
+		w.queue.peeked = w.queue.peeked || w.Peek
+	}
+	for i := range c.wants {
+		if w := &c.wants[i]; !w.Peek {
+			n.pop(w.queue)
+		}
+	}
+	n.dislodge(c)
+}

@@ -1,0 +1,105 @@
+package gearhost
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/gear/dataflow"
+)
+
+// An inspection opens with a greeting from each end, which says whether it uses TLS.
+// If they agree, the inspector sends its patience in nanoseconds, as eight bytes, and
+// the node a snapshot without values, to the end of the connection.
+const (
+	plainGreeting  = "INSPECT GEARS 1 -\n"
+	secureGreeting = "INSPECT GEARS 1 +\n"
+
+	maxSnapshotBytes = 256 << 20
+	transferTime     = 30 * time.Second
+)
+
+// Errors of Inspect.
+var (
+	ErrWantsTLS = errors.New("the node uses TLS")
+	ErrNoTLS    = errors.New("the node does not use TLS")
+	errNoNode   = errors.New("it does not answer as a gear node does")
+)
+
+func greet(conn net.Conn, secure bool) error {
+	ours, theirs := plainGreeting, make([]byte, len(plainGreeting))
+	if secure {
+		ours = secureGreeting
+	}
+	if _, err := io.WriteString(conn, ours); err != nil {
+		return err
+	}
+	switch _, err := io.ReadFull(conn, theirs); {
+	case err != nil:
+		return fmt.Errorf("%w: %w", errNoNode, err)
+	case string(theirs) == ours:
+		return nil
+	case string(theirs) == secureGreeting:
+		return ErrWantsTLS
+	case string(theirs) == plainGreeting:
+		return ErrNoTLS
+	}
+	return errNoNode
+}
+
+// answer serves one inspector, who is the one to report what goes wrong.
+func (h *Host) answer(ctx context.Context, conn net.Conn) {
+	if greet(conn, h.cfg.TLS != nil) != nil {
+		return
+	}
+	if h.cfg.TLS != nil {
+		conn = tls.Server(conn, h.cfg.TLS().AcceptPeers())
+	}
+	var patience time.Duration
+	if binary.Read(conn, binary.BigEndian, &patience) != nil {
+		return
+	}
+	snapshot, err := h.Snapshot(ctx, patience, false)
+	if err == nil && conn.SetDeadline(time.Now().Add(transferTime)) == nil {
+		_, _ = conn.Write(dataflow.Encode(snapshot))
+		_ = conn.Close()
+	}
+}
+
+// Inspect asks the node at an address for a snapshot of its network. It uses TLS,
+// as a member, unless identity is nil.
+func Inspect(ctx context.Context, address string, identity *pki.Identity, patience time.Duration) (*dataflow.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*patience+transferTime)
+	defer cancel()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = raw.Close() })
+	if err := greet(raw, identity != nil); err != nil {
+		return nil, err
+	}
+	conn := raw
+	if identity != nil {
+		host, _, _ := net.SplitHostPort(address) // it was good enough to dial
+		conn = tls.Client(raw, identity.DialPeer(host))
+	}
+	if err := binary.Write(conn, binary.BigEndian, patience); err != nil {
+		return nil, errors.New(pki.Explain(err))
+	}
+	encoded, err := io.ReadAll(io.LimitReader(conn, maxSnapshotBytes))
+	if err != nil {
+		return nil, err
+	}
+	snapshot := new(dataflow.Snapshot)
+	if err := dataflow.Decode(encoded, snapshot); err != nil {
+		return nil, fmt.Errorf("its snapshot is cut short, or over %d MiB: %w", maxSnapshotBytes>>20, err)
+	}
+	return snapshot, nil
+}

@@ -1,0 +1,65 @@
+package etcdapi
+
+import (
+	"context"
+	"slices"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+// withOwnAlarm adds to the store's alarms one that only this member shows. Where
+// members may lie, no one of them is allowed to stop the writes of all.
+func withOwnAlarm(now synod.Status, alarms []store.Alarm) []store.Alarm {
+	if !now.Diverged {
+		return alarms
+	}
+	return append(slices.Clip(alarms), store.Alarm{Kind: store.Corrupt, Member: now.Self.ID})
+}
+
+func alarmMember(a store.Alarm) *pb.AlarmMember {
+	return &pb.AlarmMember{MemberID: a.Member, Alarm: pb.AlarmType(a.Kind)}
+}
+
+func (s maintenanceService) Alarm(ctx context.Context, r *pb.AlarmRequest) (*pb.AlarmResponse, error) {
+	var req store.Request = &store.Tick{}
+	alarm := store.Alarm{Kind: store.AlarmKind(r.Alarm), Member: r.MemberID}
+	switch r.Action {
+	case pb.AlarmRequest_GET:
+		return s.listAlarms(ctx, r.Alarm)
+	case pb.AlarmRequest_ACTIVATE, pb.AlarmRequest_DEACTIVATE:
+		if r.Alarm != pb.AlarmType_NONE {
+			req = &store.SetAlarm{Alarm: alarm, Raised: r.Action == pb.AlarmRequest_ACTIVATE}
+		}
+	default:
+		return nil, status.Errorf(codes.InvalidArgument, "synod: unknown alarm action %d", r.Action)
+	}
+	res, err := s.propose(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	reply := &pb.AlarmResponse{Header: s.header(res.Revision)}
+	if res.Count > 0 {
+		reply.Alarms = []*pb.AlarmMember{alarmMember(alarm)}
+		s.cfg.Logger.Warn("a client changed an alarm", "action", r.Action, "alarm", r.Alarm, "member", r.MemberID)
+	}
+	return reply, nil
+}
+
+func (s maintenanceService) listAlarms(ctx context.Context, kind pb.AlarmType) (*pb.AlarmResponse, error) {
+	if err := s.barrier(ctx); err != nil {
+		return nil, err
+	}
+	view := s.localView()
+	reply := &pb.AlarmResponse{Header: s.header(view.Revision())}
+	for _, a := range withOwnAlarm(s.node.Status(), view.Alarms()) {
+		if kind == pb.AlarmType_NONE || a.Kind == store.AlarmKind(kind) {
+			reply.Alarms = append(reply.Alarms, alarmMember(a))
+		}
+	}
+	return reply, nil
+}

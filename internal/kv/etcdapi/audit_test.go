@@ -1,0 +1,164 @@
+package etcdapi
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"testing"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+// A flock is a cluster whose members can be stopped, and started with other settings.
+type flock struct {
+	t       *testing.T
+	ctx     context.Context
+	peers   []synod.Peer
+	dirs    []string
+	members []member
+}
+
+func startFlock(t *testing.T, settings ...Upkeep) *flock {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	t.Cleanup(cancel)
+	f := &flock{t: t, ctx: ctx, members: make([]member, len(settings))}
+	var listeners []net.Listener
+	for i := range settings {
+		listeners, f.dirs = append(listeners, listen()), append(f.dirs, t.TempDir())
+		f.peers = append(f.peers, synod.Peer{Name: fmt.Sprint("n", i), Addr: listeners[i].Addr().String()})
+	}
+	for i, u := range settings {
+		f.start(i, u, listeners[i])
+	}
+	for _, m := range f.members {
+		same(t, "ready", m.node.Ready(ctx), nil)
+	}
+	return f
+}
+
+func (f *flock) start(i int, u Upkeep, listeners ...net.Listener) {
+	cfg := synod.Config{Name: f.peers[i].Name, Dir: f.dirs[i], Peers: f.peers, Listeners: listeners, ElectionTimeout: 150 * time.Millisecond}
+	f.members[i] = startMember(f.ctx, f.t, cfg, Config{Upkeep: u})
+}
+
+func (f *flock) stop(i int) {
+	m := f.members[i]
+	same(f.t, "stopping", []error{m.server.Shutdown(f.ctx), m.node.Shutdown(f.ctx)}, []error{nil, nil})
+}
+
+func (f *flock) leader() (i int) {
+	eventually(f.ctx, f.t, "a leader", func() bool {
+		i = slices.IndexFunc(f.members, func(m member) bool { return m.node.Status().IsLeader() })
+		return i >= 0
+	})
+	return i
+}
+
+// spoil changes one value in a member's memory, and nothing else.
+func (f *flock) spoil(m member, value string) {
+	same(f.t, "spoiling", m.node.Read(f.ctx, func() {
+		var state bytes.Buffer
+		must(m.server.store.Peek().WriteTo(&state))
+		spoilt := bytes.Replace(state.Bytes(), []byte(value), bytes.ToUpper([]byte(value)), 1)
+		must(0, m.server.store.Restore(bytes.NewReader(spoilt)))
+	}), nil)
+}
+
+func (f *flock) awaitAlarm(m member, want store.Alarm) {
+	eventually(f.ctx, f.t, fmt.Sprint("the alarm ", want), func() bool { return slices.Contains(m.server.localView().Alarms(), want) })
+}
+
+func (f *flock) awaitAgreement(m member) {
+	since := time.Now()
+	eventually(f.ctx, f.t, "agreement", func() bool { return m.server.Comparison().AgreedAt.After(since) })
+}
+
+var often = Upkeep{AuditInterval: 200 * time.Millisecond}
+
+func TestADivergedLeaderIsNamedAndReplaced(t *testing.T) {
+	t.Parallel()
+	f := startFlock(t, often, often, often)
+	bad := f.leader()
+	good := f.members[(bad+1)%3]
+	rev := must(good.Put(f.ctx, "k", "precious")).Header.Revision
+	f.awaitAgreement(good)
+	same(t, "the revision agreed on", good.server.Comparison().AgreedRevision, rev)
+	hash := func(m member) uint32 { return must(m.HashKV(f.ctx, m.Endpoints()[0], rev)).Hash }
+	same(t, "hashes", hash(f.members[bad]), hash(good))
+
+	f.spoil(f.members[bad], "precious")
+	for _, m := range f.members {
+		f.awaitAlarm(m, store.Alarm{Kind: store.Corrupt, Member: f.members[bad].node.Status().Self.ID})
+	}
+	same(t, "put", second(good.Put(f.ctx, "k", "")), rpctypes.ErrCorrupt)
+	same(t, "hashes are equal", hash(f.members[bad]) == hash(good), false)
+	eventually(f.ctx, t, "its name", func() bool { return slices.Equal(good.server.Comparison().Differing, []string{f.peers[bad].Name}) })
+
+	f.stop(bad)
+	f.dirs[bad] = t.TempDir()
+	f.start(bad, often)
+	f.awaitAgreement(good)
+	must(good.AlarmDisarm(f.ctx, &clientv3.AlarmMember{}))
+	f.awaitAgreement(good)
+	must(good.Put(f.ctx, "other", ""))
+	same(t, "the value", string(must(f.members[bad].Get(f.ctx, "k")).Kvs[0].Value), "precious")
+}
+
+func TestASilentMemberDoesNotCountAsAgreeing(t *testing.T) {
+	t.Parallel()
+	f := startFlock(t, often, often, often)
+	m := f.members[0]
+	must(m.Put(f.ctx, "k", "precious"))
+	f.stop(2)
+	stopped := time.Now()
+	eventually(f.ctx, t, "a comparison without n2", func() bool {
+		c := m.server.Comparison()
+		return c.BeganAt.After(stopped) && slices.Equal(c.Silent, []string{"n2"})
+	})
+	same(t, "agreed since", m.server.Comparison().AgreedAt.After(stopped), false)
+	same(t, "alarms", m.server.localView().Alarms(), []store.Alarm{})
+
+	// The two that are left cannot tell which of them is wrong, until the third is back.
+	f.spoil(f.members[1], "precious")
+	f.awaitAlarm(m, store.Alarm{Kind: store.Corrupt})
+	f.start(2, often)
+	f.awaitAlarm(m, store.Alarm{Kind: store.Corrupt, Member: f.members[1].node.Status().Self.ID})
+}
+
+func TestAComparisonAtStartFindsADivergedLearner(t *testing.T) {
+	t.Parallel()
+	never := Upkeep{AuditInterval: -1}
+	f := startFlock(t, never, never)
+	learner := f.members[1]
+	same(t, "demoting", f.members[0].node.ChangeMembers(f.ctx, synod.Change{Learners: f.peers[1:]}), nil)
+	must(learner.Put(f.ctx, "k", "precious"))
+	f.spoil(learner, "precious")
+	same(t, "compared unasked", learner.server.Comparison().BeganAt.IsZero(), true)
+
+	f.stop(0)
+	f.start(0, Upkeep{AuditInterval: -1, AuditAtStart: true})
+	f.awaitAlarm(f.members[0], store.Alarm{Kind: store.Corrupt, Member: learner.node.Status().Self.ID})
+}
+
+func TestBusyMembersAgree(t *testing.T) {
+	t.Parallel()
+	u := Upkeep{AuditInterval: 40 * time.Millisecond, KeepFor: 50 * time.Millisecond}
+	f := startFlock(t, u, u, u)
+	agreed := map[int64]bool{}
+	for i := 0; len(agreed) < 10 && f.ctx.Err() == nil; i++ {
+		m := f.members[i%3]
+		if lease, err := m.Grant(f.ctx, 2); err == nil { // an election may cost a write
+			_, _ = m.Put(f.ctx, fmt.Sprint(i%7), "", clientv3.WithLease(lease.ID))
+		}
+		agreed[m.server.Comparison().AgreedRevision] = true
+		same(t, "alarms", m.server.localView().Alarms(), []store.Alarm{})
+	}
+	same(t, "agreements", len(agreed), 10)
+}

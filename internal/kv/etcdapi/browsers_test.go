@@ -1,0 +1,72 @@
+package etcdapi
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"testing"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+func TestWebPagesAreKeptOut(t *testing.T) {
+	t.Parallel()
+	ctx, m := startOne(t, Config{Web: Web{Pprof: true, Origins: []string{"https://ops.example"}}})
+	admitted := 0
+	for _, c := range []struct {
+		want    string
+		headers []string
+	}{
+		{"200", nil},
+		{"200", []string{"Host", "LocalHost.:2379"}},
+		{"200", []string{"Host", "[::1]:2379"}},
+		{"200", []string{"Origin", m.Endpoints()[0]}},
+		{"200", []string{"Sec-Fetch-Site", "same-origin"}},
+		{"200", []string{"Origin", "https://ops.example", "Sec-Fetch-Site", "cross-site"}},
+		{"403", []string{"Origin", "https://other.example"}},
+		{"403", []string{"Origin", "null"}},
+		{"403", []string{"Origin", "http://127.0.0.1:1"}},
+		{"403", []string{"Sec-Fetch-Site", "same-site"}},
+		{"403", []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "script"}},
+		{"421", []string{"Host", "rebound.example:2379", "Origin", "http://rebound.example:2379", "Sec-Fetch-Site", "same-origin"}},
+		{"421", []string{"Host", "127.0.0.1.rebound.example"}},
+	} {
+		for path, body := range map[string]string{"/v3/kv/put": `{"key":"aw=="}`, "/health": "", "/debug/pprof/cmdline": ""} {
+			same(t, fmt.Sprint(path, c.headers), m.fetch(ctx, path, body, c.headers...)[:3], c.want)
+		}
+		if c.want == "200" {
+			admitted++
+		}
+	}
+	window := []string{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}
+	same(t, "a link", m.fetch(ctx, "/health", "", window...), healthy)
+	same(t, "a form", m.fetch(ctx, "/v3/kv/put", `{"key":"aw=="}`, window...)[:3], "403")
+	same(t, "writes", must(m.Get(ctx, "k")).Kvs[0].Version, admitted)
+
+	for origin, want := range map[string]string{"https://ops.example": "200 https://ops.example", "https://other.example": "403 "} {
+		req := must(http.NewRequestWithContext(ctx, http.MethodOptions, m.Endpoints()[0]+"/v3/kv/put", nil))
+		req.Header.Set("Origin", origin)
+		resp, err := oneShot.Do(req)
+		same(t, "preflight", err, nil)
+		same(t, origin, fmt.Sprint(resp.StatusCode, " ", resp.Header.Get("Access-Control-Allow-Origin")), want)
+		same(t, "closing", resp.Body.Close(), nil)
+	}
+}
+
+func TestListedAndAdvertisedNamesAreAnswered(t *testing.T) {
+	t.Parallel()
+	ctx, m := startOne(t, Config{Web: Web{Hosts: []string{"Proxy.example"}}})
+	same(t, "listed", m.fetch(ctx, "/health", "", "Host", "proxy.example:80"), healthy)
+	same(t, "not listed", m.fetch(ctx, "/health", "", "Host", "db.example")[:3], "421")
+
+	st, l := store.New(), listen()
+	node := must(synod.Start(synod.Config{
+		Name: "n", Dir: t.TempDir(), Peers: []synod.Peer{{Name: "n", Addr: l.Addr().String()}}, Listeners: []net.Listener{l},
+		ClientAddrs: []string{"http://db.example:2379"},
+	}, st))
+	advertiser := New(node, st, Config{})
+	same(t, "advertised, another", []bool{advertiser.answersTo("db.example"), advertiser.answersTo("proxy.example")}, "[true false]")
+	same(t, "stopping", errors.Join(advertiser.Shutdown(ctx), node.Shutdown(ctx)), nil)
+}

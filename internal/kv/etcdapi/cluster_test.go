@@ -1,0 +1,69 @@
+package etcdapi
+
+import (
+	"net"
+	"testing"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+func errOf[T any](_ T, err error) error { return err }
+
+func TestAMemberIsAddedPromotedAndRemovedAsInEtcd(t *testing.T) {
+	t.Parallel()
+	ctx, n1 := startOne(t, Config{})
+	l, own := listen(), n1.node.Status().Self
+	url := "http://" + l.Addr().String()
+
+	same(t, "a taken URL", errOf(n1.MemberAdd(ctx, []string{"http://" + own.Addr})), rpctypes.ErrPeerURLExist)
+	same(t, "a bad URL", errOf(pb.NewClusterClient(n1.ActiveConnection()).MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{"n2"}})),
+		rpctypes.ErrGRPCMemberBadURLs)
+	same(t, "a stranger", errOf(n1.MemberRemove(ctx, 7)), rpctypes.ErrMemberNotFound)
+	same(t, "promoting a voter", errOf(n1.MemberPromote(ctx, own.ID)), rpctypes.ErrMemberNotLearner)
+
+	added := must(n1.MemberAddAsLearner(ctx, []string{url})).Member
+	same(t, "the newcomer", []any{added.Name, added.PeerURLs, added.IsLearner}, []any{"", []string{url}, true})
+	same(t, "promoting it early", errOf(n1.MemberPromote(ctx, added.ID)), rpctypes.ErrMemberLearnerNotReady)
+	same(t, "a learner as leader", errOf(n1.MoveLeader(ctx, added.ID)), rpctypes.ErrBadLeaderTransferee)
+
+	n2 := startMember(ctx, t, synod.Config{
+		Name: "n2", Dir: t.TempDir(), Join: true, Listeners: []net.Listener{l},
+		Peers: []synod.Peer{{Name: own.Name, Addr: own.Addr}, {Name: "n2", Addr: l.Addr().String()}},
+	}, Config{})
+	eventually(ctx, t, "the promotion", func() bool { return errOf(n1.MemberPromote(ctx, added.ID)) == nil })
+	eventually(ctx, t, "the handover", func() bool { return errOf(n1.MoveLeader(ctx, added.ID)) == nil })
+	status := must(n2.Status(ctx, n2.Endpoints()[0]))
+	same(t, "its id, and the leader's", []uint64{status.Header.MemberId, must(n1.Status(ctx, n1.Endpoints()[0])).Leader}, []uint64{added.ID, added.ID})
+
+	absent := must(n2.MemberAdd(ctx, []string{"http://127.0.0.1:1"})).Member
+	moved := must(n2.MemberUpdate(ctx, absent.ID, []string{"http://127.0.0.1:2"})).Members
+	same(t, "members", len(moved), 3)
+	must(n1.Put(ctx, "k", "v"))
+	same(t, "members", len(must(n1.MemberRemove(ctx, absent.ID)).Members), 2)
+}
+
+func TestCheckQuorum(t *testing.T) {
+	now := synod.Status{Self: synod.Member{Name: "a"}, Peers: []synod.PeerStatus{
+		{Name: "b", Answers: true}, {Name: "c"}, {Name: "d", Answers: true, Stalled: true}, {Name: "e", Answers: true},
+	}}
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		now.Members = append(now.Members, synod.Member{Name: name, Voter: true, Started: true})
+	}
+	peers := func(name string) []synod.Peer { return []synod.Peer{{Name: name}} }
+	const lost = "the change would lose the quorum: it leaves 4 voters, and c is down, and d is stalled"
+	same(t, "removing the dead", checkQuorum(now, synod.Change{Remove: []string{"c"}}), nil)
+	same(t, "removing the living", checkQuorum(now, synod.Change{Remove: []string{"b"}}), lost)
+	same(t, "demoting the living", checkQuorum(now, synod.Change{Learners: peers("b"), Voters: peers("a")}), lost)
+	same(t, "replacing the living", checkQuorum(now, synod.Change{Remove: []string{"b"}, Voters: peers("f")}), nil)
+}
+
+func TestADivergedNodeShowsAnAlarmOfItsOwn(t *testing.T) {
+	now, full := synod.Status{Self: synod.Member{ID: 7}}, []store.Alarm{{Kind: store.NoSpace}}
+	same(t, "while it agrees", withOwnAlarm(now, full), full)
+	now.Diverged = true
+	same(t, "once it differs", withOwnAlarm(now, full), append(full, store.Alarm{Kind: store.Corrupt, Member: 7}))
+}

@@ -1,0 +1,36 @@
+package etcdapi
+
+import (
+	"io"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/testing/testkit"
+)
+
+func TestClientsAreRefusedBeforeDescriptorsRunOut(t *testing.T) {
+	ctx, m := startOne(t, Config{})
+	dir := t.TempDir()
+	must(pki.Make(dir, []pki.Holder{{Name: "n", Hosts: []string{"127.0.0.1"}}}, time.Now()))
+	source := must(pki.ForClients(pki.Files{Cert: dir + "/n.crt", Key: dir + "/n.key"}, pki.Policy{}, m.server.cfg.Logger))
+	secure := m.alsoServe(ctx, t, m.server.Serve, source.Listen(listen()))
+	probes := m.alsoServe(ctx, t, m.server.ServeMetrics, listen())
+	guest, guestPort := NewGuest(http.NotFoundHandler(), Config{}, nil), listen()
+	go func() { _ = guest.Serve(guestPort) }()
+	defer guest.Shutdown(ctx)
+	must(m.Put(ctx, "k", "before"))
+
+	crowd := testkit.LimitDescriptors(t, 768)
+	crowd.TakeBelow(512)
+	for _, addr := range []string{m.Endpoints()[0][len("http://"):], secure, guestPort.Addr().String()} {
+		conn := dialUntilDone(ctx, t, addr)
+		same(t, "deadline", conn.SetDeadline(time.Now().Add(greetingTimeout/2)), nil)
+		same(t, "a new client", second(conn.Read(make([]byte, 1))), io.EOF)
+	}
+	same(t, "an earlier client", second(m.Put(ctx, "k", "meanwhile")), nil)
+	same(t, "a probe", must(fetch(ctx, oneShot, "http://"+probes+"/health", "")), healthy)
+	crowd.Release()
+	same(t, "a client afterwards", m.fetch(ctx, "/health", ""), healthy)
+}

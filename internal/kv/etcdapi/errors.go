@@ -1,0 +1,78 @@
+package etcdapi
+
+import (
+	"context"
+	"errors"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/oncewire"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+var errResultLost = oncewire.ErrResultLost
+
+// storeErrors has etcd's words for the store's errors. Clients match the text.
+var storeErrors = map[error]error{
+	store.ErrCompacted:       rpctypes.ErrGRPCCompacted,
+	store.ErrFutureRevision:  rpctypes.ErrGRPCFutureRev,
+	store.ErrKeyNotFound:     rpctypes.ErrGRPCKeyNotFound,
+	store.ErrLeaseNotFound:   rpctypes.ErrGRPCLeaseNotFound,
+	store.ErrLeaseExists:     rpctypes.ErrGRPCLeaseExist,
+	store.ErrTTLTooLarge:     rpctypes.ErrGRPCLeaseTTLTooLarge,
+	store.ErrNoSpace:         rpctypes.ErrGRPCNoSpace,
+	store.ErrCorrupt:         rpctypes.ErrGRPCCorrupt,
+	store.ErrTooManyAlarms:   status.Error(codes.ResourceExhausted, "synod: "+store.ErrTooManyAlarms.Error()),
+	store.ErrResultTooLarge:  errResultLost,
+	store.ErrResultLost:      errResultLost,
+	store.ErrComparesTooMuch: status.Error(codes.InvalidArgument, "synod: "+store.ErrComparesTooMuch.Error()),
+	store.ErrCopiesTooMuch:   status.Error(codes.InvalidArgument, "synod: "+store.ErrCopiesTooMuch.Error()),
+}
+
+func storeError(err error) error {
+	if err == nil {
+		return nil
+	}
+	if known, ok := storeErrors[err]; ok {
+		return known
+	}
+	return status.Error(codes.Internal, "synod: "+err.Error())
+}
+
+// nodeError words the failure of a proposal or a read. It never uses the codes
+// Canceled and DeadlineExceeded: on those, etcd's client sends any call again for
+// as long as its own context lasts, even a put.
+func nodeError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, synod.ErrResultLost):
+		return errResultLost
+	case errors.Is(err, synod.ErrIDReused):
+		return oncewire.ErrTagVoid
+	case errors.Is(err, synod.ErrBusy):
+		return rpctypes.ErrGRPCRequestTooManyRequests
+	case errors.Is(err, synod.ErrQuarantined) && !errors.Is(err, synod.ErrOutcomeUnknown):
+		return quarantineError(err)
+	case errors.Is(err, synod.ErrNotPermitted):
+		return rpctypes.ErrGRPCPermissionDenied
+	case errors.Is(err, synod.ErrTooLarge):
+		return rpctypes.ErrGRPCRequestTooLarge
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, synod.ErrOutcomeUnknown):
+		return rpctypes.ErrGRPCTimeout
+	}
+	return rpctypes.ErrGRPCStopped
+}
+
+// unrepeatable is for lease grants and revocations, which etcd's client sends
+// again on Unavailable. A second attempt could report "exists" or "not found"
+// because of the first. The client still knows the error by its text.
+func unrepeatable(err error) error {
+	if errors.Is(err, rpctypes.ErrGRPCTimeout) {
+		return status.Error(codes.Unknown, rpctypes.ErrorDesc(err))
+	}
+	return err
+}

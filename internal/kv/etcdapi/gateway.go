@@ -1,0 +1,151 @@
+package etcdapi
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/etcdserverpb/gw"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/synod/synod/internal/base/textfile"
+)
+
+const (
+	// maxBodyBytes has room for the largest message in base64.
+	maxBodyBytes = 2 * maxMessageBytes
+	// gatewayWindow is what the gateway buffers for a client that does not read.
+	gatewayWindow = 64 << 10
+
+	keepAlivePath = "/v3/lease/keepalive"
+)
+
+// A gateway serves etcd's JSON routes. It is a client of the gRPC server, over a
+// pipe in memory, so its calls meet the same admission and limits as any other.
+type gateway struct {
+	mux  *runtime.ServeMux
+	conn *grpc.ClientConn
+
+	budget       *replyBudget
+	running      context.Context
+	bodyBytes    atomic.Int64 // of the requests in progress
+	renewalBytes atomic.Int64 // of keepalives, which are counted apart so that writes cannot shut them out
+	maxBodyBytes int64
+}
+
+func (s *Server) startGateway() *gateway {
+	pipe := bufconn.Listen(gatewayWindow)
+	conn, err := grpc.NewClient("passthrough:///gateway",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+		grpc.WithStaticStreamWindowSize(gatewayWindow),
+		grpc.WithStaticConnWindowSize(connectionWindow),
+	)
+	mux := runtime.NewServeMux(runtime.WithMarshalerOption(runtime.MIMEWildcard, etcdJSON), runtime.WithDisablePathLengthFallback())
+	err = errors.Join(err, routeConcurrency(mux, conn))
+	for _, register := range []func(context.Context, *runtime.ServeMux, *grpc.ClientConn) error{
+		gw.RegisterKVHandler, gw.RegisterWatchHandler, gw.RegisterLeaseHandler,
+		gw.RegisterClusterHandler, gw.RegisterMaintenanceHandler, gw.RegisterAuthHandler,
+	} {
+		err = errors.Join(err, register(s.running, mux, conn))
+	}
+	if err != nil {
+		panic(err) // nothing above depends on input
+	}
+	s.background.Go(func() { _ = s.grpc.Serve(pipe) }) // a pipe fails only by closing
+	return &gateway{mux: mux, conn: conn, budget: s.budget, running: s.running, maxBodyBytes: int64(s.cfg.MaxCallBytes)}
+}
+
+// ServeHTTP reads the whole body first, even that of a stream. HTTP/1 clients send
+// theirs before they read, and from then on the server notices if they leave.
+func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r = r.Clone(r.Context())
+	if rest, ok := strings.CutPrefix(r.URL.Path, "/v3beta/"); ok {
+		r.URL.Path, r.URL.RawPath = "/v3/"+rest, ""
+	}
+	charged := &chargedReader{held: &g.bodyBytes, most: g.maxBodyBytes, from: http.MaxBytesReader(w, r.Body, maxBodyBytes)}
+	if r.URL.Path == keepAlivePath {
+		charged.held = &g.renewalBytes
+	}
+	defer charged.refund()
+	body, err := readBody(charged)
+	if err == nil {
+		err = checkStreamBody(r.URL.Path, body)
+	}
+	if err == nil {
+		err = context.Cause(g.running)
+	}
+	if err != nil {
+		runtime.HTTPError(r.Context(), g.mux, etcdJSON, w, r, err)
+		return
+	}
+	r.Body = io.NopCloser(strings.NewReader(body))
+	defer g.budget.followJSON(r)()
+	g.mux.ServeHTTP(w, r)
+}
+
+// readBody allows for a body that came from a file, as with curl's "-d @FILE".
+func readBody(r io.Reader) (string, error) {
+	body, err := textfile.Read(r, 2*maxBodyBytes) // r's own limit comes first
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return "", rpctypes.ErrGRPCRequestTooLarge
+	}
+	if _, worded := status.FromError(err); !worded {
+		return "", status.Errorf(codes.InvalidArgument, "synod: cannot read the request's body: %v", err)
+	}
+	return body, err
+}
+
+// A chargedReader counts what it reads against the gateway's bound.
+type chargedReader struct {
+	held *atomic.Int64
+	most int64
+	from io.Reader
+	read int64
+}
+
+func (c *chargedReader) Read(p []byte) (int, error) {
+	n, err := c.from.Read(p)
+	c.read += int64(n)
+	if c.held.Add(int64(n)) > c.most && n > 0 {
+		return n, rpctypes.ErrGRPCRequestTooManyRequests
+	}
+	return n, err
+}
+
+func (c *chargedReader) refund() { c.held.Add(-c.read) }
+
+// checkStreamBody finds a bad message in a stream's body. The generated routes take
+// one for the end of the stream, which leaves a mistyped watch waiting for ever.
+func checkStreamBody(path, body string) error {
+	var request proto.Message
+	switch path {
+	case "/v3/watch":
+		request = &pb.WatchRequest{}
+	case keepAlivePath:
+		request = &pb.LeaseKeepAliveRequest{}
+	default:
+		return nil
+	}
+	for decoder := etcdJSON.NewDecoder(strings.NewReader(body)); ; {
+		if err := decoder.Decode(request); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return status.Error(codes.InvalidArgument, err.Error())
+		}
+	}
+}

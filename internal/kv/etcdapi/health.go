@@ -1,0 +1,129 @@
+package etcdapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/synod/synod/internal/kv/store"
+)
+
+// A check is one named condition of /livez or /readyz. The names are etcd's.
+type check struct {
+	name string
+	run  func(context.Context) error
+}
+
+// liveness has nothing that a restart would not mend, such as a lost quorum or a quarantine.
+func (s *Server) liveness() []check {
+	return []check{{"serializable_read", func(ctx context.Context) error { return s.tryRead(ctx, true) }}}
+}
+
+func (s *Server) readiness() []check {
+	return append(s.liveness(),
+		check{"linearizable_read", func(ctx context.Context) error { return s.tryRead(ctx, false) }},
+		check{"data_corruption", func(context.Context) error {
+			if slices.Contains(s.raisedAlarms(), pb.AlarmType_CORRUPT) {
+				return errors.New("alarm activated: CORRUPT")
+			}
+			return context.Cause(s.node.Serving())
+		}},
+		check{"non_learner", func(context.Context) error {
+			if !s.outlook().Self.Voter {
+				return errors.New("not supported for learner")
+			}
+			return nil
+		}},
+	)
+}
+
+func (s *Server) tryRead(ctx context.Context, serializable bool) error {
+	if err := context.Cause(s.running); err != nil {
+		return rpctypes.Error(err)
+	}
+	if !serializable && !s.hasLeader() {
+		return rpctypes.ErrNoLeader
+	}
+	// A deadline of its own lets the wait end when the prober gives up.
+	ctx, cancel := context.WithTimeout(ctx, s.cfg.RequestTimeout)
+	defer cancel()
+	return rpctypes.Error(s.read(ctx, serializable, func() {}))
+}
+
+func (s *Server) raisedAlarms() (kinds []pb.AlarmType) {
+	var alarms []store.Alarm
+	s.node.ReadLocal(func() { alarms = s.store.Peek().Alarms() })
+	for _, a := range withOwnAlarm(s.node.Status(), alarms) {
+		kinds = append(kinds, alarmMember(a).Alarm)
+	}
+	return kinds
+}
+
+// routeChecks serves all the checks at path, and each alone below it.
+func routeChecks(mux *http.ServeMux, path string, checks []check) {
+	mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
+		excluded := func(c check) bool { return slices.Contains(r.URL.Query()["exclude"], c.name) }
+		runChecks(w, r, slices.DeleteFunc(slices.Clone(checks), excluded)...)
+	})
+	for _, c := range checks {
+		mux.HandleFunc("GET "+path+"/"+c.name, func(w http.ResponseWriter, r *http.Request) { runChecks(w, r, c) })
+	}
+}
+
+func runChecks(w http.ResponseWriter, r *http.Request, checks ...check) {
+	var report strings.Builder
+	failed := false
+	for _, c := range checks {
+		if err := c.run(r.Context()); err != nil {
+			failed = true
+			fmt.Fprintf(&report, "[-]%s failed: %v\n", c.name, err)
+		} else {
+			fmt.Fprintf(&report, "[+]%s ok\n", c.name)
+		}
+	}
+	if failed {
+		http.Error(w, report.String(), http.StatusServiceUnavailable)
+		return
+	}
+	if !r.URL.Query().Has("verbose") {
+		report.Reset()
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = fmt.Fprintf(w, "%sok\n", &report) // the client has gone
+}
+
+func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
+	query := r.URL.Query()
+	reason, code := s.ailment(r.Context(), query["exclude"], query.Get("serializable") == "true"), http.StatusOK
+	if reason != "" {
+		code = http.StatusServiceUnavailable
+	}
+	writeJSON(w, code, map[string]string{"health": fmt.Sprint(reason == ""), "reason": reason})
+}
+
+// ailment returns etcd's words for what is wrong, if anything is.
+func (s *Server) ailment(ctx context.Context, excludedAlarms []string, serializable bool) string {
+	for _, kind := range s.raisedAlarms() {
+		switch {
+		case slices.Contains(excludedAlarms, kind.String()):
+		case kind == pb.AlarmType_NOSPACE, kind == pb.AlarmType_CORRUPT:
+			return "ALARM " + kind.String()
+		default:
+			return "ALARM UNKNOWN"
+		}
+	}
+	switch err := cmp.Or(context.Cause(s.node.Serving()), s.tryRead(ctx, serializable)); {
+	case errors.Is(err, rpctypes.ErrNoLeader):
+		return "RAFT NO LEADER"
+	case err != nil:
+		return "RANGE ERROR:" + err.Error()
+	}
+	return ""
+}

@@ -1,0 +1,102 @@
+package etcdapi
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"testing"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/goleak"
+	"go.uber.org/zap"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A member is a real node with a server, and a client of that server alone.
+type member struct {
+	*clientv3.Client
+	node   *synod.Node
+	server *Server
+}
+
+// The raw clients neither check requests nor retry them.
+func (m member) rawKV() pb.KVClient       { return pb.NewKVClient(m.ActiveConnection()) }
+func (m member) rawLease() pb.LeaseClient { return pb.NewLeaseClient(m.ActiveConnection()) }
+func (m member) rawWatch(ctx context.Context) (pb.Watch_WatchClient, error) {
+	return pb.NewWatchClient(m.ActiveConnection()).Watch(ctx)
+}
+
+// must returns v. An error panics, which fails the test and shows where.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func same(t *testing.T, what string, got, want any) {
+	t.Helper()
+	if g, w := fmt.Sprint(got), fmt.Sprint(want); g != w {
+		t.Fatalf("%s:\n got %s\nwant %s", what, g, w)
+	}
+}
+
+func eventually(ctx context.Context, t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for !holds() {
+		select {
+		case <-ctx.Done():
+			t.Fatalf("never saw %s", what)
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+}
+
+func listen() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
+
+// start runs a cluster on loopback, and returns a context that bounds the test.
+func start(t *testing.T, size int, cfg Config) (context.Context, []member) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	t.Cleanup(cancel)
+	var peers []synod.Peer
+	var listeners []net.Listener
+	for i := range size {
+		listeners = append(listeners, listen())
+		peers = append(peers, synod.Peer{Name: fmt.Sprint("n", i+1), Addr: listeners[i].Addr().String()})
+	}
+	var members []member
+	for i, peer := range peers {
+		nodeCfg := synod.Config{Name: peer.Name, Dir: t.TempDir(), Peers: peers, Listeners: listeners[i : i+1], ElectionTimeout: 150 * time.Millisecond}
+		members = append(members, startMember(ctx, t, nodeCfg, cfg))
+	}
+	for _, m := range members {
+		same(t, "ready", m.node.Ready(ctx), nil)
+	}
+	return ctx, members
+}
+
+func startMember(ctx context.Context, t *testing.T, nodeCfg synod.Config, cfg Config) member {
+	l, st := listen(), store.New()
+	nodeCfg.ClientAddrs = []string{"http://" + l.Addr().String()}
+	m := member{node: must(synod.Start(nodeCfg, st))}
+	m.server = New(m.node, st, cfg)
+	served := make(chan error, 1)
+	go func() { served <- m.server.Serve(l) }()
+	m.Client = must(clientv3.New(clientv3.Config{Endpoints: nodeCfg.ClientAddrs, Logger: zap.NewNop(), MaxCallSendMsgSize: 8 << 20}))
+	t.Cleanup(func() {
+		_ = m.Close() // it reports its own cancellation
+		same(t, "stopping", []error{m.server.Shutdown(ctx), <-served, m.node.Shutdown(ctx)}, []error{nil, nil, nil})
+	})
+	return m
+}
+
+func startOne(t *testing.T, cfg Config) (context.Context, member) {
+	ctx, members := start(t, 1, cfg)
+	return ctx, members[0]
+}

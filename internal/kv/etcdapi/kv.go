@@ -1,0 +1,96 @@
+package etcdapi
+
+import (
+	"context"
+	"slices"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/synod/synod/internal/kv/store"
+)
+
+// envelopeBytes is what etcd adds to a large request before it measures it.
+const envelopeBytes = 17
+
+type kvService struct {
+	pb.UnimplementedKVServer
+	*Server
+}
+
+// write proposes op, which was parsed from r.
+func (s kvService) write(ctx context.Context, r proto.Message, op store.Op) (outcome, error) {
+	cmd := store.Encode(op)
+	// No request is four times the size of its command, so most need no measuring.
+	if room := s.cfg.Upkeep.requestBytes() - envelopeBytes; len(cmd) > room/4 && proto.Size(r) > room {
+		return outcome{}, rpctypes.ErrGRPCRequestTooLarge
+	}
+	return s.transact(ctx, op, cmd, s.submit)
+}
+
+func (s kvService) Put(ctx context.Context, r *pb.PutRequest) (*pb.PutResponse, error) {
+	put, err := parsePut(r)
+	if err != nil {
+		return nil, err
+	}
+	res, err := s.write(ctx, r, put)
+	if err != nil {
+		return nil, err
+	}
+	return budgeted(s.budget, res.share, putReply(s.header(res.Revision), &res.Result)), nil
+}
+
+func (s kvService) DeleteRange(ctx context.Context, r *pb.DeleteRangeRequest) (*pb.DeleteRangeResponse, error) {
+	del, err := parseDelete(r)
+	if err != nil {
+		return nil, err
+	}
+	res, err := s.write(ctx, r, del)
+	if err != nil {
+		return nil, err
+	}
+	return budgeted(s.budget, res.share, deleteReply(s.header(res.Revision), &res.Result)), nil
+}
+
+func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, error) {
+	txn, err := parseTxn(r, s.cfg.Upkeep.txnOps())
+	if err != nil {
+		return nil, err
+	}
+	var res outcome
+	if txn.ReadOnly() {
+		res.Result, err = s.readTxn(ctx, txn, serializable(r))
+	} else {
+		res, err = s.write(ctx, r, txn)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return budgeted(s.budget, res.share, txnReply(s.header(res.Revision), txn, &res.Result)), nil
+}
+
+func (s kvService) readTxn(ctx context.Context, txn *store.Txn, serializable bool) (store.Result, error) {
+	view, err := s.view(ctx, serializable)
+	if err != nil {
+		return store.Result{}, err
+	}
+	res, err := view.Txn(txn)
+	return res, storeError(err)
+}
+
+// serializable reports whether a read-only transaction asks for a local read. One
+// with compares alone has not asked.
+func serializable(r *pb.TxnRequest) bool {
+	ops := slices.Concat(r.Success, r.Failure)
+	strict := func(op *pb.RequestOp) bool { return !op.GetRequestRange().GetSerializable() }
+	return len(ops) > 0 && !slices.ContainsFunc(ops, strict)
+}
+
+func (s kvService) Compact(ctx context.Context, r *pb.CompactionRequest) (*pb.CompactionResponse, error) {
+	res, err := s.propose(ctx, &store.Compact{Revision: r.Revision})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.CompactionResponse{Header: s.header(res.Revision)}, nil
+}

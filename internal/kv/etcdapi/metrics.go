@@ -1,0 +1,122 @@
+package etcdapi
+
+import (
+	"log/slog"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+const maxScrapes = 16
+
+// newMetrics gives each server a registry of its own, as a process may run several.
+func (s *Server) newMetrics() (*meters, http.Handler) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), stateCollector{s})
+	return newMeters(registry), promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		MaxRequestsInFlight: maxScrapes,
+		ErrorLog:            slog.NewLogLogger(s.cfg.Logger.Handler(), slog.LevelWarn),
+	})
+}
+
+// A stateCollector reads the node and the store when it is scraped, and so costs
+// nothing in between.
+type stateCollector struct{ *Server }
+
+// Describe names nothing in advance, which Prometheus allows.
+func (stateCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c stateCollector) Collect(out chan<- prometheus.Metric) {
+	now, counts := c.node.Status(), c.node.Metrics()
+	scrape(out).consensus(now, counts)
+	scrape(out).peers(now, counts)
+	scrape(out).versions(now)
+	scrape(out).store(c.localView(), c.quota())
+	if compared := c.Comparison(); compared.Applies {
+		scrape(out).gauge("synod_last_agreement_timestamp_seconds", "When all members last compared their states and agreed.", float64(max(compared.AgreedAt.Unix(), 0)), nil)
+	}
+	for _, kind := range []pb.AlarmType{pb.AlarmType_NOSPACE, pb.AlarmType_CORRUPT} {
+		scrape(out).gauge("synod_alarm_raised", "Whether the alarm is raised.", truth(slices.Contains(c.raisedAlarms(), kind)), prometheus.Labels{"alarm": kind.String()})
+	}
+}
+
+// A scrape takes the samples of one request.
+type scrape chan<- prometheus.Metric
+
+func (s scrape) consensus(now synod.Status, counts synod.Metrics) {
+	s.gauge("etcd_server_version", "The etcd release that is matched.", 1, prometheus.Labels{"server_version": Version})
+	s.gauge("etcd_server_id", "This member's id.", 1, prometheus.Labels{"server_id": strconv.FormatUint(now.Self.ID, 16)})
+	s.gauge("etcd_server_has_leader", "Whether this member knows a leader.", truth(now.Leader.Name != ""), nil)
+	s.gauge("etcd_server_is_leader", "Whether this member leads.", truth(now.IsLeader()), nil)
+	s.gauge("etcd_server_is_learner", "Whether this member is a learner.", truth(!now.Self.Voter && !now.Observer), nil)
+	s.gauge("etcd_server_proposals_committed_total", "The highest slot known to be decided. A slot holds a batch of writes.", float64(now.Decided), nil)
+	s.gauge("etcd_server_proposals_applied_total", "The highest slot applied.", float64(now.Applied), nil)
+	s.gauge("synod_failures_tolerated", "How many more voters may fail. Below zero, too few answer.", float64(now.Tolerates), nil)
+	s.gauge("synod_history_conflicts", "How many nodes have a history that conflicts with this member's.", float64(len(now.Conflicts)), nil)
+	changes := prometheus.NewDesc("etcd_server_leader_changes_seen_total", "Times that this member has learnt of a leader.", nil, nil)
+	s <- prometheus.MustNewConstMetric(changes, prometheus.CounterValue, float64(counts.LeaderChanges))
+	s.histogram("etcd_disk_wal_fsync_duration_seconds", "Time taken to write to the journal and sync it.", counts.Syncs, nil)
+}
+
+func (s scrape) versions(now synod.Status) {
+	s.gauge("synod_build_info", "This member's build of Synod.", 1, prometheus.Labels{"version": now.Release.Build})
+	s.gauge("synod_cluster_version", "The cluster version that this member has applied.", float64(now.ClusterVersion), nil)
+	s.gauge("synod_max_cluster_version", "The greatest cluster version that this member speaks.", float64(now.Release.MaxClusterVersion), nil)
+}
+
+func (s scrape) peers(now synod.Status, counts synod.Metrics) {
+	for _, p := range now.Peers {
+		labels := prometheus.Labels{"peer": p.Name}
+		s.gauge("synod_peer_answers", "Whether the peer has answered lately.", truth(p.Answers), labels)
+		s.gauge("synod_peer_lag_slots", "Decided slots that the peer had yet to apply at its last answer.", float64(p.Lag), labels)
+	}
+	for _, p := range counts.Peers {
+		if i := slices.IndexFunc(now.Members, func(m synod.Member) bool { return m.Name == p.Name }); i >= 0 {
+			labels := prometheus.Labels{"To": strconv.FormatUint(now.Members[i].ID, 16)}
+			s.histogram("etcd_network_peer_round_trip_time_seconds", "Round trips to a peer.", p.RoundTrips, labels)
+		}
+	}
+}
+
+func (s scrape) store(v *store.View, quota int64) {
+	s.gauge("etcd_server_quota_backend_bytes", "The quota.", float64(quota), nil)
+	s.gauge("etcd_mvcc_db_total_size_in_bytes", "Bytes that count against the quota.", float64(v.Bytes()), nil)
+	s.gauge("etcd_mvcc_db_total_size_in_use_in_bytes", "The same, as nothing is lost to fragments.", float64(v.Bytes()), nil)
+	s.gauge("etcd_debugging_mvcc_current_revision", "The store's revision.", float64(v.Revision()), nil)
+	s.gauge("etcd_debugging_mvcc_compact_revision", "The revision of the last compaction.", float64(max(v.Compacted(), 0)), nil)
+	if all, err := v.Range(&store.Range{Span: store.Span{Key: []byte{0}, End: []byte{0}}, CountOnly: true}); err == nil {
+		s.gauge("etcd_debugging_mvcc_keys_total", "Keys in the store.", float64(all.Count), nil)
+	}
+}
+
+func (s scrape) gauge(name, help string, value float64, labels prometheus.Labels) {
+	desc := prometheus.NewDesc(name, help, nil, labels)
+	metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value)
+	if err != nil { // a label, which may be a peer's name, is not UTF-8
+		metric = prometheus.NewInvalidMetric(desc, err)
+	}
+	s <- metric
+}
+
+func (s scrape) histogram(name, help string, h synod.Histogram, labels prometheus.Labels) {
+	buckets := make(map[float64]uint64, len(h.Buckets))
+	for bound, count := range h.Buckets {
+		buckets[bound.Seconds()] = count
+	}
+	s <- prometheus.MustNewConstHistogram(prometheus.NewDesc(name, help, nil, labels), h.Count, h.Sum.Seconds(), buckets)
+}
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,109 @@
+package etcdapi
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/kv/oncewire"
+)
+
+const ticketMethod = "/" + oncewire.Service + "/" + oncewire.TicketMethod
+
+var (
+	errBadTag = status.Error(codes.InvalidArgument, "synod: the write's tag is missing or malformed")
+
+	leadsTrailer   = metadata.Pairs(oncewire.LeadsKey, "1")
+	decidedTrailer = metadata.Pairs(oncewire.DecidedKey, "1")
+)
+
+// onceService takes tagged writes with the handlers of untagged ones. Each of those
+// must propose one command, which depends on the request alone, since a retry may
+// come to any member. That is why the store, and no handler, chooses a lease's id.
+type onceService struct {
+	kvService
+	leaseService
+}
+
+// proposeReserved proposes under a turn or the id of tickets.
+func (s *Server) proposeReserved(ctx context.Context, id string, cmd []byte) ([]byte, error) {
+	return s.node.ProposeOnce(context.WithValue(s.deadlines.bound(ctx), apply.ReservedIDs{}, true), id, cmd)
+}
+
+func (s *Server) registerOnce(r grpc.ServiceRegistrar) {
+	desc := newService(oncewire.Service)
+	desc.Methods = append(desc.Methods, unaryMethod(desc, oncewire.TicketMethod, s.issueTicket))
+	for _, etcd := range []*grpc.ServiceDesc{&pb.KV_ServiceDesc, &pb.Lease_ServiceDesc} {
+		desc.Methods = append(desc.Methods, slices.DeleteFunc(slices.Clone(etcd.Methods), func(m grpc.MethodDesc) bool {
+			return oncewire.Writes["/"+etcd.ServiceName+"/"+m.MethodName] == ""
+		})...)
+	}
+	r.RegisterService(desc, onceService{kvService{Server: s}, leaseService{Server: s}})
+}
+
+// issueTicket goes through the log, since log time stands still between batches.
+func (s *Server) issueTicket(ctx context.Context, _ *emptypb.Empty) (*wrapperspb.BytesValue, error) {
+	answer, err := s.proposeReserved(ctx, apply.TicketID, nil)
+	if err != nil {
+		return nil, nodeError(err)
+	}
+	ticket := oncewire.Ticket{Cluster: s.node.Status().ClusterID, Issued: apply.ReadTicket(answer)}
+	return wrapperspb.Bytes(oncewire.Encode(ticket)), nil
+}
+
+// A taggedCall goes with a tagged write, in its context, to where it is proposed.
+type taggedCall struct {
+	id      string
+	decided bool // the log has given its result
+}
+
+type taggedCallKey struct{}
+
+// hintLeader runs a tagged write under its tag, and tells the client whether this
+// member leads. An observer never does, so it draws no client.
+func (s *Server) hintLeader(ctx context.Context, req any, handle grpc.UnaryHandler) (any, error) {
+	if method, _ := grpc.Method(ctx); !strings.HasPrefix(method, "/"+oncewire.Service+"/") || method == ticketMethod {
+		return handle(ctx, req)
+	}
+	id, err := s.requestID(ctx)
+	if err != nil {
+		return nil, err
+	}
+	call := &taggedCall{id: id}
+	reply, err := handle(context.WithValue(ctx, taggedCallKey{}, call), req)
+	// Setting a trailer fails only when the client has gone.
+	if err != nil && call.decided {
+		_ = grpc.SetTrailer(ctx, decidedTrailer)
+	}
+	if s.node.Status().IsLeader() {
+		_ = grpc.SetTrailer(ctx, leadsTrailer)
+	}
+	return reply, err
+}
+
+func (s *Server) requestID(ctx context.Context) (string, error) {
+	values := metadata.ValueFromIncomingContext(ctx, oncewire.TagKey)
+	if len(values) != 1 {
+		return "", errBadTag
+	}
+	tag, ok := oncewire.Decode[oncewire.Tag]([]byte(values[0]))
+	switch cluster := s.node.Status().ClusterID; {
+	case !ok:
+		return "", errBadTag
+	case cluster == 0:
+		return "", rpctypes.ErrGRPCNoLeader // it has yet to join
+	case cluster != tag.Cluster:
+		return "", oncewire.ErrTagVoid
+	}
+	return apply.Turn{Caller: tag.Caller, Number: tag.Turn, Ticket: tag.Issued}.ID(), nil
+}

@@ -1,0 +1,104 @@
+package etcdapi
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	cpb "github.com/synod/synod/internal/kv/etcdapi/concurrencypb"
+)
+
+// A lockCall is a call of Lock that may still be waiting.
+type lockCall struct {
+	reply  cpb.LockResponse
+	done   chan error
+	cancel context.CancelFunc
+}
+
+// askLock returns once the call has put its key, or has failed.
+func (m member) askLock(ctx context.Context, t *testing.T, lease clientv3.LeaseID) *lockCall {
+	revision := func() int64 { return must(m.Get(ctx, "lock")).Header.Revision }
+	c, before := &lockCall{done: make(chan error, 1)}, revision()
+	call, cancel := context.WithCancel(ctx)
+	c.cancel = cancel
+	go func() {
+		c.done <- m.ActiveConnection().Invoke(call, "/v3lockpb.Lock/Lock", &cpb.LockRequest{Name: []byte("lock"), Lease: int64(lease)}, &c.reply)
+	}()
+	eventually(ctx, t, "the call's key", func() bool { return len(c.done) > 0 || revision() > before })
+	return c
+}
+
+func (m member) newLease(ctx context.Context) clientv3.LeaseID { return must(m.Grant(ctx, 600)).ID }
+
+func (m member) queueLength(ctx context.Context) int64 {
+	return must(m.Get(ctx, "lock/", clientv3.WithPrefix())).Count
+}
+
+func TestAWaiterWhoseLeaseEndsGetsNoLock(t *testing.T) {
+	ctx, m := startOne(t, Config{})
+	first, doomed := m.newLease(ctx), m.newLease(ctx)
+	holder := m.askLock(ctx, t, first)
+	same(t, "the first call", <-holder.done, nil)
+	waiter, last := m.askLock(ctx, t, doomed), m.askLock(ctx, t, m.newLease(ctx))
+	must(m.Revoke(ctx, doomed))
+	same(t, "the waiter", <-waiter.done, errPlaceLost)
+
+	released := must(m.Revoke(ctx, first)).Header.Revision
+	same(t, "the last call", <-last.done, nil)
+	same(t, "tokens", []bool{holder.reply.Header.Revision < released, last.reply.Header.Revision >= released}, "[true true]")
+}
+
+func TestAWaiterOutlastsTheTimeoutAndStarvesNobody(t *testing.T) {
+	ctx, m := startOne(t, Config{MaxCalls: 1, MaxStreams: 4, RequestTimeout: time.Second})
+	first := m.newLease(ctx)
+	same(t, "the first call", <-m.askLock(ctx, t, first).done, nil)
+	waiter := m.askLock(ctx, t, m.newLease(ctx))
+	m.askLock(ctx, t, m.newLease(ctx))
+	same(t, "one waiter too many", <-m.askLock(ctx, t, m.newLease(ctx)).done, rpctypes.ErrGRPCRequestTooManyRequests)
+	must(m.KeepAliveOnce(ctx, first))
+
+	<-m.server.deadlines.bound(context.Background()).Done()
+	must(m.Revoke(ctx, first))
+	same(t, "the waiter", <-waiter.done, nil)
+}
+
+func TestAWaiterThatEndsLeavesNoKey(t *testing.T) {
+	ctx, members := start(t, 3, Config{})
+	m, other := members[0], members[1]
+	same(t, "the first call", <-m.askLock(ctx, t, m.newLease(ctx)).done, nil)
+	m.askLock(ctx, t, m.newLease(ctx)).cancel()
+	eventually(ctx, t, "the key withdrawn", func() bool { return m.queueLength(ctx) == 1 })
+
+	waiter := m.askLock(ctx, t, m.newLease(ctx))
+	same(t, "shutdown", m.server.Shutdown(ctx), nil)
+	same(t, "the waiter", <-waiter.done, rpctypes.ErrGRPCStopped)
+	eventually(ctx, t, "the key withdrawn", func() bool { return other.queueLength(ctx) == 1 })
+}
+
+// A client that loses its member asks again with the same lease. Either call may
+// be the one that is given up, and at any time.
+func TestAnAbandonedCallDoesNotUndoItsTwin(t *testing.T) {
+	ctx, m := startOne(t, Config{})
+	q := &queues{kvService: kvService{Server: m.server}}
+	for _, order := range []string{"abandoned first", "abandoned second", "abandoned after the grant"} {
+		lease := m.newLease(ctx)
+		join := func() *place { return must(q.join(ctx, []byte("lock"), nil, int64(lease))) }
+		blocker := m.newLease(ctx)
+		same(t, "the blocker", <-m.askLock(ctx, t, blocker).done, nil)
+		kept, abandoned := join(), join()
+		if order == "abandoned first" {
+			kept, abandoned = abandoned, kept
+		}
+		must(m.Revoke(ctx, blocker))
+		same(t, order, q.awaitHead(ctx, kept), nil)
+		if order == "abandoned after the grant" {
+			abandoned = join()
+		}
+		q.withdraw(ctx, abandoned)
+		same(t, order, m.queueLength(ctx), 1)
+		must(m.Revoke(ctx, lease))
+	}
+}

@@ -1,0 +1,214 @@
+package etcdapi
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+// Version is the etcd release whose behaviour is served. Clients choose features
+// by it, and some refuse anything but plain digits.
+const Version = "3.7.4"
+
+const (
+	maxRequestBytes = 3 << 19 // 1.5 MiB
+	// maxMessageBytes is higher, so that a request that is a little too large
+	// gets etcd's error and not gRPC's.
+	maxMessageBytes = maxRequestBytes + 512<<10
+
+	// Workers keep their grown stacks from call to call. When all are busy, a
+	// call gets a goroutine of its own.
+	streamWorkers = 512
+	// Fixed windows spare the pings with which gRPC would otherwise size them.
+	streamWindow     = 1 << 20
+	connectionWindow = 4 << 20
+
+	// settingsTimeout is how long a client that has begun HTTP/2 has to finish its
+	// preface. gRPC does not stop while it waits for one.
+	settingsTimeout = 5 * time.Second
+
+	// flushGrace is how long Shutdown lets finished calls' replies drain.
+	flushGrace = time.Second
+)
+
+// DefaultRequestTimeout is the longest that a call waits for the cluster, whatever its own deadline.
+const DefaultRequestTimeout = 7 * time.Second
+
+// Config adjusts a Server. The zero value is ready to use.
+type Config struct {
+	// Logger defaults to one that discards.
+	Logger *slog.Logger
+	// RequestTimeout bounds a call's wait for the cluster. The default is [DefaultRequestTimeout].
+	RequestTimeout time.Duration
+	// NoLeaderTimeout is how long a stream that requires a leader outlives the
+	// last one. The default is 3 s.
+	NoLeaderTimeout time.Duration
+	// ProgressInterval is how often a quiet watcher that asked for progress
+	// notices gets one. The default is 10 minutes.
+	ProgressInterval time.Duration
+	// MaxCalls bounds the unary calls in progress. The default is 16,384.
+	MaxCalls int
+	// MaxCallBytes bounds the total size of their requests. The default is 256 MiB.
+	MaxCallBytes int
+	// MaxStreams bounds the open keepalive streams, and separately all others. The default is 32,768.
+	MaxStreams int
+	// PeerTLS says that the members talk TLS, for the scheme of their peer URLs.
+	PeerTLS bool
+	Upkeep  Upkeep
+	Web     Web
+}
+
+func (c Config) withDefaults() Config {
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.RequestTimeout = cmp.Or(c.RequestTimeout, DefaultRequestTimeout)
+	c.NoLeaderTimeout = cmp.Or(c.NoLeaderTimeout, 3*time.Second)
+	c.ProgressInterval = cmp.Or(c.ProgressInterval, 10*time.Minute)
+	c.MaxCalls = cmp.Or(c.MaxCalls, 1<<14)
+	c.MaxCallBytes = cmp.Or(c.MaxCallBytes, 256<<20)
+	c.MaxStreams = cmp.Or(c.MaxStreams, 1<<15)
+	return c
+}
+
+// A Server answers etcd's clients on behalf of one member.
+type Server struct {
+	cfg   Config
+	node  *synod.Node
+	store *store.Store // only to be touched inside the node's Read and ReadLocal
+
+	grpc         *grpc.Server
+	rpcConns     *host.Handoff
+	gateway      *gateway
+	web, monitor *site
+	meters       *meters
+
+	calls, callBytes, streams atomic.Int64
+	keepAlives                atomic.Int64 // streams that do not count among those
+	deadlines                 deadlines
+	counts                    countCache
+	budget                    *replyBudget
+	hold                      atomic.Pointer[store.Hold] // the latest
+	hub                       *hub
+	upkeep                    upkeep
+	filled                    chan struct{} // closed once the store is a state that the cluster has had
+
+	// accepting ends when Shutdown begins.
+	accepting     context.Context
+	stopAccepting context.CancelFunc
+	// running ends when Shutdown begins or the node stops.
+	running context.Context
+	stop    context.CancelCauseFunc
+	// led ends when there has been no leader for too long, and is then replaced.
+	led        atomic.Pointer[context.Context]
+	background sync.WaitGroup
+}
+
+// New returns a server for a node that was started with st as its state machine.
+// The caller must call Shutdown.
+func New(node *synod.Node, st *store.Store, cfg Config) *Server {
+	s := &Server{cfg: cfg.withDefaults(), node: node, store: st}
+	s.running, s.stop = context.WithCancelCause(context.Background())
+	s.accepting, s.stopAccepting = context.WithCancel(context.Background())
+	s.deadlines.init(s.cfg.RequestTimeout)
+	s.budget = newReplyBudget(s.cfg.RequestTimeout)
+	node.ReadLocal(func() { st.PublishHolds(s.hold.Store) })
+	s.hub = newHub(s)
+	meters, metrics := s.newMetrics()
+	s.grpc, s.meters = s.newGRPC(meters), meters
+
+	endLed := s.renewLed()
+	s.background.Go(func() { s.followLeadership(endLed) })
+	s.awaitRefill()
+	s.startUpkeep()
+
+	s.rpcConns = host.NewHandoff(s.accepting, &net.TCPAddr{})
+	s.background.Go(func() { _ = s.grpc.Serve(s.rpcConns) }) // a handoff fails only by closing
+	s.gateway = s.startGateway()
+	s.web, s.monitor = s.startSite(s.clientRoutes(metrics)), s.startSite(s.monitorRoutes(metrics))
+	return s
+}
+
+func (s *Server) newGRPC(meters *meters) *grpc.Server {
+	g := grpc.NewServer(
+		grpc.UnaryInterceptor(meters.calls(s.admitCall)), // each step calls the next, as gRPC's chain allocates
+		grpc.ChainStreamInterceptor(meters.streams(s.admitStream), s.gateStream),
+		grpc.ForceServerCodecV2(s.budget.codec()),
+		grpc.ConnectionTimeout(settingsTimeout),
+		grpc.MaxHeaderListSize(2*maxHeaderBytes), // room for what the gateway passes on
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.MaxConcurrentStreams(uint32(2*(s.cfg.MaxCalls+2*s.cfg.MaxStreams))),
+		grpc.NumStreamWorkers(streamWorkers),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(connectionWindow),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Hour, Timeout: 20 * time.Second}),
+	)
+	pb.RegisterKVServer(g, kvService{Server: s})
+	pb.RegisterWatchServer(g, watchService{Server: s})
+	pb.RegisterLeaseServer(g, leaseService{Server: s})
+	pb.RegisterClusterServer(g, clusterService{Server: s})
+	s.registerChange(g)
+	pb.RegisterMaintenanceServer(g, maintenanceService{Server: s})
+	pb.RegisterAuthServer(g, authService{Server: s})
+	s.registerConcurrency(g)
+	s.registerOnce(g)
+	healthpb.RegisterHealthServer(g, healthService{running: s.running, serving: s.node.Serving})
+	meters.cover(g.GetServiceInfo())
+	return g
+}
+
+// Shutdown stops taking calls, ends the open streams, and waits for the unary
+// calls in progress. If ctx ends first, it cuts them off and returns ctx's error.
+// It does not stop the node.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.stop(rpctypes.ErrGRPCStopped)
+	s.stopAccepting()
+	patience, giveUp := context.WithCancel(context.Background())
+	drained := make(chan struct{})
+	go func() {
+		var servers sync.WaitGroup
+		servers.Go(s.grpc.GracefulStop)
+		servers.Go(func() { s.web.drain(patience) })
+		servers.Go(func() { s.monitor.drain(patience) })
+		servers.Wait()
+		close(drained)
+	}()
+	err := s.awaitDrain(ctx, drained)
+	s.deadlines.expire()
+	giveUp()
+	s.grpc.Stop()
+	<-drained
+	_ = s.gateway.conn.Close() // it fails only the second time
+	s.background.Wait()
+	return err
+}
+
+// awaitDrain does not wait for ever on a client that has stopped reading.
+func (s *Server) awaitDrain(ctx context.Context, drained <-chan struct{}) error {
+	for {
+		idle := s.calls.Load() == 0
+		select {
+		case <-drained:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(flushGrace):
+			if idle {
+				return nil
+			}
+		}
+	}
+}

@@ -1,0 +1,204 @@
+package etcdapi
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+// atEachVersion runs a test on a member that has ten keys of 100 KiB under "k".
+func atEachVersion(t *testing.T, test func(context.Context, *testing.T, member)) {
+	for v := 1; v <= 2; v++ {
+		t.Run(fmt.Sprint("version ", v), func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+			t.Cleanup(cancel)
+			l := listen()
+			m := startMember(ctx, t, synod.Config{
+				Name: "a", Dir: t.TempDir(), Peers: []synod.Peer{{Name: "a", Addr: l.Addr().String()}},
+				Listeners: []net.Listener{l}, HoldVersion: v == 1, ElectionTimeout: 100 * time.Millisecond,
+			}, Config{})
+			for i := range 10 {
+				must(m.Put(ctx, fmt.Sprint("k", i), strings.Repeat("x", 100<<10)))
+			}
+			eventually(ctx, t, "the version", func() bool { return m.node.Status().ClusterVersion == v })
+			test(ctx, t, m)
+		})
+	}
+}
+
+func (p *replyPool) clients() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.conns)
+}
+
+func (b *replyBudget) idle() bool { return b.medium.clients()+b.large.clients() == 0 }
+
+func TestLargeRepliesAreReadFromHistory(t *testing.T) {
+	atEachVersion(t, func(ctx context.Context, t *testing.T, m member) {
+		list := clientv3.OpGet("k", clientv3.WithPrefix())
+		r := must(m.Txn(ctx).Then(
+			list, clientv3.OpPut("k0", "new", clientv3.WithPrevKV()),
+			clientv3.OpTxn(nil, []clientv3.Op{clientv3.OpDelete("k5", clientv3.WithRange("k8"), clientv3.WithPrevKV())}, nil),
+			list, clientv3.OpGet("k", clientv3.WithPrefix(), clientv3.WithRev(4)),
+		).Commit()).Responses
+		before, after := r[0].GetResponseRange(), r[3].GetResponseRange()
+		same(t, "before", []any{before.Header.Revision, before.Count, len(before.Kvs[0].Value)}, []any{11, 10, 100 << 10})
+		same(t, "after", []any{after.Header.Revision, after.Count, len(after.Kvs[0].Value)}, []any{12, 7, 3})
+		same(t, "previous", []any{r[1].GetResponsePut().PrevKv.ModRevision, len(r[2].GetResponseTxn().Responses[0].GetResponseDeleteRange().PrevKvs)}, []any{2, 3})
+		same(t, "the past", len(r[4].GetResponseRange().Kvs), 3)
+		eventually(ctx, t, "the budget given back", m.server.budget.idle)
+
+		_, err := m.Txn(ctx).Then(clientv3.OpPut("k0", "never"), clientv3.OpGet("k", clientv3.WithRev(99))).Commit()
+		same(t, "a future revision", err, rpctypes.ErrFutureRev)
+	})
+}
+
+// logged runs op under a tag, if there is one, and returns the bytes of its result in the log.
+func logged(ctx context.Context, m member, tag string, op store.Op) (res outcome, size int, err error) {
+	if tag != "" {
+		ctx = context.WithValue(ctx, taggedCallKey{}, &taggedCall{id: tag})
+	}
+	res, err = m.server.transact(ctx, op, store.Encode(op), func(ctx context.Context, cmd []byte) ([]byte, error) {
+		answer, err := m.server.submit(ctx, cmd)
+		size = len(answer)
+		return answer, err
+	})
+	res.share.release()
+	return res, size, err
+}
+
+func TestARepeatGetsTheFirstReplyInEitherForm(t *testing.T) {
+	op := &store.Txn{Then: []store.Op{&store.Put{Key: []byte("z")}, &store.Range{Span: store.Span{Key: []byte("k"), End: []byte("l")}}}}
+	atEachVersion(t, func(ctx context.Context, t *testing.T, m member) {
+		for _, tag := range []string{"", "tagged"} {
+			res, size, err := logged(ctx, m, tag, op)
+			same(t, "keys, and few bytes in the log", []any{err, len(res.Results[1].KVs), size < 64}, []any{nil, 10, true})
+		}
+		for tag, form := range map[string]store.Op{"whole": op, "stripped": store.Strip(op)} {
+			first, _ := store.DecodeResult(must(m.node.ProposeOnce(ctx, tag, store.Encode(form))))
+			must(m.Put(ctx, "k0", tag))
+			res, _, err := logged(ctx, m, tag, op)
+			same(t, tag, []any{err, res.Revision, res.Results[1].KVs[0].ModRevision < first.Revision}, []any{nil, first.Revision, true})
+		}
+		last := must(m.Compact(ctx, must(m.Put(ctx, "z", "")).Header.Revision)).Header.Revision
+		eventually(ctx, t, "the sweep", func() bool { return m.server.localView().Swept(last) })
+		_, _, err := logged(ctx, m, "tagged", op)
+		same(t, "after a compaction", err, errResultLost)
+	})
+}
+
+func TestCostlyComparesAreRefused(t *testing.T) {
+	atEachVersion(t, func(ctx context.Context, t *testing.T, m member) {
+		for i := range 20 {
+			must(m.Put(ctx, fmt.Sprint("c", i), "x"))
+		}
+		compare := clientv3.Compare(clientv3.Value("c").WithPrefix(), "=", "x")
+		inner := clientv3.OpTxn(slices.Repeat([]clientv3.Cmp{compare}, 64), nil, nil)
+		_, err := m.Txn(ctx).Then(append(slices.Repeat([]clientv3.Op{inner}, 63), clientv3.OpPut("z", ""))...).Commit()
+		same(t, "refusal and keys", []any{status.Code(err), must(m.Get(ctx, "z")).Count}, []any{codes.InvalidArgument, 0})
+	})
+}
+
+func TestLargeRepliesWaitForTheBudget(t *testing.T) {
+	atEachVersion(t, func(ctx context.Context, t *testing.T, m member) {
+		b := m.server.budget
+		same(t, "taking the budget", b.medium.member.Acquire(ctx, mediumPoolBytes), nil)
+		done := make(chan int, 2)
+		go func() {
+			done <- len(must(m.rawKV().DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("k0"), PrevKv: true})).PrevKvs[0].Value)
+		}()
+		go func() {
+			r, err := http.Post(m.Endpoints()[0]+"/v3/kv/deleterange", "", strings.NewReader(`{"key": "azE=", "prev_kv": true}`))
+			if err != nil {
+				t.Error(err)
+				done <- 0
+				return
+			}
+			defer func() { _ = r.Body.Close() }()
+			done <- len(must(io.ReadAll(r.Body)))
+		}()
+		defer http.DefaultClient.CloseIdleConnections()
+		eventually(ctx, t, "two waiters", func() bool { return b.medium.clients() == 2 })
+		small := must(m.Txn(ctx).Then(clientv3.OpPut("z", ""), clientv3.OpGet("k", clientv3.WithPrefix(), clientv3.WithKeysOnly())).Commit())
+		same(t, "keys left, and large replies sent", []any{small.Responses[1].GetResponseRange().Count, len(done)}, []any{8, 0})
+		b.medium.member.Release(mediumPoolBytes)
+		same(t, "both whole", min(<-done, <-done) >= 100<<10, true)
+		eventually(ctx, t, "the budget given back", b.idle)
+	})
+}
+
+func fromPort(ctx context.Context, port int) context.Context {
+	return peer.NewContext(ctx, &peer.Peer{Addr: &net.TCPAddr{Port: port}})
+}
+
+func TestAClientThatDoesNotReadHoldsUpItselfAlone(t *testing.T) {
+	b := newReplyBudget(time.Millisecond)
+	unread := must(b.reserve(fromPort(t.Context(), 1), 2*largePoolBytes))
+	must(b.reserve(fromPort(t.Context(), 2), largePoolBytes)).release()
+	same(t, "room on its own connection", b.large.conns[":1"].TryAcquire(1), false)
+	unread.release()
+	same(t, "all given back", []bool{b.idle(), b.large.member.TryAcquire(largePoolBytes)}, []bool{true, true})
+}
+
+// Kubernetes reads a key in each update that meets a conflict, and has seconds to do it in.
+func TestAReplyOfOneKeyWaitsForNoStalledConnection(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	b := newReplyBudget(time.Hour)
+	defer must(b.reserve(fromPort(ctx, 1), largePoolBytes)).release()
+	for range b.medium.connBytes / mediumReplyBytes {
+		defer must(b.reserve(fromPort(ctx, 1), mediumReplyBytes)).release()
+	}
+	same(t, "room on the stalled connection", b.medium.conns[":1"].TryAcquire(1), false)
+	must(b.reserve(fromPort(ctx, 2), maxRequestBytes)).release()
+}
+
+// The steps are gRPC's: it queues the buffer, lets go of it, and then ends the call.
+func TestAReplyCountsUntilItIsSentOrItsCallIsCanceled(t *testing.T) {
+	for _, canceled := range []bool{false, true} {
+		b := newReplyBudget(time.Hour)
+		call, end := context.WithCancel(t.Context())
+		reply := budgeted(b, must(b.reserve(call, largePoolBytes)), &pb.RangeRequest{Key: make([]byte, smallReplyBytes)})
+		data := must(b.codec().Marshal(reply))
+		data.Ref()
+		if canceled {
+			end()
+		}
+		data.Free()
+		end()
+		same(t, "given back while it is queued", b.idle(), canceled)
+		data.Free()
+		same(t, "given back in the end", b.idle(), true)
+	}
+}
+
+// A restart would otherwise copy gigabytes for a few kilobytes of log.
+func TestCopiedValuesBringASnapshotForward(t *testing.T) {
+	ctx, m := startOne(t, Config{})
+	must(m.Put(ctx, "k", strings.Repeat("x", 1<<20)))
+	for range 63 {
+		must(m.Put(ctx, "k", "", clientv3.WithIgnoreValue()))
+	}
+	near := m.node.Status().Applied - 2
+	for range 3 {
+		must(m.Put(ctx, "k", "", clientv3.WithIgnoreValue()))
+	}
+	eventually(ctx, t, "a snapshot", func() bool { return m.node.Status().SnapshotSlot >= near })
+}

@@ -1,0 +1,169 @@
+package etcdapi
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/synod/synod/internal/kv/store"
+)
+
+// watchBudget is about how many bytes of events a stream takes from the store at
+// a time, and so what it holds while its client does not read.
+const watchBudget = 256 << 10
+
+// fragmentBytes is what a message has for events, after its header.
+const fragmentBytes = maxMessageBytes - 128
+
+// refusals has etcd's words for the reasons to refuse a watcher.
+var refusals = map[error]string{
+	store.ErrCompacted:       rpctypes.ErrCompacted.Error(),
+	store.ErrEmptySpan:       "mvcc: watcher range is empty",
+	store.ErrWatcherExists:   "mvcc: duplicate watch ID provided on the WatchStream",
+	store.ErrTooManyWatchers: "synod: " + store.ErrTooManyWatchers.Error(),
+}
+
+type watchService struct {
+	pb.UnimplementedWatchServer
+	*Server
+}
+
+// A watchCall is one client stream. A single goroutine handles its requests and
+// sends its responses, which keeps them in order.
+type watchCall struct {
+	*Server
+	client   pb.Watch_WatchServer
+	watchers *store.WatchStream
+	woken    chan struct{}
+}
+
+func (s watchService) Watch(client pb.Watch_WatchServer) error {
+	if err := s.untilFilled(client.Context()); err != nil {
+		return err
+	}
+	c := &watchCall{Server: s.Server, client: client, woken: make(chan struct{}, 1)}
+	s.hub.do(func() { c.watchers = s.hub.router.NewStream(c.wake) })
+	defer s.hub.do(c.watchers.Close)
+	ctx := client.Context()
+	requests, failed := receive(ctx, client.Recv, 0)
+	// Clients that connected together should not all be told at once.
+	ticker := time.NewTicker(s.cfg.ProgressInterval + rand.N(s.cfg.ProgressInterval/10+1))
+	defer ticker.Stop()
+	for {
+		var err error
+		select {
+		case req, ok := <-requests:
+			if !ok {
+				requests = nil // the watchers outlive the client's half of the stream
+				continue
+			}
+			err = c.handle(req)
+		case <-c.woken:
+			err = c.deliver()
+		case <-ticker.C:
+			s.hub.do(c.watchers.Sync)
+			c.watchers.Tick()
+			c.wake()
+		case err = <-failed:
+		case <-ctx.Done():
+			err = ended(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (c *watchCall) wake() {
+	select {
+	case c.woken <- struct{}{}:
+	default:
+	}
+}
+
+// handle answers a request as of a moment no earlier than any write that this
+// member has acknowledged. It ignores one of an unknown kind, as etcd does.
+func (c *watchCall) handle(req *pb.WatchRequest) error {
+	c.hub.catchUp()
+	switch r := req.RequestUnion.(type) {
+	case *pb.WatchRequest_CreateRequest:
+		w := parseWatch(r.CreateRequest)
+		w.JoinsFragments = isGoClient(c.client.Context())
+		c.hub.do(func() { c.watchers.Create(w) })
+	case *pb.WatchRequest_CancelRequest:
+		// A watcher that was keeping up still hears of what came before.
+		if err := c.deliver(); err != nil {
+			return err
+		}
+		c.hub.do(func() { c.watchers.Cancel(r.CancelRequest.GetWatchId()) })
+	case *pb.WatchRequest_ProgressRequest:
+		c.hub.do(c.watchers.RequestProgress)
+	}
+	return c.deliver()
+}
+
+// isGoClient reports whether a call comes from etcd's Go client, which states its version in each.
+func isGoClient(ctx context.Context) bool {
+	return len(metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataClientAPIVersionKey)) > 0
+}
+
+func parseWatch(r *pb.WatchCreateRequest) store.Watch {
+	w := store.Watch{
+		Span: store.Span{Key: r.GetKey(), End: r.GetRangeEnd()},
+		ID:   r.GetWatchId(), Start: r.GetStartRevision(),
+		NoPut:    slices.Contains(r.GetFilters(), pb.WatchCreateRequest_NOPUT),
+		NoDelete: slices.Contains(r.GetFilters(), pb.WatchCreateRequest_NODELETE),
+		PrevKV:   r.GetPrevKv(), ProgressNotify: r.GetProgressNotify(),
+	}
+	if r.GetFragment() {
+		w.FragmentBytes = fragmentBytes
+	}
+	if len(w.Key) == 0 {
+		w.Key = []byte{0} // the least key there can be
+	}
+	return w
+}
+
+// deliver sends one budget's worth, and arranges to be called again if there is
+// more. So a long catch-up does not keep requests waiting.
+func (c *watchCall) deliver() error {
+	c.hub.do(c.watchers.Sync)
+	responses := c.watchers.Next(c.localView(), watchBudget)
+	if c.watchers.Behind() {
+		c.wake()
+	}
+	for i := range responses {
+		if err := c.send(&responses[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *watchCall) send(r *store.WatchResponse) error {
+	return c.client.Send(&pb.WatchResponse{
+		Header: c.header(r.Revision), WatchId: r.ID, Events: watchEvents(r.Events), Fragment: r.Fragment,
+		Created: r.Created, Canceled: r.Canceled, CancelReason: refusals[r.Refusal], CompactRevision: r.CompactRevision,
+	})
+}
+
+func watchEvents(events []store.Event) []*mvccpb.Event {
+	out := make([]*mvccpb.Event, len(events))
+	for i := range events {
+		e := &events[i]
+		out[i] = &mvccpb.Event{Kv: keyValue(&e.KV)}
+		if e.KV.Version == 0 {
+			out[i].Type = mvccpb.Event_DELETE
+		}
+		if e.Prev.Version != 0 {
+			out[i].PrevKv = keyValue(&e.Prev)
+		}
+	}
+	return out
+}

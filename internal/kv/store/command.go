@@ -1,0 +1,237 @@
+package store
+
+import "github.com/synod/synod/internal/base/wire"
+
+// A command's first byte is its kind. Journals keep commands for good, so a kind
+// never changes its layout or meaning: a new layout takes a new number.
+const (
+	kindPut byte = iota + 1
+	kindDelete
+	kindRange
+	kindTxn
+	kindCompact
+	kindGrant
+	kindRevoke
+	kindRenew
+	kindTick
+	kindSetAlarm
+	kindSetQuota
+	kindStartAudit
+	kindReport
+)
+
+// MaxDepth bounds the nesting of transactions, and with it the stack. It is the
+// most that etcd's default limit on operations allows.
+const MaxDepth = 129
+
+// Encode returns the command that carries req.
+func Encode(req Request) []byte { return req.appendTo(nil) }
+
+func appendFlags(b []byte, flags ...bool) []byte {
+	var bits byte
+	for i, set := range flags {
+		if set {
+			bits |= 1 << i
+		}
+	}
+	return append(b, bits)
+}
+
+func readFlags(r *wire.Reader, flags ...*bool) {
+	bits := readBelow(r, byte(1)<<len(flags))
+	for i, flag := range flags {
+		*flag = bits&(1<<i) != 0
+	}
+}
+
+// readBelow reads a byte that must be less than limit.
+func readBelow[T ~byte](r *wire.Reader, limit T) T {
+	v := T(r.Byte())
+	if v >= limit {
+		r.Fail()
+		return 0
+	}
+	return v
+}
+
+func appendInts(b []byte, values ...int64) []byte {
+	for _, v := range values {
+		b = wire.AppendInt(b, v)
+	}
+	return b
+}
+
+// readList reads a count and that many items. The list grows as items arrive,
+// since nested lists could each claim the same bytes.
+func readList[T any](r *wire.Reader, item func() T) []T {
+	var list []T
+	for n := r.Count(1); n > 0 && !r.Failed(); n-- {
+		list = append(list, item())
+	}
+	return list
+}
+
+func appendSpan(b []byte, s Span) []byte { return wire.AppendBytes(wire.AppendBytes(b, s.Key), s.End) }
+
+func readSpan(r *wire.Reader) Span { return Span{Key: r.Bytes(), End: r.Bytes()} }
+
+func (p *Put) appendTo(b []byte) []byte {
+	if b == nil {
+		b = make([]byte, 0, len(p.Key)+len(p.Value)+20)
+	}
+	b = wire.AppendBytes(append(b, kindPut), p.Key)
+	b = wire.AppendInt(wire.AppendBytes(b, p.Value), p.Lease)
+	return appendFlags(b, p.PrevKV, p.IgnoreValue, p.IgnoreLease)
+}
+
+func readPut(r *wire.Reader) *Put {
+	p := &Put{Key: r.Bytes(), Value: r.Bytes(), Lease: r.Int()}
+	readFlags(r, &p.PrevKV, &p.IgnoreValue, &p.IgnoreLease)
+	return p
+}
+
+func (d *Delete) appendTo(b []byte) []byte {
+	return wire.AppendBool(appendSpan(append(b, kindDelete), d.Span), d.PrevKV)
+}
+
+func (q *Range) appendTo(b []byte) []byte {
+	b = appendSpan(append(b, kindRange), q.Span)
+	b = appendInts(b, q.Limit, q.Revision, q.MinMod, q.MaxMod, q.MinCreate, q.MaxCreate)
+	return appendFlags(append(b, byte(q.SortBy), byte(q.Order)), q.KeysOnly, q.CountOnly)
+}
+
+func readRange(r *wire.Reader) *Range {
+	q := &Range{
+		Span: readSpan(r), Limit: r.Int(), Revision: r.Int(),
+		MinMod: r.Int(), MaxMod: r.Int(), MinCreate: r.Int(), MaxCreate: r.Int(),
+		SortBy: readBelow(r, FieldNone+1), Order: readBelow(r, Descending+1),
+	}
+	readFlags(r, &q.KeysOnly, &q.CountOnly)
+	return q
+}
+
+func (t *Txn) appendTo(b []byte) []byte {
+	b = wire.AppendCount(append(b, kindTxn), len(t.If))
+	for _, c := range t.If {
+		b = append(appendSpan(b, c.Span), byte(c.Field), byte(c.Relation))
+		b = wire.AppendBytes(wire.AppendInt(b, c.Number), c.Value)
+	}
+	for _, ops := range [][]Op{t.Then, t.Else} {
+		b = wire.AppendCount(b, len(ops))
+		for _, op := range ops {
+			b = op.appendTo(b)
+		}
+	}
+	return b
+}
+
+func readTxn(r *wire.Reader, depth int) *Txn {
+	if depth > MaxDepth {
+		r.Fail()
+	}
+	compare := func() Compare {
+		return Compare{
+			Span: readSpan(r), Field: readBelow(r, FieldNone+1), Relation: readBelow(r, Greater<<1),
+			Number: r.Int(), Value: r.Bytes(),
+		}
+	}
+	op := func() Op { return readOp(r, r.Byte(), depth) }
+	return &Txn{If: readList(r, compare), Then: readList(r, op), Else: readList(r, op)}
+}
+
+func (c *Compact) appendTo(b []byte) []byte { return appendInts(append(b, kindCompact), c.Revision) }
+func (g *Grant) appendTo(b []byte) []byte   { return appendInts(append(b, kindGrant), g.ID, g.TTL) }
+func (v *Revoke) appendTo(b []byte) []byte  { return appendInts(append(b, kindRevoke), v.ID) }
+func (*Tick) appendTo(b []byte) []byte      { return append(b, kindTick) }
+
+func (n *Renew) appendTo(b []byte) []byte {
+	return appendInts(wire.AppendCount(append(b, kindRenew), len(n.IDs)), n.IDs...)
+}
+
+func (a *SetAlarm) appendTo(b []byte) []byte {
+	return wire.AppendBool(appendAlarm(append(b, kindSetAlarm), a.Alarm), a.Raised)
+}
+
+func appendAlarm(b []byte, a Alarm) []byte {
+	return wire.AppendWord(wire.AppendInt(b, a.Kind), a.Member)
+}
+
+func readAlarm(r *wire.Reader) Alarm { return Alarm{Kind: AlarmKind(r.Int()), Member: r.Word()} }
+
+func (q *SetQuota) appendTo(b []byte) []byte { return appendInts(append(b, kindSetQuota), q.Bytes) }
+
+func (a *StartAudit) appendTo(b []byte) []byte {
+	b = wire.AppendCount(appendInts(append(b, kindStartAudit), a.Time), len(a.Members))
+	for _, m := range a.Members {
+		b = appendAuditee(b, m)
+	}
+	return b
+}
+
+func readStartAudit(r *wire.Reader) *StartAudit {
+	a := &StartAudit{Time: r.Int()}
+	for range r.CountUpTo(maxAuditees) {
+		a.Members = append(a.Members, readAuditee(r))
+	}
+	return a
+}
+
+func appendAuditee(b []byte, m Auditee) []byte {
+	return wire.AppendBool(wire.AppendWord(b, m.ID), m.Voter)
+}
+
+func readAuditee(r *wire.Reader) Auditee { return Auditee{ID: r.Word(), Voter: r.Bool()} }
+
+func (p *Report) appendTo(b []byte) []byte {
+	return append(wire.AppendWord(wire.AppendUint(append(b, kindReport), p.Slot), p.Member), p.Digest[:]...)
+}
+
+func readDigest(r *wire.Reader) (d Digest) {
+	copy(d[:], r.Take(len(d)))
+	return d
+}
+
+// readOp reads an operation that lies within depth transactions.
+func readOp(r *wire.Reader, kind byte, depth int) Op {
+	switch kind {
+	case kindPut:
+		return readPut(r)
+	case kindDelete:
+		return &Delete{Span: readSpan(r), PrevKV: r.Bool()}
+	case kindRange:
+		return readRange(r)
+	case kindTxn:
+		return readTxn(r, depth+1)
+	}
+	r.Fail()
+	return nil
+}
+
+// decode parses a command. The request points into data.
+func decode(data []byte) (Request, error) {
+	r := wire.NewReader(data)
+	var req Request
+	switch kind := r.Byte(); kind {
+	case kindCompact:
+		req = &Compact{Revision: r.Int()}
+	case kindGrant:
+		req = &Grant{ID: r.Int(), TTL: r.Int()}
+	case kindRevoke:
+		req = &Revoke{ID: r.Int()}
+	case kindRenew:
+		req = &Renew{IDs: readList(r, r.Int)}
+	case kindTick:
+		req = &Tick{}
+	case kindSetAlarm:
+		req = &SetAlarm{Alarm: readAlarm(r), Raised: r.Bool()}
+	case kindSetQuota:
+		req = &SetQuota{Bytes: r.Int()}
+	case kindStartAudit:
+		req = readStartAudit(r)
+	case kindReport:
+		req = &Report{Slot: r.Uint(), Member: r.Word(), Digest: readDigest(r)}
+	default:
+		req = readOp(r, kind, 0)
+	}
+	return req, r.Finish()
+}

@@ -1,0 +1,175 @@
+package store
+
+import (
+	"io"
+	"math"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	cluster "github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/keytree"
+)
+
+// A View is the store's whole state, for reading.
+type View struct {
+	history    History
+	live, dead *keytree.Tree[version]
+	space      space
+
+	now       time.Duration
+	leases    *btree.BTreeG[lease] // by id
+	deadlines *btree.BTreeG[lease] // by deadline
+	attached  *btree.BTreeG[attachment]
+	lastLease int64 // the last id that the store chose
+
+	sweep  sweep
+	alarms []Alarm // sorted; replaced, never changed
+	audit  Audit
+
+	// clusterVersion is the replica's to keep, so no snapshot of the store holds it.
+	clusterVersion cluster.Number
+}
+
+// A Store is a [machine.TimedMachine]. Its methods must not run at the same time
+// as each other, so readers call them inside the node's Read or ReadLocal.
+type Store struct {
+	state  View
+	frozen *View // a copy of state, if one was asked for since the last change
+	// audited is the state as the latest audit began, until it is taken.
+	audited *View
+	// verdicts are those of earlier audits, as far as this copy has seen them.
+	verdicts map[uint64]Verdict
+	holds    holds
+	excess   int64 // since it was last taken
+}
+
+var (
+	_ machine.TimedMachine = (*Store)(nil)
+	_ machine.Frugal       = (*Store)(nil)
+)
+
+// New returns an empty store, at revision 1.
+func New() *Store { return &Store{state: emptyView()} }
+
+func emptyView() View {
+	return View{
+		clusterVersion: cluster.V1,
+		// As in etcd, revision 0 can be compacted once.
+		history:   History{rev: 1, compacted: -1, floor: -1},
+		sweep:     sweep{target: -1},
+		space:     space{quota: DefaultQuota},
+		live:      keytree.New(version.key),
+		dead:      keytree.New(version.key),
+		leases:    newTree(byID),
+		deadlines: newTree(byDeadline),
+		attached:  newTree(byLeaseThenKey),
+	}
+}
+
+func newTree[T any](less func(a, b T) bool) *btree.BTreeG[T] {
+	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
+}
+
+// View returns the present state, frozen: any number of goroutines may read it
+// while the store goes on. Later writes pay by copying the tree nodes they touch.
+func (s *Store) View() *View {
+	if s.frozen == nil {
+		v := s.state
+		v.live, v.dead = v.live.Copy(), v.dead.Copy()
+		v.leases, v.deadlines, v.attached = v.leases.Copy(), v.deadlines.Copy(), v.attached.Copy()
+		s.frozen = &v
+	}
+	return s.frozen
+}
+
+// UseVersion implements [machine.Versioned].
+func (s *Store) UseVersion(v cluster.Number) { s.frozen, s.state.clusterVersion = nil, v }
+
+// Peek returns the present state without freezing it, for short reads. It is
+// valid only until the store next changes; what is read from it stays valid.
+func (s *Store) Peek() *View { return &s.state }
+
+// History returns the changes so far.
+func (v *View) History() History { return v.history }
+
+// Revision returns the present revision.
+func (v *View) Revision() int64 { return v.history.rev }
+
+// Compacted returns the revision of the last compaction, or -1.
+func (v *View) Compacted() int64 { return v.history.compacted }
+
+// Apply runs a command made by [Encode], and returns bytes for [DecodeResult].
+func (s *Store) Apply(cmd machine.Command) []byte {
+	result, _ := s.ApplyWithin(cmd, math.MaxInt)
+	return result
+}
+
+// ApplyWithin implements [machine.Frugal].
+func (s *Store) ApplyWithin(cmd machine.Command, room int) (result []byte, built bool) {
+	req, err := decode(cmd.Data)
+	if err != nil {
+		return encodeResult(nil, ErrMalformed), true
+	}
+	if refusal := s.state.checkAlarms(req); refusal != 0 {
+		return encodeResult(nil, refusal), true
+	}
+	s.frozen = nil
+	s.state.now = max(s.state.now, cmd.Time)
+	res, refusal := s.run(req, cmd.Slot, room)
+	if refusal == errUnwanted {
+		return nil, false
+	}
+	res.Revision = s.state.Revision()
+	return encodeResult(&res, refusal), true
+}
+
+func (s *Store) run(req Request, slot uint64, room int) (Result, Error) {
+	switch req := req.(type) {
+	case Op:
+		return s.transact(req, room)
+	case *Compact:
+		return Result{}, s.compact(req.Revision)
+	case *Grant:
+		return s.grant(req)
+	case *Revoke:
+		return Result{}, s.revoke(req.ID)
+	case *Renew:
+		if len(req.IDs) > maxRenewed && s.state.clusterVersion >= cluster.V2 {
+			return Result{}, ErrMalformed
+		}
+		return s.renew(req.IDs), 0
+	case *SetAlarm:
+		return s.changeAlarm(req)
+	case *SetQuota:
+		s.state.setQuota(req.Bytes)
+	case *StartAudit:
+		s.startAudit(req, slot)
+	case *Report:
+		s.state.report(req)
+	}
+	return Result{}, 0
+}
+
+// Advance ends the leases that are due and frees compacted versions. It does a
+// bounded amount of each, and leaves the rest for the next batches.
+func (s *Store) Advance(now time.Duration) {
+	s.frozen = nil
+	s.state.now = max(s.state.now, now)
+	s.expireLeases()
+	s.sweepSome()
+}
+
+// NextWake returns the log time at which Advance next has work. Work that the last
+// batch left over is due a moment after it, since it takes a new batch.
+func (s *Store) NextWake() (at time.Duration, ok bool) {
+	at, ok = s.state.nextSweep()
+	if l, due := s.state.nextToExpire(); due && (!ok || l.deadline < at) {
+		at, ok = l.deadline, true
+	}
+	return max(at, s.state.now+time.Millisecond), ok
+}
+
+// Freeze returns the present state, to be written as a snapshot.
+func (s *Store) Freeze() io.WriterTo { return s.View() }

@@ -1,0 +1,216 @@
+package ledgerapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/ledger"
+)
+
+const (
+	// maxRequestBytes has room for the JSON of a full block.
+	maxRequestBytes = 4 << 20
+	// maxHeldBytes bounds the requests in progress, of which each counts for leastHeld at least.
+	maxHeldBytes = 256 << 20
+	leastHeld    = 32 << 10
+	// requestTimeout bounds a request's wait for the cluster, besides the time to settle.
+	requestTimeout = 30 * time.Second
+)
+
+type server struct {
+	node *ledger.Node
+	held atomic.Int64
+}
+
+// Routes serves a node.
+func Routes(node *ledger.Node) http.Handler {
+	s, mux := &server{node: node}, http.NewServeMux()
+	mux.Handle("GET /v1/ledger", s.route(s.info))
+	mux.Handle("GET /v1/authors/{author}", s.route(s.next))
+	mux.Handle("POST /v1/transactions", s.route(s.append))
+	mux.Handle("GET /v1/blocks/{height}", s.route(s.block))
+	mux.Handle("GET /v1/receipts/{author}/{sequence}", s.route(s.receipt))
+	mux.Handle("GET /v1/extension", s.route(s.extension))
+	mux.HandleFunc("GET /v1/export", s.export)
+	return mux
+}
+
+// admit returns what ends a request, or nil if it has refused it.
+func (s *server) admit(w http.ResponseWriter, r *http.Request) (release func()) {
+	size := min(max(r.ContentLength, leastHeld), maxRequestBytes)
+	if r.ContentLength < 0 {
+		size = maxRequestBytes
+	} else if r.Method == http.MethodGet { // which may read a whole block
+		size = max(size, ledger.MaxBlock)
+	}
+	if release = func() { s.held.Add(-size) }; s.held.Add(size) > maxHeldBytes {
+		release()
+		reply(w, nil, errors.New("too many requests are in progress; try again later"))
+		return nil
+	}
+	return release
+}
+
+func (s *server) route(answer func(*request) (any, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if release := s.admit(w, r); release != nil {
+			defer release()
+			r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
+			ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+			defer cancel()
+			value, err := answer(&request{Request: r, ctx: ctx})
+			reply(w, value, err)
+		}
+	})
+}
+
+func reply(w http.ResponseWriter, value any, err error) {
+	w.Header().Set("Content-Type", "application/json")
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("no answer in time, perhaps because this node cannot reach enough others")
+	}
+	if err != nil {
+		var status int
+		status, value = failureOf(err)
+		w.WriteHeader(status)
+	}
+	_ = json.NewEncoder(w).Encode(value) // it fails only if the client has gone
+}
+
+// head returns the one that the request names, or else the present one.
+func (s *server) head(r *request) (head ledger.Head, err error) {
+	switch {
+	case r.read("head", &head) || r.err != nil:
+		return head, r.err
+	case r.URL.Query().Get("local") == "true":
+		return s.node.LocalHead(r.ctx)
+	}
+	return s.node.Head(r.ctx)
+}
+
+func (s *server) info(r *request) (any, error) {
+	id, charter, err := s.node.Charter(r.ctx)
+	if err != nil {
+		return nil, err
+	}
+	present := s.node.Head
+	if r.URL.Query().Get("local") == "true" {
+		present = s.node.LocalHead
+	}
+	head, err := present(r.ctx)
+	return Info{Ledger: id, Head: head, Finality: chain.Finality(charter.Depth), Charter: charter}, err
+}
+
+func (s *server) next(r *request) (any, error) {
+	var author ledger.Author
+	if r.read("author", &author); r.err != nil {
+		return nil, r.err
+	}
+	next, err := s.node.Next(r.ctx, author)
+	return nextReply{next}, err
+}
+
+func (s *server) append(r *request) (any, error) {
+	read, isCompact := readJSON, r.Header.Get("Content-Type") == compactType
+	if isCompact {
+		read = readCompact
+	}
+	txs, err := read(r.Body)
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		return nil, fmt.Errorf("%w: a request takes %d bytes", ledger.ErrTooLarge, maxRequestBytes)
+	} else if errors.Is(err, ledger.ErrTooLarge) {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("%w: %w", errBadRequest, err)
+	}
+	_, charter, err := s.node.Charter(r.ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout+settling(charter))
+	defer cancel()
+	outcomes, err := s.node.Append(ctx, txs...)
+	if isCompact {
+		return compact(outcomes), err
+	}
+	answer := appendReply{Outcomes: make([]outcome, len(outcomes))}
+	for i, o := range outcomes {
+		answer.Outcomes[i] = outcome{o.Receipt, refusalOf(o.Err)}
+	}
+	return answer, err
+}
+
+func (s *server) block(r *request) (any, error) {
+	var height number
+	if r.read("height", &height); r.err != nil {
+		return nil, r.err
+	}
+	b, err := s.node.Block(r.ctx, uint64(height))
+	return Block{b.Hash(), b}, err
+}
+
+func (s *server) receipt(r *request) (any, error) {
+	var author ledger.Author
+	var sequence, height number
+	r.read("author", &author)
+	r.read("sequence", &sequence)
+	r.read("height", &height)
+	head, err := s.head(r)
+	if err != nil {
+		return nil, err
+	}
+	return s.node.Receipt(r.ctx, author, uint64(sequence), uint64(height), head)
+}
+
+func (s *server) extension(r *request) (any, error) {
+	var from ledger.Head
+	if !r.read("from", &from) {
+		return nil, fmt.Errorf("%w: give the earlier head as from", errBadRequest)
+	}
+	to, err := s.head(r)
+	if err != nil {
+		return nil, err
+	}
+	return s.node.Extension(r.ctx, from, to)
+}
+
+// export has no limit in time once it has begun.
+func (s *server) export(w http.ResponseWriter, r *http.Request) {
+	release := s.admit(w, r)
+	if release == nil {
+		return
+	}
+	defer release()
+	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+	defer cancel()
+	head, err := s.head(&request{Request: r, ctx: ctx})
+	out := &exportWriter{ResponseWriter: w}
+	if err == nil {
+		err = s.node.Export(r.Context(), out, head)
+	}
+	switch {
+	case err != nil && out.begun:
+		panic(http.ErrAbortHandler) // so that the client sees a broken reply
+	case err != nil:
+		reply(w, nil, err)
+	}
+}
+
+type exportWriter struct {
+	http.ResponseWriter
+	begun bool
+}
+
+func (w *exportWriter) Write(p []byte) (int, error) {
+	if !w.begun {
+		w.begun = true
+		w.Header().Set("Content-Type", "application/octet-stream")
+	}
+	return w.ResponseWriter.Write(p)
+}

@@ -1,0 +1,105 @@
+package pow
+
+import (
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/ledger/chain"
+)
+
+// Protocol names the frames that the nodes of one ledger exchange.
+func Protocol(r *chain.Rules) string {
+	protocol := "pow/1/" + r.ID.String()[:16]
+	if isDrawn(r.Name) {
+		protocol += "/" + r.Name
+	}
+	return protocol
+}
+
+// A frame is a kind, the work of the sender's best chain, and then for
+//
+//	kindHello         nothing
+//	kindTip           count block...           the sender's new tip
+//	kindWant          count (height hash)...   blocks that the sender has
+//	kindBlocks        count block...           those after the highest that both have
+//	kindTransactions  count transaction...
+const (
+	kindHello = iota + 1
+	kindTip
+	kindWant
+	kindBlocks
+	kindTransactions
+)
+
+// maxLandmarks is room for the best chain from its last final block, and a trail.
+const maxLandmarks = chain.MaxDepth + 2
+
+// A landmark names a block.
+type landmark struct {
+	height uint64
+	hash   chain.Hash
+}
+
+type frame struct {
+	kind      byte
+	work      uint64
+	blocks    []chain.Block
+	landmarks []landmark
+	txs       []chain.Transaction
+}
+
+// KindOf names the kind of an honest node's frame, for a trace.
+func KindOf(encoded []byte) string {
+	return [...]string{"hello", "tip", "want", "blocks", "transactions"}[encoded[0]-1]
+}
+
+func appendBlocks(b []byte, blocks []chain.Block) []byte {
+	b = wire.AppendCount(b, len(blocks))
+	for _, block := range blocks {
+		b = chain.AppendBlock(b, block)
+	}
+	return b
+}
+
+func (f frame) encode() []byte {
+	b := wire.AppendUint([]byte{f.kind}, f.work)
+	switch f.kind {
+	case kindTip, kindBlocks:
+		b = appendBlocks(b, f.blocks)
+	case kindWant:
+		b = wire.AppendCount(b, len(f.landmarks))
+		for _, l := range f.landmarks {
+			b = append(wire.AppendUint(b, l.height), l.hash[:]...)
+		}
+	case kindTransactions:
+		b = chain.AppendTransactions(b, f.txs)
+	}
+	return b
+}
+
+// detached copies a block's bytes, which would otherwise keep their whole frame in memory.
+func detached(b chain.Block) chain.Block {
+	return chain.ReadBlock(wire.NewReader(chain.AppendBlock(nil, b)))
+}
+
+func decode(encoded []byte) (frame, error) {
+	in := wire.NewReader(encoded)
+	f := frame{kind: in.Byte(), work: in.Uint()}
+	switch f.kind {
+	case kindHello:
+	case kindTip, kindBlocks:
+		for range in.Count(chain.HeaderSize) {
+			f.blocks = append(f.blocks, detached(chain.ReadBlock(in)))
+		}
+	case kindWant:
+		for range in.CountUpTo(maxLandmarks) {
+			f.landmarks = append(f.landmarks, landmark{in.Uint(), chain.ReadHash(in)})
+		}
+	case kindTransactions:
+		f.txs = chain.ReadTransactions(in)
+	default:
+		in.Fail()
+	}
+	if len(encoded) > maxFrame {
+		in.Fail()
+	}
+	return f, in.Finish()
+}

@@ -1,0 +1,87 @@
+package lock
+
+import (
+	"slices"
+
+	"github.com/synod/synod/internal/base/process"
+)
+
+// An answer is what one neighbour has said in this exchange.
+type answer struct {
+	given  bool
+	joined bool // it was RES
+	colour Colour
+}
+
+func (n *Node) begin(now process.Time, out *process.Effects) {
+	n.role, n.deadline = initiator, now.Add(exchangeRounds*n.config.Round)
+	n.stats.Exchanges++
+	clear(n.answers)
+	n.sendAll(GET, Colour{}, out)
+}
+
+// onAnswer takes a RES or an OCU. Only a neighbour's first counts, since a send
+// that is retried may arrive twice.
+func (n *Node) onAnswer(now process.Time, from int, frame Frame, out *process.Effects) {
+	if n.role != initiator || n.answers[from].given {
+		return
+	}
+	n.answers[from] = answer{given: true, joined: frame.Kind == RES, colour: frame.Colour}
+	if !slices.ContainsFunc(n.answers, func(a answer) bool { return !a.given }) {
+		n.conclude(out)
+		n.release(now)
+	}
+}
+
+func (n *Node) conclude(out *process.Effects) {
+	colours := []Colour{n.colour}
+	for _, a := range n.answers {
+		if a.joined {
+			colours = append(colours, a.colour)
+		}
+	}
+	if n.config.Original {
+		n.putMean(colours, out)
+	} else {
+		n.putShares(colours, out)
+	}
+}
+
+// putMean ends an exchange as the thesis does.
+func (n *Node) putMean(colours []Colour, out *process.Effects) {
+	mean, _ := divide(colours)
+	if spread([]Colour{n.colour, mean}) < n.config.Threshold {
+		n.sendAll(NOT, Colour{}, out)
+		return
+	}
+	n.stats.Averaged++
+	n.take(mean, out)
+	n.sendAll(PUT, mean, out)
+}
+
+// putShares ends an exchange so that the sum is kept. A neighbour that answered
+// OCU gets a NOT: it may still be locked to this node from an earlier exchange,
+// and would take a PUT without having been counted.
+func (n *Node) putShares(colours []Colour, out *process.Effects) {
+	if spread(colours) < n.config.Threshold {
+		n.sendAll(NOT, Colour{}, out)
+		return
+	}
+	n.stats.Averaged++
+	shares := share(colours, n.config.Rand)
+	n.take(shares[0], out)
+	for to, a := range n.answers {
+		if a.joined {
+			shares = shares[1:]
+			n.send(to, PUT, shares[0], out)
+		} else {
+			n.send(to, NOT, Colour{}, out)
+		}
+	}
+}
+
+func (n *Node) abandon(now process.Time, out *process.Effects) {
+	n.stats.TimedOut++
+	n.sendAll(NOT, Colour{}, out)
+	n.release(now)
+}

@@ -1,0 +1,199 @@
+package manager
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/topology/wiring"
+)
+
+// Config describes a node that joins. Manager and Addr are required.
+type Config struct {
+	// Manager is the manager's host:port.
+	Manager string
+	// Addr is the host:port at which other nodes reach this one. An empty or unspecified
+	// host stands for the address from which this machine reaches the manager.
+	Addr string
+	// Token is what the manager knows the node by: one that comes back with the same
+	// token has the same name. The default is its address.
+	Token string
+	// Name, if set, is the only name that the node will take.
+	Name string
+	// TLS, if set, gives the certificate for each connection. It has to cover Addr.
+	TLS func() *pki.Identity
+	// Insecure allows a Manager beyond loopback without TLS.
+	Insecure bool
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// ErrClosed is the error of a client that has been closed, or has left.
+var ErrClosed = errors.New("the node no longer follows the topology manager")
+
+// A Client follows one node's place in a topology. Its methods may be called from any goroutine.
+type Client struct {
+	cfg      Config
+	greeting greeting      // changes only until Join returns
+	beat     time.Duration // belongs to whoever is connecting
+	stop     context.CancelFunc
+	done     chan struct{}
+
+	mu      sync.Mutex
+	view    wiring.View
+	changed chan struct{}
+	err     error
+}
+
+// Join returns once the node has a name. It waits for a manager that is not up yet, until ctx
+// ends. From then on ctx plays no part, and the client reconnects for as long as it takes.
+// If there is no place for the node, the error matches [wiring.ErrTaken].
+func Join(ctx context.Context, cfg Config) (*Client, error) {
+	cfg.Logger = cmp.Or(cfg.Logger, discard)
+	for _, addr := range []string{cfg.Manager, cfg.Addr} {
+		if _, _, err := splitAddr(addr); err != nil {
+			return nil, err
+		}
+	}
+	c := &Client{
+		cfg: cfg, beat: DefaultSilence / silentBeats, done: make(chan struct{}), changed: make(chan struct{}),
+		greeting: greeting{Protocol: protocol, Token: cfg.Token, Instance: rand.Text(), Name: cfg.Name},
+	}
+	l, first, err := c.call(ctx, &c.greeting, isMistake)
+	if err != nil {
+		return nil, fmt.Errorf("cannot join the topology manager at %s: %w", cfg.Manager, err)
+	}
+	c.greeting.Name = first.View.Name
+	c.take(first)
+	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go c.run(ctx, l)
+	return c, nil
+}
+
+// View returns the latest view, whose slices must not be changed, and a channel that is closed
+// when there is a later one or the client has ended.
+func (c *Client) View() (v wiring.View, changed <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.view, c.changed
+}
+
+// Await returns the first view, from the present one on, for which a condition holds.
+// A slow caller skips views.
+func (c *Client) Await(ctx context.Context, holds func(wiring.View) bool) (wiring.View, error) {
+	for {
+		v, changed := c.View()
+		if holds(v) {
+			return v, nil
+		}
+		if err := c.Err(); err != nil {
+			return v, err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return v, ctx.Err()
+		}
+	}
+}
+
+// Done is closed when the client has ended.
+func (c *Client) Done() <-chan struct{} { return c.done }
+
+// Err says why it has: [ErrClosed], or that its place has gone to another node.
+func (c *Client) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.err
+}
+
+// Close ends the client without a word, as a crash would. The node keeps its place
+// until it lapses. Close may be called again.
+func (c *Client) Close() {
+	c.stop()
+	<-c.done
+}
+
+// Leave ends the client and gives up its place. If the manager cannot be told before
+// ctx ends, the node lapses instead.
+func (c *Client) Leave(ctx context.Context) error {
+	if c.Close(); !errors.Is(c.Err(), ErrClosed) {
+		return nil // it has no place
+	}
+	farewell := c.greeting
+	farewell.Leave = true
+	l, _, err := c.call(ctx, &farewell, isRefusal)
+	if err != nil {
+		return fmt.Errorf("cannot leave the topology manager at %s: %w", c.cfg.Manager, err)
+	}
+	_ = l.Close() // the answer has come
+	return nil
+}
+
+func (c *Client) run(ctx context.Context, l *line) {
+	var err error
+	for g := c.greeting; err == nil; {
+		if err = c.follow(ctx, l); isRefusal(err) || ctx.Err() != nil {
+			break
+		}
+		c.cfg.Logger.Warn("lost the topology manager; keeping the present neighbours", "cause", err)
+		var first reply
+		if l, first, err = c.call(ctx, &g, isRefusal); err == nil {
+			c.cfg.Logger.Info("the topology manager is back")
+			c.take(first)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.err = ErrClosed; isRefusal(err) {
+		c.err = fmt.Errorf("the topology manager at %s has turned the node away: %w", c.cfg.Manager, err)
+	}
+	close(c.changed)
+	close(c.done)
+}
+
+// follow takes views and sends beats until the line fails. It closes the line.
+func (c *Client) follow(ctx context.Context, l *line) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var beating sync.WaitGroup
+	defer beating.Wait()
+	defer cancel()
+	beat := c.beat
+	beating.Go(func() {
+		for ctx.Err() == nil && l.send(struct{}{}) == nil {
+			pause(ctx, beat)
+		}
+		<-ctx.Done() // the line may still hold a refusal
+		_ = l.Close()
+	})
+	for {
+		r, err := l.receiveReply(silentBeats * beat)
+		if err != nil {
+			return err
+		}
+		c.take(r)
+	}
+}
+
+func (c *Client) take(r reply) {
+	if r.View == nil {
+		return
+	}
+	c.beat = min(max(r.Beat, MinSilence/silentBeats), MaxSilence/silentBeats)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// A manager that has lost its directory waits for everyone again, but this node is running.
+	if c.view.Started {
+		r.View.Started, r.View.Missing = true, 0
+	}
+	if !r.View.Equal(c.view) {
+		close(c.changed)
+		c.view, c.changed = *r.View, make(chan struct{})
+	}
+}

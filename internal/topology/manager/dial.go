@@ -1,0 +1,135 @@
+package manager
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+	"time"
+
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/topology/wiring"
+)
+
+// The pause between calls doubles from the first to the last, and is never more than a beat.
+const (
+	firstPause = 20 * time.Millisecond
+	lastPause  = time.Second
+)
+
+var errNoTLS = errors.New("the node uses TLS, and the manager does not")
+
+// A refusalError is a reply that says no.
+type refusalError reply
+
+func (e refusalError) Error() string        { return e.Refusal }
+func (e refusalError) Is(target error) bool { return e.Taken && target == wiring.ErrTaken }
+
+// isRefusal reports whether the manager has said no for good.
+func isRefusal(err error) bool {
+	refusal, ok := errors.AsType[refusalError](err)
+	return ok && !refusal.Retry
+}
+
+// isMistake reports whether waiting would not help a node that has yet to join. One that has
+// joined waits these out, as they may be the manager's mistakes.
+func isMistake(err error) bool {
+	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	op, _ := errors.AsType[*net.OpError](err)
+	alerted := op != nil && op.Op == "remote error" // as crypto/tls reports an alert
+	return isRefusal(err) || distrusted || alerted || errors.Is(err, errGarbled) || errors.Is(err, errNoTLS) || errors.Is(err, ErrExposed)
+}
+
+func (l *line) receiveReply(patience time.Duration) (r reply, err error) {
+	if err = l.receive(&r, patience); err == nil && r.Refusal != "" {
+		err = refusalError(r)
+	}
+	return r, err
+}
+
+// call greets the manager until it answers, or an error is final, or ctx ends.
+func (c *Client) call(ctx context.Context, g *greeting, final func(error) bool) (*line, reply, error) {
+	var last error
+	for wait := firstPause; ctx.Err() == nil; wait = min(2*wait, lastPause) {
+		l, r, err := c.callOnce(ctx, g)
+		if err == nil || final(err) {
+			return l, r, err
+		}
+		if ctx.Err() == nil {
+			if last == nil {
+				c.cfg.Logger.Info("waiting for the topology manager", "address", c.cfg.Manager, "cause", pki.Explain(err))
+			}
+			last = err
+		}
+		pause(ctx, min(wait, c.beat))
+	}
+	if last == nil {
+		return nil, reply{}, ctx.Err()
+	}
+	return nil, reply{}, fmt.Errorf("%w: %w", ctx.Err(), last)
+}
+
+func (c *Client) callOnce(ctx context.Context, g *greeting) (l *line, r reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
+	defer cancel()
+	conn, err := (&net.Dialer{Control: c.guard}).DialContext(ctx, "tcp", c.cfg.Manager)
+	if err != nil {
+		return nil, r, err
+	}
+	hangUp := func() { _ = conn.Close() }
+	keep := context.AfterFunc(ctx, hangUp)
+	g.Addr = completed(c.cfg.Addr, conn.LocalAddr())
+	g.Token = cmp.Or(g.Token, g.Addr)
+	l, r, err = c.introduce(conn, *g)
+	if !keep() {
+		err = fmt.Errorf("no answer: %w", ctx.Err())
+	}
+	if err != nil {
+		hangUp()
+	}
+	return l, r, err
+}
+
+// guard sees each address that the manager's name stands for, before it is dialled.
+func (c *Client) guard(_, address string, _ syscall.RawConn) error {
+	if !(host.Exposure{Authenticated: c.cfg.TLS != nil, Insecure: c.cfg.Insecure}).Allows(address) {
+		return fmt.Errorf("it is beyond loopback, and %w", ErrExposed)
+	}
+	return nil
+}
+
+func (c *Client) introduce(conn net.Conn, g greeting) (*line, reply, error) {
+	if c.cfg.TLS != nil {
+		host, _, _ := net.SplitHostPort(c.cfg.Manager) // which Join has checked
+		secured := tls.Client(conn, c.cfg.TLS().DialPeer(host))
+		if err := secured.Handshake(); err != nil {
+			if _, isPlain := errors.AsType[tls.RecordHeaderError](err); isPlain {
+				err = errNoTLS
+			}
+			return nil, reply{}, err
+		}
+		conn = secured
+	}
+	l := newLine(conn, conn, maxReply)
+	if err := l.send(g); err != nil {
+		return nil, reply{}, err
+	}
+	r, err := l.receiveReply(0)
+	if err == nil && !g.Leave && r.View == nil {
+		err = errGarbled
+	}
+	return l, r, err
+}
+
+// completed gives addr the host of local, if it names none in particular.
+func completed(addr string, local net.Addr) string {
+	host, port, _ := net.SplitHostPort(addr) // which Join has checked
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host, _, _ = net.SplitHostPort(local.String())
+	}
+	return net.JoinHostPort(host, port)
+}

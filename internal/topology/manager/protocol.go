@@ -1,0 +1,83 @@
+package manager
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"github.com/synod/synod/internal/topology/wiring"
+)
+
+const (
+	protocol = "synod-topology/1"
+
+	// greetingTimeout bounds a dial, and a greeting with its answer.
+	greetingTimeout = 10 * time.Second
+	// silentBeats is how many beats either end may miss.
+	silentBeats = 5
+
+	maxGreeting = 8 << 10
+	maxReply    = 16 << 20
+)
+
+// A greeting is a node's first line.
+type greeting struct {
+	Protocol string `json:"protocol"`
+	Token    string `json:"token"`
+	// Instance tells a node that reconnects from a second one with its token.
+	Instance string `json:"instance"`
+	Addr     string `json:"addr"`
+	Name     string `json:"name,omitempty"`
+	Leave    bool   `json:"leave,omitempty"`
+}
+
+// A reply is any line from the manager. An empty one answers a beat, or a leave.
+type reply struct {
+	View *wiring.View  `json:"view,omitempty"`
+	Beat time.Duration `json:"beat,omitempty"` // comes with each view
+
+	Refusal string `json:"refusal,omitempty"`
+	// Taken says that the refusal is for want of a place, and Retry that one may soon be free.
+	Taken bool `json:"taken,omitempty"`
+	Retry bool `json:"retry,omitempty"`
+}
+
+var errGarbled = errors.New("it does not speak the topology manager's protocol")
+
+// A line is a connection that carries JSON Lines. One goroutine may send while one receives.
+type line struct {
+	net.Conn
+	scanner *bufio.Scanner
+}
+
+func newLine(conn net.Conn, from io.Reader, limit int) *line {
+	scanner := bufio.NewScanner(from)
+	scanner.Buffer(nil, limit)
+	return &line{conn, scanner}
+}
+
+func (l *line) send(message any) error {
+	return cmp.Or(l.SetWriteDeadline(time.Now().Add(greetingTimeout)), json.NewEncoder(l).Encode(message))
+}
+
+// receive waits for ever if patience is zero.
+func (l *line) receive(message any, patience time.Duration) error {
+	var deadline time.Time
+	if patience > 0 {
+		deadline = time.Now().Add(patience)
+	}
+	if err := l.SetReadDeadline(deadline); err != nil {
+		return err
+	}
+	if !l.scanner.Scan() || l.scanner.Err() != nil {
+		return cmp.Or(l.scanner.Err(), io.EOF)
+	}
+	if err := json.Unmarshal(l.scanner.Bytes(), message); err != nil {
+		return errGarbled
+	}
+	return nil
+}
