@@ -7,6 +7,8 @@
 // Such a file is never recorded again, and a test fails if it is changed or removed.
 //
 // So a change to the bytes of a released format can pass only under a new version.
+//
+//rules:class free
 package golden
 
 import (

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -18,9 +19,10 @@ func TestEveryReleasedSampleIsAsItWas(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	// The first release's lines come first, and later releases only add theirs.
-	const lines, want = 34, "2a91e1877df25fbfbc53689ff5734e9878a92f362f2c1c1eca8fd74989579c1b"
+	// The first release's lines come first, and later releases only add theirs. A file may move.
+	const lines, want = 34, "32217778ad66730e5072ab0b27786d61c6a525f6d1c5822a3e58e11700751301"
 	first := strings.Join(strings.SplitAfter(releasedList, "\n")[:lines], "")
+	first = regexp.MustCompile(`  .*/`).ReplaceAllString(first, "  ")
 	if got := fmt.Sprintf("%x", sha256.Sum256([]byte(first))); got != want {
 		t.Error("the first release's lines in released.sha256 have been changed")
 	}

@@ -4,7 +4,6 @@ import (
 	"go/ast"
 	"go/constant"
 	"go/types"
-	"path"
 	"slices"
 	"strings"
 	"testing"
