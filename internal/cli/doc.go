@@ -7,4 +7,6 @@
 // their way out, so that they cannot drive a terminal.
 //
 // The package only wires others together: it holds no protocol and no storage.
+//
+//rules:class free
 package cli

@@ -32,4 +32,6 @@
 // Without TLS a sender's address is only what it claims. A certificate covers a
 // host and not a port, and is checked only when a connection opens. Nothing is
 // retransmitted: that is the process's job.
+//
+//rules:class free
 package host

@@ -13,4 +13,6 @@
 //
 // A job runs at one instant of the time that it takes, so jobs do not interleave
 // with each other. A crash in the middle of one is the disk's doing.
+//
+//rules:class simulated
 package sim

@@ -14,4 +14,6 @@
 //   - What a dashboard sends and draws is bounded, however large the store.
 //
 // It leaves out history that outlasts the process, which is Prometheus' job.
+//
+//rules:class free
 package web

@@ -1,4 +1,6 @@
 // Package build names the release of Synod that a program was built from.
+//
+//rules:class free
 package build
 
 import (

@@ -2,4 +2,6 @@
 //
 // Its fonts are compiled in, so a chart needs nothing of the machine that draws it.
 // It knows no protocol, and leaves the wording to its caller.
+//
+//rules:class free
 package chart

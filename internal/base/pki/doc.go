@@ -18,4 +18,6 @@
 // # Left out
 //
 // Revocation lists are read but not made, and keys are not encrypted.
+//
+//rules:class free
 package pki

@@ -11,4 +11,6 @@
 //
 // The network promises nothing. A frame may be lost, delayed, duplicated or
 // overtaken, but it arrives whole or not at all.
+//
+//rules:class pure
 package process

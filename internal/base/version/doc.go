@@ -23,4 +23,6 @@
 //     file is rewritten in a form that the older release refuses.
 //
 // A release speaks its own version and the one before. It opens the files of all.
+//
+//rules:class pure
 package version

@@ -3,6 +3,8 @@
 // length. Encodings are canonical, so equal values give equal bytes.
 //
 // A [Reader] never panics and never allocates more than its input justifies.
+//
+//rules:class pure
 package wire
 
 import (

@@ -19,4 +19,6 @@
 //
 // A trace is read whole into memory. Damage that leaves another valid trace, such as
 // a changed text or the loss of last lines that nothing refers to, goes unnoticed.
+//
+//rules:class free
 package causal

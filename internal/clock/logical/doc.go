@@ -12,4 +12,6 @@
 // Once a vector has met all its hosts, ticking, merging, encoding and decoding
 // allocate nothing. Hosts are never forgotten. A host that restarts with an empty
 // clock has to take a new name, or its events would be counted twice.
+//
+//rules:class pure
 package logical

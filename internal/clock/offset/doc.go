@@ -23,4 +23,6 @@
 // less than a round trip may contradict nothing: for up to Window trips the estimate
 // can then be outside its bound, though never off by more than the span of the latest
 // trip. A monotonic clock that stood still while our machine slept acts as a remote step.
+//
+//rules:class pure
 package offset

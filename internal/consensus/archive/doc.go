@@ -11,4 +11,6 @@
 //
 // [Check] looks only at a file's end. Rot before that is found only by [Verify], or by
 // checksums that the owner has put among the bytes.
+//
+//rules:class pure
 package archive

@@ -23,4 +23,6 @@
 //	Barrier       heartbeat round   ballot confirmation  an ordered empty batch
 //	Mark          the entry's term  chain and last stop  hash chained over batches
 //	Reconfigurer  joint consensus   stop entry           readmission only
+//
+//rules:class pure
 package engine

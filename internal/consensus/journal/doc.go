@@ -25,4 +25,6 @@
 // supersedes an earlier one at replay), and repair, which takes the peers. Its
 // checks guard against accidents, and against values that were made to deceive it,
 // but not against someone who can read its files.
+//
+//rules:class pure
 package journal

@@ -1,6 +1,8 @@
 // Package machine is the contract between a replica and the state that it
 // replicates. It is a leaf, so that pure code can name it; package synod
 // re-exports it.
+//
+//rules:class pure
 package machine
 
 import (

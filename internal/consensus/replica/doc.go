@@ -37,4 +37,6 @@
 //   - Any disk error halts the member. Nothing is retried.
 //   - A member that may have lost a durable write takes a new incarnation.
 //   - Every request is answered exactly once, unless the member halts first.
+//
+//rules:class pure
 package replica

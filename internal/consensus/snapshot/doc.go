@@ -13,4 +13,6 @@
 // The package leaves out naming, the atomic replacement of one snapshot by the
 // next, and transfer. A checksum guards against accidents only: a file from a
 // peer that may lie is good once its digest equals one that is trusted.
+//
+//rules:class pure
 package snapshot

@@ -32,4 +32,6 @@
 // Nothing is stored. Neighbours are trusted to follow the protocol: malformed bytes
 // are refused, but lies are not found out. Some competing gear always gets its
 // inputs, but no one gear is promised a turn.
+//
+//rules:class pure
 package dataflow

@@ -12,4 +12,6 @@
 //
 //   - Nothing that waits, and no gear, runs under the mutex.
 //   - Without TLS nothing goes beyond loopback, unless the caller says so.
+//
+//rules:class free
 package gearhost

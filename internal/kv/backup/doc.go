@@ -17,4 +17,6 @@
 //
 // The checksum guards against accidents only, and a backup is not encrypted.
 // Founding a cluster from a store is left to package synod.
+//
+//rules:class free
 package backup

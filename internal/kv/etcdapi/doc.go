@@ -20,4 +20,6 @@
 //
 // Users, roles and downgrades answer Unimplemented. docs/guarantees.md lists
 // the limits, and docs/etcd.md the differences from etcd.
+//
+//rules:class free
 package etcdapi

@@ -24,4 +24,6 @@
 //
 // There is no lock: any number of goroutines may read a tree that none changes or
 // copies. Nothing goes through a tree backwards.
+//
+//rules:class pure
 package keytree

@@ -7,4 +7,6 @@
 //
 // A client first asks [TicketMethod] for a ticket. Each write then carries a
 // [Tag] in its metadata, and the member answers with trailers.
+//
+//rules:class free
 package oncewire

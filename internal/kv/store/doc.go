@@ -45,4 +45,6 @@
 //
 // The package knows no protobuf, and does not check requests against etcd's
 // rules or limits; package etcdapi does. There is no access control.
+//
+//rules:class pure
 package store

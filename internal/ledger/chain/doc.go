@@ -19,4 +19,6 @@
 //
 // Nothing here says that a head is the true one. Whoever checks a proof must get
 // the head from a source that they trust.
+//
+//rules:class pure
 package chain

@@ -3,4 +3,6 @@
 //
 // It leaves listening, TLS and the checks on browsers to its caller. Requests need no
 // credentials of their own, since every transaction is signed.
+//
+//rules:class free
 package ledgerapi

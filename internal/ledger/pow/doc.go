@@ -17,4 +17,6 @@
 //
 // There are no rewards, fees or search for peers. The pool is not saved. Whoever has
 // most of the hash power can keep transactions out, or halt the other nodes.
+//
+//rules:class pure
 package pow

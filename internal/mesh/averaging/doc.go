@@ -19,4 +19,6 @@
 //
 // It leaves out secrecy, the discovery of neighbours, and any defence against a
 // node that holds the key and lies.
+//
+//rules:class pure
 package averaging

@@ -20,4 +20,6 @@
 //
 // Nothing is authenticated here. Datagrams are checked by the process, so that the
 // simulator runs that code too, and lock frames have no room for a signature.
+//
+//rules:class free
 package meshhost

@@ -8,4 +8,6 @@
 //
 // It leaves out units, timestamps and nested JSON. Files of readings are for
 // package readings.
+//
+//rules:class free
 package meshio

@@ -9,4 +9,6 @@
 //     that nobody takes a dead node's last word for the present.
 //
 // It leaves out MQTT 3, WebSockets, client certificates and lasting sessions.
+//
+//rules:class free
 package mqtt

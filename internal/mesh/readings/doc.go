@@ -5,4 +5,6 @@
 // could be read in two ways is an error that names its row.
 //
 // It leaves out units, thousands separators and readings that change with time.
+//
+//rules:class free
 package readings

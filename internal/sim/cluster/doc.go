@@ -11,4 +11,6 @@
 // They run after every step, so a violation is found at the moment that it
 // happens, and the first one ends the world. Verify adds the checks that need
 // the whole run.
+//
+//rules:class simulated
 package cluster

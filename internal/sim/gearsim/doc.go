@@ -16,4 +16,6 @@
 //	complete      and are reported when true, with nothing reserved
 //	progress      once the faults heal, gears run until none can
 //	no-error      no node panics, refuses a frame or fails a gear unasked
+//
+//rules:class simulated
 package gearsim

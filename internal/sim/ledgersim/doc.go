@@ -8,4 +8,6 @@
 // number of tries in a job of fixed length. A keyed hash stands in for Ed25519, which
 // would take most of a run's time. The queues of package ledger, which are not pure,
 // are left to its own tests.
+//
+//rules:class simulated
 package ledgersim

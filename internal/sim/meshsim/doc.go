@@ -12,4 +12,6 @@
 //
 // It leaves out clocks that drift apart, and loss that differs from link to link
 // other than by a cut.
+//
+//rules:class simulated
 package meshsim

@@ -15,4 +15,6 @@
 // Any change to the code deals the seeds anew, so what matters is how often a bug
 // is found, and not where first. Add "-finds 10" to measure that. If a bug is
 // found too seldom, make the faults or the checkers stronger; leave the limit.
+//
+//rules:class simulated
 package planted

@@ -144,4 +144,6 @@
 //	sent COUNT PACKETS
 //	log-time-leads COUNT milliseconds by which it is ahead of the world
 //	reached PATH COUNT   one of cluster.Paths
+//
+//rules:class simulated
 package script

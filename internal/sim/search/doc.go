@@ -14,4 +14,6 @@
 // No fault is inflicted that the protocol does not claim to survive: a directory
 // is wiped or rotted only while a quorum of sound ones remains, and rot is one
 // wrong bit.
+//
+//rules:class simulated
 package search

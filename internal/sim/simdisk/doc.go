@@ -15,4 +15,6 @@
 // The package leaves out time, which is the simulator's, and locking: a Disk is
 // for one goroutine. Writing over existing bytes never needs space, which is not
 // so on a copy-on-write file system.
+//
+//rules:class simulated
 package simdisk

@@ -15,4 +15,6 @@
 //
 // Clients call the replica and the watch streams directly, so gRPC and package
 // etcdapi are left out. So are alarms, and sorted or filtered ranges.
+//
+//rules:class simulated
 package storesim

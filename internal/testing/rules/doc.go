@@ -1,7 +1,8 @@
 // Package rules checks the project's house rules, as ordinary tests. It has no
 // code for other packages to use.
 //
-// Every package under internal is classed as pure, simulated or free. Pure code
+// Every package under internal declares itself pure, simulated or free, with a line
+// such as "//rules:class pure" at the end of its package comment. Pure code
 // gives the same effects for the same events, so it may not use a goroutine,
 // channel, lock, clock, socket, file or global random source, depend on the order
 // of a map, or import a package of this module that is not pure.
@@ -24,4 +25,6 @@
 //
 // The bans see this module's source only. They cannot see inside a dependency, so
 // a library that pure code imports has to be chosen with the same care.
+//
+//rules:class free
 package rules

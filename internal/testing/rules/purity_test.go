@@ -2,6 +2,9 @@ package rules
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -11,70 +14,31 @@ import (
 
 const module = "github.com/synod/synod"
 
-type class int
+// A class is what a package declares with a line such as "//rules:class pure".
+type class string
 
 const (
-	unclassed class = iota
-	pure
-	simulated
-	free
+	pure      class = "pure"
+	simulated class = "simulated"
+	free      class = "free"
 )
 
-// classes covers each directory of internal, and everything below it.
-var classes = map[string]class{
-	"archive":   pure,
-	"averaging": pure,
-	"chain":     pure,
-	"pow":       pure,
-	"dataflow":  pure,
-	"engine":    pure,
-	"logical":   pure,
-	"offset":    pure,
-	"wiring":    pure,
-	"journal":   pure,
-	"keytree":   pure,
-	"machine":   pure,
-	"process":   pure,
-	"replica":   pure,
-	"snapshot":  pure,
-	"store":     pure,
-	"version":   pure,
-	"wire":      pure,
+var declaration = regexp.MustCompile(`(?m)^//rules:class (\w+)$`)
 
-	"sim": simulated,
-
-	"backup":      free,
-	"build":       free,
-	"causal":      free,
-	"gearhost":    free,
-	"ledgerapi":   free,
-	"manager":     free,
-	"chart":       free,
-	"cli":         free,
-	"etcdapi":     free,
-	"golden":      free,
-	"host":        free,
-	"meshhost":    free,
-	"meshio":      free,
-	"mqtt":        free,
-	"oncewire":    free,
-	"pki":         free,
-	"readings":    free,
-	"rules":       free,
-	"seeded":      free,
-	"testcluster": free,
-	"testkit":     free,
-	"textfile":    free,
-	"web":         free,
-}
-
+// classOf returns no class for an internal package that declares none.
 func classOf(path string) class {
-	rest, internal := strings.CutPrefix(path, module+"/internal/")
+	dir, internal := strings.CutPrefix(path, module+"/internal/")
 	if !internal {
 		return free
 	}
-	directory, _, _ := strings.Cut(rest, "/")
-	return classes[directory]
+	files, _ := filepath.Glob(filepath.Join(moduleRoot, "internal", dir, "*.go")) // the pattern is sound
+	for _, file := range files {
+		source, _ := os.ReadFile(file) // one that cannot be read declares nothing
+		if found := declaration.FindSubmatch(source); found != nil {
+			return class(found[1])
+		}
+	}
+	return ""
 }
 
 func within(path, prefix string) bool { return path == prefix || strings.HasPrefix(path, prefix+"/") }
@@ -99,10 +63,11 @@ func TestPurity(t *testing.T) {
 	var bound []string
 	for _, pkg := range load(t, packages.NeedName, module+"/internal/...") {
 		switch classOf(pkg.PkgPath) {
-		case unclassed:
-			t.Errorf("%s is neither pure, simulated nor free; add its directory to classes", pkg.PkgPath)
 		case pure, simulated:
 			bound = append(bound, pkg.PkgPath)
+		case free:
+		default:
+			t.Errorf("%s must end its package comment with //rules:class and one of pure, simulated and free", pkg.PkgPath)
 		}
 	}
 	for _, pkg := range load(t, typeChecked, bound...) {
@@ -114,10 +79,10 @@ func TestPurity(t *testing.T) {
 
 func TestClasses(t *testing.T) {
 	for path, want := range map[string]class{
-		"": free, "/internal/consensus/engine/raft": pure, "/internal/engineer": unclassed, "/internal/sim/simdisk": simulated,
+		"": free, "/internal/consensus/engine/raft": pure, "/internal/consensus": "", "/internal/sim/simdisk": simulated,
 	} {
 		if got := classOf(module + path); got != want {
-			t.Errorf("%q is of class %d, want %d", path, got, want)
+			t.Errorf("%q is of class %q, want %q", path, got, want)
 		}
 	}
 }

@@ -1,5 +1,7 @@
 // Package seeded fixes the seed of the property tests of whichever package imports it,
 // so that each run tries the same cases. The flag -rapid.seed still gives another.
+//
+//rules:class free
 package seeded
 
 import (

@@ -9,4 +9,6 @@
 // No child outlives the program that started it, even if that program is
 // killed. This and the resource readings need Linux. The package does not
 // import etcd's server; it builds it from the module that asks.
+//
+//rules:class free
 package testcluster

@@ -1,5 +1,7 @@
 // Package testkit has the few helpers that the tests of many packages need. It
 // imports nothing of this module, so any of them may use it.
+//
+//rules:class free
 package testkit
 
 import (

@@ -18,4 +18,6 @@
 //
 // The manager is not replicated: while it is down nodes work on, but none can join
 // and no tree is mended. Whoever may connect is trusted, so a token is no secret.
+//
+//rules:class free
 package manager

@@ -19,4 +19,6 @@
 //
 // The machine does not judge who is silent, as it would have to log every sign of
 // life. Package manager does, and tells it.
+//
+//rules:class pure
 package wiring

@@ -3,4 +3,6 @@
 //
 // It holds what a chooser needs to know. What the simulator knows of an engine,
 // to check it and to attack it, is in packages cluster and search.
+//
+//rules:class pure
 package engines

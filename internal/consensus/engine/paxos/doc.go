@@ -55,4 +55,6 @@
 // # Left out
 //
 // Fast and flexible quorums, and more than one leader at a time.
+//
+//rules:class pure
 package paxos

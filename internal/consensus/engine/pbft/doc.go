@@ -36,4 +36,6 @@
 //     faulty primary starve a client.
 //   - The paper's replicas never lose their disks. Here one that does counts
 //     against f until its readmission has begun a new era.
+//
+//rules:class pure
 package pbft

@@ -33,4 +33,6 @@
 //   - A vote that is refused in the candidate's own term gets no reply. Only grants count.
 //   - An append that starts below the commit index is answered with that index, and
 //     the leader goes on from there. What it would be checked against may be in a snapshot.
+//
+//rules:class pure
 package raft

@@ -13,4 +13,6 @@
 //     ended session never runs.
 //   - A bundle below its session's floor never runs. One at or above it has its
 //     results kept, for a member that learns of it only from a snapshot.
+//
+//rules:class pure
 package apply

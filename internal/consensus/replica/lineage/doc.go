@@ -27,4 +27,6 @@
 //   - Anything about slots that are behind the judge's snapshot and before its lineage.
 //   - Behind that snapshot, a fork at which no reign began, if every session that wrote to
 //     the shorter branch went on writing to the longer.
+//
+//rules:class pure
 package lineage

@@ -15,4 +15,6 @@
 //     from rising.
 //   - Consent goes stale, but safety does not rest on that. A node whose log has the
 //     entry sends nothing more to the older release, which therefore never sees it.
+//
+//rules:class pure
 package upgrade

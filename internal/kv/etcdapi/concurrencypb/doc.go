@@ -3,6 +3,8 @@
 //
 // Fields have etcd's names and numbers. The proto package differs, which the wire
 // does not show, so a program may link both these and etcd's.
+//
+//rules:class free
 package concurrencypb
 
 //go:generate go run generate.go

@@ -18,4 +18,6 @@
 //
 // It leaves out sums, counts and extremes, and exactness: estimates approach the
 // mean, the more slowly the longer the network, and may overshoot on the way.
+//
+//rules:class pure
 package flow

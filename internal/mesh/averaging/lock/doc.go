@@ -23,4 +23,6 @@
 // PUT changes the sum for good, and anyone who can reach a node can pose as its
 // neighbour. Only starting values are averaged, and a node with a silent
 // neighbour takes part in the exchanges of others but completes none of its own.
+//
+//rules:class pure
 package lock

@@ -23,4 +23,6 @@
 //
 // It leaves out any answer while the links never hold still for long enough to
 // count them; package flow is for that. Nor does it shorten a tree that works.
+//
+//rules:class pure
 package tree

@@ -12,4 +12,6 @@
 // The proof, which finds such a schedule for any deterministic protocol. This is
 // one schedule for one protocol. Random timeouts do not defeat it, as it waits for
 // them to fire.
+//
+//rules:class simulated
 package flp

@@ -21,4 +21,6 @@
 // # Left out
 //
 // Signed messages, SM(m), and networks in which some generals cannot talk.
+//
+//rules:class simulated
 package generals

@@ -3,6 +3,8 @@
 // Command driver runs the campaign of "synod sim store" for the tests of package
 // planted, and prints each find as a line of JSON. Unlike synod it does not link
 // gRPC, so it is quick to build once for each bug.
+//
+//rules:class simulated
 package main
 
 import (

@@ -2,6 +2,8 @@
 
 // Command geardriver is command driver for "synod sim gear". It stands apart so that a
 // bug in the one simulation does not have the other compiled again.
+//
+//rules:class simulated
 package main
 
 import (

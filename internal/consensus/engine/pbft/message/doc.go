@@ -4,4 +4,6 @@
 //
 // Decoding checks form and size only. Whether a signature or a certificate
 // holds is for the engine to find out.
+//
+//rules:class pure
 package message

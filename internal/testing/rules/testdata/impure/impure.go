@@ -17,8 +17,8 @@ import (
 	_ "sync/atomic" // want import of sync/atomic
 	clock "time"
 
-	_ "github.com/synod/synod/internal/host" // want import of github.com/synod/synod/internal/host
 	_ "github.com/synod/synod/internal/base/process"
+	_ "github.com/synod/synod/internal/host"        // want import of github.com/synod/synod/internal/host
 	_ "github.com/synod/synod/internal/sim/simdisk" // want import of github.com/synod/synod/internal/sim/simdisk
 )
 
