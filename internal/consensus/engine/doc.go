@@ -1,7 +1,8 @@
 // Package engine is the interface between a replica and a consensus protocol.
 //
 // Engines share one promise: a gapless sequence of final batches, the same on
-// every member. Logs, quorums and changes of leader stay inside each engine.
+// every member. Logs, quorums and changes of leader stay inside each engine,
+// though Raft and Multi-Paxos share package leader.
 // Files, sockets, sessions and snapshots stay outside, in the replica.
 //
 // Three rules hold for every engine, and the replica enforces them:

@@ -68,11 +68,11 @@ type Reconfigurer interface {
 	Reconfigure(now process.Time, target Membership) bool
 }
 
-// A Transferrer is an engine whose leader can hand over its office.
+// A Transferrer is an engine whose leader can pass the leadership to another voter.
 type Transferrer interface {
-	// Transfer starts a handover to the given voter, or to the best placed one
-	// if that is zero. It reports whether one is now under way. The attempt
-	// lapses if it takes more than an election timeout.
+	// Transfer starts a leadership transfer to the given voter, or to the best
+	// placed one if that is zero. It reports whether one is now under way. The
+	// attempt lapses if it takes more than an election timeout.
 	Transfer(now process.Time, to NodeID) bool
 }
 
@@ -101,20 +101,6 @@ type Config struct {
 	BatchBytes int64
 	// Notary is set for an engine that expects members to lie.
 	Notary Notary
-}
-
-// Turn returns how long this node waits to campaign once its leader is known to
-// be gone. All learn that at once, so they take turns rather than split the vote.
-func (c Config) Turn(m Membership, gone NodeID) (wait time.Duration) {
-	for _, v := range m.Voters {
-		if v.ID == c.Self {
-			break
-		}
-		if v.ID != gone {
-			wait += c.HeartbeatInterval / 2
-		}
-	}
-	return wait
 }
 
 // SlotOverhead is added to a batch's size wherever log is counted in bytes, so

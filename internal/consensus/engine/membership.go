@@ -99,6 +99,17 @@ func Includes(members []Member, id NodeID) bool {
 	return slices.ContainsFunc(members, func(m Member) bool { return m.ID == id })
 }
 
+// IsMajority reports whether yes holds for more than half of the voters.
+func IsMajority(voters []Member, yes func(NodeID) bool) bool {
+	count := 0
+	for _, v := range voters {
+		if v.ID != 0 && yes(v.ID) { // no leader gives an empty seat a vote, but a peer's bytes might
+			count++
+		}
+	}
+	return 2*count > len(voters)
+}
+
 // AppendTo appends the encoding of m.
 func (m Membership) AppendTo(b []byte) []byte {
 	b = wire.AppendUint(b, m.Since)

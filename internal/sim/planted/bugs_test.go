@@ -132,7 +132,7 @@ var defaultEngineBugs = []bug{
 		name:     "no-check-quorum",
 		breaks:   "A leader that cannot commit stays in office, and its followers turn candidates away.",
 		file:     "consensus/engine/raft/leader.go",
-		old:      "beat && !r.quorumIsAlive(now)",
+		old:      "now >= l.HeartbeatAt && !r.quorumIsAlive(now)",
 		new:      "false",
 		caughtBy: []string{cluster.Liveness},
 	},
@@ -141,7 +141,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "stale-read-round",
 		breaks:   "A read is confirmed by heartbeats that were sent before it arrived, so a deposed leader answers.",
-		file:     "consensus/engine/readrounds.go",
+		file:     "consensus/engine/leader/readrounds.go",
 		old:      "Round: q.Round + 1",
 		new:      "Round: max(q.Round, 1)",
 		caughtBy: []string{cluster.FreshReads},

@@ -5,49 +5,33 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
 // maxRunBytes bounds the values in one message, unless its only one is larger.
 const maxRunBytes = 1 << 20
-
-// maxFalseStarts is how often a peer may start, and get nowhere, before the leader
-// stops counting on it.
-const maxFalseStarts = 4
 
 // peer is the leader's knowledge of one other member.
 //
 // The leader streams accepts without waiting for replies. If a reply shows a gap,
 // it starts another pass from there, and leaves out what the peer has.
 type peer struct {
-	id engine.NodeID
+	leader.Peer
 	// The peer has decided the slots up to decided. In this ballot it has durably
-	// accepted those from there up to through, and those in beyond.
-	decided, through Slot
-	beyond           []span
+	// accepted those from there up to Match, and those in beyond.
+	decided Slot
+	beyond  []span
 
 	pass uint64
 	sent Slot // the last slot of this pass so far
-	// windowBase is where the slots in flight begin. It is through, except that a
+	// windowBase is where the slots in flight begin. It is Match, except that a
 	// new leader streams on the guess that the peer has all that is decided.
 	windowBase  Slot
 	toldDecided Slot
-
-	heardAt  process.Time // last message, or when the leader began to listen
-	answered bool         // there has been a message in this ballot
-	stalled  bool         // it last said that its disk has hung
-	nudgeAt  process.Time // when to suspect that an accept or its reply is lost
-	round    uint64       // the newest read round that it has confirmed
-	// falseStarts is how often it has started while the leader was waiting for it,
-	// since it last made progress.
-	falseStarts int
 }
 
-// cannotWrite reports whether the peer's disk has hung, or keeps failing and has it
-// restarted each time. It may answer heartbeats all the same.
-func (q *peer) cannotWrite() bool { return q.stalled || q.falseStarts >= maxFalseStarts }
-
 func (q *peer) has(slot Slot) bool {
-	return slot <= q.through || slices.ContainsFunc(q.beyond, func(s span) bool { return s.first <= slot && slot <= s.last })
+	return slot <= q.Match || slices.ContainsFunc(q.beyond, func(s span) bool { return s.first <= slot && slot <= s.last })
 }
 
 // hasAccepted reports whether the peer has voted for the leader's value. What it
@@ -68,11 +52,11 @@ func (p *Paxos) replicate(q *peer) {
 		r, batches := p.runFrom(q.sent+1, func(slot Slot) bool { return slot <= last && !q.has(slot) })
 		q.sent = r.last()
 		q.toldDecided = min(p.log.decided(), q.sent)
-		p.sendEager(q.id, accept{run: r, pass: q.pass}, batches...) // the leader's own copy need not be durable
+		p.sendEager(q.ID, accept{run: r, pass: q.pass}, batches...) // the leader's own copy need not be durable
 	}
 	if decided := min(p.log.decided(), q.sent); decided > q.toldDecided {
 		q.toldDecided = decided
-		p.sendEager(q.id, chosen{})
+		p.sendEager(q.ID, chosen{})
 	}
 }
 
@@ -93,27 +77,25 @@ func (p *Paxos) runFrom(first Slot, wanted func(Slot) bool) (r run, batches []en
 // no progress lately, is sent an empty accept. That follows the others on the
 // link, so its reply shows a gap only if one of them is really lost.
 func (p *Paxos) nudge(now process.Time, q *peer) {
-	if q.through >= p.leading.last || now < q.nudgeAt {
+	if !q.NudgeDue(now, p.leading.last) {
 		return
 	}
-	q.nudgeAt = now.Add(p.cfg.HeartbeatInterval)
+	q.DelayNudge(now)
 	if q.sent < p.log.base {
-		p.sendEager(q.id, snapshotOffer{slot: p.snapshot})
+		p.sendEager(q.ID, snapshotOffer{slot: p.snapshot})
 	} else {
-		p.sendEager(q.id, accept{run: run{first: q.sent + 1}, pass: q.pass})
+		p.sendEager(q.ID, accept{run: run{first: q.sent + 1}, pass: q.pass})
 	}
 }
 
 func (m accepted) handle(p *Paxos, e envelope) error {
 	q := p.fromPeer(e)
-	if q == nil || m.through < q.through {
+	if q == nil || m.through < q.Match {
 		return nil
 	}
-	if m.through > q.through {
-		q.nudgeAt, q.falseStarts = e.now.Add(p.cfg.HeartbeatInterval), 0
-	}
-	q.decided, q.through, q.beyond = max(q.decided, e.decided), m.through, m.beyond
-	held := min(q.through, p.leading.last)
+	q.Acknowledged(e.now, m.through)
+	q.decided, q.beyond = max(q.decided, e.decided), m.beyond
+	held := min(q.Match, p.leading.last)
 	q.sent, q.windowBase = max(q.sent, held), max(q.windowBase, held)
 	if m.pass == q.pass && m.seen > m.through {
 		q.pass, q.sent, q.windowBase = q.pass+1, held, held

@@ -35,7 +35,7 @@ func (p *Paxos) fromLeader(e envelope) bool {
 		p.following = &follower{leader: e.from, era: e.era}
 	}
 	p.following.heardAt = e.now
-	p.resetElectionTimer(e.now)
+	p.election.Reset(e.now, &p.cfg)
 	p.extendThrough()
 	return true
 }

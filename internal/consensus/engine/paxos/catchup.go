@@ -48,18 +48,11 @@ func (p *Paxos) Snapshotted(now process.Time, snapshot engine.Checkpoint) {
 	}
 }
 
-// releasePoint returns the slot up to which the log may go. A leader keeps what
-// its live peers still need, back to the previous snapshot at most. One that is
-// fetching that snapshot can then go on from the log, and does not chase one
-// snapshot after another.
+// releasePoint returns the slot up to which the log may go.
 func (p *Paxos) releasePoint(now process.Time, previous Slot) Slot {
 	point := p.log.lastWithin(p.log.endOf(p.snapshot) - p.cfg.RetainBytes)
 	if p.leading != nil {
-		for _, q := range p.leading.peers {
-			if p.responsive(now, q) {
-				point = min(point, max(q.through, previous))
-			}
-		}
+		point = p.leading.ReleasePoint(now, point, previous)
 	}
 	return point
 }

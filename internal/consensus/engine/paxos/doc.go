@@ -17,7 +17,7 @@
 //	reads.go       read barriers
 //	membership.go  stop entries
 //	catchup.go     snapshots and the release of the log
-//	handover.go    leadership transfer
+//	transfer.go    leadership transfer
 //	recovery.go    what is journalled (see records.go), and how it is read back
 //
 // # Ballots

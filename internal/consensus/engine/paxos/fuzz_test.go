@@ -45,7 +45,7 @@ var stages = []struct {
 	},
 	{ // a leader that is handing over
 		func(n *node) { n.Transfer(n.now, 2) },
-		func(n *node) bool { return n.leading.handover != nil },
+		func(n *node) bool { return n.leading.Transferring() },
 	},
 	{ // in phase 1 of the next era
 		func(n *node) { n.hear(3, header{ballot: 2}, accepted{through: 5}) },

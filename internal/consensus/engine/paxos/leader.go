@@ -5,39 +5,24 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
-// leader is what a node knows only while it leads.
-type leader struct {
+// leadership is what a node knows only while it leads.
+type leadership struct {
+	*leader.State[*peer]
 	era      Slot
 	last     Slot // it has proposed for every open slot up to here
 	takeover *takeover
 	opening  Slot
 	change   *engine.Membership // proposed, and not yet decided
-
-	peers       []*peer // every other member, learners included
-	heartbeatAt process.Time
-	// recentDecided and settledDecided are as of the last heartbeat and the one
-	// before. A peer that has the latter is keeping up.
-	recentDecided, settledDecided Slot
-	reads                         engine.ReadRounds
-	handover                      *handover
-}
-
-func (l *leader) peer(id engine.NodeID) *peer {
-	for _, q := range l.peers {
-		if q.id == id {
-			return q
-		}
-	}
-	return nil
 }
 
 // accepting reports whether it is time for another batch. Waiting for the last
 // one's sync is what makes batches: they hold whatever arrived meanwhile.
 func (p *Paxos) accepting() bool {
 	l, decided := p.leading, p.log.decided()
-	return l.takeover == nil && l.handover == nil && (l.change == nil || !l.change.Joint()) &&
+	return l.takeover == nil && !l.Transferring() && (l.change == nil || !l.change.Joint()) &&
 		(l.last == p.log.base || p.log.at(l.last).acceptedIn <= p.disk.Durable) &&
 		p.log.size(decided, l.last) < p.cfg.WindowBytes && l.last-decided < maxOpen/2
 }
@@ -71,11 +56,11 @@ func (p *Paxos) propose(now process.Time, v Value, batch []byte) {
 func (p *Paxos) choose(now process.Time) {
 	for p.leading != nil && p.log.decided() < p.leading.last {
 		e := p.log.open[0]
-		if !isQuorum(p.log.membership.Voters, func(id engine.NodeID) bool {
+		if !engine.IsMajority(p.log.membership.Voters, func(id engine.NodeID) bool {
 			if id == p.cfg.Self {
 				return e.acceptedIn <= p.disk.Durable
 			}
-			return p.leading.peer(id).hasAccepted(e.slot)
+			return p.leading.Peer(id).hasAccepted(e.slot)
 		}) {
 			return
 		}
@@ -86,8 +71,7 @@ func (p *Paxos) choose(now process.Time) {
 // lead does the leader's share of Poll.
 func (p *Paxos) lead(now process.Time) {
 	l := p.leading
-	beat := now >= l.heartbeatAt
-	if beat && !p.quorumIsAlive(now) {
+	if now >= l.HeartbeatAt && !p.quorumIsAlive(now) {
 		p.dropRole(now)
 	} else if l.takeover != nil {
 		p.pollTakeover(now)
@@ -95,36 +79,24 @@ func (p *Paxos) lead(now process.Time) {
 	if p.leading == nil {
 		return
 	}
-	for _, q := range l.peers {
+	for _, q := range l.Peers {
 		p.replicate(q)
 	}
-	if newRound := l.reads.Start(); beat || newRound {
-		for _, q := range l.peers {
-			p.sendEager(q.id, heartbeat{acknowledged: q.through, round: l.reads.Round})
+	if l.StartHeartbeats(now, p.log.decided()) {
+		for _, q := range l.Peers {
+			p.sendEager(q.ID, heartbeat{acknowledged: q.Match, round: l.Reads.Round})
 		}
 	}
-	if beat {
-		l.heartbeatAt = now.Add(p.cfg.HeartbeatInterval)
-		l.settledDecided, l.recentDecided = l.recentDecided, p.log.decided()
-	}
 	p.answerReads()
-	p.pollHandover(now)
+	p.pollTransfer(now)
 }
 
 // quorumIsAlive is check-quorum: a leader that can get nothing chosen steps down,
 // so that the followers it does reach are free to elect another.
 func (p *Paxos) quorumIsAlive(now process.Time) bool {
-	return isQuorum(p.log.membership.Voters, func(id engine.NodeID) bool {
-		return id == p.cfg.Self || p.alive(now, p.leading.peer(id))
+	return engine.IsMajority(p.log.membership.Voters, func(id engine.NodeID) bool {
+		return id == p.cfg.Self || p.leading.Peer(id).Alive(now)
 	})
-}
-
-func (p *Paxos) alive(now process.Time, q *peer) bool {
-	return !q.cannotWrite() && now.Sub(q.heardAt) < 2*p.cfg.ElectionTimeout
-}
-
-func (p *Paxos) responsive(now process.Time, q *peer) bool {
-	return q.answered && !q.cannotWrite() && now.Sub(q.heardAt) < p.cfg.ElectionTimeout
 }
 
 // fromPeer vets a message that is meant for the leader. It returns the sender's
@@ -134,19 +106,17 @@ func (p *Paxos) fromPeer(e envelope) *peer {
 	if p.leading == nil || e.ballot != p.promised {
 		return nil
 	}
-	q := p.leading.peer(e.from)
+	q := p.leading.Peer(e.from)
 	if q != nil {
-		q.heardAt, q.answered = e.now, true
+		q.Heard(e.now)
 	}
 	return q
 }
 
 func (m heartbeatReply) handle(p *Paxos, e envelope) error {
 	if q := p.fromPeer(e); q != nil {
-		q.round, q.stalled = max(q.round, m.round), m.stalled
-		if l := p.leading; m.first && (q.through < l.last || l.takeover != nil) {
-			q.falseStarts++
-		}
+		awaited := q.Match < p.leading.last || p.leading.takeover != nil
+		q.Replied(m.round, m.stalled, m.first && awaited)
 		p.nudge(e.now, q)
 	}
 	return nil

@@ -1,8 +1,6 @@
 package paxos
 
 import (
-	"slices"
-
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
 )
@@ -14,34 +12,15 @@ import (
 // but they must not leave while they may be alone in knowing of the stop. So the
 // next era lets them go, which proves that a quorum of its voters has learnt it.
 func (p *Paxos) Reconfigure(now process.Time, target engine.Membership) bool {
-	l, current := p.leading, p.log.membership
-	if l == nil || l.handover != nil || l.change != nil || !p.established() {
+	l := p.leading
+	if l == nil || l.Transferring() || l.change != nil || !p.established() {
 		return false
 	}
-	next := engine.Membership{Voters: target.Voters, Learners: target.Learners}
-	if !slices.Equal(next.Voters, current.Voters) {
-		if !p.readyToVote(now, next.Voters) {
-			return false
-		}
-		next.Outgoing = current.Voters
+	next, ok := l.NextMembership(now, p.log.membership.Voters, target)
+	if ok {
+		p.proposeChange(now, next)
 	}
-	p.proposeChange(now, next)
-	return true
-}
-
-// readyToVote reports whether the cluster would stay available with these voters:
-// each new one has caught up as a learner, and so has a quorum.
-func (p *Paxos) readyToVote(now process.Time, voters []engine.Member) bool {
-	ready := func(id engine.NodeID) bool {
-		q := p.leading.peer(id)
-		return id == p.cfg.Self || q != nil && p.responsive(now, q) && q.through > 0 && q.through >= p.leading.settledDecided
-	}
-	for _, v := range voters {
-		if !p.votes(v.ID) && !ready(v.ID) {
-			return false
-		}
-	}
-	return isQuorum(voters, ready)
+	return ok
 }
 
 func (p *Paxos) proposeChange(now process.Time, m engine.Membership) {
@@ -64,35 +43,25 @@ func (p *Paxos) endEra(now process.Time) {
 	if f := p.following; f != nil && f.era >= p.log.era {
 		return // it is catching up with a leader of a later era
 	}
-	var heir *peer
+	var transferee engine.NodeID
 	if l := p.leading; l != nil {
-		for _, q := range l.peers {
-			p.sendEager(q.id, chosen{})
+		for _, q := range l.Peers {
+			p.sendEager(q.ID, chosen{})
 		}
 		if p.votes(p.cfg.Self) {
 			p.invitation = invitation{p.promised, p.log.era}
 		} else {
-			heir = p.bestHeir(now, 0)
+			transferee = l.Transferee(now, p.log.membership.Voters, 0)
 		}
 	}
 	p.dropRole(now)
-	if heir != nil {
-		p.sendEager(heir.id, timeoutNow{})
+	if transferee != 0 {
+		p.sendEager(transferee, timeoutNow{})
 	}
 }
 
 // trackMembers makes the leader's peers those of the membership.
 func (p *Paxos) trackMembers(now process.Time) {
-	var peers []*peer
-	for member := range p.log.membership.All() {
-		if member.ID == p.cfg.Self || member.ID == 0 {
-			continue
-		}
-		q := p.leading.peer(member.ID)
-		if q == nil {
-			q = &peer{id: member.ID, sent: p.log.decided(), windowBase: p.log.decided(), heardAt: now}
-		}
-		peers = append(peers, q)
-	}
-	p.leading.peers = peers
+	decided := p.log.decided()
+	p.leading.Track(now, p.log.membership, func() *peer { return &peer{sent: decided, windowBase: decided} })
 }

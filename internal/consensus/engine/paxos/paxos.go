@@ -1,10 +1,9 @@
 package paxos
 
 import (
-	"time"
-
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
 // A Ballot numbers one attempt to lead.
@@ -30,9 +29,9 @@ type Paxos struct {
 	// At most one of these is set. With none the node knows no leader.
 	following *follower
 	candidate *candidate
-	leading   *leader
+	leading   *leadership
 
-	electionAt process.Time // when a node that does not lead will campaign
+	election   leader.ElectionTimer
 	invitation invitation
 	lesson     inquiry // for chosen values
 	replied    bool    // to a heartbeat, since it started
@@ -106,15 +105,9 @@ func (p *Paxos) observeBallot(now process.Time, b Ballot) {
 
 func (p *Paxos) dropRole(now process.Time) {
 	if p.leading != nil {
-		p.resetElectionTimer(now)
+		p.election.Reset(now, &p.cfg)
 	}
 	p.following, p.candidate, p.leading = nil, nil, nil
-}
-
-// resetElectionTimer draws a new timeout, so that proposers seldom duel.
-func (p *Paxos) resetElectionTimer(now process.Time) {
-	least := p.cfg.ElectionTimeout
-	p.electionAt = now.Add(least + time.Duration(p.cfg.Rand.Int64N(int64(least))))
 }
 
 // votes reports whether a node is an acceptor of the present era.
@@ -128,17 +121,6 @@ func (p *Paxos) otherVoters() []engine.NodeID {
 		}
 	}
 	return ids
-}
-
-// isQuorum reports whether yes holds for a majority of the voters.
-func isQuorum(voters []engine.Member, yes func(engine.NodeID) bool) bool {
-	count := 0
-	for _, v := range voters {
-		if v.ID != 0 && yes(v.ID) { // no leader gives an empty seat a vote, but a peer's bytes might
-			count++
-		}
-	}
-	return 2*count > len(voters)
 }
 
 // Durable implements engine.Engine.
@@ -155,7 +137,7 @@ func (p *Paxos) Durable(now process.Time, through engine.WriteSeq) {
 // Poll implements engine.Engine.
 func (p *Paxos) Poll(now process.Time) process.Time {
 	p.pollInvitation(now)
-	if p.leading == nil && now >= p.electionAt {
+	if p.leading == nil && now >= p.election.Deadline {
 		p.onElectionTimeout(now)
 	}
 	wake := process.Never
@@ -169,9 +151,9 @@ func (p *Paxos) Poll(now process.Time) process.Time {
 	}
 	wake = min(wake, p.pollDisk(now))
 	if p.leading != nil {
-		return min(wake, p.leading.heartbeatAt)
+		return min(wake, p.leading.HeartbeatAt)
 	}
-	return min(wake, p.electionAt)
+	return min(wake, p.election.Deadline)
 }
 
 // Decision implements engine.Engine.

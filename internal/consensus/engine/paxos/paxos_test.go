@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
 func same(t *testing.T, what string, got, want any) {
@@ -122,7 +123,7 @@ func TestAPeerThatKeepsRestartingCountsOnlyIfItGetsOn(t *testing.T) {
 		n.hear(3, header{ballot: 1}, refusal{})
 		n.prepare()
 		n.hear(2, header{ballot: 2}, promise{c.found})
-		for range maxFalseStarts {
+		for range leader.MaxFalseStarts {
 			same(t, "leader at first, when "+c.name, n.Status().Leader, engine.NodeID(1))
 			c.before(n)
 			n.hear(2, header{ballot: 2}, heartbeatReply{first: true})

@@ -42,7 +42,7 @@ func (f *findings) add(holder engine.NodeID, reports []report) {
 // durable, so that it cannot use the ballot again after a restart.
 func (p *Paxos) startBallot(now process.Time, invited bool) {
 	p.dropRole(now)
-	p.resetElectionTimer(now)
+	p.election.Reset(now, &p.cfg)
 	p.promised, p.promisedTo = p.promised+1, p.cfg.Self
 	p.candidate = &candidate{invited: invited, ownPromise: p.saveState(), findings: findings{bySlot: map[Slot]finding{}}}
 	p.sendPrepares(now)
@@ -87,7 +87,7 @@ func (m prepare) handle(p *Paxos, e envelope) error {
 	p.observeBallot(e.now, e.ballot)
 	if p.promisedTo == 0 {
 		p.dropRole(e.now)
-		p.resetElectionTimer(e.now)
+		p.election.Reset(e.now, &p.cfg)
 		p.promisedTo = e.from
 		p.saveState()
 	}
@@ -124,7 +124,7 @@ func (m promise) handle(p *Paxos, e envelope) error {
 
 func (p *Paxos) countAnswers(now process.Time) {
 	c := p.candidate
-	won := p.disk.Durable >= c.ownPromise && isQuorum(p.log.membership.Voters, func(id engine.NodeID) bool {
+	won := p.disk.Durable >= c.ownPromise && engine.IsMajority(p.log.membership.Voters, func(id engine.NodeID) bool {
 		return id == p.cfg.Self || slices.Contains(c.answered, id)
 	})
 	switch {

@@ -3,6 +3,7 @@ package paxos
 import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
 // Paxos is safe with any number of proposers, but gets on only with one. So a
@@ -14,12 +15,12 @@ import (
 func (p *Paxos) Gone(now process.Time, id engine.NodeID) {
 	if p.following != nil && p.following.leader == id {
 		p.dropRole(now)
-		p.electionAt = min(p.electionAt, now.Add(p.cfg.Turn(p.log.membership, id)))
+		p.election.ExpireBy(now.Add(leader.Turn(&p.cfg, p.log.membership.Voters, id)))
 	}
 }
 
 func (p *Paxos) onElectionTimeout(now process.Time) {
-	p.resetElectionTimer(now)
+	p.election.Reset(now, &p.cfg)
 	if c := p.candidate; c != nil && p.disk.Durable < c.ownPromise {
 		return // its prepares have not even left; another ballot would fare no better
 	}

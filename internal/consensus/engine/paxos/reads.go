@@ -9,7 +9,7 @@ import (
 func (p *Paxos) Barrier(_ process.Time, id uint64) {
 	switch {
 	case p.leading != nil:
-		p.leading.reads.Add(p.cfg.Self, id)
+		p.leading.Reads.Add(p.cfg.Self, id)
 	case p.following != nil:
 		p.sendEager(p.following.leader, readRequest{id: id})
 	}
@@ -17,7 +17,7 @@ func (p *Paxos) Barrier(_ process.Time, id uint64) {
 
 func (m readRequest) handle(p *Paxos, e envelope) error {
 	if p.fromPeer(e) != nil {
-		p.leading.reads.Add(e.from, m.id)
+		p.leading.Reads.Add(e.from, m.id)
 	}
 	return nil
 }
@@ -25,7 +25,7 @@ func (m readRequest) handle(p *Paxos, e envelope) error {
 // answerReads answers the questions whose round is confirmed. Until a leader is
 // established, an acknowledged write may lie in a slot that is open to it.
 func (p *Paxos) answerReads() {
-	r := &p.leading.reads
+	r := &p.leading.Reads
 	for len(r.Waiting) > 0 && p.established() && p.confirmed(r.Waiting[0].Round) {
 		if w := r.Waiting[0]; w.From == p.cfg.Self {
 			p.out.Barriers = append(p.out.Barriers, engine.Barrier{ID: w.ID, Slot: p.log.decided()})
@@ -37,8 +37,8 @@ func (p *Paxos) answerReads() {
 }
 
 func (p *Paxos) confirmed(round uint64) bool {
-	return isQuorum(p.log.membership.Voters, func(id engine.NodeID) bool {
-		return id == p.cfg.Self || p.leading.peer(id).round >= round
+	return engine.IsMajority(p.log.membership.Voters, func(id engine.NodeID) bool {
+		return id == p.cfg.Self || p.leading.Peer(id).Round >= round
 	})
 }
 

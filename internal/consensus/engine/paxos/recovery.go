@@ -115,9 +115,9 @@ func (p *Paxos) Start(now process.Time, snapshot engine.Checkpoint) error {
 	if p.disk.decided < snapshot.Slot {
 		p.saveState() // no later record may vouch for the slots that the snapshot has skipped
 	}
-	p.resetElectionTimer(now)
+	p.election.Reset(now, &p.cfg)
 	if len(p.otherVoters()) == 0 {
-		p.electionAt = now // there is no leader to wait for
+		p.election.ExpireBy(now) // there is no leader to wait for
 	}
 	return nil
 }

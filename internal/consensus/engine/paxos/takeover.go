@@ -2,6 +2,7 @@ package paxos
 
 import (
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
 // maxFetchTimeouts is how many election timeouts a leader waits for one reply
@@ -21,8 +22,8 @@ type takeover struct {
 func (p *Paxos) becomeLeader(now process.Time, found findings) {
 	p.dropRole(now)
 	decided := p.log.decided()
-	p.leading = &leader{
-		era: p.log.era, last: decided, heartbeatAt: now, recentDecided: decided, settledDecided: decided,
+	p.leading = &leadership{
+		State: leader.New[*peer](now, &p.cfg, decided), era: p.log.era, last: decided,
 		takeover: &takeover{findings: found, progressAt: now},
 	}
 	p.trackMembers(now)
@@ -52,8 +53,8 @@ func (p *Paxos) pollTakeover(now process.Time) {
 // the same node. If that node fails, only a new phase 1 can do without it.
 func (p *Paxos) fetchReported(now process.Time, first finding) {
 	t := p.leading.takeover
-	holder := p.leading.peer(first.holder)
-	if holder == nil || !p.alive(now, holder) || now.Sub(t.progressAt) >= maxFetchTimeouts*p.cfg.ElectionTimeout {
+	holder := p.leading.Peer(first.holder)
+	if holder == nil || !holder.Alive(now) || now.Sub(t.progressAt) >= maxFetchTimeouts*p.cfg.ElectionTimeout {
 		p.dropRole(now)
 		return
 	}

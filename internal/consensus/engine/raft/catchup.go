@@ -71,19 +71,12 @@ func (r *Raft) adopt(now process.Time, snapshot engine.Checkpoint) (replaced boo
 	return replaced
 }
 
-// releasePoint returns the index up to which the log may go. A leader keeps
-// what its live peers still need, back to the previous snapshot at most. One
-// that is fetching that snapshot can then go on from the log, and does not
-// chase one snapshot after another.
+// releasePoint returns the index up to which the log may go.
 func (r *Raft) releasePoint(now process.Time, previous Index) Index {
 	limit := r.log.endOf(r.snapshot.index) - r.cfg.RetainBytes
 	point := r.log.lastWhere(func(e *entry) bool { return e.end <= limit })
 	if r.leading != nil {
-		for _, p := range r.leading.peers {
-			if r.responsive(now, p) {
-				point = min(point, max(p.match, previous))
-			}
-		}
+		point = r.leading.ReleasePoint(now, point, previous)
 	}
 	return point
 }

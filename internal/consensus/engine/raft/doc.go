@@ -13,7 +13,7 @@
 //	reads.go        read barriers
 //	membership.go   joint consensus
 //	catchup.go      snapshots and the release of the log
-//	handover.go     leadership transfer
+//	transfer.go     leadership transfer
 //	recovery.go     what is journalled (see records.go), and how it is read back
 //
 // Invariants, beyond those of the paper's figure 3:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
 // candidate is the state of one campaign.
@@ -32,18 +33,18 @@ func (r *Raft) Gone(now process.Time, id engine.NodeID) {
 		return
 	}
 	r.dropRole(now)
-	r.vacancy = vacancy{r.term, now.Add(r.cfg.ElectionTimeout), r.cfg.Turn(r.log.membership(), id)}
+	r.vacancy = vacancy{r.term, now.Add(r.cfg.ElectionTimeout), leader.Turn(&r.cfg, r.log.membership().Voters, id)}
 	r.takeTurn(now)
 }
 
 func (r *Raft) takeTurn(now process.Time) {
 	if v := r.vacancy; v.term == r.term && now < v.until {
-		r.electionAt = min(r.electionAt, now.Add(v.turn))
+		r.election.ExpireBy(now.Add(v.turn))
 	}
 }
 
 func (r *Raft) onElectionTimeout(now process.Time) {
-	r.resetElectionTimer(now)
+	r.election.Reset(now, &r.cfg)
 	if c := r.candidate; c != nil && r.disk.Durable < c.ownVote {
 		return // its requests have not even left; another term would fare no better
 	}
@@ -56,7 +57,7 @@ func (r *Raft) onElectionTimeout(now process.Time) {
 // mayCampaign reports whether this node could be a useful leader. One that an
 // uncommitted entry removes may hold the only log that can win (thesis §4.2.2).
 // So may a learner, if a candidate needs its vote under a membership that its own
-// better log has superseded. Either hands over once it has committed.
+// better log has superseded. Either transfers leadership once it has committed.
 func (r *Raft) mayCampaign(now process.Time) bool {
 	if r.stalled(now) {
 		return false
@@ -86,7 +87,7 @@ func (r *Raft) startPreVote(now process.Time) {
 // startElection begins a new term and asks for votes in it (§5.2).
 func (r *Raft) startElection(now process.Time, invited bool) {
 	r.dropRole(now)
-	r.resetElectionTimer(now)
+	r.election.Reset(now, &r.cfg)
 	r.term++
 	r.vote = r.cfg.Self
 	r.candidate = &candidate{ownVote: r.saveState()}
@@ -175,7 +176,7 @@ func (m voteRequest) handle(r *Raft, e envelope) error {
 		r.vote = e.from
 		r.saveState()
 		r.dropRole(e.now)
-		r.resetElectionTimer(e.now)
+		r.election.Reset(e.now, &r.cfg)
 		r.send(e.from, voteGrant{})
 	}
 	return nil

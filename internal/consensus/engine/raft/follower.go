@@ -33,7 +33,7 @@ func (r *Raft) fromLeader(e envelope) bool {
 		r.following = &follower{leader: e.from}
 	}
 	r.following.heardAt, r.inTheWay = e.now, false
-	r.resetElectionTimer(e.now)
+	r.election.Reset(e.now, &r.cfg)
 	return true
 }
 

@@ -119,7 +119,7 @@ var stages = []struct {
 	},
 	{ // a leader that is handing over
 		func(n *node) { n.Transfer(n.now, 4) },
-		func(n *node) bool { return n.leading.handover != nil },
+		func(n *node) bool { return n.leading.Transferring() },
 	},
 }
 

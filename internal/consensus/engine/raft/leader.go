@@ -5,34 +5,15 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
-
-// leader is what a node knows only while it leads.
-type leader struct {
-	peers       []*peer // every other member, learners included
-	heartbeatAt process.Time
-	// recentCommit and settledCommit are the commit index as of the last
-	// heartbeat and the one before. A peer that has the latter is keeping up.
-	recentCommit, settledCommit Index
-	reads                       engine.ReadRounds
-	handover                    *handover
-}
-
-func (l *leader) peer(id engine.NodeID) *peer {
-	for _, p := range l.peers {
-		if p.id == id {
-			return p
-		}
-	}
-	return nil
-}
 
 // becomeLeader starts the term with an empty entry. Until that commits, the
 // leader cannot tell which older entries are committed (§8).
 func (r *Raft) becomeLeader(now process.Time) {
 	r.dropRole(now)
 	r.inTheWay = false
-	r.leading = &leader{heartbeatAt: now, recentCommit: r.commit, settledCommit: r.commit}
+	r.leading = leader.New[*peer](now, &r.cfg, r.commit)
 	r.trackMembers(now, r.log.membership())
 	r.clock.Resume(now)
 	r.appendOwn(now, nil, nil)
@@ -42,7 +23,7 @@ func (r *Raft) becomeLeader(now process.Time) {
 // one's sync is what makes batches: they hold whatever arrived meanwhile.
 func (r *Raft) accepting() bool {
 	last := r.log.lastIndex()
-	return r.leading.handover == nil &&
+	return !r.leading.Transferring() &&
 		r.log.membership().IsVoter(r.cfg.Self) &&
 		r.durableIndex() == last &&
 		r.log.size(r.commit, last) < r.cfg.WindowBytes
@@ -70,7 +51,7 @@ func (r *Raft) advanceCommit(now process.Time) {
 		if id == r.cfg.Self {
 			return r.durableIndex()
 		}
-		return r.leading.peer(id).match
+		return r.leading.Peer(id).Match
 	})
 	if stored > r.commit && r.log.id(stored).term == r.term {
 		r.commit = stored
@@ -83,23 +64,18 @@ func (r *Raft) committedInTerm() bool { return r.log.id(r.commit).term == r.term
 // lead does the leader's share of Poll.
 func (r *Raft) lead(now process.Time) {
 	l := r.leading
-	beat := now >= l.heartbeatAt
-	if beat && !r.quorumIsAlive(now) {
+	if now >= l.HeartbeatAt && !r.quorumIsAlive(now) {
 		r.dropRole(now)
 		return
 	}
-	for _, p := range l.peers {
+	for _, p := range l.Peers {
 		r.replicate(p)
 	}
-	if newRound := l.reads.Start(); beat || newRound {
+	if l.StartHeartbeats(now, r.commit) {
 		r.sendHeartbeats()
 	}
-	if beat {
-		l.heartbeatAt = now.Add(r.cfg.HeartbeatInterval)
-		l.settledCommit, l.recentCommit = l.recentCommit, r.commit
-	}
 	r.answerReads()
-	r.pollHandover(now)
+	r.pollTransfer(now)
 }
 
 // quorumIsAlive is check-quorum: a leader that cannot commit steps down, so
@@ -107,20 +83,19 @@ func (r *Raft) lead(now process.Time) {
 // A follower that cannot write may answer heartbeats, but is no help in that.
 func (r *Raft) quorumIsAlive(now process.Time) bool {
 	return quorumAgrees(r.log.membership(), func(id engine.NodeID) bool {
-		p := r.leading.peer(id)
-		return id == r.cfg.Self || !p.cannotWrite() && now.Sub(p.heardAt) < 2*r.cfg.ElectionTimeout
+		return id == r.cfg.Self || r.leading.Peer(id).Alive(now)
 	})
 }
 
 func (r *Raft) sendHeartbeats() {
-	for _, p := range r.leading.peers {
+	for _, p := range r.leading.Peers {
 		// Naming an entry that the peer has acknowledged lets it notice if it
 		// has lost that entry since.
-		commit := entryID{index: min(r.commit, p.match)}
+		commit := entryID{index: min(r.commit, p.Match)}
 		if commit.index >= r.log.base.index {
 			commit = r.log.id(commit.index)
 		}
-		r.sendEager(p.id, heartbeat{commit: commit, round: r.leading.reads.Round})
+		r.sendEager(p.ID, heartbeat{commit: commit, round: r.leading.Reads.Round})
 	}
 }
 
@@ -131,19 +106,16 @@ func (r *Raft) fromPeer(e envelope) *peer {
 	if r.leading == nil || e.term != r.term {
 		return nil
 	}
-	p := r.leading.peer(e.from)
+	p := r.leading.Peer(e.from)
 	if p != nil {
-		p.heardAt, p.answered = e.now, true
+		p.Heard(e.now)
 	}
 	return p
 }
 
 func (m heartbeatReply) handle(r *Raft, e envelope) error {
 	if p := r.fromPeer(e); p != nil {
-		p.round, p.stalled = max(p.round, m.round), m.stalled
-		if m.first && p.match < r.log.lastIndex() {
-			p.falseStarts++
-		}
+		p.Replied(m.round, m.stalled, m.first && p.Match < r.log.lastIndex())
 		r.nudge(e.now, p)
 	}
 	return nil

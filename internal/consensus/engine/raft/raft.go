@@ -1,10 +1,9 @@
 package raft
 
 import (
-	"time"
-
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
 // A Term is a period with at most one leader (§5.1).
@@ -32,9 +31,9 @@ type Raft struct {
 	// no leader.
 	following *follower
 	candidate *candidate
-	leading   *leader
+	leading   *leader.State[*peer]
 
-	electionAt process.Time // when a node that does not lead will campaign
+	election leader.ElectionTimer
 	// inTheWay says that, since it last had a leader, this node has refused a
 	// pre-vote because its own log is better.
 	inTheWay bool
@@ -104,15 +103,9 @@ func (r *Raft) observeTerm(now process.Time, term Term) {
 // dropRole makes the node a follower of nobody.
 func (r *Raft) dropRole(now process.Time) {
 	if r.leading != nil {
-		r.resetElectionTimer(now)
+		r.election.Reset(now, &r.cfg)
 	}
 	r.following, r.candidate, r.leading = nil, nil, nil
-}
-
-// resetElectionTimer draws a new timeout, so that votes seldom split (§5.2).
-func (r *Raft) resetElectionTimer(now process.Time) {
-	least := r.cfg.ElectionTimeout
-	r.electionAt = now.Add(least + time.Duration(r.cfg.Rand.Int64N(int64(least))))
 }
 
 // Durable implements engine.Engine.
@@ -128,7 +121,7 @@ func (r *Raft) Durable(now process.Time, through engine.WriteSeq) {
 
 // Poll implements engine.Engine.
 func (r *Raft) Poll(now process.Time) process.Time {
-	if r.leading == nil && now >= r.electionAt {
+	if r.leading == nil && now >= r.election.Deadline {
 		r.onElectionTimeout(now)
 	}
 	if r.leading != nil {
@@ -139,9 +132,9 @@ func (r *Raft) Poll(now process.Time) process.Time {
 	}
 	wake := r.pollDisk(now)
 	if r.leading != nil {
-		return min(wake, r.leading.heartbeatAt)
+		return min(wake, r.leading.HeartbeatAt)
 	}
-	return min(wake, r.electionAt)
+	return min(wake, r.election.Deadline)
 }
 
 // Decision implements engine.Engine.

@@ -9,7 +9,7 @@ import (
 func (r *Raft) Barrier(_ process.Time, id uint64) {
 	switch {
 	case r.leading != nil:
-		r.leading.reads.Add(r.cfg.Self, id)
+		r.leading.Reads.Add(r.cfg.Self, id)
 	case r.following != nil:
 		r.sendEager(r.following.leader, readRequest{id: id})
 	}
@@ -17,7 +17,7 @@ func (r *Raft) Barrier(_ process.Time, id uint64) {
 
 func (m readRequest) handle(r *Raft, e envelope) error {
 	if r.fromPeer(e) != nil {
-		r.leading.reads.Add(e.from, m.id)
+		r.leading.Reads.Add(e.from, m.id)
 	}
 	return nil
 }
@@ -26,7 +26,7 @@ func (m readRequest) handle(r *Raft, e envelope) error {
 // commit index may trail an acknowledged write, so it answers none until it has
 // committed in its own term.
 func (r *Raft) answerReads() {
-	q := &r.leading.reads
+	q := &r.leading.Reads
 	if len(q.Waiting) == 0 || !r.committedInTerm() {
 		return
 	}
@@ -34,7 +34,7 @@ func (r *Raft) answerReads() {
 		if id == r.cfg.Self {
 			return q.Round
 		}
-		return r.leading.peer(id).round
+		return r.leading.Peer(id).Round
 	})
 	for len(q.Waiting) > 0 && q.Waiting[0].Round <= confirmed {
 		if w := q.Waiting[0]; w.From == r.cfg.Self {

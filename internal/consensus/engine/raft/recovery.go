@@ -120,9 +120,9 @@ func (r *Raft) Start(now process.Time, snapshot engine.Checkpoint) error {
 	if last := r.log.lastIndex(); last > snapshot.Slot {
 		r.clock.Observe(now, r.log.at(last).time)
 	}
-	r.resetElectionTimer(now)
+	r.election.Reset(now, &r.cfg)
 	if len(r.otherVoters()) == 0 {
-		r.electionAt = now // there is no leader to wait for
+		r.election.ExpireBy(now) // there is no leader to wait for
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package raft
 import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
 // maxAppendBytes bounds one append, unless its only entry is larger.
@@ -13,31 +14,14 @@ const maxAppendBytes = 1 << 20
 // The leader either probes, with empty appends, for the place where the two
 // logs meet; or it streams entries from there, without waiting for replies.
 type peer struct {
-	id      engine.NodeID
-	match   Index // the peer durably shares the log up to here
+	leader.Peer
 	next    Index // the next entry to send
 	probing bool
-	// windowBase is where the entries in flight begin. It is match, except
+	// windowBase is where the entries in flight begin. It is Match, except
 	// that a new leader streams on the guess that the peer has its whole log.
 	windowBase Index
 	toldCommit Index
-
-	heardAt  process.Time // last message, or when the leader began to listen
-	answered bool         // there has been a message in this term
-	stalled  bool         // it last said that its disk has hung
-	// falseStarts is how often it has started while it was behind, since it last
-	// made progress.
-	falseStarts int
-	nudgeAt     process.Time // when to suspect that an append or its reply is lost
-	round       uint64       // the newest read round that it has confirmed
 }
-
-// maxFalseStarts is how many of those a leader puts up with.
-const maxFalseStarts = 4
-
-// cannotWrite reports whether p's disk has hung, or keeps failing and has it
-// restarted each time.
-func (p *peer) cannotWrite() bool { return p.stalled || p.falseStarts >= maxFalseStarts }
 
 // needsSnapshot reports whether entries that p lacks have been released.
 func (r *Raft) needsSnapshot(p *peer) bool { return p.next <= r.log.base.index }
@@ -53,7 +37,7 @@ func (r *Raft) replicate(p *peer) {
 	}
 	if min(r.commit, p.next-1) > p.toldCommit {
 		p.toldCommit = min(r.commit, p.next-1)
-		r.sendEager(p.id, commitNotice{r.log.id(p.toldCommit)})
+		r.sendEager(p.ID, commitNotice{r.log.id(p.toldCommit)})
 	}
 }
 
@@ -68,14 +52,14 @@ func (r *Raft) sendEntries(p *peer, last Index) {
 		batches = append(batches, e.write)
 	}
 	p.toldCommit = min(r.commit, last)
-	r.sendEager(p.id, m, batches...)
+	r.sendEager(p.ID, m, batches...)
 }
 
 // probe asks p whether it has everything before p.next.
 func (r *Raft) probe(now process.Time, p *peer) {
-	p.nudgeAt = now.Add(r.cfg.HeartbeatInterval)
+	p.DelayNudge(now)
 	if r.needsSnapshot(p) {
-		r.sendEager(p.id, snapshotOffer{r.snapshot})
+		r.sendEager(p.ID, snapshotOffer{r.snapshot})
 		return
 	}
 	r.sendEntries(p, p.next-1)
@@ -84,24 +68,21 @@ func (r *Raft) probe(now process.Time, p *peer) {
 // nudge recovers from lost messages. It probes a peer that is alive and behind
 // but has made no progress lately; the reply says where to go on from.
 func (r *Raft) nudge(now process.Time, p *peer) {
-	if p.match < r.log.lastIndex() && now >= p.nudgeAt {
+	if p.NudgeDue(now, r.log.lastIndex()) {
 		r.probe(now, p)
 	}
 }
 
 func (m appendAck) handle(r *Raft, e envelope) error {
 	p := r.fromPeer(e)
-	if p == nil || !r.log.has(m.last) || m.last.index < p.match {
+	if p == nil || !r.log.has(m.last) || m.last.index < p.Match {
 		return nil
 	}
-	if m.last.index > p.match {
-		p.nudgeAt, p.falseStarts = e.now.Add(r.cfg.HeartbeatInterval), 0
+	p.Acknowledged(e.now, m.last.index)
+	if p.probing || p.next <= p.Match {
+		p.probing, p.next, p.windowBase = false, p.Match+1, p.Match
 	}
-	p.match = m.last.index
-	if p.probing || p.next <= p.match {
-		p.probing, p.next, p.windowBase = false, p.match+1, p.match
-	}
-	p.windowBase = max(p.windowBase, p.match)
+	p.windowBase = max(p.windowBase, p.Match)
 	r.advanceCommit(e.now)
 	return nil
 }
@@ -109,11 +90,11 @@ func (m appendAck) handle(r *Raft, e envelope) error {
 // A refusal lets the leader skip a whole run of conflicting terms at once.
 func (m appendRefusal) handle(r *Raft, e envelope) error {
 	p := r.fromPeer(e)
-	if p == nil || m.prev <= p.match || m.prev >= p.next || p.probing && m.prev != p.next-1 {
+	if p == nil || m.prev <= p.Match || m.prev >= p.next || p.probing && m.prev != p.next-1 {
 		return nil // it answers an append that has been superseded
 	}
 	p.probing = true
-	p.next = max(p.match, min(r.log.lastNotAfter(m.hint), m.prev-1)) + 1
+	p.next = max(p.Match, min(r.log.lastNotAfter(m.hint), m.prev-1)) + 1
 	r.probe(e.now, p)
 	return nil
 }

@@ -1,6 +1,10 @@
-package engine
+package leader
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/synod/synod/internal/consensus/engine"
+)
 
 // ReadRounds holds a leader's unanswered barriers.
 //
@@ -15,19 +19,19 @@ type ReadRounds struct {
 
 // A Question is a barrier that may be answered once Round is confirmed.
 type Question struct {
-	From  NodeID
+	From  engine.NodeID
 	ID    uint64
 	Round uint64
 }
 
 // Add takes a member's question, in place of its earlier one.
-func (q *ReadRounds) Add(from NodeID, id uint64) {
+func (q *ReadRounds) Add(from engine.NodeID, id uint64) {
 	q.Waiting = slices.DeleteFunc(q.Waiting, func(old Question) bool { return old.From == from })
 	q.Waiting = append(q.Waiting, Question{From: from, ID: id, Round: q.Round + 1})
 }
 
-// Start begins a round if a question is waiting for one, and reports whether it did.
-func (q *ReadRounds) Start() bool {
+// start begins a round if a question is waiting for one, and reports whether it did.
+func (q *ReadRounds) start() bool {
 	if len(q.Waiting) == 0 || q.Waiting[len(q.Waiting)-1].Round <= q.Round {
 		return false
 	}
