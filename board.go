@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/replica"
 )
 
@@ -87,7 +88,7 @@ func (b *board) retire() {
 // list fills in the members, this one and the leader.
 func (p *posted) list(s *replica.Status) {
 	p.Members, p.Leader = nil, Member{}
-	p.Self.ID, p.Self.Voter = replica.MemberID(s.ClusterID, p.Self.Name), false
+	p.Self.ID, p.Self.Voter = datadir.MemberID(s.ClusterID, p.Self.Name), false
 	if l := s.Leader; l.Name != "" { // it may be too new to be among the members
 		p.Leader = Member{ID: s.LeaderID, Name: l.Name, Addr: string(l.Addr), Voter: true, Started: true}
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica"
@@ -58,7 +59,7 @@ func Restore(dir string, seed Seed) (err error) {
 	if seed.Requests == nil {
 		seed.Requests = recalled.requestsAt(seed.Time)
 	}
-	plan := replica.Seed{Time: seed.Time, Requests: seed.Requests, Name: seed.Name, Engine: seed.Engine, Token: seed.Token, Peers: replicaPeers(seed.Peers)}
+	plan := datadir.Seed{Time: seed.Time, Requests: seed.Requests, Name: seed.Name, Engine: seed.Engine, Token: seed.Token, Peers: replicaPeers(seed.Peers)}
 	if seed.Dated {
 		plan.Restored = time.Now()
 	}
@@ -74,10 +75,10 @@ func Restore(dir string, seed Seed) (err error) {
 	if err != nil {
 		return err
 	}
-	if name, occupied := replica.Occupant(names); occupied {
+	if name, occupied := datadir.Occupant(names); occupied {
 		return fmt.Errorf("data directory %q is not empty, as it holds %q; restore into a new one", dir, name)
 	}
-	if err := replica.Sow(disk, plan, seed.State); err != nil {
+	if err := datadir.WriteSeed(disk, plan, seed.State); err != nil {
 		return fmt.Errorf("cannot restore into %q: %w", dir, err)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/replica"
@@ -48,8 +49,8 @@ func (c Config) checkTrust(kind engines.Kind) error {
 		return fmt.Errorf("engine %s takes %d voters at most, and the list has %d", kind.Name, kind.MaxVoters, voters)
 	case c.TLS == nil:
 		return fmt.Errorf("engine %s needs TLS between members, as each signs its votes with its certificate's key; synod certs makes them", kind.Name)
-	case len(c.Writers) > replica.MaxWriters || slices.ContainsFunc(c.Writers, badName):
-		return fmt.Errorf("there may be %d writers, with names of 1 to %d bytes", replica.MaxWriters, engine.MaxNameLength)
+	case len(c.Writers) > datadir.MaxWriters || slices.ContainsFunc(c.Writers, badName):
+		return fmt.Errorf("there may be %d writers, with names of 1 to %d bytes", datadir.MaxWriters, engine.MaxNameLength)
 	}
 	if err := c.checkAllWriters(); err != nil {
 		return err

@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine/engines"
-	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/kv/backup"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -132,7 +132,7 @@ func checkVacant(dir string) error {
 			names = append(names, name)
 		}
 	}
-	if name, occupied := replica.Occupant(names); occupied {
+	if name, occupied := datadir.Occupant(names); occupied {
 		return fmt.Errorf("data directory %q is not empty, as it holds %q; name a new one", dir, name)
 	}
 	return nil

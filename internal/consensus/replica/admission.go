@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
@@ -34,7 +35,7 @@ type admission struct {
 var errOtherCluster = errors.New("it belongs to another cluster")
 
 func (r *Replica) knock() knock {
-	m := knock{name: r.identity.name, foundingKey: r.founding.key, version: r.admission.version, empty: r.holdsNothing()}
+	m := knock{name: r.identity.Name, foundingKey: r.founding.key, version: r.admission.version, empty: r.holdsNothing()}
 	if r.phase == blank && !r.cfg.Join {
 		m.token = r.token()
 	}
@@ -47,7 +48,7 @@ func (r *Replica) knock() knock {
 func (r *Replica) pollKnock() {
 	a := &r.admission
 	pause := r.cfg.HeartbeatInterval
-	if _, listed := r.view.Membership.Find(r.identity.id); listed || r.wary() && r.phase == running {
+	if _, listed := r.view.Membership.Find(r.identity.ID); listed || r.wary() && r.phase == running {
 		if pause = r.cfg.ElectionTimeout; r.view.Leader != 0 {
 			return
 		}
@@ -74,7 +75,7 @@ func (m knock) handle(r *Replica, e envelope) error {
 		r.notePresence(m.name, e.from, m.empty)
 		return r.knockedWhileBlank(m, e)
 	}
-	if m.token != 0 && m.token != r.identity.charter.token {
+	if m.token != 0 && m.token != r.identity.Bootstrap.Token {
 		return errOtherCluster
 	}
 	r.lookAtEngine()
@@ -82,11 +83,11 @@ func (m knock) handle(r *Replica, e envelope) error {
 	seat, listed := latest.Named(m.name)
 	listed = listed && seat.Addr == e.addr
 	_, awaited := openSeat(latest, m.name, e.addr)
-	if known, _ := r.identity.known.Named(m.name); e.cluster == 0 && !listed && !awaited && known.Addr != e.addr && !r.wary() {
+	if known, _ := r.identity.Known.Named(m.name); e.cluster == 0 && !listed && !awaited && known.Addr != e.addr && !r.wary() {
 		return nil
 	}
 	r.notePresence(m.name, e.from, m.empty)
-	reply := welcome{charter: r.identity.charter, decided: r.identity.known}
+	reply := welcome{charter: r.identity.Bootstrap, decided: r.identity.Known}
 	if r.leads() {
 		reply.version = uint64(latest.Since) + 1
 	}
@@ -100,10 +101,10 @@ func (m knock) handle(r *Replica, e envelope) error {
 }
 
 func (m welcome) handle(r *Replica, e envelope) error {
-	if m.charter.clusterID() != e.cluster || e.cluster == 0 {
+	if m.charter.ClusterID() != e.cluster || e.cluster == 0 {
 		return errOtherCluster
 	}
-	switch objection := r.founding.seed.vetCharter(m.charter, r.identity.id, &r.cfg); {
+	switch objection := r.founding.seed.Vet(m.charter, r.identity.ID, r.cfg.WallClock); {
 	case r.phase == blank && objection != nil:
 		return objection
 	case r.phase == blank && r.wary():
@@ -168,11 +169,11 @@ func (r *Replica) membershipApplied() {
 		change.sendAt = r.now
 	}
 	r.haltIfRemoved(m)
-	if _, listed := m.Find(r.identity.id); listed {
+	if _, listed := m.Find(r.identity.ID); listed {
 		r.admission.admitted = true
 	}
-	if m.Since > r.identity.known.Since && r.phase == running {
-		r.identity.known = m
+	if m.Since > r.identity.Known.Since && r.phase == running {
+		r.identity.Known = m
 		r.saveKnown()
 	}
 }
@@ -181,33 +182,30 @@ func (r *Replica) membershipApplied() {
 // only one of its name, the files of earlier ones can go.
 func (r *Replica) saveKnown() {
 	saved := r.identity
-	seat, _ := saved.known.Named(saved.name)
-	settled := seat.ID == saved.id && !saved.known.Joint()
+	seat, _ := saved.Known.Named(saved.Name)
+	settled := seat.ID == saved.ID && !saved.Known.Joint()
 	here := r.cfg.Self.Addr
 	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
-		if own, _ := saved.known.Find(saved.id); own.ID != 0 && own.Addr != here {
-			if err := saveFormer(disk, saved.id, here); err != nil {
+		if own, _ := saved.Known.Find(saved.ID); own.ID != 0 && own.Addr != here {
+			if err := datadir.SaveFormerAddr(disk, saved.ID, here); err != nil {
 				return nil, err
 			}
 		}
-		if err := saved.save(disk); err != nil || !settled {
+		if err := saved.Save(disk); err != nil || !settled {
 			return nil, err
 		}
-		return nil, removeFilesIf(disk, func(name string) bool {
-			owner, ok := ownerOf(name)
-			return ok && owner != saved.id
-		})
+		return nil, datadir.RemoveOthers(disk, saved.ID)
 	})
 }
 
 // haltIfRemoved stops a member that a decided membership has left out.
 func (r *Replica) haltIfRemoved(decided engine.Membership) {
-	_, listed := decided.Find(r.identity.id)
-	_, listedLater := r.view.Membership.Find(r.identity.id)
-	wasMember := r.admission.admitted || engine.Includes(r.identity.charter.founders, r.identity.id)
+	_, listed := decided.Find(r.identity.ID)
+	_, listedLater := r.view.Membership.Find(r.identity.ID)
+	wasMember := r.admission.admitted || engine.Includes(r.identity.Bootstrap.Founders, r.identity.ID)
 	if listed || !wasMember || listedLater && r.view.Membership.Since > decided.Since {
 		return
 	}
 	r.settleChanges(decided)
-	r.halt(fmt.Errorf("%w; to bring %q back, add it again and start it with an empty directory", ErrRemoved, r.identity.name))
+	r.halt(fmt.Errorf("%w; to bring %q back, add it again and start it with an empty directory", ErrRemoved, r.identity.Name))
 }

@@ -114,9 +114,9 @@ func (r *Replica) appealOldest() {
 		return
 	}
 	for _, voter := range r.view.Membership.Voters {
-		if voter.ID == r.identity.id {
+		if voter.ID == r.identity.ID {
 			r.hearAppeal(r.origin(), item)
-		} else if voter.ID != r.view.Leader && voter.Name != r.identity.name {
+		} else if voter.ID != r.view.Leader && voter.Name != r.identity.Name {
 			r.send(voter.ID, forward{item: item, urgent: r.isUrgentItem(item)})
 		}
 	}

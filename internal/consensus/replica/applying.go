@@ -6,6 +6,7 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/snapshot"
@@ -81,7 +82,7 @@ func (r *Replica) applyDecided() {
 
 // restore loads the newest snapshot, found at boot or fetched from a peer.
 func (r *Replica) restore() {
-	name := snapshotName(r.identity.id, r.snapshots.newest.slot)
+	name := datadir.SnapshotName(r.identity.ID, r.snapshots.newest.slot)
 	r.applying.busy, r.snapshots.logBytes = true, 0
 	r.appeals.pending = nil // the snapshot may hold them
 	r.snapshots.restoring = r.snapshots.newest.slot

@@ -9,6 +9,7 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
@@ -76,15 +77,15 @@ func (m chunk) asTail(wanted int64) chunk {
 // graftTail checks the tail and makes it durable, and then its snapshot.
 func (r *Replica) graftTail() {
 	r.fetch.verifying = true
-	owner, from, t, file := r.identity.id, r.fetch.from, *r.fetch.tail, r.archive.file
+	owner, from, t, file := r.identity.ID, r.fetch.from, *r.fetch.tail, r.archive.file
 	r.run(process.LaneBulk, func(disk process.Disk) (completion, error) {
-		scratch := scratchName(owner, "tail")
-		err := withFile(disk.Open, scratch, func(part process.File) error { return archive.Graft(file, part, t.from, t.snapshot.Archive) })
+		scratch := datadir.ScratchName(owner, "tail")
+		err := datadir.WithFile(disk.Open, scratch, func(part process.File) error { return archive.Graft(file, part, t.from, t.snapshot.Archive) })
 		if errors.Is(err, archive.ErrDamaged) {
 			return func() { r.fetchAgain(from, archiveSlot) }, nil
 		}
 		if err == nil {
-			err = removeFile(disk, scratch)
+			err = datadir.RemoveFile(disk, scratch)
 		}
 		if err != nil {
 			return nil, err
@@ -108,7 +109,7 @@ func (r *Replica) checkArchive() {
 		return func() {
 			switch {
 			case err == nil:
-			case r.identity.alone():
+			case r.identity.Alone():
 				r.out.Log(slog.LevelError, "this member's archive is damaged, so no other can join", "dir", r.cfg.Dir, "damage", err.Error())
 			default:
 				r.halt(fmt.Errorf("%w (%s: %w); start the member again, and once the others are sound, empty its directory", ErrDamaged, r.cfg.Dir, err))

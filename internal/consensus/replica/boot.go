@@ -6,11 +6,11 @@ import (
 	"io/fs"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/replica/apply"
@@ -27,20 +27,20 @@ func (r *Replica) boot() {
 		if err := disk.SyncDir(); err != nil {
 			return nil, err
 		}
-		saved, err := loadIdentity(disk)
+		saved, err := datadir.LoadIdentity(disk)
 		switch {
 		case errors.Is(err, fs.ErrNotExist) || errors.Is(err, snapshot.ErrDamaged):
 			names, err := disk.List()
-			if err != nil || holdsData(names) {
+			if err != nil || datadir.HoldsData(names) {
 				return func() { r.claim(names) }, err
 			}
 			return r.lookForSeed(disk, func() { r.claim(names) })
-		case err == nil && len(saved.charter.founders) == 0 && !saved.mustJoin:
+		case err == nil && len(saved.Bootstrap.Founders) == 0 && !saved.MustJoin:
 			return r.lookForSeed(disk, func() { r.resume(saved) })
 		}
 		var former process.Address
 		if err == nil {
-			former, err = loadFormer(disk, saved.id)
+			former, err = datadir.LoadFormerAddr(disk, saved.ID)
 		}
 		return func() {
 			r.admission.probe.addr = former
@@ -49,28 +49,21 @@ func (r *Replica) boot() {
 	})
 }
 
-func holdsData(names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		_, data := ownerOf(name)
-		return data
-	})
-}
-
 // claim gives an identity to a directory that has none.
 func (r *Replica) claim(names []string) {
-	fresh := identity{name: r.cfg.Self.Name, engine: r.cfg.EngineName, id: r.newIncarnation(), mustJoin: holdsData(names)}
+	fresh := datadir.Identity{Name: r.cfg.Self.Name, Engine: r.cfg.EngineName, ID: r.newIncarnation(), MustJoin: datadir.HoldsData(names)}
 	switch {
-	case slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, conflictPrefix) }):
-		r.halt(fmt.Errorf("%w: %s has no readable %q file; %w", ErrDamaged, r.cfg.Dir, identityName, errEvidence))
+	case datadir.HoldsConflict(names):
+		r.halt(fmt.Errorf("%w: %s has no readable %q file; %w", ErrDamaged, r.cfg.Dir, datadir.IdentityName, errEvidence))
 		return
-	case !fresh.mustJoin && slices.Contains(names, identityName):
-		r.halt(fmt.Errorf("data directory %s holds a file called %q that Synod cannot read; use an empty directory", r.cfg.Dir, identityName))
+	case !fresh.MustJoin && slices.Contains(names, datadir.IdentityName):
+		r.halt(fmt.Errorf("data directory %s holds a file called %q that Synod cannot read; use an empty directory", r.cfg.Dir, datadir.IdentityName))
 		return
-	case fresh.mustJoin && len(r.cfg.Peers) == 1:
+	case fresh.MustJoin && len(r.cfg.Peers) == 1:
 		r.halt(fmt.Errorf("%w: %s holds data but no readable %q file, and there is no peer to refill from; restore a backup",
-			ErrDamaged, r.cfg.Dir, identityName))
+			ErrDamaged, r.cfg.Dir, datadir.IdentityName))
 		return
-	case fresh.mustJoin:
+	case fresh.MustJoin:
 		r.out.Log(slog.LevelWarn, "the data directory has lost its identity; refilling from peers", "dir", r.cfg.Dir)
 	}
 	r.become(fresh)
@@ -85,7 +78,7 @@ func (r *Replica) newIncarnation() engine.NodeID {
 }
 
 // become saves an identity, and goes on under it.
-func (r *Replica) become(next identity) {
+func (r *Replica) become(next datadir.Identity) {
 	r.phase = booting
 	establish := r.establishing(next)
 	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
@@ -93,25 +86,25 @@ func (r *Replica) become(next identity) {
 	})
 }
 
-func (r *Replica) resume(saved identity) {
+func (r *Replica) resume(saved datadir.Identity) {
 	switch {
-	case saved.version > r.cfg.Speaks:
-		r.halt(version.TooNew("data directory "+r.cfg.Dir, saved.version, r.cfg.Speaks))
-	case saved.name != r.cfg.Self.Name:
-		r.halt(fmt.Errorf("data directory %s belongs to member %q; start it under that name, or use an empty directory", r.cfg.Dir, saved.name))
-	case saved.engine != r.cfg.EngineName:
-		r.halt(fmt.Errorf("data directory %s was written by engine %q; start it with that engine, or use an empty directory", r.cfg.Dir, saved.engine))
-	case len(saved.charter.founders) == 0:
+	case saved.Version > r.cfg.Speaks:
+		r.halt(version.TooNew("data directory "+r.cfg.Dir, saved.Version, r.cfg.Speaks))
+	case saved.Name != r.cfg.Self.Name:
+		r.halt(fmt.Errorf("data directory %s belongs to member %q; start it under that name, or use an empty directory", r.cfg.Dir, saved.Name))
+	case saved.Engine != r.cfg.EngineName:
+		r.halt(fmt.Errorf("data directory %s was written by engine %q; start it with that engine, or use an empty directory", r.cfg.Dir, saved.Engine))
+	case len(saved.Bootstrap.Founders) == 0:
 		r.identity, r.phase = saved, blank
 		r.startFounding()
 	default:
 		if r.identity = saved; !r.checkAddress() {
 			return
 		}
-		r.admission.cluster = saved.cluster
+		r.admission.cluster = saved.Cluster
 		if r.wary() {
-			r.notary = &notary{keyring: r.cfg.Keyring, charter: saved.charter, cluster: r.admission.cluster}
-			if err := r.checkPlace(saved.charter); err != nil {
+			r.notary = &notary{keyring: r.cfg.Keyring, charter: saved.Bootstrap, cluster: r.admission.cluster}
+			if err := r.checkPlace(saved.Bootstrap); err != nil {
 				r.halt(err)
 				return
 			}
@@ -125,22 +118,22 @@ func (r *Replica) start(found *recovery) {
 	r.phase, r.engine, r.engineOut = running, found.engine, found.out
 	r.lookAtEngine()
 	r.writes = writes{journal: found.journal, first: 1, records: found.records, durable: last, cacheFrom: last + 1, sealAt: process.Never}
-	r.snapshots.newest = snapshotFile{slot: found.checkpoint.Slot, size: found.checkpoint.Size}
-	founding := r.identity.charter.membership()
+	r.snapshots.newest = snapshotFile{slot: found.Checkpoint.Slot, size: found.Checkpoint.Size}
+	founding := r.identity.Bootstrap.Membership()
 	r.applying = applying{version: version.V1, state: apply.New(r.origin(), r.cfg.Machine, founding), membership: founding, listing: 1, recovered: r.view.Decided}
 	r.applying.state.RelayUrgent(r.cfg.Urgent)
-	if r.archive = (archiving{file: found.archive, durable: found.checkpoint.Archive}); found.archive != nil {
+	if r.archive = (archiving{file: found.archive, durable: found.Checkpoint.Archive}); found.archive != nil {
 		r.applying.state.UseArchive(archive.New(found.archive))
 	}
 	r.admission.knockAt = r.now
 	r.upgrading.heardAllAt = r.now.Add(r.cfg.announcementLife())
-	r.markVersion(found.checkpoint.Version)
-	r.startHistories(found.checkpoint)
+	r.markVersion(found.Checkpoint.Version)
+	r.startHistories(found.Checkpoint)
 	r.refuseUnpermitted()
-	if found.conflicting {
+	if found.Conflicting {
 		r.condemnConflicting()
 	}
-	if found.diverged {
+	if found.Diverged {
 		r.condemnDiverged()
 	}
 }
@@ -149,17 +142,17 @@ func (r *Replica) start(found *recovery) {
 // acknowledgement, so it starts again as a stranger, which its peers readmit.
 // The old files stay until they have.
 func (r *Replica) repair(found *recovery, damage error) {
-	if found.conflicting {
+	if found.Conflicting {
 		r.halt(fmt.Errorf("%w (%s: %w); %w", ErrDamaged, r.cfg.Dir, damage, errEvidence))
 		return
 	}
-	if r.identity.alone() {
+	if r.identity.Alone() {
 		r.halt(fmt.Errorf("%w (%s: %w), and there is no other member to refill from; restore a backup", ErrDamaged, r.cfg.Dir, damage))
 		return
 	}
 	r.out.Log(slog.LevelWarn, "the data directory is damaged; refilling from peers", "dir", r.cfg.Dir, "damage", damage.Error())
 	next := r.identity
-	next.id = r.newIncarnation()
+	next.ID = r.newIncarnation()
 	r.become(next)
 }
 
@@ -168,7 +161,7 @@ func (r *Replica) repair(found *recovery, damage error) {
 func (r *Replica) rolledBack(cause error) {
 	r.phase = stopping
 	next := r.identity
-	next.id = r.newIncarnation()
+	next.ID = r.newIncarnation()
 	establish := r.establishing(next)
 	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
 		if err := establish(disk); err != nil {
@@ -176,4 +169,18 @@ func (r *Replica) rolledBack(cause error) {
 		}
 		return nil, fmt.Errorf("%w: %w", journal.ErrDamaged, cause)
 	})
+}
+
+// establishing returns the work that saves a new identity. Its journal is made first,
+// so that a member of a cluster which has no journal is known to have lost it.
+func (r *Replica) establishing(i datadir.Identity) func(process.Disk) error {
+	options, salt := r.journalOptions(i.ID), r.cfg.Rand.Uint64()
+	return func(disk process.Disk) error {
+		if len(i.Bootstrap.Founders) > 0 {
+			if err := journal.Create(disk, options, salt); err != nil {
+				return err
+			}
+		}
+		return i.Save(disk)
+	}
 }

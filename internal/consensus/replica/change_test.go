@@ -73,8 +73,8 @@ func TestChangeCheck(t *testing.T) {
 	for want, change := range map[string]Change{
 		"no voter":              {Learners: peers("a"), Remove: []string{"b"}},
 		"twice":                 {Voters: peers("d"), Learners: peers("d")},
-		`address of member "d"`: {Voters: []Peer{{"d", "x"}, {"e", "x"}}},
-		`address of member "b"`: {Voters: []Peer{{"d", "b"}}, Remove: []string{"b"}},
+		`address of member "d"`: {Voters: []Peer{{Name: "d", Addr: "x"}, {Name: "e", Addr: "x"}}},
+		`address of member "b"`: {Voters: []Peer{{Name: "d", Addr: "b"}}, Remove: []string{"b"}},
 		"at most 64":            {Learners: crowd},
 	} {
 		if err := change.check(m); !errors.Is(err, ErrInvalidChange) || !strings.Contains(err.Error(), want) {
@@ -97,7 +97,7 @@ func TestChangeKnowsANewcomerByItsAddress(t *testing.T) {
 		{Change{Remove: []string{"x"}}, "ab()"},
 		{Change{Voters: []Peer{{Name: "x"}}}, "abc()"},
 		{Change{Voters: peers("x")}, "abc()"},
-		{Change{Moves: []Peer{{"x", "y"}}}, "ab(c)"},
+		{Change{Moves: []Peer{{Name: "x", Addr: "y"}}}, "ab(c)"},
 	} {
 		change := c.change.named(m)
 		if err := change.check(m); err != nil || change.madeIn(m) || roles(change.step(m)) != c.want {

@@ -55,7 +55,7 @@ func (r *Replica) ignores(name string) bool {
 
 func (r *Replica) takeFaults(faults []engine.Fault) {
 	for _, f := range faults {
-		if name, _, ok := r.identity.charter.voterTagged(f.By.Tag()); ok {
+		if name, _, ok := r.identity.Bootstrap.VoterTagged(f.By.Tag()); ok {
 			r.blame(name, f.Kind, f.Detail)
 		}
 	}

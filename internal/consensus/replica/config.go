@@ -4,8 +4,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
@@ -13,10 +13,7 @@ import (
 )
 
 // A Peer is a member as an operator names it.
-type Peer struct {
-	Name string
-	Addr process.Address
-}
+type Peer = datadir.Peer
 
 // Config describes one member. Its maker has checked it.
 type Config struct {

@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/lineage"
 )
@@ -52,7 +52,7 @@ func (r *Replica) anyVoters(counts func(*lineage.Peer) bool, holds func(voters, 
 	return slices.ContainsFunc([][]engine.Member{r.view.Membership.Voters, r.view.Membership.Outgoing}, func(voters []engine.Member) bool {
 		counted := 0
 		for _, v := range voters {
-			if !r.sameNode(v.ID, r.identity.id) && counts(r.peerHistory(v.ID)) {
+			if !r.sameNode(v.ID, r.identity.ID) && counts(r.peerHistory(v.ID)) {
 				counted++
 			}
 		}
@@ -97,7 +97,7 @@ func (r *Replica) dispute(open bool) {
 // withdraw takes the member out of its cluster. An empty file keeps that for later boots.
 // The first release would pass over that file and serve, so it is shut out.
 func (r *Replica) withdraw() {
-	r.leaveMark(conflictName(r.identity.id))
+	r.leaveMark(datadir.ConflictName(r.identity.ID))
 	r.markVersion(version.V2)
 	r.condemnConflicting()
 }
@@ -110,13 +110,3 @@ func (r *Replica) condemnConflicting() {
 
 // errEvidence halts a member that would otherwise refill, and then remove its old files.
 var errEvidence = errors.New("it is kept as it is, since its history conflicts with the other voters'; move it away, and start the member again")
-
-// leaveMark makes an empty file, durably.
-func (r *Replica) leaveMark(name string) {
-	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
-		if err := withFile(disk.Create, name, process.File.Sync); err != nil {
-			return nil, err
-		}
-		return nil, disk.SyncDir()
-	})
-}

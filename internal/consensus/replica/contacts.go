@@ -57,7 +57,7 @@ func (r *Replica) everyAddress() []process.Address {
 	for _, p := range r.cfg.Peers {
 		addrs = append(addrs, p.Addr)
 	}
-	for _, m := range []engine.Membership{r.view.Membership, r.identity.known, {Learners: r.admission.contacts}} {
+	for _, m := range []engine.Membership{r.view.Membership, r.identity.Known, {Learners: r.admission.contacts}} {
 		for member := range m.All() {
 			addrs = append(addrs, member.Addr)
 		}

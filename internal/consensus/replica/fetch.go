@@ -7,6 +7,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/snapshot"
 )
@@ -108,12 +109,12 @@ func (m chunk) handle(r *Replica, e envelope) error {
 	if r.noteChunk(); f.writing == chunksInFlight {
 		return nil
 	}
-	name, start := scratchName(r.identity.id, "fetched"), int64(0)
+	name, start := datadir.ScratchName(r.identity.ID, "fetched"), int64(0)
 	if m.slot == archiveSlot {
 		if f.tail == nil {
 			return nil
 		}
-		m, name, start = m.asTail(f.size), scratchName(r.identity.id, "tail"), f.tail.from.Size
+		m, name, start = m.asTail(f.size), datadir.ScratchName(r.identity.ID, "tail"), f.tail.from.Size
 	}
 	if m.slot > f.slot && m.offset == 0 && f.vouched == nil { // the first, or the sender has moved on
 		f.slot, f.size, f.received, f.asked = m.slot, m.size, 0, 0
@@ -137,7 +138,7 @@ func (m chunk) writeTo(disk process.Disk, name string) error {
 	if m.offset == 0 {
 		open = disk.Create
 	}
-	return withFile(open, name, func(f process.File) error {
+	return datadir.WithFile(open, name, func(f process.File) error {
 		_, err := f.WriteAt(m.data, m.offset)
 		if end := m.offset + int64(len(m.data)); err == nil && (end == m.size || end/syncEvery > m.offset/syncEvery) {
 			err = f.Sync()
@@ -150,11 +151,11 @@ func (m chunk) writeTo(disk process.Disk, name string) error {
 // engine hear of it, and the machine is restored after that.
 func (r *Replica) verifyFetched() {
 	r.fetch.verifying = true
-	owner, from, slot, vouched := r.identity.id, r.fetch.from, r.fetch.slot, r.fetch.vouched
+	owner, from, slot, vouched := r.identity.ID, r.fetch.from, r.fetch.slot, r.fetch.vouched
 	archived := r.archive.durable
 	r.run(process.LaneBulk, func(disk process.Disk) (completion, error) {
-		scratch := scratchName(owner, "fetched")
-		checkpoint, err := verifySnapshot(disk, scratch)
+		scratch := datadir.ScratchName(owner, "fetched")
+		checkpoint, err := datadir.VerifySnapshot(disk, scratch)
 		wrong := checkpoint.Slot != slot || vouched != nil && checkpoint.Digest != vouched.Digest
 		// A traitor must not be able to stop this member with a version number.
 		foreign := vouched != nil && (errors.Is(err, snapshot.ErrVersion) || errors.Is(err, version.ErrTooNew))
@@ -184,5 +185,5 @@ func (r *Replica) install(disk process.Disk, owner engine.NodeID, checkpoint eng
 		r.out.Log(slog.LevelInfo, "installed a snapshot", "slot", uint64(checkpoint.Slot), "bytes", checkpoint.Size)
 		r.markVersion(checkpoint.Version)
 		r.snapshotStored(checkpoint)
-	}, commitFile(disk, scratchName(owner, "fetched"), snapshotName(owner, checkpoint.Slot))
+	}, datadir.CommitFile(disk, datadir.ScratchName(owner, "fetched"), datadir.SnapshotName(owner, checkpoint.Slot))
 }

@@ -2,20 +2,17 @@ package replica
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/replica/lineage"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
-	"github.com/synod/synod/internal/sim/simdisk"
 	"github.com/synod/synod/internal/testing/golden"
-	"github.com/synod/synod/internal/testing/testkit"
 )
 
 var (
@@ -24,10 +21,9 @@ var (
 		Outgoing: []engine.Member{{ID: 2, Name: "b", Addr: "b:2"}},
 		Learners: []engine.Member{{ID: 4, Name: "c", Addr: "c:3", Alias: "d", Candidate: true}},
 	}
-	fixedCharter = charter{
-		token: 5, seed: "seed", founders: fixedMembership.Voters, keys: [][]byte{[]byte("key")}, writers: []string{"a", "w"}, snapshotBytes: 1 << 20,
+	fixedCharter = datadir.Bootstrap{
+		Token: 5, Seed: "seed", Founders: fixedMembership.Voters, Keys: [][]byte{[]byte("key")}, Writers: []string{"a", "w"}, SnapshotBytes: 1 << 20,
 	}
-	fixedIdentity = identity{name: "a", engine: "raft", id: 0x0102030405060708, mustJoin: true, charter: fixedCharter, known: fixedMembership}
 )
 
 func encodeFrames(frames map[string]frame) golden.Set {
@@ -55,9 +51,9 @@ func TestFramesMatchTheirSamples(t *testing.T) {
 		"ping":             ping{number: 4},
 		"pong":             pong{number: 4, epoch: 5, applied: 300, stalled: true, wall: 6},
 	})
-	n := notary{cluster: fixedCharter.clusterID()}
+	n := notary{cluster: fixedCharter.ClusterID()}
 	set["a request, as signed"], set["a vote, as signed"] = n.signedRequest([]byte("item")), n.signed(signsVote, []byte("vote"))
-	set["ids"] = fmt.Appendf(nil, "cluster %x, member %x, tag %x", n.cluster, MemberID(n.cluster, "a"), engine.TagOf("a"))
+	set["ids"] = fmt.Appendf(nil, "cluster %x, member %x, tag %x", n.cluster, datadir.MemberID(n.cluster, "a"), engine.TagOf("a"))
 	golden.Check(t, "member-frames", 1, set)
 
 	later := laterFrames()
@@ -100,33 +96,4 @@ func fixedClaim() lineage.Claim {
 	var applied lineage.Lineage
 	applied.Touch(5, 2)
 	return lineage.NewHistory(fixedLog{}, engine.Checkpoint{}).Claim(applied.Recent())
-}
-
-func savedIdentity(t *testing.T, i identity) golden.Set {
-	disk := simdisk.New(rand.New(rand.NewPCG(1, 1)))
-	testkit.Must(t, i.save(disk))
-	return golden.Set{identityName: disk.Contents(identityName)}
-}
-
-func TestTheIdentityMatchesItsSamples(t *testing.T) {
-	golden.Check(t, "identity", 1, savedIdentity(t, fixedIdentity))
-	raised := fixedIdentity
-	raised.version, raised.cluster = version.V2, 6
-	golden.Check(t, "identity", identityVersion, savedIdentity(t, raised))
-}
-
-func TestFileNamesMatchTheirSamples(t *testing.T) {
-	golden.Check(t, "file-names", 1, golden.Set{
-		"snapshot": []byte(snapshotName(0xabc, 300)), "archive": []byte(archiveName(0xabc)), "seed": []byte(seedName),
-	})
-}
-
-func TestTheSeedMatchesItsSamples(t *testing.T) {
-	s := Seed{Time: time.Second, Name: "a", Engine: "raft", Token: "token", Peers: []Peer{{Name: "b", Addr: "b:2"}}}
-	golden.Check(t, "seed", 1, golden.Set{"meta": s.encode()})
-
-	s.Requests, s.Restored = []byte("requests"), time.Unix(1_800_000_000, 0)
-	disk := simdisk.New(rand.New(rand.NewPCG(1, 1)))
-	testkit.Must(t, Sow(disk, s, strings.NewReader("state")))
-	golden.Check(t, "seed", seedVersion, golden.Set{seedName: disk.Contents(seedName)})
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
@@ -19,11 +20,11 @@ import (
 // its data, the others thus cannot found a second cluster. If all were wiped,
 // only the members that have joined since can tell them, so they listen first.
 type founding struct {
-	key      uint64          // a hash of the token and the list; zero if joining
-	founders []engine.Member // by name; an id is zero until that member is heard
-	vouches  []vouch         // by name, if the member is wary
-	seed     *seedFile       // nil unless the directory was restored
-	foundAt  process.Time    // when the listening is over
+	key      uint64              // a hash of the token and the list; zero if joining
+	founders []engine.Member     // by name; an id is zero until that member is heard
+	vouches  []vouch             // by name, if the member is wary
+	seed     *datadir.StoredSeed // nil unless the directory was restored
+	foundAt  process.Time        // when the listening is over
 	reportAt process.Time
 	giveUpAt process.Time // unless zero, when to stop for want of writers
 	warned   bool
@@ -37,12 +38,12 @@ func (c *Config) listeningTime() time.Duration { return 2*c.ElectionTimeout + 50
 var errOtherFounders = errors.New("it was started with another list of founding members, or another token, writers, snapshot interval " +
 	"or ledger's authors; or the two were not restored from the same backup in the same way; start the one that is wrong again, as the others were")
 
-func (r *Replica) token() uint64 { return hashOf([]byte(r.cfg.Token)) }
+func (r *Replica) token() uint64 { return datadir.Hash([]byte(r.cfg.Token)) }
 
 func (r *Replica) startFounding() {
 	f := &r.founding
 	f.reportAt = r.now.Add(4 * r.cfg.ElectionTimeout)
-	if r.cfg.Join || r.identity.mustJoin {
+	if r.cfg.Join || r.identity.MustJoin {
 		return
 	}
 	if r.cfg.WritersUnsaid {
@@ -51,23 +52,23 @@ func (r *Replica) startFounding() {
 	}
 	f.founders = r.listedFounders()
 	terms := r.draftCharter()
-	terms.keys = nil
-	f.key = terms.clusterID()
-	r.hearFounder(r.identity.name, r.identity.id)
+	terms.Keys = nil
+	f.key = terms.ClusterID()
+	r.hearFounder(r.identity.Name, r.identity.ID)
 }
 
 // draftCharter returns the charter as far as this founder has heard the others.
-func (r *Replica) draftCharter() charter {
-	c := charter{token: r.token(), founders: slices.Clone(r.founding.founders)}
+func (r *Replica) draftCharter() datadir.Bootstrap {
+	c := datadir.Bootstrap{Token: r.token(), Founders: slices.Clone(r.founding.founders)}
 	if s := r.founding.seed; s != nil {
-		c.seed = s.digest
+		c.Seed = s.Digest
 	}
 	if r.wary() {
-		r.vouchOf(r.identity.name).key = r.cfg.Keyring.Key()
+		r.vouchOf(r.identity.Name).key = r.cfg.Keyring.Key()
 		for _, v := range r.founding.vouches {
-			c.keys = append(c.keys, v.key)
+			c.Keys = append(c.Keys, v.key)
 		}
-		c.writers, c.snapshotBytes = r.cfg.charterWriters(), r.cfg.Limits.SnapshotBytes
+		c.Writers, c.SnapshotBytes = r.cfg.charterWriters(), r.cfg.Limits.SnapshotBytes
 	}
 	return c
 }
@@ -87,12 +88,12 @@ func byName(a, b engine.Member) int { return cmp.Compare(a.Name, b.Name) }
 func (r *Replica) knockedWhileBlank(m knock, e envelope) error {
 	f := &r.founding
 	switch {
-	case f.key == 0 || m.name == r.identity.name:
+	case f.key == 0 || m.name == r.identity.Name:
 	case m.foundingKey == 0:
 		r.hearFounder(m.name, 0) // it is joining
 	case m.foundingKey != f.key:
 		return errOtherFounders
-	case f.founders[0].Name != r.identity.name || m.founder == r.identity.id:
+	case f.founders[0].Name != r.identity.Name || m.founder == r.identity.ID:
 		r.hearFounder(m.name, e.from)
 		if v := r.vouchOf(m.name); v != nil {
 			v.key = e.key
@@ -116,7 +117,7 @@ func (r *Replica) heardCluster(e envelope) {
 	}
 	f.foundAt = r.now.Add(r.cfg.listeningTime())
 	if i >= 0 {
-		if f.founders[i].Name != r.identity.name {
+		if f.founders[i].Name != r.identity.Name {
 			f.founders[i].ID = 0 // it is blank no longer
 		}
 		return
@@ -144,10 +145,10 @@ func (r *Replica) hearFounder(name string, id engine.NodeID) {
 func (r *Replica) pollFounding() {
 	r.pollGivingUp()
 	f := &r.founding
-	if f.key != 0 && f.founders[0].Name == r.identity.name && len(f.missing()) == 0 && r.due(f.foundAt) {
+	if f.key != 0 && f.founders[0].Name == r.identity.Name && len(f.missing()) == 0 && r.due(f.foundAt) {
 		c := r.draftCharter()
-		c.seed = f.seed.sealed(&r.cfg)
-		r.adopt(c, c.membership())
+		c.Seed = f.seed.DatedDigest(r.cfg.WallClock)
+		r.adopt(c, c.Membership())
 	}
 }
 
@@ -164,9 +165,9 @@ func (f *founding) missing() []string {
 
 // adopt makes a blank member part of a cluster. It votes from the start only if
 // the charter holds its incarnation.
-func (r *Replica) adopt(c charter, known engine.Membership) {
+func (r *Replica) adopt(c datadir.Bootstrap, known engine.Membership) {
 	next, seed := r.identity, r.founding.seed
-	next.charter, next.known, next.cluster = c, known, c.clusterID()
+	next.Bootstrap, next.Known, next.Cluster = c, known, c.ClusterID()
 	r.founding = founding{}
 	if seed == nil {
 		r.become(next)
@@ -175,7 +176,7 @@ func (r *Replica) adopt(c charter, known engine.Membership) {
 	r.phase = booting
 	sm := r.cfg.Machine
 	r.run(process.LaneBulk, func(disk process.Disk) (completion, error) {
-		return func() { r.become(next) }, seed.plant(disk, next.id, c, sm)
+		return func() { r.become(next) }, seed.WriteSnapshot(disk, next.ID, c, sm)
 	})
 }
 
@@ -192,6 +193,6 @@ func (r *Replica) reportWaiting() {
 	} else if r.cfg.Observer {
 		r.out.Log(slog.LevelInfo, "waiting for the voters to answer", "voters", strings.Join(r.voterNames(), ","))
 	} else if f.key == 0 {
-		r.out.Log(slog.LevelInfo, "waiting for a cluster that lists this member", "name", r.identity.name, "addr", string(r.cfg.Self.Addr))
+		r.out.Log(slog.LevelInfo, "waiting for a cluster that lists this member", "name", r.identity.Name, "addr", string(r.cfg.Self.Addr))
 	}
 }

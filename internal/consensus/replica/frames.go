@@ -7,6 +7,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
@@ -76,7 +77,7 @@ type (
 		empty       bool   // the sender has neither a vote nor any log
 	}
 	welcome struct {
-		charter charter
+		charter datadir.Bootstrap
 		decided engine.Membership // the latest that the sender knows
 		version uint64            // zero unless the sender leads
 	}
@@ -134,7 +135,7 @@ func (m knock) encode(b []byte) ([]byte, [][]byte) {
 }
 
 func (m welcome) encode(b []byte) ([]byte, [][]byte) {
-	return wire.AppendUint(m.decided.AppendTo(m.charter.appendTo(append(b, kindWelcome))), m.version), nil
+	return wire.AppendUint(m.decided.AppendTo(m.charter.AppendTo(append(b, kindWelcome))), m.version), nil
 }
 
 func (m chunkRequest) encode(b []byte) ([]byte, [][]byte) {
@@ -196,7 +197,7 @@ func readFrame(in *wire.Reader) frame {
 	case kindKnock:
 		return knock{name: in.Text(), token: in.Word(), foundingKey: in.Word(), founder: engine.NodeID(in.Word()), version: in.Uint(), empty: in.Bool()}
 	case kindWelcome:
-		return welcome{charter: readCharter(in), decided: engine.ReadMembership(in), version: in.Uint()}
+		return welcome{charter: datadir.ReadBootstrap(in), decided: engine.ReadMembership(in), version: in.Uint()}
 	case kindChunkRequest:
 		return chunkRequest{slot: engine.Slot(in.Uint()), offset: readInt(in, 0, math.MaxInt64/2), length: readInt(in, 1, maxChunk)}
 	case kindChunk:

@@ -11,6 +11,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/base/wire/testdata/allocs"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine/raft"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/snapshot"
@@ -210,14 +211,14 @@ func FuzzIdentity(f *testing.F) {
 	f.Fuzz(func(t *testing.T, meta []byte) {
 		g := newRig()
 		disk := g.disks[0]
-		if _, err := snapshot.Write(disk, identityName, meta, func(io.Writer) error { return nil }); err != nil {
+		if _, err := snapshot.Write(disk, datadir.IdentityName, meta, func(io.Writer) error { return nil }); err != nil {
 			return // it is too large for a file
 		}
-		var loaded identity
+		var loaded datadir.Identity
 		var err error
-		allocs.AtMost(t, 4, len(meta), func() { loaded, err = loadIdentity(disk) })
+		allocs.AtMost(t, 4, len(meta), func() { loaded, err = datadir.LoadIdentity(disk) })
 		if err == nil {
-			if err := loaded.save(disk); err != nil || !bytes.Equal(identityMeta(t, disk), meta) {
+			if err := loaded.Save(disk); err != nil || !bytes.Equal(identityMeta(t, disk), meta) {
 				t.Fatalf("%x was accepted, but is saved otherwise (%v)", meta, err)
 			}
 		}
@@ -228,7 +229,7 @@ func FuzzIdentity(f *testing.F) {
 }
 
 func identityMeta(t testing.TB, disk process.Disk) (meta []byte) {
-	_, err := snapshot.Read(disk, identityName, func(m []byte, _ io.Reader) error {
+	_, err := snapshot.Read(disk, datadir.IdentityName, func(m []byte, _ io.Reader) error {
 		meta = bytes.Clone(m)
 		return nil
 	})

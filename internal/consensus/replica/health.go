@@ -103,7 +103,7 @@ func (r *Replica) pollHealth() {
 func (r *Replica) watchMembers() {
 	var peers []*watchedPeer
 	for seat := range r.applying.membership.All() {
-		if seat.Name == r.identity.name || watched(peers, seat.Name) != nil {
+		if seat.Name == r.identity.Name || watched(peers, seat.Name) != nil {
 			continue
 		}
 		p := cmp.Or(watched(r.health.peers, seat.Name), &watchedPeer{PeerHealth: PeerHealth{Name: seat.Name}})
@@ -224,7 +224,7 @@ func (r *Replica) tolerance() int {
 		well := 0
 		for _, seat := range voters {
 			p := watched(r.health.peers, seat.Name)
-			if seat.ID == r.identity.id && !r.diskStalled() || p != nil && p.Answers && !p.Stalled && p.from == seat.ID && !r.peerHistory(seat.ID).Conflicts {
+			if seat.ID == r.identity.ID && !r.diskStalled() || p != nil && p.Answers && !p.Stalled && p.from == seat.ID && !r.peerHistory(seat.ID).Conflicts {
 				well++
 			}
 		}

@@ -84,7 +84,7 @@ func (r *Replica) peerHistory(id engine.NodeID) *lineage.Peer {
 // version 1 it may be of the first release, which compares nothing.
 func (r *Replica) sharesHistory(id engine.NodeID) bool {
 	h, p := &r.histories, r.peerHistory(id)
-	if r.identity.version < version.V2 {
+	if r.identity.Version < version.V2 {
 		return !h.withdrawn && !p.Conflicts
 	}
 	return !h.withdrawn && h.peers.Agrees(r.now, p)
@@ -97,7 +97,7 @@ func (r *Replica) canCompare() bool {
 
 // heardFrom is told of each frame from this cluster, and compares on contact.
 func (r *Replica) heardFrom(e envelope) {
-	if r.phase == running && !r.sameNode(e.from, r.identity.id) {
+	if r.phase == running && !r.sameNode(e.from, r.identity.ID) {
 		r.histories.peers.Hear(r.now, r.peerHistory(e.from))
 		r.askUnlessAgreed(e.addr, e.from)
 	}

@@ -110,7 +110,7 @@ func (r *Replica) notePeersProgress() {
 // witnesses returns how many voters must say the same for it to be true.
 func (r *Replica) witnesses() int {
 	if r.wary() {
-		return engine.Tolerated(len(r.identity.charter.founders)) + 1
+		return engine.Tolerated(len(r.identity.Bootstrap.Founders)) + 1
 	}
 	return 1
 }

@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/datadir"
 )
 
 func TestADirectoryOfALaterVersionIsRefusedUnchanged(t *testing.T) {
 	g, disk := newRig(), rigAfter(len(story)).disks[0]
-	saved, err := loadIdentity(disk)
-	saved.version = version.Latest + 1
-	if err := errors.Join(err, saved.save(disk)); err != nil {
+	saved, err := datadir.LoadIdentity(disk)
+	saved.Version = version.Latest + 1
+	if err := errors.Join(err, saved.Save(disk)); err != nil {
 		t.Fatal(err)
 	}
 	files := func() (all []string) {

@@ -27,7 +27,7 @@ type presence struct {
 
 // holdsNothing reports whether this member has neither a vote nor any log.
 func (r *Replica) holdsNothing() bool {
-	_, listed := r.view.Membership.Find(r.identity.id)
+	_, listed := r.view.Membership.Find(r.identity.ID)
 	return !listed && r.view.Decided == 0
 }
 
@@ -42,10 +42,10 @@ func (r *Replica) notePresence(name string, id engine.NodeID, empty bool) {
 // lastVoters returns the voters as last known. A member that has lost even its
 // identity knows only the founders' names.
 func (r *Replica) lastVoters() []engine.Member {
-	if r.phase == blank && r.identity.mustJoin && !r.cfg.Join {
+	if r.phase == blank && r.identity.MustJoin && !r.cfg.Join {
 		return r.listedFounders()
 	}
-	return r.identity.known.Voters
+	return r.identity.Known.Voters
 }
 
 func (r *Replica) quorumOf(voters int) int {
@@ -57,7 +57,7 @@ func (r *Replica) quorumOf(voters int) int {
 
 // checkLosses is called now and then while the member has no leader or no seat.
 func (r *Replica) checkLosses() {
-	r.notePresence(r.identity.name, r.identity.id, r.holdsNothing())
+	r.notePresence(r.identity.Name, r.identity.ID, r.holdsNothing())
 	l, voters := &r.admission.losses, r.lastVoters()
 	var lost []string
 	empty := 0

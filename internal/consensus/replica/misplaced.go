@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
 )
 
 // A member that is started at another address than its directory records may have
@@ -16,17 +17,17 @@ import (
 // checkAddress reports whether the member may run where it is. If not, it has begun
 // to ask, or has halted.
 func (r *Replica) checkAddress() bool {
-	seat, seated := r.identity.known.Find(r.identity.id)
+	seat, seated := r.identity.Known.Find(r.identity.ID)
 	p := &r.admission.probe
-	if seated && r.identity.alone() && p.addr == "" && p.until == 0 {
+	if seated && r.identity.Alone() && p.addr == "" && p.until == 0 {
 		p.addr = seat.Addr
 	}
 	switch placed := !seated || seat.Addr == r.cfg.Self.Addr; {
-	case (placed || r.identity.alone()) && p.addr != "" && p.addr != r.cfg.Self.Addr:
+	case (placed || r.identity.Alone()) && p.addr != "" && p.addr != r.cfg.Self.Addr:
 		r.phase, p.until = misplaced, r.now.Add(r.cfg.listeningTime())
 		return false
 	case placed:
-	case r.identity.alone():
+	case r.identity.Alone():
 		r.out.Log(slog.LevelWarn, "this member is not at its recorded peer address; start it there, or move it here, before adding others",
 			"recorded", string(seat.Addr), "given", string(r.cfg.Self.Addr))
 	case r.wary():
@@ -50,20 +51,20 @@ func (r *Replica) pollMisplaced() {
 		a.knockAt = r.now.Add(r.cfg.HeartbeatInterval)
 		r.wakeAt(a.knockAt)
 		for _, addr := range r.everyAddress() {
-			r.sendTo(addr, 0, knock{name: r.identity.name})
+			r.sendTo(addr, 0, knock{name: r.identity.Name})
 		}
 	}
 }
 
 func (r *Replica) haltMisplaced(advice string) {
-	seat, _ := r.identity.known.Find(r.identity.id)
+	seat, _ := r.identity.Known.Find(r.identity.ID)
 	r.halt(fmt.Errorf("%w: %q has the peer address %s in data directory %s, so the others would not find it at %s; start it with the first, %s",
 		ErrMisplaced, seat.Name, seat.Addr, r.cfg.Dir, r.cfg.Self.Addr, advice))
 }
 
 func (r *Replica) receiveWhileMisplaced(e envelope, f frame) {
 	next := r.identity
-	if e.cluster != next.cluster {
+	if e.cluster != next.Cluster {
 		return
 	}
 	if r.admission.probe.until != 0 {
@@ -72,17 +73,17 @@ func (r *Replica) receiveWhileMisplaced(e envelope, f frame) {
 	}
 	r.noteContact(e.from, e.addr) // it may have moved too
 	m, _ := f.(welcome)
-	if seat, _ := m.decided.Find(next.id); seat.Addr != r.cfg.Self.Addr || m.decided.Since <= next.known.Since {
+	if seat, _ := m.decided.Find(next.ID); seat.Addr != r.cfg.Self.Addr || m.decided.Since <= next.Known.Since {
 		return
 	}
 	r.out.Log(slog.LevelInfo, "this member was moved while it was down", "addr", string(r.cfg.Self.Addr))
-	was, _ := next.known.Find(next.id)
+	was, _ := next.Known.Find(next.ID)
 	former := cmp.Or(r.admission.probe.addr, was.Addr)
-	r.phase, next.known, r.admission.probe.addr = booting, m.decided, former
+	r.phase, next.Known, r.admission.probe.addr = booting, m.decided, former
 	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
-		if err := saveFormer(disk, next.id, former); err != nil {
+		if err := datadir.SaveFormerAddr(disk, next.ID, former); err != nil {
 			return nil, err
 		}
-		return func() { r.resume(next) }, next.save(disk)
+		return func() { r.resume(next) }, next.Save(disk)
 	})
 }

@@ -29,13 +29,13 @@ func (r *Replica) sendTo(addr process.Address, to engine.NodeID, f frame) {
 		r.askUnlessAgreed(addr, to)
 		return
 	}
-	parts := encodeFrame(envelope{cluster: r.admission.cluster, from: r.identity.id, to: to}, f)
+	parts := encodeFrame(envelope{cluster: r.admission.cluster, from: r.identity.ID, to: to}, f)
 	send := process.Send{To: addr, Parts: parts, Urgent: isUrgent(f)}
 	if later, ok := f.(laterFrame); ok {
 		send.Needs = later.since()
 	}
 	if r.isSoleFounder() { // its links let older releases in, for the sake of askRival alone
-		send.Needs = max(send.Needs, r.identity.version)
+		send.Needs = max(send.Needs, r.identity.Version)
 	}
 	r.out.Sends = append(r.out.Sends, send)
 }
@@ -43,7 +43,7 @@ func (r *Replica) sendTo(addr process.Address, to engine.NodeID, f frame) {
 // sendToMembers sends a frame to every other member that has started.
 func (r *Replica) sendToMembers(f frame) {
 	for seat := range r.applying.membership.All() {
-		if seat.ID == 0 || seat.Name == r.identity.name {
+		if seat.ID == 0 || seat.Name == r.identity.Name {
 			continue
 		}
 		r.sendTo(seat.Addr, seat.ID, f)
@@ -71,7 +71,7 @@ func isUrgent(f frame) bool {
 // askLeader sends a request to the leader, which may be this member.
 func (r *Replica) askLeader(request frame) {
 	if r.leads() {
-		_ = request.handle(r, envelope{from: r.identity.id}) // only malformed frames fail
+		_ = request.handle(r, envelope{from: r.identity.ID}) // only malformed frames fail
 	} else {
 		r.send(r.view.Leader, request)
 	}
@@ -108,7 +108,7 @@ func (r *Replica) dispatch(e envelope, f frame) error {
 		r.heardCluster(e)
 		r.heardFrom(e)
 	}
-	addressed := r.sameNode(e.to, r.identity.id)
+	addressed := r.sameNode(e.to, r.identity.ID)
 	switch m := f.(type) {
 	case knock:
 		addressed = true
@@ -117,7 +117,7 @@ func (r *Replica) dispatch(e envelope, f frame) error {
 	default:
 		addressed = addressed && own != 0 && e.cluster == own
 	}
-	if !addressed || r.sameNode(e.from, r.identity.id) || presumesHistory(f) && !r.sharesHistory(e.from) {
+	if !addressed || r.sameNode(e.from, r.identity.ID) || presumesHistory(f) && !r.sharesHistory(e.from) {
 		return nil
 	}
 	return f.handle(r, e)

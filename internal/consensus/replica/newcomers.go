@@ -11,7 +11,7 @@ import (
 // nameNewcomer gives a seat that was made for an address the name of the node that
 // knocks from there. Until a node has taken the seat, a later knock can correct that.
 func (r *Replica) nameNewcomer(m knock, e envelope) {
-	if r.phase != running || !r.leads() || m.token != 0 && m.token != r.identity.charter.token {
+	if r.phase != running || !r.leads() || m.token != 0 && m.token != r.identity.Bootstrap.Token {
 		return
 	}
 	latest := r.engine.Status().Membership

@@ -94,7 +94,7 @@ func (r *Replica) propose(p *Proposal) {
 		r.answer(p, NotApplied(ErrTooLarge))
 	case r.quarantine.refusal() != nil:
 		r.answer(p, NotApplied(r.quarantine.refusal()))
-	case !r.identity.charter.mayWrite(r.cfg.Self.Name):
+	case !r.identity.Bootstrap.MayWrite(r.cfg.Self.Name):
 		r.answer(p, NotApplied(ErrNotPermitted))
 	case !q.add(p):
 		r.answer(p, NotApplied(ErrBusy))
@@ -107,7 +107,7 @@ func (r *Replica) pollSession() {
 	if q.session != 0 || r.view.Leader == 0 || !r.due(q.openAt) {
 		return
 	}
-	if _, member := r.view.Membership.Find(r.identity.id); !member && !r.wary() {
+	if _, member := r.view.Membership.Find(r.identity.ID); !member && !r.wary() {
 		return
 	}
 	if q.opening == nil {
@@ -120,7 +120,7 @@ func (r *Replica) pollSession() {
 
 // refuseUnpermitted answers what was proposed before the charter was known.
 func (r *Replica) refuseUnpermitted() {
-	if q := &r.proposals; !r.identity.charter.mayWrite(r.cfg.Self.Name) {
+	if q := &r.proposals; !r.identity.Bootstrap.MayWrite(r.cfg.Self.Name) {
 		for _, p := range q.waiting() {
 			r.answer(p, NotApplied(ErrNotPermitted))
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
@@ -75,7 +76,7 @@ func (r *Replica) doubting() func(engine.Membership) error {
 	}
 	return func(members engine.Membership) error {
 		self, _ := members.Named(name)
-		return doubter.DoubtsMember(MemberID(cluster, cmp.Or(self.Alias, name)))
+		return doubter.DoubtsMember(datadir.MemberID(cluster, cmp.Or(self.Alias, name)))
 	}
 }
 
@@ -110,7 +111,7 @@ func (r *Replica) noteDivergence() {
 	if r.view.Diverged == 0 || r.conduct.diverged {
 		return
 	}
-	r.leaveMark(divergedName(r.identity.id))
+	r.leaveMark(datadir.DivergedName(r.identity.ID))
 	r.condemnDiverged()
 }
 
@@ -118,4 +119,8 @@ func (r *Replica) condemnDiverged() {
 	r.conduct.diverged = true
 	r.condemn(fmt.Errorf("its snapshot has differed from an honest voter's, so its state is corrupt, or the state machine does not write "+
 		"equal states as equal bytes; stop it, move %s away, and start it again to refill from the others", r.cfg.Dir))
+}
+
+func (r *Replica) leaveMark(name string) {
+	r.run(process.LaneChores, func(disk process.Disk) (completion, error) { return nil, datadir.LeaveMark(disk, name) })
 }

@@ -3,36 +3,32 @@ package replica
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/machine"
-	"github.com/synod/synod/internal/consensus/snapshot"
 )
 
 // recovery is what a boot reads from the snapshot and the journal.
 type recovery struct {
-	engine      engine.Engine
-	out         *engine.Output
-	snapshot    string // the name of the newest, if there is one
-	checkpoint  engine.Checkpoint
-	archive     process.File
-	journal     *journal.Journal
-	records     []written
-	diverged    bool
-	conflicting bool
+	datadir.Contents
+	engine  engine.Engine
+	out     *engine.Output
+	archive process.File
+	journal *journal.Journal
+	records []written
 }
 
 // recover reads all that the directory holds, and changes nothing. So a directory that
 // is refused, or set aside as damaged, stays as it was found.
 func (r *Replica) recover() {
 	limits := r.cfg.Limits
-	found := &recovery{out: new(engine.Output), checkpoint: engine.Checkpoint{Membership: r.identity.charter.membership()}}
+	found := &recovery{out: new(engine.Output)}
 	cfg := engine.Config{
-		Self: r.identity.id, Out: found.out, Rand: r.cfg.Rand,
+		Self: r.identity.ID, Out: found.out, Rand: r.cfg.Rand,
 		ElectionTimeout: r.cfg.ElectionTimeout, HeartbeatInterval: r.cfg.HeartbeatInterval, StallTimeout: r.cfg.stallTimeout(),
 		WindowBytes: limits.WindowBytes, RetainBytes: limits.SnapshotBytes / 2, BatchBytes: limits.BatchBytes,
 	}
@@ -40,21 +36,19 @@ func (r *Replica) recover() {
 		cfg.Notary = r.notary
 	}
 	found.engine = r.cfg.NewEngine(cfg)
-	self, options := r.identity, r.journalOptions(r.identity.id)
+	self, options := r.identity, r.journalOptions(r.identity.ID)
 	_, archives := r.cfg.Machine.(machine.ArchivingMachine)
 	r.run(process.LaneJournal, func(disk process.Disk) (completion, error) {
-		err := found.readMarks(disk, self.id)
-		if err == nil {
-			err = found.readSnapshot(disk, self)
-		}
+		var err error
+		found.Contents, err = datadir.Read(disk, self)
 		if err == nil && archives {
-			err = archive.Check(disk, archiveName(self.id), found.checkpoint.Archive)
+			err = archive.Check(disk, datadir.ArchiveName(self.ID), found.Checkpoint.Archive)
 		}
 		var log *journal.Recovery
 		if err == nil {
 			log, err = journal.Recover(disk, options, found.replay)
 		}
-		if isDamage(err) {
+		if datadir.IsDamage(err) {
 			return func() { r.repair(found, err) }, nil
 		}
 		return func() { r.reopen(found, log, archives) }, err
@@ -64,18 +58,18 @@ func (r *Replica) recover() {
 // reopen makes the first change to the directory, unless the engine finds that the
 // snapshot and the journal do not fit together.
 func (r *Replica) reopen(found *recovery, log *journal.Recovery, archives bool) {
-	if err := found.engine.Start(r.now, found.checkpoint); err != nil {
+	if err := found.engine.Start(r.now, found.Checkpoint); err != nil {
 		r.repair(found, err)
 		return
 	}
-	self := r.identity.id
+	self := r.identity.ID
 	r.run(process.LaneJournal, func(disk process.Disk) (completion, error) {
-		err := found.tidy(disk, self) // first, as the disk may be full
+		err := found.Tidy(disk, self) // first, as the disk may be full
 		if err == nil {
-			err = setAside(disk, self)
+			err = datadir.SetAside(disk, self)
 		}
 		if err == nil && archives {
-			found.archive, err = archive.Open(disk, archiveName(self))
+			found.archive, err = archive.Open(disk, datadir.ArchiveName(self))
 		}
 		var repairs journal.Repairs
 		if err == nil {
@@ -103,42 +97,6 @@ func (r *Replica) reportRepairs(done journal.Repairs) {
 		attrs = append(attrs, "copy", done.Copy)
 	}
 	r.out.Log(slog.LevelWarn, "dropped an unfinished write from the end of the journal", attrs...)
-}
-
-// readMarks looks for the empty files that keep a member in quarantine.
-func (found *recovery) readMarks(disk process.Disk, self engine.NodeID) error {
-	names, err := disk.List()
-	found.diverged, found.conflicting = slices.Contains(names, divergedName(self)), slices.Contains(names, conflictName(self))
-	return err
-}
-
-// readSnapshot verifies the newest snapshot. The machine is restored later, so
-// that damage is found before it has been touched.
-func (found *recovery) readSnapshot(disk process.Disk, self identity) error {
-	names, err := disk.List()
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if owner, slot, ok := parseSnapshotName(name); ok && owner == self.id && slot != 0 {
-			found.snapshot = name
-		}
-	}
-	switch {
-	case found.snapshot != "":
-		found.checkpoint, err = verifySnapshot(disk, found.snapshot)
-	case self.charter.seed != "" && engine.Includes(self.charter.founders, self.id):
-		err = fmt.Errorf("%w: the one that this member was restored with is missing", snapshot.ErrDamaged)
-	}
-	return err
-}
-
-// tidy removes the other snapshots, and the seed, which has become one of them.
-func (found *recovery) tidy(disk process.Disk, self engine.NodeID) error {
-	return removeFilesIf(disk, func(name string) bool {
-		owner, _, ok := parseSnapshotName(name)
-		return ok && owner == self && name != found.snapshot || name == seedName
-	})
 }
 
 func (found *recovery) replay(record journal.Record, at journal.Location) error {

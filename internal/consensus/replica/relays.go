@@ -19,7 +19,7 @@ func (m relay) encode(b []byte) ([]byte, [][]byte) { return m.AppendTo(append(b,
 func (relay) since() version.Number { return version.V2 }
 
 func (r *Replica) sendRelays(relays []apply.Relay) {
-	if len(relays) == 0 || !r.published.Recovered || r.quarantine.cause() != nil || !r.view.Membership.IsVoter(r.identity.id) {
+	if len(relays) == 0 || !r.published.Recovered || r.quarantine.cause() != nil || !r.view.Membership.IsVoter(r.identity.ID) {
 		return
 	}
 	for _, each := range relays {
@@ -40,7 +40,7 @@ func (m relay) handle(r *Replica, e envelope) error {
 
 // corroborate notes a relay, and reports whether an honest voter must have sent the same.
 func (r *Replica) corroborate(b *bundle, m relay, from engine.Tag) bool {
-	if _, _, votes := r.identity.charter.voterTagged(from); !votes {
+	if _, _, votes := r.identity.Bootstrap.VoterTagged(from); !votes {
 		return false
 	}
 	if b.relayed == nil {
@@ -48,7 +48,7 @@ func (r *Replica) corroborate(b *bundle, m relay, from engine.Tag) bool {
 	}
 	digest, agreeing := sha256.Sum256(m.AppendTo(nil)), 0
 	b.relayed[from] = digest
-	for _, voter := range r.identity.charter.founders {
+	for _, voter := range r.identity.Bootstrap.Founders {
 		if b.relayed[voter.ID.Tag()] == digest {
 			agreeing++
 		}

@@ -3,10 +3,9 @@ package replica
 import (
 	"fmt"
 	"log/slog"
-	"slices"
-	"strings"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
@@ -15,11 +14,9 @@ import (
 // back. No disk tells which, so they are copied to a file called replaced-SLOT before the
 // journal lets them go. No program reads it. It has a line of text before each batch.
 const (
-	replacedPrefix = "replaced-"
-	maxReplaced    = 4        // files
-	maxHeldSlots   = 1024     // that are looked at; the first are those that may have been decided
-	maxHeldGap     = 16       // empty slots that end the looking
-	maxHeldBytes   = 16 << 20 // which end it too
+	maxHeldSlots = 1024     // that are looked at; the first are those that may have been decided
+	maxHeldGap   = 16       // empty slots that end the looking
+	maxHeldBytes = 16 << 20 // which end it too
 )
 
 // noteUndecided is called as a node is let in, before it can replace anything.
@@ -55,14 +52,14 @@ func (r *Replica) keepReplaced() {
 		seqs[i] = d.Write
 	}
 	h.undecided = nil
-	name := fmt.Sprintf("%s%020d", replacedPrefix, replaced[0].Slot)
+	name := datadir.ReplacedName(replaced[0].Slot)
 	r.load(seqs, func(batches [][]byte) {
 		r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
 			var content []byte
 			for i, d := range replaced {
 				content = append(fmt.Appendf(content, "\nslot %d, %d bytes\n", d.Slot, len(batches[i])), batches[i]...)
 			}
-			err := writeReplaced(disk, name, content)
+			err := datadir.WriteReplaced(disk, name, content)
 			return func() {
 				r.out.Log(slog.LevelWarn, "the other members have replaced undecided entries of this one's; "+
 					"no caller was told that they were applied, unless a voter has run on an old copy of its data",
@@ -70,25 +67,4 @@ func (r *Replica) keepReplaced() {
 			}, err
 		})
 	})
-}
-
-func writeReplaced(disk process.Disk, name string, content []byte) error {
-	names, err := disk.List()
-	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, replacedPrefix) })
-	for ; err == nil && len(names) >= maxReplaced; names = names[1:] {
-		err = removeFile(disk, names[0])
-	}
-	if err != nil {
-		return err
-	}
-	err = withFile(disk.Create, name, func(f process.File) error {
-		if _, err := f.WriteAt(content, 0); err != nil {
-			return err
-		}
-		return f.Sync()
-	})
-	if err != nil {
-		return err
-	}
-	return disk.SyncDir()
 }

@@ -7,10 +7,8 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
-	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
-	"github.com/synod/synod/internal/consensus/journal"
-	"github.com/synod/synod/internal/consensus/snapshot"
 )
 
 // A Replica is a process.Process. Its events are process.Message and Gone, a
@@ -25,7 +23,7 @@ type Replica struct {
 	wake process.Time
 
 	phase    phase
-	identity identity
+	identity datadir.Identity
 
 	// These are set from phase running on.
 	engine    engine.Engine
@@ -200,7 +198,7 @@ func (r *Replica) lookAtEngine() bool {
 	return changed
 }
 
-func (r *Replica) leads() bool { return r.view.Leader == r.identity.id }
+func (r *Replica) leads() bool { return r.view.Leader == r.identity.ID }
 
 func (r *Replica) wakeAt(t process.Time) { r.wake = min(r.wake, t) }
 
@@ -227,16 +225,12 @@ func (r *Replica) run(lane process.Lane, job func(process.Disk) (completion, err
 	})
 }
 
-func isDamage(err error) bool {
-	return errors.Is(err, journal.ErrDamaged) || errors.Is(err, snapshot.ErrDamaged) || errors.Is(err, archive.ErrDamaged)
-}
-
 // explain turns a job's error into a sentence for the operator.
 func (r *Replica) explain(err error) error {
 	if errors.Is(err, version.ErrTooNew) {
 		return fmt.Errorf("data directory %s: %w", r.cfg.Dir, err)
 	}
-	if isDamage(err) {
+	if datadir.IsDamage(err) {
 		return fmt.Errorf("%w (%s: %w); start the member again and it will refill from its peers", ErrDamaged, r.cfg.Dir, err)
 	}
 	return fmt.Errorf("stopped on a failure in data directory %s: %w", r.cfg.Dir, err)

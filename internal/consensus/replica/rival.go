@@ -6,9 +6,9 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
@@ -45,16 +45,16 @@ type rival struct {
 
 // mayBeSecond reports whether this member's cluster could have been founded by mistake.
 func (r *Replica) mayBeSecond() bool {
-	c := r.identity.charter
+	c := r.identity.Bootstrap
 	// A member that has just joined has no log yet, so its engine knows only the founders.
-	for _, members := range []engine.Membership{r.view.Membership, r.identity.known} {
+	for _, members := range []engine.Membership{r.view.Membership, r.identity.Known} {
 		for seat := range members.All() {
-			if _, founded := c.membership().Named(seat.Name); !founded {
+			if _, founded := c.Membership().Named(seat.Name); !founded {
 				return false
 			}
 		}
 	}
-	return r.phase == running && c.seed == "" && !r.wary()
+	return r.phase == running && c.Seed == "" && !r.wary()
 }
 
 // hearRival takes a frame of another cluster.
@@ -73,7 +73,7 @@ func (r *Replica) hearRival(e envelope, f frame) error {
 		v.roundAt, v.answered, v.led = r.now, nil, false
 	}
 	if m, ok := f.(welcome); ok && r.isClaimedBy(m, e) {
-		if len(v.claim.charter.founders) == 0 {
+		if len(v.claim.charter.Founders) == 0 {
 			r.out.Log(slog.LevelError, "another cluster has this member's name and address; this member will join it once it has a leader",
 				"cluster", strconv.FormatUint(e.cluster, 16))
 		}
@@ -90,11 +90,11 @@ func (r *Replica) hearRival(e envelope, f frame) error {
 }
 
 func (r *Replica) isClaimedBy(m welcome, e envelope) bool {
-	own := r.identity.charter
-	seat, _ := m.decided.Named(r.identity.name)
+	own := r.identity.Bootstrap
+	seat, _ := m.decided.Named(r.identity.Name)
 	sameName := func(a, b engine.Member) bool { return a.Name == b.Name }
-	return m.charter.clusterID() == e.cluster && m.charter.token == own.token &&
-		(len(own.founders) == 1 || slices.EqualFunc(own.founders, m.charter.founders, sameName)) &&
+	return m.charter.ClusterID() == e.cluster && m.charter.Token == own.Token &&
+		(len(own.Founders) == 1 || slices.EqualFunc(own.Founders, m.charter.Founders, sameName)) &&
 		seat.ID != 0 && seat.Addr == r.cfg.Self.Addr
 }
 
@@ -120,7 +120,7 @@ func (v *rival) works() bool {
 
 // askRival knocks under no cluster's id, as the other would refuse this one's.
 func (r *Replica) askRival(caller process.Address, voters []engine.Member) {
-	parts := encodeFrame(envelope{from: r.identity.id}, knock{name: r.identity.name, token: r.identity.charter.token})
+	parts := encodeFrame(envelope{from: r.identity.ID}, knock{name: r.identity.Name, token: r.identity.Bootstrap.Token})
 	addrs := []process.Address{caller}
 	for _, seat := range voters {
 		if seat.Addr != caller && seat.Addr != r.cfg.Self.Addr {
@@ -137,53 +137,17 @@ func (r *Replica) askRival(caller process.Address, voters []engine.Member) {
 func (r *Replica) yield(to *rival) {
 	r.phase = stopping
 	old := r.identity
-	establish := r.establishing(identity{
-		name: old.name, engine: old.engine, id: r.newIncarnation(),
-		charter: to.claim.charter, known: to.claim.decided, cluster: to.cluster,
+	establish := r.establishing(datadir.Identity{
+		Name: old.Name, Engine: old.Engine, ID: r.newIncarnation(),
+		Bootstrap: to.claim.charter, Known: to.claim.decided, Cluster: to.cluster,
 	})
 	reason := fmt.Errorf("%w, as it started on an empty directory while cluster %x was out of reach; started again, it rejoins that cluster, "+
 		"and keeps what it has taken meanwhile in the folder %s of %s, which `synod snapshot recover --from` reads",
-		ErrSecondCluster, to.cluster, asideFolder(old.id), r.cfg.Dir)
+		ErrSecondCluster, to.cluster, datadir.AsideFolder(old.ID), r.cfg.Dir)
 	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
-		if err := old.saveAs(disk, yieldedName(old.id)); err != nil {
+		if err := old.SaveYielded(disk); err != nil {
 			return nil, err
 		}
 		return func() { r.halt(reason) }, establish(disk)
 	})
-}
-
-const yieldedPrefix = identityName + "-"
-
-// yieldedName is that of the identity of a second cluster, until its files are set aside.
-func yieldedName(owner engine.NodeID) string {
-	return fmt.Sprintf("%s%016x", yieldedPrefix, uint64(owner))
-}
-
-func asideFolder(owner engine.NodeID) string {
-	return fmt.Sprintf("second-cluster-%016x", uint64(owner))
-}
-
-// setAside moves the files of each second cluster into a folder, which is then a data directory
-// of its own. The identity goes last, so the next boot finishes what a crash has cut short.
-func setAside(disk process.Disk, self engine.NodeID) error {
-	names, err := disk.List()
-	for _, name := range names {
-		id, _ := strconv.ParseUint(strings.TrimPrefix(name, yieldedPrefix), 16, 64)
-		if owner := engine.NodeID(id); err == nil && name == yieldedName(owner) && owner != self {
-			err = moveAside(disk, owner, names)
-		}
-	}
-	return err
-}
-
-func moveAside(disk process.Disk, yielded engine.NodeID, names []string) error {
-	folder := asideFolder(yielded) + "/"
-	for _, name := range names {
-		if owner, _ := ownerOf(name); owner == yielded {
-			if err := commitFile(disk, name, folder+name); err != nil {
-				return err
-			}
-		}
-	}
-	return commitFile(disk, yieldedName(yielded), folder+identityName)
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/journal"
@@ -96,7 +97,7 @@ func SalvageAll(survivors []Survivor, m machine.StateMachine, proceed func() err
 		if err == nil {
 			all = append(all, r)
 		}
-		if err == nil && r.diverged && len(survivors) > 1 {
+		if err == nil && r.Diverged && len(survivors) > 1 {
 			err = errDiverged
 		}
 		if err != nil && len(survivors) > 1 {
@@ -115,23 +116,23 @@ func SalvageAll(survivors []Survivor, m machine.StateMachine, proceed func() err
 type remnant struct {
 	Survivor
 	*recovery
-	self    identity
+	self    datadir.Identity
 	decided engine.Slot
 	proceed func() error
 }
 
 func openRemnant(s Survivor, proceed func() error) (*remnant, error) {
-	self, err := loadIdentity(s.Disk)
+	self, err := datadir.LoadIdentity(s.Disk)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("it has no %q file, so no member has run there", identityName)
+		return nil, fmt.Errorf("it has no %q file, so no member has run there", datadir.IdentityName)
 	case err != nil:
 		return nil, err
-	case len(self.charter.founders) == 0:
+	case len(self.Bootstrap.Founders) == 0:
 		return nil, errHoldsNothing
 	}
 	names, err := s.Disk.List()
-	if err != nil || slices.Contains(names, archiveName(self.id)) {
+	if err != nil || slices.Contains(names, datadir.ArchiveName(self.ID)) {
 		return nil, cmp.Or(err, errArchive)
 	}
 	found, err := inspect(s.Disk, self)
@@ -143,20 +144,20 @@ func openRemnant(s Survivor, proceed func() error) (*remnant, error) {
 
 // inspect is a boot that changes nothing. The engine is nobody's, so it signs
 // nothing, and whatever it wants done is ignored.
-func inspect(disk process.Disk, self identity) (*recovery, error) {
-	kind, err := engines.Find(self.engine)
+func inspect(disk process.Disk, self datadir.Identity) (*recovery, error) {
+	kind, err := engines.Find(self.Engine)
 	if err != nil {
 		return nil, err
 	}
-	found := &recovery{out: new(engine.Output), checkpoint: engine.Checkpoint{Membership: self.charter.membership()}}
+	found := &recovery{out: new(engine.Output)}
 	found.engine = kind.New(engine.Config{Out: found.out, Rand: rand.New(rand.NewPCG(0, 0)), ElectionTimeout: time.Second})
-	if err := cmp.Or(found.readMarks(disk, self.id), found.readSnapshot(disk, self)); err != nil {
+	if found.Contents, err = datadir.Read(disk, self); err != nil {
 		return nil, err
 	}
-	if found.journal, err = journal.Inspect(disk, uint64(self.id), found.replay); err != nil {
+	if found.journal, err = journal.Inspect(disk, uint64(self.ID), found.replay); err != nil {
 		return nil, err
 	}
-	if err := found.engine.Start(0, found.checkpoint); err != nil {
+	if err := found.engine.Start(0, found.Checkpoint); err != nil {
 		return nil, errors.Join(fmt.Errorf("%w: %w", journal.ErrDamaged, err), found.journal.Close())
 	}
 	return found, nil
@@ -172,7 +173,7 @@ func (r *remnant) batchOf(write engine.WriteSeq) ([]byte, error) {
 
 // eachDecided visits the decided slots after the snapshot.
 func (r *remnant) eachDecided(visit func(engine.Decision, []byte) error) error {
-	for slot := r.checkpoint.Slot + 1; slot <= r.decided; slot++ {
+	for slot := r.Checkpoint.Slot + 1; slot <= r.decided; slot++ {
 		d := r.engine.Decision(slot)
 		batch, err := r.batchOf(d.Write)
 		if err == nil {
@@ -195,13 +196,13 @@ func (all remains) compare() error {
 	}
 	first, seen := all[0], testimonies{}
 	for _, r := range all {
-		if a, b := first.self.cluster, r.self.cluster; a != b || first.self.engine != r.self.engine {
+		if a, b := first.self.Cluster, r.self.Cluster; a != b || first.self.Engine != r.self.Engine {
 			return fmt.Errorf("%q is of cluster %x, and %q of cluster %x; give the directories of one cluster only", first.Dir, a, r.Dir, b)
 		}
 		// Only the snapshots of an engine that expects lies must be equal byte for byte.
-		covered := testimony{by: r, position: r.checkpoint.Position}
+		covered := testimony{by: r, position: r.Checkpoint.Position}
 		if r.byzantine() {
-			covered.snapshot = r.checkpoint.Digest
+			covered.snapshot = r.Checkpoint.Digest
 		}
 		if err := seen.add(covered); err != nil {
 			return err
@@ -223,10 +224,10 @@ func (all remains) compareLineages() error {
 		if err != nil {
 			return err
 		}
-		claim := lineage.NewHistory(r.engine, r.checkpoint).Claim(state.Report().Recent)
+		claim := lineage.NewHistory(r.engine, r.Checkpoint).Claim(state.Report().Recent)
 		for _, judge := range all {
-			foundEarlier := r.conflicting && !judge.conflicting && r.decided < judge.checkpoint.Slot
-			if foundEarlier || lineage.NewHistory(judge.engine, judge.checkpoint).Contradicts(claim) {
+			foundEarlier := r.Conflicting && !judge.Conflicting && r.decided < judge.Checkpoint.Slot
+			if foundEarlier || lineage.NewHistory(judge.engine, judge.Checkpoint).Contradicts(claim) {
 				return fmt.Errorf("the log of %q conflicts with that of %q, %w", r.Dir, judge.Dir, errTwoHistories)
 			}
 		}
@@ -271,10 +272,10 @@ func (seen testimonies) add(t testimony) error {
 // run applies the decided slots of the survivor that has the most, and then the tail
 // that all make up together.
 func (all remains) run(m machine.StateMachine) (Salvaged, error) {
-	s := Salvaged{Engine: all[0].self.engine, ClusterID: all[0].self.cluster}
+	s := Salvaged{Engine: all[0].self.Engine, ClusterID: all[0].self.Cluster}
 	var started []engine.Engine
 	for i, r := range all {
-		s.Survivors, started = append(s.Survivors, Holding{Name: r.self.name, Decided: r.decided}), append(started, r.engine)
+		s.Survivors, started = append(s.Survivors, Holding{Name: r.self.Name, Decided: r.decided}), append(started, r.engine)
 		if s.Epoch = max(s.Epoch, r.engine.Status().Epoch); r.decided > s.Decided {
 			s.Base, s.Decided = i, r.decided
 		}
@@ -296,11 +297,11 @@ func (all remains) run(m machine.StateMachine) (Salvaged, error) {
 		return Salvaged{}, err
 	}
 	report := state.Report()
-	s.Snapshot, s.Last, s.Undecided = base.checkpoint.Slot, tail.Last, len(tail.Kept)
+	s.Snapshot, s.Last, s.Undecided = base.Checkpoint.Slot, tail.Last, len(tail.Kept)
 	s.Membership, s.Time, s.Requests = report.Membership, report.Time, rest.Requests()
 	s.Commands, s.Superseded = rest.Commands, rest.Omitted
 	if doubt := base.doubt(m, s.Membership); doubt != nil {
-		s.Doubt = unsoundError{fmt.Sprintf("the state of %q is unsound: %v", base.self.name, doubt)}
+		s.Doubt = unsoundError{fmt.Sprintf("the state of %q is unsound: %v", base.self.Name, doubt)}
 	}
 	return s, nil
 }
@@ -308,10 +309,10 @@ func (all remains) run(m machine.StateMachine) (Salvaged, error) {
 // doubt says why a member whose machine this is would be in quarantine, if it would.
 func (r *remnant) doubt(m machine.StateMachine, members engine.Membership) error {
 	doubter, ok := m.(Doubter)
-	switch self, _ := members.Named(r.self.name); {
-	case r.diverged:
+	switch self, _ := members.Named(r.self.Name); {
+	case r.Diverged:
 		return errDiverged
-	case ok && !r.byzantine() && doubter.DoubtsMember(MemberID(r.self.cluster, cmp.Or(self.Alias, r.self.name))) != nil:
+	case ok && !r.byzantine() && doubter.DoubtsMember(datadir.MemberID(r.self.Cluster, cmp.Or(self.Alias, r.self.Name))) != nil:
 		return errors.New("a corruption check or a CORRUPT alarm has put it in doubt")
 	}
 	return nil
@@ -323,12 +324,12 @@ type unsoundError struct{ text string }
 func (e unsoundError) Error() string { return e.text }
 func (unsoundError) Unwrap() error   { return ErrQuarantined }
 
-func (r *remnant) byzantine() bool { return len(r.self.charter.keys) > 0 }
+func (r *remnant) byzantine() bool { return len(r.self.Bootstrap.Keys) > 0 }
 
 func (r *remnant) decidedState(m machine.StateMachine) (*apply.State, error) {
-	state := apply.New(0, m, r.self.charter.membership())
-	if r.snapshot != "" {
-		if _, err := snapshot.Read(r.Disk, r.snapshot, state.Restore); err != nil {
+	state := apply.New(0, m, r.self.Bootstrap.Membership())
+	if r.Snapshot != "" {
+		if _, err := snapshot.Read(r.Disk, r.Snapshot, state.Restore); err != nil {
 			return nil, err
 		}
 	}

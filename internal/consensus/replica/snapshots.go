@@ -3,14 +3,13 @@ package replica
 import (
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"math"
 	"slices"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
-	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/snapshot"
 )
 
@@ -85,7 +84,7 @@ func (r *Replica) snapshotIsDue() bool {
 // their snapshots, so each stops at the very slot where one is due. That slot
 // depends on the size of the last, and is not known while that is being written.
 func (r *Replica) roomBeforeSnapshot() int64 {
-	switch s, least := &r.snapshots, max(r.identity.charter.snapshotBytes, 1); {
+	switch s, least := &r.snapshots, max(r.identity.Bootstrap.SnapshotBytes, 1); {
 	case !r.wary():
 		return math.MaxInt64
 	case s.taking:
@@ -113,7 +112,7 @@ func (r *Replica) freeze() {
 
 // writeSnapshot halts the member if it fails, and then Release closes the view.
 func (r *Replica) writeSnapshot(view *heldView) {
-	owner, archived, frozen := r.identity.id, r.archive.file, view.frozen
+	owner, archived, frozen := r.identity.ID, r.archive.file, view.frozen
 	view.lane = process.LaneBulk
 	r.run(process.LaneBulk, func(disk process.Disk) (completion, error) {
 		checkpoint := frozen.Checkpoint
@@ -122,7 +121,7 @@ func (r *Replica) writeSnapshot(view *heldView) {
 				return nil, fmt.Errorf("syncing the archive: %w", err)
 			}
 		}
-		info, err := snapshot.Write(disk, scratchName(owner, "taken"), frozen.Meta(), frozen.WriteBody)
+		info, err := snapshot.Write(disk, datadir.ScratchName(owner, "taken"), frozen.Meta(), frozen.WriteBody)
 		if err != nil {
 			return nil, fmt.Errorf("writing a snapshot: %w", err)
 		}
@@ -136,7 +135,7 @@ func (r *Replica) writeSnapshot(view *heldView) {
 			}
 			r.out.Log(slog.LevelInfo, "took a snapshot", "slot", uint64(checkpoint.Slot), "bytes", info.Size)
 			r.snapshotStored(checkpoint)
-		}, commitFile(disk, scratchName(owner, "taken"), snapshotName(owner, checkpoint.Slot))
+		}, datadir.CommitFile(disk, datadir.ScratchName(owner, "taken"), datadir.SnapshotName(owner, checkpoint.Slot))
 	})
 }
 
@@ -174,18 +173,8 @@ func (r *Replica) pollSnapshots() {
 		if f.slot == s.restoring && r.applying.applied < f.slot || !r.due(f.wantedUntil) {
 			return false
 		}
-		name := snapshotName(r.identity.id, f.slot)
-		r.run(process.LaneChores, func(disk process.Disk) (completion, error) { return nil, removeFile(disk, name) })
+		name := datadir.SnapshotName(r.identity.ID, f.slot)
+		r.run(process.LaneChores, func(disk process.Disk) (completion, error) { return nil, datadir.RemoveFile(disk, name) })
 		return true
 	})
-}
-
-// verifySnapshot reads a whole file, and returns what it covers.
-func verifySnapshot(disk process.Disk, name string) (checkpoint engine.Checkpoint, err error) {
-	info, err := snapshot.Read(disk, name, func(meta []byte, _ io.Reader) (err error) {
-		checkpoint, err = apply.ReadMeta(meta)
-		return err
-	})
-	checkpoint.Digest, checkpoint.Size = info.Digest, info.Size
-	return checkpoint, err
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/base/version"
-	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
@@ -64,14 +64,8 @@ type MemberStatus struct {
 	Candidate   bool
 }
 
-// MemberID returns a number for a member that, unlike its incarnation, lasts as
-// long as its name does.
-func MemberID(cluster uint64, name string) uint64 {
-	return hashOf(append(wire.AppendWord(nil, cluster), name...))
-}
-
 func (r *Replica) idOf(m engine.Member) uint64 {
-	return MemberID(r.admission.cluster, cmp.Or(m.Alias, m.Name))
+	return datadir.MemberID(r.admission.cluster, cmp.Or(m.Alias, m.Name))
 }
 
 func (r *Replica) publish() {
@@ -109,7 +103,7 @@ func (r *Replica) summary() Summary {
 		LeaderChanges: r.published.LeaderChanges,
 		Version:       r.applying.version,
 		ClusterID:     r.admission.cluster,
-		Incarnation:   r.identity.id,
+		Incarnation:   r.identity.ID,
 		Epoch:         r.view.Epoch,
 		Decided:       r.view.Decided,
 		Applied:       r.applying.applied,

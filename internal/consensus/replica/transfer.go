@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/snapshot"
 )
@@ -33,11 +34,11 @@ func (m chunkRequest) handle(r *Replica, e envelope) error {
 	file.wantedUntil = r.now.Add(r.cfg.longestWait(chunksInFlight * m.length))
 	reply := chunk{slot: file.slot, size: file.size, offset: m.offset}
 	length := min(m.length, file.size-m.offset)
-	name := snapshotName(r.identity.id, file.slot)
+	name := datadir.SnapshotName(r.identity.ID, file.slot)
 	s.readers = append(s.readers, e.from)
 	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
 		reply.data = make([]byte, length)
-		err := withFile(disk.Open, name, func(f process.File) error {
+		err := datadir.WithFile(disk.Open, name, func(f process.File) error {
 			_, err := f.ReadAt(reply.data, reply.offset)
 			snapshot.EvictPassed(f, reply.offset, reply.offset+length)
 			return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 )
@@ -38,9 +39,9 @@ func (r *Replica) wary() bool { return r.cfg.Keyring != nil }
 // only the name, so a wary member's origin is its name's tag.
 func (r *Replica) origin() engine.NodeID {
 	if r.wary() {
-		return engine.NodeID(r.identity.id.Tag())
+		return engine.NodeID(r.identity.ID.Tag())
 	}
-	return r.identity.id
+	return r.identity.ID
 }
 
 // sameNode tells incarnations apart, unless this member is wary. Its peers go by
@@ -59,16 +60,16 @@ func (r *Replica) authenticate(e envelope, f frame) error {
 	if k, ok := f.(knock); ok && k.name != e.name || e.name == "" || e.from.Tag() != engine.TagOf(e.name) {
 		return errOtherName
 	}
-	if voter, key, ok := r.identity.charter.voterTagged(e.from.Tag()); ok && (voter != e.name || !bytes.Equal(key, e.key)) {
+	if voter, key, ok := r.identity.Bootstrap.VoterTagged(e.from.Tag()); ok && (voter != e.name || !bytes.Equal(key, e.key)) {
 		return errOtherKey
 	}
 	return nil
 }
 
 // checkPlace returns an error unless this node is what the charter takes it for.
-func (r *Replica) checkPlace(c charter) error {
+func (r *Replica) checkPlace(c datadir.Bootstrap) error {
 	name := r.cfg.Self.Name
-	switch voter, key, votes := c.voterTagged(engine.TagOf(name)); {
+	switch voter, key, votes := c.VoterTagged(engine.TagOf(name)); {
 	case votes && (r.cfg.Observer || voter != name):
 		return fmt.Errorf("%q is a voter of this cluster, so an observer cannot be called %q", voter, name)
 	case !votes && !r.cfg.Observer:
@@ -76,7 +77,7 @@ func (r *Replica) checkPlace(c charter) error {
 	case votes && !bytes.Equal(key, r.cfg.Keyring.Key()):
 		return fmt.Errorf("the key of %q is not the one that was pinned at founding; start it with that key", name)
 	case !r.cfg.agreesOnWriters(c):
-		return fmt.Errorf("the writers were fixed at founding as %s, and cannot be %q", c.describeWriters(), r.cfg.Writers)
+		return fmt.Errorf("the writers were fixed at founding as %s, and cannot be %q", c.DescribeWriters(), r.cfg.Writers)
 	}
 	return nil
 }
@@ -84,7 +85,7 @@ func (r *Replica) checkPlace(c charter) error {
 // notary is the engine.Notary of one cluster. It also signs requests.
 type notary struct {
 	keyring Keyring
-	charter charter
+	charter datadir.Bootstrap
 	cluster uint64
 	reader  apply.Reader
 }
@@ -111,8 +112,8 @@ func (n *notary) Sign(message []byte) engine.Signature {
 }
 
 func (n *notary) Verify(voter string, message []byte, signature engine.Signature) bool {
-	i := slices.IndexFunc(n.charter.founders, func(m engine.Member) bool { return m.Name == voter })
-	return i >= 0 && n.keyring.Verify(n.charter.keys[i], n.signed(signsVote, message), signature)
+	i := slices.IndexFunc(n.charter.Founders, func(m engine.Member) bool { return m.Name == voter })
+	return i >= 0 && n.keyring.Verify(n.charter.Keys[i], n.signed(signsVote, message), signature)
 }
 
 func (n *notary) Vet(batch []byte) error {
@@ -127,14 +128,14 @@ func (n *notary) Vet(batch []byte) error {
 }
 
 func (n *notary) vetItem(item apply.SignedItem) error {
-	name, key, known := n.charter.voterTagged(item.Origin.Tag())
+	name, key, known := n.charter.VoterTagged(item.Origin.Tag())
 	if !known {
 		name, key, known = n.keyring.Identify(item.Credential)
 	}
 	switch {
 	case !known || item.Origin != engine.NodeID(engine.TagOf(name)):
 		return errors.New("its origin is not known")
-	case item.Writes && !n.charter.mayWrite(name):
+	case item.Writes && !n.charter.MayWrite(name):
 		return fmt.Errorf("%q is not a writer", name)
 	case !n.keyring.Verify(key, n.signedRequest(item.Item), item.Signature):
 		return fmt.Errorf("%q did not sign it", name)

@@ -136,13 +136,13 @@ func FuzzTraitor(f *testing.F) {
 		in := wire.NewReader(script)
 		for steps := 0; in.Len() > 0 && steps < 32; steps++ {
 			choices, body := in.Byte(), in.Bytes()
-			cluster, from := g.replicas[traitor].admission.cluster, g.replicas[traitor].identity.id^engine.NodeID(choices&32)<<32
+			cluster, from := g.replicas[traitor].admission.cluster, g.replicas[traitor].identity.ID^engine.NodeID(choices&32)<<32
 			if choices&16 != 0 {
 				cluster = 0
 			}
 			for to, r := range g.replicas {
 				if choices>>to&1 == 1 && to != traitor {
-					head := wire.AppendWord(wire.AppendWord(wire.AppendWord(nil, cluster), from), r.identity.id)
+					head := wire.AppendWord(wire.AppendWord(wire.AppendWord(nil, cluster), from), r.identity.ID)
 					g.deliver(delivery{traitor, to, append(head, body...)})
 				}
 			}
@@ -168,7 +168,7 @@ func FuzzTraitor(f *testing.F) {
 // or its later ones would match nobody's.
 func TestAFetchedSnapshotOfTheAppliedSlotKeepsAMemberInStep(t *testing.T) {
 	r := New(Config{Keyring: testKeyring{}})
-	r.identity.charter.snapshotBytes = 1000
+	r.identity.Bootstrap.SnapshotBytes = 1000
 	r.applying.applied, r.snapshots.logBytes = 7, 1000
 	r.snapshots.newest = snapshotFile{slot: 7, size: 3000}
 	if r.pollApplying(); r.roomBeforeSnapshot() != 3000 {

@@ -60,7 +60,7 @@ func (r *Replica) senderOf(e envelope) upgrade.Node {
 func (m announce) handle(r *Replica, e envelope) error {
 	u, from := &r.upgrading, r.senderOf(e)
 	old, _ := u.census.Of(from.ID)
-	if _, _, votes := r.identity.charter.voterTagged(e.from.Tag()); votes && m.Consent != 0 && m.Announcement != old &&
+	if _, _, votes := r.identity.Bootstrap.VoterTagged(e.from.Tag()); votes && m.Consent != 0 && m.Announcement != old &&
 		!r.notary.verifyConsent(e.name, m.Consent, m.Signature) {
 		r.blame(e.name, engine.Forgery, "a consent that it did not sign")
 		return nil
@@ -108,7 +108,7 @@ func (r *Replica) pollUpgrade() {
 // whether its announcement has changed.
 func (r *Replica) reviewUpgrade() (changed bool) {
 	u, next := &r.upgrading, r.applying.version+1
-	self := upgrade.Node{ID: r.censusID(r.identity.id), Name: r.identity.name}
+	self := upgrade.Node{ID: r.censusID(r.identity.ID), Name: r.identity.Name}
 	own := upgrade.Announcement{Release: r.cfg.Release()}
 	u.census.Hear(self, own, process.Never)
 	members := r.consenters()
@@ -132,7 +132,7 @@ func (r *Replica) reviewUpgrade() (changed bool) {
 func (r *Replica) consenters() (ids []engine.NodeID) {
 	members := r.view.Membership
 	if r.wary() {
-		members = r.identity.charter.membership()
+		members = r.identity.Bootstrap.Membership()
 	}
 	for seat := range members.All() {
 		if seat.ID != 0 {
@@ -145,7 +145,7 @@ func (r *Replica) consenters() (ids []engine.NodeID) {
 // observersAreHeard keeps voters that were upgraded all at once from leaving an observer behind.
 func (r *Replica) observersAreHeard() bool {
 	observes := func(s apply.Session) bool {
-		_, _, votes := r.identity.charter.voterTagged(s.Origin.Tag())
+		_, _, votes := r.identity.Bootstrap.VoterTagged(s.Origin.Tag())
 		return r.wary() && !votes
 	}
 	return r.now >= r.upgrading.heardAllAt || !slices.ContainsFunc(r.applying.sessions, observes)
@@ -189,14 +189,14 @@ func (r *Replica) markVersion(v version.Number) {
 	if v > r.cfg.Speaks {
 		r.halt(version.TooNew("the cluster", v, r.cfg.Speaks))
 	}
-	if v <= r.identity.version || r.phase != running {
+	if v <= r.identity.Version || r.phase != running {
 		return
 	}
-	r.identity.version = v
+	r.identity.Version = v
 	r.upgrading.marking++
 	saved := r.identity
 	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
-		return func() { r.upgrading.marking-- }, saved.save(disk)
+		return func() { r.upgrading.marking-- }, saved.Save(disk)
 	})
 }
 
@@ -206,13 +206,13 @@ func (r *Replica) leastOfPeers() version.Number {
 	if r.isSoleFounder() {
 		return version.V1
 	}
-	return r.identity.version
+	return r.identity.Version
 }
 
 // isSoleFounder reports whether this member founded its cluster alone, and is alone in it.
 func (r *Replica) isSoleFounder() bool {
 	i := &r.identity
-	return len(i.charter.founders) == 1 && len(i.known.Voters) == 1 && i.alone() && (r.phase != running || r.mayBeSecond())
+	return len(i.Bootstrap.Founders) == 1 && len(i.Known.Voters) == 1 && i.Alone() && (r.phase != running || r.mayBeSecond())
 }
 
 func (n *notary) signedConsent(v version.Number) []byte {
@@ -224,7 +224,7 @@ func (n *notary) signConsent(v version.Number) engine.Signature {
 }
 
 func (n *notary) verifyConsent(voter string, v version.Number, signature engine.Signature) bool {
-	_, key, votes := n.charter.voterTagged(engine.TagOf(voter))
+	_, key, votes := n.charter.VoterTagged(engine.TagOf(voter))
 	return votes && n.keyring.Verify(key, n.signedConsent(v), signature)
 }
 
@@ -234,7 +234,7 @@ func (n *notary) vetRaise(u apply.Raise) error {
 	consents := func(voter engine.Member, signature engine.Signature) bool {
 		return n.verifyConsent(voter.Name, u.To, signature)
 	}
-	if !slices.EqualFunc(n.charter.founders, u.Consents, consents) {
+	if !slices.EqualFunc(n.charter.Founders, u.Consents, consents) {
 		return errNoConsent
 	}
 	return nil

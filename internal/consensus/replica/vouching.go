@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
@@ -39,50 +40,50 @@ func (r *Replica) vouchOf(name string) *vouch {
 
 // weighCharter adopts a charter once f+1 voters have, so that one of them is
 // honest. The first honest voters have nobody to follow, and check it themselves.
-func (r *Replica) weighCharter(c charter, e envelope) error {
+func (r *Replica) weighCharter(c datadir.Bootstrap, e envelope) error {
 	sender := r.vouchOf(e.name)
 	if sender == nil {
 		return nil
 	}
 	sameName := func(m engine.Member, name string) bool { return m.Name == name }
-	if !slices.EqualFunc(c.founders, r.voterNames(), sameName) || len(c.keys) != len(c.founders) {
+	if !slices.EqualFunc(c.Founders, r.voterNames(), sameName) || len(c.Keys) != len(c.Founders) {
 		return errOtherFounders
 	}
-	if _, key, _ := c.voterTagged(e.from.Tag()); !bytes.Equal(key, e.key) {
+	if _, key, _ := c.VoterTagged(e.from.Tag()); !bytes.Equal(key, e.key) {
 		return errOtherKey
 	}
-	sender.charter = c.appendTo(nil)
+	sender.charter = c.AppendTo(nil)
 	vouchers := 0
 	for _, v := range r.founding.vouches {
 		if bytes.Equal(v.charter, sender.charter) {
 			vouchers++
 		}
 	}
-	if vouchers > engine.Tolerated(len(c.founders)) || r.wouldFound(c, sender.charter) {
-		r.adopt(c, c.membership())
+	if vouchers > engine.Tolerated(len(c.Founders)) || r.wouldFound(c, sender.charter) {
+		r.adopt(c, c.Membership())
 	}
 	return nil
 }
 
 // wouldFound reports whether this founder could have written the charter itself:
 // each of the others has either adopted it, or is blank and is as it says.
-func (r *Replica) wouldFound(c charter, encoded []byte) bool {
+func (r *Replica) wouldFound(c datadir.Bootstrap, encoded []byte) bool {
 	f := &r.founding
 	if f.key == 0 {
 		return false
 	}
 	own := r.draftCharter()
 	if f.seed != nil {
-		own.seed = c.seed // vetCharter has checked it, and its date
+		own.Seed = c.Seed // vetCharter has checked it, and its date
 	}
 	for i, v := range f.vouches {
 		if bytes.Equal(v.charter, encoded) {
-			own.founders[i].ID, own.keys[i] = c.founders[i].ID, c.keys[i]
-		} else if own.founders[i].ID == 0 {
+			own.Founders[i].ID, own.Keys[i] = c.Founders[i].ID, c.Keys[i]
+		} else if own.Founders[i].ID == 0 {
 			return false
 		}
 	}
-	return bytes.Equal(own.appendTo(nil), encoded)
+	return bytes.Equal(own.AppendTo(nil), encoded)
 }
 
 // sourcing is the choice of whom to fetch a vouched snapshot from. The file comes

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/synod/synod/internal/consensus/datadir"
 )
 
 // AllWriters lets every node propose, if it is the only one of Config.Writers.
@@ -23,8 +25,8 @@ func (c *Config) charterWriters() []string {
 }
 
 // agreesOnWriters allows for a cluster that was founded with a node called "all" as its writer.
-func (c *Config) agreesOnWriters(founded charter) bool {
-	return len(c.Writers) == 0 || slices.Equal(c.Writers, founded.writers) || slices.Equal(c.charterWriters(), founded.writers)
+func (c *Config) agreesOnWriters(founded datadir.Bootstrap) bool {
+	return len(c.Writers) == 0 || slices.Equal(c.Writers, founded.Writers) || slices.Equal(c.charterWriters(), founded.Writers)
 }
 
 // askInsteadOfFounding is for a founder that has not been told the writers. It may be a

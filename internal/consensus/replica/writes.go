@@ -144,7 +144,7 @@ func (r *Replica) prepareSpare() {
 		return
 	}
 	w.preparingSpare = true
-	log, options := w.journal, r.journalOptions(r.identity.id)
+	log, options := w.journal, r.journalOptions(r.identity.ID)
 	adopt := func(process.Disk) (completion, error) {
 		return func() { w.preparingSpare = false }, log.AdoptSpare()
 	}

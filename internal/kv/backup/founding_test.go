@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/kv/store"
@@ -67,7 +68,7 @@ func restoreFounders(t *testing.T, world *sim.World, kind engines.Kind, prefix s
 		c, err := loader(t)(file, Options{})
 		must(t, err)
 		must(t, c.Store.Succeed(max(bump, -bump)))
-		must(t, replica.Sow(f.Disk, replica.Seed{Restored: f.now()}, store.Successor{View: c.Store.View(), ByClock: bump == byClock}))
+		must(t, datadir.WriteSeed(f.Disk, datadir.Seed{Restored: f.now()}, store.Successor{View: c.Store.View(), ByClock: bump == byClock}))
 		all = append(all, f)
 		world.Run(time.Second)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing/fstest"
 	"time"
 
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/kv/store"
@@ -33,7 +34,7 @@ func makeSamples(t *testing.T) fstest.MapFS {
 		view = c.members[0].store.View()
 	}
 	c := newSampleCluster(t, engines.All[0], 1)
-	must(t, replica.Sow(c.members[0].Disk, replica.Seed{Time: view.LogTime(), Engine: c.kind.Name, Token: "sample", Peers: c.peers}, view))
+	must(t, datadir.WriteSeed(c.members[0].Disk, datadir.Seed{Time: view.LogTime(), Engine: c.kind.Name, Token: "sample", Peers: c.peers}, view))
 	c.members[0].copyTo(files, "seed")
 
 	var backup bytes.Buffer

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica"
@@ -19,12 +20,12 @@ type Legacy struct {
 	cluster *Cluster
 	inner   machine.StateMachine
 	steps   []step
-	seed    replica.Seed
+	seed    datadir.Seed
 }
 
 // Save returns the present state of a running member.
 func (m *Member) Save() (*Legacy, error) {
-	l := &Legacy{cluster: m.cluster, inner: m.cluster.NewMachine(), seed: replica.Seed{Time: m.cluster.LogTime()}}
+	l := &Legacy{cluster: m.cluster, inner: m.cluster.NewMachine(), seed: datadir.Seed{Time: m.cluster.LogTime()}}
 	var state bytes.Buffer
 	if _, err := writeOnce(m.machine.Freeze(), &state); err != nil {
 		return nil, err
@@ -74,7 +75,7 @@ func (c *Cluster) salvage(members []*Member) (*Legacy, replica.Salvaged, error) 
 	}
 	l := &Legacy{cluster: c, inner: c.NewMachine()}
 	found, err := replica.SalvageAll(survivors, l, func() error { return nil })
-	l.seed = replica.Seed{Time: found.Time, Requests: found.Requests}
+	l.seed = datadir.Seed{Time: found.Time, Requests: found.Requests}
 	return l, found, err
 }
 
@@ -141,7 +142,7 @@ func (c *Cluster) Succeed(l *Legacy, founders []*Member) error {
 	}
 	for _, m := range founders {
 		c.founders = append(c.founders, m.Peer())
-		if err := replica.Sow(m.Disk, l.seed, l.Freeze()); err != nil {
+		if err := datadir.WriteSeed(m.Disk, l.seed, l.Freeze()); err != nil {
 			return fmt.Errorf("restoring %s: %w", m.Name, err)
 		}
 	}

@@ -80,9 +80,9 @@ var defaultEngineBugs = []bug{
 		name:   "damaged-member-keeps-incarnation",
 		breaks: "A member that has lost its journal comes back with an empty one, as the voter it was.",
 		file:   "consensus/replica/boot.go",
-		old:    "next.id = r.newIncarnation()\n\tr.become(next)",
+		old:    "next.ID = r.newIncarnation()\n\tr.become(next)",
 		new: `r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
-			return func() { r.become(next) }, removeFilesIf(disk, func(name string) bool { return name != identityName })
+			return func() { r.become(next) }, datadir.RemoveFilesIf(disk, func(name string) bool { return name != datadir.IdentityName })
 		})`,
 		caughtBy: []string{cluster.VoteKept, cluster.Durability},
 	},

@@ -1,4 +1,4 @@
-package replica
+package datadir
 
 import (
 	"cmp"
@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -24,10 +23,10 @@ import (
 // cluster like any other, so that cluster has a new id and no past. Three rules
 // make every member begin with the same state:
 //
-//   - The charter holds the seed's digest, so only equal seeds found together.
-//   - A founder turns its seed into a snapshot before it saves the charter. Whoever
+//   - The bootstrap record holds the seed's digest, so only equal seeds found together.
+//   - A founder turns its seed into a snapshot before it saves the bootstrap record. Whoever
 //     comes later is sent a snapshot, as if the log had been released.
-//   - A member with a seed adopts only a charter that was written with it. So it
+//   - A member with a seed adopts only a bootstrap record that was written with it. So it
 //     never trades its state for that of a survivor, or of an earlier restore.
 //
 // Founders are restored apart, so a seed cannot hold what must differ from one founding
@@ -45,7 +44,7 @@ const seedVersion = 2
 type Seed struct {
 	// Time is the log time that the cluster goes on from.
 	Time time.Duration
-	// Requests are those of [Salvaged].
+	// Requests are the request ids that were recovered from the old cluster.
 	Requests []byte
 	// Restored, unless zero, is the wall clock's time, and makes the seed a dated one.
 	Restored time.Time
@@ -114,9 +113,9 @@ func Occupant(names []string) (name string, occupied bool) {
 	return "", false
 }
 
-// Sow writes a seed to a directory that has no Occupant. Until that is done, no
+// WriteSeed writes a seed to a directory that has no Occupant. Until that is done, no
 // member will start there, even after a failure: it would start empty.
-func Sow(disk process.Disk, s Seed, state io.WriterTo) error {
+func WriteSeed(disk process.Disk, s Seed, state io.WriterTo) error {
 	_, err := snapshot.Write(disk, seedScratchName, s.encode(), func(w io.Writer) error {
 		if err := disk.SyncDir(); err != nil {
 			return err
@@ -128,22 +127,22 @@ func Sow(disk process.Disk, s Seed, state io.WriterTo) error {
 		return err
 	})
 	if err == nil {
-		return commitFile(disk, seedScratchName, seedName)
+		return CommitFile(disk, seedScratchName, seedName)
 	}
-	return errors.Join(err, withFile(disk.Create, seedScratchName, process.File.Sync), disk.SyncDir())
+	return errors.Join(err, WithFile(disk.Create, seedScratchName, process.File.Sync), disk.SyncDir())
 }
 
-// A seedFile is a seed that has been verified.
-type seedFile struct {
+// StoredSeed is a seed that has been verified.
+type StoredSeed struct {
 	Seed
-	digest string // of all that founders must share
-	// fingerprint begins the SHA-256 of the state alone, for operators to compare.
-	fingerprint string
+	Digest string // of all that founders must share
+	// Fingerprint begins the SHA-256 of the state alone, for operators to compare.
+	Fingerprint string
 }
 
 // readSeed verifies the seed. On the way, use may read its state.
-func readSeed(disk process.Disk, use func(state io.Reader) error) (*seedFile, error) {
-	s, digest := new(seedFile), sha256.New()
+func readSeed(disk process.Disk, use func(state io.Reader) error) (*StoredSeed, error) {
+	s, digest := new(StoredSeed), sha256.New()
 	_, err := snapshot.Read(disk, seedName, func(meta []byte, body io.Reader) (err error) {
 		if s.Seed, err = decodeSeed(meta, body); err == nil {
 			err = use(io.TeeReader(body, digest))
@@ -153,109 +152,59 @@ func readSeed(disk process.Disk, use func(state io.Reader) error) (*seedFile, er
 		}
 		return err
 	})
-	s.fingerprint = fmt.Sprintf("%.8x", digest.Sum(nil))
+	s.Fingerprint = fmt.Sprintf("%.8x", digest.Sum(nil))
 	digest.Write(wire.AppendWord(nil, uint64(s.Time)))
-	s.digest = string(digest.Sum(nil))
+	s.Digest = string(digest.Sum(nil))
 	if !s.plain() {
-		whole := sha256.Sum256(append([]byte(s.digest), s.Requests...))
-		s.digest = string(whole[:])
+		whole := sha256.Sum256(append([]byte(s.Digest), s.Requests...))
+		s.Digest = string(whole[:])
 	}
 	if s.dated() {
-		s.digest = s.digest[:sha256.Size-dateSize]
+		s.Digest = s.Digest[:sha256.Size-dateSize]
 	}
 	return s, err
 }
 
-// lookForSeed is the end of a blank member's first job. Its completion calls next,
-// unless the directory has a seed that is of no use to this member.
-func (r *Replica) lookForSeed(disk process.Disk, next completion) (completion, error) {
-	names, err := disk.List()
-	var s *seedFile
-	switch {
+// ErrUnfinishedRestore says that a directory holds a part of a seed.
+var ErrUnfinishedRestore = errors.New("a restore that did not finish")
+
+// LoadSeed verifies the directory's seed. It returns nil if there is none.
+func LoadSeed(disk process.Disk) (*StoredSeed, error) {
+	switch names, err := disk.List(); {
 	case err != nil:
 		return nil, err
 	case slices.Contains(names, seedName):
-		s, err = readSeed(disk, func(io.Reader) error { return nil })
+		return readSeed(disk, func(io.Reader) error { return nil })
 	case slices.Contains(names, seedScratchName):
-		return func() {
-			r.halt(fmt.Errorf("data directory %s holds a restore that did not finish; run the restore again", r.cfg.Dir))
-		}, nil
-	default:
-		return next, nil
+		return nil, ErrUnfinishedRestore
 	}
-	if isDamage(err) {
-		return func() { r.halt(fmt.Errorf("%w (%s: %w); remove it and restore again", ErrDamaged, r.cfg.Dir, err)) }, nil
-	}
-	return func() {
-		if err := r.takeSeed(s); err != nil {
-			r.halt(fmt.Errorf("data directory %s was restored %w", r.cfg.Dir, err))
-		} else {
-			next()
-		}
-	}, err
-}
-
-// takeSeed makes this member a founder of the cluster that the seed describes.
-func (r *Replica) takeSeed(s *seedFile) error {
-	cfg, peers := &r.cfg, s.Peers
-	if len(peers) == 0 {
-		peers = cfg.Peers
-	}
-	own := slices.IndexFunc(peers, func(p Peer) bool { return p.Name == cfg.Self.Name })
-	unlisted := func(p Peer) bool { return !slices.Contains(cfg.Peers, p) }
-	_, archives := cfg.Machine.(machine.ArchivingMachine)
-	switch {
-	case archives:
-		return errors.New("without the archive that this machine keeps, and so would lack its history; " +
-			"start it on a directory that a member has run in, or on an empty one")
-	case cfg.Observer:
-		return errors.New("to found a cluster, which an observer cannot; start it with an empty directory")
-	case s.Name != "" && s.Name != cfg.Self.Name:
-		return fmt.Errorf("for member %q; start it under that name", s.Name)
-	case s.Engine != "" && s.Engine != cfg.EngineName:
-		return fmt.Errorf("for engine %q; start it with that engine", s.Engine)
-	case own < 0:
-		return fmt.Errorf("for a cluster that has no member %q", cfg.Self.Name)
-	case len(peers) == 1 && !r.wary():
-		peers = []Peer{cfg.Self} // nobody has yet to find it
-	case peers[own] != cfg.Self:
-		return fmt.Errorf("with %q at the peer address %s, so the others would not find it at %s", cfg.Self.Name, peers[own].Addr, cfg.Self.Addr)
-	case r.wary() && (len(peers) != len(cfg.Peers) || slices.ContainsFunc(peers, unlisted)):
-		return errors.New("with other voters than this member was started with")
-	}
-	if err := s.checkDating(cfg); err != nil {
-		return err
-	}
-	cfg.Peers, cfg.Token, cfg.Join = peers, cmp.Or(s.Token, cfg.Token), false
-	r.founding.seed = s
-	r.out.Log(slog.LevelInfo, "founding a new cluster from a restored state", "state", s.fingerprint, "founders", len(peers))
-	return nil
+	return nil, nil
 }
 
 var errRestored = errors.New("it belongs to a running cluster, and this member was restored to found a new one; " +
 	"stop that peer, or start this member with an empty directory to join it")
 
-// vetCharter returns an error unless a blank member with this seed, or with none, may
-// adopt a charter.
-func (s *seedFile) vetCharter(c charter, self engine.NodeID, cfg *Config) error {
+// Vet returns an error unless a blank member with this seed, or with none, may
+// adopt a bootstrap record.
+func (s *StoredSeed) Vet(c Bootstrap, self engine.NodeID, clock func() time.Time) error {
 	switch {
 	case s == nil:
 		return nil
-	case !engine.Includes(c.founders, self) || len(c.seed) != sha256.Size || !strings.HasPrefix(c.seed, s.digest):
+	case !engine.Includes(c.Founders, self) || len(c.Seed) != sha256.Size || !strings.HasPrefix(c.Seed, s.Digest):
 		return errRestored
 	case s.dated():
-		return s.checkDate(dateOf(c), cfg.WallClock())
+		return s.checkDate(dateOf(c), clock())
 	}
 	return nil
 }
 
-// plant writes the cluster's first snapshot, in the same bytes on every founder.
-func (s *seedFile) plant(disk process.Disk, owner engine.NodeID, c charter, m machine.StateMachine) error {
-	frozen, err := apply.Seeded(engine.SeedCheckpoint(c.founders, s.Time), s.Requests)
+// WriteSnapshot writes the cluster's first snapshot, in the same bytes on every founder.
+func (s *StoredSeed) WriteSnapshot(disk process.Disk, owner engine.NodeID, c Bootstrap, m machine.StateMachine) error {
+	frozen, err := apply.Seeded(engine.SeedCheckpoint(c.Founders, s.Time), s.Requests)
 	if err != nil {
 		return err
 	}
-	scratch := scratchName(owner, "taken")
+	scratch := ScratchName(owner, "taken")
 	_, err = snapshot.Write(disk, scratch, frozen.Meta(), func(w io.Writer) error {
 		if err := frozen.WriteBody(w); err != nil {
 			return err
@@ -267,7 +216,7 @@ func (s *seedFile) plant(disk process.Disk, owner engine.NodeID, c charter, m ma
 			_, err := io.Copy(w, state)
 			return err
 		})
-		if err == nil && again.digest != s.digest {
+		if err == nil && again.Digest != s.Digest {
 			err = errors.New("the restored state has been replaced while the member ran")
 		}
 		return err
@@ -275,5 +224,5 @@ func (s *seedFile) plant(disk process.Disk, owner engine.NodeID, c charter, m ma
 	if err != nil {
 		return err
 	}
-	return commitFile(disk, scratch, snapshotName(owner, engine.SeedSlot))
+	return CommitFile(disk, scratch, SnapshotName(owner, engine.SeedSlot))
 }

@@ -1,4 +1,4 @@
-package replica
+package datadir
 
 import (
 	"crypto/sha256"
@@ -11,7 +11,7 @@ import (
 )
 
 // One backup may found many clusters, none of which knows of the others. All that can
-// put them in order is the wall clock. So the founder that writes the charter of a dated
+// put them in order is the wall clock. So the founder that writes the bootstrap record of a dated
 // seed puts the time in it, in place of the end of the seed's digest:
 //
 //	0                          24     32
@@ -29,30 +29,30 @@ const maxFoundingSkew = time.Minute
 
 func (s Seed) dated() bool { return !s.Restored.IsZero() }
 
-// sealed returns what the charter holds of a seed, if it is written at this moment.
-func (s *seedFile) sealed(cfg *Config) string {
+// DatedDigest returns what the bootstrap record holds of a seed, if it is written at this moment.
+func (s *StoredSeed) DatedDigest(clock func() time.Time) string {
 	switch {
 	case s == nil:
 		return ""
 	case !s.dated():
-		return s.digest
+		return s.Digest
 	}
-	return string(binary.LittleEndian.AppendUint64([]byte(s.digest), uint64(cfg.WallClock().UnixNano())))
+	return string(binary.LittleEndian.AppendUint64([]byte(s.Digest), uint64(clock().UnixNano())))
 }
 
-func dateOf(c charter) time.Time {
-	return time.Unix(0, int64(binary.LittleEndian.Uint64([]byte(c.seed[sha256.Size-dateSize:])))).UTC()
+func dateOf(c Bootstrap) time.Time {
+	return time.Unix(0, int64(binary.LittleEndian.Uint64([]byte(c.Seed[sha256.Size-dateSize:])))).UTC()
 }
 
-// checkDating returns an error, to follow "was restored", if a member cannot date the seed.
-func (s Seed) checkDating(cfg *Config) error {
-	_, founds := cfg.Machine.(machine.FoundingMachine)
+// CheckDating returns an error, to follow "was restored", if a member cannot date the seed.
+func (s Seed) CheckDating(m machine.StateMachine, clock func() time.Time) error {
+	_, founds := m.(machine.FoundingMachine)
 	switch {
 	case !s.dated():
-	case !founds || cfg.WallClock == nil:
+	case !founds || clock == nil:
 		return errors.New("for a machine with a Found method, which this one lacks")
-	case cfg.WallClock().Before(s.Restored.Add(-maxFoundingSkew)):
-		return fmt.Errorf("at %s, and the clock says %s; set it right, or restore again if it was wrong then", stamp(s.Restored), stamp(cfg.WallClock()))
+	case clock().Before(s.Restored.Add(-maxFoundingSkew)):
+		return fmt.Errorf("at %s, and the clock says %s; set it right, or restore again if it was wrong then", stamp(s.Restored), stamp(clock()))
 	}
 	return nil
 }

@@ -1,0 +1,77 @@
+package datadir
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/snapshot"
+)
+
+// Contents is what a directory holds of one incarnation, apart from its journal and archive.
+type Contents struct {
+	// Snapshot names the newest, if there is one. Checkpoint is what it covers, or else the start of the log.
+	Snapshot   string
+	Checkpoint engine.Checkpoint
+	// Diverged and Conflicting say which marks there are.
+	Diverged, Conflicting bool
+}
+
+// Read changes nothing. If the snapshot is damaged, it returns the marks with the error.
+func Read(disk process.Disk, self Identity) (Contents, error) {
+	c := Contents{Checkpoint: engine.Checkpoint{Membership: self.Bootstrap.Membership()}}
+	err := c.readMarks(disk, self.ID)
+	if err == nil {
+		err = c.readSnapshot(disk, self)
+	}
+	return c, err
+}
+
+// readMarks looks for the empty files that keep a member in quarantine.
+func (c *Contents) readMarks(disk process.Disk, self engine.NodeID) error {
+	names, err := disk.List()
+	c.Diverged, c.Conflicting = slices.Contains(names, DivergedName(self)), slices.Contains(names, ConflictName(self))
+	return err
+}
+
+// readSnapshot verifies the newest snapshot. The machine is restored later, so
+// that damage is found before it has been touched.
+func (c *Contents) readSnapshot(disk process.Disk, self Identity) error {
+	names, err := disk.List()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if owner, slot, ok := parseSnapshotName(name); ok && owner == self.ID && slot != 0 {
+			c.Snapshot = name
+		}
+	}
+	switch {
+	case c.Snapshot != "":
+		c.Checkpoint, err = VerifySnapshot(disk, c.Snapshot)
+	case self.Bootstrap.Seed != "" && engine.Includes(self.Bootstrap.Founders, self.ID):
+		err = fmt.Errorf("%w: the one that this member was restored with is missing", snapshot.ErrDamaged)
+	}
+	return err
+}
+
+// Tidy removes the other snapshots, and the seed, which has become one of them.
+func (c *Contents) Tidy(disk process.Disk, self engine.NodeID) error {
+	return RemoveFilesIf(disk, func(name string) bool {
+		owner, _, ok := parseSnapshotName(name)
+		return ok && owner == self && name != c.Snapshot || name == seedName
+	})
+}
+
+// VerifySnapshot reads a whole file, and returns what it covers.
+func VerifySnapshot(disk process.Disk, name string) (checkpoint engine.Checkpoint, err error) {
+	info, err := snapshot.Read(disk, name, func(meta []byte, _ io.Reader) (err error) {
+		checkpoint, err = apply.ReadMeta(meta)
+		return err
+	})
+	checkpoint.Digest, checkpoint.Size = info.Digest, info.Size
+	return checkpoint, err
+}

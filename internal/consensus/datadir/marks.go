@@ -1,0 +1,35 @@
+package datadir
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+)
+
+// A mark is an empty file that keeps an incarnation in quarantine from one boot to the next.
+
+const conflictPrefix = "conflict-"
+
+// DivergedName is the mark of a member whose snapshot has differed from an honest voter's.
+func DivergedName(owner engine.NodeID) string { return fmt.Sprintf("diverged-%016x", uint64(owner)) }
+
+// ConflictName is the mark of a member whose history conflicts with the other voters'.
+func ConflictName(owner engine.NodeID) string {
+	return fmt.Sprintf("%s%016x", conflictPrefix, uint64(owner))
+}
+
+// HoldsConflict reports whether any incarnation has left the mark of a conflict.
+func HoldsConflict(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, conflictPrefix) })
+}
+
+// LeaveMark makes a mark, durably.
+func LeaveMark(disk process.Disk, name string) error {
+	if err := WithFile(disk.Create, name, process.File.Sync); err != nil {
+		return err
+	}
+	return disk.SyncDir()
+}

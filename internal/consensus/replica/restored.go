@@ -1,0 +1,71 @@
+package replica
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/machine"
+)
+
+// lookForSeed is the end of a blank member's first job. Its completion calls next,
+// unless the directory has a seed that is of no use to this member.
+func (r *Replica) lookForSeed(disk process.Disk, next completion) (completion, error) {
+	s, err := datadir.LoadSeed(disk)
+	switch {
+	case errors.Is(err, datadir.ErrUnfinishedRestore):
+		return func() { r.halt(fmt.Errorf("data directory %s holds %w; run the restore again", r.cfg.Dir, err)) }, nil
+	case datadir.IsDamage(err):
+		return func() { r.halt(fmt.Errorf("%w (%s: %w); remove it and restore again", ErrDamaged, r.cfg.Dir, err)) }, nil
+	case err != nil || s == nil:
+		return next, err
+	}
+	return func() {
+		if err := r.takeSeed(s); err != nil {
+			r.halt(fmt.Errorf("data directory %s was restored %w", r.cfg.Dir, err))
+		} else {
+			next()
+		}
+	}, nil
+}
+
+// takeSeed makes this member a founder of the cluster that the seed describes.
+func (r *Replica) takeSeed(s *datadir.StoredSeed) error {
+	cfg, peers := &r.cfg, s.Peers
+	if len(peers) == 0 {
+		peers = cfg.Peers
+	}
+	own := slices.IndexFunc(peers, func(p Peer) bool { return p.Name == cfg.Self.Name })
+	unlisted := func(p Peer) bool { return !slices.Contains(cfg.Peers, p) }
+	_, archives := cfg.Machine.(machine.ArchivingMachine)
+	switch {
+	case archives:
+		return errors.New("without the archive that this machine keeps, and so would lack its history; " +
+			"start it on a directory that a member has run in, or on an empty one")
+	case cfg.Observer:
+		return errors.New("to found a cluster, which an observer cannot; start it with an empty directory")
+	case s.Name != "" && s.Name != cfg.Self.Name:
+		return fmt.Errorf("for member %q; start it under that name", s.Name)
+	case s.Engine != "" && s.Engine != cfg.EngineName:
+		return fmt.Errorf("for engine %q; start it with that engine", s.Engine)
+	case own < 0:
+		return fmt.Errorf("for a cluster that has no member %q", cfg.Self.Name)
+	case len(peers) == 1 && !r.wary():
+		peers = []Peer{cfg.Self} // nobody has yet to find it
+	case peers[own] != cfg.Self:
+		return fmt.Errorf("with %q at the peer address %s, so the others would not find it at %s", cfg.Self.Name, peers[own].Addr, cfg.Self.Addr)
+	case r.wary() && (len(peers) != len(cfg.Peers) || slices.ContainsFunc(peers, unlisted)):
+		return errors.New("with other voters than this member was started with")
+	}
+	if err := s.CheckDating(cfg.Machine, cfg.WallClock); err != nil {
+		return err
+	}
+	cfg.Peers, cfg.Token, cfg.Join = peers, cmp.Or(s.Token, cfg.Token), false
+	r.founding.seed = s
+	r.out.Log(slog.LevelInfo, "founding a new cluster from a restored state", "state", s.Fingerprint, "founders", len(peers))
+	return nil
+}
