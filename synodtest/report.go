@@ -14,6 +14,7 @@ import (
 
 	"github.com/synod/synod/internal/clock/causal"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 	"github.com/synod/synod/internal/sim/search"
 )
 
@@ -76,7 +77,7 @@ func (p plan) rerun(seed uint64, only []int) (_ search.Result, _ history, err er
 	return result, historyOf(w.cluster), err
 }
 
-func listFaults(faults []search.Inflicted) string {
+func listFaults(faults []fault.Inflicted) string {
 	if len(faults) == 0 {
 		return "none are needed"
 	}

@@ -9,6 +9,7 @@
 //	simdisk   the virtual disk
 //	cluster   replicas in a world, and the checkers that watch them
 //	script    scripted scenarios on a cluster
+//	fault     the catalogue of faults, and their schedules
 //	search    random faults on a cluster, and the shrinking of a failure
 //
 // A job runs at one instant of the time that it takes, so jobs do not interleave

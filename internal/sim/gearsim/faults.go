@@ -9,49 +9,42 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim"
-	"github.com/synod/synod/internal/sim/search"
+	"github.com/synod/synod/internal/sim/fault"
 )
 
-const (
-	crash  = "crash"
-	rewire = "rewire"
-)
-
-// A kind of fault begins, says what it did, and returns what heals it.
+// A kind is one way to do harm. inflict says what it did, or "" if the state of the
+// nodes ruled it out.
 type kind struct {
-	name, group string
-	begin       func(r *run, f fault, random *rand.Rand) (what string, heal func())
+	fault.Kind
+	inflict func(*harm) string
 }
 
 var kinds = []kind{
-	{"partition", "network", partition},
-	{"loss", "network", chance("lost", func(n *sim.Network) *int { return &n.Loss })},
-	{"duplication", "network", chance("doubled", func(n *sim.Network) *int { return &n.Duplication })},
-	{"reordering", "network", chance("overtaken", func(n *sim.Network) *int { return &n.Straggling })},
-	{"pause", "process", pause},
-	{crash, "process", kill},
-	{rewire, "operator", unwire},
+	{fault.Partition, (*harm).partition},
+	{fault.Loss, func(h *harm) string { return h.raise(&h.world.Network.Loss, "lost") }},
+	{fault.Duplication, func(h *harm) string { return h.raise(&h.world.Network.Duplication, "doubled") }},
+	{fault.Reordering, func(h *harm) string { return h.raise(&h.world.Network.Straggling, "overtaken") }},
+	{fault.Pause, (*harm).pause},
+	{fault.Crash, (*harm).crash},
+	{fault.Rewire, (*harm).unwire},
 }
 
 // Kinds returns the kinds of fault.
-func Kinds() (c search.Catalogue) {
-	for _, k := range kinds {
-		c = append(c, search.Label{Name: k.name, Group: k.group})
-	}
-	return c
-}
+func Kinds() fault.Catalogue { return fault.CatalogueOf(kinds) }
 
-type fault struct {
-	search.Fault
-	kind kind
-	seed uint64 // for its own choices, so that they survive shrinking
+// harm is a fault at work on a network of gears.
+type harm struct {
+	*run
+	fault.Fault
+	fault.Damage
+	random *rand.Rand
 }
 
 // schedule draws a run's faults, of only some of the kinds. Most runs thus have no
 // crash, and must account for every coin.
-func (cfg Config) schedule(seed uint64) (faults []fault) {
+func (cfg Config) schedule(seed uint64) fault.Schedule {
 	random, length := sim.NewRand(seed, 2), cmp.Or(cfg.Length, DefaultLength)
-	allowed := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return cfg.Kinds != nil && !slices.Contains(cfg.Kinds, k.name) })
+	allowed := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return cfg.Kinds != nil && !slices.Contains(cfg.Kinds, k.Name) })
 	if len(allowed) == 0 {
 		return nil
 	}
@@ -59,88 +52,83 @@ func (cfg Config) schedule(seed uint64) (faults []fault) {
 	if len(mix) == 0 {
 		mix = append(mix, allowed[random.IntN(len(allowed))])
 	}
+	var faults []fault.Fault
 	for range 1 + int(length/(125*ms))*random.IntN(4)/3 {
-		f := fault{kind: mix[random.IntN(len(mix))], seed: random.Uint64()}
+		f := fault.Fault{Kind: mix[random.IntN(len(mix))].Name, OwnSeed: random.Uint64()}
 		// Most gears run early on.
-		f.Kind, f.At = f.kind.name, sim.Span{Most: length >> random.IntN(4)}.Draw(random)
-		if f.Length = (sim.Span{Least: ms, Most: 700 * ms >> random.IntN(4)}).Draw(random); f.Kind == rewire && random.IntN(4) == 0 {
+		f.At = sim.Span{Most: length >> random.IntN(4)}.Draw(random)
+		if f.Length = (sim.Span{Least: ms, Most: 700 * ms >> random.IntN(4)}).Draw(random); f.Kind == fault.Rewire.Name && random.IntN(4) == 0 {
 			f.Length += dataflow.Grace
 		}
 		faults = append(faults, f)
 	}
-	slices.SortStableFunc(faults, func(a, b fault) int { return cmp.Compare(a.At, b.At) })
-	for i := range faults {
-		faults[i].Number = i + 1
-	}
-	return faults
+	return fault.NewSchedule(faults)
 }
 
 // CheckOnly returns an error if Only names a fault that the seed's schedule lacks.
 func (cfg Config) CheckOnly(seed uint64) error {
-	return search.CheckNumbers(cfg.Only, len(cfg.schedule(seed)), seed)
+	return cfg.schedule(seed).Check(cfg.Only, seed)
 }
 
-func (r *run) inflict(f fault) {
-	what, heal := f.kind.begin(r, f, sim.NewRand(f.seed, 0))
-	if heal == nil {
+func (r *run) inflict(f fault.Fault) {
+	h := &harm{run: r, Fault: f, random: sim.NewRand(f.OwnSeed, 0)}
+	k, _ := fault.Find(kinds, f.Kind) // the schedule was drawn from them
+	what := k.inflict(h)
+	if what == "" {
 		return
 	}
-	r.result.Inflicted = append(r.result.Inflicted, search.Inflicted{Fault: f.Fault, What: what})
+	r.result.Inflicted = append(r.result.Inflicted, fault.Inflicted{Fault: f, What: what})
 	r.note("fault", f.Kind, what)
 	r.world.After(f.Length, func() {
 		r.note("heal", f.Kind, what)
-		heal()
+		h.Heal()
 	})
 }
 
-func (r *run) anyLink(random *rand.Rand) (a, b *node) {
-	if a = r.nodes[random.IntN(len(r.nodes))]; len(a.peers) > 0 {
-		b = a.peers[random.IntN(len(a.peers))]
+func (h *harm) anyLink() (a, b *node) {
+	if a = h.nodes[h.random.IntN(len(h.nodes))]; len(a.peers) > 0 {
+		b = a.peers[h.random.IntN(len(a.peers))]
 	}
 	return a, b
 }
 
-func partition(r *run, _ fault, random *rand.Rand) (string, func()) {
-	a, b := r.anyLink(random)
+func (h *harm) partition() string {
+	a, b := h.anyLink()
 	if b == nil {
-		return "", nil
+		return ""
 	}
-	if a.machine.Cut(b.machine); random.IntN(3) == 0 {
-		return a.name + " cannot reach " + b.name, func() { a.machine.Mend(b.machine) }
+	if h.CutLink(a.machine, b.machine); h.random.IntN(3) == 0 {
+		return a.name + " cannot reach " + b.name
 	}
-	b.machine.Cut(a.machine)
-	return a.name + " and " + b.name + " are cut apart", func() {
-		a.machine.Mend(b.machine)
-		b.machine.Mend(a.machine)
-	}
+	h.CutLink(b.machine, a.machine)
+	return a.name + " and " + b.name + " are cut apart"
 }
 
-func chance(fate string, field func(*sim.Network) *int) func(*run, fault, *rand.Rand) (string, func()) {
-	return func(r *run, _ fault, random *rand.Rand) (string, func()) {
-		network, thousandths := &r.world.Network, 50+random.IntN(350)
-		network.Detour = sim.Span{Least: ms, Most: 300 * ms}
-		*field(network) += thousandths
-		return fmt.Sprintf("%d%% of frames are %s", thousandths/10, fate), func() { *field(network) -= thousandths }
-	}
+func (h *harm) raise(chance *int, fate string) string {
+	h.world.Network.Detour = sim.Span{Least: ms, Most: 300 * ms}
+	thousandths := fault.Raise(&h.Damage, chance, 50+h.random.IntN(350))
+	return fmt.Sprintf("%d%% of frames are %s", thousandths/10, fate)
 }
 
-func pause(r *run, _ fault, random *rand.Rand) (string, func()) {
-	n, _ := r.anyLink(random)
-	return n.name + " is paused", n.machine.Pause()
+func (h *harm) pause() string {
+	n, _ := h.anyLink()
+	h.OnHeal(n.machine.Pause())
+	return n.name + " is paused"
 }
 
-func kill(r *run, _ fault, random *rand.Rand) (string, func()) {
-	n, _ := r.anyLink(random)
+func (h *harm) crash() string {
+	n, _ := h.anyLink()
 	if !n.machine.Running() {
-		return "", nil
+		return ""
 	}
-	r.lossy = true
-	if random.IntN(2) == 0 {
+	h.lossy = true
+	h.OnHeal(n.revive)
+	if h.random.IntN(2) == 0 {
 		n.machine.Kill()
-		return n.name + " crashes", n.revive
+		return n.name + " crashes"
 	}
 	n.ambushed = true
-	return n.name + " crashes if it starts a gear with inputs at several nodes", n.revive
+	return n.name + " crashes if it starts a gear with inputs at several nodes"
 }
 
 func (n *node) revive() {
@@ -171,21 +159,22 @@ func startsAcrossNodes(output any) bool {
 }
 
 // unwire takes a link out of the wiring of its ends, which hear of it a little apart.
-func unwire(r *run, f fault, random *rand.Rand) (string, func()) {
-	a, b := r.anyLink(random)
+func (h *harm) unwire() string {
+	a, b := h.anyLink()
 	if b == nil || slices.Contains(a.cut, b) {
-		return "", nil
+		return ""
 	}
-	r.rewired, r.lossy = true, r.lossy || f.Length > dataflow.Grace
+	h.rewired, h.lossy = true, h.lossy || h.Length > dataflow.Grace
 	tell := func() {
 		a.wire()
-		r.world.After(sim.Span{Most: 20 * ms}.Draw(random), b.wire)
+		h.world.After(sim.Span{Most: 20 * ms}.Draw(h.random), b.wire)
 	}
 	a.cut, b.cut = append(a.cut, b), append(b.cut, a)
 	tell()
-	return a.name + " and " + b.name + " are no longer neighbours", func() {
+	h.OnHeal(func() {
 		a.cut = slices.DeleteFunc(a.cut, func(n *node) bool { return n == b })
 		b.cut = slices.DeleteFunc(b.cut, func(n *node) bool { return n == a })
 		tell()
-	}
+	})
+	return a.name + " and " + b.name + " are no longer neighbours"
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 	"github.com/synod/synod/internal/sim/search"
 )
 
@@ -71,14 +71,9 @@ func (cfg Config) Run(seed uint64) search.Result {
 	for _, path := range Paths {
 		r.result.Reached[path] = 0
 	}
-	r.guard(func() { r.play(cfg.faults(seed)) })
+	r.guard(func() { r.play(cfg.schedule(seed).Only(cfg.Only)) })
 	r.result.Nodes, r.result.Simulated, r.result.Digest = len(r.nodes), r.world.Now(), r.world.Digest()
 	return r.result
-}
-
-// faults returns those of a seed's schedule that are kept.
-func (cfg Config) faults(seed uint64) []fault {
-	return slices.DeleteFunc(cfg.schedule(seed), func(f fault) bool { return cfg.Only != nil && !slices.Contains(cfg.Only, f.Number) })
 }
 
 func (r *run) guard(f func()) {
@@ -110,13 +105,13 @@ func (r *run) oneIn(n int) bool { return r.world.Rand.IntN(n) == 0 }
 
 func pick[T any](r *run, from []T) T { return from[r.world.Rand.IntN(len(from))] }
 
-func (r *run) play(faults []fault) {
+func (r *run) play(faults fault.Schedule) {
 	r.build()
 	r.poll()
 	healedAt, upheaval := r.cfg.Length, false
 	for _, f := range faults {
 		r.world.After(f.At, func() { r.inflict(f) })
-		healedAt, upheaval = max(healedAt, f.At+f.Length), upheaval || f.Kind == crash || f.Kind == rewire
+		healedAt, upheaval = max(healedAt, f.At+f.Length), upheaval || f.Kind == fault.Crash.Name || f.Kind == fault.Rewire.Name
 	}
 	// A node that is new or rewired comes from outside, so it has to precede the seals.
 	if upheaval {

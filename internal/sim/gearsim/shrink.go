@@ -4,10 +4,7 @@ import "github.com/synod/synod/internal/sim/search"
 
 // Shrink is [search.Shrink] for a run of gears.
 func Shrink(cfg Config, failed search.Result) (only []int, shrunk search.Result) {
-	var scheduled []int
-	for _, f := range cfg.faults(failed.Seed) {
-		scheduled = append(scheduled, f.Number)
-	}
+	scheduled := cfg.schedule(failed.Seed).Only(cfg.Only).Numbers()
 	cfg.Trace = nil
 	return search.ShrinkWith(func(keep []int) search.Result {
 		cfg.Only = keep

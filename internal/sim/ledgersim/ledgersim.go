@@ -10,6 +10,7 @@ import (
 
 	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 	"github.com/synod/synod/internal/sim/search"
 )
 
@@ -71,7 +72,7 @@ func Configure(cfg search.Config) search.Config {
 		all = slices.DeleteFunc(all, func(kind string) bool { return !slices.Contains(cfg.Kinds, kind) })
 	}
 	cfg.Kinds = all
-	cfg.Play = func(cfg search.Config, seed uint64, faults []search.Fault) search.Result {
+	cfg.Play = func(cfg search.Config, seed uint64, faults []fault.Fault) search.Result {
 		return newNetwork(cfg, seed).play(faults)
 	}
 	return cfg

@@ -15,6 +15,7 @@ import (
 	"github.com/synod/synod/internal/ledger/pow"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 	"github.com/synod/synod/internal/sim/search"
 )
 
@@ -166,7 +167,7 @@ func TestBugsInAMinerAreFound(t *testing.T) {
 			if bug.configure != nil {
 				cfg.Kinds = []string{}
 			}
-			cfg.Play = func(cfg search.Config, seed uint64, faults []search.Fault) search.Result {
+			cfg.Play = func(cfg search.Config, seed uint64, faults []fault.Fault) search.Result {
 				n := newNetwork(cfg, seed)
 				n.wrap = func(cfg pow.Config) (process.Process, *pow.Node) {
 					if bug.configure != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/synod/synod/internal/ledger/pow"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 	"github.com/synod/synod/internal/sim/search"
 	"github.com/synod/synod/internal/sim/simdisk"
 )
@@ -70,7 +71,7 @@ func newNetwork(cfg search.Config, seed uint64) *network {
 	return n
 }
 
-func (n *network) play(faults []search.Fault) (result search.Result) {
+func (n *network) play(faults []fault.Fault) (result search.Result) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			n.violate(cluster.NoFalseAlarm, "panic: %v\n%s", cause, debug.Stack())

@@ -7,6 +7,7 @@ import (
 
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 )
 
 // An ambush waits for a packet, so as to strike at a moment that a fault at a
@@ -107,14 +108,14 @@ func (h *harm) depose(leader *cluster.Member, successors int) {
 		awaits: func(from *cluster.Member, kind string) bool {
 			return kind == h.tactics.proposal && from.EpochAt(from.LastSlot()) > epoch
 		},
-		spring: func(heir *cluster.Member) {
-			if h.allows("snapshot") && h.random.IntN(2) == 0 {
+		spring: func(successor *cluster.Member) {
+			if h.allows(fault.Snapshot) && h.random.IntN(2) == 0 {
 				// Its last entry will fall among the rival tails.
 				h.within(h.ElectionTimeout/2, func() { h.begin(h.blowAt(pick(h.random, h.present())), (*harm).snapshot) })
 			}
 			swap := func() {
 				exile.heal()
-				h.depose(heir, successors-1)
+				h.depose(successor, successors-1)
 			}
 			if h.random.IntN(2) == 0 {
 				swap() // not even its first entry gets out

@@ -8,6 +8,7 @@ import (
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 )
 
 // A Workload is the state machine and the clients of one run. It draws only from
@@ -50,7 +51,7 @@ type Config struct {
 
 	// Play, if set, takes the place of the cluster and the workload: it inflicts the
 	// faults on processes of its own.
-	Play func(cfg Config, seed uint64, faults []Fault) Result
+	Play func(cfg Config, seed uint64, faults []fault.Fault) Result
 }
 
 // A Result is what came of one run.
@@ -58,7 +59,7 @@ type Result struct {
 	Seed       uint64
 	Nodes      int
 	Violation  *cluster.Violation
-	Inflicted  []Inflicted
+	Inflicted  []fault.Inflicted
 	Simulated  time.Duration
 	Operations int // acknowledged
 	Digest     uint64
@@ -67,18 +68,12 @@ type Result struct {
 	scheduled []int // the numbers of its faults
 }
 
-// Inflicted is a fault that took place, with what it did.
-type Inflicted struct {
-	Fault
-	What string
-}
-
 // CheckOnly returns an error if Only names a fault that the seed's schedule lacks.
 func (cfg Config) CheckOnly(seed uint64) error {
-	return CheckNumbers(cfg.Only, len(cfg.schedule(seed)), seed)
+	return cfg.schedule(seed).Check(cfg.Only, seed)
 }
 
-func (cfg Config) schedule(seed uint64) []Fault {
+func (cfg Config) schedule(seed uint64) fault.Schedule {
 	kind, _ := engines.Find(cfg.Engine) // a run reports a bad name
 	return schedule(sim.NewRand(seed, 2), cfg.Kinds, kind.Byzantine, cmp.Or(cfg.Length, DefaultLength))
 }

@@ -51,18 +51,18 @@ func (h *harm) tornWrite() string {
 func (h *harm) failedSync() string {
 	m := h.target
 	m.Disk.FailSyncAfter(h.random.IntN(4))
-	h.onHeal(m.PowerCut)
+	h.OnHeal(m.PowerCut)
 	return fmt.Sprintf("a sync of %s will fail, and then its power", m.Name)
 }
 
 func (h *harm) stall() string {
-	h.onHeal(h.target.StallDisk())
+	h.OnHeal(h.target.StallDisk())
 	return fmt.Sprintf("the disk of %s hangs", h.target.Name)
 }
 
 func (h *harm) fullDisk() string {
 	h.target.Disk.SetFull(true)
-	h.onHeal(func() { h.target.Disk.SetFull(false) })
+	h.OnHeal(func() { h.target.Disk.SetFull(false) })
 	return fmt.Sprintf("the disk of %s is full", h.target.Name)
 }
 
@@ -114,7 +114,7 @@ func (h *harm) rot() string {
 func (h *harm) rotOneOf(files []string) string {
 	m, file := h.target, pick(h.random, files)
 	m.Rot(file)
-	h.onHeal(m.Kill) // it finds out at its next boot, if not before
+	h.OnHeal(m.Kill) // it finds out at its next boot, if not before
 	return fmt.Sprintf("file %s of %s rots", file, m.Name)
 }
 

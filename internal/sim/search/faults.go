@@ -7,69 +7,65 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 )
 
 // A kind is one way to do harm. inflict says what it did, or "" if the cluster's
 // state ruled it out.
 type kind struct {
-	name, group string
-	weight      int
-	inflict     func(*harm) string
+	fault.Kind
+	weight  int
+	inflict func(*harm) string
 }
 
 var kinds = []kind{
-	{"loss", "network", 1, (*harm).loss},
-	{"delay", "network", 1, (*harm).delay},
-	{"slow-links", "network", 1, (*harm).slowLinks},
-	{"duplication", "network", 1, (*harm).duplication},
-	{"reordering", "network", 2, (*harm).reordering},
-	{"partition", "network", 3, (*harm).partition},
-	{"partial-partition", "network", 2, (*harm).partialPartition},
-	{"one-way-partition", "network", 2, (*harm).oneWayPartition},
-	{"succession", "network", 3, (*harm).succession},
-	{"rumour", "network", 1, (*harm).rumour},
-	{"crash", "process", 2, (*harm).crash},
-	{"restart", "process", 1, (*harm).restart},
-	{"pause", "process", 2, (*harm).pause},
-	{"clock-drift", "process", 1, (*harm).drift},
-	{"clock-jump", "process", 1, (*harm).jump},
-	{"ambush", "process", 4, (*harm).ambush},
-	{"power-cut", "disk", 3, (*harm).powerCut},
-	{"torn-write", "disk", 3, (*harm).tornWrite},
-	{"failed-sync", "disk", 1, (*harm).failedSync},
-	{"stall", "disk", 2, (*harm).stall},
-	{"full-disk", "disk", 1, (*harm).fullDisk},
-	{"rot", "disk", 2, (*harm).rot},
-	{"wipe", "disk", 1, (*harm).wipe},
-	{"wiped-founder", "operator", 2, (*harm).wipeFounders},
-	{"upgrade", "operator", 2, (*harm).changeRelease},
-	{"membership", "operator", 3, (*harm).changeMembers},
-	{"transfer", "operator", 2, (*harm).transfer},
-	{"compaction", "operator", 1, (*harm).compact},
-	{"snapshot", "operator", 1, (*harm).snapshot},
-	{"lie", treachery, 8, (*harm).lie},
-	{"twins", treachery, 3, (*harm).twins},
+	{fault.Loss, 1, (*harm).loss},
+	{fault.Delay, 1, (*harm).delay},
+	{fault.SlowLinks, 1, (*harm).slowLinks},
+	{fault.Duplication, 1, (*harm).duplication},
+	{fault.Reordering, 2, (*harm).reordering},
+	{fault.Partition, 3, (*harm).partition},
+	{fault.PartialPartition, 2, (*harm).partialPartition},
+	{fault.OneWayPartition, 2, (*harm).oneWayPartition},
+	{fault.Succession, 3, (*harm).succession},
+	{fault.Rumour, 1, (*harm).rumour},
+	{fault.Crash, 2, (*harm).crash},
+	{fault.Restart, 1, (*harm).restart},
+	{fault.Pause, 2, (*harm).pause},
+	{fault.ClockDrift, 1, (*harm).drift},
+	{fault.ClockJump, 1, (*harm).jump},
+	{fault.Ambush, 4, (*harm).ambush},
+	{fault.PowerCut, 3, (*harm).powerCut},
+	{fault.TornWrite, 3, (*harm).tornWrite},
+	{fault.FailedSync, 1, (*harm).failedSync},
+	{fault.Stall, 2, (*harm).stall},
+	{fault.FullDisk, 1, (*harm).fullDisk},
+	{fault.Rot, 2, (*harm).rot},
+	{fault.Wipe, 1, (*harm).wipe},
+	{fault.WipedFounder, 2, (*harm).wipeFounders},
+	{fault.Upgrade, 2, (*harm).changeRelease},
+	{fault.Membership, 3, (*harm).changeMembers},
+	{fault.Transfer, 2, (*harm).transfer},
+	{fault.Compaction, 1, (*harm).compact},
+	{fault.Snapshot, 1, (*harm).snapshot},
+	{fault.Lie, 8, (*harm).lie},
+	{fault.Twins, 3, (*harm).twins},
 }
 
-// treachery is the group of faults that only an engine which expects lies meets.
-const treachery = "byzantine"
+// Kinds returns the kinds of fault that [Run] can inflict.
+func Kinds() fault.Catalogue { return fault.CatalogueOf(kinds) }
 
 // harm is a fault at work.
 type harm struct {
 	*run
-	Fault
+	fault.Fault
+	fault.Damage
 	random *rand.Rand
 	target *cluster.Member // the leader, as often as not
-	undo   []func()
-	healed bool
 }
 
-func (h *harm) onHeal(undo func()) { h.undo = append(h.undo, undo) }
-
 func (h *harm) heal() {
-	if !h.healed {
-		h.healed = true
-		h.mend()
+	if h.Heal() {
 		h.Trace(cluster.Event{Type: "heal", ID: uint64(h.Number), Kind: h.Kind})
 	}
 }
@@ -85,7 +81,7 @@ func names(members []*cluster.Member) string {
 // keepDown stops the supervisor from restarting a member until the fault heals.
 func (h *harm) keepDown(m *cluster.Member) {
 	h.held[m]++
-	h.onHeal(func() {
+	h.OnHeal(func() {
 		h.held[m]--
 		h.revive(m)
 	})
@@ -110,14 +106,14 @@ func (h *harm) restart() string {
 }
 
 func (h *harm) pause() string {
-	h.onHeal(h.target.Pause())
+	h.OnHeal(h.target.Pause())
 	return h.target.Name + " is frozen"
 }
 
 func (h *harm) drift() string {
 	millionths := h.random.IntN(100_001) - 50_000
 	h.target.SetDrift(millionths)
-	h.onHeal(func() { h.target.SetDrift(0) })
+	h.OnHeal(func() { h.target.SetDrift(0) })
 	return fmt.Sprintf("the clock of %s gains %d millionths", h.target.Name, millionths)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 )
 
 // minorityKind is the last fault of each schedule, which opens the second phase.
@@ -20,18 +21,18 @@ const terminationLimit = 60 * time.Second
 
 // lasting are the kinds of fault that can keep a member broken.
 var lasting = []kind{
-	{name: "crash", inflict: (*harm).crash},
-	{name: "pause", inflict: (*harm).pause},
-	{name: "stall", inflict: (*harm).stall},
-	{name: "full-disk", inflict: (*harm).fullDisk},
-	{name: "partition", inflict: (*harm).isolate},
-	{name: "partial-partition", inflict: func(h *harm) string { return h.cutLinks(2, false) }},
-	{name: "one-way-partition", inflict: func(h *harm) string { return h.cutLinks(3, true) }},
-	{name: "one-way-partition", inflict: (*harm).deafen},
+	{Kind: fault.Crash, inflict: (*harm).crash},
+	{Kind: fault.Pause, inflict: (*harm).pause},
+	{Kind: fault.Stall, inflict: (*harm).stall},
+	{Kind: fault.FullDisk, inflict: (*harm).fullDisk},
+	{Kind: fault.Partition, inflict: (*harm).isolate},
+	{Kind: fault.PartialPartition, inflict: func(h *harm) string { return h.cutLinks(2, false) }},
+	{Kind: fault.OneWayPartition, inflict: func(h *harm) string { return h.cutLinks(3, true) }},
+	{Kind: fault.OneWayPartition, inflict: (*harm).deafen},
 }
 
 // lastingLie is one more, for a traitor.
-var lastingLie = kind{name: "lie", inflict: (*harm).lie}
+var lastingLie = kind{Kind: fault.Lie, inflict: (*harm).lie}
 
 func (h *harm) isolate() string { return h.cutLinks(4, false) }
 
@@ -58,12 +59,12 @@ func (h *harm) cutLinks(quarters int, oneWay bool) string {
 
 // demandProgress breaks as many members as a quorum can do without, and requires
 // one of the others to get a write through.
-func (r *run) demandProgress(f Fault) {
+func (r *run) demandProgress(f fault.Fault) {
 	if r.Decided() == 0 {
 		return // founding takes every member
 	}
-	random := sim.NewRand(f.seed, 0)
-	ways := slices.DeleteFunc(slices.Clone(lasting), func(k kind) bool { return !r.allows(k.name) })
+	random := sim.NewRand(f.OwnSeed, 0)
+	ways := slices.DeleteFunc(slices.Clone(lasting), func(k kind) bool { return !r.allows(k.Kind) })
 	var broken []string
 	sound := func(seat engine.Member) bool { return r.dependable(seat) && !slices.Contains(broken, seat.Name) }
 	members := r.present()
@@ -74,7 +75,7 @@ func (r *run) demandProgress(f Fault) {
 	for _, m := range members {
 		h := &harm{run: r, Fault: f, random: random, target: m}
 		switch broken = append(broken, m.Name); {
-		case m.Traitor && r.allows(lastingLie.name):
+		case m.Traitor && r.allows(lastingLie.Kind):
 			r.begin(h, lastingLie.inflict)
 		case len(ways) > 0 && r.HasQuorum(sound):
 			r.begin(h, pick(random, ways).inflict)

@@ -7,30 +7,16 @@ import (
 
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 )
-
-// mend undoes what has been done so far.
-func (h *harm) mend() {
-	undo := h.undo
-	h.undo = nil
-	for _, each := range undo {
-		each()
-	}
-}
 
 // raise adds to one of the network's chances until the fault heals.
 func (h *harm) raise(chance *int, most int) int {
-	by := 1 + h.random.IntN(most)
-	*chance += by
-	h.onHeal(func() { *chance -= by })
-	return by / 10
+	return fault.Raise(&h.Damage, chance, 1+h.random.IntN(most)) / 10
 }
 
 func (h *harm) stretch(limit *time.Duration, most time.Duration) time.Duration {
-	by := sim.Span{Least: time.Millisecond, Most: most}.Draw(h.random).Truncate(time.Millisecond)
-	*limit += by
-	h.onHeal(func() { *limit -= by })
-	return by
+	return fault.Raise(&h.Damage, limit, sim.Span{Least: time.Millisecond, Most: most}.Draw(h.random).Truncate(time.Millisecond))
 }
 
 func (h *harm) loss() string {
@@ -47,7 +33,7 @@ func (h *harm) slowLinks() string {
 		return ""
 	}
 	net.Bandwidth = 1000 << h.random.IntN(7)
-	h.onHeal(func() { net.Bandwidth = 0 })
+	h.OnHeal(func() { net.Bandwidth = 0 })
 	return fmt.Sprintf("links carry %d bytes a second", net.Bandwidth)
 }
 
@@ -63,11 +49,6 @@ func (h *harm) reordering() string {
 	return fmt.Sprintf("%d%% of frames straggle by up to %v", h.raise(&net.Straggling, 600), h.stretch(&net.Detour.Most, longest))
 }
 
-func (h *harm) cut(from, to *cluster.Member) {
-	from.Cut(to.Node)
-	h.onHeal(func() { from.Mend(to.Node) })
-}
-
 // split returns the target with up to half of the others, and the rest.
 func (h *harm) split() (side, rest []*cluster.Member) {
 	rest = slices.DeleteFunc(h.present(), func(m *cluster.Member) bool { return m == h.target })
@@ -79,7 +60,7 @@ func (h *harm) split() (side, rest []*cluster.Member) {
 func (h *harm) cutAll(from, to []*cluster.Member) {
 	for _, a := range from {
 		for _, b := range to {
-			h.cut(a, b)
+			h.CutLink(a.Node, b.Node)
 		}
 	}
 }

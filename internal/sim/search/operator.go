@@ -10,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 )
 
 const (
@@ -77,7 +78,7 @@ func (h *harm) changeMembers() string {
 	}
 	h.change = &change
 	h.pursueChange()
-	if h.allows("ambush") && h.random.IntN(2) == 0 {
+	if h.allows(fault.Ambush) && h.random.IntN(2) == 0 {
 		h.lieInWait(h.tactics.changing, 1)
 	}
 	return fmt.Sprintf("change to voters %v, candidates %v and learners %v, removing %v",
@@ -178,7 +179,7 @@ func (h *harm) changeRelease() string {
 		what += ", on an empty directory"
 	}
 	m.Kill()
-	h.onHeal(func() { upgrade(m) })
+	h.OnHeal(func() { upgrade(m) })
 	return m.Name + " " + what
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 )
 
 // DefaultLength is how long faults come and go.
@@ -27,7 +28,7 @@ type run struct {
 	working     bool // clients are
 	twinned     bool // some members run twice
 	active      []*harm
-	inflicted   []Inflicted
+	inflicted   []fault.Inflicted
 	ambushes    []ambush
 	held        map[*cluster.Member]int
 	awaitingEnd map[*cluster.Member][]func()
@@ -39,17 +40,10 @@ type run struct {
 func Run(cfg Config, seed uint64) Result {
 	cfg.Length, cfg.Rate = cmp.Or(cfg.Length, DefaultLength), cmp.Or(cfg.Rate, 100)
 	cfg.Engine = cmp.Or(cfg.Engine, engines.All[0].Name)
-	faults := cfg.schedule(seed)
-	if cfg.Only != nil {
-		faults = slices.DeleteFunc(faults, func(f Fault) bool { return !slices.Contains(cfg.Only, f.Number) })
-	}
-	var scheduled []int
-	for _, f := range faults {
-		scheduled = append(scheduled, f.Number)
-	}
+	faults := cfg.schedule(seed).Only(cfg.Only)
 	if cfg.Play != nil {
 		result := cfg.Play(cfg, seed, faults)
-		result.scheduled = scheduled
+		result.scheduled = faults.Numbers()
 		return result
 	}
 	r := newRun(cfg, seed)
@@ -58,7 +52,7 @@ func Run(cfg Config, seed uint64) Result {
 	return Result{
 		Seed: seed, Nodes: r.Founders, Violation: r.Violation, Inflicted: r.inflicted,
 		Simulated: r.World.Now(), Operations: r.Acknowledged, Digest: r.World.Digest(), Reached: r.Reached,
-		scheduled: scheduled,
+		scheduled: faults.Numbers(),
 	}
 }
 
@@ -103,19 +97,19 @@ func drawLimits(random *rand.Rand, syncTime time.Duration) replica.Limits {
 
 func (r *run) equip(m *cluster.Member) { m.JobTime[process.LaneJournal] = r.diskTime }
 
-func (r *run) allows(kind string) bool {
-	return r.cfg.Kinds == nil || slices.Contains(r.cfg.Kinds, kind)
+func (r *run) allows(k fault.Kind) bool {
+	return r.cfg.Kinds == nil || slices.Contains(r.cfg.Kinds, k.Name)
 }
 
-func (r *run) play(faults []Fault) {
-	if slices.ContainsFunc(faults, func(f Fault) bool { return f.Kind == "upgrade" }) {
+func (r *run) play(faults []fault.Fault) {
+	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Kind == fault.Upgrade.Name }) {
 		for _, m := range r.Members {
 			m.BeginOld()
 		}
 	}
 	r.workload.Begin(r.Cluster)
 	r.work()
-	var minority *Fault
+	var minority *fault.Fault
 	for _, f := range faults {
 		if f.Kind == minorityKind {
 			minority = &f
@@ -168,13 +162,14 @@ func (r *run) present() []*cluster.Member {
 	return slices.DeleteFunc(slices.Clone(r.Members), (*cluster.Member).Removed)
 }
 
-func (r *run) inflict(f Fault) {
-	h := &harm{run: r, Fault: f, random: sim.NewRand(f.seed, 0)}
+func (r *run) inflict(f fault.Fault) {
+	h := &harm{run: r, Fault: f, random: sim.NewRand(f.OwnSeed, 0)}
 	h.target = pick(h.random, r.present())
 	if leader := r.Leader(); h.random.IntN(2) == 0 && leader != nil {
 		h.target = leader
 	}
-	r.begin(h, kinds[slices.IndexFunc(kinds, func(k kind) bool { return k.name == f.Kind })].inflict)
+	k, _ := fault.Find(kinds, f.Kind) // the schedule was drawn from them
+	r.begin(h, k.inflict)
 }
 
 // begin inflicts a harm, and has it heal after its length if it has one.
@@ -184,7 +179,7 @@ func (r *run) begin(h *harm, inflict func(*harm) string) {
 	if what == "" {
 		return
 	}
-	r.inflicted = append(r.inflicted, Inflicted{h.Fault, what})
+	r.inflicted = append(r.inflicted, fault.Inflicted{Fault: h.Fault, What: what})
 	r.Trace(cluster.Event{Type: "fault", ID: uint64(h.Number), Kind: h.Kind, Text: what})
 	r.active = append(r.active, h)
 	if h.Length > 0 {

@@ -52,7 +52,7 @@ func (h *harm) lie() string {
 	if h.Length > 0 {
 		h.Length += 4 * h.ElectionTimeout // long enough to meet a view change
 	}
-	h.onHeal(h.target.Lie(lie, victims))
+	h.OnHeal(h.target.Lie(lie, victims))
 	return fmt.Sprintf("%s turns traitor: %s, against %s", h.target.Name, lie, names(victims))
 }
 
@@ -67,14 +67,14 @@ func (h *harm) twins() string {
 		if !slices.Contains(originals, m) && m.Running() && h.mayCorrupt(m) {
 			twin := m.Twin()
 			originals, copies = append(originals, m), append(copies, twin)
-			h.onHeal(twin.Kill)
+			h.OnHeal(twin.Kill)
 		}
 	}
 	if len(originals) == 0 {
 		return ""
 	}
 	h.twinned = true
-	h.onHeal(func() { h.twinned = false })
+	h.OnHeal(func() { h.twinned = false })
 	if h.Length > 0 {
 		h.Length += 4 * h.ElectionTimeout
 	}
@@ -83,7 +83,7 @@ func (h *harm) twins() string {
 }
 
 func (h *harm) divide(originals, copies []*cluster.Member) {
-	if h.healed {
+	if h.Healed {
 		return
 	}
 	honest := slices.DeleteFunc(h.present(), func(m *cluster.Member) bool { return slices.Contains(originals, m) })
@@ -91,9 +91,9 @@ func (h *harm) divide(originals, copies []*cluster.Member) {
 	half := (len(honest) + h.random.IntN(2)) / 2
 	division := h.blowAt(h.target)
 	division.separate(slices.Concat(originals, honest[:half]), slices.Concat(copies, honest[half:]))
-	h.onHeal(division.mend)
+	h.OnHeal(division.Undo)
 	h.World.After(sim.Span{Least: h.ElectionTimeout / 10, Most: 6 * h.ElectionTimeout}.Draw(h.random), func() {
-		division.mend()
+		division.Undo()
 		h.divide(originals, copies)
 	})
 }

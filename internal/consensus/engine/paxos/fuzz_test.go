@@ -43,7 +43,7 @@ var stages = []struct {
 		func(n *node) { n.Reconfigure(n.now, engine.Membership{Voters: members(1, 4)}) },
 		func(n *node) bool { return n.leading.change != nil },
 	},
-	{ // a leader that is handing over
+	{ // a leader that is transferring its leadership
 		func(n *node) { n.Transfer(n.now, 2) },
 		func(n *node) bool { return n.leading.Transferring() },
 	},

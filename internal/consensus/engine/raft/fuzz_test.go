@@ -117,7 +117,7 @@ var stages = []struct {
 		func(n *node) { n.Reconfigure(n.now, engine.Membership{Voters: halfMade.Voters}) },
 		func(n *node) bool { return n.log.membership().Joint() },
 	},
-	{ // a leader that is handing over
+	{ // a leader that is transferring its leadership
 		func(n *node) { n.Transfer(n.now, 4) },
 		func(n *node) bool { return n.leading.Transferring() },
 	},

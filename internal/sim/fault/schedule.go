@@ -1,0 +1,60 @@
+package fault
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A Fault is one entry of a run's schedule.
+type Fault struct {
+	// Number is its place in the full schedule, from 1.
+	Number int
+	Kind   string
+	At     time.Duration
+	Length time.Duration
+	// OwnSeed is for its own choices, so that they survive shrinking.
+	OwnSeed uint64 `json:"-"`
+}
+
+// Inflicted is a fault that took place, with what it did.
+type Inflicted struct {
+	Fault
+	What string
+}
+
+// A Schedule has the faults of one run, in order of time.
+type Schedule []Fault
+
+// NewSchedule sorts and numbers the faults, in place.
+func NewSchedule(faults []Fault) Schedule {
+	slices.SortStableFunc(faults, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
+	for i := range faults {
+		faults[i].Number = i + 1
+	}
+	return faults
+}
+
+// Only returns the faults with the given numbers, or all of them if that is nil.
+func (s Schedule) Only(numbers []int) Schedule {
+	return slices.DeleteFunc(slices.Clone(s), func(f Fault) bool { return numbers != nil && !slices.Contains(numbers, f.Number) })
+}
+
+// Numbers returns the number of each fault.
+func (s Schedule) Numbers() (numbers []int) {
+	for _, f := range s {
+		numbers = append(numbers, f.Number)
+	}
+	return numbers
+}
+
+// Check returns an error if s, the full schedule of a seed, lacks one of the numbers.
+func (s Schedule) Check(numbers []int, seed uint64) error {
+	for _, number := range numbers {
+		if number < 1 || number > len(s) {
+			return fmt.Errorf("there is no fault %d; with these settings, seed %d has %d", number, seed, len(s))
+		}
+	}
+	return nil
+}
