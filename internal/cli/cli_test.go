@@ -133,12 +133,14 @@ func TestWildcardIsNeverAdvertised(t *testing.T) {
 }
 
 func TestServeWithNoFlagsIsAClusterOfOne(t *testing.T) {
-	value := func(name string) string { return newServe().Flag(name).DefValue }
-	listening, err := parseListenURLs("flag", value("listen-peer-urls"), guard{})
+	var f seatFlags
+	flags := new(pflag.FlagSet)
+	f.registerSeat(flags, storeSeat)
+	listening, err := parseListenURLs("flag", flags.Lookup("listen-peer-urls").DefValue, guard{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	peers, err := (&seatFlags{name: value("name")}).founders(listening)
+	peers, err := f.founders(listening)
 	if want := []synod.Peer{{Name: "default", Addr: "127.0.0.1:2380"}}; err != nil || !slices.Equal(peers, want) {
 		t.Fatalf("the founders are %v, %v", peers, err)
 	}

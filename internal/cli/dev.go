@@ -25,7 +25,6 @@ import (
 
 const (
 	maxDevNodes = 15
-	layoutFile  = "dev.json"
 	layoutDraft = layoutFile + ".tmp"
 	devCertsDir = "certs"
 )

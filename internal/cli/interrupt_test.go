@@ -38,6 +38,11 @@ func TestAnInterruptionIsNotCalledAFault(t *testing.T) {
 			t.Errorf("%q: %v", args, err)
 		}
 	}
+}
+
+func TestAnInterruptedRestoreIsNotCalledAFault(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
 	cmd, seed := &cobra.Command{}, seedFlags{dataDir: filepath.Join(t.TempDir(), "new")}
 	cmd.SetContext(ctx)
 	if _, err := seed.sow(cmd, synod.Seed{}, store.New()); !errors.Is(err, errInterrupted) {

@@ -3,6 +3,8 @@
 package cli
 
 import (
+	"github.com/spf13/cobra"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -57,7 +59,11 @@ func TestALedgerKeepsOutWebPages(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &ledgerFlags{member: &memberFlags{web: webFlags{origins: []string{"https://audit.example"}}}}
+	f, cmd := new(ledgerFlags), new(cobra.Command)
+	f.register(cmd, new(memberFlags), slog.LevelInfo)
+	if err := cmd.Flags().Set("cors", "https://audit.example"); err != nil {
+		t.Fatal(err)
+	}
 	n, err := f.startNode(synod.Config{
 		Name: "n", Dir: t.TempDir(), Peers: []synod.Peer{{Name: "n", Addr: listeners[1].Addr().String()}},
 		Listeners: []net.Listener{listeners[1]}, ClientAddrs: []string{"http://ledger.example:1"},

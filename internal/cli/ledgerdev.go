@@ -120,7 +120,7 @@ func (f *ledgerDevFlags) settle(cmd *cobra.Command) (saved ledgerLayout, first b
 	if err != nil {
 		return saved, first, err
 	}
-	f.dev.Engine = f.dev.engine.value
+	f.dev.Engine = f.dev.protocol.value
 	sized := f.dev.layout
 	if f.ledger.mined() {
 		sized.Engine = "" // which takes any number
@@ -138,7 +138,7 @@ func (f *ledgerDevFlags) settle(cmd *cobra.Command) (saved ledgerLayout, first b
 
 func (f *ledgerDevFlags) found(cmd *cobra.Command) ledgerLayout {
 	if !cmd.Flags().Changed("nodes") {
-		f.dev.Nodes = max(f.dev.Nodes, engineNamed(f.dev.engine.value).MinVoters)
+		f.dev.Nodes = max(f.dev.Nodes, engineNamed(f.dev.protocol.value).MinVoters)
 	}
 	fresh := ledgerLayout{Token: rand.Text(), Flags: map[string]string{}}
 	for _, name := range fixedFlags {

@@ -34,7 +34,7 @@ func (f *ledgerFlags) register(cmd *cobra.Command, member *memberFlags, logLevel
 	flags, store := cmd.Flags(), new(cobra.Command)
 	f.member = member
 	member.register(store, logLevel)
-	member.engine.allowed = append(member.engine.allowed, ledger.ProofOfWork)
+	member.protocol.allowed = append(member.protocol.allowed, ledger.ProofOfWork)
 	for _, name := range []string{
 		"engine", "election-timeout", "heartbeat-interval", "snapshot-after", "hold-version",
 		"log-level", "log-format", "log-outputs", "cors", "host-whitelist",
@@ -49,7 +49,7 @@ func (f *ledgerFlags) register(cmd *cobra.Command, member *memberFlags, logLevel
 	flags.StringVar(&f.topology, "topology", "", "under pow, a DOT or GML `file` or a shape that says who gossips with whom (default all)")
 }
 
-func (f *ledgerFlags) mined() bool { return f.member.engine.value == ledger.ProofOfWork }
+func (f *ledgerFlags) mined() bool { return f.member.protocol.value == ledger.ProofOfWork }
 
 func (f *ledgerFlags) check(cmd *cobra.Command) error {
 	idle := workOnlyFlags
@@ -58,7 +58,7 @@ func (f *ledgerFlags) check(cmd *cobra.Command) error {
 	}
 	switch i := slices.IndexFunc(idle, cmd.Flags().Changed); {
 	case i >= 0:
-		return usagef("--%s has no meaning under --engine %s", idle[i], f.member.engine.value)
+		return usagef("--%s has no meaning under --engine %s", idle[i], f.member.protocol.value)
 	case f.work.Depth < 1 || f.work.Depth > chain.MaxDepth:
 		return usagef("--depth must be from 1 to %d", chain.MaxDepth)
 	case f.work.Interval < chain.MinInterval || f.work.Interval > chain.MaxInterval:

@@ -100,8 +100,12 @@ func TestMeshManualHasEveryFlag(t *testing.T) {
 		t.Fatal(err)
 	}
 	checkExamples(t, "the manual", string(manual))
-	checkExamples(t, "the help", newMeshRun().Example)
-	newMeshRun().Flags().VisitAll(func(flag *pflag.Flag) {
+	run, _, err := NewRoot().Find([]string{"mesh", "run"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkExamples(t, "the help", run.Example)
+	run.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		if !strings.Contains(string(manual), "| `--"+flag.Name) {
 			t.Errorf("the manual leaves out --%s", flag.Name)
 		}

@@ -13,6 +13,9 @@ import (
 	"github.com/synod/synod/internal/consensus/journal"
 )
 
+// layoutFile marks the directory of synod dev.
+const layoutFile = "dev.json"
+
 // checkOwner refuses a data directory that is something else's.
 func checkOwner(dir string) error {
 	if err := refuseEtcds(dir); err != nil {
@@ -43,7 +46,7 @@ func refuseEtcds(dir string) error {
 
 // checkEtcdDefault keeps a command line that left the directory to etcd's default
 // from starting afresh beside its data.
-func (f *serveFlags) checkEtcdDefault(dir string) error {
+func (f *seatFlags) checkEtcdDefault(dir string) error {
 	if _, err := os.Stat(dir); err == nil || f.dataDir != "" {
 		return nil
 	}

@@ -27,7 +27,7 @@ const (
 
 // memberFlags are the flags that serve and dev share.
 type memberFlags struct {
-	engine              choice
+	protocol            choice
 	election, heartbeat millis
 	snapshotAfter       byteSize
 	holdVersion         bool
@@ -39,9 +39,9 @@ type memberFlags struct {
 
 func (f *memberFlags) register(cmd *cobra.Command, logLevel slog.Level) {
 	f.election, f.snapshotAfter = millis(250*time.Millisecond), 64<<20
-	f.engine = oneOf(engines.Names()...)
+	f.protocol = oneOf(engines.Names()...)
 	flags := cmd.Flags()
-	flags.Var(&f.engine, "engine", "the consensus protocol")
+	flags.Var(&f.protocol, "engine", "the consensus protocol")
 	flags.Var(&f.election, "election-timeout", "least silence from the leader before an election")
 	flags.Var(&f.heartbeat, "heartbeat-interval", "time between heartbeats (default a fifth of the election timeout)")
 	flags.Var(&f.snapshotAfter, "snapshot-after", "log written between snapshots")
@@ -54,7 +54,7 @@ func (f *memberFlags) register(cmd *cobra.Command, logLevel slog.Level) {
 // config returns the part of a member's configuration that these flags decide.
 func (f *memberFlags) config(cmd *cobra.Command) (synod.Config, error) {
 	cfg := synod.Config{
-		Engine:            f.engine.value,
+		Engine:            f.protocol.value,
 		ElectionTimeout:   time.Duration(f.election),
 		HeartbeatInterval: time.Duration(f.heartbeat),
 		SnapshotAfter:     int64(f.snapshotAfter),

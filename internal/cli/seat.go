@@ -140,13 +140,13 @@ func (f *seatFlags) places(cfg *synod.Config) (at places, err error) {
 		return found
 	}
 	certAuth := f.tls.demandsOfClients()
-	at.clients = read("listen-client-urls", f.listenClient, guard{f.insecure, certAuth})
-	at.peers = read("listen-peer-urls", f.listenPeer, guard{f.insecure, true})
+	at.clients = read("listen-client-urls", f.listenClient, guard{insecure: f.insecure, certAuth: certAuth})
+	at.peers = read("listen-peer-urls", f.listenPeer, guard{insecure: f.insecure, certAuth: true})
 	if f.listenHTTP != "" {
-		at.http = read("listen-client-http-urls", f.listenHTTP, guard{f.insecure, certAuth})
+		at.http = read("listen-client-http-urls", f.listenHTTP, guard{insecure: f.insecure, certAuth: certAuth})
 	}
 	if f.listenMetrics != "" {
-		at.metrics = read(metricsFlag, f.listenMetrics, guard{f.insecure || f.insecureMetrics, certAuth})
+		at.metrics = read(metricsFlag, f.listenMetrics, guard{insecure: f.insecure || f.insecureMetrics, certAuth: certAuth})
 	}
 	if err != nil {
 		return at, err

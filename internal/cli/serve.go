@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/build"
 )
 
 type serveFlags struct {
@@ -95,7 +96,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, cfg synod.Config) (err error) {
 		m.notify(daemon.SdNotifyStopping)
 		err = cmp.Or(err, stopAll(m))
 	}()
-	cfg.Logger.Info("started", "name", cfg.Name, "version", buildVersion().Version, "engine", cfg.Engine, "dir", cfg.Dir)
+	cfg.Logger.Info("started", "name", cfg.Name, "version", build.Version(), "engine", cfg.Engine, "dir", cfg.Dir)
 	m.serve(at.metrics, m.server.ServeMetrics, life.fail)
 	// Whoever starts the members one by one must not be kept waiting for a quorum.
 	m.notify(daemon.SdNotifyReady + "\nSTATUS=Waiting for the other members")

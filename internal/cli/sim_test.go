@@ -28,7 +28,7 @@ func simDigest(t *testing.T, cores string, args ...string) string {
 	if err != nil {
 		t.Fatalf("%v: %v\n%s", cmd, err, out)
 	}
-	var report simReport
+	var report struct{ Digest string }
 	if err := json.Unmarshal(out, &report); err != nil {
 		t.Fatal(err)
 	}

@@ -25,10 +25,11 @@ func explainFlag(cmd *cobra.Command, err error) error {
 			return fmt.Errorf("flags take two dashes: write --%s", long)
 		}
 	}
+	serve, _, _ := cmd.Root().Find([]string{"serve"})
 	switch {
 	case short == "w" || name == "write-out":
 		return fmt.Errorf("%w; for JSON, give --json", err)
-	case !cmd.HasParent() && newServe().Flags().Lookup(name) != nil:
+	case !cmd.HasParent() && serve.Flags().Lookup(name) != nil:
 		return fmt.Errorf("%w; to run a member, begin with synod serve", err)
 	}
 	return err
