@@ -12,6 +12,19 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/synod/synod/internal/cli/certscmd"
+	"github.com/synod/synod/internal/cli/clockcmd"
+	"github.com/synod/synod/internal/cli/clustercmd"
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/gearcmd"
+	"github.com/synod/synod/internal/cli/keycmd"
+	"github.com/synod/synod/internal/cli/ledgercmd"
+	"github.com/synod/synod/internal/cli/meshcmd"
+	"github.com/synod/synod/internal/cli/servecmd"
+	"github.com/synod/synod/internal/cli/simcmd"
+	"github.com/synod/synod/internal/cli/snapshotcmd"
+	"github.com/synod/synod/internal/cli/topologycmd"
 )
 
 // Exit statuses.
@@ -32,7 +45,7 @@ func Main(args []string) int {
 	root := NewRoot()
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		// Cobra would look at the groups only after this.
-		err := cmp.Or(cmd.ValidateFlagGroups(), checkValues(cmd.Flags()), checkRepeats(cmd, args))
+		err := cmp.Or(cmd.ValidateFlagGroups(), command.CheckValues(cmd.Flags()), checkRepeats(cmd, args))
 		started = err == nil
 		return err
 	}
@@ -41,8 +54,8 @@ func Main(args []string) int {
 	if err == nil {
 		return exitDone
 	}
-	message := escape(strings.Join(strings.Fields(err.Error()), " "))
-	if _, misused := errors.AsType[usageError](err); misused || !started {
+	message := command.Escape(strings.Join(strings.Fields(err.Error()), " "))
+	if _, misused := errors.AsType[command.UsageError](err); misused || !started {
 		fmt.Fprintf(os.Stderr, "synod: %s (see '%s --help')\n", message, cmd.CommandPath())
 		return exitUsage
 	}
@@ -62,41 +75,9 @@ func NewRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(explainFlag)
+	root.SetFlagErrorFunc(command.ExplainFlag)
 	root.PersistentFlags().Bool("json", false, "print results as JSON")
-	root.AddCommand(newDev(), newServe(), newCerts(), newGet(), newPut(), newDel(), newWatch(), newStatus(), newMember(), newSim(), newMesh(), newTopology(), newLedger(), newVersion())
-	root.AddCommand(slices.Concat(snapshotCommands(), gearCommands(), clockCommands())...)
+	root.AddCommand(servecmd.NewDev(), servecmd.NewServe(), certscmd.New(), keycmd.NewGet(), keycmd.NewPut(), keycmd.NewDel(), keycmd.NewWatch(), clustercmd.NewStatus(), clustercmd.NewMember(), simcmd.New(), meshcmd.New(), topologycmd.New(), ledgercmd.New(), newVersion())
+	root.AddCommand(slices.Concat(snapshotcmd.Commands(), gearcmd.Commands(), clockcmd.Commands())...)
 	return root
 }
-
-// A usageError is a mistake in the command line.
-type usageError string
-
-func (e usageError) Error() string { return string(e) }
-
-func usagef(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
-
-var errInterrupted = errors.New("interrupted")
-
-// orInterrupted keeps whatever a signal cut short from reading as a fault.
-func orInterrupted(err error) error {
-	if errors.Is(err, context.Canceled) {
-		return errInterrupted
-	}
-	return err
-}
-
-// takes checks the number of arguments, which what describes.
-func takes(least, most int, what string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return usagef("%s takes %s, but was given %d", cmd.Name(), what, len(args))
-		case len(args) > most:
-			return usagef("%s takes %s, but was given %d%s", cmd.Name(), what, len(args), explainSurplus(args[most:]))
-		}
-		return nil
-	}
-}
-
-var takesNothing = takes(0, 0, "no arguments")

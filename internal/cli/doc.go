@@ -1,4 +1,5 @@
-// Package cli is the synod command. Each subcommand has a file of its name.
+// Package cli is the synod command. Each family of commands has a package below it,
+// and the tests that run the whole program are here.
 //
 // Every command keeps to the same rules. Results go to standard output, as text
 // or with --json as JSON, and logs and errors to standard error. The exit status

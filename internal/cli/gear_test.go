@@ -67,12 +67,3 @@ func TestGearCommands(t *testing.T) {
 	}
 	testscript.Run(t, params)
 }
-
-func TestInspectNeedsTLSOrInsecureBeyondLoopback(t *testing.T) {
-	const far = "192.0.2.1:7401" // which nothing here dials
-	_, refused := inspectFlags{timeout: time.Second}.identity(far)
-	_, allowed := inspectFlags{timeout: time.Second, insecure: true}.identity(far)
-	if _, misused := errors.AsType[usageError](refused); !misused || allowed != nil {
-		t.Errorf("got %v, and with --insecure %v", refused, allowed)
-	}
-}

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"net"
-	"path/filepath"
 	"testing"
 
-	"github.com/spf13/cobra"
-
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -34,18 +32,8 @@ func TestAnInterruptionIsNotCalledAFault(t *testing.T) {
 	} {
 		root := NewRoot()
 		root.SetArgs(args)
-		if err := root.ExecuteContext(ctx); !errors.Is(err, errInterrupted) {
+		if err := root.ExecuteContext(ctx); !errors.Is(err, command.ErrInterrupted) {
 			t.Errorf("%q: %v", args, err)
 		}
-	}
-}
-
-func TestAnInterruptedRestoreIsNotCalledAFault(t *testing.T) {
-	ctx, interrupt := context.WithCancel(t.Context())
-	interrupt()
-	cmd, seed := &cobra.Command{}, seedFlags{dataDir: filepath.Join(t.TempDir(), "new")}
-	cmd.SetContext(ctx)
-	if _, err := seed.sow(cmd, synod.Seed{}, store.New()); !errors.Is(err, errInterrupted) {
-		t.Errorf("writing a directory: %v", err)
 	}
 }

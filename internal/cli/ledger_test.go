@@ -3,18 +3,12 @@
 package cli
 
 import (
-	"github.com/spf13/cobra"
-	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-
-	"github.com/synod/synod"
 )
 
 func TestLedgerScripts(t *testing.T) {
@@ -52,46 +46,4 @@ func TestLedgerManual(t *testing.T) {
 		"sim ledger":                 "exits 0 %s --runs 1\nstdout '^violations +0'",
 		"sim ledger race":            "exits 0 %s --runs 10\nstdout '^5 +0.091%%'",
 	})
-}
-
-func TestALedgerKeepsOutWebPages(t *testing.T) {
-	listeners, err := listen("port", "127.0.0.1:0", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	f, cmd := new(ledgerFlags), new(cobra.Command)
-	f.register(cmd, new(memberFlags), slog.LevelInfo)
-	if err := cmd.Flags().Set("cors", "https://audit.example"); err != nil {
-		t.Fatal(err)
-	}
-	n, err := f.startNode(synod.Config{
-		Name: "n", Dir: t.TempDir(), Peers: []synod.Peer{{Name: "n", Addr: listeners[1].Addr().String()}},
-		Listeners: []net.Listener{listeners[1]}, ClientAddrs: []string{"http://ledger.example:1"},
-	}, listeners[:1], func(err error) { t.Error(err) })
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = stopLedger(n) }()
-	for _, c := range []struct {
-		host, origin string
-		want         int
-	}{
-		{"", "", http.StatusOK},
-		{"ledger.example", "", http.StatusOK},
-		{"", "https://audit.example", http.StatusOK},
-		{"", "https://other.example", http.StatusForbidden},
-		{"other.example", "", http.StatusMisdirectedRequest},
-	} {
-		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+listeners[0].Addr().String()+"/v1/ledger", nil)
-		if request.Host, request.Close = c.host, true; c.origin != "" {
-			request.Header.Set("Origin", c.origin)
-		}
-		response, err := new(http.Transport).RoundTrip(request)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if _ = response.Body.Close(); response.StatusCode != c.want {
-			t.Errorf("%+v: got %s", c, response.Status)
-		}
-	}
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/synod/synod/internal/cli/command"
 )
 
 // unrepeatable has the flags of any command for which a second value reads as "this too":
@@ -29,7 +31,7 @@ func checkRepeats(cmd *cobra.Command, line []string) error {
 		if earlier, seen := first[flag]; !seen {
 			first[flag] = value
 		} else if earlier != value && dropsValues(flag) {
-			repeat = usagef("--%s is given twice, and the first would be lost; give it once, with commas if it takes a list", flag.Name)
+			repeat = command.Usagef("--%s is given twice, and the first would be lost; give it once, with commas if it takes a list", flag.Name)
 		}
 		return nil
 	})

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/base/build"
+	"github.com/synod/synod/internal/cli/command"
 )
 
 func newVersion() *cobra.Command {
@@ -14,8 +15,8 @@ func newVersion() *cobra.Command {
 		Use:     "version",
 		Short:   "Print this program's version",
 		Example: "  synod version --json",
-		Args:    takesNothing,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return show(cmd, buildVersion()) },
+		Args:    command.TakesNothing,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return command.Show(cmd, buildVersion()) },
 	}
 }
 
@@ -29,4 +30,4 @@ func buildVersion() version {
 	return version{Version: build.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 }
 
-func (v version) text() string { return fmt.Sprintf("synod %s, %s, %s\n", v.Version, v.Go, v.Platform) }
+func (v version) Text() string { return fmt.Sprintf("synod %s, %s, %s\n", v.Version, v.Go, v.Platform) }

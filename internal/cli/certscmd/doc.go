@@ -1,0 +1,4 @@
+// Package certscmd is the command certs.
+//
+//rules:class free
+package certscmd

@@ -1,0 +1,4 @@
+// Package clockcmd is the commands clock and trace.
+//
+//rules:class free
+package clockcmd

@@ -1,0 +1,4 @@
+// Package clustercmd is the commands status and member.
+//
+//rules:class free
+package clustercmd

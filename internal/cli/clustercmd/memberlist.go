@@ -1,0 +1,45 @@
+package clustercmd
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/kv/etcdapi"
+)
+
+type memberList []listedMember
+
+type listedMember struct {
+	ID string `json:"id"`
+	// Name is the address, for a member that was added without one and has not started.
+	Name       string   `json:"name"`
+	Learner    bool     `json:"learner"`
+	PeerURL    string   `json:"peer_url"`
+	ClientURLs []string `json:"client_urls"`
+
+	id uint64
+}
+
+func (l memberList) Text() string {
+	rows := []string{"ID\tNAME\tROLE\tPEER URL\tCLIENT URLS"}
+	for _, m := range l {
+		role := "voter"
+		if m.Learner {
+			role = "learner"
+		}
+		rows = append(rows, strings.Join([]string{
+			m.ID, command.Printable(m.Name), role, command.Printable(m.PeerURL), command.Printable(cmp.Or(strings.Join(m.ClientURLs, ","), "-")),
+		}, "\t"))
+	}
+	return command.Columns(rows)
+}
+
+// strangers returns the peers that are not listed as they are given. Only those may be
+// made learners in passing: a voter is listed as a learner while it refills.
+func (l memberList) strangers(peers []etcdapi.Peer) []etcdapi.Peer {
+	return slices.DeleteFunc(slices.Clone(peers), func(p etcdapi.Peer) bool {
+		return slices.ContainsFunc(l, func(m listedMember) bool { return m.Name == p.Name && (p.URL == "" || p.URL == m.PeerURL) })
+	})
+}

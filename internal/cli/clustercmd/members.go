@@ -1,0 +1,226 @@
+package clustercmd
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/kvclient"
+	"github.com/synod/synod/internal/cli/netflags"
+	"github.com/synod/synod/internal/kv/etcdapi"
+)
+
+// NewMember returns the command member.
+func NewMember() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "member",
+		Short:   "List and change the members of a cluster",
+		Example: "  synod member list\n  synod member replace n1 n4=http://127.0.0.1:2388",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return command.Usagef("member needs something to do, such as list")
+		},
+	}
+	cmd.AddCommand(newMemberList(), newMemberAdd(), newMemberRemove(), newMemberReplace(), newMemberSet(), newMemberMove(), newMemberLead())
+	return cmd
+}
+
+// memberCommand completes a command that acts on the members, and then lists them.
+func memberCommand(cmd *cobra.Command, act func(context.Context, *roster, []string) error) *cobra.Command {
+	var client kvclient.Flags
+	client.Register(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		r, err := openRoster(cmd, &client)
+		if err != nil {
+			return err
+		}
+		defer kvclient.HangUp(r.client)
+		if err := act(cmd.Context(), r, args); err != nil {
+			return err
+		}
+		return command.Show(cmd, r.members)
+	}
+	return cmd
+}
+
+func newMemberList() *cobra.Command {
+	return memberCommand(&cobra.Command{
+		Use: "list", Short: "List the members", Example: "  synod member list", Args: command.TakesNothing,
+	}, func(context.Context, *roster, []string) error { return nil })
+}
+
+func newMemberAdd() *cobra.Command {
+	var learner bool
+	cmd := memberCommand(&cobra.Command{
+		Use:   "add NAME=URL...",
+		Short: "Add members, which vote once they have caught up",
+		Long: `Add members, given by name and peer URL, and print the flags to start them with.
+Each is a learner until it has started and caught up, and then votes. A learner's
+name alone promotes it likewise.`,
+		Example: "  synod member add n4=http://127.0.0.1:2388",
+		Args:    command.Takes(1, math.MaxInt, "one member or more"),
+	}, func(ctx context.Context, r *roster, args []string) error {
+		peers, err := r.parse(args)
+		if err != nil {
+			return err
+		}
+		change := etcdapi.Change{Candidates: peers}
+		if learner {
+			change = etcdapi.Change{Learners: peers}
+		}
+		if i := slices.IndexFunc(peers, func(p etcdapi.Peer) bool { return r.votes(p.Name) }); i >= 0 {
+			return fmt.Errorf("%q is a voter already", peers[i].Name)
+		}
+		if err := r.change(ctx, change, r.flags.CommandTimeout); err != nil {
+			return err
+		}
+		r.sayHowToStart(peers)
+		return nil
+	})
+	cmd.Flags().BoolVar(&learner, "learner", false, "add members that follow, and do not vote")
+	return cmd
+}
+
+func newMemberRemove() *cobra.Command {
+	return memberCommand(&cobra.Command{
+		Use: "remove NAME...", Short: "Remove members, unless that would lose the quorum",
+		Example: "  synod member remove n4", Args: command.Takes(1, math.MaxInt, "one name or more"),
+	}, func(ctx context.Context, r *roster, args []string) error {
+		names, err := r.resolve(args...)
+		if err != nil {
+			return err
+		}
+		return r.change(ctx, etcdapi.Change{Remove: names}, r.flags.CommandTimeout)
+	})
+}
+
+const waitingHelp = `
+Newcomers are added as learners, and the flags to start them with are printed. Once
+they have caught up, the whole change is made in one step. Until then the voters
+stay as they are, so it is safe to interrupt this, and to run it again.`
+
+func registerWait(cmd *cobra.Command, wait *time.Duration) *cobra.Command {
+	cmd.Flags().DurationVar(wait, "wait", time.Hour, "time allowed for newcomers to start and catch up")
+	return cmd
+}
+
+func newMemberReplace() *cobra.Command {
+	var wait time.Duration
+	return registerWait(memberCommand(&cobra.Command{
+		Use: "replace OLD NAME=URL", Short: "Replace a member, alive or dead, with a new one",
+		Long:    "Replace a member, alive or dead, with a new voter.\n" + waitingHelp,
+		Example: "  synod member replace n1 n4=http://127.0.0.1:2388", Args: command.Takes(2, 2, "a member and its successor"),
+	}, func(ctx context.Context, r *roster, args []string) error {
+		heirs, err := r.parse(args[1:])
+		if err != nil {
+			return err
+		}
+		old, err := r.resolve(args[0])
+		switch {
+		case err != nil:
+			return err
+		case slices.ContainsFunc(heirs, func(p etcdapi.Peer) bool { return p.Name == old[0] }):
+			return command.Usagef("%q cannot replace itself; to give it another address, use synod member move", old[0])
+		}
+		return r.replace(ctx, etcdapi.Change{Voters: heirs, Remove: old}, wait)
+	}), &wait)
+}
+
+func newMemberSet() *cobra.Command {
+	var wait time.Duration
+	var learners []string
+	cmd := memberCommand(&cobra.Command{
+		Use: "set NAME[=URL]...", Short: "Move to any new set of members in one change",
+		Long:    "Make the members that are listed the voters, and remove the others.\n" + waitingHelp,
+		Example: "  synod member set n1 n4=http://127.0.0.1:2388 n5=http://127.0.0.1:2390", Args: command.Takes(1, math.MaxInt, "one voter or more"),
+	}, func(ctx context.Context, r *roster, args []string) (err error) {
+		var change etcdapi.Change
+		if change.Voters, err = r.parse(args); err != nil {
+			return err
+		}
+		if change.Learners, err = r.parse(learners); err != nil {
+			return err
+		}
+		for _, m := range r.members {
+			if !slices.ContainsFunc(slices.Concat(change.Voters, change.Learners), func(p etcdapi.Peer) bool { return p.Name == m.Name }) {
+				change.Remove = append(change.Remove, m.Name)
+			}
+		}
+		return r.replace(ctx, change, wait)
+	})
+	cmd.Flags().StringSliceVar(&learners, "learners", nil, "members that are to follow without a vote, as `NAME[=URL],...`")
+	return registerWait(cmd, &wait)
+}
+
+func newMemberMove() *cobra.Command {
+	return memberCommand(&cobra.Command{
+		Use: "move NAME=URL", Short: "Give a member another peer URL",
+		Long:    "Give a member another peer URL. It goes on at the old one until you restart it at the new.",
+		Example: "  synod member move n1=http://127.0.0.1:2392", Args: command.Takes(1, 1, "a member and its new URL"),
+	}, func(ctx context.Context, r *roster, args []string) error {
+		peers, err := r.parse(args)
+		if err != nil {
+			return err
+		}
+		return r.change(ctx, etcdapi.Change{Moves: peers}, r.flags.CommandTimeout)
+	})
+}
+
+func newMemberLead() *cobra.Command {
+	return memberCommand(&cobra.Command{
+		Use: "lead NAME", Short: "Make a voter the leader", Example: "  synod member lead n1", Args: command.Takes(1, 1, "a name"),
+	}, func(ctx context.Context, r *roster, args []string) error {
+		heir, err := r.find(args[0])
+		if err != nil {
+			return err
+		} else if heir.Learner {
+			return fmt.Errorf("%q is a learner, and only a voter can lead", heir.Name)
+		}
+		ctx, cancel := context.WithTimeout(ctx, r.flags.CommandTimeout)
+		defer cancel()
+		if _, err := pb.NewMaintenanceClient(r.client.ActiveConnection()).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: heir.id}); err != nil {
+			return r.explain(err)
+		}
+		return nil
+	})
+}
+
+// parse reads members given as NAME=URL, or by name if they are members already.
+func (r *roster) parse(args []string) (peers []etcdapi.Peer, err error) {
+	for _, arg := range args {
+		for entry := range strings.SplitSeq(arg, ",") {
+			peer, err := r.parsePeer(strings.TrimSpace(entry))
+			if err != nil {
+				return nil, err
+			}
+			if slices.ContainsFunc(peers, func(p etcdapi.Peer) bool { return p.Name == peer.Name }) {
+				return nil, command.Usagef("%q is listed twice", peer.Name)
+			}
+			peers = append(peers, peer)
+		}
+	}
+	return peers, nil
+}
+
+func (r *roster) parsePeer(entry string) (etcdapi.Peer, error) {
+	name, raw, hasURL := strings.Cut(entry, "=")
+	if !hasURL {
+		m, err := r.find(name)
+		if err != nil {
+			err = fmt.Errorf("%w; give a newcomer as NAME=URL", err)
+		}
+		return etcdapi.Peer{Name: m.Name}, err
+	}
+	at, err := netflags.ParseURL("", raw)
+	if err != nil || name == "" || !netflags.Dialable(at.Addr) {
+		return etcdapi.Peer{}, command.Usagef("%q is not of the form NAME=http://HOST:PORT or NAME=https://HOST:PORT, with an address that peers can dial", entry)
+	}
+	return etcdapi.Peer{Name: name, URL: at.URL()}, nil
+}

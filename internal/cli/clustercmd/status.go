@@ -1,0 +1,210 @@
+package clustercmd
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/kvclient"
+	"github.com/synod/synod/internal/cli/netflags"
+	"github.com/synod/synod/internal/kv/etcdapi"
+)
+
+// StatusFlags say which members to ask how they are.
+type StatusFlags struct {
+	Client  kvclient.Flags
+	Cluster bool
+}
+
+// NewStatus returns the command status.
+func NewStatus() *cobra.Command {
+	f := &StatusFlags{}
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the members' health, and how many more may fail",
+		Long: `Show each endpoint's role and progress, then every member's state, lag and clock,
+and how many more failures the cluster can take. The exit status is 1 if an endpoint
+does not answer, knows no leader, reports an alarm or a conflicting history, or has
+caught a voter lying, or if the endpoints are not all of one cluster.`,
+		Example: `  synod status --cluster
+  synod status --endpoints 127.0.0.1:2379,127.0.0.1:2381 --json`,
+		Args: command.TakesNothing,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	f.Client.Register(cmd)
+	cmd.Flags().BoolVar(&f.Cluster, "cluster", false, "ask every member that the endpoints know of")
+	return cmd
+}
+
+// A report is what one endpoint says of itself.
+type report struct {
+	Endpoint string `json:"endpoint"`
+	Name     string `json:"name"`
+	ID       string `json:"id"`
+	Role     string `json:"role"`
+	Leader   string `json:"leader"`
+	Term     uint64 `json:"term"`
+	Revision int64  `json:"revision"`
+	Applied  uint64 `json:"applied"`
+	Size     int64  `json:"size"`
+	Error    string `json:"error,omitempty"`
+
+	Version        string `json:"version"`
+	ClusterVersion int    `json:"cluster_version"`
+	ClusterID      string `json:"cluster_id"`
+
+	// These are missing if the endpoint does not answer, or has no cluster yet.
+	Tolerates *int                   `json:"tolerates,omitempty"`
+	Members   []etcdapi.MemberHealth `json:"members,omitempty"`
+	Compared  *etcdapi.Compared      `json:"compared,omitempty"`
+	Suspects  []etcdapi.Suspect      `json:"suspects,omitempty"`
+
+	listed []*pb.Member
+}
+
+type reports []report
+
+func (f *StatusFlags) run(cmd *cobra.Command) error {
+	if err := f.Client.Check(); err != nil {
+		return err
+	}
+	all := f.AskAll(cmd.Context(), f.Client.Endpoints)
+	if members := all.MemberEndpoints(); f.Cluster && len(members) > 0 && all.oneCluster() == nil {
+		all = f.AskAll(cmd.Context(), members)
+	}
+	if err := command.Show(cmd, all); err != nil {
+		return err
+	}
+	if err := all.oneCluster(); err != nil {
+		return err
+	}
+	for _, r := range all {
+		if r.Error != "" {
+			return fmt.Errorf("%s is not healthy: %s", r.Endpoint, r.Error)
+		}
+	}
+	return nil
+}
+
+// oneCluster fails if two endpoints belong to different clusters. Each may look healthy.
+func (all reports) oneCluster() error {
+	var first report
+	for _, r := range all {
+		switch {
+		case r.ClusterID == "":
+		case first.ClusterID == "":
+			first = r
+		case r.ClusterID != first.ClusterID:
+			return fmt.Errorf("these are two clusters: %s is of cluster %s, and %s of cluster %s; a client that is given both sees two different stores",
+				first.Endpoint, first.ClusterID, r.Endpoint, r.ClusterID)
+		}
+	}
+	return nil
+}
+
+// AskAll asks the endpoints at once, and returns a report for each.
+func (f *StatusFlags) AskAll(ctx context.Context, endpoints []string) reports {
+	all := make(reports, len(endpoints))
+	var asking sync.WaitGroup
+	for i, endpoint := range endpoints {
+		asking.Go(func() {
+			all[i] = report{Endpoint: endpoint, Role: "unreachable"}
+			if err := f.ask(ctx, &all[i]); err != nil {
+				all[i].Error = err.Error()
+			}
+		})
+	}
+	asking.Wait()
+	return all
+}
+
+func (f *StatusFlags) ask(ctx context.Context, r *report) error {
+	client, err := f.Client.Connect(ctx, r.Endpoint)
+	if err != nil {
+		return err
+	}
+	defer kvclient.HangUp(client)
+	ctx, cancel := context.WithTimeout(ctx, f.Client.CommandTimeout)
+	defer cancel()
+	// Serializable, so that a member with no leader can still be asked.
+	list, err := client.MemberList(ctx, clientv3.WithSerializable())
+	if err != nil {
+		return f.Client.Explain(err)
+	}
+	var header metadata.MD
+	status, err := pb.NewMaintenanceClient(client.ActiveConnection()).Status(ctx, &pb.StatusRequest{}, grpc.Header(&header))
+	if err != nil {
+		return f.Client.Explain(err)
+	}
+	r.fill(status, list.Members)
+	standing, err := etcdapi.ReadStanding(header)
+	if r.Suspects, r.Members, r.Compared = standing.Suspects, standing.Members, standing.Compared; len(r.Members) > 0 {
+		r.Tolerates = &standing.Tolerates
+	}
+	r.Version, r.ClusterVersion = standing.Build, standing.ClusterVersion
+	if standing.Observer {
+		r.Role, r.Leader = "observer", standing.Leader
+	}
+	return err
+}
+
+func (r *report) fill(status *pb.StatusResponse, members []*pb.Member) {
+	self := status.GetHeader().GetMemberId()
+	r.ID, r.listed = strconv.FormatUint(self, 16), members
+	if id := status.GetHeader().GetClusterId(); id != 0 {
+		r.ClusterID = strconv.FormatUint(id, 16)
+	}
+	r.Term, r.Revision = status.RaftTerm, status.GetHeader().GetRevision()
+	r.Applied, r.Size = status.RaftAppliedIndex, status.DbSize
+	r.Error = strings.ReplaceAll(strings.Join(status.Errors, ", "), "etcdserver: ", "")
+	for _, member := range members {
+		if member.ID == self {
+			r.Name = member.Name
+		}
+		if member.ID == status.Leader {
+			r.Leader = member.Name
+		}
+	}
+	switch {
+	case status.Leader == 0:
+		r.Role, r.Error = "leaderless", cmp.Or(r.Error, "no leader")
+	case status.Leader == self:
+		r.Role = "leader"
+	case status.IsLearner:
+		r.Role = "learner"
+	default:
+		r.Role = "follower"
+	}
+}
+
+// MemberEndpoints returns an endpoint for each member that has published one,
+// in order of name, according to the first report that lists any.
+func (all reports) MemberEndpoints() (endpoints []string) {
+	for _, r := range all {
+		slices.SortFunc(r.listed, func(a, b *pb.Member) int { return cmp.Compare(a.Name, b.Name) })
+		for _, member := range r.listed {
+			if len(member.ClientURLs) == 0 {
+				continue
+			}
+			// Only a well-formed URL, as etcd's client would also dial unix: ones.
+			if p, err := netflags.ParseURL("endpoints", member.ClientURLs[0]); err == nil {
+				endpoints = append(endpoints, strings.TrimPrefix(p.URL(), netflags.Scheme(false)))
+			}
+		}
+		if len(endpoints) > 0 {
+			break
+		}
+	}
+	return endpoints
+}

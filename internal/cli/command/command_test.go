@@ -1,0 +1,50 @@
+package command
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestOutputIsPrintableAndLosesNothing(t *testing.T) {
+	unprintable := func(r rune) bool { return !strconv.IsPrint(r) }
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.String().Draw(t, "text")
+		bytes := text + string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes"))
+		var line strings.Builder
+		var decoded string
+		if err := errors.Join(WriteJSON(&line, text), json.Unmarshal([]byte(line.String()), &decoded)); err != nil || decoded != text {
+			t.Fatalf("%q came back from JSON as %q: %v", text, decoded, err)
+		}
+		for _, out := range []string{Printable(bytes), Escape(bytes), strings.TrimSuffix(line.String(), "\n")} {
+			if strings.ContainsFunc(out, unprintable) || strings.ToValidUTF8(out, "") != out {
+				t.Fatalf("printed %q", out)
+			}
+		}
+		if out := Printable(bytes); out != bytes {
+			if back, err := strconv.Unquote(out); err != nil || back != bytes {
+				t.Fatalf("%q was printed as %s", bytes, out)
+			}
+		}
+	})
+}
+
+func TestLifetimeTellsFailureFromSignal(t *testing.T) {
+	failure := errors.New("the disk is full")
+	life := NewLifetime(t.Context())
+	life.Fail(failure)
+	if err := life.Wait(); !errors.Is(err, failure) {
+		t.Errorf("after a failure: %v", err)
+	}
+	ctx, interrupt := context.WithCancelCause(t.Context())
+	life = NewLifetime(ctx)
+	interrupt(errors.New("interrupt signal received"))
+	if err := life.Wait(); err != nil {
+		t.Errorf("after a signal: %v", err)
+	}
+}

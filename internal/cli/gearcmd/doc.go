@@ -1,0 +1,4 @@
+// Package gearcmd is the command gear.
+//
+//rules:class free
+package gearcmd

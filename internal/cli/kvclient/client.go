@@ -1,0 +1,161 @@
+package kvclient
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/status"
+
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/netflags"
+	"github.com/synod/synod/internal/kv/etcdapi"
+)
+
+// keepAlive is how soon a silent connection is probed, and then given up.
+const keepAlive = 10 * time.Second
+
+// Flags are the flags of every command that talks to a cluster.
+type Flags struct {
+	Endpoints                   []string
+	DialTimeout, CommandTimeout time.Duration
+	files                       tlsFlags
+	Tls                         *tls.Config // what check read from files
+}
+
+// Register adds the flags to a command.
+func (f *Flags) Register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.Endpoints, "endpoints", []string{"127.0.0.1:2379"}, "members to talk to, as `HOST:PORT,...`")
+	flags.DurationVar(&f.DialTimeout, "dial-timeout", 2*time.Second, "time allowed to connect")
+	flags.DurationVar(&f.CommandTimeout, "command-timeout", 5*time.Second, "time allowed for an answer")
+	f.files.register(cmd)
+}
+
+// Check validates the flags, and leaves each endpoint as host:port, with https://
+// before it if it takes TLS.
+func (f *Flags) Check() (err error) {
+	if f.DialTimeout <= 0 || f.CommandTimeout <= 0 {
+		return command.Usagef("--dial-timeout and --command-timeout must be above zero")
+	}
+	if len(f.Endpoints) == 0 {
+		return command.Usagef("--endpoints is empty")
+	}
+	secure := f.files.given() || strings.Contains(strings.Join(f.Endpoints, ","), netflags.Scheme(true))
+	for i, endpoint := range f.Endpoints {
+		if !strings.Contains(endpoint, "://") {
+			endpoint = netflags.Scheme(secure) + strings.TrimSpace(endpoint)
+		}
+		p, err := netflags.ParseURL("endpoints", endpoint)
+		if err != nil {
+			return err
+		}
+		if p.Secure != secure {
+			return command.Usagef("--endpoints has %s, which cannot go with https:// endpoints, --cacert or --cert", p.URL())
+		}
+		f.Endpoints[i] = strings.TrimPrefix(p.URL(), netflags.Scheme(false))
+	}
+	f.Tls, err = f.files.load()
+	return err
+}
+
+// Connect returns a client once it has reached one of the endpoints. Connecting
+// first tells "nothing was sent" apart from "the outcome is unknown".
+func (f *Flags) Connect(ctx context.Context, endpoints ...string) (*clientv3.Client, error) {
+	var config *tls.Config
+	if strings.HasPrefix(endpoints[0], netflags.Scheme(true)) {
+		config = f.Tls
+	}
+	client, err := clientv3.New(clientv3.Config{
+		Endpoints:            endpoints,
+		TLS:                  config,
+		Logger:               zap.NewNop(),
+		DialKeepAliveTime:    keepAlive,
+		DialKeepAliveTimeout: keepAlive,
+	})
+	if err != nil {
+		return nil, err
+	}
+	dialling, cancel := context.WithTimeout(ctx, f.DialTimeout)
+	defer cancel()
+	conn := client.ActiveConnection()
+	conn.Connect()
+	for state := conn.GetState(); state != connectivity.Ready; state = conn.GetState() {
+		if !conn.WaitForStateChange(dialling, state) {
+			if HangUp(client); errors.Is(ctx.Err(), context.Canceled) {
+				return nil, command.ErrInterrupted
+			}
+			return nil, fmt.Errorf("no member answers at %s; %s", strings.Join(endpoints, ","), advise(ctx, endpoints[0], config))
+		}
+	}
+	return client, nil
+}
+
+// HangUp ignores Close's error, which says only that the client is now closed.
+func HangUp(client *clientv3.Client) { _ = client.Close() }
+
+// Do connects and performs one operation.
+func (f *Flags) Do(ctx context.Context, op clientv3.Op) (response clientv3.OpResponse, err error) {
+	if err := f.Check(); err != nil {
+		return response, err
+	}
+	client, err := f.Connect(ctx, f.Endpoints...)
+	if err != nil {
+		return response, err
+	}
+	defer HangUp(client)
+	ctx, cancel := context.WithTimeout(ctx, f.CommandTimeout)
+	defer cancel()
+	if response, err = client.Do(ctx, op); err == nil {
+		return response, nil
+	}
+	if !op.IsGet() && inDoubt(err) {
+		return response, fmt.Errorf("%w; the write may or may not have been applied", f.Explain(err))
+	}
+	return response, f.Explain(err)
+}
+
+// inDoubt reports whether err leaves open what became of a request.
+func inDoubt(err error) bool {
+	code := status.Code(err)
+	if etcdErr, ok := errors.AsType[rpctypes.EtcdError](err); ok {
+		code = etcdErr.Code()
+	}
+	switch code {
+	case codes.InvalidArgument, codes.NotFound, codes.OutOfRange, codes.ResourceExhausted, codes.PermissionDenied:
+		return false
+	default:
+		return true
+	}
+}
+
+// Explain rewords a failed call's error for people.
+func (f *Flags) Explain(err error) error {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return noAnswer(f.CommandTimeout)
+	case errors.Is(err, rpctypes.ErrTimeout): // the member shares the deadline, and may notice it first
+		return noAnswer(min(f.CommandTimeout, etcdapi.DefaultRequestTimeout))
+	case errors.Is(err, context.Canceled):
+		return command.ErrInterrupted
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		return errors.New("database space exceeded; delete keys and compact with etcdctl, or restart a member with a larger --quota-backend-bytes")
+	case errors.Is(err, rpctypes.ErrPermissionDenied):
+		return errors.New("permission denied; under pbft, only the nodes named by --writers may write")
+	default:
+		return errors.New(strings.TrimPrefix(strings.TrimPrefix(status.Convert(err).Message(), "etcdserver: "), "synod: "))
+	}
+}
+
+func noAnswer(within time.Duration) error {
+	return fmt.Errorf("no answer within %v, perhaps because the cluster has no leader", within)
+}

@@ -1,0 +1,85 @@
+package kvclient
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/netflags"
+)
+
+// probeTimeout bounds the search for why a connection failed.
+const probeTimeout = time.Second
+
+// tlsFlags are a client's, with etcdctl's names.
+type tlsFlags struct{ caFile, certFile, keyFile string }
+
+func (f *tlsFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.caFile, "cacert", "", "`file` with the CA that members' certificates are from (default the system's CAs)")
+	flags.StringVar(&f.certFile, "cert", "", "`file` with this client's certificate")
+	flags.StringVar(&f.keyFile, "key", "", "`file` with its key")
+}
+
+func (f tlsFlags) given() bool { return f != tlsFlags{} }
+
+func (f tlsFlags) load() (config *tls.Config, err error) {
+	if (f.certFile == "") != (f.keyFile == "") {
+		return nil, command.Usagef("--cert and --key go together")
+	}
+	config = &tls.Config{}
+	if f.caFile != "" {
+		if config.RootCAs, err = pki.LoadPool(f.caFile); err != nil {
+			return nil, err
+		}
+	}
+	if f.certFile != "" {
+		pair, err := pki.LoadPair(f.certFile, f.keyFile)
+		if err != nil {
+			return nil, err
+		}
+		// Shown even to a member of another CA, which can then say that it is.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	}
+	return config, nil
+}
+
+// advise says what to do about an endpoint that gRPC could not connect to. gRPC
+// keeps the cause to itself, so this connects once more.
+func advise(ctx context.Context, endpoint string, config *tls.Config) string {
+	const absent = "start one, or check --endpoints"
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	addr, secure := strings.CutPrefix(endpoint, netflags.Scheme(true))
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return absent
+	}
+	defer func() { _ = conn.Close() }()
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	if !secure {
+		return fmt.Sprintf("if %s uses TLS give --cacert, --cert and --key, and otherwise check --endpoints", addr)
+	}
+	config = config.Clone()
+	config.ServerName, _, _ = net.SplitHostPort(addr)
+	// A server judges the client's certificate after the handshake seems done.
+	_, err = tls.Client(conn, config).Read(make([]byte, 1))
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+		return addr + " does not use TLS"
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return pki.Explain(err) + "; check --cacert and --endpoints"
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
+		return fmt.Sprintf("%s refused this client (%s); check --cert and --key", addr, strings.TrimPrefix(op.Err.Error(), "tls: "))
+	}
+	return absent
+}

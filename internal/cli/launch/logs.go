@@ -1,0 +1,102 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/synod/synod/internal/cli/command"
+)
+
+// logFlags say what a member logs, in what form, and where.
+type logFlags struct {
+	level   logLevel
+	inForce slog.LevelVar
+	format  command.Choice
+	outputs []string
+}
+
+func (f *logFlags) register(flags *pflag.FlagSet, level slog.Level) {
+	f.level, f.format = logLevel(level), command.OneOf("text", "json", "console")
+	flags.Var(&f.level, "log-level", "least level to log: debug, info, warn or error")
+	flags.Var(&f.format, "log-format", "form of each line; console is text")
+	flags.StringSliceVar(&f.outputs, "log-outputs", []string{"stderr"}, "`places` to log to: stderr, stdout or files")
+}
+
+// open returns the logger. Its files stay open until the program ends.
+func (f *logFlags) open(cmd *cobra.Command) (*slog.Logger, error) {
+	var handlers []slog.Handler
+	for _, output := range f.places() {
+		w, err := openLog(cmd, output)
+		if err != nil {
+			return nil, fmt.Errorf("cannot open a file of --log-outputs: %w", err)
+		}
+		f.inForce.Set(slog.Level(f.level))
+		if options := (&slog.HandlerOptions{Level: &f.inForce}); f.format.Value == "json" {
+			handlers = append(handlers, slog.NewJSONHandler(w, options))
+		} else {
+			handlers = append(handlers, slog.NewTextHandler(w, options))
+		}
+	}
+	return slog.New(slog.NewMultiHandler(handlers...)), nil
+}
+
+// places returns each output once. Under systemd, standard error is the journal.
+func (f *logFlags) places() (places []string) {
+	for output := range strings.SplitSeq(strings.Join(f.outputs, ","), ",") {
+		if output = cmp.Or(strings.TrimSpace(output), "default"); output == "default" || output == "systemd/journal" {
+			output = "stderr"
+		}
+		if !slices.Contains(places, output) {
+			places = append(places, output)
+		}
+	}
+	return places
+}
+
+// Elsewhere reports whether the log's readers would miss a plain line on standard error.
+func (f *logFlags) Elsewhere() bool {
+	return f.format.Value == "json" || !slices.Equal(f.places(), []string{"stderr"})
+}
+
+func openLog(cmd *cobra.Command, output string) (io.Writer, error) {
+	switch output {
+	case "stderr":
+		return cmd.ErrOrStderr(), nil
+	case "stdout":
+		return cmd.OutOrStdout(), nil
+	}
+	return os.OpenFile(output, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+}
+
+// Hush ends the warnings, if they are the least that is logged.
+func (f *logFlags) Hush() {
+	if f.inForce.Level() == slog.LevelWarn {
+		f.inForce.Set(slog.LevelError)
+	}
+}
+
+// logLevel is a flag that also takes etcd's levels above error.
+type logLevel slog.Level
+
+func (l *logLevel) Set(s string) error {
+	if slices.Contains([]string{"dpanic", "panic", "fatal"}, strings.ToLower(s)) {
+		s = "error"
+	}
+	if (*slog.Level)(l).UnmarshalText([]byte(s)) != nil {
+		return errors.New("want one of debug, info, warn, error")
+	}
+	return nil
+}
+
+func (l *logLevel) Type() string { return "level" }
+
+func (l *logLevel) String() string { return strings.ToLower(slog.Level(*l).String()) }

@@ -1,0 +1,103 @@
+package launch
+
+import (
+	"cmp"
+	"log/slog"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/netflags"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/web"
+)
+
+// MemberFlags are the flags that serve and dev share.
+type MemberFlags struct {
+	Protocol            command.Choice
+	election, heartbeat command.Millis
+	snapshotAfter       command.ByteSize
+	holdVersion         bool
+	Logs                logFlags
+	upkeep              upkeepFlags
+	Web                 webFlags
+	Console             string // the address of synod dev's own dashboard
+}
+
+// Register adds the flags to a command.
+func (f *MemberFlags) Register(cmd *cobra.Command, logLevel slog.Level) {
+	f.election, f.snapshotAfter = command.Millis(250*time.Millisecond), 64<<20
+	f.Protocol = command.OneOf(engines.Names()...)
+	flags := cmd.Flags()
+	flags.Var(&f.Protocol, "engine", "the consensus protocol")
+	flags.Var(&f.election, "election-timeout", "least silence from the leader before an election")
+	flags.Var(&f.heartbeat, "heartbeat-interval", "time between heartbeats (default a fifth of the election timeout)")
+	flags.Var(&f.snapshotAfter, "snapshot-after", "log written between snapshots")
+	flags.BoolVar(&f.holdVersion, "hold-version", false, "keep the cluster version, so that the last release can come back")
+	f.Logs.register(flags, logLevel)
+	f.upkeep.register(cmd)
+	f.Web.register(cmd)
+}
+
+// Config returns the part of a member's configuration that these flags decide.
+func (f *MemberFlags) Config(cmd *cobra.Command) (synod.Config, error) {
+	cfg := synod.Config{
+		Engine:            f.Protocol.Value,
+		ElectionTimeout:   time.Duration(f.election),
+		HeartbeatInterval: time.Duration(f.heartbeat),
+		SnapshotAfter:     int64(f.snapshotAfter),
+		HoldVersion:       f.holdVersion,
+	}
+	switch {
+	case cfg.ElectionTimeout < 20*time.Millisecond:
+		return cfg, command.Usagef("--election-timeout is %v, and must be at least 20ms", cfg.ElectionTimeout)
+	case cfg.HeartbeatInterval > cfg.ElectionTimeout/2:
+		return cfg, command.Usagef("--heartbeat-interval is %v, and must be at most half of --election-timeout, which is %v",
+			cfg.HeartbeatInterval, cfg.ElectionTimeout)
+	}
+	logger, err := f.Logs.open(cmd)
+	if err != nil {
+		return cfg, err
+	}
+	cfg.Logger = throttled(logger)
+	return cfg, nil
+}
+
+// EngineNamed is for a name that has been checked.
+func EngineNamed(name string) engines.Kind {
+	kind, _ := engines.Find(name)
+	return kind
+}
+
+// StartMember takes over the listeners, even if it fails. It calls fail if the
+// member later ends by itself.
+func (f *MemberFlags) StartMember(cfg synod.Config, clients []net.Listener, fail func(error)) (*Member, error) {
+	api := etcdapi.Config{Logger: cfg.Logger, PeerTLS: cfg.TLS != nil}
+	if err := cmp.Or(f.upkeep.apply(&api), f.Web.Apply(&api)); err != nil {
+		netflags.CloseAll(slices.Concat(clients, cfg.Listeners))
+		return nil, err
+	}
+	api.Web.Dashboard = web.OnMember(f.Console)
+	st := store.New()
+	node, err := synod.Start(cfg, st)
+	if err != nil {
+		netflags.CloseAll(clients)
+		return nil, err
+	}
+	m := &Member{name: cfg.Name, logger: cfg.Logger, Node: node}
+	m.Server = etcdapi.New(node, st, api)
+	m.Serve(clients, m.Server.Serve, fail)
+	m.serving.Go(func() {
+		<-node.Done()
+		if err := m.failure(node.Err()); err != nil {
+			fail(err)
+		}
+	})
+	return m, nil
+}

@@ -1,0 +1,205 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"runtime/pprof"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/netflags"
+	"github.com/synod/synod/internal/host"
+)
+
+// SeatFlags say who one member of a store or a ledger is, and where it and its founders are.
+type SeatFlags struct {
+	name, dataDir, dirSuffix       string
+	listenClient, advertiseClient  string
+	listenPeer, advertisePeer      string
+	initialCluster, Token, profile string
+	tls                            serveTLS
+	state                          command.Choice
+	insecure, observer             bool
+	writers                        []string
+
+	// Only the store has flags for these.
+	ListenHTTP, ListenMetrics string
+	InsecureMetrics           bool
+}
+
+// SeatWords are what differs in those flags between a store and a ledger.
+type SeatWords struct {
+	Noun, DirSuffix, Token string
+	StateUsage, TokenUsage string
+	Port                   int // for clients; the next is for peers
+}
+
+// RegisterSeat adds the flags to a command.
+func (f *SeatFlags) RegisterSeat(flags *pflag.FlagSet, w SeatWords) {
+	f.dirSuffix, f.state = w.DirSuffix, command.OneOf("new", "existing")
+	say := strings.NewReplacer("member", w.Noun).Replace
+	flags.StringVar(&f.name, "name", "default", say("this member's name"))
+	flags.StringVar(&f.dataDir, "data-dir", "", say("`directory` for this member's data (default NAME"+w.DirSuffix+")"))
+	flags.StringVar(&f.listenClient, "listen-client-urls", fmt.Sprint("http://127.0.0.1:", w.Port), "`URLs` to serve clients on")
+	flags.StringVar(&f.advertiseClient, "advertise-client-urls", "", "client `URLs` to publish (default those listened on)")
+	flags.StringVar(&f.listenPeer, "listen-peer-urls", fmt.Sprint("http://127.0.0.1:", w.Port+1), say("`URLs` to accept other members on"))
+	flags.StringVar(&f.advertisePeer, "initial-advertise-peer-urls", "",
+		say("`URL` that other members dial (default this member's in --initial-cluster, or the first listened on)"))
+	flags.StringVar(&f.initialCluster, "initial-cluster", "", say("founding members, as `NAME=URL,...` (default this one alone)"))
+	flags.Var(&f.state, "initial-cluster-state", w.StateUsage)
+	flags.StringVar(&f.Token, "initial-cluster-token", w.Token, w.TokenUsage)
+	flags.BoolVar(&f.observer, "observer", false, "follow the pbft voters of --initial-cluster without being a member")
+	flags.StringSliceVar(&f.writers, "writers", nil, "under pbft, the only `NAMES` that may write, or all; needed at founding, and then fixed")
+	f.tls.register(flags)
+	flags.BoolVar(&f.insecure, "insecure", false, "allow listening and talking beyond loopback without demanding certificates")
+	flags.StringVar(&f.profile, "cpuprofile", "", "write a CPU profile of the whole run to this `file`")
+}
+
+// A seat is what a member holds while it runs, besides the listeners in its Config.
+type seat struct {
+	Clients, Metrics []net.Listener
+	stopProfile      func() error
+}
+
+// Take checks the flags and the data directory, and only then opens the ports. It completes cfg.
+func (f *SeatFlags) Take(cfg *synod.Config, checkDir func(string) error) (s seat, err error) {
+	cfg.Name = f.name
+	cfg.Dir, err = command.DataDirOf(f.dataDir, f.name, f.dirSuffix)
+	if err := cmp.Or(command.CheckName(f.name), err); err != nil {
+		return s, err
+	}
+	cfg.Join, cfg.Token, cfg.Observer = f.state.Value == "existing", f.Token, f.observer
+	cfg.Insecure = f.insecure
+	for _, name := range f.writers {
+		cfg.Writers = append(cfg.Writers, strings.TrimSpace(name))
+	}
+	at, err := f.places(cfg)
+	if err != nil {
+		return s, err
+	}
+	outward := slices.Concat(at.clients, at.http, at.metrics)
+	clientTLS, err := f.tls.load(cfg, outward, at.peers)
+	if err != nil {
+		return s, err
+	}
+	if err := checkDir(cfg.Dir); err != nil {
+		return s, err
+	}
+	all, err := at.listen()
+	if err != nil {
+		return s, err
+	}
+	if s.stopProfile, err = startProfile(f.profile); err != nil {
+		netflags.CloseAll(all)
+		return s, err
+	}
+	MakePrivate(cfg.Dir, cfg.Logger)
+	secureClients(all, outward, clientTLS)
+	warnIfUnreachable(cfg, netflags.AddrsOf(at.peers))
+	split := len(outward) - len(at.metrics)
+	s.Clients, s.Metrics, cfg.Listeners = all[:split], all[split:len(outward)], all[len(outward):]
+	return s, nil
+}
+
+// Leave ends what the member has not taken over.
+func (s seat) Leave() error {
+	netflags.CloseAll(s.Metrics)
+	return s.stopProfile()
+}
+
+// places are where a member listens.
+type places struct{ clients, http, metrics, peers []netflags.Place }
+
+// listen opens all the places, in the order of the fields, or none.
+func (at places) listen() (all []net.Listener, err error) {
+	flags := []string{"listen-client-urls", "listen-client-http-urls", netflags.MetricsFlag, "listen-peer-urls"}
+	for i, group := range [][]netflags.Place{at.clients, at.http, at.metrics, at.peers} {
+		opened, err := netflags.Listen(flags[i], netflags.AddrsOf(group)...)
+		if err != nil {
+			netflags.CloseAll(all)
+			return nil, err
+		}
+		all = append(all, opened...)
+	}
+	return all, nil
+}
+
+// places reads the flags that hold URLs. It gives cfg the addresses to publish,
+// and returns those to listen on.
+func (f *SeatFlags) places(cfg *synod.Config) (at places, err error) {
+	read := func(flag, list string, g netflags.Guard) (found []netflags.Place) {
+		if err == nil {
+			found, err = netflags.ParseListenURLs(flag, list, g)
+		}
+		return found
+	}
+	certAuth := f.tls.demandsOfClients()
+	at.clients = read("listen-client-urls", f.listenClient, netflags.Guard{Insecure: f.insecure, CertAuth: certAuth})
+	at.peers = read("listen-peer-urls", f.listenPeer, netflags.Guard{Insecure: f.insecure, CertAuth: true})
+	if f.ListenHTTP != "" {
+		at.http = read("listen-client-http-urls", f.ListenHTTP, netflags.Guard{Insecure: f.insecure, CertAuth: certAuth})
+	}
+	if f.ListenMetrics != "" {
+		at.metrics = read(netflags.MetricsFlag, f.ListenMetrics, netflags.Guard{Insecure: f.insecure || f.InsecureMetrics, CertAuth: certAuth})
+	}
+	if err != nil {
+		return at, err
+	}
+	published, err := advertised("advertise-client-urls", f.advertiseClient, at.clients)
+	if err != nil {
+		return at, err
+	}
+	cfg.ClientAddrs = netflags.URLsOf(published)
+	if cfg.Peers, err = f.founders(at.peers); err != nil {
+		return at, err
+	}
+	for _, addr := range netflags.AddrsOf(at.clients) {
+		if netflags.Dialable(addr) && slices.Contains(netflags.AddrsOf(at.peers), addr) {
+			return at, command.Usagef("--listen-client-urls and --listen-peer-urls both have %s; give each a port of its own", addr)
+		}
+	}
+	return at, cmp.Or(f.checkSchemes(at.peers), f.checkExposure(cfg.Peers, at.peers))
+}
+
+// checkExposure gives the library's refusal in the words of the flags.
+func (f *SeatFlags) checkExposure(peers []synod.Peer, listening []netflags.Place) error {
+	exposure := host.Exposure{Authenticated: slices.ContainsFunc(listening, netflags.IsSecure), Insecure: f.insecure}
+	for _, p := range peers {
+		if p.Name != f.name && !exposure.Allows(p.Addr) {
+			return command.Usagef("--initial-cluster puts %q at http://%s: %v; use https:// with --certs-dir, or add --insecure if you trust the network",
+				p.Name, p.Addr, host.ErrExposed)
+		}
+	}
+	return nil
+}
+
+// startProfile profiles the CPU into a file, if one is named, until stop.
+func startProfile(path string) (stop func() error, err error) {
+	if path == "" {
+		return func() error { return nil }, nil
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the profile: %w", err)
+	}
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return func() error {
+		pprof.StopCPUProfile()
+		return file.Close()
+	}, nil
+}
+
+// StoreSeat has the words and defaults of the store's members.
+var StoreSeat = SeatWords{
+	Noun: "member", DirSuffix: ".synod", Port: 2379, Token: "etcd-cluster",
+	StateUsage: "found a cluster, or wait to be admitted to one", TokenUsage: "tells apart clusters with the same founders",
+}

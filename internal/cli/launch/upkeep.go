@@ -1,0 +1,137 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/kv/etcdapi"
+)
+
+// maxRetention bounds the revisions that a member notes, ten to the hour.
+const maxRetention = 10 * 365 * 24 * time.Hour
+
+// upkeepFlags say what a member does to the store unasked.
+type upkeepFlags struct {
+	quota           quotaSize
+	mode            command.Choice
+	retention       string
+	check, progress time.Duration
+	checkAtStart    bool
+	gates           []string
+	txnOps          int
+	requestBytes    command.ByteSize
+}
+
+func (f *upkeepFlags) register(cmd *cobra.Command) {
+	f.mode, f.requestBytes = command.OneOf("periodic", "revision"), etcdapi.DefaultMaxRequestBytes
+	flags := cmd.Flags()
+	flags.Var(&f.quota, "quota-backend-bytes", "set the cluster's bound on keys, history and leases, or -1 for none (2 GiB until set)")
+	flags.Var(&f.mode, "auto-compaction-mode", "whether --auto-compaction-retention is a time or a number of revisions")
+	flags.StringVar(&f.retention, "auto-compaction-retention", "0", "`history` to keep: hours, a duration such as 30m, or revisions; 0 keeps all")
+	flags.DurationVar(&f.check, "corrupt-check-time", etcdapi.DefaultAuditInterval, "time between comparisons of the members' states; 0 for none")
+	flags.BoolVar(&f.checkAtStart, "initial-corrupt-check", false, "have the members compare their states when this one has started")
+	flags.IntVar(&f.txnOps, "max-txn-ops", etcdapi.DefaultMaxTxnOps, "most operations in a transaction")
+	flags.Var(&f.requestBytes, "max-request-bytes", "largest write")
+	flags.DurationVar(&f.progress, "watch-progress-notify-interval", 10*time.Minute, "time between progress notices to a quiet watcher")
+
+	flags.StringSliceVar(&f.gates, "feature-gates", nil, "etcd's `GATE=BOOL,...`, of which only InitialCorruptCheck has an effect")
+
+	for _, name := range []string{"corrupt-check-time", "initial-corrupt-check", "watch-progress-notify-interval"} {
+		addExperimentalName(flags, name)
+	}
+}
+
+// addExperimentalName lets a flag be set under the name that it had in etcd 3.5.
+func addExperimentalName(flags *pflag.FlagSet, name string) {
+	alias := *flags.Lookup(name)
+	alias.Name, alias.Hidden = "experimental-"+name, true
+	flags.AddFlag(&alias)
+}
+
+func (f *upkeepFlags) apply(cfg *etcdapi.Config) error {
+	switch {
+	case f.check < 0:
+		return command.Usagef("--corrupt-check-time is %v, and must not be negative", f.check)
+	case f.progress < 0:
+		return command.Usagef("--watch-progress-notify-interval is %v, and must not be negative", f.progress)
+	case f.txnOps < 1:
+		return command.Usagef("--max-txn-ops is %d, and must be at least 1", f.txnOps)
+	case f.requestBytes > etcdapi.MostRequestBytes:
+		f.requestBytes = etcdapi.MostRequestBytes
+		cfg.Logger.Warn("--max-request-bytes is more than a write can hold, so larger ones are refused", "limit", f.requestBytes.String())
+	}
+	if f.progress > 0 {
+		cfg.ProgressInterval = max(f.progress, 100*time.Millisecond) // as in etcd
+	}
+	cfg.Upkeep = etcdapi.Upkeep{
+		Quota: int64(f.quota), AuditInterval: cmp.Or(f.check, -1), AuditAtStart: f.checkAtStart,
+		MaxTxnOps: f.txnOps, MaxRequestBytes: int(f.requestBytes),
+	}
+	return cmp.Or(f.applyGates(cfg), f.applyRetention(&cfg.Upkeep))
+}
+
+// applyGates heeds the gate that took the place of --initial-corrupt-check in etcd 3.6.
+func (f *upkeepFlags) applyGates(cfg *etcdapi.Config) error {
+	for _, gate := range f.gates {
+		name, value, _ := strings.Cut(gate, "=")
+		on, err := strconv.ParseBool(strings.TrimSpace(value))
+		switch name = strings.TrimSpace(name); {
+		case gate == "":
+		case err != nil:
+			return command.Usagef("--feature-gates has %q, which is not of the form GATE=true or GATE=false", gate)
+		case name == "InitialCorruptCheck":
+			cfg.Upkeep.AuditAtStart = on || f.checkAtStart
+		default:
+			cfg.Logger.Info("this feature gate of etcd's has no effect", "gate", name)
+		}
+	}
+	return nil
+}
+
+func (f *upkeepFlags) applyRetention(u *etcdapi.Upkeep) error {
+	text := cmp.Or(f.retention, "0")
+	n, err := strconv.ParseInt(text, 10, 64)
+	if f.mode.Value == "revision" {
+		if u.KeepRevisions = n; err != nil || n < 0 {
+			return command.Usagef("--auto-compaction-retention is %q, and in revision mode must be a number of revisions", f.retention)
+		}
+		return nil
+	}
+	if err == nil {
+		text += "h"
+	}
+	if u.KeepFor, err = time.ParseDuration(text); err != nil || u.KeepFor < 0 || u.KeepFor > maxRetention {
+		return command.Usagef("--auto-compaction-retention is %q, and in periodic mode must be hours or a duration such as 30m, of ten years at most", f.retention)
+	}
+	return nil
+}
+
+// quotaSize is a flag that takes a size. As in etcd, 0 stands for the default, and
+// a negative number for no bound. It is zero only if it was not given.
+type quotaSize int64
+
+func (q *quotaSize) Set(s string) error {
+	if n, err := strconv.ParseInt(s, 10, 64); err == nil {
+		*q = quotaSize(cmp.Or(n, etcdapi.DefaultQuota))
+		return nil
+	}
+	n, err := humanize.ParseBytes(s)
+	if err != nil || n > math.MaxInt64 {
+		return errors.New("want a size such as 8589934592 or 8GiB, or -1 for no quota")
+	}
+	*q = quotaSize(cmp.Or(n, etcdapi.DefaultQuota))
+	return nil
+}
+
+func (q *quotaSize) Type() string { return "size" }
+
+func (q *quotaSize) String() string { return strconv.FormatInt(int64(*q), 10) }

@@ -1,0 +1,4 @@
+// Package ledgercmd is the command ledger.
+//
+//rules:class free
+package ledgercmd

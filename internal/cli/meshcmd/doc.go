@@ -1,0 +1,4 @@
+// Package meshcmd is the command mesh.
+//
+//rules:class free
+package meshcmd

@@ -1,0 +1,139 @@
+package servecmd
+
+import (
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/launch"
+)
+
+// A flagGroup is some of etcd's flags that Synod lacks, all for one reason.
+type flagGroup struct {
+	reason string
+	// These are lists with spaces. A switch needs no value. A name that begins
+	// with * also goes by its experimental name.
+	switches, valued string
+	// refused marks flags whose loss would hurt. They pass only if they are
+	// empty, or have one of the harmless values.
+	refused  bool
+	harmless string
+}
+
+var etcdFlags = []flagGroup{
+	{reason: "snapshots and the log go by size; see --snapshot-after",
+		valued: "snapshot-count *snapshot-catchup-entries max-snapshots max-wals"},
+	{reason: "the log is kept in --data-dir", valued: "wal-dir"},
+	{reason: "every write is synced", switches: "unsafe-no-fsync"},
+	{reason: "the store is in memory, which is not locked, and has no database file to tune",
+		switches: "*memory-mlock experimental-txn-mode-write-with-shared-buffer experimental-stop-grpc-service-on-defrag",
+		valued: "backend-batch-interval backend-batch-limit *backend-bbolt-freelist-type *compaction-batch-limit " +
+			"*compaction-sleep-interval *bootstrap-defrag-threshold-megabytes"},
+	{reason: "the members compare their whole states instead; see --corrupt-check-time",
+		switches: "*compact-hash-check-enabled", valued: "*compact-hash-check-time"},
+	{reason: "a lease always keeps its remaining time",
+		switches: "experimental-enable-lease-checkpoint experimental-enable-lease-checkpoint-persist"},
+	{reason: "elections and changes of members have fixed rules",
+		switches: "pre-vote initial-election-tick-advance strict-reconfig-check", valued: "*max-learners"},
+	{reason: "connections have fixed settings", switches: "socket-reuse-port socket-reuse-address",
+		valued: "grpc-keepalive-min-time grpc-keepalive-interval grpc-keepalive-timeout max-concurrent-streams " +
+			"raft-read-timeout raft-write-timeout experimental-wait-cluster-ready-timeout"},
+	{reason: "there is one logger, and one set of metrics", switches: "debug",
+		valued: "logger log-package-levels log-rotation-config-json metrics *warning-apply-duration *warning-unary-request-duration"},
+	{reason: "there is no tracing", switches: "*enable-distributed-tracing",
+		valued: "*distributed-tracing-address *distributed-tracing-service-name *distributed-tracing-instance-id *distributed-tracing-sampling-rate"},
+	{reason: "there are no downgrades", valued: "*downgrade-check-time"},
+	{reason: "there is no v2 API, and no proxy for it", switches: "enable-v2",
+		valued: "v2-deprecation proxy-failure-wait proxy-refresh-interval proxy-dial-timeout proxy-write-timeout proxy-read-timeout"},
+	{reason: "it matters only to --auto-tls", valued: "self-signed-cert-validity"},
+
+	{refused: true, switches: "force-new-cluster", harmless: "false",
+		reason: "to go on from one survivor, make a new data directory with synod snapshot recover"},
+	{refused: true, switches: "discovery-insecure-transport discovery-insecure-skip-tls-verify",
+		valued: "discovery discovery-proxy discovery-srv discovery-srv-name discovery-endpoints discovery-token " +
+			"discovery-dial-timeout discovery-request-timeout discovery-keepalive-time discovery-keepalive-timeout " +
+			"discovery-cert discovery-key discovery-cacert discovery-user discovery-password",
+		reason: "there is no discovery; list the founders in --initial-cluster"},
+	{refused: true, valued: "discovery-fallback", harmless: "exit proxy", reason: "there is no discovery; leave it out"},
+	{refused: true, valued: "proxy", harmless: "off", reason: "there is no proxy mode; give clients the members' own URLs"},
+	{refused: true, valued: "auth-token auth-token-ttl bcrypt-cost", harmless: "simple 300 10", // etcd's defaults
+		reason: "there are no users or roles; admit clients by certificate, with --client-cert-auth"},
+	{refused: true, switches: "auto-tls peer-auto-tls", harmless: "false",
+		reason: "self-signed certificates prove nothing; make a CA and certificates with synod certs, and give --certs-dir"},
+	{refused: true, valued: "client-cert-file client-key-file",
+		reason: "a member never dials its own client port, so it has no use for this; leave it out"},
+	{refused: true, switches: "enable-grpc-gateway", harmless: "true",
+		reason: "the JSON routes are always on, behind the same certificate check as gRPC; leave it out"},
+	{refused: true, switches: "enable-log-rotation", harmless: "false",
+		reason: "log files are not rotated; log to stderr, or use logrotate with copytruncate"},
+}
+
+// A lackedFlag is the value of one of those flags.
+type lackedFlag struct {
+	group    *flagGroup
+	isSwitch bool
+	value    string
+}
+
+func (f *lackedFlag) Set(s string) error {
+	if f.value = s; f.isSwitch {
+		on, err := strconv.ParseBool(s)
+		f.value = strconv.FormatBool(on)
+		return err
+	}
+	return nil
+}
+
+func (f *lackedFlag) String() string { return f.value }
+
+func (f *lackedFlag) Type() string {
+	if f.isSwitch {
+		return "bool"
+	}
+	return "string"
+}
+
+func registerEtcdFlags(flags *pflag.FlagSet) {
+	for i := range etcdFlags {
+		group := &etcdFlags[i]
+		group.register(flags, group.switches, true)
+		group.register(flags, group.valued, false)
+	}
+}
+
+func (g *flagGroup) register(flags *pflag.FlagSet, list string, isSwitch bool) {
+	for name := range strings.FieldsSeq(list) {
+		names := []string{name}
+		if short, both := strings.CutPrefix(name, "*"); both {
+			names = []string{short, launch.Experimental + short}
+		}
+		for _, name := range names {
+			flag := flags.VarPF(&lackedFlag{group: g, isSwitch: isSwitch}, name, "", g.reason)
+			if flag.Hidden = true; isSwitch {
+				flag.NoOptDefVal = "true"
+			}
+		}
+	}
+}
+
+// refusal returns an error if a flag that was set must not be passed over. It
+// leaves out the value, which may be a password.
+func refusal(flag *pflag.Flag) error {
+	f, lacked := flag.Value.(*lackedFlag)
+	if !lacked || !f.group.refused || f.value == "" || slices.Contains(strings.Fields(f.group.harmless), f.value) {
+		return nil
+	}
+	return command.Usagef("--%s is refused: %s", flag.Name, f.group.reason)
+}
+
+func logInertFlags(flags *pflag.FlagSet, logger *slog.Logger) {
+	flags.Visit(func(flag *pflag.Flag) {
+		if f, lacked := flag.Value.(*lackedFlag); lacked && !f.group.refused {
+			logger.Info("this flag of etcd's has no effect", "flag", "--"+flag.Name, "reason", f.group.reason)
+		}
+	})
+}

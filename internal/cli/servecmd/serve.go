@@ -1,0 +1,120 @@
+package servecmd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"github.com/spf13/cobra"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/build"
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/launch"
+	"github.com/synod/synod/internal/cli/netflags"
+)
+
+type serveFlags struct {
+	launch.MemberFlags
+	launch.SeatFlags
+	configFile string
+}
+
+// NewServe returns the command serve.
+func NewServe() *cobra.Command {
+	f := &serveFlags{}
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run one member of a cluster",
+		Long: `Run one member of a cluster. With no flags it is a cluster of one. Flags that
+etcd has keep etcd's meaning. A flag that is not given is taken from a variable
+such as SYNOD_DATA_DIR, then from --config-file, then from one such as ETCD_DATA_DIR.
+SIGTERM or SIGINT finishes the requests in flight, hands over leadership and exits.`,
+		Example: `  synod serve --name n1 --data-dir n1 \
+    --listen-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380 \
+    --initial-cluster n1=http://127.0.0.1:2380,n2=http://127.0.0.1:2382,n3=http://127.0.0.1:2384`,
+		Args: command.TakesNothing,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.configFile, configFlag, "", "YAML `file` of settings, in etcd's form")
+	f.RegisterSeat(flags, launch.StoreSeat)
+	flags.StringVar(&f.ListenHTTP, "listen-client-http-urls", "", "further `URLs` to serve clients on, which are not published")
+	flags.StringVar(&f.ListenMetrics, netflags.MetricsFlag, "", "`URLs` that serve only metrics and health")
+	flags.BoolVar(&f.InsecureMetrics, "insecure-metrics", false, "allow that for --listen-metrics-urls alone")
+	f.Register(cmd, slog.LevelInfo)
+	registerEtcdFlags(flags)
+	return cmd
+}
+
+func (f *serveFlags) run(cmd *cobra.Command) error {
+	notes, err := gatherSettings(cmd.Flags(), os.Environ())
+	if err != nil {
+		return err
+	}
+	cfg, err := f.Config(cmd)
+	if err != nil {
+		return err
+	}
+	for _, n := range notes {
+		cfg.Logger.Warn(n.message, n.attrs...)
+	}
+	logInertFlags(cmd.Flags(), cfg.Logger)
+	err = launch.Rejoining(cmd, cfg, f.serve)
+	if errors.Is(err, synod.ErrRemoved) {
+		// As a failure it would be restarted, and fail again, for ever.
+		cfg.Logger.Error("exiting with status 0, as a restart would not help", "cause", err)
+		return nil
+	}
+	if err != nil && f.Logs.Elsewhere() {
+		cfg.Logger.Error("exiting", "cause", err)
+	}
+	return err
+}
+
+func (f *serveFlags) serve(cmd *cobra.Command, cfg synod.Config) (err error) {
+	at, err := f.Take(&cfg, func(dir string) error { return cmp.Or(launch.CheckOwner(dir), f.CheckEtcdDefault(dir)) })
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, at.Leave()) }()
+
+	life := command.NewLifetime(cmd.Context())
+	defer life.Cancel(nil)
+	launch.TuneHeap(life.Ctx)
+	m, err := f.StartMember(cfg, at.Clients, life.Fail)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		m.Notify(daemon.SdNotifyStopping)
+		err = cmp.Or(err, launch.StopAll(m))
+	}()
+	cfg.Logger.Info("started", "name", cfg.Name, "version", build.Version(), "engine", cfg.Engine, "dir", cfg.Dir)
+	m.Serve(at.Metrics, m.Server.ServeMetrics, life.Fail)
+	// Whoever starts the members one by one must not be kept waiting for a quorum.
+	m.Notify(daemon.SdNotifyReady + "\nSTATUS=Waiting for the other members")
+	if m.Node.Ready(life.Ctx) == nil {
+		m.Notify("STATUS=Serving")
+		if err := command.Show(cmd, Serving{Name: cfg.Name, Endpoints: cfg.ClientAddrs}); err != nil {
+			return err
+		}
+	}
+	return life.Wait()
+}
+
+// Serving is what a member prints once it is ready.
+type Serving struct {
+	Name      string   `json:"name"`
+	Endpoints []string `json:"endpoints"`
+}
+
+// Text implements [command.Result].
+func (s Serving) Text() string {
+	return fmt.Sprintf("Member %s is ready at %s\n", command.Printable(s.Name), strings.Join(s.Endpoints, ","))
+}

@@ -1,0 +1,4 @@
+// Package simcmd is the command sim.
+//
+//rules:class free
+package simcmd

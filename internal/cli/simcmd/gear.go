@@ -1,0 +1,68 @@
+package simcmd
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/clock/causal"
+	"github.com/synod/synod/internal/gear/dataflow"
+	"github.com/synod/synod/internal/sim/gearsim"
+	"github.com/synod/synod/internal/sim/search"
+)
+
+func newSimGear() *cobra.Command {
+	f := simFlags{length: gearsim.DefaultLength}
+	cmd := &cobra.Command{
+		Use:   "gear",
+		Short: "Check a gear network's values, snapshots and verdicts under random faults",
+		Long: `Run real gear nodes on a simulated network, as a bank whose gears compete for coins, under
+faults drawn from a seed. Check that no value is lost, doubled or reordered, that each
+snapshot has the bank's total, and that termination and deadlock are reported when true
+and only then.
+
+The faults are in the groups network, process and operator:
+  ` + strings.Join(gearsim.Kinds().Names(), ", "),
+		Example: `  synod sim gear --runs 1000
+  synod sim gear --seed 7 --faults partition,crash --trace run.jsonl`,
+		Args: command.TakesNothing,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := f.gearConfig(cmd)
+			if err != nil {
+				return err
+			}
+			return f.sweep(cmd, gearSubject(cfg))
+		},
+	}
+	f.register(cmd, fmt.Sprintf("the nodes, from 1 to %d", gearsim.MaxNodes))
+	return cmd
+}
+
+func (f *simFlags) gearConfig(cmd *cobra.Command) (cfg gearsim.Config, err error) {
+	cfg = gearsim.Config{Nodes: f.nodes, Only: f.only, Length: f.duration}
+	if cfg.Kinds, err = gearsim.Kinds().Parse(f.faults); err != nil {
+		return cfg, command.Usagef("%v", err)
+	}
+	if cmd.Flags().Changed("nodes") && (f.nodes < 1 || f.nodes > gearsim.MaxNodes) {
+		return cfg, command.Usagef("--nodes must be from 1 to %d", gearsim.MaxNodes)
+	}
+	return cfg, f.checkWith(cmd, cfg.CheckOnly)
+}
+
+func gearSubject(cfg gearsim.Config) simSubject {
+	return simSubject{
+		run: func(seed uint64, trace *traceFile) search.Result {
+			cfg := cfg
+			if trace != nil {
+				cfg.Trace = func(at time.Duration, node string, e dataflow.Traced) {
+					trace.lines.Write(causal.OfGear(int64(at), node, e))
+				}
+			}
+			return cfg.Run(seed)
+		},
+		shrink: func(failed search.Result) ([]int, search.Result) { return gearsim.Shrink(cfg, failed) },
+	}
+}

@@ -1,0 +1,212 @@
+package snapshotcmd
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/launch"
+	"github.com/synod/synod/internal/cli/netflags"
+	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/kv/backup"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+// A bump is the value of --bump-revision: a number, or by default for a restore, "auto".
+type bump struct {
+	by   int64
+	auto bool
+}
+
+func (b *bump) Type() string { return "N" }
+
+func (b *bump) String() string {
+	if b.auto {
+		return "auto"
+	}
+	return strconv.FormatInt(b.by, 10)
+}
+
+func (b *bump) Set(text string) (err error) {
+	if *b = (bump{auto: text == "auto"}); !b.auto {
+		b.by, err = strconv.ParseInt(text, 0, 64)
+	}
+	if err != nil {
+		return errors.New(`it is neither a number nor "auto"`)
+	}
+	return nil
+}
+
+// seedFlags are those of the commands that make a new cluster's data directory.
+// Whatever they leave out is taken from synod serve, when it first runs there.
+type seedFlags struct {
+	dataDir, name, token          string
+	initialCluster, advertisePeer string
+	engine                        command.Choice
+	bump                          bump
+	markCompacted                 bool
+}
+
+func (f *seedFlags) register(cmd *cobra.Command, byDefault bump) {
+	f.bump = byDefault
+	f.engine = command.Choice{Allowed: engines.Names()}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.dataDir, "data-dir", "", "empty or new `directory` for the member's data (default NAME.synod, given --name)")
+	flags.StringVar(&f.name, "name", "", "the member's name")
+	flags.StringVar(&f.initialCluster, "initial-cluster", "", "the new cluster's founders, as `NAME=URL,...`")
+	flags.StringVar(&f.advertisePeer, "initial-advertise-peer-urls", "", "`URL` that other members dial; alone, it makes a cluster of one")
+	flags.StringVar(&f.token, "initial-cluster-token", "", "the new cluster's token")
+	flags.Var(&f.engine, "engine", "the new cluster's consensus protocol")
+	flags.Var(&f.bump, "bump-revision", "move the revision on by this much, and compact all before it; 0 keeps the history, and auto goes past every earlier cluster")
+	flags.BoolVar(&f.markCompacted, "mark-compacted", false, "accepted as by etcdutl; a bump always compacts")
+}
+
+// plan checks the flags and the directory, before any long work begins.
+func (f *seedFlags) plan() (seed synod.Seed, err error) {
+	if f.name != "" {
+		f.dataDir, err = command.DataDirOf(f.dataDir, f.name, launch.StoreSeat.DirSuffix)
+		if err := cmp.Or(command.CheckName(f.name), err); err != nil {
+			return seed, err
+		}
+	}
+	switch {
+	case f.dataDir == "":
+		return seed, command.Usagef("--data-dir is required")
+	case f.bump.by < 0:
+		return seed, command.Usagef("--bump-revision is %d, and must not be negative", f.bump.by)
+	case f.markCompacted && f.bump == bump{}:
+		return seed, command.Usagef("--mark-compacted needs a --bump-revision above 0")
+	}
+	seed = synod.Seed{Name: f.name, Engine: f.engine.Value, Token: f.token}
+	if seed.Peers, err = f.founders(); err != nil {
+		return seed, err
+	}
+	return seed, checkVacant(f.dataDir)
+}
+
+func (f *seedFlags) founders() (peers []synod.Peer, err error) {
+	if f.initialCluster != "" {
+		if peers, err = launch.ParseCluster(f.initialCluster); err != nil {
+			return nil, err
+		}
+	}
+	self := slices.IndexFunc(peers, func(p synod.Peer) bool { return p.Name == f.name })
+	switch {
+	case len(peers) > 0 && f.name != "" && self < 0:
+		return nil, command.Usagef("--initial-cluster does not list this member, %q; add it, or correct --name", f.name)
+	case f.advertisePeer == "":
+		return peers, nil
+	case f.name == "":
+		return nil, command.Usagef("--initial-advertise-peer-urls needs --name")
+	}
+	own, err := netflags.ParseURL("initial-advertise-peer-urls", f.advertisePeer)
+	switch {
+	case err != nil:
+		return nil, err
+	case self < 0:
+		return []synod.Peer{{Name: f.name, Addr: own.Addr}}, nil
+	case own.Addr != peers[self].Addr:
+		return nil, command.Usagef("--initial-cluster puts %q at %s, but --initial-advertise-peer-urls says %s", f.name, peers[self].Addr, own.Addr)
+	}
+	return peers, nil
+}
+
+// checkVacant refuses what synod.Restore would, but early, and without taking a lock
+// that would leave a file in someone else's directory.
+func checkVacant(dir string) error {
+	entries, _ := os.ReadDir(dir) // opening the directory explains any failure
+	var names []string
+	for _, entry := range entries {
+		if name := entry.Name(); name != "LOCK" && name != "lost+found" {
+			names = append(names, name)
+		}
+	}
+	if name, occupied := datadir.Occupant(names); occupied {
+		return fmt.Errorf("data directory %q is not empty, as it holds %q; name a new one", dir, name)
+	}
+	return nil
+}
+
+// sow changes the store, and writes it to the data directory.
+func (f *seedFlags) sow(cmd *cobra.Command, seed synod.Seed, st *store.Store) (seededDir, error) {
+	by := f.bump.by
+	if f.bump.auto {
+		by = 1 // which compacts; the founders move it on from there
+		if _, err := store.RevisionAt(time.Now(), st.Peek().Revision()+by); err != nil {
+			return seededDir{}, err
+		}
+	}
+	if err := st.Succeed(by); err != nil {
+		return seededDir{}, command.Usagef("--bump-revision is too large: %v", err)
+	}
+	view, p, digest := st.View(), newByteProgress(cmd), sha256.New()
+	size, _ := view.WriteTo(io.Discard) // only the writer can fail
+	seed.Time, seed.Dated = view.LogTime(), true
+	seed.State = teeState{store.Successor{View: view, ByClock: f.bump.auto}, io.MultiWriter(digest, backup.Progress(p.report).Meter("writing", 1+size))}
+	err := synod.Restore(f.dataDir, seed)
+	if p.end(); err != nil {
+		return seededDir{}, command.OrInterrupted(err)
+	}
+	if quota := view.Quota(); quota > 0 && view.Bytes() > quota {
+		warnf(cmd, "the data takes %s, so start the members with a --quota-backend-bytes above that", humanize.IBytes(uint64(view.Bytes())))
+	}
+	made := seededDir{DataDir: f.dataDir, holdings: holdingsOf(view), AutoRevision: f.bump.auto, State: fmt.Sprintf("%.8x", digest.Sum(nil))}
+	for _, peer := range seed.Peers {
+		made.Founders = append(made.Founders, peer.Name)
+	}
+	return made, nil
+}
+
+// teeState shows what a state writes to another writer as well.
+type teeState struct {
+	io.WriterTo
+	also io.Writer
+}
+
+func (t teeState) WriteTo(w io.Writer) (int64, error) {
+	return t.WriterTo.WriteTo(io.MultiWriter(w, t.also))
+}
+
+// A seededDir is a data directory that is ready to found a cluster.
+type seededDir struct {
+	DataDir string `json:"data_dir"`
+	holdings
+	// AutoRevision says that the revision will be moved on further, at the founding.
+	AutoRevision bool `json:"auto_revision,omitempty"`
+	// State is a short digest, which is the same on founders that will agree.
+	State    string   `json:"state"`
+	Founders []string `json:"founders,omitempty"`
+}
+
+func (d seededDir) rows() []fact {
+	founders := "as given to synod serve"
+	if len(d.Founders) > 0 {
+		founders = strings.Join(d.Founders, ", ")
+	}
+	held := d.holdings.rows()
+	if d.AutoRevision {
+		held[0].value, held[1].value = "set from the clock when the cluster forms, above any that was used before", "from that revision"
+	}
+	return slices.Concat([]fact{{"data directory", d.DataDir}}, held, []fact{{"state", d.State}, {"founders", founders}})
+}
+
+func (d seededDir) advice() string {
+	if len(d.Founders) == 1 {
+		return fmt.Sprintf("Start %s on this directory with synod serve. It founds a cluster of one, which others can join.\n", command.Printable(d.Founders[0]))
+	}
+	return "Give every founder a directory with this same state, and start each with synod serve.\n"
+}

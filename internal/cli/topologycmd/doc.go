@@ -1,0 +1,4 @@
+// Package topologycmd is the command topology.
+//
+//rules:class free
+package topologycmd
