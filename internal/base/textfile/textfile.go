@@ -15,6 +15,12 @@ import (
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
+// NewReader returns r without its byte order mark, decoded if that says UTF-16. It is
+// for streams, and checks nothing.
+func NewReader(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
 // Load is [Read] for the file at path. Its error is an [*fs.PathError].
 func Load(path string, limit int) (string, error) {
 	file, err := os.Open(path)
@@ -32,8 +38,7 @@ func Load(path string, limit int) (string, error) {
 // Read returns the text of r, which may be limit bytes long. The text is valid UTF-8,
 // has no byte order mark and no NUL, and its lines end in "\n".
 func Read(r io.Reader, limit int) (string, error) {
-	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	content, err := io.ReadAll(io.LimitReader(decoded, int64(limit)+1))
+	content, err := io.ReadAll(io.LimitReader(NewReader(r), int64(limit)+1))
 	if err != nil {
 		return "", err
 	}

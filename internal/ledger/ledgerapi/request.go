@@ -12,9 +12,7 @@ import (
 	"net/http"
 	"strconv"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/ledger"
 )
@@ -50,7 +48,7 @@ func (n *number) UnmarshalText(text []byte) error {
 
 func readJSON(body io.Reader) ([]ledger.Transaction, error) {
 	var request appendRequest
-	decoder := strictDecoder(transform.NewReader(body, unicode.BOMOverride(transform.Nop)))
+	decoder := strictDecoder(textfile.NewReader(body))
 	err := decoder.Decode(&request)
 	if err == nil && (len(request.Transactions) == 0 || decoder.More()) {
 		err = errors.New(`the body must be one object, with a list of "transactions"`)

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/mesh/averaging"
 	"github.com/synod/synod/mesh"
 )
@@ -88,11 +90,12 @@ func (u *Update) add(fd field, weight float64) error {
 }
 
 func (f Format) split(input string) ([]field, error) {
-	text := strings.TrimSpace(strings.TrimPrefix(input, "\ufeff"))
+	decoded, err := io.ReadAll(textfile.NewReader(strings.NewReader(input)))
+	text := strings.TrimSpace(string(decoded))
 	switch {
 	case len(input) > MaxInput:
 		return nil, errTooLong
-	case !utf8.ValidString(text):
+	case err != nil || !utf8.ValidString(input):
 		return nil, errors.New("it is not UTF-8 text")
 	case text == "":
 		return nil, nil
