@@ -24,5 +24,45 @@
 // their way to it and from it, and those that its gears had reserved elsewhere. No
 // value is ever delivered twice. A broken connection loses nothing.
 //
-// docs/gears.md is the manual, and docs/guarantees.md has the limits.
+// docs/gears.md is the manual, and docs/limits.md has the limits.
+//
+// # Values
+//
+// A put from outside the gears waits for room, and Node.WithContext bounds the wait. A full queue holds
+// up only the puts to it. A gear that finds another type at the head of a queue fails and takes
+// nothing, and a standing gear ends then.
+//
+// A key of an interface type takes any implementation. To receive one from another node it needs a
+// sample: gear.NewKey[Shape]("shape", Circle{}, &Polygon{}). A value with no sample counts as another
+// type.
+//
+// A value that could not be read back is refused before it leaves. That is so of a cycle of pointers,
+// of a struct with no exported field, or with a field that holds an interface value, and a field of
+// type any arrives as plain numbers, maps and lists. Only if a type's own UnmarshalCBOR or
+// UnmarshalBinary fails at the receiver alone, or an int is too large for it, does a gear fail with its
+// inputs gone.
+//
+// # Reservations
+//
+// Gears run on a pool of Config.Workers. Two of one node that take inputs into the same variable run
+// one at a time.
+//
+// A gear that lacks an input holds nothing. Once every node has reported its inputs present, the gear
+// reserves them node by node, in order of name. At a refusal it releases all, and waits again. A
+// reservation locks its queue against other takes, so that values still leave in order. The last node
+// gives up its values at once, so a gear with all its inputs on one node locks nothing. Each neighbour
+// with inputs costs a round trip, and there is one more to learn that they are present. Among the gears
+// that are ready at a queue, the oldest goes first.
+//
+// If the network is cut while a gear is reserving, its reservations stay until the cut heals or a node
+// at it restarts or leaves the topology. synod gear inspect shows them.
+//
+// # Rewiring
+//
+// Both ends of an edge dial each other, whichever way it points. Nodes work on while the manager is
+// down.
+//
+// When a tree is mended, parent and the children's names lead to other nodes. Waiting gears and waiting
+// puts follow them, and fail if the name is gone, unless the network has ended. The old link is kept
+// for 5 s, so that what is on it can arrive.
 package gear

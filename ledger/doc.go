@@ -16,5 +16,24 @@
 // proof's own is not. A [Trust] holds one, and checks every receipt up to it. Keep heads
 // out of the operators' reach, and compare them with the other parties'.
 //
-// docs/ledger.md is the manual, and docs/guarantees.md has the limits.
+// docs/ledger.md is the manual, and docs/limits.md has the limits.
+//
+// # Proof of work
+//
+//   - The chain with the most work wins, and of equals the first seen. Transactions of undone blocks
+//     return to the pool.
+//   - A block that comes early is harder than its parent, by up to a fifteenth. One that comes late is
+//     up to 30% easier. Its time must be later than its parent's, and at most 15 s ahead of the
+//     receiver's clock.
+//   - A node may join at any time, with an --initial-cluster of itself and one that runs. It mines only
+//     while it hears a neighbour that has no more work, so a node that is alone or behind makes no
+//     chain of its own.
+//
+// The depth, the block interval and the difficulty make the ledger's id, with the token and the
+// authors. A transaction is good only under the id that it was signed for. A new ledger draws its token
+// at random once every founder has started, and an empty node learns it from any that runs. Nodes that
+// are given the same token and settings are one ledger, and need no other node to begin.
+//
+// A program that carries blocks by itself uses NewForks: Offer fills the pool, Draft and Mine make a
+// block, and Add takes one and returns a Change.
 package ledger

@@ -22,4 +22,38 @@
 //
 // A tag does not outlive its call. A program that calls again after its context
 // has ended, or after a crash, makes a new write.
+//
+// # Attempts
+//
+// A member that leads says so in its reply, and the client then sends it every write, which saves a
+// hop. Until then it takes its endpoints in turn. The hint names no address, so the client dials only
+// its own endpoints, with its own TLS settings. To follow changes of membership, set AutoSyncInterval.
+// A PBFT observer gives no hint.
+//
+// An attempt that gets no answer is given up after four times what writes have been taking, and 500 ms
+// at least. Each further attempt gets twice as long, up to 8 s, so a write must be able to cross the
+// network in that time. An endpoint that failed is the last choice for 10 s.
+//
+// The options replace gRPC's service config, and have a lost member dialled again at least every 2 s.
+//
+// With clientv3.WithRequireLeader, a write fails with ErrNoLeader as it does without this package,
+// unless an earlier attempt may have run.
+//
+// Tagged writes use a gRPC service of their own, synod.Once. etcd, and any proxy that does not pass
+// that service on, refuses them without running them. The client then sends plain writes, adds no
+// retries, and asks again after 10 s. So a program can take the option before its cluster moves to
+// Synod.
+//
+// At cluster version 1, a member of the first release does not recognise the retry of a write that may
+// read more than 16 KiB, which then fails with ErrOutcomeUnknown.
+//
+// # Tags
+//
+// A tag has a random caller id, that caller's turn, which rises with each write, and a ticket with the
+// cluster's id and a recent log time. A client that is writing fetches a ticket each minute.
+//
+// Each caller's latest turn and its result are part of the replicated state, for ten minutes of log
+// time. A repeat gets that result, and an earlier turn is refused. A turn that is not remembered runs
+// only within ten minutes of its ticket. So a copy that a frozen member held back cannot run after the
+// first has been forgotten, and no client's clock matters.
 package once

@@ -47,6 +47,7 @@ func TestClocksManual(t *testing.T) {
 func TestTopologyManual(t *testing.T) {
 	t.Parallel()
 	runManual(t, "topology.md", map[string]string{
+		"topology show": "exits 0 %s\nstdout '^diameter +5 hops'",
 		"topology serve ring.dot": fileInManual(t, "topology.md", "digraph ring", "ring.dot") +
 			"start manager %s --listen $A0\nawait manager '^Managing a 3-node graph'",
 		"mesh run": "start a %[1]s --manager $A0\nstart b %[1]s --manager $A0\nstart c %[1]s --manager $A0\n" +

@@ -12,7 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// outcomes has, for each example in the manual, what it should do. Each is a piece
+// outcomes has, for each example in the quick start, what it should do. Each is a piece
 // of script, in which %s is the example's arguments. They run in the manual's
 // order, and the first leaves a cluster running on $A0 for the clients.
 var outcomes = map[string]string{
@@ -24,8 +24,6 @@ var outcomes = map[string]string{
 		"start n2 serve --name n2 $C --listen-client-urls http://$A12 --listen-peer-urls http://$A13\n" +
 		"start n3 serve --name n3 $C --listen-client-urls http://$A14 --listen-peer-urls http://$A15\n" +
 		"await n1 '^Member n1 is ready'",
-	"certs":               "exits 0 %s\nexists certs/ca.crt certs/n3.key certs/app.crt",
-	"certs n4=10.0.0.4":   "exits 0 %s\nstdout 'ca.crt .* kept$'\nstdout 'n4.crt .* made$'",
 	"put greeting hello":  "exits 0 %s $E $D\nstdout '^OK$'",
 	"put logo < logo.png": `unquote-to logo.png '"\x89PNG\r\n\x00"'` + "\nstdin logo.png\nexits 0 %s $E $D",
 	"get greeting":        "exits 0 %s $E $D\n" + `stdout '\Agreeting\nhello\n\z'`,
@@ -33,7 +31,6 @@ var outcomes = map[string]string{
 	"get /jobs/":          "exits 0 put /jobs/1 build $E $D\nexits 0 %s $E $D\n" + `stdout '\A/jobs/1\n\z'`,
 	"watch /jobs/":        "start w %s --rev 1 $E $D\n" + `await w '^\{"type":"PUT".*"build"'`,
 	"del /jobs/":          "exits 0 %s $E $D\nstdout '^1$'\n" + `await w '^\{"type":"DELETE"'`,
-	"topology show":       "exits 0 %s\nstdout '^diameter +5 hops'",
 }
 
 // simOutcomes are those of docs/simulator.md. The store's is cut short.
@@ -49,7 +46,9 @@ var simOutcomes = map[string]string{
 // freePorts moves the manual's examples to the script's own ports.
 var freePorts = strings.NewReplacer("127.0.0.1:2379", "$A10", "127.0.0.1:2380", "$A11",
 	"127.0.0.1:2382", "$A13", "127.0.0.1:2384", "$A15", "127.0.0.1:2386", "$A13", "127.0.0.1:2388", "$A15",
-	"127.0.0.1:2390", "$A11", "--port 3379", "--port $PORT10")
+	"127.0.0.1:2390", "$A11", "--port 3379", "--port $PORT10",
+	"10.0.0.1:2379", "$A0", "10.0.0.1:2380", "$A1", "10.0.0.2:2379", "$A2", "10.0.0.2:2380", "$A3",
+	"10.0.0.3:2379", "$A4", "10.0.0.3:2380", "$A5", "=10.0.0.1", "=127.0.0.1", "=10.0.0.2", "=127.0.0.1", "=10.0.0.3", "=127.0.0.1")
 
 // outcomeOf returns the outcome whose key is the longest that begins an example.
 func outcomeOf(example string, outcomes map[string]string) string {
@@ -61,21 +60,39 @@ func outcomeOf(example string, outcomes map[string]string) string {
 	return ""
 }
 
-func TestManual(t *testing.T) { runManual(t, "commands.md", outcomes) }
+func TestManual(t *testing.T) { runManual(t, "quickstart.md", outcomes) }
+
+func TestCertificatesManual(t *testing.T) {
+	runManual(t, "security.md", map[string]string{
+		"certs":             "exits 0 %s\nexists certs/ca.crt certs/n3.key certs/app.crt",
+		"certs n4=10.0.0.4": "exits 0 %s\nstdout 'ca.crt .* kept$'\nstdout 'n4.crt .* made$'",
+	})
+}
+
+// The three machines are all on loopback here.
+func TestThreeMachinesManual(t *testing.T) {
+	runManual(t, "cluster.md", map[string]string{
+		"certs":           "exits 0 %s",
+		"serve --name n1": "start n1 %s",
+		"serve --name n2": "start n2 %s",
+		"serve --name n3": "start n3 %s\nawait n1 '^Member n1 is ready'",
+		"status":          "eventually 'can take 1 more failure' %s $D",
+		"put":             "exits 0 %s $D\nstdout '^OK$'",
+	})
+}
 
 func TestSimManual(t *testing.T) { runManual(t, "simulator.md", simOutcomes) }
 
-func TestEveryCommandHasARow(t *testing.T) {
+func TestEveryCommandHasASection(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/commands.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	table, _, _ := strings.Cut(string(manual), "\n## ")
 	for commands := NewRoot().Commands(); len(commands) > 0; commands = commands[1:] {
 		cmd := commands[0]
 		commands = append(commands, cmd.Commands()...)
-		if name := strings.TrimPrefix(cmd.CommandPath(), "synod "); !cmd.HasSubCommands() && !strings.Contains(table, "`"+name+"`") {
-			t.Errorf("the table leaves out %s", name)
+		if name := strings.TrimPrefix(cmd.CommandPath(), "synod "); !cmd.HasSubCommands() && !strings.Contains(string(manual), "\n### "+name+"\n") {
+			t.Errorf("the reference leaves out %s", name)
 		}
 	}
 }

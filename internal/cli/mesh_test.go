@@ -19,8 +19,14 @@ func TestMeshManualHasEveryFlag(t *testing.T) {
 		t.Fatal(err)
 	}
 	checkExamples(t, "the help", run.Example)
+	commands, err := os.ReadFile("../../docs/commands.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, section, _ := strings.Cut(string(commands), "\n### mesh run\n")
+	section, _, _ = strings.Cut(section, "\n### ")
 	run.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
-		if !strings.Contains(string(manual), "| `--"+flag.Name) {
+		if !strings.Contains(section, "`--"+flag.Name) {
 			t.Errorf("the manual leaves out --%s", flag.Name)
 		}
 	})

@@ -18,7 +18,7 @@
 //
 // # Left out
 //
-// Users, roles and downgrades answer Unimplemented. docs/guarantees.md lists
+// Users, roles and downgrades answer Unimplemented. docs/limits.md lists
 // the limits, and docs/etcd.md the differences from etcd.
 //
 //rules:class free

@@ -120,15 +120,15 @@ func rounds(r Result) float64 {
 
 func finalError(r Result) float64 { return r.Errors[len(r.Errors)-1] }
 
-// documented checks that a table in the manual has a row that ends with these cells.
+// documented checks that a table of the benchmark results has a row that ends with these cells.
 func documented(t *testing.T, cells ...string) {
 	t.Helper()
-	manual, err := os.ReadFile("../../../docs/performance.md")
+	manual, err := os.ReadFile("../../../bench/README.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	row := "| " + strings.Join(cells, " | ") + " |"
 	if t.Log(row); !strings.Contains(string(manual), row+"\n") {
-		t.Error("docs/performance.md lacks that row")
+		t.Error("bench/README.md lacks that row")
 	}
 }

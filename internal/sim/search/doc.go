@@ -15,5 +15,22 @@
 // is wiped or rotted only while a quorum of sound ones remains, and rot is one
 // wrong bit.
 //
+// # Faults
+//
+// Most names say what happens. These need more:
+//
+//   - slow-links: each link carries 1 to 64 kB a second
+//   - succession: one leader after another is cut off, early in its term
+//   - rumour: the others are told, wrongly, that a member's process has ended
+//   - ambush: a member is struck just as it sends some kind of message, such as a vote
+//   - wiped-founder: a cluster outgrows its founders, who are then wiped, cut off and restarted
+//   - upgrade: members go back and forth between this release and the last, which is this code held to
+//     cluster version 1
+//   - lie: a PBFT voter equivocates, forges, withholds, floods, censors or otherwise misbehaves
+//   - twins: a PBFT voter runs twice under its key, on each side of a shifting partition
+//
+// At most f voters turn traitor, and signatures are simulated by a keyed hash. The answers of a second
+// cluster are not checked, but its members must return to the first.
+//
 //rules:class simulated
 package search

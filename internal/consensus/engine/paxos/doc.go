@@ -56,5 +56,22 @@
 //
 // Fast and flexible quorums, and more than one leader at a time.
 //
+// # Taking over
+//
+//   - A voter that has heard no leader for an election timeout asks the others whether they have lost
+//     theirs too. A member that was cut off therefore raises no ballot, and unseats nobody when it
+//     returns.
+//   - It syncs a new ballot, and sends one prepare for all the slots that it has not decided.
+//   - Each acceptor syncs its promise, and reports what it has accepted for those slots, and in which
+//     ballot. It promises each ballot to one proposer only. If it has decided more than the proposer,
+//     the proposer learns those slots first.
+//   - With a majority of promises the proposer leads. For each open slot it proposes the value with the
+//     highest ballot, which it fetches if it lacks it, or else a no-op.
+//   - When those are decided it proposes its opening, an empty value, and then takes writes. It answers
+//     reads once the opening is decided.
+//
+// After a restart a member serves no log from before its newest snapshot. After a stop entry, the old
+// voters stay until the new ones let them go, because they may be alone in knowing of the stop.
+//
 //rules:class pure
 package paxos

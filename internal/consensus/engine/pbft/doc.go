@@ -37,5 +37,27 @@
 //   - The paper's replicas never lose their disks. Here one that does counts
 //     against f until its readmission has begun a new era.
 //
+// # Ordering
+//
+// The primary signs a pre-prepare for each batch. Each backup checks every request's signature and the
+// batch's time stamp, syncs it, and sends a prepare to all. With a quorum of those it syncs the proof
+// and sends a commit. A quorum of commits decides the slot, and is the proof that laggards and
+// observers are given. Every 16 slots the voters sign a checkpoint, which moves the window of 64 slots
+// in which they vote.
+//
+// # Changing the view
+//
+// A node whose request is overdue sends it to every voter, and each then holds the primary to it. A
+// voter complains if the primary is silent or has lied, if a request has waited two election timeouts,
+// or if requests are late most of the time. A complaint binds nobody, so a voter that was cut off is
+// not stranded. On f + 1 complaints all leave the view. Every backup checks the new view, and works out
+// for itself what it must keep.
+//
+// A timeout doubles each time that it ends a view, up to 64 times its length, until nothing has been
+// overdue for four election timeouts.
+//
+// A node that sent a forged message is ignored for an election timeout. A voter that signs two
+// contradictory statements is not accepted as primary.
+//
 //rules:class pure
 package pbft

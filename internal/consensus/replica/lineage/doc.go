@@ -28,5 +28,16 @@
 //   - Behind that snapshot, a fork at which no reign began, if every session that wrote to
 //     the shorter branch went on writing to the longer.
 //
+// # What an operator may miss
+//
+//   - Members that were out of contact for less than six election timeouts notice a fork only at their
+//     next comparison.
+//   - At cluster version 1, members do not wait for the comparison, make none with the first release,
+//     and see no further back than the newest snapshot of the one that is ahead.
+//   - Behind the newest snapshot of the one that is ahead, a comparison reaches back 4,096 changes of
+//     leader and 4,096 starts of members. There it also misses a fork with no election, as under PBFT
+//     or when a leader is rolled back with its memory, if all the lost writes came through members that
+//     kept running and went on writing to the other side.
+//
 //rules:class pure
 package lineage

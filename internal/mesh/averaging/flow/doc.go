@@ -19,5 +19,10 @@
 // It leaves out sums, counts and extremes, and exactness: estimates approach the
 // mean, the more slowly the longer the network, and may overshoot on the way.
 //
+// A node keeps an eighth of its own flow when it takes its neighbour's, or two ends whose messages
+// cross would swap flows for ever. It falls silent when it agrees with its neighbours to one part in a
+// billion. It is settled when all nodes within 32 hops agree to one part in a million, which on a much
+// longer network is evidence and not proof.
+//
 //rules:class pure
 package flow

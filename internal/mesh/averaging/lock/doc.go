@@ -24,5 +24,22 @@
 // neighbour. Only starting values are averaged, and a node with a silent
 // neighbour takes part in the exchanges of others but completes none of its own.
 //
+// # The default and the original
+//
+// The thesis gives no timers, so those here are Synod's.
+//
+//   - The remainder of the division goes to members drawn at random, so that the sum is kept. The
+//     original drops it.
+//   - A lock whose PUT or NOT never comes ends after 10 rounds. In the original it lasts until the
+//     holder's next one.
+//   - A neighbour that answered OCU gets NOT. In the original it gets the PUT too.
+//   - The threshold applies to the spread of the values. In the original it applies to the mean less
+//     the node's own value.
+//   - The longest pause is 32 rounds with one neighbour, 16 with two and 10⅔ with more. In the
+//     original it is 16.
+//
+// Nodes more than two links apart may share a digit, which is how the simulator runs networks of more
+// than ten.
+//
 //rules:class pure
 package lock
