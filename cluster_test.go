@@ -293,10 +293,3 @@ func matches(t *testing.T, err error, want ...error) {
 		}
 	}
 }
-
-func mentions(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("error %q does not mention %q", err, text)
-	}
-}

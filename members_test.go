@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func (m *member) change(change synod.Change) {
@@ -106,7 +107,7 @@ func TestInvalidChanges(t *testing.T) {
 	} {
 		err := a.ChangeMembers(a.ctx, change)
 		matches(t, err, synod.ErrNotApplied, synod.ErrInvalidChange)
-		mentions(t, err, want)
+		testkit.WantError(t, err, want)
 	}
 	matches(t, a.TransferLeadership(a.ctx, "z"), synod.ErrInvalidChange)
 	equal(t, a.roles(), "a b")

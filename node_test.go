@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func TestRestartRecoversBeforeStartReturns(t *testing.T) {
@@ -126,11 +127,11 @@ func TestBadConfig(t *testing.T) {
 		cfg.Listeners = []net.Listener{listener}
 		spoil(&cfg)
 		_, err := synod.Start(cfg, new(tape))
-		mentions(t, err, want)
+		testkit.WantError(t, err, want)
 		equal(t, listener.ended.Err() != nil, true)
 	}
 	_, err := synod.Start(c[0].cfg, nil)
-	mentions(t, err, "state machine")
+	testkit.WantError(t, err, "state machine")
 	_, err = os.Stat(c[0].cfg.Dir)
 	matches(t, err, os.ErrNotExist)
 }
@@ -144,13 +145,13 @@ func TestDirectoryAndPortAreGuarded(t *testing.T) {
 		_, err := synod.Start(b.cfg, new(tape))
 		return err
 	}
-	mentions(t, intrude(), "locked by a running member")
+	testkit.WantError(t, intrude(), "locked by a running member")
 	a.stop()
-	mentions(t, intrude(), `belongs to member "a"`)
+	testkit.WantError(t, intrude(), `belongs to member "a"`)
 
 	a.cfg.Listeners = nil // so it binds its address, which the test holds
 	_, err := synod.Start(a.cfg, new(tape))
-	mentions(t, err, "cannot listen for peers")
+	testkit.WantError(t, err, "cannot listen for peers")
 
 	a.start() // no failure has kept the lock, or harmed the data
 	equal(t, a.read(), "x")
@@ -174,9 +175,9 @@ func TestMemberAtAnotherAddressSaysSo(t *testing.T) {
 	cfg := a.cfg
 	cfg.Peers, cfg.Listeners = []synod.Peer{elsewhere, c[1].peer()}, []net.Listener{a.port.lease()}
 	_, err := synod.Start(cfg, new(tape))
-	mentions(t, err, "has the peer address "+a.peer().Addr)
-	mentions(t, err, "would not find it at "+elsewhere.Addr)
-	mentions(t, err, "synod member move")
+	testkit.WantError(t, err, "has the peer address "+a.peer().Addr)
+	testkit.WantError(t, err, "would not find it at "+elsewhere.Addr)
+	testkit.WantError(t, err, "synod member move")
 	a.start()
 	equal(t, a.read(), "y")
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // A cluster is lost. What its one surviving directory holds founds another.
@@ -152,7 +153,7 @@ func TestASeedIsForTheMemberThatItNames(t *testing.T) {
 	} {
 		m.cfg.Dir, seed.State = t.TempDir(), strings.NewReader("saved")
 		must(t, synod.Restore(m.cfg.Dir, seed))
-		mentions(t, m.startError(), want)
+		testkit.WantError(t, m.startError(), want)
 		if _, err := os.Stat(filepath.Join(m.cfg.Dir, "member")); err == nil {
 			t.Errorf("a start that was refused %s has claimed the directory", want)
 		}
@@ -169,10 +170,10 @@ func TestNoMemberStartsOnAFailedOrDamagedRestore(t *testing.T) {
 	t.Parallel()
 	m := newMember(t, "a")
 	matches(t, synod.Restore(m.cfg.Dir, synod.Seed{State: failingState{}}), iotest.ErrTimeout)
-	mentions(t, m.startError(), "did not finish")
+	testkit.WantError(t, m.startError(), "did not finish")
 
 	must(t, synod.Restore(m.cfg.Dir, synod.Seed{State: strings.NewReader("saved")}))
-	mentions(t, synod.Restore(m.cfg.Dir, synod.Seed{State: strings.NewReader("other")}), "not empty")
+	testkit.WantError(t, synod.Restore(m.cfg.Dir, synod.Seed{State: strings.NewReader("other")}), "not empty")
 	must(t, os.Truncate(filepath.Join(m.cfg.Dir, "snapshot-seed"), 30))
 	matches(t, m.startError(), synod.ErrDamaged)
 }
@@ -185,7 +186,7 @@ func TestRecoverRefusesWhatItCannotTrust(t *testing.T) {
 	}
 	m := startCluster(t, "a")[0]
 	m.propose("x, which will rot")
-	mentions(t, recoverFrom(m.cfg.Dir), "running member")
+	testkit.WantError(t, recoverFrom(m.cfg.Dir), "running member")
 	m.stop()
 	must(t, recoverFrom(m.cfg.Dir))
 	_, err := synod.Recover(cancelled(), m.cfg.Dir, new(tape))
@@ -195,10 +196,10 @@ func TestRecoverRefusesWhatItCannotTrust(t *testing.T) {
 	must(t, err)
 	content, err := os.ReadFile(journals[0])
 	must(t, errors.Join(err, os.WriteFile(journals[0], []byte(strings.Replace(string(content), "will rot", "will ROT", 1)), 0o600)))
-	mentions(t, recoverFrom(m.cfg.Dir), "damaged")
+	testkit.WantError(t, recoverFrom(m.cfg.Dir), "damaged")
 
 	empty := t.TempDir()
-	mentions(t, recoverFrom(empty), "no member has run there")
+	testkit.WantError(t, recoverFrom(empty), "no member has run there")
 	matches(t, recoverFrom(filepath.Join(empty, "missing")), os.ErrNotExist)
 	if entries, _ := os.ReadDir(empty); len(entries) > 0 {
 		t.Errorf("it has made %v", entries)
@@ -226,13 +227,13 @@ func TestAnArchiveIsNeverLeftBehindInSilence(t *testing.T) {
 	m.stop()
 	for _, sm := range []synod.StateMachine{new(archiving), new(tape)} {
 		_, err := synod.Recover(t.Context(), m.cfg.Dir, sm)
-		mentions(t, err, "has an archive")
+		testkit.WantError(t, err, "has an archive")
 	}
 
 	m.cfg.Dir, m.cfg.Listeners = t.TempDir(), []net.Listener{m.port.lease()}
 	must(t, synod.Restore(m.cfg.Dir, synod.Seed{State: kept.Freeze()}))
 	_, err := synod.Start(m.cfg, new(archiving))
-	mentions(t, err, "was restored without the archive")
+	testkit.WantError(t, err, "was restored without the archive")
 }
 
 func TestARequestThatRanBeforeARecoveryDoesNotRunAgain(t *testing.T) {
@@ -250,7 +251,7 @@ func TestARequestThatRanBeforeARecoveryDoesNotRunAgain(t *testing.T) {
 		found, err := synod.Recover(t.Context(), m.cfg.Dir, &state)
 		must(t, err)
 		m.cfg.Dir = t.TempDir()
-		mentions(t, synod.Restore(m.cfg.Dir, synod.Seed{State: state.Freeze(), Requests: found.Requests[1:]}), "not those of a recovery")
+		testkit.WantError(t, synod.Restore(m.cfg.Dir, synod.Seed{State: state.Freeze(), Requests: found.Requests[1:]}), "not those of a recovery")
 		seed := found.Seed(state.Freeze())
 		if text == "xy" {
 			seed = synod.Seed{State: state.Freeze(), Time: found.Time}
@@ -289,11 +290,11 @@ func TestRecoverAllRefusesTwoClustersAndTwoHistories(t *testing.T) {
 
 	goOn(copied, "z")
 	_, err = recovered(copied, original)
-	mentions(t, err, "two histories")
+	testkit.WantError(t, err, "two histories")
 	_, err = recovered(original, stranger.cfg.Dir)
-	mentions(t, err, "one cluster only")
+	testkit.WantError(t, err, "one cluster only")
 	_, err = recovered(original, t.TempDir())
-	mentions(t, err, "leave it out")
+	testkit.WantError(t, err, "leave it out")
 }
 
 // doubted is a tape by whose account every member is corrupt.
@@ -325,7 +326,7 @@ func TestFoundersOfADatedSeedAreGivenOneTime(t *testing.T) {
 	for _, m := range c {
 		must(t, synod.Restore(m.cfg.Dir, synod.Seed{State: strings.NewReader("saved"), Dated: true}))
 	}
-	mentions(t, c[0].startError(), "Found method")
+	testkit.WantError(t, c[0].startError(), "Found method")
 	began := time.Now()
 	for _, m := range c {
 		state := new(dated)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func TestStatus(t *testing.T) {
@@ -92,7 +93,7 @@ func TestStuckMachineHoldsOnlyTheDirectory(t *testing.T) {
 	<-g.entered
 	err := a.Shutdown(cancelled())
 	matches(t, err, context.Canceled)
-	mentions(t, err, "stays locked")
+	testkit.WantError(t, err, "stays locked")
 
 	<-a.Done()
 	equal(t, a.Status().IsLeader(), false)
@@ -100,7 +101,7 @@ func TestStuckMachineHoldsOnlyTheDirectory(t *testing.T) {
 	_, err = a.Propose(a.ctx, nil)
 	matches(t, err, synod.ErrNotApplied, synod.ErrStopped)
 	_, err = synod.Start(a.cfg, new(tape))
-	mentions(t, err, "locked by a running member")
+	testkit.WantError(t, err, "locked by a running member")
 
 	close(g.open)
 	a.stop()

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // A database is a machine whose views are transactions.
@@ -94,8 +95,8 @@ func TestRestoreClosesAViewButNotAFile(t *testing.T) {
 	t.Parallel()
 	dir, db := t.TempDir(), new(database)
 	must(t, synod.Restore(dir, synod.Seed{State: db.Freeze()}))
-	mentions(t, synod.Restore(dir, synod.Seed{State: db.Freeze()}), "not empty")
-	mentions(t, synod.Restore("", synod.Seed{State: db.Freeze()}), "required")
+	testkit.WantError(t, synod.Restore(dir, synod.Seed{State: db.Freeze()}), "not empty")
+	testkit.WantError(t, synod.Restore("", synod.Seed{State: db.Freeze()}), "required")
 	db.expectClosed(t, 3)
 
 	file, err := os.Create(filepath.Join(t.TempDir(), "saved"))

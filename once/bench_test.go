@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/once"
 )
 
@@ -18,15 +19,15 @@ func BenchmarkCalls(b *testing.B) {
 		name    string
 		options []grpc.DialOption
 	}{{"plain", nil}, {"once", once.DialOptions()}} {
-		client := must(clientv3.New(clientv3.Config{Endpoints: c.endpoints, Logger: zap.NewNop(), DialOptions: with.options}))
-		must(client.Put(b.Context(), "k", "v"))
+		client := testkit.Value(clientv3.New(clientv3.Config{Endpoints: c.endpoints, Logger: zap.NewNop(), DialOptions: with.options}))
+		testkit.Value(client.Put(b.Context(), "k", "v"))
 		for name, op := range map[string]clientv3.Op{"put": clientv3.OpPut("k", "v"), "get": clientv3.OpGet("k", clientv3.WithSerializable())} {
 			b.Run(name+"/"+with.name, func(b *testing.B) {
 				b.ReportAllocs()
 				b.SetParallelism(32)
 				b.RunParallel(func(pb *testing.PB) {
 					for pb.Next() {
-						must(client.Do(b.Context(), op))
+						testkit.Value(client.Do(b.Context(), op))
 					}
 				})
 			})

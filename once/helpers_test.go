@@ -17,25 +17,11 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/etcdapi"
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/once"
 )
 
-// must returns v. An error panics, which fails the test and shows where.
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func same(t *testing.T, what string, got, want any) {
-	t.Helper()
-	if g, w := fmt.Sprint(got), fmt.Sprint(want); g != w {
-		t.Fatalf("%s:\n got %s\nwant %s", what, g, w)
-	}
-}
-
-func listen() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
+func listen() net.Listener { return testkit.Value(net.Listen("tcp", "127.0.0.1:0")) }
 
 // A cluster is real members in this process.
 type cluster struct {
@@ -47,7 +33,7 @@ type cluster struct {
 }
 
 func newCluster(size int) *cluster {
-	c := &cluster{dir: must(os.MkdirTemp("", "synod-once"))}
+	c := &cluster{dir: testkit.Value(os.MkdirTemp("", "synod-once"))}
 	var peers []synod.Peer
 	var listeners []net.Listener
 	for i := range size {
@@ -56,7 +42,7 @@ func newCluster(size int) *cluster {
 	}
 	for i, p := range peers {
 		st, l := store.New(), listen()
-		node := must(synod.Start(synod.Config{Name: p.Name, Dir: filepath.Join(c.dir, p.Name), Peers: peers, Listeners: listeners[i : i+1]}, st))
+		node := testkit.Value(synod.Start(synod.Config{Name: p.Name, Dir: filepath.Join(c.dir, p.Name), Peers: peers, Listeners: listeners[i : i+1]}, st))
 		server := etcdapi.New(node, st, etcdapi.Config{})
 		go func() { _ = server.Serve(l) }()
 		c.endpoints, c.nodes, c.servers = append(c.endpoints, l.Addr().String()), append(c.nodes, node), append(c.servers, server)
@@ -67,9 +53,9 @@ func newCluster(size int) *cluster {
 
 func (c *cluster) stop() {
 	for i := range c.nodes {
-		must(0, errors.Join(c.servers[i].Shutdown(context.Background()), c.nodes[i].Shutdown(context.Background())))
+		testkit.Value(0, errors.Join(c.servers[i].Shutdown(context.Background()), c.nodes[i].Shutdown(context.Background())))
 	}
-	must(0, os.RemoveAll(c.dir))
+	testkit.Value(0, os.RemoveAll(c.dir))
 }
 
 func exampleCluster() (endpoints []string, stop func()) {
@@ -84,7 +70,7 @@ func start(t *testing.T, size int) (context.Context, *cluster) {
 	c := newCluster(size)
 	t.Cleanup(c.stop)
 	for _, node := range c.nodes {
-		must(0, node.Ready(ctx))
+		testkit.Value(0, node.Ready(ctx))
 	}
 	return ctx, c
 }
@@ -103,7 +89,7 @@ func connect(t *testing.T, endpoints []string, meddle meddler) *clientv3.Client 
 				})
 			}))
 	}
-	client := must(clientv3.New(clientv3.Config{Endpoints: endpoints, Logger: zap.NewNop(), DialOptions: options}))
+	client := testkit.Value(clientv3.New(clientv3.Config{Endpoints: endpoints, Logger: zap.NewNop(), DialOptions: options}))
 	t.Cleanup(func() { _ = client.Close() })
 	return client
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/oncewire"
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/once"
 )
 
@@ -59,7 +60,7 @@ func loseFirstReplies(retry meddler) meddler {
 func pass(ctx context.Context, _ string, send sender) error { return send(ctx) }
 
 func version(ctx context.Context, client *clientv3.Client, key string) int64 {
-	if kvs := must(client.Get(ctx, key)).Kvs; len(kvs) > 0 {
+	if kvs := testkit.Value(client.Get(ctx, key)).Kvs; len(kvs) > 0 {
 		return kvs[0].Version
 	}
 	return 0
@@ -74,15 +75,15 @@ func TestEveryKindOfWriteGetsItsFirstResult(t *testing.T) {
 		return send(ctx)
 	}))
 
-	put := must(client.Put(ctx, "k", "v", clientv3.WithPrevKV()))
-	same(t, "put", []any{put.Header.Revision, put.PrevKv == nil}, "[2 true]")
-	claim := must(client.Txn(ctx).If(clientv3.Compare(clientv3.Version("k"), "=", 1)).Then(clientv3.OpPut("k", "w")).Commit())
-	same(t, "txn", []any{claim.Header.Revision, claim.Succeeded}, "[3 true]")
-	same(t, "deleted", must(client.Delete(ctx, "k")).Deleted, 1)
-	must(client.Compact(ctx, 3))
-	lease := must(client.Grant(ctx, 600))
-	same(t, "leases", must(client.Leases(ctx)).Leases, []clientv3.LeaseStatus{{ID: lease.ID}})
-	must(client.Revoke(ctx, lease.ID))
+	put := testkit.Value(client.Put(ctx, "k", "v", clientv3.WithPrevKV()))
+	testkit.Same(t, "put", []any{put.Header.Revision, put.PrevKv == nil}, "[2 true]")
+	claim := testkit.Value(client.Txn(ctx).If(clientv3.Compare(clientv3.Version("k"), "=", 1)).Then(clientv3.OpPut("k", "w")).Commit())
+	testkit.Same(t, "txn", []any{claim.Header.Revision, claim.Succeeded}, "[3 true]")
+	testkit.Same(t, "deleted", testkit.Value(client.Delete(ctx, "k")).Deleted, 1)
+	testkit.Value(client.Compact(ctx, 3))
+	lease := testkit.Value(client.Grant(ctx, 600))
+	testkit.Same(t, "leases", testkit.Value(client.Leases(ctx)).Leases, []clientv3.LeaseStatus{{ID: lease.ID}})
+	testkit.Value(client.Revoke(ctx, lease.ID))
 	if retries < len(oncewire.Writes) {
 		t.Fatalf("only %d writes were retried", retries)
 	}
@@ -96,13 +97,13 @@ func TestARefusalByTheStoreIsAResultToo(t *testing.T) {
 		err := send(attempt)
 		if errors.Is(err, rpctypes.ErrGRPCKeyNotFound) && !lost {
 			lost = true
-			must(other.Put(ctx, "k", "now it exists"))
+			testkit.Value(other.Put(ctx, "k", "now it exists"))
 			return errBroken
 		}
 		return err
 	})
 	_, err := client.Put(ctx, "k", "", clientv3.WithIgnoreValue())
-	same(t, "error and version", []any{err, version(ctx, other, "k")}, []any{rpctypes.ErrKeyNotFound, 1})
+	testkit.Same(t, "error and version", []any{err, version(ctx, other, "k")}, []any{rpctypes.ErrKeyNotFound, 1})
 }
 
 func TestDoubtIsNeverReportedAsRefusal(t *testing.T) {
@@ -125,12 +126,12 @@ func TestDoubtIsNeverReportedAsRefusal(t *testing.T) {
 	} {
 		client := connect(t, c.endpoints, loseFirstReplies(retry))
 		_, err := client.Put(ctx, name, "")
-		same(t, name, []any{errors.Is(err, once.ErrOutcomeUnknown), version(ctx, client, name)}, "[true 1]")
+		testkit.Same(t, name, []any{errors.Is(err, once.ErrOutcomeUnknown), version(ctx, client, name)}, "[true 1]")
 
 		// etcd's client would itself repeat a grant, on some errors.
-		before := len(must(client.Leases(ctx)).Leases)
+		before := len(testkit.Value(client.Leases(ctx)).Leases)
 		_, err = client.Grant(ctx, 600)
-		same(t, name, []any{errors.Is(err, once.ErrOutcomeUnknown), len(must(client.Leases(ctx)).Leases) - before}, "[true 1]")
+		testkit.Same(t, name, []any{errors.Is(err, once.ErrOutcomeUnknown), len(testkit.Value(client.Leases(ctx)).Leases) - before}, "[true 1]")
 	}
 }
 
@@ -144,9 +145,9 @@ func TestALateCopyDoesNotRun(t *testing.T) {
 		}
 		return send(attempt)
 	})
-	must(client.Put(ctx, "k", "first"))
-	must(client.Put(ctx, "k", "second"))
-	same(t, "the copy, and the version", []any{late(), version(ctx, client, "k")}, []any{oncewire.ErrTagVoid, 2})
+	testkit.Value(client.Put(ctx, "k", "first"))
+	testkit.Value(client.Put(ctx, "k", "second"))
+	testkit.Same(t, "the copy, and the version", []any{late(), version(ctx, client, "k")}, []any{oncewire.ErrTagVoid, 2})
 }
 
 func TestAClientMovesToAnotherCluster(t *testing.T) {
@@ -154,12 +155,12 @@ func TestAClientMovesToAnotherCluster(t *testing.T) {
 	ctx, old := start(t, 1)
 	_, restored := start(t, 1)
 	client := connect(t, old.endpoints, nil)
-	first := must(client.Put(ctx, "k", "v")).Header.ClusterId
+	first := testkit.Value(client.Put(ctx, "k", "v")).Header.ClusterId
 	client.SetEndpoints(restored.endpoints...)
 	for reached := first; reached == first; {
-		reached = must(client.Get(ctx, "k")).Header.ClusterId
+		reached = testkit.Value(client.Get(ctx, "k")).Header.ClusterId
 	}
-	same(t, "revision", must(client.Put(ctx, "k", "v")).Header.Revision, 2)
+	testkit.Same(t, "revision", testkit.Value(client.Put(ctx, "k", "v")).Header.Revision, 2)
 }
 
 func TestWritesFollowTheLeader(t *testing.T) {
@@ -170,16 +171,16 @@ func TestWritesFollowTheLeader(t *testing.T) {
 		// Round robin would never give a run as long as this.
 		for run := 0; run < 10; run++ {
 			if self := node.Status().Self; !node.Status().IsLeader() {
-				must(0, node.TransferLeadership(ctx, self.Name))
+				testkit.Value(0, node.TransferLeadership(ctx, self.Name))
 			}
-			if must(client.Put(ctx, "k", "v")).Header.MemberId != node.Status().Self.ID {
+			if testkit.Value(client.Put(ctx, "k", "v")).Header.MemberId != node.Status().Self.ID {
 				run = -1
 			}
 		}
 	}
 	readers := map[uint64]bool{}
 	for len(readers) < len(c.nodes) {
-		readers[must(client.Get(ctx, "k")).Header.MemberId] = true
+		readers[testkit.Value(client.Get(ctx, "k")).Header.MemberId] = true
 	}
 }
 
@@ -189,7 +190,7 @@ func TestNoHintLeadsBeyondTheEndpoints(t *testing.T) {
 	i := slices.IndexFunc(c.nodes, func(n *synod.Node) bool { return !n.Status().IsLeader() })
 	client := connect(t, c.endpoints[i:i+1], nil)
 	for range 10 {
-		same(t, "member", must(client.Put(ctx, "k", "v")).Header.MemberId, c.nodes[i].Status().Self.ID)
+		testkit.Same(t, "member", testkit.Value(client.Put(ctx, "k", "v")).Header.MemberId, c.nodes[i].Status().Self.ID)
 	}
 }
 
@@ -197,28 +198,28 @@ func TestARetryGetsALargeReplyUntilItIsCompacted(t *testing.T) {
 	t.Parallel()
 	ctx, c := start(t, 3)
 	client := connect(t, c.endpoints, nil)
-	must(client.Put(ctx, "large", strings.Repeat("x", 1<<20)))
+	testkit.Value(client.Put(ctx, "large", strings.Repeat("x", 1<<20)))
 	ops := append(slices.Repeat([]clientv3.Op{clientv3.OpGet("large")}, 49), clientv3.OpPut("k", "v"))
-	r := must(connect(t, c.endpoints, loseFirstReplies(pass)).Txn(ctx).Then(ops...).Commit())
-	same(t, "the value, and the version", []any{len(r.Responses[48].GetResponseRange().Kvs[0].Value), version(ctx, client, "k")}, []any{1 << 20, 1})
+	r := testkit.Value(connect(t, c.endpoints, loseFirstReplies(pass)).Txn(ctx).Then(ops...).Commit())
+	testkit.Same(t, "the value, and the version", []any{len(r.Responses[48].GetResponseRange().Kvs[0].Value), version(ctx, client, "k")}, []any{1 << 20, 1})
 
 	compacted := false
 	_, err := connect(t, c.endpoints, func(attempt context.Context, method string, send func(context.Context, ...grpc.CallOption) error) error {
 		if compacted || !strings.HasSuffix(method, "/Txn") {
 			return send(attempt)
 		}
-		must(0, send(context.WithoutCancel(attempt)))
-		revision := must(client.Put(ctx, "large", "")).Header.Revision
-		must(client.Compact(ctx, revision))
+		testkit.Value(0, send(context.WithoutCancel(attempt)))
+		revision := testkit.Value(client.Put(ctx, "large", "")).Header.Revision
+		testkit.Value(client.Compact(ctx, revision))
 		for i, node := range c.nodes {
 			for swept := false; !swept; time.Sleep(5 * time.Millisecond) {
-				must(0, node.Read(ctx, func() { swept = c.stores[i].Peek().Swept(revision) }))
+				testkit.Value(0, node.Read(ctx, func() { swept = c.stores[i].Peek().Swept(revision) }))
 			}
 		}
 		compacted = true
 		return status.Error(codes.Unavailable, "the reply was lost")
 	}).Txn(ctx).Then(ops...).Commit()
-	same(t, "lost, and the version", []any{errors.Is(err, once.ErrResultLost), version(ctx, client, "k")}, "[true 2]")
+	testkit.Same(t, "lost, and the version", []any{errors.Is(err, once.ErrResultLost), version(ctx, client, "k")}, "[true 2]")
 }
 
 func TestCallsEnd(t *testing.T) {
@@ -226,26 +227,26 @@ func TestCallsEnd(t *testing.T) {
 	ctx, c := start(t, 1)
 	client := connect(t, c.endpoints, nil)
 	_, err := client.Put(ctx, "", "v")
-	same(t, "an empty key", err, rpctypes.ErrEmptyKey)
+	testkit.Same(t, "an empty key", err, rpctypes.ErrEmptyKey)
 	_, err = client.Put(ctx, "k", strings.Repeat("x", 3<<20))
-	same(t, "too large to send", status.Code(err), codes.ResourceExhausted)
+	testkit.Same(t, "too large to send", status.Code(err), codes.ResourceExhausted)
 	for _, tag := range [][]string{nil, {oncewire.TagKey, "short"}} {
 		err = client.ActiveConnection().Invoke(metadata.AppendToOutgoingContext(ctx, tag...), "/synod.Once/Put", &pb.PutRequest{Key: []byte("k")}, &pb.PutResponse{})
-		same(t, fmt.Sprint("the tag ", tag), status.Code(err), codes.InvalidArgument)
+		testkit.Same(t, fmt.Sprint("the tag ", tag), status.Code(err), codes.InvalidArgument)
 	}
 
 	leaderless := connect(t, c.endpoints, func(context.Context, string, sender) error { return rpctypes.ErrGRPCNoLeader })
 	_, err = leaderless.Put(clientv3.WithRequireLeader(ctx), "k", "v")
-	same(t, "requiring a leader", err, rpctypes.ErrNoLeader)
+	testkit.Same(t, "requiring a leader", err, rpctypes.ErrNoLeader)
 	brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
 	defer cancel()
 	_, err = leaderless.Put(brief, "k", "v")
-	same(t, "waiting for a leader", err, context.DeadlineExceeded)
+	testkit.Same(t, "waiting for a leader", err, context.DeadlineExceeded)
 
 	conn := client.ActiveConnection()
 	_ = client.Close()
 	_, err = pb.NewKVClient(conn).Put(ctx, &pb.PutRequest{Key: []byte("k")})
-	same(t, "after Close", []any{status.Code(err), ctx.Err()}, []any{codes.Canceled, nil})
+	testkit.Same(t, "after Close", []any{status.Code(err), ctx.Err()}, []any{codes.Canceled, nil})
 }
 
 // A tagless server times out on each put, as etcd may after it has run one.
@@ -268,6 +269,6 @@ func TestAServerThatKnowsNoTagsGetsNoRetry(t *testing.T) {
 	client := connect(t, []string{l.Addr().String()}, nil)
 	for i := range 3 {
 		_, err := client.Put(t.Context(), "k", "v")
-		same(t, "error and puts", []any{err, kv.puts.Load()}, []any{rpctypes.ErrTimeout, i + 1})
+		testkit.Same(t, "error and puts", []any{err, kv.puts.Load()}, []any{rpctypes.ErrTimeout, i + 1})
 	}
 }

@@ -12,18 +12,19 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/etcdapi"
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/once"
 )
 
 // succeed puts a cluster that is recovered from a sole member in its place. As after
 // a restore from a file, that has the store and no request ids.
 func (c *cluster) succeed(ctx context.Context) {
-	must(0, errors.Join(c.servers[0].Shutdown(ctx), c.nodes[0].Shutdown(ctx)))
+	testkit.Value(0, errors.Join(c.servers[0].Shutdown(ctx), c.nodes[0].Shutdown(ctx)))
 	st, dir, peer, clients := store.New(), filepath.Join(c.dir, "successor"), listen(), listen()
-	found := must(synod.Recover(ctx, filepath.Join(c.dir, "n0"), st))
-	must(0, synod.Restore(dir, synod.Seed{State: store.Successor{View: st.View()}, Time: found.Time, Dated: true}))
+	found := testkit.Value(synod.Recover(ctx, filepath.Join(c.dir, "n0"), st))
+	testkit.Value(0, synod.Restore(dir, synod.Seed{State: store.Successor{View: st.View()}, Time: found.Time, Dated: true}))
 	st = store.New()
-	node := must(synod.Start(synod.Config{Name: "n0", Dir: dir, Peers: []synod.Peer{{Name: "n0", Addr: peer.Addr().String()}}, Listeners: []net.Listener{peer}}, st))
+	node := testkit.Value(synod.Start(synod.Config{Name: "n0", Dir: dir, Peers: []synod.Peer{{Name: "n0", Addr: peer.Addr().String()}}, Listeners: []net.Listener{peer}}, st))
 	server := etcdapi.New(node, st, etcdapi.Config{})
 	go func() { _ = server.Serve(clients) }()
 	c.endpoints[0], c.nodes[0], c.servers[0] = clients.Addr().String(), node, server
@@ -43,6 +44,6 @@ func TestARetryThatOutlivesItsClusterDoesNotRunAgain(t *testing.T) {
 		return send(attempt)
 	}))
 	_, err := client.Put(ctx, "k", "v")
-	same(t, "the error", err, once.ErrOutcomeUnknown)
-	same(t, "runs", version(ctx, client, "k"), 1)
+	testkit.Same(t, "the error", err, once.ErrOutcomeUnknown)
+	testkit.Same(t, "runs", version(ctx, client, "k"), 1)
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func (p page) act(verb, member string) {
@@ -97,11 +98,11 @@ func TestKeysAreText(t *testing.T) {
 	t.Parallel()
 	cluster := dev(t, "--nodes", "1")
 	client, err := clientv3.New(clientv3.Config{Endpoints: cluster.Endpoints, Logger: zap.NewNop()})
-	must(t, err)
+	testkit.Must(t, err)
 	defer func() { _ = client.Close() }()
 	put := func(key, value string) {
 		_, err := client.Put(t.Context(), key, value)
-		must(t, err)
+		testkit.Must(t, err)
 	}
 	const markup = `<img src=x onerror="document.title='run'">`
 	put("<script>", markup)
@@ -129,7 +130,7 @@ func TestKeysAreText(t *testing.T) {
 	put("<script>", "changed since")
 	p.await("#entry pre", "^changed since$")
 	_, err = client.Delete(t.Context(), "<script>")
-	must(t, err)
+	testkit.Must(t, err)
 	p.await("#entry", "has been deleted")
 }
 
@@ -140,14 +141,14 @@ func TestOverTLS(t *testing.T) {
 	certs := t.TempDir()
 	command(t, "certs", "--browser", "--dir", certs, "n=127.0.0.1")
 	port, err := testcluster.FreePorts(2)
-	must(t, err)
+	testkit.Must(t, err)
 	address := "https://" + testcluster.Loopback(port)
 	serve(t, "serve", "--name", "n", "--data-dir", t.TempDir(), "--log-level", "error",
 		"--listen-client-urls", address, "--listen-peer-urls", "http://"+testcluster.Loopback(port+1),
 		"--cert-file", pki.CertFile(certs, "n"), "--key-file", pki.KeyFile(certs, "n"))
 	p := open(t, "about:blank")
 	_, err = chromedp.Call(p.ctx, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true})
-	must(t, err)
+	testkit.Must(t, err)
 	p.do(chromedp.Navigate(address + "/ui"))
 	p.await("#verdict", "^Healthy")
 }
@@ -167,7 +168,7 @@ func TestAnotherPageCannotAct(t *testing.T) {
 	p.await("body", "another origin")
 
 	reply, err := http.Get(cluster.Dashboard + "api/state")
-	must(t, err)
+	testkit.Must(t, err)
 	defer func() { _ = reply.Body.Close() }()
 	if state, err := io.ReadAll(reply.Body); err != nil || !strings.Contains(string(state), `"state":"up"`) {
 		t.Errorf("the member is no longer up: %s, %v", state, err)

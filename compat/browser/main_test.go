@@ -17,6 +17,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // patience bounds every wait. It is there to end a hung test and says nothing about speed.
@@ -62,13 +63,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // command runs synod to its end, and returns what it printed.
 func command(t testing.TB, args ...string) []byte {
 	t.Helper()
@@ -76,7 +70,7 @@ func command(t testing.TB, args ...string) []byte {
 	if failure, ok := errors.AsType[*exec.ExitError](err); ok {
 		t.Fatalf("synod %q: %v: %s", args, err, failure.Stderr)
 	}
-	must(t, err)
+	testkit.Must(t, err)
 	return out
 }
 
@@ -98,11 +92,11 @@ type announcement struct {
 func serve(t testing.TB, args ...string) (a announcement) {
 	t.Helper()
 	reader, writer, err := os.Pipe()
-	must(t, err)
+	testkit.Must(t, err)
 	cmd := exec.Command(synod.Binary, append(args, "--json")...)
 	cmd.Stdout, cmd.Stderr = writer, t.Output()
 	process, err := testcluster.Spawn(cmd)
-	must(t, errors.Join(err, writer.Close()))
+	testkit.Must(t, errors.Join(err, writer.Close()))
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
@@ -111,15 +105,15 @@ func serve(t testing.TB, args ...string) (a announcement) {
 			t.Errorf("stopping synod %q: %v", args, err)
 		}
 	})
-	must(t, reader.SetReadDeadline(time.Now().Add(patience)))
+	testkit.Must(t, reader.SetReadDeadline(time.Now().Add(patience)))
 	line, err := bufio.NewReader(reader).ReadBytes('\n')
-	must(t, errors.Join(err, json.Unmarshal(line, &a)))
+	testkit.Must(t, errors.Join(err, json.Unmarshal(line, &a)))
 	return a
 }
 
 func dev(t testing.TB, flags ...string) announcement {
 	t.Helper()
 	port, err := testcluster.FreePorts(8)
-	must(t, err)
+	testkit.Must(t, err)
 	return serve(t, append([]string{"dev", "--port", fmt.Sprint(port), "--data-dir", t.TempDir(), "--log-level", "error"}, flags...)...)
 }

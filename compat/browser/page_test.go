@@ -14,6 +14,8 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/performance"
 	"github.com/chromedp/chromedp"
+
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 const wide, narrow, tall = 1280, 390, 760
@@ -35,7 +37,7 @@ func openExpecting(t testing.TB, url, expected string) page {
 	t.Helper()
 	ctx, closeTab := chromedp.NewContext(chromium, chromedp.WithNewWindow(true))
 	p := page{t, ctx}
-	must(t, chromedp.Do(ctx, chromedp.EmulateViewport(wide, tall)))
+	testkit.Must(t, chromedp.Do(ctx, chromedp.EmulateViewport(wide, tall)))
 	messages, ended := chromedp.Console(ctx), make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -57,7 +59,7 @@ func (p page) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
 	ctx, cancel := context.WithTimeout(p.ctx, patience)
 	defer cancel()
-	must(p.t, chromedp.Do(ctx, steps...))
+	testkit.Must(p.t, chromedp.Do(ctx, steps...))
 }
 
 func ask[T any](p page, action chromedp.Action[T]) T {
@@ -65,7 +67,7 @@ func ask[T any](p page, action chromedp.Action[T]) T {
 	ctx, cancel := context.WithTimeout(p.ctx, patience)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
-	must(p.t, err)
+	testkit.Must(p.t, err)
 	return result
 }
 
@@ -152,8 +154,8 @@ func (p page) portray(name string) {
 		for _, scheme := range []string{"light", "dark"} {
 			_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia,
 				emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-			must(p.t, err)
-			must(p.t, os.WriteFile(filepath.Join(*shots, fmt.Sprintf("%s-%s-%d.png", name, scheme, width)), ask(p, chromedp.FullScreenshot(100)), 0o666))
+			testkit.Must(p.t, err)
+			testkit.Must(p.t, os.WriteFile(filepath.Join(*shots, fmt.Sprintf("%s-%s-%d.png", name, scheme, width)), ask(p, chromedp.FullScreenshot(100)), 0o666))
 		}
 	}
 	p.do(chromedp.EmulateViewport(wide, tall))
@@ -164,11 +166,11 @@ func (p page) portray(name string) {
 func (p page) meter(b *testing.B) (report func()) {
 	busy := func() float64 {
 		reply, err := chromedp.Call(p.ctx, performance.GetMetrics, cdp.Empty{})
-		must(b, err)
+		testkit.Must(b, err)
 		return reply.Metrics[slices.IndexFunc(reply.Metrics, func(m *performance.Metric) bool { return m.Name == "TaskDuration" })].Value
 	}
 	_, err := chromedp.Call(p.ctx, performance.Enable, performance.EnableParams{TimeDomain: "threadTicks"})
-	must(b, err)
+	testkit.Must(b, err)
 	before := busy()
 	return func() { b.ReportMetric(1000*(busy()-before)/float64(b.N), "page-ms/op") }
 }

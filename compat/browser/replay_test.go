@@ -14,6 +14,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/synod/synod/internal/clock/causal"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // mostElements bounds what a page may draw, however long its trace.
@@ -22,7 +23,7 @@ const mostElements = 2500
 func replay(t testing.TB, file string) (page, *causal.Trace) {
 	t.Helper()
 	trace, err := causal.Load(file)
-	must(t, err)
+	testkit.Must(t, err)
 	p := open(t, serve(t, "trace", "view", file).URL)
 	p.await("#event", "Place")
 	return p, trace
@@ -33,7 +34,7 @@ func viewChange(t *testing.T) (file string, begins int) {
 	for seed := range 50 {
 		file = record(t, "store", "--engine", "pbft", "--nodes", "4", "--faults", "crash", "--duration", "3s", "--seed", fmt.Sprint(seed+1))
 		trace, err := causal.Load(file)
-		must(t, err)
+		testkit.Must(t, err)
 		if slices.ContainsFunc(trace.Events, func(r *causal.Record) bool { return r.Kind == "new-view" }) {
 			return file, slices.IndexFunc(trace.Events, func(r *causal.Record) bool { return r.Kind == "view-change" })
 		}
@@ -119,7 +120,7 @@ func checkCut(p page, trace *causal.Trace) (consistent bool) {
 		names[i] += ":" + held
 	}
 	cut, err := trace.Cut(names...)
-	must(p.t, err)
+	testkit.Must(p.t, err)
 	if len(cut.Breaking) > 0 {
 		p.await("#cut-verdict", "^Not consistent. In the cut, "+cut.Breaking[0].Receive.Name()+" ")
 		return false
@@ -150,7 +151,7 @@ func TestEachKindOfRun(t *testing.T) {
 func TestReportOfAViolation(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "run.jsonl"), []byte(`{"type":"run","version":1,"text":"</code><!--<script>"}
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "run.jsonl"), []byte(`{"type":"run","version":1,"text":"</code><!--<script>"}
 {"time":1,"type":"send","node":"</script>","peer":"b","kind":"{{style}}","clock":{"</script>":1}}
 {"time":2,"type":"receive","node":"b","peer":"</script>","sent":1,"clock":{"</script>":1,"b":1}}
 {"time":3,"type":"violation","kind":"agreement","text":"slot 7 was decided as <b>x</b> and as y"}
@@ -158,10 +159,10 @@ func TestReportOfAViolation(t *testing.T) {
 `), 0o600))
 	command(t, "trace", "view", filepath.Join(dir, "run.jsonl"), "--html", filepath.Join(dir, "run.html"))
 	html, err := os.ReadFile(filepath.Join(dir, "run.html"))
-	must(t, err)
+	testkit.Must(t, err)
 	// The page is opened from disk, with nothing beside it. It has even been mailed, and got CRLFs.
 	mailed := filepath.Join(t.TempDir(), "report.html")
-	must(t, os.WriteFile(mailed, bytes.ReplaceAll(html, []byte("\n"), []byte("\r\n")), 0o600))
+	testkit.Must(t, os.WriteFile(mailed, bytes.ReplaceAll(html, []byte("\n"), []byte("\r\n")), 0o600))
 	p := open(t, (&url.URL{Scheme: "file", Path: mailed}).String())
 	p.await("#event", `^</script>:1 sends \{\{style}} to b`)
 	p.click("#to-violation")
@@ -192,7 +193,7 @@ func TestEveryMessageOfADrawnEventShows(t *testing.T) {
 	hub.Clock.Tick("a")
 	w.Write(hub)
 	file := filepath.Join(t.TempDir(), "hub.jsonl")
-	must(t, os.WriteFile(file, text.Bytes(), 0o600))
+	testkit.Must(t, os.WriteFile(file, text.Bytes(), 0o600))
 	p, _ := replay(t, file)
 	p.slide("#scrub", senders)
 	p.await("#event", fmt.Sprint("Causal past", senders, " events"))
@@ -217,7 +218,7 @@ func longTrace(t testing.TB, events int) string {
 		w.Write(e)
 	}
 	file := filepath.Join(t.TempDir(), "long.jsonl")
-	must(t, os.WriteFile(file, text.Bytes(), 0o600))
+	testkit.Must(t, os.WriteFile(file, text.Bytes(), 0o600))
 	return file
 }
 

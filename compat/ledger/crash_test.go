@@ -15,18 +15,12 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/ledger"
 )
 
 // patience bounds a test. It is there to end a hung one, and says nothing about speed.
 const patience = 5 * time.Minute
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type trial struct {
 	*testing.T
@@ -56,8 +50,8 @@ func (t *trial) write(stop context.Context, name string, endpoints []string) (re
 	var stderr bytes.Buffer
 	cmd := t.command("append", "--author-key", name+".key", "--lines", "--command-timeout=30s", "--endpoints", strings.Join(endpoints, ","))
 	cmd.Stderr = &stderr
-	in, out := must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))
-	must(0, cmd.Start())
+	in, out := testkit.Value(cmd.StdinPipe()), bufio.NewScanner(testkit.Value(cmd.StdoutPipe()))
+	testkit.Value(0, cmd.Start())
 	sent := 0
 	feed := func(lines int) {
 		for ; lines > 0 && stop.Err() == nil; lines-- {
@@ -69,7 +63,7 @@ func (t *trial) write(stop context.Context, name string, endpoints []string) (re
 		}
 	}
 	for feed(10); out.Scan(); feed(1) {
-		receipts = append(receipts, must(ledger.ParseReceipt(out.Bytes())))
+		receipts = append(receipts, testkit.Value(ledger.ParseReceipt(out.Bytes())))
 		t.final.Add(1)
 	}
 	if err := cmd.Wait(); err != nil || len(receipts) != sent {
@@ -106,7 +100,7 @@ func (t *trial) harass() {
 	t.cluster.KillAll()
 	t.restart()
 	t.cluster.Members[0].Kill()
-	must(0, os.RemoveAll(t.cluster.Members[0].Dir))
+	testkit.Value(0, os.RemoveAll(t.cluster.Members[0].Dir))
 	t.restart()
 }
 
@@ -124,8 +118,8 @@ func (t *trial) audit(receipts []ledger.Receipt) {
 		}
 		t.run("verify", m.Name+".ledger", "--head", head.String())
 		places := map[string][]ledger.Header{}
-		export := must(os.ReadFile(filepath.Join(t.dir, m.Name+".ledger")))
-		summary := must(ledger.InspectExport(bytes.NewReader(export), func(b ledger.Block) error {
+		export := testkit.Value(os.ReadFile(filepath.Join(t.dir, m.Name+".ledger")))
+		summary := testkit.Value(ledger.InspectExport(bytes.NewReader(export), func(b ledger.Block) error {
 			for _, tx := range b.Transactions {
 				places[string(tx.Payload)] = append(places[string(tx.Payload)], b.Header)
 			}
@@ -143,7 +137,7 @@ func (t *trial) audit(receipts []ledger.Receipt) {
 }
 
 func TestKilledNodesEndWithOneChainThatHoldsEachReceiptOnce(t *testing.T) {
-	system := testcluster.Ledger(must(testcluster.Synod(t.TempDir())))
+	system := testcluster.Ledger(testkit.Value(testcluster.Synod(t.TempDir())))
 	snapshots := []string{"--snapshot-after=16KiB"}
 	for _, cfg := range []testcluster.Config{
 		{Engine: "raft", Size: 3, Flags: snapshots},
@@ -154,7 +148,7 @@ func TestKilledNodesEndWithOneChainThatHoldsEachReceiptOnce(t *testing.T) {
 		t.Run(cfg.Engine, func(parent *testing.T) {
 			ctx, cancel := context.WithTimeout(parent.Context(), patience)
 			cfg.System, cfg.Dir = system, parent.TempDir()
-			t := &trial{T: parent, ctx: ctx, binary: system.Binary, dir: cfg.Dir, cluster: must(testcluster.Start(ctx, cfg))}
+			t := &trial{T: parent, ctx: ctx, binary: system.Binary, dir: cfg.Dir, cluster: testkit.Value(testcluster.Start(ctx, cfg))}
 			var writers sync.WaitGroup
 			defer func() {
 				cancel()

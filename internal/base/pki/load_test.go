@@ -6,6 +6,8 @@ import (
 	"os"
 	"testing"
 	"time"
+
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func TestNoCAOfABundleIsPassedOver(t *testing.T) {
@@ -20,10 +22,10 @@ func TestNoCAOfABundleIsPassedOver(t *testing.T) {
 	} {
 		write(path, parts...)
 		_, err := LoadPool(path)
-		wantError(t, err, cause)
+		testkit.WantError(t, err, cause)
 	}
 	write(path, bom, bytes.ReplaceAll(first, []byte("\n"), []byte("\r\n")), []byte("subject=CN = Next\n"), second)
-	if got := len(must(loadBundle(path))); got != 2 {
+	if got := len(testkit.Value(loadBundle(path))); got != 2 {
 		t.Errorf("%d of 2 CAs were read", got)
 	}
 }
@@ -37,20 +39,20 @@ func TestAKeyWithAPassphraseIsNamedAsSuch(t *testing.T) {
 	} {
 		write(files.Key, pem.EncodeToMemory(block))
 		_, err := LoadPair(files.Cert, files.Key)
-		wantError(t, err, "has a passphrase")
+		testkit.WantError(t, err, "has a passphrase")
 	}
 }
 
 func TestCertificatesAreMadeDuringAMoveToANewCA(t *testing.T) {
 	dir, other := made(t, member("a")), newCA(time.Now()).pem()
-	own := must(os.ReadFile(CAFile(dir)))
+	own := testkit.Value(os.ReadFile(CAFile(dir)))
 	for name, bundle := range map[string][][]byte{"b": {other, own}, "c": {own, other}} {
 		write(CAFile(dir), bundle...)
-		must(Make(dir, []Holder{member(name)}, time.Now()))
+		testkit.Value(Make(dir, []Holder{member(name)}, time.Now()))
 		write(CAFile(dir), own)
-		must(Load(dir, name))
+		testkit.Value(Load(dir, name))
 	}
 	write(CAFile(dir), other)
 	_, err := Make(dir, []Holder{member("d")}, time.Now())
-	wantError(t, err, "is not the key of any certificate")
+	testkit.WantError(t, err, "is not the key of any certificate")
 }

@@ -10,25 +10,27 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func made(t *testing.T, holders ...Holder) string {
 	dir := filepath.Join(t.TempDir(), "certs")
-	must(Make(dir, holders, time.Now()))
+	testkit.Value(Make(dir, holders, time.Now()))
 	return dir
 }
 
 func contents(dir string) map[string]string {
 	files := map[string]string{}
-	for _, entry := range must(os.ReadDir(dir)) {
-		files[entry.Name()] = string(must(os.ReadFile(filepath.Join(dir, entry.Name()))))
+	for _, entry := range testkit.Value(os.ReadDir(dir)) {
+		files[entry.Name()] = string(testkit.Value(os.ReadFile(filepath.Join(dir, entry.Name()))))
 	}
 	return files
 }
 
 func remove(dir string, names ...string) {
 	for _, name := range names {
-		must(0, os.Remove(filepath.Join(dir, name)))
+		testkit.Value(0, os.Remove(filepath.Join(dir, name)))
 	}
 }
 
@@ -38,7 +40,7 @@ func TestKeysArePrivate(t *testing.T) {
 	}
 	dir := made(t, member("a"), Holder{Name: "app"})
 	for _, path := range []string{dir, KeyFile(dir, caName), KeyFile(dir, "a"), KeyFile(dir, "app")} {
-		if mode := must(os.Stat(path)).Mode(); mode&0o077 != 0 {
+		if mode := testkit.Value(os.Stat(path)).Mode(); mode&0o077 != 0 {
 			t.Errorf("%s has the mode %v", path, mode)
 		}
 	}
@@ -47,11 +49,11 @@ func TestKeysArePrivate(t *testing.T) {
 func TestASecondRunAddsUnderTheSameCA(t *testing.T) {
 	dir := made(t, member("a"))
 	before := contents(dir)
-	results := must(Make(dir, []Holder{member("a"), member("b")}, time.Now()))
+	results := testkit.Value(Make(dir, []Holder{member("a"), member("b")}, time.Now()))
 	if results[0].Made || results[1].Made || !results[2].Made {
 		t.Errorf("the results are %+v", results)
 	}
-	if err := must(Load(dir, "a")).VerifyPeer(must(Load(dir, "b")).chain); err != nil {
+	if err := testkit.Value(Load(dir, "a")).VerifyPeer(testkit.Value(Load(dir, "b")).chain); err != nil {
 		t.Error(err)
 	}
 	if remove(dir, "b.crt", "b.key"); !maps.Equal(contents(dir), before) {
@@ -61,10 +63,10 @@ func TestASecondRunAddsUnderTheSameCA(t *testing.T) {
 
 func TestRenewalKeepsTheKey(t *testing.T) {
 	dir := made(t, member("a"), member("b"))
-	old := must(must(Load(dir, "a")).Keyring())
+	old := testkit.Value(testkit.Value(Load(dir, "a")).Keyring())
 	remove(dir, "a.crt", "ca.crt")
-	must(Make(dir, []Holder{member("a"), member("b")}, time.Now().Add(time.Hour)))
-	renewed := must(must(Load(dir, "a")).Keyring())
+	testkit.Value(Make(dir, []Holder{member("a"), member("b")}, time.Now().Add(time.Hour)))
+	renewed := testkit.Value(testkit.Value(Load(dir, "a")).Keyring())
 	if _, key, ok := old.Identify(renewed.Credential()); !ok || !bytes.Equal(key, old.Key()) || bytes.Equal(old.Credential(), renewed.Credential()) {
 		t.Error("the new certificate is not for the old key, under the old CA")
 	}
@@ -94,7 +96,7 @@ func TestAConflictChangesNothing(t *testing.T) {
 		remove(dir, c.missing...)
 		before := contents(dir)
 		_, err := Make(dir, []Holder{member("new"), c.ask}, time.Now())
-		if wantError(t, err, cause); !maps.Equal(contents(dir), before) {
+		if testkit.WantError(t, err, cause); !maps.Equal(contents(dir), before) {
 			t.Errorf("%s: the directory changed", cause)
 		}
 	}
@@ -103,7 +105,7 @@ func TestAConflictChangesNothing(t *testing.T) {
 func TestFilesSavedOnWindowsLoad(t *testing.T) {
 	dir := made(t, member("a"))
 	for name, content := range contents(dir) {
-		must(0, os.WriteFile(filepath.Join(dir, name), []byte("\ufeff"+strings.ReplaceAll(content, "\n", "\r\n")), 0o600))
+		testkit.Value(0, os.WriteFile(filepath.Join(dir, name), []byte("\ufeff"+strings.ReplaceAll(content, "\n", "\r\n")), 0o600))
 	}
 	if _, err := Load(dir, "a"); err != nil {
 		t.Error(err)
@@ -114,9 +116,9 @@ func TestLoadNamesTheBadFile(t *testing.T) {
 	for _, name := range []string{"ca.crt", "a.crt", "a.key"} {
 		for _, content := range []string{"", "hello", "\x30\x82\x01\x00"} {
 			dir := made(t, member("a"))
-			must(0, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+			testkit.Value(0, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 			_, err := Load(dir, "a")
-			wantError(t, err, name)
+			testkit.WantError(t, err, name)
 		}
 	}
 	if _, err := Load(t.TempDir(), "a"); !errors.Is(err, os.ErrNotExist) {

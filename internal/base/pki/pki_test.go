@@ -11,27 +11,17 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/synod/synod/internal/testing/testkit"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func wantError(t *testing.T, err error, containing string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), containing) {
-		t.Errorf("got %v, want an error with %q", err, containing)
-	}
-}
 
 func member(name string) Holder { return Holder{name, []string{"127.0.0.1"}} }
 
-func newCA(at time.Time) *Authority { return must(NewAuthority(NewKey(), at)) }
+func newCA(at time.Time) *Authority { return testkit.Value(NewAuthority(NewKey(), at)) }
 
-func (a *Authority) now(h Holder) tls.Certificate { return must(a.Issue(h, NewKey(), time.Now())) }
+func (a *Authority) now(h Holder) tls.Certificate {
+	return testkit.Value(a.Issue(h, NewKey(), time.Now()))
+}
 
 func TestNewIdentitySaysWhatIsWrong(t *testing.T) {
 	ca := newCA(time.Now().Add(-12 * year))
@@ -45,19 +35,19 @@ func TestNewIdentitySaysWhatIsWrong(t *testing.T) {
 		"from another CA":           newCA(time.Now()).now(member("a")),
 		"is not a member's":         ca.now(Holder{Name: "app"}),
 		"not a member's":            {Certificate: [][]byte{ca.certificate.Raw}, PrivateKey: ca.key},
-		"expired at":                must(ca.Issue(member("a"), NewKey(), time.Now().Add(-11*year))),
+		"expired at":                testkit.Value(ca.Issue(member("a"), NewKey(), time.Now().Add(-11*year))),
 	} {
 		_, err := NewIdentity(certificate, ca.Pool())
-		wantError(t, err, cause)
+		testkit.WantError(t, err, cause)
 	}
 	_, err := NewIdentity(good, nil)
-	wantError(t, err, "pool")
+	testkit.WantError(t, err, "pool")
 }
 
 func TestSignatures(t *testing.T) {
 	ca := newCA(time.Now())
 	own := ca.now(member("a"))
-	a, b := must(NewKeyring(own, ca.Pool())), must(NewKeyring(ca.now(member("b")), ca.Pool()))
+	a, b := testkit.Value(NewKeyring(own, ca.Pool())), testkit.Value(NewKeyring(ca.now(member("b")), ca.Pool()))
 	vote := []byte("vote")
 	signature := a.Sign(vote)
 	if !b.Verify(a.Key(), vote, signature) {
@@ -76,18 +66,18 @@ func TestSignatures(t *testing.T) {
 
 func TestKeyringNeedsEd25519AndAPeerCertificate(t *testing.T) {
 	ca := newCA(time.Now())
-	_, err := NewKeyring(must(ca.Issue(member("a"), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), time.Now())), ca.Pool())
-	wantError(t, err, "has an ECDSA key")
+	_, err := NewKeyring(testkit.Value(ca.Issue(member("a"), testkit.Value(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), time.Now())), ca.Pool())
+	testkit.WantError(t, err, "has an ECDSA key")
 	_, err = NewKeyring(ca.now(Holder{Name: "app"}), ca.Pool())
-	wantError(t, err, "not a member's")
+	testkit.WantError(t, err, "not a member's")
 }
 
 func TestIdentifyIgnoresDatesAndNothingElse(t *testing.T) {
 	for _, founded := range []time.Time{time.Now(), time.Now().Add(-30 * year), time.Now().Add(30 * year)} {
 		ca := newCA(founded)
-		k := must(NewKeyring(ca.now(member("a")), ca.Pool()))
+		k := testkit.Value(NewKeyring(ca.now(member("a")), ca.Pool()))
 		for _, issued := range []time.Time{founded, founded.Add(-15 * year)} {
-			b := must(NewKeyring(must(ca.Issue(member("b"), NewKey(), issued)), ca.Pool()))
+			b := testkit.Value(NewKeyring(testkit.Value(ca.Issue(member("b"), NewKey(), issued)), ca.Pool()))
 			for range 2 {
 				if name, key, ok := k.Identify(b.Credential()); !ok || name != "b" || !bytes.Equal(key, b.Key()) {
 					t.Errorf("founded %v, issued %v: got %q, %v", founded, issued, name, ok)
@@ -99,7 +89,7 @@ func TestIdentifyIgnoresDatesAndNothingElse(t *testing.T) {
 			"the CA's":     ca.certificate.Raw,
 			"a client's":   ca.now(Holder{Name: "app"}).Leaf.Raw,
 			"another CA's": newCA(founded).now(member("b")).Leaf.Raw,
-			"ECDSA":        must(ca.Issue(member("b"), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), founded)).Leaf.Raw,
+			"ECDSA":        testkit.Value(ca.Issue(member("b"), testkit.Value(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), founded)).Leaf.Raw,
 		} {
 			if _, _, ok := k.Identify(credential); ok {
 				t.Errorf("accepted %s", what)
@@ -110,7 +100,7 @@ func TestIdentifyIgnoresDatesAndNothingElse(t *testing.T) {
 
 func TestIdentifyRemembersFewAndOnlyGoodOnes(t *testing.T) {
 	ca := newCA(time.Now())
-	k := must(NewKeyring(ca.now(member("a")), ca.Pool()))
+	k := testkit.Value(NewKeyring(ca.now(member("a")), ca.Pool()))
 	for i := range maxRemembered + 1 {
 		k.Identify(ca.now(member(fmt.Sprint(i))).Leaf.Raw)
 		k.Identify([]byte{byte(i)})
@@ -134,8 +124,8 @@ func TestTheLargestCertificateIsACredential(t *testing.T) {
 func FuzzIdentify(f *testing.F) {
 	// Fixed keys, so that every process of the fuzzer has the same CA.
 	keyOf := func(seed byte) ed25519.PrivateKey { return ed25519.NewKeyFromSeed(bytes.Repeat([]byte{seed}, 32)) }
-	ca := must(NewAuthority(keyOf(1), time.Now()))
-	k := must(NewKeyring(must(ca.Issue(member("a"), keyOf(2), time.Now())), ca.Pool()))
+	ca := testkit.Value(NewAuthority(keyOf(1), time.Now()))
+	k := testkit.Value(NewKeyring(testkit.Value(ca.Issue(member("a"), keyOf(2), time.Now())), ca.Pool()))
 	f.Add(k.Credential())
 	f.Fuzz(func(t *testing.T, credential []byte) {
 		if name, key, ok := k.Identify(credential); ok && (name != "a" || !bytes.Equal(key, k.Key())) {

@@ -15,9 +15,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
-func check(err error) { must(0, err) }
+func check(err error) { testkit.Value(0, err) }
 
 func pemOf(kind string, der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
@@ -30,7 +32,7 @@ func (a *Authority) pem() []byte { return pemOf("CERTIFICATE", a.certificate.Raw
 func (a *Authority) revoke(c tls.Certificate) []byte {
 	issuer := *a.certificate
 	issuer.KeyUsage |= x509.KeyUsageCRLSign
-	return must(x509.CreateRevocationList(rand.Reader, &x509.RevocationList{
+	return testkit.Value(x509.CreateRevocationList(rand.Reader, &x509.RevocationList{
 		Number:                    big.NewInt(1),
 		RevokedCertificateEntries: []x509.RevocationListEntry{{SerialNumber: c.Leaf.SerialNumber, RevocationTime: time.Now()}},
 	}, &issuer, a.key))
@@ -38,7 +40,7 @@ func (a *Authority) revoke(c tls.Certificate) []byte {
 
 func (f Files) put(c tls.Certificate) Files {
 	write(f.Cert, pemOf("CERTIFICATE", c.Leaf.Raw))
-	write(f.Key, pemOf("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(c.PrivateKey))))
+	write(f.Key, pemOf("PRIVATE KEY", testkit.Value(x509.MarshalPKCS8PrivateKey(c.PrivateKey))))
 	return f
 }
 
@@ -50,9 +52,9 @@ func filesOf(t *testing.T, ca *Authority, c tls.Certificate) Files {
 
 // bound returns the source of a member "a", and its log.
 func bound(files Files, policy Policy, signs bool) (*Source, *bytes.Buffer) {
-	source, log := must(ForPeers(files, policy)), new(bytes.Buffer)
+	source, log := testkit.Value(ForPeers(files, policy)), new(bytes.Buffer)
 	seat := Seat{Name: "a", Addr: "127.0.0.1:1", Members: []string{"a", "b"}, Signs: signs}
-	must(source.Bind(seat, slog.New(slog.NewTextHandler(log, nil))))
+	testkit.Value(source.Bind(seat, slog.New(slog.NewTextHandler(log, nil))))
 	return source, log
 }
 
@@ -69,7 +71,7 @@ func TestBadFilesLeaveTheOldAndGetOneLine(t *testing.T) {
 		"cut short":                     func(f Files) { write(f.CA, ca.pem(), ca.pem()[:100]) },
 		"holds no certificate":          func(f Files) { write(f.CA) },
 		"no such file":                  func(f Files) { check(os.Remove(f.Key)) },
-		"expired at":                    func(f Files) { f.put(must(ca.Issue(member("a"), NewKey(), time.Now().Add(-11*year)))) },
+		"expired at":                    func(f Files) { f.put(testkit.Value(ca.Issue(member("a"), NewKey(), time.Now().Add(-11*year)))) },
 		"and this member is":            func(f Files) { f.put(ca.now(member("b"))) },
 		"is for the hosts":              func(f Files) { f.put(ca.now(Holder{"a", []string{"127.0.0.2"}})) },
 		"is from another CA":            func(f Files) { write(f.CA, newCA(time.Now()).pem()) },
@@ -142,7 +144,7 @@ func TestABadKeyDoesNotHoldUpARevocation(t *testing.T) {
 
 func TestAKeyThatSignsVotesCannotChange(t *testing.T) {
 	ca, key := newCA(time.Now()), NewKey()
-	own, renewed := must(ca.Issue(member("a"), key, time.Now())), must(ca.Issue(member("a"), key, time.Now()))
+	own, renewed := testkit.Value(ca.Issue(member("a"), key, time.Now())), testkit.Value(ca.Issue(member("a"), key, time.Now()))
 	files := filesOf(t, ca, own)
 	source, log := bound(files, Policy{}, true)
 	if files.put(ca.now(member("a"))); !shows(source, own) || !strings.Contains(log.String(), "its key has changed") {
@@ -151,20 +153,20 @@ func TestAKeyThatSignsVotesCannotChange(t *testing.T) {
 	if files.put(renewed); !shows(source, renewed) {
 		t.Error("a renewal was not taken")
 	}
-	_, err := must(ForPeers(files, Policy{SharedNames: true})).Bind(Seat{Name: "a", Addr: "127.0.0.1:1", Signs: true}, nil)
-	wantError(t, err, "bears its own name")
+	_, err := testkit.Value(ForPeers(files, Policy{SharedNames: true})).Bind(Seat{Name: "a", Addr: "127.0.0.1:1", Signs: true}, nil)
+	testkit.WantError(t, err, "bears its own name")
 }
 
 func TestSenderKeepsOnlyANameThatIsOneMembers(t *testing.T) {
 	ca := newCA(time.Now())
 	source, _ := bound(filesOf(t, ca, ca.now(member("a"))), Policy{SharedNames: true}, false)
 	for name, want := range map[string]string{"b": "b", "a": "a@127.0.0.1:2", "etcd": "etcd@127.0.0.1:2"} {
-		if got := must(source.Current().Sender(ca.now(member(name)).Leaf, "127.0.0.1:2")); got != want {
+		if got := testkit.Value(source.Current().Sender(ca.now(member(name)).Leaf, "127.0.0.1:2")); got != want {
 			t.Errorf("%s sends as %s, want %s", name, got, want)
 		}
 	}
 	_, err := source.Current().Sender(ca.now(member("b")).Leaf, "127.0.0.2:2")
-	if wantError(t, err, "127.0.0.2"); lets(source, ca.now(Holder{Name: "app"})) {
+	if testkit.WantError(t, err, "127.0.0.2"); lets(source, ca.now(Holder{Name: "app"})) {
 		t.Error("a client passed for a member")
 	}
 }
@@ -174,8 +176,8 @@ func TestDiallingWithACertificateOfItsOwn(t *testing.T) {
 	files, dialling := filesOf(t, ca, ca.now(member("a"))), ca.now(Holder{Name: "dialler"})
 	other := filesOf(t, ca, dialling)
 	files.DialCert, files.DialKey = other.Cert, other.Key
-	_, err := must(ForPeers(files, Policy{SharedNames: true})).Bind(Seat{Name: "a", Addr: "127.0.0.1:1"}, nil)
-	wantError(t, err, `not for "127.0.0.1"`)
+	_, err := testkit.Value(ForPeers(files, Policy{SharedNames: true})).Bind(Seat{Name: "a", Addr: "127.0.0.1:1"}, nil)
+	testkit.WantError(t, err, `not for "127.0.0.1"`)
 	source, _ := bound(files, Policy{SharedNames: true, AnyDialHost: true, AllowedNames: []string{"a", "dialler"}}, false)
 	if !source.Current().DialPeer("").Certificates[0].Leaf.Equal(dialling.Leaf) || !lets(source, dialling) || lets(source, ca.now(Holder{Name: "app"})) {
 		t.Error("the wrong certificates are shown or let in")
@@ -184,7 +186,7 @@ func TestDiallingWithACertificateOfItsOwn(t *testing.T) {
 
 // echo serves a client port, and returns it with a way to connect.
 func echo(t *testing.T, files Files, policy Policy) (*listener, func(*tls.Config) net.Conn) {
-	l := must(ForClients(files, policy, discard)).Listen(must(net.Listen("tcp", "127.0.0.1:0")))
+	l := testkit.Value(ForClients(files, policy, discard)).Listen(testkit.Value(net.Listen("tcp", "127.0.0.1:0")))
 	t.Cleanup(func() { _ = l.Close() })
 	go func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
@@ -195,7 +197,7 @@ func echo(t *testing.T, files Files, policy Policy) (*listener, func(*tls.Config
 		}
 	}()
 	return l.(*listener), func(config *tls.Config) net.Conn {
-		conn := tls.Client(must(net.Dial("tcp", l.Addr().String())), config)
+		conn := tls.Client(testkit.Value(net.Dial("tcp", l.Addr().String())), config)
 		t.Cleanup(func() { _ = conn.Close() })
 		return conn
 	}

@@ -18,14 +18,14 @@ import (
 // filesOf returns all that a ledger of three blocks stores or hands out.
 func filesOf(s *sample) golden.Set {
 	var state bytes.Buffer
-	must(s.Freeze().WriteTo(&state))
+	testkit.Value(s.Freeze().WriteTo(&state))
 	return golden.Set{
-		"archive":   must(io.ReadAll(io.NewSectionReader(s.archive, 0, s.archive.Size()))),
+		"archive":   testkit.Value(io.ReadAll(io.NewSectionReader(s.archive, 0, s.archive.Size()))),
 		"state":     state.Bytes(),
 		"export":    s.export(),
 		"head":      []byte(s.Head().String()),
-		"receipt":   must(json.Marshal(must(s.find(s.blocks[2].Transactions[1], s.Head())))),
-		"extension": must(json.Marshal(must(s.Extension(s.heads[1], s.Head())))),
+		"receipt":   testkit.Value(json.Marshal(testkit.Value(s.find(s.blocks[2].Transactions[1], s.Head())))),
+		"extension": testkit.Value(json.Marshal(testkit.Value(s.Extension(s.heads[1], s.Head())))),
 	}
 }
 
@@ -48,8 +48,8 @@ func TestATrustMatchesItsSamples(t *testing.T) {
 	s.add(s.next())
 	s.add(s.next())
 	audit := Audit{Verify: ed25519.Verify, CheckAll: func(_ *Rules, txs []Transaction) []error { return make([]error, len(txs)) }}
-	trust := must(audit.Trust(bytes.NewReader(s.export()), s.Head()))
-	golden.Check(t, "ledger-trust", trustVersion, golden.Set{"trust": must(json.Marshal(trust))})
+	trust := testkit.Value(audit.Trust(bytes.NewReader(s.export()), s.Head()))
+	golden.Check(t, "ledger-trust", trustVersion, golden.Set{"trust": testkit.Value(json.Marshal(trust))})
 }
 
 func TestEveryVersionOfALedgerIsRead(t *testing.T) {
@@ -58,11 +58,11 @@ func TestEveryVersionOfALedgerIsRead(t *testing.T) {
 		testkit.Must(t, head.UnmarshalText(set["head"]))
 		blocks := archive.New(nil)
 		blocks.Append(set["archive"])
-		s := must(RestoreStore(set["state"], blocks, ed25519.Verify))
-		if summary := must(checkExport(set["export"], head)); s.Head() != head || summary.Transactions != 5 || len(must(s.Blocks(1, MaxBlockWeight))) != 3 {
+		s := testkit.Value(RestoreStore(set["state"], blocks, ed25519.Verify))
+		if summary := testkit.Value(checkExport(set["export"], head)); s.Head() != head || summary.Transactions != 5 || len(testkit.Value(s.Blocks(1, MaxBlockWeight))) != 3 {
 			t.Errorf("the state has the head %v, and the export %+v", s.Head(), summary)
 		}
-		extension := must(ParseProof[Extension](set["extension"]))
-		testkit.Must(t, must(ParseProof[Receipt](set["receipt"])).Verify(head), extension.Verify(extension.From))
+		extension := testkit.Value(ParseProof[Extension](set["extension"]))
+		testkit.Must(t, testkit.Value(ParseProof[Receipt](set["receipt"])).Verify(head), extension.Verify(extension.From))
 	}
 }

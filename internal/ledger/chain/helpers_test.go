@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 var alice, bob = ed25519.NewKeyFromSeed(make([]byte, 32)), ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, 32))
@@ -16,13 +17,6 @@ var (
 	decided = Charter{Name: "test", Ordering: "raft", Authors: []Author{AuthorOf(alice), AuthorOf(bob)}}
 	mined   = Charter{Name: "test", Ordering: ProofOfWork, Depth: 3, Interval: time.Second, Difficulty: 20}
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // A sample is a ledger in memory, with each of its blocks and heads.
 type sample struct {
@@ -33,7 +27,7 @@ type sample struct {
 
 // newSample has blocks of one to three transactions. Bob writes in every third.
 func newSample(c Charter, height int) *sample {
-	rules := must(NewRules(c, ed25519.Verify))
+	rules := testkit.Value(NewRules(c, ed25519.Verify))
 	s := &sample{Store: NewStore(rules, archive.New(nil)), blocks: []Block{{Header: rules.Genesis}}}
 	s.heads = []Head{s.Head()}
 	for h := range height {
@@ -64,7 +58,7 @@ func (s *sample) add(b Block) {
 
 func (s *sample) export() []byte {
 	var b bytes.Buffer
-	return must(&b, Export(&b, s.rules, s.Head(), func(height uint64) ([]Block, error) { return s.Blocks(height, 1000) })).Bytes()
+	return testkit.Value(&b, Export(&b, s.rules, s.Head(), func(height uint64) ([]Block, error) { return s.Blocks(height, 1000) })).Bytes()
 }
 
 func (s *sample) find(tx Transaction, head Head) (r *Receipt, err error) {

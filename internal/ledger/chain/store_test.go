@@ -9,6 +9,7 @@ import (
 
 	"github.com/synod/synod/internal/consensus/archive"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func believe(ed25519.PublicKey, []byte, []byte) bool { return true }
@@ -16,15 +17,15 @@ func believe(ed25519.PublicKey, []byte, []byte) bool { return true }
 func TestEveryBlockAndProofCanBeReadAtEveryHead(t *testing.T) {
 	s := newSample(decided, 21)
 	for h, want := range s.blocks {
-		if got := must(s.Blocks(uint64(h), 0)); len(got) != 1 || !bytes.Equal(AppendBlock(nil, got[0]), AppendBlock(nil, want)) {
+		if got := testkit.Value(s.Blocks(uint64(h), 0)); len(got) != 1 || !bytes.Equal(AppendBlock(nil, got[0]), AppendBlock(nil, want)) {
 			t.Fatalf("block %d is %v", h, got)
 		}
 		for _, later := range s.heads[h:] {
-			if e := must(s.Extension(s.heads[h], later)); e.Verify(s.heads[h]) != nil || e.To != later {
+			if e := testkit.Value(s.Extension(s.heads[h], later)); e.Verify(s.heads[h]) != nil || e.To != later {
 				t.Errorf("from %d to %d: %v", h, later.Height, e.Verify(s.heads[h]))
 			}
 			for _, tx := range want.Transactions {
-				if r := must(s.find(tx, later)); VerifyReceipt(*r, later, believe) != nil || !Same(r.Transaction, tx) || r.Block != want.Header {
+				if r := testkit.Value(s.find(tx, later)); VerifyReceipt(*r, later, believe) != nil || !Same(r.Transaction, tx) || r.Block != want.Header {
 					t.Errorf("block %d at %d: %v", h, later.Height, VerifyReceipt(*r, later, believe))
 				}
 			}
@@ -55,14 +56,14 @@ func TestWhatTheLedgerLacksIsNotFound(t *testing.T) {
 
 func frozen(s interface{ Freeze() io.WriterTo }) []byte {
 	var b bytes.Buffer
-	must(s.Freeze().WriteTo(&b))
+	testkit.Value(s.Freeze().WriteTo(&b))
 	return b.Bytes()
 }
 
 func TestTheFrozenStoreIsSmallAndGoesOnAlike(t *testing.T) {
 	for height := range 10 {
 		s, longer := newSample(decided, height), newSample(decided, 10)
-		restored := must(RestoreStore(frozen(s), s.archive, ed25519.Verify))
+		restored := testkit.Value(RestoreStore(frozen(s), s.archive, ed25519.Verify))
 		for _, b := range longer.blocks[height+1:] {
 			restored.Append(b)
 		}
@@ -77,7 +78,7 @@ func TestTheFrozenStoreIsSmallAndGoesOnAlike(t *testing.T) {
 
 func TestRotAnywhereInTheArchiveIsReported(t *testing.T) {
 	s := newSample(decided, 4)
-	content := must(io.ReadAll(io.NewSectionReader(s.archive, 0, s.archive.Size())))
+	content := testkit.Value(io.ReadAll(io.NewSectionReader(s.archive, 0, s.archive.Size())))
 	for i := range content {
 		content[i] ^= 0x10
 		s.archive = archive.New(nil)
@@ -90,7 +91,7 @@ func TestRotAnywhereInTheArchiveIsReported(t *testing.T) {
 }
 
 func newFounded(wary bool) (*Machine, *Rules) {
-	m, rules := NewMachine(ed25519.Verify, wary), must(NewRules(decided, ed25519.Verify))
+	m, rules := NewMachine(ed25519.Verify, wary), testkit.Value(NewRules(decided, ed25519.Verify))
 	m.UseArchive(archive.New(nil))
 	m.Apply(machine.Command{Data: FoundCommand(rules)})
 	return m, rules
@@ -98,7 +99,7 @@ func newFounded(wary bool) (*Machine, *Rules) {
 
 func TestTheMachineRefusesEachBadTransactionWithItsReason(t *testing.T) {
 	m, rules := newFounded(true)
-	m.Apply(machine.Command{Data: FoundCommand(must(NewRules(Charter{Ordering: "raft"}, ed25519.Verify)))}) // too late
+	m.Apply(machine.Command{Data: FoundCommand(testkit.Value(NewRules(Charter{Ordering: "raft"}, ed25519.Verify)))}) // too late
 	first, forged := Sign(alice, rules.ID, 1, []byte("x")), Sign(alice, rules.ID, 2, []byte("x"))
 	forged.Payload = []byte("y")
 	cases := []struct {
@@ -119,7 +120,7 @@ func TestTheMachineRefusesEachBadTransactionWithItsReason(t *testing.T) {
 	for _, c := range cases {
 		txs = append(txs, c.tx)
 	}
-	for i, o := range must(rules.Outcomes(txs, m.Apply(machine.Command{Data: AppendCommand(txs), Time: 7}))) {
+	for i, o := range testkit.Value(rules.Outcomes(txs, m.Apply(machine.Command{Data: AppendCommand(txs), Time: 7}))) {
 		if !errors.Is(o.Err, cases[i].want) || o.Err == nil && (o.Receipt.Verify(m.Store().Head()) != nil || o.Receipt.Block.Time != 7) {
 			t.Errorf("transaction %d: %+v", i, o)
 		}
@@ -129,7 +130,7 @@ func TestTheMachineRefusesEachBadTransactionWithItsReason(t *testing.T) {
 func TestTheNumberOfAuthorsIsBounded(t *testing.T) {
 	authors := NewAuthors()
 	for i := range MaxAuthors {
-		must(0, authors.Admit(Transaction{Author: Author{byte(i), byte(i >> 8)}, Sequence: 1}, 1))
+		testkit.Value(0, authors.Admit(Transaction{Author: Author{byte(i), byte(i >> 8)}, Sequence: 1}, 1))
 	}
 	old, fresh := authors.Check(Transaction{Sequence: 2}), authors.Check(Transaction{Author: Author{2: 1}, Sequence: 1})
 	if old != nil || !errors.Is(fresh, ErrAuthor) {

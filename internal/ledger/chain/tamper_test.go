@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	_ "github.com/synod/synod/internal/testing/seeded"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func changed(b []byte, at int, mask byte) []byte {
@@ -86,7 +87,7 @@ func TestChangingAnyByteOfAProofFails(t *testing.T) {
 	bothOrderings(t, func(t *testing.T, c Charter) {
 		s := newSample(c, 12)
 		tamper := func(proof any, check func([]byte) error) {
-			document := must(json.Marshal(proof))
+			document := testkit.Value(json.Marshal(proof))
 			if err := check(document); err != nil {
 				t.Fatal(err)
 			}
@@ -99,13 +100,13 @@ func TestChangingAnyByteOfAProofFails(t *testing.T) {
 				}
 			}
 		}
-		tamper(must(s.find(s.blocks[4].Transactions[1], s.heads[10])), checkReceipt)
-		tamper(must(s.Extension(s.heads[4], s.heads[10])), checkExtension)
+		tamper(testkit.Value(s.find(s.blocks[4].Transactions[1], s.heads[10])), checkReceipt)
+		tamper(testkit.Value(s.Extension(s.heads[4], s.heads[10])), checkExtension)
 
 		rapid.Check(t, func(t *rapid.T) {
 			b := rapid.SampledFrom(s.blocks[1:]).Draw(t, "block")
-			r := must(s.find(rapid.SampledFrom(b.Transactions).Draw(t, "transaction"), rapid.SampledFrom(s.heads[b.Height:]).Draw(t, "head")))
-			document := must(json.Marshal(r))
+			r := testkit.Value(s.find(rapid.SampledFrom(b.Transactions).Draw(t, "transaction"), rapid.SampledFrom(s.heads[b.Height:]).Draw(t, "head")))
+			document := testkit.Value(json.Marshal(r))
 			if bad := changed(document, rapid.IntRange(0, len(document)-1).Draw(t, "at"), rapid.ByteMin(1).Draw(t, "mask")); checkReceipt(bad) == nil {
 				t.Fatalf("this verifies:\n%s\n%s", bad, document)
 			}
@@ -115,8 +116,8 @@ func TestChangingAnyByteOfAProofFails(t *testing.T) {
 
 func TestAProofMayBeSpacedAndSortedButHoldNothingMore(t *testing.T) {
 	s := newSample(mined, 2)
-	document := must(json.Marshal(must(s.find(s.blocks[1].Transactions[0], s.Head()))))
-	if err := checkReceipt(must(json.MarshalIndent(tokensOf(document), "", "\t"))); err != nil {
+	document := testkit.Value(json.Marshal(testkit.Value(s.find(s.blocks[1].Transactions[0], s.Head()))))
+	if err := checkReceipt(testkit.Value(json.MarshalIndent(tokensOf(document), "", "\t"))); err != nil {
 		t.Error(err)
 	}
 	for _, edit := range [][2]string{
@@ -130,7 +131,7 @@ func TestAProofMayBeSpacedAndSortedButHoldNothingMore(t *testing.T) {
 
 func TestAnEscapeHidesNoRepeatedField(t *testing.T) {
 	s := newSample(decided, 2)
-	document := string(must(json.Marshal(must(s.find(s.blocks[1].Transactions[0], s.Head())))))
+	document := string(testkit.Value(json.Marshal(testkit.Value(s.find(s.blocks[1].Transactions[0], s.Head())))))
 	escaped := strings.Replace(document, `"head":"2:`, `"head":"2\u003a`, 1)
 	if err := checkReceipt([]byte(escaped)); err != nil || escaped == document {
 		t.Errorf("with an escape alone: %v", err)
@@ -193,13 +194,13 @@ func TestOnlyATrustedHeadExposesARewrittenOrShortenedHistory(t *testing.T) {
 			t.Errorf("by an earlier head: %v; by the last: %v", alone, err)
 		}
 	}
-	if err := must(rewritten.find(rewritten.blocks[4].Transactions[0], rewritten.Head())).Verify(truth.Head()); !errors.Is(err, ErrProof) {
+	if err := testkit.Value(rewritten.find(rewritten.blocks[4].Transactions[0], rewritten.Head())).Verify(truth.Head()); !errors.Is(err, ErrProof) {
 		t.Errorf("a receipt of the other history: %v", err)
 	}
 }
 
 func TestDifficultyFollowsHashPower(t *testing.T) {
-	rules := must(NewRules(mined, nil))
+	rules := testkit.Value(NewRules(mined, nil))
 	tip := rules.Genesis
 	for _, rate := range []uint64{1_000_000, 5000, 40} { // hashes a second
 		var gaps []time.Duration

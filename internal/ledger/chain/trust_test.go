@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"testing"
+
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // sparse has a transaction in every seventh block after those of a sample, and none between.
@@ -24,17 +26,17 @@ func sparse(c Charter, payload string) *sample {
 // trustOf returns the trust as it is kept.
 func (s *sample) trustOf(head Head) []byte {
 	audit := Audit{Verify: ed25519.Verify, CheckAll: func(*Rules, []Transaction) []error { return nil }}
-	return must(json.Marshal(must(audit.Trust(bytes.NewReader(s.export()), head))))
+	return testkit.Value(json.Marshal(testkit.Value(audit.Trust(bytes.NewReader(s.export()), head))))
 }
 
 func TestATrustCoversJustTheReceiptsUpToItsHead(t *testing.T) {
 	s := sparse(mined, "real")
 	for _, head := range s.heads {
 		var trust Trust
-		must(0, json.Unmarshal(s.trustOf(head), &trust))
+		testkit.Value(0, json.Unmarshal(s.trustOf(head), &trust))
 		for _, b := range s.blocks {
 			for _, tx := range b.Transactions {
-				err := trust.Verify(*must(s.find(tx, s.heads[b.Height])))
+				err := trust.Verify(*testkit.Value(s.find(tx, s.heads[b.Height])))
 				if covered := b.Height <= head.Height; covered && err != nil || !covered && !errors.Is(err, ErrUntrusted) {
 					t.Fatalf("block %d under head %d: %v", b.Height, head.Height, err)
 				}
@@ -49,7 +51,7 @@ func TestATrustCoversJustTheReceiptsUpToItsHead(t *testing.T) {
 func TestATrustRefusesMadeUpReceipts(t *testing.T) {
 	s, other := sparse(mined, "real"), mined
 	var trust Trust
-	must(0, json.Unmarshal(s.trustOf(s.Head()), &trust))
+	testkit.Value(0, json.Unmarshal(s.trustOf(s.Head()), &trust))
 	other.Name = "other"
 	for what, forged := range map[string]*sample{
 		"another ledger":                     sparse(other, "real"),
@@ -60,8 +62,8 @@ func TestATrustRefusesMadeUpReceipts(t *testing.T) {
 		for len(last.Transactions) == 0 {
 			last = forged.blocks[last.Height-1]
 		}
-		r := must(forged.find(last.Transactions[0], forged.Head()))
-		if must(0, r.Verify(r.Head)); !errors.Is(trust.Verify(*r), ErrProof) {
+		r := testkit.Value(forged.find(last.Transactions[0], forged.Head()))
+		if testkit.Value(0, r.Verify(r.Head)); !errors.Is(trust.Verify(*r), ErrProof) {
 			t.Errorf("%s: %v", what, trust.Verify(*r))
 		}
 	}

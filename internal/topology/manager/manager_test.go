@@ -15,6 +15,7 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/internal/topology/wiring"
 	"github.com/synod/synod/topology"
 )
@@ -29,13 +30,6 @@ func patient(t *testing.T) context.Context {
 	return ctx
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func expectError(t *testing.T, err error, text string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), text) || errors.Is(err, context.DeadlineExceeded) {
@@ -45,30 +39,30 @@ func expectError(t *testing.T, err error, text string) {
 
 func drawn(t *testing.T, dot string) (wiring.Plan, error) {
 	g, err := topology.ReadDOT(strings.NewReader(dot))
-	check(t, err)
+	testkit.Must(t, err)
 	return PlanOf(g)
 }
 
 func static(t *testing.T, dot string) wiring.Plan {
 	plan, err := drawn(t, dot)
-	check(t, err)
+	testkit.Must(t, err)
 	return plan
 }
 
 // listen chooses, for no address, one that stays free while its server is down.
 func listen(t *testing.T, addr string) net.Listener {
 	port, err := testcluster.FreePorts(1)
-	check(t, err)
+	testkit.Must(t, err)
 	l, err := net.Listen("tcp", cmp.Or(addr, testcluster.Loopback(port)))
-	check(t, err)
+	testkit.Must(t, err)
 	return l
 }
 
 func serve(t *testing.T, addr string, cfg ServerConfig) *Server {
 	cfg.Listener = listen(t, addr)
 	s, err := Serve(t.Context(), cfg)
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
+	testkit.Must(t, err)
+	t.Cleanup(func() { testkit.Must(t, s.Close()) })
 	return s
 }
 
@@ -85,7 +79,7 @@ func tryJoin(t *testing.T, s *Server, port int, cfg Config) (*Client, error) {
 func join(t *testing.T, s *Server, port int, cfg Config) *Client {
 	t.Helper()
 	c, err := tryJoin(t, s, port, cfg)
-	check(t, err)
+	testkit.Must(t, err)
 	return c
 }
 
@@ -139,7 +133,7 @@ func TestStatic(t *testing.T) {
 	if expectError(t, err, "a node too many"); !errors.Is(err, wiring.ErrTaken) {
 		t.Errorf("%v does not match ErrTaken", err)
 	}
-	check(t, b.Leave(patient(t)))
+	testkit.Must(t, b.Leave(patient(t)))
 	sees(t, a, "a right=b")
 	sees(t, join(t, s, 4, Config{}), "b right=c:3")
 	sees(t, a, "a right=b:4")
@@ -151,7 +145,7 @@ func TestARestartRenamesNobody(t *testing.T) {
 	s := serve(t, "", cfg)
 	a, b, c := join(t, s, 1, Config{}), join(t, s, 2, Config{Token: "two"}), join(t, s, 3, Config{Token: "three"})
 	sees(t, a, "a right=b:2")
-	check(t, s.Close())
+	testkit.Must(t, s.Close())
 	b.Close()
 	c.Close()
 
@@ -173,7 +167,7 @@ func TestNodesKeepTheirNamesIfTheManagerForgets(t *testing.T) {
 	s := serve(t, "", cfg)
 	a, b := join(t, s, 1, Config{}), join(t, s, 2, Config{})
 	a.Close()
-	check(t, s.Close())
+	testkit.Must(t, s.Close())
 	serve(t, s.Addr(), cfg)
 	sees(t, b, "b a=a")
 }
@@ -182,7 +176,7 @@ func TestNodesKeepTheirNamesIfTheManagerForgets(t *testing.T) {
 func lapse(t *testing.T, s *Server, token string) {
 	s.roster.mu.Lock()
 	defer s.roster.mu.Unlock()
-	check(t, s.roster.release(t.Context(), token, wiring.Lapse(token), 0, ""))
+	testkit.Must(t, s.roster.release(t.Context(), token, wiring.Lapse(token), 0, ""))
 }
 
 func TestTreeIsMended(t *testing.T) {
@@ -193,7 +187,7 @@ func TestTreeIsMended(t *testing.T) {
 		nodes = append(nodes, join(t, s, 10+i, Config{Token: fmt.Sprint(i)}))
 	}
 	sees(t, nodes[1], "node1 parent=node0:10 child0=node3:13 child1=node4:14")
-	check(t, nodes[1].Leave(patient(t)))
+	testkit.Must(t, nodes[1].Leave(patient(t)))
 	sees(t, nodes[4], "node4 parent=node0:10 child0=node3:13")
 	nodes[0].Close()
 	lapse(t, s, "0")
@@ -212,11 +206,11 @@ func TestALiveNodeThatLapsedReturnsUnderItsName(t *testing.T) {
 
 func TestBeatsKeepAPlaceAndTheirLackLosesIt(t *testing.T) {
 	register, err := openRegister(t.Context(), "", wiring.Plan{Arity: 2})
-	check(t, err)
+	testkit.Must(t, err)
 	r := newRoster(register, discard)
 	live := &session{greeting: greeting{Token: "live", Addr: "h:1"}}
-	check(t, r.join(t.Context(), live))
-	check(t, r.join(t.Context(), &session{greeting: greeting{Token: "mute", Addr: "h:2"}, end: func(error) {}}))
+	testkit.Must(t, r.join(t.Context(), live))
+	testkit.Must(t, r.join(t.Context(), &session{greeting: greeting{Token: "mute", Addr: "h:2"}, end: func(error) {}}))
 	for beats := 1; beats <= 3*silentBeats; beats++ {
 		r.beat(t.Context())
 		r.heard(live)
@@ -237,7 +231,7 @@ func TestANewcomerWaitsForThePlaceOfACrashedNode(t *testing.T) {
 		return c != nil && c.session != nil
 	}
 	for ctx := patient(t); connected(); pause(ctx, time.Millisecond) {
-		check(t, ctx.Err())
+		testkit.Must(t, ctx.Err())
 	}
 	sees(t, join(t, s, 2, Config{}), "a")
 }
@@ -248,7 +242,7 @@ func TestASecondNodeWithOneTokenReplacesTheFirst(t *testing.T) {
 	first, second := join(t, s, 1, Config{Token: "t"}), join(t, s, 2, Config{Token: "t"})
 	_, err := first.Await(patient(t), func(wiring.View) bool { return false })
 	expectError(t, err, "another node has joined with this one's token")
-	check(t, first.Leave(patient(t)))
+	testkit.Must(t, first.Leave(patient(t)))
 	join(t, s, 3, Config{})
 	sees(t, second, "node0 child0=node1:3")
 }
@@ -265,12 +259,12 @@ func TestJoinGivesUpWithItsContext(t *testing.T) {
 
 func certify(t *testing.T, hosts ...string) (identities []func() *pki.Identity) {
 	ca, err := pki.NewAuthority(pki.NewKey(), time.Now())
-	check(t, err)
+	testkit.Must(t, err)
 	for i, host := range hosts {
 		certificate, err := ca.Issue(pki.Holder{Name: fmt.Sprint("n", i), Hosts: []string{host}}, pki.NewKey(), time.Now())
-		check(t, err)
+		testkit.Must(t, err)
 		id, err := pki.NewIdentity(certificate, ca.Pool())
-		check(t, err)
+		testkit.Must(t, err)
 		identities = append(identities, func() *pki.Identity { return id })
 	}
 	return identities
@@ -288,7 +282,7 @@ func TestTLS(t *testing.T) {
 	}
 	c := join(t, s, 2, Config{TLS: ours[1]})
 	sees(t, c, "node0")
-	check(t, c.Leave(patient(t)))
+	testkit.Must(t, c.Leave(patient(t)))
 
 	_, err := tryJoin(t, serve(t, "", ServerConfig{Plan: wiring.Plan{Arity: 2}}), 1, Config{TLS: ours[1]})
 	expectError(t, err, "the manager does not")
@@ -305,7 +299,7 @@ func TestBeyondLoopbackNeedsTLSOrInsecure(t *testing.T) {
 		exposed := !c.Insecure && c.TLS == nil
 		s, err := Serve(t.Context(), ServerConfig{Plan: wiring.Plan{Arity: 2}, Listener: outward{listen(t, "")}, TLS: c.TLS, Insecure: c.Insecure})
 		if err == nil {
-			check(t, s.Close())
+			testkit.Must(t, s.Close())
 		}
 		if guarded := (&Client{cfg: c}).guard("tcp", elsewhere, nil); errors.Is(err, ErrExposed) != exposed || errors.Is(guarded, ErrExposed) != exposed {
 			t.Errorf("with %+v the server gives %v, and the client %v", c, err, guarded)
@@ -325,13 +319,13 @@ func TestStrangeGreetingsAreRefused(t *testing.T) {
 		`{"token":"` + strings.Repeat("x", 2*maxGreeting):  "too long",
 	} {
 		conn, err := net.Dial("tcp", s.Addr())
-		check(t, err)
+		testkit.Must(t, err)
 		_, err = fmt.Fprintln(conn, greeting)
-		check(t, err)
+		testkit.Must(t, err)
 		if answer, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(answer, want) {
 			t.Errorf("%.40q is answered %q, %v", greeting, answer, err)
 		}
-		check(t, conn.Close())
+		testkit.Must(t, conn.Close())
 	}
 	sees(t, join(t, s, 1, Config{}), "node0")
 }
