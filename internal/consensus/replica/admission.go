@@ -9,6 +9,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // admission is how a member finds its place in a cluster.
@@ -53,11 +54,11 @@ func (r *Replica) pollKnock() {
 			return
 		}
 	}
-	if !r.due(a.knockAt) {
+	if !r.Due(a.knockAt) {
 		return
 	}
-	a.knockAt = r.now.Add(pause)
-	r.wakeAt(a.knockAt)
+	a.knockAt = r.Now.Add(pause)
+	r.WakeAt(a.knockAt)
 	for _, addr := range r.everyAddress() {
 		r.sendTo(addr, 0, r.knock())
 	}
@@ -117,7 +118,7 @@ func (m welcome) handle(r *Replica, e envelope) error {
 	}
 	// The version may fall: a new leader can lack the last one's membership.
 	if a := &r.admission; m.version != 0 && m.version != a.version {
-		a.version, a.knockAt = m.version, r.now
+		a.version, a.knockAt = m.version, r.Now
 	}
 	for member := range m.decided.All() {
 		r.noteHearsay(member)
@@ -140,7 +141,7 @@ func (r *Replica) pollReadmission() {
 		}
 		target := engine.Membership{Voters: withMember(latest.Voters, learner), Learners: without(latest.Learners, learner.Name)}
 		if r.tryMembership(target) {
-			r.out.Log(slog.LevelInfo, "readmitting a member that lost its data", "name", learner.Name)
+			r.Out.Log(slog.LevelInfo, "readmitting a member that lost its data", "name", learner.Name)
 			return
 		}
 	}
@@ -148,7 +149,7 @@ func (r *Replica) pollReadmission() {
 
 func (r *Replica) tryMembership(target engine.Membership) bool {
 	e, ok := r.engine.(engine.Reconfigurer)
-	return ok && e.Reconfigure(r.now, target)
+	return ok && e.Reconfigure(r.Now, target)
 }
 
 // withMember returns the list with m in it, in place of any of its name.
@@ -166,7 +167,7 @@ func without(members []engine.Member, name string) []engine.Member {
 func (r *Replica) membershipApplied() {
 	m := r.applying.membership
 	for _, change := range r.changes {
-		change.sendAt = r.now
+		change.sendAt = r.Now
 	}
 	r.haltIfRemoved(m)
 	if _, listed := m.Find(r.identity.ID); listed {
@@ -185,7 +186,7 @@ func (r *Replica) saveKnown() {
 	seat, _ := saved.Known.Named(saved.Name)
 	settled := seat.ID == saved.ID && !saved.Known.Joint()
 	here := r.cfg.Self.Addr
-	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 		if own, _ := saved.Known.Find(saved.ID); own.ID != 0 && own.Addr != here {
 			if err := datadir.SaveFormerAddr(disk, saved.ID, here); err != nil {
 				return nil, err

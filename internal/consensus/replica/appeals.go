@@ -7,6 +7,7 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // appeals is how wary members catch a leader that is alive, but leaves requests
@@ -26,7 +27,7 @@ type appeal struct {
 	origin engine.NodeID
 	item   []byte
 	since  process.Time
-	retry  patience
+	retry  loop.Backoff
 	// ahead is how much more log may be decided first, in large batches, without blame.
 	ahead int64
 }
@@ -73,10 +74,10 @@ func (r *Replica) pollAppeals() {
 }
 
 func (r *Replica) isTimeFor(a *appeal) bool {
-	due := r.due(a.retry.until)
+	due := r.Due(a.retry.Until)
 	if due {
-		r.backOff(&a.retry, int64(len(a.item)))
-		r.wakeAt(a.retry.until)
+		r.BackOff(&a.retry, int64(len(a.item)))
+		r.WakeAt(a.retry.Until)
 	}
 	return due
 }
@@ -86,7 +87,7 @@ func (r *Replica) isTimeFor(a *appeal) bool {
 func (r *Replica) firstDue() (item []byte, due process.Time) {
 	s, wait := &r.proposals, r.cfg.ElectionTimeout/2
 	if s.session == 0 {
-		return s.opening, r.now.Add(wait)
+		return s.opening, r.Now.Add(wait)
 	}
 	due = process.Never
 	for _, q := range s.queues() {
@@ -108,7 +109,7 @@ func (r *Replica) appealOldest() {
 		return
 	}
 	if len(own.item) == 0 || &own.item[0] != &item[0] {
-		*own = appeal{item: item, retry: patience{until: due}}
+		*own = appeal{item: item, retry: loop.Backoff{Until: due}}
 	}
 	if !r.isTimeFor(own) {
 		return
@@ -127,7 +128,7 @@ func (r *Replica) appealOldest() {
 func (r *Replica) hearAppeal(origin engine.NodeID, item []byte) {
 	pending := &r.appeals.pending
 	if len(*pending) < maxAppeals && !slices.ContainsFunc(*pending, func(a *appeal) bool { return a.origin == origin }) {
-		a := &appeal{origin: origin, item: item, since: r.now.Add(r.cfg.carrying(int64(len(item)))), retry: patience{until: r.now}}
+		a := &appeal{origin: origin, item: item, since: r.Now.Add(r.cfg.carrying(int64(len(item)))), retry: loop.Backoff{Until: r.Now}}
 		// An urgent item cannot overtake the log that is already on a slow link, and
 		// deposing the leader for that would only delay it more.
 		if r.isUrgentItem(item) {
@@ -145,7 +146,7 @@ func (r *Replica) settleAppeals(batch []byte) {
 	}
 	for _, p := range a.pending {
 		if size := int64(len(batch)); p.ahead > 0 && 2*size >= max(r.cfg.Limits.BatchBytes, r.cfg.Limits.CarryBytes) {
-			p.since, p.ahead = max(p.since, r.now), p.ahead-size
+			p.since, p.ahead = max(p.since, r.Now), p.ahead-size
 		}
 	}
 	items, _ := r.notary.reader.ReadSigned(batch, maxBatchItems) // honest voters have vetted it
@@ -158,19 +159,19 @@ func (r *Replica) settleAppeals(batch []byte) {
 func (a *appeals) appealAgain(now process.Time) {
 	a.own, a.ticking.due = appeal{}, 0
 	for _, p := range a.pending {
-		p.retry = patience{until: now}
+		p.retry = loop.Backoff{Until: now}
 	}
 }
 
 func (r *Replica) applyLag() time.Duration {
 	p, applied := &r.appeals.reports, r.applying.applied
 	if applied >= p.nextSlot {
-		*p = progressReport{asOf: p.nextAt, nextAt: r.now, nextSlot: r.view.Decided}
+		*p = progressReport{asOf: p.nextAt, nextAt: r.Now, nextSlot: r.view.Decided}
 	}
 	if applied >= r.view.Decided {
-		p.asOf = r.now
+		p.asOf = r.Now
 	}
-	return r.now.Sub(p.asOf)
+	return r.Now.Sub(p.asOf)
 }
 
 // tickDue returns when log time must have moved, for a machine that waits. An
@@ -178,12 +179,12 @@ func (r *Replica) applyLag() time.Duration {
 // has restarted with this member and holds log time for the same reason.
 func (r *Replica) tickDue() process.Time {
 	t, a := &r.appeals.ticking, &r.applying
-	if !a.waiting || r.horizon.holds(r.now) {
+	if !a.waiting || r.horizon.holds(r.Now) {
 		t.due = 0
 		return process.Never
 	}
 	if t.due == 0 || a.time >= min(a.wake, t.from+engine.TickInterval) {
-		*t = ticking{from: a.time, due: r.now.Add(2 * engine.TickInterval)}
+		*t = ticking{from: a.time, due: r.Now.Add(2 * engine.TickInterval)}
 	}
 	return t.due
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/snapshot"
 )
 
@@ -35,12 +36,12 @@ func (r *Replica) pollApplying() {
 	a := &r.applying
 	// A fetch may end just as the log reaches the same slot. Wary members must all
 	// count from there, whether or not they restore.
-	if !a.busy && a.applied == r.snapshots.newest.slot {
+	if !a.busy && a.applied == r.files.Newest.Slot {
 		r.snapshots.logBytes = 0
 	}
 	switch {
 	case a.busy:
-	case a.applied < r.snapshots.newest.slot:
+	case a.applied < r.files.Newest.Slot:
 		r.restore()
 	case r.snapshotIsDue():
 		r.freeze()
@@ -57,7 +58,7 @@ func (r *Replica) applyDecided() {
 	for slot := a.applied + 1; slot <= r.view.Decided && size < most; slot++ {
 		d := r.engine.Decision(slot)
 		decisions, seqs = append(decisions, d), append(seqs, d.Write)
-		size += r.writes.at(d.Write).size + engine.SlotOverhead
+		size += r.log.Size(d.Write) + engine.SlotOverhead
 	}
 	r.snapshots.logBytes += size
 
@@ -73,19 +74,19 @@ func (r *Replica) applyDecided() {
 		})
 	}
 	a.busy = true
-	if batches, ok := r.writes.cached(seqs); ok {
+	if batches, ok := r.log.Cached(seqs); ok {
 		run(batches)
-	} else if !r.load(seqs, run) {
+	} else if !r.log.Load(seqs, run) {
 		panic("replica: a batch was released before it was applied")
 	}
 }
 
 // restore loads the newest snapshot, found at boot or fetched from a peer.
 func (r *Replica) restore() {
-	name := datadir.SnapshotName(r.identity.ID, r.snapshots.newest.slot)
+	name := datadir.SnapshotName(r.identity.ID, r.files.Newest.Slot)
 	r.applying.busy, r.snapshots.logBytes = true, 0
 	r.appeals.pending = nil // the snapshot may hold them
-	r.snapshots.restoring = r.snapshots.newest.slot
+	r.snapshots.restoring = r.files.Newest.Slot
 	r.changeState(func(disk process.Disk, state *apply.State) error {
 		if _, err := snapshot.Read(disk, name, state.Restore); err != nil {
 			return fmt.Errorf("restoring %s: %w", name, err)
@@ -97,7 +98,7 @@ func (r *Replica) restore() {
 func (r *Replica) changeState(change func(process.Disk, *apply.State) error) {
 	state, doubting := r.applying.state, r.doubting()
 	session := r.proposals.session
-	r.run(process.LaneState, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneState, func(disk process.Disk) (loop.Completion, error) {
 		state.Await(session)
 		if err := change(disk, state); err != nil {
 			return nil, err

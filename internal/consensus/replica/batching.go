@@ -84,7 +84,7 @@ func (r *Replica) timeToBatch() bool {
 	b := &r.batching
 	return r.view.Accepting && (r.view.Decided >= b.lastSlot ||
 		b.ordinary.bytes+r.proposals.ordinary.queuedBytes >= r.cfg.Limits.BatchBytes/smallBatchShare ||
-		r.due(b.lastAt.Add(maxGathering)))
+		r.Due(b.lastAt.Add(maxGathering)))
 }
 
 // toLeader passes a bundle or an opening to the leader, which may be this member.
@@ -169,11 +169,11 @@ func (r *Replica) pollBatching() {
 			if !r.timeToBatch() {
 				return
 			}
-			b.lastSlot, b.lastAt = max(b.lastSlot, r.view.Decided)+1, r.now
-			r.engine.Propose(r.now, b.cut(r.cfg.Limits.BatchBytes))
+			b.lastSlot, b.lastAt = max(b.lastSlot, r.view.Decided)+1, r.Now
+			r.engine.Propose(r.Now, b.cut(r.cfg.Limits.BatchBytes))
 			r.pollHorizon()
 		case r.tickIsDue():
-			r.engine.Propose(r.now, nil)
+			r.engine.Propose(r.Now, nil)
 		default:
 			return
 		}

@@ -14,14 +14,15 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/snapshot"
 )
 
 // boot finds out whose directory this is.
 func (r *Replica) boot() {
-	r.phase, r.horizon.bootedAt = booting, r.now
+	r.phase, r.horizon.bootedAt = booting, r.Now
 	r.proposals.nonce, r.reads.id = r.cfg.Rand.Uint64(), r.cfg.Rand.Uint64()
-	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 		// A name that the last boot made but did not sync must not be relied on
 		// now and then lost in a power cut.
 		if err := disk.SyncDir(); err != nil {
@@ -64,7 +65,7 @@ func (r *Replica) claim(names []string) {
 			ErrDamaged, r.cfg.Dir, datadir.IdentityName))
 		return
 	case fresh.MustJoin:
-		r.out.Log(slog.LevelWarn, "the data directory has lost its identity; refilling from peers", "dir", r.cfg.Dir)
+		r.Out.Log(slog.LevelWarn, "the data directory has lost its identity; refilling from peers", "dir", r.cfg.Dir)
 	}
 	r.become(fresh)
 }
@@ -81,7 +82,7 @@ func (r *Replica) newIncarnation() engine.NodeID {
 func (r *Replica) become(next datadir.Identity) {
 	r.phase = booting
 	establish := r.establishing(next)
-	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 		return func() { r.resume(next) }, establish(disk)
 	})
 }
@@ -114,19 +115,18 @@ func (r *Replica) resume(saved datadir.Identity) {
 }
 
 func (r *Replica) start(found *recovery) {
-	last := engine.WriteSeq(len(found.records))
 	r.phase, r.engine, r.engineOut = running, found.engine, found.out
 	r.lookAtEngine()
-	r.writes = writes{journal: found.journal, first: 1, records: found.records, durable: last, cacheFrom: last + 1, sealAt: process.Never}
-	r.snapshots.newest = snapshotFile{slot: found.Checkpoint.Slot, size: found.Checkpoint.Size}
+	r.startLog(found)
+	r.startTransfers(found)
 	founding := r.identity.Bootstrap.Membership()
 	r.applying = applying{version: version.V1, state: apply.New(r.origin(), r.cfg.Machine, founding), membership: founding, listing: 1, recovered: r.view.Decided}
 	r.applying.state.RelayUrgent(r.cfg.Urgent)
-	if r.archive = (archiving{file: found.archive, durable: found.Checkpoint.Archive}); found.archive != nil {
+	if found.archive != nil {
 		r.applying.state.UseArchive(archive.New(found.archive))
 	}
-	r.admission.knockAt = r.now
-	r.upgrading.heardAllAt = r.now.Add(r.cfg.announcementLife())
+	r.admission.knockAt = r.Now
+	r.upgrading.heardAllAt = r.Now.Add(r.cfg.announcementLife())
 	r.markVersion(found.Checkpoint.Version)
 	r.startHistories(found.Checkpoint)
 	r.refuseUnpermitted()
@@ -150,7 +150,7 @@ func (r *Replica) repair(found *recovery, damage error) {
 		r.halt(fmt.Errorf("%w (%s: %w), and there is no other member to refill from; restore a backup", ErrDamaged, r.cfg.Dir, damage))
 		return
 	}
-	r.out.Log(slog.LevelWarn, "the data directory is damaged; refilling from peers", "dir", r.cfg.Dir, "damage", damage.Error())
+	r.Out.Log(slog.LevelWarn, "the data directory is damaged; refilling from peers", "dir", r.cfg.Dir, "damage", damage.Error())
 	next := r.identity
 	next.ID = r.newIncarnation()
 	r.become(next)
@@ -163,7 +163,7 @@ func (r *Replica) rolledBack(cause error) {
 	next := r.identity
 	next.ID = r.newIncarnation()
 	establish := r.establishing(next)
-	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 		if err := establish(disk); err != nil {
 			return nil, err
 		}

@@ -71,7 +71,7 @@ type Stop struct{}
 func (r *Replica) answer(request Request, err error) {
 	if c := request.Common(); !c.answered {
 		c.answered, c.Err = true, err
-		r.out.Output(request)
+		r.Out.Output(request)
 	}
 }
 

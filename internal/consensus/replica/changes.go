@@ -48,9 +48,9 @@ func (r *Replica) pollChanges() {
 	applied := r.applying.membership
 	r.settleChanges(applied)
 	for _, c := range r.changes {
-		if r.view.Leader != 0 && r.due(c.sendAt) {
-			c.sent, c.sendAt = true, r.now.Add(r.cfg.HeartbeatInterval)
-			r.wakeAt(c.sendAt)
+		if r.view.Leader != 0 && r.Due(c.sendAt) {
+			c.sent, c.sendAt = true, r.Now.Add(r.cfg.HeartbeatInterval)
+			r.WakeAt(c.sendAt)
 			r.askLeader(changeRequest{version: applied.Since, change: c.Change})
 		}
 	}

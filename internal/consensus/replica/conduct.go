@@ -50,7 +50,7 @@ func (c *conduct) list() (suspects []Suspect) {
 // is costly, so a forger must not be able to keep a member at it.
 func (r *Replica) ignores(name string) bool {
 	s := r.conduct.find(name)
-	return s != nil && r.now < s.ignoredUntil
+	return s != nil && r.Now < s.ignoredUntil
 }
 
 func (r *Replica) takeFaults(faults []engine.Fault) {
@@ -76,12 +76,12 @@ func (r *Replica) blame(name string, kind engine.FaultKind, detail string) {
 		s.OutOfWindow++
 	case engine.Forgery:
 		if s.Forged++; s.Forged&(s.Forged-1) == 0 { // ever more rarely
-			r.out.Log(slog.LevelWarn, "a peer sent what no honest one does", "peer", name, "what", detail, "times", s.Forged)
+			r.Out.Log(slog.LevelWarn, "a peer sent what no honest one does", "peer", name, "what", detail, "times", s.Forged)
 		}
-		s.ignoredUntil = r.now.Add(r.cfg.ElectionTimeout)
+		s.ignoredUntil = r.Now.Add(r.cfg.ElectionTimeout)
 	case engine.Equivocation:
 		s.Equivocation = detail
-		r.out.Log(slog.LevelError, "a voter has equivocated, so it is compromised, or runs twice, or on an old copy of its data",
+		r.Out.Log(slog.LevelError, "a voter has equivocated, so it is compromised, or runs twice, or on an old copy of its data",
 			"voter", name, "proof", detail)
 	}
 }

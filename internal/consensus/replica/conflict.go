@@ -73,10 +73,10 @@ func (r *Replica) isOutvoted() bool {
 // isBacked reports whether this member's history is its leader's, or a quorum's.
 func (r *Replica) isBacked() bool {
 	peers := &r.histories.peers
-	if leader := r.view.Leader; leader != 0 && !r.leads() && peers.Agrees(r.now, r.peerHistory(leader)) {
+	if leader := r.view.Leader; leader != 0 && !r.leads() && peers.Agrees(r.Now, r.peerHistory(leader)) {
 		return true
 	}
-	away := func(p *lineage.Peer) bool { return !peers.Agrees(r.now, p) }
+	away := func(p *lineage.Peer) bool { return !peers.Agrees(r.Now, p) }
 	return !r.anyVoters(away, func(voters, absent int) bool { return voters-absent < r.quorumOf(voters) })
 }
 
@@ -85,11 +85,11 @@ func (r *Replica) dispute(open bool) {
 	switch q := &r.quarantine; {
 	case open && q.dispute == nil:
 		q.dispute = errDisputed
-		r.out.Log(slog.LevelError, errDisputed.Error())
+		r.Out.Log(slog.LevelError, errDisputed.Error())
 		r.refuseWaiting(errDisputed)
 	case !open && q.dispute != nil:
 		if q.dispute = nil; !r.histories.withdrawn {
-			r.out.Log(slog.LevelInfo, "this member's history is in dispute no longer")
+			r.Out.Log(slog.LevelInfo, "this member's history is in dispute no longer")
 		}
 	}
 }
@@ -103,8 +103,8 @@ func (r *Replica) withdraw() {
 }
 
 func (r *Replica) condemnConflicting() {
-	r.histories.withdrawn, r.histories.askAt = true, r.now
-	r.wakeAt(r.now)
+	r.histories.withdrawn, r.histories.askAt = true, r.Now
+	r.WakeAt(r.Now)
 	r.condemn(r.conflictError())
 }
 

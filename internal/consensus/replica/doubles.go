@@ -5,6 +5,7 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // A copy of a directory that runs beside its original is a second node with one
@@ -22,17 +23,17 @@ type probe struct {
 // pollProbe pings under an id that is made up, since a member ignores frames from itself.
 func (r *Replica) pollProbe() {
 	a := &r.admission
-	if r.due(a.probe.until) {
+	if r.Due(a.probe.until) {
 		saved := r.identity
 		r.phase, a.probe.addr = booting, ""
-		r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+		r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 			return func() { r.resume(saved) }, datadir.RemoveFormerAddr(disk, saved.ID)
 		})
-	} else if r.due(a.knockAt) {
-		a.knockAt = r.now.Add(r.cfg.HeartbeatInterval)
-		r.wakeAt(a.knockAt)
+	} else if r.Due(a.knockAt) {
+		a.knockAt = r.Now.Add(r.cfg.HeartbeatInterval)
+		r.WakeAt(a.knockAt)
 		parts := encodeFrame(envelope{cluster: r.identity.Cluster, from: r.identity.ID ^ 2, to: r.identity.ID}, ping{})
-		r.out.Sends = append(r.out.Sends, process.Send{To: a.probe.addr, Parts: parts, Urgent: true})
+		r.Out.Sends = append(r.Out.Sends, process.Send{To: a.probe.addr, Parts: parts, Urgent: true})
 	}
 }
 

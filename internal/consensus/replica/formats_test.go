@@ -41,8 +41,8 @@ func TestFramesMatchTheirSamples(t *testing.T) {
 		"forward":       forward{item: []byte("item")},
 		"knock":         knock{name: "a", token: 4, foundingKey: 5, founder: 6, version: 7, empty: true},
 		"welcome":       welcome{charter: fixedCharter, decided: fixedMembership, version: 4},
-		"chunk-request": chunkRequest{slot: 300, offset: 4, length: 5},
-		"chunk":         chunk{slot: 300, size: 9, offset: 4, data: []byte("data")},
+		"chunk-request": chunkRequest{Slot: 300, Offset: 4, Length: 5},
+		"chunk":         chunk{Slot: 300, Size: 9, Offset: 4, Data: []byte("data")},
 		"bad-snapshot":  badSnapshot{slot: 300},
 		"change-request": changeRequest{version: 4, change: Change{
 			Voters: peers("v"), Learners: peers("l"), Candidates: peers("c"), Moves: peers("m"), Remove: []string{"r"},

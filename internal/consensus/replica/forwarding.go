@@ -1,9 +1,11 @@
 package replica
 
+import "github.com/synod/synod/internal/consensus/replica/loop"
+
 // forwarding paces the bundles of one queue on their way to the leader. A bundle is in flight
 // from when it is sent until this member knows that it was applied.
 type forwarding struct {
-	retry patience // with the oldest bundle in flight
+	retry loop.Backoff // with the oldest bundle in flight
 	// A bundle that nobody waits for any more is an orphan. It still takes up
 	// the link, until it or a later one is applied.
 	orphanBytes int64
@@ -37,21 +39,21 @@ func (r *Replica) forwardBundles(q *sendQueue) {
 			continue
 		}
 		if bytes == 0 {
-			r.renew(&q.retry)
+			r.Renew(&q.retry)
 		}
 		bytes += b.size()
-		b.sends, b.sentAt, b.inFlight = 1, r.now, bytes
+		b.sends, b.sentAt, b.inFlight = 1, r.Now, bytes
 		r.toLeader(r.origin(), b.encoded)
 	}
 	if bytes > 0 {
-		r.wakeAt(q.retry.until)
+		r.WakeAt(q.retry.Until)
 	}
 }
 
-// pollResending takes the oldest quarter of the window for lost, once patience
+// pollResending takes the oldest quarter of the window for lost, once the wait
 // has run out. The rest may well be queued behind it.
 func (r *Replica) pollResending(q *sendQueue) {
-	if r.now < q.retry.until || q.inFlight() == 0 {
+	if r.Now < q.retry.Until || q.inFlight() == 0 {
 		return
 	}
 	share := q.windowBytes / 4
@@ -66,7 +68,7 @@ func (r *Replica) pollResending(q *sendQueue) {
 	}
 	forgotten := min(q.orphanBytes, share)
 	q.orphanBytes -= forgotten
-	r.backOff(&q.retry, max(resent, forgotten))
+	r.BackOff(&q.retry, max(resent, forgotten))
 }
 
 // noteArrival follows the applying of a bundle, which is nil for an orphan.
@@ -75,11 +77,11 @@ func (r *Replica) noteArrival(q *sendQueue, seq uint64, b *bundle) {
 		q.orphanBytes = 0
 	}
 	if b != nil && b.sends == 1 {
-		r.allowFor(&q.retry, r.now.Sub(b.sentAt), b.size())
+		r.AllowFor(&q.retry, r.Now.Sub(b.sentAt), b.size())
 	}
 	// One that has overtaken the oldest is no reason to wait longer for that.
 	if len(q.sent) == 0 || seq < q.sent[0].seq {
-		r.renew(&q.retry)
+		r.Renew(&q.retry)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // founding is what a blank member knows of the others that it is listed with.
@@ -42,7 +43,7 @@ func (r *Replica) token() uint64 { return datadir.Hash([]byte(r.cfg.Token)) }
 
 func (r *Replica) startFounding() {
 	f := &r.founding
-	f.reportAt = r.now.Add(4 * r.cfg.ElectionTimeout)
+	f.reportAt = r.Now.Add(4 * r.cfg.ElectionTimeout)
 	if r.cfg.Join || r.identity.MustJoin {
 		return
 	}
@@ -115,7 +116,7 @@ func (r *Replica) heardCluster(e envelope) {
 	if i < 0 && f.seed != nil {
 		return // a survivor of the old cluster must not hold up its successor
 	}
-	f.foundAt = r.now.Add(r.cfg.listeningTime())
+	f.foundAt = r.Now.Add(r.cfg.listeningTime())
 	if i >= 0 {
 		if f.founders[i].Name != r.identity.Name {
 			f.founders[i].ID = 0 // it is blank no longer
@@ -126,10 +127,10 @@ func (r *Replica) heardCluster(e envelope) {
 	// for a member, which settles the matter even if nothing more gets through.
 	if e.to != 0 {
 		f.key, f.founders = 0, nil
-		r.out.Log(slog.LevelInfo, "a running cluster has a member at this address; joining it, and founding none", "from", string(e.addr))
+		r.Out.Log(slog.LevelInfo, "a running cluster has a member at this address; joining it, and founding none", "from", string(e.addr))
 	} else if !f.warned {
 		f.warned = true
-		r.out.Log(slog.LevelInfo, "a running cluster is calling at this address; founding none while it does", "from", string(e.addr))
+		r.Out.Log(slog.LevelInfo, "a running cluster is calling at this address; founding none while it does", "from", string(e.addr))
 	}
 }
 
@@ -137,15 +138,15 @@ func (r *Replica) heardCluster(e envelope) {
 func (r *Replica) hearFounder(name string, id engine.NodeID) {
 	f := &r.founding
 	if i := slices.IndexFunc(f.founders, func(m engine.Member) bool { return m.Name == name }); i >= 0 && f.founders[i].ID != id {
-		f.founders[i].ID, f.foundAt = id, r.now.Add(r.cfg.listeningTime())
-		r.admission.knockAt = r.now
+		f.founders[i].ID, f.foundAt = id, r.Now.Add(r.cfg.listeningTime())
+		r.admission.knockAt = r.Now
 	}
 }
 
 func (r *Replica) pollFounding() {
 	r.pollGivingUp()
 	f := &r.founding
-	if f.key != 0 && f.founders[0].Name == r.identity.Name && len(f.missing()) == 0 && r.due(f.foundAt) {
+	if f.key != 0 && f.founders[0].Name == r.identity.Name && len(f.missing()) == 0 && r.Due(f.foundAt) {
 		c := r.draftCharter()
 		c.Seed = f.seed.DatedDigest(r.cfg.WallClock)
 		r.adopt(c, c.Membership())
@@ -175,7 +176,7 @@ func (r *Replica) adopt(c datadir.Bootstrap, known engine.Membership) {
 	}
 	r.phase = booting
 	sm := r.cfg.Machine
-	r.run(process.LaneBulk, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneBulk, func(disk process.Disk) (loop.Completion, error) {
 		return func() { r.become(next) }, seed.WriteSnapshot(disk, next.ID, c, sm)
 	})
 }
@@ -183,16 +184,16 @@ func (r *Replica) adopt(c datadir.Bootstrap, known engine.Membership) {
 // reportWaiting tells the operator, now and then, why the member is still blank.
 func (r *Replica) reportWaiting() {
 	f := &r.founding
-	if r.now < f.reportAt {
+	if r.Now < f.reportAt {
 		return
 	}
-	f.reportAt = r.now.Add(40 * r.cfg.ElectionTimeout)
+	f.reportAt = r.Now.Add(40 * r.cfg.ElectionTimeout)
 	if names := f.missing(); len(names) > 0 {
-		r.out.Log(slog.LevelInfo, "waiting for every founding member to show up", "missing", strings.Join(names, ","),
+		r.Out.Log(slog.LevelInfo, "waiting for every founding member to show up", "missing", strings.Join(names, ","),
 			"hint", "if they are running, check that all were given the same members and token (and for a ledger, authors), and restored from the same backup or from none")
 	} else if r.cfg.Observer {
-		r.out.Log(slog.LevelInfo, "waiting for the voters to answer", "voters", strings.Join(r.voterNames(), ","))
+		r.Out.Log(slog.LevelInfo, "waiting for the voters to answer", "voters", strings.Join(r.voterNames(), ","))
 	} else if f.key == 0 {
-		r.out.Log(slog.LevelInfo, "waiting for a cluster that lists this member", "name", r.identity.Name, "addr", string(r.cfg.Self.Addr))
+		r.Out.Log(slog.LevelInfo, "waiting for a cluster that lists this member", "name", r.identity.Name, "addr", string(r.cfg.Self.Addr))
 	}
 }

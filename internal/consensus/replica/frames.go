@@ -11,6 +11,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
+	"github.com/synod/synod/internal/consensus/transfer"
 )
 
 // A frame is encoded as
@@ -82,18 +83,9 @@ type (
 		version uint64            // zero unless the sender leads
 	}
 
-	// chunkRequest asks for part of a snapshot. If the peer has none of that
-	// slot, it sends the start of its newest.
-	chunkRequest struct {
-		slot           engine.Slot
-		offset, length int64
-	}
-	chunk struct {
-		slot         engine.Slot
-		size, offset int64
-		data         []byte
-	}
-	badSnapshot struct{ slot engine.Slot }
+	chunkRequest transfer.Request
+	chunk        transfer.Chunk
+	badSnapshot  struct{ slot engine.Slot }
 
 	changeRequest struct {
 		version engine.Slot
@@ -139,11 +131,11 @@ func (m welcome) encode(b []byte) ([]byte, [][]byte) {
 }
 
 func (m chunkRequest) encode(b []byte) ([]byte, [][]byte) {
-	return wire.AppendInt(wire.AppendInt(wire.AppendUint(append(b, kindChunkRequest), m.slot), m.offset), m.length), nil
+	return wire.AppendInt(wire.AppendInt(wire.AppendUint(append(b, kindChunkRequest), m.Slot), m.Offset), m.Length), nil
 }
 
 func (m chunk) encode(b []byte) ([]byte, [][]byte) {
-	return wire.AppendInt(wire.AppendInt(wire.AppendUint(append(b, kindChunk), m.slot), m.size), m.offset), [][]byte{m.data}
+	return wire.AppendInt(wire.AppendInt(wire.AppendUint(append(b, kindChunk), m.Slot), m.Size), m.Offset), [][]byte{m.Data}
 }
 
 func (m badSnapshot) encode(b []byte) ([]byte, [][]byte) {
@@ -199,11 +191,11 @@ func readFrame(in *wire.Reader) frame {
 	case kindWelcome:
 		return welcome{charter: datadir.ReadBootstrap(in), decided: engine.ReadMembership(in), version: in.Uint()}
 	case kindChunkRequest:
-		return chunkRequest{slot: engine.Slot(in.Uint()), offset: readInt(in, 0, math.MaxInt64/2), length: readInt(in, 1, maxChunk)}
+		return chunkRequest{Slot: engine.Slot(in.Uint()), Offset: readInt(in, 0, math.MaxInt64/2), Length: readInt(in, 1, maxChunk)}
 	case kindChunk:
-		m := chunk{slot: engine.Slot(in.Uint()), size: readInt(in, 1, math.MaxInt64/2)}
-		m.offset = readInt(in, 0, m.size-1)
-		m.data = readPayload(in, min(maxChunk, m.size-m.offset))
+		m := chunk{Slot: engine.Slot(in.Uint()), Size: readInt(in, 1, math.MaxInt64/2)}
+		m.Offset = readInt(in, 0, m.Size-1)
+		m.Data = readPayload(in, min(maxChunk, m.Size-m.Offset))
 		return m
 	case kindBadSnapshot:
 		return badSnapshot{slot: engine.Slot(in.Uint())}

@@ -53,7 +53,7 @@ func (r *Replica) pollHandovers() {
 // stepAside waits for the heir to win, as it may need this member's vote.
 func (r *Replica) stepAside(h *Handover, transferrer engine.Transferrer) {
 	switch began := h.sendAt != 0; {
-	case r.leads() && !transferrer.Transfer(r.now, 0):
+	case r.leads() && !transferrer.Transfer(r.Now, 0):
 		r.answer(h, errNoHeir)
 	case r.leads():
 		h.sendAt = process.Never
@@ -69,17 +69,17 @@ func (r *Replica) enthrone(h *Handover) {
 	case r.view.Leader == heir.ID:
 		r.publish() // so that the caller sees the heir in the status
 		r.answer(h, nil)
-	case r.view.Leader != 0 && r.due(h.sendAt):
+	case r.view.Leader != 0 && r.Due(h.sendAt):
 		// Each attempt pauses writes, so they get time between attempts.
-		h.sendAt = r.now.Add(2 * r.cfg.ElectionTimeout)
-		r.wakeAt(h.sendAt)
+		h.sendAt = r.Now.Add(2 * r.cfg.ElectionTimeout)
+		r.WakeAt(h.sendAt)
 		r.askLeader(handoverRequest{epoch: r.view.Epoch, to: heir.ID})
 	}
 }
 
 func (m handoverRequest) handle(r *Replica, _ envelope) error {
 	if transferrer, ok := r.engine.(engine.Transferrer); ok && !r.wary() && m.epoch == r.engine.Status().Epoch {
-		transferrer.Transfer(r.now, m.to)
+		transferrer.Transfer(r.Now, m.to)
 	}
 	return nil
 }

@@ -79,12 +79,12 @@ type watchedPeer struct {
 func (r *Replica) pollHealth() {
 	h := &r.health
 	if h.listing != r.applying.listing {
-		h.listing, h.pulseAt = r.applying.listing, r.now
+		h.listing, h.pulseAt = r.applying.listing, r.Now
 		r.watchMembers()
 	}
-	if r.due(h.pulseAt) {
-		h.pulseAt = r.now.Add(r.cfg.pulse())
-		r.wakeAt(h.pulseAt)
+	if r.Due(h.pulseAt) {
+		h.pulseAt = r.Now.Add(r.cfg.pulse())
+		r.WakeAt(h.pulseAt)
 		r.pingPeers()
 		r.reportObjectors()
 	}
@@ -131,7 +131,7 @@ func (r *Replica) watchedNode(id engine.NodeID) *watchedPeer {
 
 func (r *Replica) pingPeers() {
 	h := &r.health
-	h.pulse, h.outdated = pulse{number: h.pulse.number + 1, at: r.now, decided: r.view.Decided}, true
+	h.pulse, h.outdated = pulse{number: h.pulse.number + 1, at: r.Now, decided: r.view.Decided}, true
 	for _, p := range h.peers {
 		if p.missed++; p.seat.ID == 0 {
 			p.missed = 0 // it has not started, so nothing was sent
@@ -145,7 +145,7 @@ func (r *Replica) pingPeers() {
 func (r *Replica) mourn(p *watchedPeer) {
 	if !p.mourned {
 		p.Answers, p.mourned, r.health.outdated = false, true, true
-		r.out.Log(slog.LevelWarn, "a member does not answer", "name", p.Name, "failures_tolerated", r.tolerance())
+		r.Out.Log(slog.LevelWarn, "a member does not answer", "name", p.Name, "failures_tolerated", r.tolerance())
 	}
 }
 
@@ -156,7 +156,7 @@ func (r *Replica) peerGone(addr process.Address) {
 	}
 	for seat := range r.view.Membership.All() {
 		if at, _ := r.addressOf(seat.ID); at == addr && seat.ID != 0 {
-			r.engine.Gone(r.now, seat.ID)
+			r.engine.Gone(r.Now, seat.ID)
 			r.upgrading.census.Forget(r.censusID(seat.ID))
 			r.upgrading.review = true
 			if p := watched(r.health.peers, seat.Name); p != nil {
@@ -186,14 +186,14 @@ func (m pong) handle(r *Replica, e envelope) error {
 		return nil
 	}
 	if p.mourned {
-		r.out.Log(slog.LevelInfo, "a member answers again", "name", p.Name)
+		r.Out.Log(slog.LevelInfo, "a member answers again", "name", p.Name)
 	}
 	p.Answers, p.Stalled, p.Epoch, p.Lag = true, m.stalled, m.epoch, h.pulse.decided-min(m.applied, h.pulse.decided)
 	p.from, p.missed, p.mourned, h.outdated = e.from, 0, false, true
 	p.applied = m.applied
 	r.notePeersProgress()
 	if m.number == h.pulse.number {
-		p.RoundTrip = r.now.Sub(h.pulse.at)
+		p.RoundTrip = r.Now.Sub(h.pulse.at)
 		p.RoundTrips.observe(p.RoundTrip)
 		r.compareClocks(p, m.wall)
 	}
@@ -205,16 +205,16 @@ func (r *Replica) compareClocks(p *watchedPeer, wall uint64) {
 		return
 	}
 	theirs, warned := time.Unix(0, int64(wall)), offset.Alarming(p.Skew, p.SkewBound)
-	p.clock.Add(r.health.pulse.at, theirs, theirs, r.now)
-	p.Skew, p.SkewBound, _ = p.clock.Estimate(r.now, r.cfg.WallClock())
+	p.clock.Add(r.health.pulse.at, theirs, theirs, r.Now)
+	p.Skew, p.SkewBound, _ = p.clock.Estimate(r.Now, r.cfg.WallClock())
 	if !warned && offset.Alarming(p.Skew, p.SkewBound) {
-		r.out.Log(slog.LevelWarn, "a member's clock differs from this one's; the cluster does not mind, but logs and certificates do",
+		r.Out.Log(slog.LevelWarn, "a member's clock differs from this one's; the cluster does not mind, but logs and certificates do",
 			"name", p.Name, "ahead_by", p.Skew.Round(time.Millisecond).String())
 	}
 }
 
 func (r *Replica) diskStalled() bool {
-	return r.writes.writing && r.now.Sub(r.writes.began) >= r.cfg.stallTimeout()
+	return r.log.Stalled(r.cfg.stallTimeout())
 }
 
 // tolerance counts the voters that are well, beyond a quorum. One that has lost its

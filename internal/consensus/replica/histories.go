@@ -71,7 +71,7 @@ func presumesHistory(f frame) bool {
 
 func (r *Replica) startHistories(snapshot engine.Checkpoint) {
 	r.histories = histories{
-		own: lineage.NewHistory(r.engine, snapshot), boot: r.proposals.nonce, askAt: r.now,
+		own: lineage.NewHistory(r.engine, snapshot), boot: r.proposals.nonce, askAt: r.Now,
 		peers: lineage.Peers{Lapse: missedPulses * r.cfg.pulse()},
 	}
 }
@@ -87,7 +87,7 @@ func (r *Replica) sharesHistory(id engine.NodeID) bool {
 	if r.identity.Version < version.V2 {
 		return !h.withdrawn && !p.Conflicts
 	}
-	return !h.withdrawn && h.peers.Agrees(r.now, p)
+	return !h.withdrawn && h.peers.Agrees(r.Now, p)
 }
 
 // canCompare makes a wary member wait for its sessions, since its engine has no reigns.
@@ -98,14 +98,14 @@ func (r *Replica) canCompare() bool {
 // heardFrom is told of each frame from this cluster, and compares on contact.
 func (r *Replica) heardFrom(e envelope) {
 	if r.phase == running && !r.sameNode(e.from, r.identity.ID) {
-		r.histories.peers.Hear(r.now, r.peerHistory(e.from))
+		r.histories.peers.Hear(r.Now, r.peerHistory(e.from))
 		r.askUnlessAgreed(e.addr, e.from)
 	}
 }
 
 func (r *Replica) askUnlessAgreed(addr process.Address, id engine.NodeID) {
-	if p := r.peerHistory(id); !r.histories.peers.Agrees(r.now, p) && r.now >= p.AskAt && r.canCompare() {
-		p.AskAt = r.now.Add(r.cfg.HeartbeatInterval)
+	if p := r.peerHistory(id); !r.histories.peers.Agrees(r.Now, p) && r.Now >= p.AskAt && r.canCompare() {
+		p.AskAt = r.Now.Add(r.cfg.HeartbeatInterval)
 		r.sendTo(addr, id, r.question())
 	}
 }
@@ -113,12 +113,12 @@ func (r *Replica) askUnlessAgreed(addr process.Address, id engine.NodeID) {
 func (r *Replica) question() comparison {
 	h := &r.histories
 	r.followHistory()
-	return comparison{boot: h.boot, askedAt: r.now, claim: h.own.Claim(h.recent), withdrawn: h.withdrawn}
+	return comparison{boot: h.boot, askedAt: r.Now, claim: h.own.Claim(h.recent), withdrawn: h.withdrawn}
 }
 
 func (r *Replica) followHistory() {
 	if h := &r.histories; h.own.Follow() {
-		h.askAt = r.now
+		h.askAt = r.Now
 	}
 	r.keepReplaced()
 }
@@ -132,11 +132,11 @@ func (r *Replica) followSnapshot(snapshot engine.Checkpoint) {
 
 func (r *Replica) pollHistories() {
 	h := &r.histories
-	if r.followHistory(); !r.canCompare() || !r.due(h.askAt) {
+	if r.followHistory(); !r.canCompare() || !r.Due(h.askAt) {
 		return
 	}
-	h.askAt = r.now.Add(r.cfg.pulse())
-	r.wakeAt(h.askAt)
+	h.askAt = r.Now.Add(r.cfg.pulse())
+	r.WakeAt(h.askAt)
 	r.sendToMembers(r.question())
 	r.weighConflicts()
 }
@@ -148,7 +148,7 @@ func (m comparison) handle(r *Replica, e envelope) error {
 	}
 	h, own := &r.histories, r.question()
 	conflict := h.own.Contradicts(m.claim)
-	switch age := r.now.Sub(m.askedAt); {
+	switch age := r.Now.Sub(m.askedAt); {
 	case !m.answer:
 		own.boot, own.askedAt, own.answer, own.conflict = m.boot, m.askedAt, true, conflict
 		r.sendTo(e.addr, e.from, own)
@@ -164,12 +164,12 @@ func (m comparison) handle(r *Replica, e envelope) error {
 func (r *Replica) settleComparison(e envelope, m comparison, conflict bool) {
 	h, p := &r.histories, r.peerHistory(e.from)
 	was := p.Conflicts
-	if !h.peers.Agrees(r.now, p) && !conflict && !m.withdrawn {
+	if !h.peers.Agrees(r.Now, p) && !conflict && !m.withdrawn {
 		r.noteUndecided()
 	}
 	p.Name = r.senderOf(e).Name
 	if p.Settle(conflict, m.withdrawn); p.Conflicts && !was && r.isReported(p) {
-		r.out.Log(slog.LevelError, "another node's history conflicts with this member's, so some voter has run on an old copy of its data; "+
+		r.Out.Log(slog.LevelError, "another node's history conflicts with this member's, so some voter has run on an old copy of its data; "+
 			"each side may hold writes that the other lacks, so empty no data directory before it is saved",
 			"node", p.Name, "its_decided", uint64(m.claim.Slot), "decided", uint64(r.view.Decided))
 	}
@@ -192,5 +192,5 @@ func (r *Replica) seatOf(p *lineage.Peer) (engine.Member, bool) {
 func (r *Replica) isReported(p *lineage.Peer) bool {
 	seat, seated := r.seatOf(p)
 	p.Name = cmp.Or(seat.Name, p.Name)
-	return seated || !r.wary() && r.histories.peers.InContact(r.now, p)
+	return seated || !r.wary() && r.histories.peers.InContact(r.Now, p)
 }

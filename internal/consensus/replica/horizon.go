@@ -70,18 +70,18 @@ func (r *Replica) pollHorizon() {
 	h, a := &r.horizon, &r.applying
 	h.serve(a.applied, a.time)
 	if !h.back && h.served >= a.recovered {
-		h.comeBack(r.now, a.recovered > 0 && (a.waiting || a.applied < a.recovered))
+		h.comeBack(r.Now, a.recovered > 0 && (a.waiting || a.applied < a.recovered))
 	}
-	if h.back && !r.due(h.graceEnd) && a.applied >= a.recovered && r.peersHaveApplied(a.recovered) {
-		h.graceEnd = min(h.graceEnd, r.now.Add(reconnectTime))
-		r.wakeAt(h.graceEnd)
+	if h.back && !r.Due(h.graceEnd) && a.applied >= a.recovered && r.peersHaveApplied(a.recovered) {
+		h.graceEnd = min(h.graceEnd, r.Now.Add(reconnectTime))
+		r.WakeAt(h.graceEnd)
 	}
-	limit := h.limit(r.now)
+	limit := h.limit(r.Now)
 	// With no wake-up to wait for there are no ticks, and any gap between batches was served.
 	if last, _ := r.view.Clock.Last(); !a.waiting && a.applied >= max(r.view.Decided, r.batching.lastSlot) && a.time >= last {
 		limit = engine.NoHorizon
 	}
-	r.engine.LimitTime(r.now, limit)
+	r.engine.LimitTime(r.Now, limit)
 	r.lookAtEngine()
 }
 
@@ -102,7 +102,7 @@ func (r *Replica) notePeersProgress() {
 		return
 	}
 	slot := min(slots[len(slots)-r.witnesses()], r.view.Decided)
-	if slot > max(r.horizon.served, r.snapshots.newest.slot) {
+	if slot > max(r.horizon.served, r.files.Newest.Slot) {
 		r.horizon.serve(slot, r.engine.Decision(slot).Time)
 	}
 }
@@ -119,7 +119,7 @@ func (r *Replica) witnesses() int {
 func (r *Replica) tickIsDue() bool {
 	a := &r.applying
 	if r.horizon.served > a.applied { // what the others' machines wait for is not known
-		return r.due(r.view.Clock.NextTick(engine.NoHorizon))
+		return r.Due(r.view.Clock.NextTick(engine.NoHorizon))
 	}
-	return a.waiting && r.due(r.view.Clock.NextTick(a.wake))
+	return a.waiting && r.Due(r.view.Clock.NextTick(a.wake))
 }

@@ -33,9 +33,9 @@ func (r *Replica) holdsNothing() bool {
 
 func (r *Replica) notePresence(name string, id engine.NodeID, empty bool) {
 	l := &r.admission.losses
-	l.heard = slices.DeleteFunc(l.heard, func(old presence) bool { return old.name == name || old.until < r.now })
+	l.heard = slices.DeleteFunc(l.heard, func(old presence) bool { return old.name == name || old.until < r.Now })
 	if len(l.heard) < engine.MaxMembers {
-		l.heard = append(l.heard, presence{name: name, id: id, empty: empty, until: r.now.Add(4 * r.cfg.ElectionTimeout)})
+		l.heard = append(l.heard, presence{name: name, id: id, empty: empty, until: r.Now.Add(4 * r.cfg.ElectionTimeout)})
 	}
 }
 
@@ -74,13 +74,13 @@ func (r *Replica) checkLosses() {
 	case r.view.Leader != 0 || len(lost) == 0 || len(voters)-len(lost) >= r.quorumOf(len(voters)):
 		l.reportAt = 0
 	case l.reportAt == 0:
-		l.reportAt = r.now.Add(8 * r.cfg.ElectionTimeout)
-	case r.now < l.reportAt:
+		l.reportAt = r.Now.Add(8 * r.cfg.ElectionTimeout)
+	case r.Now < l.reportAt:
 	case empty == len(voters):
 		r.halt(fmt.Errorf("%w: no good copy is left on any voter (%s); restore a backup", ErrDataLost, names))
 	default:
-		l.reportAt = r.now.Add(40 * r.cfg.ElectionTimeout)
-		r.out.Log(slog.LevelError, "too many voters have lost their data for a leader to be elected; "+
+		l.reportAt = r.Now.Add(40 * r.cfg.ElectionTimeout)
+		r.Out.Log(slog.LevelError, "too many voters have lost their data for a leader to be elected; "+
 			"keep the directories of the others, which are the only good copies", "lost", names)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // A member that is started at another address than its directory records may have
@@ -24,17 +25,17 @@ func (r *Replica) checkAddress() bool {
 	}
 	switch placed := !seated || seat.Addr == r.cfg.Self.Addr; {
 	case (placed || r.identity.Alone()) && p.addr != "" && p.addr != r.cfg.Self.Addr:
-		r.phase, p.until = misplaced, r.now.Add(r.cfg.listeningTime())
+		r.phase, p.until = misplaced, r.Now.Add(r.cfg.listeningTime())
 		return false
 	case placed:
 	case r.identity.Alone():
-		r.out.Log(slog.LevelWarn, "this member is not at its recorded peer address; start it there, or move it here, before adding others",
+		r.Out.Log(slog.LevelWarn, "this member is not at its recorded peer address; start it there, or move it here, before adding others",
 			"recorded", string(seat.Addr), "given", string(r.cfg.Self.Addr))
 	case r.wary():
 		r.haltMisplaced("as this engine's voters cannot be moved")
 		return false
 	default:
-		r.phase, r.admission.askUntil = misplaced, r.now.Add(3*r.cfg.listeningTime())
+		r.phase, r.admission.askUntil = misplaced, r.Now.Add(3*r.cfg.listeningTime())
 		return false
 	}
 	return true
@@ -45,11 +46,11 @@ func (r *Replica) pollMisplaced() {
 	switch {
 	case a.probe.until != 0:
 		r.pollProbe()
-	case r.due(a.askUntil):
+	case r.Due(a.askUntil):
 		r.haltMisplaced("or give it the second with `synod member move`, and start it while another member runs")
-	case r.due(a.knockAt):
-		a.knockAt = r.now.Add(r.cfg.HeartbeatInterval)
-		r.wakeAt(a.knockAt)
+	case r.Due(a.knockAt):
+		a.knockAt = r.Now.Add(r.cfg.HeartbeatInterval)
+		r.WakeAt(a.knockAt)
 		for _, addr := range r.everyAddress() {
 			r.sendTo(addr, 0, knock{name: r.identity.Name})
 		}
@@ -76,11 +77,11 @@ func (r *Replica) receiveWhileMisplaced(e envelope, f frame) {
 	if seat, _ := m.decided.Find(next.ID); seat.Addr != r.cfg.Self.Addr || m.decided.Since <= next.Known.Since {
 		return
 	}
-	r.out.Log(slog.LevelInfo, "this member was moved while it was down", "addr", string(r.cfg.Self.Addr))
+	r.Out.Log(slog.LevelInfo, "this member was moved while it was down", "addr", string(r.cfg.Self.Addr))
 	was, _ := next.Known.Find(next.ID)
 	former := cmp.Or(r.admission.probe.addr, was.Addr)
 	r.phase, next.Known, r.admission.probe.addr = booting, m.decided, former
-	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 		if err := datadir.SaveFormerAddr(disk, next.ID, former); err != nil {
 			return nil, err
 		}

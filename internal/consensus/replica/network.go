@@ -37,7 +37,7 @@ func (r *Replica) sendTo(addr process.Address, to engine.NodeID, f frame) {
 	if r.isSoleFounder() { // its links let older releases in, for the sake of askRival alone
 		send.Needs = max(send.Needs, r.identity.Version)
 	}
-	r.out.Sends = append(r.out.Sends, send)
+	r.Out.Sends = append(r.Out.Sends, send)
 }
 
 // sendToMembers sends a frame to every other member that has started.
@@ -90,7 +90,7 @@ func (r *Replica) receive(m process.Message) {
 		err = r.dispatch(e, f)
 	}
 	if err != nil {
-		r.out.Hangups = append(r.out.Hangups, process.Hangup{Link: m.Link, Reason: err.Error()})
+		r.Out.Hangups = append(r.Out.Hangups, process.Hangup{Link: m.Link, Reason: err.Error()})
 	}
 }
 
@@ -124,7 +124,7 @@ func (r *Replica) dispatch(e envelope, f frame) error {
 }
 
 func (m enginePacket) handle(r *Replica, e envelope) error {
-	err := r.engine.Receive(r.now, e.from, m.head, m.batches)
+	err := r.engine.Receive(r.Now, e.from, m.head, m.batches)
 	if errors.Is(err, engine.ErrRolledBack) {
 		r.rolledBack(err)
 		return nil

@@ -41,7 +41,7 @@ func (r *Replica) pollCandidates() {
 	latest := r.view.Membership
 	for _, seat := range latest.Learners {
 		if seat.Candidate && seat.ID != 0 && r.tryMembership(Change{Voters: []Peer{{Name: seat.Name}}}.goal(latest)) {
-			r.out.Log(slog.LevelInfo, "promoting a member that has caught up", "name", seat.Name)
+			r.Out.Log(slog.LevelInfo, "promoting a member that has caught up", "name", seat.Name)
 			return
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/wal"
 )
 
 // Packets beyond these limits are dropped, as the network might have done.
@@ -14,6 +15,9 @@ const (
 
 // outbox holds the engine's packets that cannot leave yet.
 type outbox struct {
+	log  *wal.Log
+	send func(to engine.NodeID, f frame)
+
 	held []engine.Packet // waiting for a write, oldest first
 	// lines has, for each peer, the packets whose batches are being read, and those
 	// that keep their place behind them.
@@ -25,19 +29,19 @@ type linedUp struct {
 	ready  bool // it has its batches
 }
 
-// takePackets is the one place where persist-before-send is enforced.
-func (r *Replica) takePackets(packets []engine.Packet) {
-	o, durable := &r.outbox, r.writes.durable
+// take is the one place where persist-before-send is enforced.
+func (o *outbox) take(packets []engine.Packet) {
+	durable := o.log.Durable()
 	ready := 0
 	for ready < len(o.held) && o.held[ready].After <= durable {
-		r.sendPacket(o.held[ready])
+		o.sendPacket(o.held[ready])
 		ready++
 	}
 	o.held = slices.Delete(o.held, 0, ready)
 
 	for _, p := range packets {
 		if p.After <= durable {
-			r.sendPacket(p)
+			o.sendPacket(p)
 		} else if len(o.held) < maxHeldPackets {
 			o.held = append(o.held, p)
 		}
@@ -49,13 +53,12 @@ func (r *Replica) takePackets(packets []engine.Packet) {
 // acknowledgement, which is what waits for the disk, presumes nothing of them.
 func keepsItsPlace(p engine.Packet) bool { return len(p.Batches) > 0 || !p.Urgent && p.After == 0 }
 
-func (r *Replica) sendPacket(p engine.Packet) {
-	o := &r.outbox
-	batches, cached := r.writes.cached(p.Batches)
+func (o *outbox) sendPacket(p engine.Packet) {
+	batches, cached := o.log.Cached(p.Batches)
 	packet := enginePacket{head: p.Head, batches: batches, urgent: p.Urgent && len(p.Batches) == 0}
 	line := o.lines[p.To]
 	if cached && (len(line) == 0 || !keepsItsPlace(p)) {
-		r.send(p.To, packet)
+		o.send(p.To, packet)
 		return
 	}
 	if len(line) == maxLinedUpPackets {
@@ -66,23 +69,20 @@ func (r *Replica) sendPacket(p engine.Packet) {
 	waiting := &linedUp{packet: packet, ready: cached}
 	loaded := func(batches [][]byte) {
 		waiting.packet.batches, waiting.ready = batches, true
-		r.advanceLine(p.To)
+		o.advanceLine(p.To)
 	}
-	if cached || r.load(p.Batches, loaded) {
-		if o.lines == nil {
-			o.lines = map[engine.NodeID][]*linedUp{}
-		}
+	if cached || o.log.Load(p.Batches, loaded) {
 		o.lines[p.To] = append(line, waiting)
 	}
 }
 
 // advanceLine sends a peer's packets, up to the first whose batches are still being read.
-func (r *Replica) advanceLine(to engine.NodeID) {
-	line := r.outbox.lines[to]
+func (o *outbox) advanceLine(to engine.NodeID) {
+	line := o.lines[to]
 	for ; len(line) > 0 && line[0].ready; line = line[1:] {
-		r.send(to, line[0].packet)
+		o.send(to, line[0].packet)
 	}
-	if r.outbox.lines[to] = line; len(line) == 0 {
-		delete(r.outbox.lines, to)
+	if o.lines[to] = line; len(line) == 0 {
+		delete(o.lines, to)
 	}
 }

@@ -104,7 +104,7 @@ func (r *Replica) propose(p *Proposal) {
 // pollSession asks for a session until one is open.
 func (r *Replica) pollSession() {
 	q := &r.proposals
-	if q.session != 0 || r.view.Leader == 0 || !r.due(q.openAt) {
+	if q.session != 0 || r.view.Leader == 0 || !r.Due(q.openAt) {
 		return
 	}
 	if _, member := r.view.Membership.Find(r.identity.ID); !member && !r.wary() {
@@ -113,8 +113,8 @@ func (r *Replica) pollSession() {
 	if q.opening == nil {
 		q.opening = r.seal(apply.Opening{Origin: r.origin(), Nonce: q.nonce, Replaces: q.replaces, ClientAddrs: r.cfg.ClientAddrs}.Encode())
 	}
-	q.openAt = r.now.Add(r.cfg.ElectionTimeout)
-	r.wakeAt(q.openAt)
+	q.openAt = r.Now.Add(r.cfg.ElectionTimeout)
+	r.WakeAt(q.openAt)
 	r.toLeader(r.origin(), q.opening)
 }
 
@@ -148,7 +148,7 @@ func (r *Replica) observeSessions(sessions []apply.Session) {
 	if own.Nonce == q.nonce {
 		q.session = own.Opened
 	} else if own.Opened != q.replaces {
-		q.replaces, q.openAt, q.opening = own.Opened, r.now, nil
+		q.replaces, q.openAt, q.opening = own.Opened, r.Now, nil
 	}
 }
 
@@ -174,7 +174,7 @@ func (r *Replica) timeToBundle(q *sendQueue) bool {
 	}
 	// Urgent bundles keep leaving, however many are unanswered. The last half of the
 	// numbers is theirs, and at this pace lasts for minutes.
-	return span <= apply.MaxBundleSpan/2 && r.hasGathered(q) || q.urgent && r.due(q.lastAt.Add(r.cfg.HeartbeatInterval))
+	return span <= apply.MaxBundleSpan/2 && r.hasGathered(q) || q.urgent && r.Due(q.lastAt.Add(r.cfg.HeartbeatInterval))
 }
 
 func (r *Replica) hasGathered(q *sendQueue) bool {
@@ -186,7 +186,7 @@ func (r *Replica) hasGathered(q *sendQueue) bool {
 	case r.wary():
 		return len(q.sent) < smallSignedBundles
 	}
-	return len(q.sent) < smallBundles && r.due(q.lastAt.Add(maxGathering))
+	return len(q.sent) < smallBundles && r.Due(q.lastAt.Add(maxGathering))
 }
 
 func (r *Replica) cutBundle(q *sendQueue) {
@@ -202,7 +202,7 @@ func (r *Replica) cutBundle(q *sendQueue) {
 		s.commands = append(s.commands, apply.Command{ID: p.ID, Data: p.Command})
 	}
 	count := len(s.commands)
-	s.lastSeq, q.lastAt = s.lastSeq+1, r.now
+	s.lastSeq, q.lastAt = s.lastSeq+1, r.Now
 	b := &bundle{seq: s.lastSeq, proposals: slices.Clone(q.queued[:count])}
 	q.sent = append(q.sent, b)
 	b.encoded = r.seal(apply.Bundle{Origin: r.origin(), Session: s.session, Seq: b.seq, Floor: s.oldest().seq, Commands: s.commands}.Encode())

@@ -10,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // ErrQuarantined is the answer of a member whose state is known to be unsound.
@@ -49,7 +50,7 @@ func (r *Replica) condemn(reason error) {
 	}
 	err := fmt.Errorf("%w: %w", ErrQuarantined, reason)
 	r.quarantine.verdict = err
-	r.out.Log(slog.LevelError, err.Error())
+	r.Out.Log(slog.LevelError, err.Error())
 	r.refuseWaiting(err)
 }
 
@@ -65,7 +66,7 @@ func (r *Replica) refuseWaiting(err error) {
 	for _, read := range r.reads.confirmed {
 		r.cancel(Cancel{Request: read.Read, Cause: err})
 	}
-	r.wakeAt(r.now) // to drop them
+	r.WakeAt(r.Now) // to drop them
 }
 
 // doubting returns what asks the machine about this member, for the state's lane.
@@ -84,10 +85,10 @@ func (r *Replica) takeDoubt(reason error) {
 	switch q := &r.quarantine; {
 	case reason != nil && !errors.Is(q.doubt, reason):
 		q.doubt = fmt.Errorf("%w: %w", ErrQuarantined, reason)
-		r.out.Log(slog.LevelError, q.doubt.Error())
+		r.Out.Log(slog.LevelError, q.doubt.Error())
 	case reason == nil && q.doubt != nil:
 		q.doubt = nil
-		r.out.Log(slog.LevelInfo, "this member's state is in doubt no longer")
+		r.Out.Log(slog.LevelInfo, "this member's state is in doubt no longer")
 	}
 }
 
@@ -98,9 +99,9 @@ func (r *Replica) withholdsSnapshot() bool {
 	if q.cause() == nil {
 		return false
 	}
-	if transferrer, ok := r.engine.(engine.Transferrer); ok && r.leads() && !r.wary() && r.now >= q.stepAsideAt {
-		q.stepAsideAt = r.now.Add(8 * r.cfg.ElectionTimeout)
-		transferrer.Transfer(r.now, 0)
+	if transferrer, ok := r.engine.(engine.Transferrer); ok && r.leads() && !r.wary() && r.Now >= q.stepAsideAt {
+		q.stepAsideAt = r.Now.Add(8 * r.cfg.ElectionTimeout)
+		transferrer.Transfer(r.Now, 0)
 	}
 	return true
 }
@@ -122,5 +123,5 @@ func (r *Replica) condemnDiverged() {
 }
 
 func (r *Replica) leaveMark(name string) {
-	r.run(process.LaneChores, func(disk process.Disk) (completion, error) { return nil, datadir.LeaveMark(disk, name) })
+	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) { return nil, datadir.LeaveMark(disk, name) })
 }

@@ -47,15 +47,15 @@ func (r *Replica) read(request *Read) {
 
 func (r *Replica) pollReads() {
 	q := &r.reads
-	if r.view.Leader == 0 || len(q.queued)+len(q.asked) == 0 || len(q.asked) > 0 && !r.due(q.askAgainAt) {
+	if r.view.Leader == 0 || len(q.queued)+len(q.asked) == 0 || len(q.asked) > 0 && !r.Due(q.askAgainAt) {
 		return
 	}
 	q.asked = append(q.asked, q.queued...)
 	q.queued = slices.Delete(q.queued, 0, len(q.queued))
 	q.id, q.firstBundle = q.id+1, 0
-	q.askAgainAt = r.now.Add(2 * r.cfg.ElectionTimeout)
-	r.wakeAt(q.askAgainAt)
-	r.engine.Barrier(r.now, q.id)
+	q.askAgainAt = r.Now.Add(2 * r.cfg.ElectionTimeout)
+	r.WakeAt(q.askAgainAt)
+	r.engine.Barrier(r.Now, q.id)
 }
 
 func (r *Replica) takeBarriers(barriers []engine.Barrier) {
@@ -65,11 +65,11 @@ func (r *Replica) takeBarriers(barriers []engine.Barrier) {
 		case b.ID != q.id:
 		case b.Ordered:
 			q.firstBundle, q.askAgainAt = r.proposals.lastSeq+1, process.Never
-			r.wakeAt(r.now)
+			r.WakeAt(r.Now)
 		default:
 			r.confirmReads(b.Slot)
 			if len(q.queued) > 0 {
-				r.wakeAt(r.now)
+				r.WakeAt(r.Now)
 			}
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
+	"github.com/synod/synod/internal/consensus/replica/wal"
 )
 
 // recovery is what a boot reads from the snapshot and the journal.
@@ -19,7 +21,7 @@ type recovery struct {
 	out     *engine.Output
 	archive process.File
 	journal *journal.Journal
-	records []written
+	records []wal.Record
 }
 
 // recover reads all that the directory holds, and changes nothing. So a directory that
@@ -38,7 +40,7 @@ func (r *Replica) recover() {
 	found.engine = r.cfg.NewEngine(cfg)
 	self, options := r.identity, r.journalOptions(r.identity.ID)
 	_, archives := r.cfg.Machine.(machine.ArchivingMachine)
-	r.run(process.LaneJournal, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneJournal, func(disk process.Disk) (loop.Completion, error) {
 		var err error
 		found.Contents, err = datadir.Read(disk, self)
 		if err == nil && archives {
@@ -58,12 +60,12 @@ func (r *Replica) recover() {
 // reopen makes the first change to the directory, unless the engine finds that the
 // snapshot and the journal do not fit together.
 func (r *Replica) reopen(found *recovery, log *journal.Recovery, archives bool) {
-	if err := found.engine.Start(r.now, found.Checkpoint); err != nil {
+	if err := found.engine.Start(r.Now, found.Checkpoint); err != nil {
 		r.repair(found, err)
 		return
 	}
 	self := r.identity.ID
-	r.run(process.LaneJournal, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneJournal, func(disk process.Disk) (loop.Completion, error) {
 		err := found.Tidy(disk, self) // first, as the disk may be full
 		if err == nil {
 			err = datadir.SetAside(disk, self)
@@ -84,7 +86,7 @@ func (r *Replica) reopen(found *recovery, log *journal.Recovery, archives bool) 
 
 func (r *Replica) reportRepairs(done journal.Repairs) {
 	if done.Mended > 0 {
-		r.out.Log(slog.LevelWarn, "mended wrong bits at the end of the journal; check this machine's disk and memory",
+		r.Out.Log(slog.LevelWarn, "mended wrong bits at the end of the journal; check this machine's disk and memory",
 			"dir", r.cfg.Dir, "file", done.Segment, "records", done.Mended)
 	}
 	if done.Dropped == 0 {
@@ -96,11 +98,11 @@ func (r *Replica) reportRepairs(done journal.Repairs) {
 	} else {
 		attrs = append(attrs, "copy", done.Copy)
 	}
-	r.out.Log(slog.LevelWarn, "dropped an unfinished write from the end of the journal", attrs...)
+	r.Out.Log(slog.LevelWarn, "dropped an unfinished write from the end of the journal", attrs...)
 }
 
 func (found *recovery) replay(record journal.Record, at journal.Location) error {
-	found.records = append(found.records, written{location: at, size: int64(len(record.Batch))})
+	found.records = append(found.records, wal.Record{Location: at, Size: int64(len(record.Batch))})
 	found.out.LastWrite++
 	if err := found.engine.Replay(found.out.LastWrite, record.Head, len(record.Batch)); err != nil {
 		return fmt.Errorf("%w: %w", journal.ErrDamaged, err)

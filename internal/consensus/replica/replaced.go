@@ -7,6 +7,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // A member that comes back may hold batches that it does not know to be decided. If the
@@ -31,8 +32,8 @@ func (r *Replica) noteUndecided() {
 			last = slot
 		}
 		// A record that the engine has only just made is no evidence of the past.
-		if held && d.Write <= r.writes.durable && r.writes.at(d.Write).size > 0 {
-			h.undecided, size = append(h.undecided, d), size+r.writes.at(d.Write).size
+		if held && d.Write <= r.log.Durable() && r.log.Size(d.Write) > 0 {
+			h.undecided, size = append(h.undecided, d), size+r.log.Size(d.Write)
 		}
 	}
 }
@@ -53,15 +54,15 @@ func (r *Replica) keepReplaced() {
 	}
 	h.undecided = nil
 	name := datadir.ReplacedName(replaced[0].Slot)
-	r.load(seqs, func(batches [][]byte) {
-		r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+	r.log.Load(seqs, func(batches [][]byte) {
+		r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 			var content []byte
 			for i, d := range replaced {
 				content = append(fmt.Appendf(content, "\nslot %d, %d bytes\n", d.Slot, len(batches[i])), batches[i]...)
 			}
 			err := datadir.WriteReplaced(disk, name, content)
 			return func() {
-				r.out.Log(slog.LevelWarn, "the other members have replaced undecided entries of this one's; "+
+				r.Out.Log(slog.LevelWarn, "the other members have replaced undecided entries of this one's; "+
 					"no caller was told that they were applied, unless a voter has run on an old copy of its data",
 					"entries", len(replaced), "dir", r.cfg.Dir, "copy", name)
 			}, err

@@ -9,18 +9,17 @@ import (
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
+	"github.com/synod/synod/internal/consensus/replica/wal"
+	"github.com/synod/synod/internal/consensus/transfer"
 )
 
 // A Replica is a process.Process. Its events are process.Message and Gone, a
 // Request, Cancel and Stop.
 // Its outputs are answered Requests and *Status.
 type Replica struct {
+	loop.Loop
 	cfg Config
-
-	// These are set for the length of one Handle or Flush.
-	now  process.Time
-	out  *process.Effects
-	wake process.Time
 
 	phase    phase
 	identity datadir.Identity
@@ -30,7 +29,7 @@ type Replica struct {
 	engineOut *engine.Output
 	view      engine.Status // as of the last look
 
-	writes    writes
+	log       *wal.Log
 	outbox    outbox
 	proposals proposals
 	batching  batching
@@ -39,8 +38,9 @@ type Replica struct {
 	horizon   horizon
 	snapshots snapshots
 	views     []*heldView
-	archive   archiving
-	fetch     fetch
+	files     transfer.Files
+	sender    *transfer.Sender
+	fetcher   *transfer.Fetcher
 	founding  founding
 	admission admission
 	health    health
@@ -50,10 +50,9 @@ type Replica struct {
 	handovers []*Handover
 
 	// These are for a wary member.
-	notary   *notary
-	sourcing sourcing
-	appeals  appeals
-	conduct  conduct
+	notary  *notary
+	appeals appeals
+	conduct conduct
 
 	quarantine quarantine
 
@@ -76,19 +75,17 @@ const (
 // New returns a member that will recover its directory at the first Flush.
 func New(cfg Config) *Replica {
 	cfg.Speaks = cmp.Or(cfg.Speaks, version.Latest)
-	return &Replica{cfg: cfg, proposals: proposals{ordinary: ordinaryQueue(cfg.Limits), urgent: urgentQueue(cfg.Limits)}}
+	r := &Replica{cfg: cfg, proposals: proposals{ordinary: ordinaryQueue(cfg.Limits), urgent: urgentQueue(cfg.Limits)}}
+	r.Loop = loop.Loop{ElectionTimeout: cfg.ElectionTimeout, Fail: func(err error) { r.halt(r.explain(err)) }}
+	return r
 }
 
 // ClusterID is for a world that has to know it before the next Status.
 func (r *Replica) ClusterID() uint64 { return r.admission.cluster }
 
-// A completion is the result of a job: what the process does next. It runs on
-// the process, so unlike the job it may touch the Replica.
-type completion func()
-
 // Handle implements process.Process.
 func (r *Replica) Handle(now process.Time, event process.Event, out *process.Effects) {
-	r.now, r.out = now, out
+	r.Now, r.Out = now, out
 	if r.phase == halted {
 		return
 	}
@@ -97,7 +94,7 @@ func (r *Replica) Handle(now process.Time, event process.Event, out *process.Eff
 		r.receive(e)
 	case process.Gone:
 		r.peerGone(e.Addr)
-	case completion:
+	case loop.Completion:
 		e()
 	case *Proposal:
 		r.propose(e)
@@ -120,7 +117,7 @@ func (r *Replica) Handle(now process.Time, event process.Event, out *process.Eff
 
 // Flush implements process.Process.
 func (r *Replica) Flush(now process.Time, out *process.Effects) process.Time {
-	r.now, r.out, r.wake = now, out, process.Never
+	r.Now, r.Out, r.Wake = now, out, process.Never
 	r.dropCancelled()
 	switch r.phase {
 	case unborn:
@@ -136,7 +133,7 @@ func (r *Replica) Flush(now process.Time, out *process.Effects) process.Time {
 	}
 	r.publish()
 	out.Least = r.leastOfPeers()
-	return r.wake
+	return r.Wake
 }
 
 // advance gives the engine its input, and carries out its output.
@@ -154,31 +151,28 @@ func (r *Replica) advance() {
 	r.pollBatching()
 	r.pollReads()
 
-	r.wakeAt(r.engine.Poll(r.now))
+	r.WakeAt(r.engine.Poll(r.Now))
 	if r.lookAtEngine() {
-		r.wakeAt(r.now) // what waited for a leader may have one now
+		r.WakeAt(r.Now) // what waited for a leader may have one now
 	}
 	o := r.engineOut
 	if r.markRaises(o.Records); r.phase == halted {
 		return
 	}
-	r.takeRecords(o)
-	r.takePackets(o.Packets)
+	r.log.Add(o)
+	r.outbox.take(o.Packets)
 	r.takeBarriers(o.Barriers)
 	r.takeFaults(o.Faults)
 	r.noteDivergence()
-	if o.Vouched != nil {
-		o.Fetch = r.chooseSource(o.Vouched)
-	}
-	r.pollFetch(o.Fetch)
+	r.fetcher.Poll(o.Fetch, o.Vouched)
 	o.Reset()
 
 	if r.upgrading.marking == 0 {
-		r.pollWrites()
+		r.log.Poll()
 	}
 	r.pollSnapshotRequests()
 	r.pollApplying()
-	r.pollSnapshots()
+	r.pruneSnapshots()
 	r.pollKnock()
 	r.pollHistories()
 	r.pollHealth()
@@ -191,39 +185,14 @@ func (r *Replica) lookAtEngine() bool {
 	changed := r.view.Leader != old.Leader || r.view.Epoch != old.Epoch
 	if changed {
 		r.batching.clear()
-		r.proposals.resendAll(r.now)
-		r.appeals.appealAgain(r.now)
-		r.reads.askAgainAt = r.now
+		r.proposals.resendAll(r.Now)
+		r.appeals.appealAgain(r.Now)
+		r.reads.askAgainAt = r.Now
 	}
 	return changed
 }
 
 func (r *Replica) leads() bool { return r.view.Leader == r.identity.ID }
-
-func (r *Replica) wakeAt(t process.Time) { r.wake = min(r.wake, t) }
-
-// due reports whether the time has come, and otherwise asks to be woken then.
-func (r *Replica) due(t process.Time) bool {
-	if r.now < t {
-		r.wakeAt(t)
-	}
-	return r.now >= t
-}
-
-// run asks for a job. The job must not touch the Replica; the completion that
-// it returns may. An error halts the member.
-func (r *Replica) run(lane process.Lane, job func(process.Disk) (completion, error)) {
-	r.out.Run(lane, func(disk process.Disk) process.Event {
-		done, err := job(disk)
-		switch {
-		case err != nil:
-			return completion(func() { r.halt(r.explain(err)) })
-		case done == nil:
-			return nil
-		}
-		return done
-	})
-}
 
 // explain turns a job's error into a sentence for the operator.
 func (r *Replica) explain(err error) error {
@@ -238,7 +207,7 @@ func (r *Replica) explain(err error) error {
 
 func (r *Replica) halt(err error) {
 	if r.phase != halted {
-		r.phase, r.out.Halt = halted, err
+		r.phase, r.Out.Halt = halted, err
 	}
 }
 
@@ -249,8 +218,5 @@ func (r *Replica) stop() {
 	}
 	r.phase = stopping
 	r.recordDecided()
-	log := r.writes.journal
-	r.run(process.LaneJournal, func(process.Disk) (completion, error) {
-		return func() { r.halt(ErrStopped) }, log.Seal()
-	})
+	r.log.Seal(func() { r.halt(ErrStopped) })
 }

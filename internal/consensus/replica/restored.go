@@ -10,11 +10,12 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // lookForSeed is the end of a blank member's first job. Its completion calls next,
 // unless the directory has a seed that is of no use to this member.
-func (r *Replica) lookForSeed(disk process.Disk, next completion) (completion, error) {
+func (r *Replica) lookForSeed(disk process.Disk, next loop.Completion) (loop.Completion, error) {
 	s, err := datadir.LoadSeed(disk)
 	switch {
 	case errors.Is(err, datadir.ErrUnfinishedRestore):
@@ -66,6 +67,6 @@ func (r *Replica) takeSeed(s *datadir.StoredSeed) error {
 	}
 	cfg.Peers, cfg.Token, cfg.Join = peers, cmp.Or(s.Token, cfg.Token), false
 	r.founding.seed = s
-	r.out.Log(slog.LevelInfo, "founding a new cluster from a restored state", "state", s.Fingerprint, "founders", len(peers))
+	r.Out.Log(slog.LevelInfo, "founding a new cluster from a restored state", "state", s.Fingerprint, "founders", len(peers))
 	return nil
 }

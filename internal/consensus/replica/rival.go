@@ -10,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // A founder that is wiped while its cluster is out of reach cannot tell that from a first
@@ -66,15 +67,15 @@ func (r *Replica) hearRival(e envelope, f frame) error {
 	}
 	if i < 0 {
 		i, *rivals = len(*rivals), append(*rivals, rival{cluster: e.cluster})
-		r.out.Log(slog.LevelWarn, "refused a peer", "peer", string(e.addr), "cause", errOtherCluster.Error())
+		r.Out.Log(slog.LevelWarn, "refused a peer", "peer", string(e.addr), "cause", errOtherCluster.Error())
 	}
 	v := &(*rivals)[i]
-	if r.now.Sub(v.roundAt) > r.cfg.listeningTime() {
-		v.roundAt, v.answered, v.led = r.now, nil, false
+	if r.Now.Sub(v.roundAt) > r.cfg.listeningTime() {
+		v.roundAt, v.answered, v.led = r.Now, nil, false
 	}
 	if m, ok := f.(welcome); ok && r.isClaimedBy(m, e) {
 		if len(v.claim.charter.Founders) == 0 {
-			r.out.Log(slog.LevelError, "another cluster has this member's name and address; this member will join it once it has a leader",
+			r.Out.Log(slog.LevelError, "another cluster has this member's name and address; this member will join it once it has a leader",
 				"cluster", strconv.FormatUint(e.cluster, 16))
 		}
 		if v.take(m, e.from); v.works() {
@@ -82,8 +83,8 @@ func (r *Replica) hearRival(e envelope, f frame) error {
 			return nil
 		}
 	}
-	if r.now >= v.askAt {
-		v.askAt = r.now.Add(r.cfg.HeartbeatInterval)
+	if r.Now >= v.askAt {
+		v.askAt = r.Now.Add(r.cfg.HeartbeatInterval)
 		r.askRival(e.addr, v.claim.decided.Voters)
 	}
 	return nil
@@ -128,7 +129,7 @@ func (r *Replica) askRival(caller process.Address, voters []engine.Member) {
 		}
 	}
 	for _, addr := range addrs {
-		r.out.Sends = append(r.out.Sends, process.Send{To: addr, Parts: parts, Urgent: true})
+		r.Out.Sends = append(r.Out.Sends, process.Send{To: addr, Parts: parts, Urgent: true})
 	}
 }
 
@@ -144,7 +145,7 @@ func (r *Replica) yield(to *rival) {
 	reason := fmt.Errorf("%w, as it started on an empty directory while cluster %x was out of reach; started again, it rejoins that cluster, "+
 		"and keeps what it has taken meanwhile in the folder %s of %s, which `synod snapshot recover --from` reads",
 		ErrSecondCluster, to.cluster, datadir.AsideFolder(old.ID), r.cfg.Dir)
-	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 		if err := old.SaveYielded(disk); err != nil {
 			return nil, err
 		}

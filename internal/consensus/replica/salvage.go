@@ -167,7 +167,7 @@ func (r *remnant) batchOf(write engine.WriteSeq) ([]byte, error) {
 	if err := r.proceed(); err != nil || write == 0 {
 		return nil, err
 	}
-	record, err := r.journal.Read(r.records[write-1].location)
+	record, err := r.journal.Read(r.records[write-1].Location)
 	return record.Batch, err
 }
 

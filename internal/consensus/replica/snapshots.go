@@ -10,28 +10,17 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/snapshot"
 )
 
-// maxOldSnapshots bounds the files that peers can keep on this disk by reading them.
-const maxOldSnapshots = 2
-
-// snapshots tracks the snapshot files, and when the next is due.
+// snapshots tracks when the next snapshot is due.
 type snapshots struct {
-	newest    snapshotFile   // slot zero if there is none
-	old       []snapshotFile // kept only while they are being read
-	restoring engine.Slot    // the last one that was handed to the machine
-	logBytes  int64          // applied since the last was taken
+	restoring engine.Slot // the last one that was handed to the machine
+	logBytes  int64       // applied since the last was taken
 	taking    bool
-	rotten    bool            // a peer has found the newest damaged
-	requests  []*Snapshot     // that the newest does not satisfy
-	readers   []engine.NodeID // the peer of each chunk that is being read
-}
-
-type snapshotFile struct {
-	slot        engine.Slot
-	size        int64
-	wantedUntil process.Time // by a peer that is fetching it
+	rotten    bool        // a peer has found the newest damaged
+	requests  []*Snapshot // that the newest does not satisfy
 }
 
 // A Snapshot asks for one that holds all that has been applied, however little log
@@ -62,7 +51,7 @@ func (r *Replica) askForSnapshot(request *Snapshot) {
 func (r *Replica) pollSnapshotRequests() {
 	s := &r.snapshots
 	for _, request := range s.requests {
-		if request.slot <= s.newest.slot {
+		if request.slot <= r.files.Newest.Slot {
 			r.publish() // so that the caller sees the snapshot in the status
 			r.answer(request, nil)
 		}
@@ -77,7 +66,7 @@ func (r *Replica) snapshotIsDue() bool {
 	if r.wary() {
 		return !s.taking && r.roomBeforeSnapshot() <= 0
 	}
-	return !s.taking && r.applying.applied > 0 && (s.rotten || len(s.requests) > 0 || s.logBytes >= max(r.cfg.Limits.SnapshotBytes, s.newest.size))
+	return !s.taking && r.applying.applied > 0 && (s.rotten || len(s.requests) > 0 || s.logBytes >= max(r.cfg.Limits.SnapshotBytes, r.files.Newest.Size))
 }
 
 // roomBeforeSnapshot returns how much more log may be applied. Wary members compare
@@ -90,7 +79,7 @@ func (r *Replica) roomBeforeSnapshot() int64 {
 	case s.taking:
 		return least - s.logBytes
 	default:
-		return max(least, s.newest.size) - s.logBytes
+		return max(least, r.files.Newest.Size) - s.logBytes
 	}
 }
 
@@ -101,7 +90,7 @@ func (r *Replica) freeze() {
 	r.applying.busy = true
 	view := &heldView{lane: process.LaneState}
 	r.views = append(r.views, view)
-	r.run(process.LaneState, func(process.Disk) (completion, error) {
+	r.Run(process.LaneState, func(process.Disk) (loop.Completion, error) {
 		view.frozen = state.Freeze()
 		return func() {
 			r.applying.busy = false
@@ -112,9 +101,9 @@ func (r *Replica) freeze() {
 
 // writeSnapshot halts the member if it fails, and then Release closes the view.
 func (r *Replica) writeSnapshot(view *heldView) {
-	owner, archived, frozen := r.identity.ID, r.archive.file, view.frozen
+	owner, archived, frozen := r.identity.ID, r.files.Archive, view.frozen
 	view.lane = process.LaneBulk
-	r.run(process.LaneBulk, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneBulk, func(disk process.Disk) (loop.Completion, error) {
 		checkpoint := frozen.Checkpoint
 		if archived != nil {
 			if err := archived.Sync(); err != nil {
@@ -131,9 +120,9 @@ func (r *Replica) writeSnapshot(view *heldView) {
 			r.snapshots.taking = false
 			r.views = slices.DeleteFunc(r.views, func(held *heldView) bool { return held == view })
 			if unclosed != nil {
-				r.out.Log(slog.LevelWarn, "could not close the state machine's frozen view", "cause", unclosed)
+				r.Out.Log(slog.LevelWarn, "could not close the state machine's frozen view", "cause", unclosed)
 			}
-			r.out.Log(slog.LevelInfo, "took a snapshot", "slot", uint64(checkpoint.Slot), "bytes", info.Size)
+			r.Out.Log(slog.LevelInfo, "took a snapshot", "slot", uint64(checkpoint.Slot), "bytes", info.Size)
 			r.snapshotStored(checkpoint)
 		}, datadir.CommitFile(disk, datadir.ScratchName(owner, "taken"), datadir.SnapshotName(owner, checkpoint.Slot))
 	})
@@ -141,40 +130,17 @@ func (r *Replica) writeSnapshot(view *heldView) {
 
 // snapshotStored notes a snapshot that is durable under its proper name.
 func (r *Replica) snapshotStored(checkpoint engine.Checkpoint) {
-	s := &r.snapshots
-	file := snapshotFile{slot: checkpoint.Slot, size: checkpoint.Size}
-	if file.slot > s.newest.slot {
-		file, s.newest, r.archive.durable = s.newest, file, checkpoint.Archive
-		r.engine.Snapshotted(r.now, checkpoint)
+	if r.files.Add(checkpoint) {
+		r.engine.Snapshotted(r.Now, checkpoint)
 		r.followSnapshot(checkpoint)
 	}
-	if file.slot != 0 && s.find(file.slot) == nil {
-		s.old = append(s.old, file)
-	}
 }
 
-func (s *snapshots) find(slot engine.Slot) *snapshotFile {
-	if slot == s.newest.slot {
-		return &s.newest
+// pruneSnapshots spares the file that the machine is being restored from.
+func (r *Replica) pruneSnapshots() {
+	var keep engine.Slot
+	if r.applying.applied < r.snapshots.restoring {
+		keep = r.snapshots.restoring
 	}
-	if i := slices.IndexFunc(s.old, func(f snapshotFile) bool { return f.slot == slot }); i >= 0 {
-		return &s.old[i]
-	}
-	return nil
-}
-
-// pollSnapshots removes the old files that nobody is reading.
-func (r *Replica) pollSnapshots() {
-	s := &r.snapshots
-	if len(s.old) > maxOldSnapshots {
-		s.old[0].wantedUntil = r.now
-	}
-	s.old = slices.DeleteFunc(s.old, func(f snapshotFile) bool {
-		if f.slot == s.restoring && r.applying.applied < f.slot || !r.due(f.wantedUntil) {
-			return false
-		}
-		name := datadir.SnapshotName(r.identity.ID, f.slot)
-		r.run(process.LaneChores, func(disk process.Disk) (completion, error) { return nil, datadir.RemoveFile(disk, name) })
-		return true
-	})
+	r.files.Prune(&r.Loop, keep)
 }

@@ -81,15 +81,15 @@ func (r *Replica) publish() {
 	}
 	if next.Leader != r.published.Leader {
 		if next.Leader.Name == "" {
-			r.out.Log(slog.LevelInfo, "lost the leader", "term", next.Epoch)
+			r.Out.Log(slog.LevelInfo, "lost the leader", "term", next.Epoch)
 		} else {
 			next.LeaderChanges++
-			r.out.Log(slog.LevelInfo, "new leader", "leader", next.Leader.Name, "term", next.Epoch)
+			r.Out.Log(slog.LevelInfo, "new leader", "leader", next.Leader.Name, "term", next.Epoch)
 		}
 	}
 	r.published = next
 	output := next
-	r.out.Output(&output)
+	r.Out.Output(&output)
 }
 
 func (r *Replica) summary() Summary {
@@ -107,7 +107,7 @@ func (r *Replica) summary() Summary {
 		Epoch:         r.view.Epoch,
 		Decided:       r.view.Decided,
 		Applied:       r.applying.applied,
-		SnapshotSlot:  r.snapshots.newest.slot,
+		SnapshotSlot:  r.files.Newest.Slot,
 	}
 	leader, ok := r.view.Membership.Find(r.view.Leader)
 	if !ok {

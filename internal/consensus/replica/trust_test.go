@@ -12,6 +12,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine/pbft"
 	"github.com/synod/synod/internal/consensus/engine/pbft/message"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/transfer"
 )
 
 // testKeyring takes any signature for the traitor's, so a fuzzer can lie at will.
@@ -170,7 +171,7 @@ func TestAFetchedSnapshotOfTheAppliedSlotKeepsAMemberInStep(t *testing.T) {
 	r := New(Config{Keyring: testKeyring{}})
 	r.identity.Bootstrap.SnapshotBytes = 1000
 	r.applying.applied, r.snapshots.logBytes = 7, 1000
-	r.snapshots.newest = snapshotFile{slot: 7, size: 3000}
+	r.files.Newest = transfer.File{Slot: 7, Size: 3000}
 	if r.pollApplying(); r.roomBeforeSnapshot() != 3000 {
 		t.Errorf("the next snapshot is due in %d bytes", r.roomBeforeSnapshot())
 	}

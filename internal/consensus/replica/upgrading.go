@@ -13,6 +13,7 @@ import (
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
 )
 
@@ -65,7 +66,7 @@ func (m announce) handle(r *Replica, e envelope) error {
 		r.blame(e.name, engine.Forgery, "a consent that it did not sign")
 		return nil
 	}
-	if u.census.Hear(from, m.Announcement, r.now.Add(r.cfg.announcementLife())) {
+	if u.census.Hear(from, m.Announcement, r.Now.Add(r.cfg.announcementLife())) {
 		u.review, r.health.outdated = true, true
 		if old.Release != m.Release && u.own.Speaks != 0 { // it has just started, and has heard nobody yet
 			r.sendTo(e.addr, e.from, announce{u.own})
@@ -76,7 +77,7 @@ func (m announce) handle(r *Replica, e envelope) error {
 
 // noticeNode is told of each ping, which is all that the first release says of itself.
 func (r *Replica) noticeNode(e envelope) {
-	if r.upgrading.census.Notice(r.senderOf(e), r.now.Add(r.cfg.announcementLife())) {
+	if r.upgrading.census.Notice(r.senderOf(e), r.Now.Add(r.cfg.announcementLife())) {
 		r.upgrading.review, r.health.outdated = true, true
 	}
 }
@@ -86,11 +87,11 @@ func (r *Replica) pollUpgrade() {
 	if r.cfg.Speaks == version.V1 {
 		return
 	}
-	due := r.due(u.announceAt)
+	due := r.Due(u.announceAt)
 	if due {
-		u.announceAt = r.now.Add(r.cfg.pulse())
-		r.wakeAt(u.announceAt)
-		u.census.Expire(r.now)
+		u.announceAt = r.Now.Add(r.cfg.pulse())
+		r.WakeAt(u.announceAt)
+		u.census.Expire(r.Now)
 	}
 	if due || u.review || u.listing != r.applying.listing {
 		u.review, u.listing = false, r.applying.listing
@@ -98,9 +99,9 @@ func (r *Replica) pollUpgrade() {
 			r.sendToMembers(announce{u.own})
 		}
 	}
-	if u.raise != nil && r.leads() && r.view.Accepting && r.due(u.proposeAt) {
-		u.proposeAt = r.now.Add(r.cfg.pulse())
-		r.engine.Propose(r.now, u.raise)
+	if u.raise != nil && r.leads() && r.view.Accepting && r.Due(u.proposeAt) {
+		u.proposeAt = r.Now.Add(r.cfg.pulse())
+		r.engine.Propose(r.Now, u.raise)
 	}
 }
 
@@ -148,18 +149,18 @@ func (r *Replica) observersAreHeard() bool {
 		_, _, votes := r.identity.Bootstrap.VoterTagged(s.Origin.Tag())
 		return r.wary() && !votes
 	}
-	return r.now >= r.upgrading.heardAllAt || !slices.ContainsFunc(r.applying.sessions, observes)
+	return r.Now >= r.upgrading.heardAllAt || !slices.ContainsFunc(r.applying.sessions, observes)
 }
 
 // reportObjectors tells the operator who keeps the version down, whenever that changes.
 func (r *Replica) reportObjectors() {
 	u, now := &r.upgrading, r.applying.version
-	if now >= r.cfg.Speaks || r.now < u.heardAllAt {
+	if now >= r.cfg.Speaks || r.Now < u.heardAllAt {
 		return
 	}
 	if names := strings.Join(u.census.Objectors(now+1), ","); names != u.objectors {
 		if u.objectors = names; names != "" {
-			r.out.Log(slog.LevelInfo, "the cluster version stays as it is while some nodes hold it or run an older release",
+			r.Out.Log(slog.LevelInfo, "the cluster version stays as it is while some nodes hold it or run an older release",
 				"cluster_version", uint64(now), "nodes", names)
 		}
 	}
@@ -169,7 +170,7 @@ func (r *Replica) reportObjectors() {
 func (r *Replica) versionApplied() {
 	r.upgrading.review = true
 	if r.published.Recovered {
-		r.out.Log(slog.LevelInfo, "the cluster version has risen", "cluster_version", uint64(r.applying.version))
+		r.Out.Log(slog.LevelInfo, "the cluster version has risen", "cluster_version", uint64(r.applying.version))
 	}
 }
 
@@ -195,7 +196,7 @@ func (r *Replica) markVersion(v version.Number) {
 	r.identity.Version = v
 	r.upgrading.marking++
 	saved := r.identity
-	r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 		return func() { r.upgrading.marking-- }, saved.Save(disk)
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 )
@@ -84,36 +83,4 @@ func (r *Replica) wouldFound(c datadir.Bootstrap, encoded []byte) bool {
 		}
 	}
 	return bytes.Equal(own.AppendTo(nil), encoded)
-}
-
-// sourcing is the choice of whom to fetch a vouched snapshot from. The file comes
-// from one voter, so that a bad one has only one to blame, and the next try goes
-// to another.
-type sourcing struct {
-	turn     int
-	stalls   int // in a row; each doubles the next source's time for a chunk
-	giveUpAt process.Time
-}
-
-const maxStallDoublings = 6
-
-// chooseSource returns whom the download is from, and starts one if need be.
-func (r *Replica) chooseSource(v *engine.Vouched) engine.NodeID {
-	f, s := &r.fetch, &r.sourcing
-	if f.from != 0 {
-		if f.received == f.size || r.now < s.giveUpAt {
-			return f.from
-		}
-		s.stalls = min(s.stalls+1, maxStallDoublings)
-	}
-	s.turn++
-	r.startFetch(v.Sources[s.turn%len(v.Sources)])
-	f.vouched, f.slot, f.size = v, v.Slot, v.Size
-	r.allowNextChunk()
-	return f.from
-}
-
-func (r *Replica) allowNextChunk() {
-	s := &r.sourcing
-	s.giveUpAt = r.now.Add(2 * r.cfg.ElectionTimeout << s.stalls)
 }

@@ -37,11 +37,11 @@ func (r *Replica) askInsteadOfFounding() {
 		r.halt(ErrNoWriters)
 		return
 	}
-	r.founding.giveUpAt = r.now.Add(r.cfg.listeningTime() + 2*time.Second)
+	r.founding.giveUpAt = r.Now.Add(r.cfg.listeningTime() + 2*time.Second)
 }
 
 func (r *Replica) pollGivingUp() {
-	if at := r.founding.giveUpAt; at != 0 && r.due(at) {
+	if at := r.founding.giveUpAt; at != 0 && r.Due(at) {
 		r.halt(fmt.Errorf("%w; or, if this voter belongs to a cluster that is down, start it as joining that one", ErrNoWriters))
 	}
 }

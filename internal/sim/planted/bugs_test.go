@@ -81,7 +81,7 @@ var defaultEngineBugs = []bug{
 		breaks: "A member that has lost its journal comes back with an empty one, as the voter it was.",
 		file:   "consensus/replica/boot.go",
 		old:    "next.ID = r.newIncarnation()\n\tr.become(next)",
-		new: `r.run(process.LaneChores, func(disk process.Disk) (completion, error) {
+		new: `r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 			return func() { r.become(next) }, datadir.RemoveFilesIf(disk, func(name string) bool { return name != datadir.IdentityName })
 		})`,
 		caughtBy: []string{cluster.VoteKept, cluster.Durability},
@@ -254,8 +254,8 @@ var defaultEngineBugs = []bug{
 		name:     "outage-counts-in-full",
 		breaks:   "Log time runs on while nothing is applied, so a hung disk or a frozen leader ends leases that are being renewed.",
 		file:     "consensus/replica/horizon.go",
-		old:      "r.engine.LimitTime(r.now, limit)",
-		new:      "r.engine.LimitTime(r.now, max(limit, engine.NoHorizon))",
+		old:      "r.engine.LimitTime(r.Now, limit)",
+		new:      "r.engine.LimitTime(r.Now, max(limit, engine.NoHorizon))",
 		caughtBy: []string{storesim.LeaseHeld},
 	},
 	{

@@ -7,7 +7,7 @@ var forkBugs = []bug{
 		name:     "log-taken-before-comparing",
 		breaks:   "A member takes another's log before it knows that they have one history.",
 		file:     "consensus/replica/histories.go",
-		old:      "return !h.withdrawn && h.peers.Agrees(r.now, p)",
+		old:      "return !h.withdrawn && h.peers.Agrees(r.Now, p)",
 		new:      "return true",
 		caughtBy: []string{"a-member-that-alone-has-a-write-is-kept-apart", "the-others-are-snapshots-ahead"},
 	},

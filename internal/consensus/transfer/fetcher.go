@@ -1,0 +1,204 @@
+package transfer
+
+import (
+	"errors"
+	"log/slog"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
+	"github.com/synod/synod/internal/consensus/snapshot"
+)
+
+const (
+	// chunksInFlight is small, so that a transfer never fills the queues of a slow
+	// network, where heartbeats would wait too.
+	chunksInFlight = 4
+	// syncEvery keeps a transfer from building a backlog of dirty pages, which
+	// the journal's syncs would have to wait for.
+	syncEvery = 4 << 20
+)
+
+// A Fetcher downloads a peer's snapshot, when the engine wants one.
+type Fetcher struct {
+	Loop       *loop.Loop
+	Files      *Files
+	ChunkBytes int64
+	// Ask sends a request, and Reject the news that a peer's file is damaged.
+	Ask    func(peer engine.NodeID, m Request)
+	Reject func(peer engine.NodeID, slot engine.Slot)
+	// Installed is told of a snapshot that has become durable. It must add it to Files.
+	Installed func(engine.Checkpoint)
+	Halt      func(error)
+
+	download
+	source sourceChoice
+}
+
+// A download is one attempt, from one peer.
+type download struct {
+	from        engine.NodeID // zero if there is no download
+	wantedUntil process.Time  // the engine has not asked for it since
+	verifying   bool
+
+	retry   loop.Backoff
+	heardAt process.Time // of the last chunk, or else the first request
+	retried bool         // since then
+
+	// certified, if set, is the only file that will do.
+	certified *engine.Vouched
+	// tail is set once the file is in, and the download has turned to the archive.
+	tail *tail
+
+	slot engine.Slot // zero until the first chunk says which snapshot it is
+	size int64
+	// Offsets: taken from the network, and asked for.
+	received, asked int64
+	writing         int // chunks on their way to the disk
+}
+
+// Poll keeps the download going. The engine asks for one by naming a source, or where
+// no one peer is believed, a certified snapshot.
+func (f *Fetcher) Poll(source engine.NodeID, certified *engine.Vouched) {
+	if certified != nil {
+		source = f.chooseSource(certified)
+	}
+	if f.verifying {
+		return
+	}
+	if source != 0 {
+		if source != f.from {
+			f.start(source)
+		}
+		f.wantedUntil = f.Loop.Now.Add(8 * f.Loop.ElectionTimeout)
+	}
+	switch {
+	case f.from == 0:
+	case f.Loop.Due(f.wantedUntil):
+		f.download = download{writing: f.writing}
+	case f.slot != 0 && f.received == f.size:
+		if f.writing == 0 && f.tail != nil {
+			f.graftTail()
+		} else if f.writing == 0 {
+			f.verify()
+		}
+	default:
+		f.askForChunks()
+	}
+}
+
+func (f *Fetcher) start(source engine.NodeID) {
+	f.download = download{from: source, writing: f.writing, heardAt: f.Loop.Now}
+	f.Loop.Renew(&f.retry)
+}
+
+func (f *Fetcher) askForChunks() {
+	length := f.ChunkBytes
+	if f.Loop.Due(f.retry.Until) {
+		f.asked, f.retried = f.received, true
+		f.Loop.BackOff(&f.retry, chunksInFlight*length)
+		f.Loop.WakeAt(f.retry.Until)
+	}
+	end := min(max(f.size, 1), f.received+int64(chunksInFlight-f.writing)*length)
+	for ; f.asked < end; f.asked += length {
+		f.Ask(f.from, Request{Slot: f.slot, Offset: f.asked, Length: length})
+	}
+}
+
+// noteChunk counts any chunk as a sign that the link is at work. The one that is
+// wanted may be queued behind copies of an earlier one.
+func (f *Fetcher) noteChunk() {
+	if !f.retried {
+		f.Loop.AllowFor(&f.retry, f.Loop.Now.Sub(f.heardAt), chunksInFlight*f.ChunkBytes)
+	}
+	f.heardAt, f.retried = f.Loop.Now, false
+	f.Loop.Renew(&f.retry)
+}
+
+// Receive writes a chunk to the disk, if it is the next that is wanted.
+func (f *Fetcher) Receive(from engine.NodeID, m Chunk) {
+	if from.Tag() != f.from.Tag() || f.verifying || m.Slot <= f.Files.Newest.Slot {
+		return
+	}
+	if f.noteChunk(); f.writing == chunksInFlight {
+		return
+	}
+	name, start := datadir.ScratchName(f.Files.owner, "fetched"), int64(0)
+	if m.Slot == ArchiveSlot {
+		if f.tail == nil {
+			return
+		}
+		m, name, start = m.asTail(f.size), datadir.ScratchName(f.Files.owner, "tail"), f.tail.from.Size
+	}
+	if m.Slot > f.slot && m.Offset == 0 && f.certified == nil { // the first, or the sender has moved on
+		f.slot, f.size, f.received, f.asked = m.Slot, m.Size, 0, 0
+	}
+	if m.Slot != f.slot || m.Size != f.size || m.Offset != f.received || int64(len(m.Data)) != min(f.ChunkBytes, f.size-f.received) {
+		return
+	}
+	f.allowNextChunk()
+	f.received += int64(len(m.Data))
+	f.asked = max(f.asked, f.received)
+	f.writing++
+	m.Offset, m.Size = m.Offset-start, m.Size-start
+	f.Loop.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
+		return func() { f.writing-- }, m.writeTo(disk, name)
+	})
+}
+
+func (m Chunk) writeTo(disk process.Disk, name string) error {
+	open := disk.Open
+	if m.Offset == 0 {
+		open = disk.Create
+	}
+	return datadir.WithFile(open, name, func(f process.File) error {
+		_, err := f.WriteAt(m.Data, m.Offset)
+		if end := m.Offset + int64(len(m.Data)); err == nil && (end == m.Size || end/syncEvery > m.Offset/syncEvery) {
+			err = f.Sync()
+		}
+		return err
+	})
+}
+
+// verify checks the whole file and makes it durable. Only then does the
+// engine hear of it, and the machine is restored after that.
+func (f *Fetcher) verify() {
+	f.verifying = true
+	owner, from, slot, certified := f.Files.owner, f.from, f.slot, f.certified
+	archived := f.Files.archived
+	f.Loop.Run(process.LaneBulk, func(disk process.Disk) (loop.Completion, error) {
+		scratch := datadir.ScratchName(owner, "fetched")
+		checkpoint, err := datadir.VerifySnapshot(disk, scratch)
+		wrong := checkpoint.Slot != slot || certified != nil && checkpoint.Digest != certified.Digest
+		// A traitor must not be able to stop this member with a version number.
+		foreign := certified != nil && (errors.Is(err, snapshot.ErrVersion) || errors.Is(err, version.ErrTooNew))
+		if errors.Is(err, snapshot.ErrDamaged) || errors.Is(err, wire.ErrMalformed) || foreign || err == nil && wrong {
+			return func() { f.fetchAgain(from, slot) }, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if checkpoint.Archive.Size > archived.Size {
+			return func() { f.fetchTail(tail{archived, checkpoint}) }, nil
+		}
+		return f.install(disk, owner, checkpoint)
+	})
+}
+
+func (f *Fetcher) fetchAgain(from engine.NodeID, bad engine.Slot) {
+	f.download = download{}
+	f.Loop.Out.Log(slog.LevelWarn, "a fetched snapshot is damaged; asking again", "slot", uint64(bad))
+	f.Reject(from, bad)
+}
+
+// install is the end of a job, which commits a fetched snapshot.
+func (f *Fetcher) install(disk process.Disk, owner engine.NodeID, checkpoint engine.Checkpoint) (loop.Completion, error) {
+	return func() {
+		f.download, f.source.stalls = download{}, 0
+		f.Loop.Out.Log(slog.LevelInfo, "installed a snapshot", "slot", uint64(checkpoint.Slot), "bytes", checkpoint.Size)
+		f.Installed(checkpoint)
+	}, datadir.CommitFile(disk, datadir.ScratchName(owner, "fetched"), datadir.SnapshotName(owner, checkpoint.Slot))
+}
