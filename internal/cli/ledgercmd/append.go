@@ -11,10 +11,9 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/internal/ledger/ledgerapi"
@@ -112,9 +111,6 @@ func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
 	return os.Open(path)
 }
 
-// asText drops a byte order mark, and decodes the UTF-16 that has one.
-func asText(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
-
 func (f *appendFlags) read(args []string, input io.Reader, emit func([]byte)) error {
 	if f.lines {
 		return readLines(input, emit)
@@ -140,7 +136,7 @@ func (f *appendFlags) read(args []string, input io.Reader, emit func([]byte)) er
 }
 
 func readLines(input io.Reader, emit func([]byte)) error {
-	lines, number := bufio.NewScanner(asText(input)), 1
+	lines, number := bufio.NewScanner(textfile.NewReader(input)), 1
 	lines.Buffer(nil, ledger.MaxPayload+len("\r\n"))
 	lines.Split(splitLines())
 	for ; lines.Scan() && len(lines.Bytes()) <= ledger.MaxPayload; number++ {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/ledger/ledgerapi"
 	"github.com/synod/synod/ledger"
@@ -61,7 +62,7 @@ func readTrust(cmd *cobra.Command, path string) (*ledger.Trust, error) {
 	}
 	defer func() { _ = file.Close() }() // it was only read
 	trust := new(ledger.Trust)
-	document, err := io.ReadAll(io.LimitReader(asText(file), maxTrust+1))
+	document, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), maxTrust+1))
 	if len(document) > maxTrust {
 		err = errors.New("it is larger than the limit of 1 GiB")
 	} else if err == nil {

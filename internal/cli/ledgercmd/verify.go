@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/ledger"
@@ -94,7 +95,7 @@ func isMangledExport(input *bufio.Reader) bool {
 
 // eachDocument visits a series of JSON values, of which there must be one at least.
 func eachDocument(input io.Reader, visit func(document []byte) error) error {
-	bounded := &io.LimitedReader{R: asText(input)}
+	bounded := &io.LimitedReader{R: textfile.NewReader(input)}
 	decoder := json.NewDecoder(bounded)
 	for number := 1; ; number++ {
 		var document json.RawMessage
