@@ -8,6 +8,7 @@ import (
 
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/replica/health"
 )
 
 // A board shows the replica's latest status to other goroutines.
@@ -21,7 +22,7 @@ type board struct {
 type posted struct {
 	Status
 	recovered, ready bool
-	health           *replica.Health
+	health           *health.Report
 	leaderChanges    uint64
 	serving          context.Context
 }

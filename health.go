@@ -3,7 +3,7 @@ package synod
 import (
 	"time"
 
-	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
 )
 
@@ -27,7 +27,7 @@ type PeerStatus struct {
 	Release Release
 }
 
-func peerStatuses(h *replica.Health) []PeerStatus {
+func peerStatuses(h *health.Report) []PeerStatus {
 	peers := make([]PeerStatus, len(h.Peers))
 	for i, p := range h.Peers {
 		peers[i] = PeerStatus{
@@ -71,7 +71,7 @@ func (n *Node) Metrics() Metrics {
 	latest := n.board.latest.Load()
 	h := latest.health
 	if h == nil {
-		h = new(replica.Health)
+		h = new(health.Report)
 	}
 	m := Metrics{LeaderChanges: latest.leaderChanges, Syncs: cumulative(h.Syncs)}
 	for _, p := range h.Peers {
@@ -80,12 +80,12 @@ func (n *Node) Metrics() Metrics {
 	return m
 }
 
-func cumulative(h replica.Histogram) Histogram {
+func cumulative(h health.Histogram) Histogram {
 	buckets := make(map[time.Duration]uint64, len(h.Buckets))
 	var within uint64
 	for i, count := range h.Buckets {
 		within += count
-		buckets[replica.HistogramBound(i)] = within
+		buckets[health.HistogramBound(i)] = within
 	}
 	return Histogram{Count: h.Count, Sum: h.Sum, Buckets: buckets}
 }

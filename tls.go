@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/engine/engines"
-	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/host"
 )
 
@@ -94,7 +94,7 @@ func (c Config) checkExposure() error {
 
 // bindTLS holds the certificates, now and as they are replaced, to this member.
 // It returns a keyring if the engine needs one.
-func (c Config) bindTLS(kind engines.Kind) (replica.Keyring, error) {
+func (c Config) bindTLS(kind engines.Kind) (byzantine.Keyring, error) {
 	switch {
 	case c.TLS == nil:
 		return nil, nil

@@ -49,7 +49,7 @@ func (r *Replica) knock() knock {
 func (r *Replica) pollKnock() {
 	a := &r.admission
 	pause := r.cfg.HeartbeatInterval
-	if _, listed := r.view.Membership.Find(r.identity.ID); listed || r.wary() && r.phase == running {
+	if _, listed := r.view.Membership.Find(r.identity.ID); listed || r.trust.fixedMembers && r.phase == running {
 		if pause = r.cfg.ElectionTimeout; r.view.Leader != 0 {
 			return
 		}
@@ -84,7 +84,7 @@ func (m knock) handle(r *Replica, e envelope) error {
 	seat, listed := latest.Named(m.name)
 	listed = listed && seat.Addr == e.addr
 	_, awaited := openSeat(latest, m.name, e.addr)
-	if known, _ := r.identity.Known.Named(m.name); e.cluster == 0 && !listed && !awaited && known.Addr != e.addr && !r.wary() {
+	if known, _ := r.identity.Known.Named(m.name); e.cluster == 0 && !listed && !awaited && known.Addr != e.addr && !r.trust.fixedMembers {
 		return nil
 	}
 	r.notePresence(m.name, e.from, m.empty)
@@ -108,12 +108,12 @@ func (m welcome) handle(r *Replica, e envelope) error {
 	switch objection := r.founding.seed.Vet(m.charter, r.identity.ID, r.cfg.WallClock); {
 	case r.phase == blank && objection != nil:
 		return objection
-	case r.phase == blank && r.wary():
+	case r.phase == blank && !r.trust.believesPeers:
 		return r.weighCharter(m.charter, e)
 	case r.phase == blank:
 		r.adopt(m.charter, m.decided)
 		return nil
-	case r.wary():
+	case !r.trust.believesPeers:
 		return nil // the rest is one peer's word
 	}
 	// The version may fall: a new leader can lack the last one's membership.

@@ -64,7 +64,7 @@ func (r *Replica) applyDecided() {
 
 	run := func(batches [][]byte) {
 		for _, batch := range batches {
-			r.settleAppeals(batch)
+			r.overdue.Decided(batch)
 		}
 		r.changeState(func(_ process.Disk, state *apply.State) error {
 			for i, d := range decisions {
@@ -85,7 +85,7 @@ func (r *Replica) applyDecided() {
 func (r *Replica) restore() {
 	name := datadir.SnapshotName(r.identity.ID, r.files.Newest.Slot)
 	r.applying.busy, r.snapshots.logBytes = true, 0
-	r.appeals.pending = nil // the snapshot may hold them
+	r.overdue.Restoring()
 	r.snapshots.restoring = r.files.Newest.Slot
 	r.changeState(func(disk process.Disk, state *apply.State) error {
 		if _, err := snapshot.Read(disk, name, state.Restore); err != nil {
@@ -117,7 +117,7 @@ func (r *Replica) stateChanged(report apply.Report) {
 	old := a.membership
 	a.busy, a.applied, a.membership = false, report.Slot, report.Membership
 	a.time, a.wake, a.waiting = report.Time, report.Wake, report.Waiting
-	if !r.wary() { // wary members take their snapshots by the log alone
+	if !r.trust.alignedSnapshots { // wary members take their snapshots by the log alone
 		r.snapshots.logBytes += report.Excess
 	}
 	r.histories.recent = report.Recent

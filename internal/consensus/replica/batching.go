@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 )
@@ -14,8 +15,6 @@ const (
 	// maxWaitingItems bounds the bundles at the leader by number, as
 	// Limits.ProposalBytes does by size.
 	maxWaitingItems = 1024
-	// maxBatchItems bounds the signatures that one batch can make a voter check.
-	maxBatchItems = 256
 	// maxGathering is the longest that a small batch waits for the one before it
 	// to be decided. Over a longer round trip, batches follow at this interval.
 	maxGathering = 2 * time.Millisecond
@@ -114,7 +113,7 @@ func (r *Replica) isUrgentItem(item []byte) bool {
 // flood from one neither keeps the others out nor holds them up for long.
 func (r *Replica) hasRoomFor(sender engine.NodeID, l *backlog, share int64) bool {
 	limits := r.cfg.Limits
-	if !r.wary() {
+	if !r.trust.fairShares {
 		return l.bytes < limits.ProposalBytes/share && len(l.items) < maxWaitingItems
 	}
 	count, size := 0, int64(0)
@@ -123,11 +122,11 @@ func (r *Replica) hasRoomFor(sender engine.NodeID, l *backlog, share int64) bool
 			count, size = count+1, size+int64(len(l.items[i]))
 		}
 	}
-	return count < maxBatchItems/2 && size < limits.WindowBytes/share
+	return count < byzantine.MaxBatchItems/2 && size < limits.WindowBytes/share
 }
 
 func (m forward) handle(r *Replica, e envelope) error {
-	if r.lookAtEngine(); r.wary() {
+	if r.lookAtEngine(); r.trust.signs {
 		r.takeSigned(m.item, e)
 		return nil
 	}
@@ -139,19 +138,16 @@ func (m forward) handle(r *Replica, e envelope) error {
 	return err
 }
 
-// takeSigned takes an item for the next batch, or else as its origin's appeal.
+// takeSigned takes an item for the next batch, or else as one that is overdue.
 func (r *Replica) takeSigned(encoded []byte, e envelope) {
-	items, err := r.notary.reader.ReadSigned(encoded, 1)
-	if err == nil {
-		err = r.notary.vetItem(items[0])
-	}
+	origin, err := r.signer.VetRequest(encoded)
 	switch {
 	case err != nil:
-		r.blame(e.name, engine.Forgery, "a bad request: "+err.Error())
+		r.suspects.Blame(e.name, engine.Forgery, "a bad request: "+err.Error())
 	case r.leads():
 		r.toLeader(e.from, encoded)
-	case items[0].Origin.Tag() == e.from.Tag():
-		r.hearAppeal(items[0].Origin, encoded)
+	case origin.Tag() == e.from.Tag():
+		r.overdue.Add(origin, encoded, r.isUrgentItem(encoded))
 	}
 }
 
@@ -183,8 +179,8 @@ func (r *Replica) pollBatching() {
 // cut makes a batch of the first urgent items and the first ordinary ones, so that
 // neither kind can keep the other out. Where one item is too large for that, they take turns.
 func (b *batching) cut(limit int64) []byte {
-	urgent, urgentSize := b.urgent.front(maxBatchItems/2, limit/urgentShare)
-	count, size := b.ordinary.front(maxBatchItems-urgent, limit)
+	urgent, urgentSize := b.urgent.front(byzantine.MaxBatchItems/2, limit/urgentShare)
+	count, size := b.ordinary.front(byzantine.MaxBatchItems-urgent, limit)
 	switch tooLarge := urgentSize+size > maxBatch; {
 	case tooLarge && b.passedOver:
 		urgent, urgentSize = 0, 0

@@ -10,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
@@ -72,7 +73,7 @@ func (r *Replica) claim(names []string) {
 
 func (r *Replica) newIncarnation() engine.NodeID {
 	id := engine.NodeID(r.cfg.Rand.Uint64() | 1)
-	if r.wary() {
+	if r.trust.signs {
 		return id<<32 | engine.NodeID(engine.TagOf(r.cfg.Self.Name))
 	}
 	return id
@@ -103,8 +104,8 @@ func (r *Replica) resume(saved datadir.Identity) {
 			return
 		}
 		r.admission.cluster = saved.Cluster
-		if r.wary() {
-			r.notary = &notary{keyring: r.cfg.Keyring, charter: saved.Bootstrap, cluster: r.admission.cluster}
+		if r.trust.signs {
+			r.signer = byzantine.NewSigner(r.cfg.Keyring, saved.Bootstrap, saved.Cluster)
 			if err := r.checkPlace(saved.Bootstrap); err != nil {
 				r.halt(err)
 				return

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/machine"
@@ -34,7 +35,7 @@ type Config struct {
 	NewEngine  func(engine.Config) engine.Engine
 	// Keyring is set for an engine that expects members to lie. Peers then lists
 	// every voter, and the frames of each peer must come with its name and key.
-	Keyring Keyring
+	Keyring byzantine.Keyring
 	// Observer makes the member follow without a vote. It implies Join.
 	Observer bool
 	// Writers is sorted, and names the only nodes that may propose, if any. See AllWriters.

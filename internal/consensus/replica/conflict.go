@@ -38,12 +38,12 @@ func (r *Replica) weighConflicts() {
 	}
 	slices.Sort(names)
 	if names = slices.Compact(names); !slices.Equal(names, h.conflicting) {
-		h.conflicting, r.health.outdated = names, true
+		h.conflicting, r.health.Outdated = names, true
 	}
 	if disputed && !h.withdrawn && r.isOutvoted() {
 		r.withdraw()
 	}
-	r.dispute(disputed && !h.withdrawn && !r.wary() && !r.isBacked())
+	r.dispute(disputed && !h.withdrawn && r.trust.believesPeers && !r.isBacked())
 }
 
 // anyVoters reports whether holds is true of the voters, or of those that are outgoing.
@@ -52,7 +52,7 @@ func (r *Replica) anyVoters(counts func(*lineage.Peer) bool, holds func(voters, 
 	return slices.ContainsFunc([][]engine.Member{r.view.Membership.Voters, r.view.Membership.Outgoing}, func(voters []engine.Member) bool {
 		counted := 0
 		for _, v := range voters {
-			if !r.sameNode(v.ID, r.identity.ID) && counts(r.peerHistory(v.ID)) {
+			if !r.trust.same(v.ID, r.identity.ID) && counts(r.peerHistory(v.ID)) {
 				counted++
 			}
 		}
@@ -63,10 +63,10 @@ func (r *Replica) anyVoters(counts func(*lineage.Peer) bool, holds func(voters, 
 func (r *Replica) isOutvoted() bool {
 	dissents := func(p *lineage.Peer) bool { return p.Conflicts && !p.Withdrawn }
 	return r.anyVoters(dissents, func(voters, dissenters int) bool {
-		if r.wary() {
-			return dissenters > engine.Tolerated(voters)
+		if !r.trust.believesPeers {
+			return dissenters > r.trust.liars(voters)
 		}
-		return voters-dissenters < r.quorumOf(voters)
+		return voters-dissenters < r.trust.quorum(voters)
 	})
 }
 
@@ -77,7 +77,7 @@ func (r *Replica) isBacked() bool {
 		return true
 	}
 	away := func(p *lineage.Peer) bool { return !peers.Agrees(r.Now, p) }
-	return !r.anyVoters(away, func(voters, absent int) bool { return voters-absent < r.quorumOf(voters) })
+	return !r.anyVoters(away, func(voters, absent int) bool { return voters-absent < r.trust.quorum(voters) })
 }
 
 // dispute keeps the member in quarantine for as long as no quorum has settled a conflict.

@@ -17,7 +17,7 @@ func (r *Replica) noteContact(id engine.NodeID, addr process.Address) {
 		return
 	}
 	// A traitor could claim a neighbour's address in order to have it forgotten.
-	*c = slices.DeleteFunc(*c, func(m engine.Member) bool { return r.sameNode(m.ID, id) || m.Addr == addr && !r.wary() })
+	*c = slices.DeleteFunc(*c, func(m engine.Member) bool { return r.trust.same(m.ID, id) || m.Addr == addr && r.trust.believesPeers })
 	if len(*c) == 2*engine.MaxMembers {
 		*c = slices.Delete(*c, 0, 1)
 	}
@@ -38,12 +38,12 @@ func (r *Replica) noteHearsay(seat engine.Member) {
 func (r *Replica) addressOf(id engine.NodeID) (process.Address, bool) {
 	m := r.view.Membership
 	sources := [...][]engine.Member{r.admission.contacts, m.Voters, m.Learners, m.Outgoing}
-	if r.wary() {
+	if !r.trust.believesPeers {
 		sources[0], sources[3] = m.Voters, r.admission.contacts
 	}
 	for _, members := range sources {
 		for _, member := range members {
-			if r.sameNode(member.ID, id) && id != 0 {
+			if r.trust.same(member.ID, id) && id != 0 {
 				return member.Addr, true
 			}
 		}

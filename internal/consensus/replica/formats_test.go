@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
@@ -34,6 +35,17 @@ func encodeFrames(frames map[string]frame) golden.Set {
 	return set
 }
 
+// recordingKeyring keeps what it is asked to sign.
+type recordingKeyring struct {
+	testKeyring
+	signed [][]byte
+}
+
+func (k *recordingKeyring) Sign(m []byte) engine.Signature {
+	k.signed = append(k.signed, m)
+	return engine.Signature{}
+}
+
 func TestFramesMatchTheirSamples(t *testing.T) {
 	peers := func(name string) []Peer { return []Peer{{Name: name, Addr: "host:1"}} }
 	set := encodeFrames(map[string]frame{
@@ -49,11 +61,15 @@ func TestFramesMatchTheirSamples(t *testing.T) {
 		}},
 		"handover-request": handoverRequest{epoch: 4, to: 5},
 		"ping":             ping{number: 4},
-		"pong":             pong{number: 4, epoch: 5, applied: 300, stalled: true, wall: 6},
+		"pong":             pong{Number: 4, Epoch: 5, Applied: 300, Stalled: true, Wall: 6},
 	})
-	n := notary{cluster: fixedCharter.ClusterID()}
-	set["a request, as signed"], set["a vote, as signed"] = n.signedRequest([]byte("item")), n.signed(signsVote, []byte("vote"))
-	set["ids"] = fmt.Appendf(nil, "cluster %x, member %x, tag %x", n.cluster, datadir.MemberID(n.cluster, "a"), engine.TagOf("a"))
+	cluster, keyring := fixedCharter.ClusterID(), new(recordingKeyring)
+	signer := byzantine.NewSigner(keyring, fixedCharter, cluster)
+	signer.SignRequest([]byte("item"), false)
+	signer.Sign([]byte("vote"))
+	signer.SignConsent(version.V2)
+	set["a request, as signed"], set["a vote, as signed"] = keyring.signed[0], keyring.signed[1]
+	set["ids"] = fmt.Appendf(nil, "cluster %x, member %x, tag %x", cluster, datadir.MemberID(cluster, "a"), engine.TagOf("a"))
 	golden.Check(t, "member-frames", 1, set)
 
 	later := laterFrames()
@@ -62,7 +78,7 @@ func TestFramesMatchTheirSamples(t *testing.T) {
 			t.Errorf("the frame %q has no sample; add one to laterFrames", kind)
 		}
 	}
-	later["a consent, as signed"] = n.signedConsent(version.V2)
+	later["a consent, as signed"] = keyring.signed[2]
 	golden.Check(t, "member-frames", 2, later)
 }
 

@@ -27,7 +27,7 @@ func (q *sendQueue) inFlight() int64 {
 // windowIsFull does not hold at the leader, whose bundles cross no link, unless it is
 // wary: then it has room for no more of its own than of another's.
 func (r *Replica) windowIsFull(q *sendQueue, bytes int64) bool {
-	return bytes >= q.windowBytes && (!r.leads() || r.wary())
+	return bytes >= q.windowBytes && (!r.leads() || r.trust.fairShares)
 }
 
 // forwardBundles sends the bundles that this leader has not been sent, as far as

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"log/slog"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/loop"
@@ -21,14 +23,14 @@ import (
 // its data, the others thus cannot found a second cluster. If all were wiped,
 // only the members that have joined since can tell them, so they listen first.
 type founding struct {
-	key      uint64              // a hash of the token and the list; zero if joining
-	founders []engine.Member     // by name; an id is zero until that member is heard
-	vouches  []vouch             // by name, if the member is wary
-	seed     *datadir.StoredSeed // nil unless the directory was restored
-	foundAt  process.Time        // when the listening is over
-	reportAt process.Time
-	giveUpAt process.Time // unless zero, when to stop for want of writers
-	warned   bool
+	key          uint64          // a hash of the token and the list; zero if joining
+	founders     []engine.Member // by name; an id is zero until that member is heard
+	endorsements byzantine.Endorsements
+	seed         *datadir.StoredSeed // nil unless the directory was restored
+	foundAt      process.Time        // when the listening is over
+	reportAt     process.Time
+	giveUpAt     process.Time // unless zero, when to stop for want of writers
+	warned       bool
 }
 
 // listeningTime is how long a running cluster may take to reach a member that is
@@ -44,6 +46,7 @@ func (r *Replica) token() uint64 { return datadir.Hash([]byte(r.cfg.Token)) }
 func (r *Replica) startFounding() {
 	f := &r.founding
 	f.reportAt = r.Now.Add(4 * r.cfg.ElectionTimeout)
+	f.endorsements = byzantine.NewEndorsements(r.voterNames())
 	if r.cfg.Join || r.identity.MustJoin {
 		return
 	}
@@ -64,11 +67,9 @@ func (r *Replica) draftCharter() datadir.Bootstrap {
 	if s := r.founding.seed; s != nil {
 		c.Seed = s.Digest
 	}
-	if r.wary() {
-		r.vouchOf(r.identity.Name).key = r.cfg.Keyring.Key()
-		for _, v := range r.founding.vouches {
-			c.Keys = append(c.Keys, v.key)
-		}
+	if r.trust.signs {
+		r.founding.endorsements.NoteKey(r.identity.Name, r.cfg.Keyring.Key())
+		c.Keys = r.founding.endorsements.Keys()
 		c.Writers, c.SnapshotBytes = r.cfg.charterWriters(), r.cfg.Limits.SnapshotBytes
 	}
 	return c
@@ -96,9 +97,7 @@ func (r *Replica) knockedWhileBlank(m knock, e envelope) error {
 		return errOtherFounders
 	case f.founders[0].Name != r.identity.Name || m.founder == r.identity.ID:
 		r.hearFounder(m.name, e.from)
-		if v := r.vouchOf(m.name); v != nil {
-			v.key = e.key
-		}
+		f.endorsements.NoteKey(m.name, e.key)
 	default:
 		r.sendTo(e.addr, e.from, r.knock()) // tell it whom to name
 	}
@@ -196,4 +195,44 @@ func (r *Replica) reportWaiting() {
 	} else if f.key == 0 {
 		r.Out.Log(slog.LevelInfo, "waiting for a cluster that lists this member", "name", r.identity.Name, "addr", string(r.cfg.Self.Addr))
 	}
+}
+
+// voterNames returns the voters as the operator listed them, in order.
+func (r *Replica) voterNames() []string {
+	var names []string
+	for _, m := range r.listedFounders() {
+		if !r.cfg.Observer || m.Name != r.cfg.Self.Name {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
+// weighCharter takes one voter's word that it has adopted a bootstrap record.
+func (r *Replica) weighCharter(c datadir.Bootstrap, e envelope) error {
+	heard := r.founding.endorsements
+	_, key, _ := c.VoterTagged(e.from.Tag())
+	switch {
+	case !heard.IsVoter(e.name):
+	case !heard.Fits(c):
+		return errOtherFounders
+	case !bytes.Equal(key, e.key):
+		return byzantine.ErrOtherKey
+	case heard.Endorse(e.name, c) || r.wouldFound(c):
+		r.adopt(c, c.Membership())
+	}
+	return nil
+}
+
+// wouldFound reports whether this member is a founder that could have written the record itself.
+func (r *Replica) wouldFound(c datadir.Bootstrap) bool {
+	f := &r.founding
+	if f.key == 0 {
+		return false
+	}
+	own := r.draftCharter()
+	if f.seed != nil {
+		own.Seed = c.Seed // Vet has checked it, and its date
+	}
+	return f.endorsements.Explains(own, c)
 }

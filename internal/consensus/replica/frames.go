@@ -10,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
 	"github.com/synod/synod/internal/consensus/transfer"
 )
@@ -97,13 +98,7 @@ type (
 	}
 
 	ping struct{ number uint64 }
-	pong struct {
-		number  uint64
-		epoch   uint64
-		applied engine.Slot
-		stalled bool   // the sender's disk has hung
-		wall    uint64 // its clock, in Unix nanoseconds; zero if it has none
-	}
+	pong health.Pong
 )
 
 func encodeFrame(e envelope, f frame) [][]byte {
@@ -166,8 +161,8 @@ func (m ping) encode(b []byte) ([]byte, [][]byte) {
 }
 
 func (m pong) encode(b []byte) ([]byte, [][]byte) {
-	b = wire.AppendUint(wire.AppendUint(wire.AppendUint(append(b, kindPong), m.number), m.epoch), m.applied)
-	return wire.AppendWord(wire.AppendBool(b, m.stalled), m.wall), nil
+	b = wire.AppendUint(wire.AppendUint(wire.AppendUint(append(b, kindPong), m.Number), m.Epoch), m.Applied)
+	return wire.AppendWord(wire.AppendBool(b, m.Stalled), m.Wall), nil
 }
 
 func decodeFrame(b []byte) (envelope, frame, error) {
@@ -212,7 +207,7 @@ func readFrame(in *wire.Reader) frame {
 	case kindPing:
 		return ping{number: in.Uint()}
 	case kindPong:
-		return pong{number: in.Uint(), epoch: in.Uint(), applied: engine.Slot(in.Uint()), stalled: in.Bool(), wall: in.Word()}
+		return pong{Number: in.Uint(), Epoch: in.Uint(), Applied: engine.Slot(in.Uint()), Stalled: in.Bool(), Wall: in.Word()}
 	}
 	in.Fail()
 	return nil

@@ -41,7 +41,7 @@ func (r *Replica) pollHandovers() {
 			r.answer(h, fmt.Errorf("engine %s cannot hand over: %w", r.cfg.EngineName, errors.ErrUnsupported))
 		case h.To == "":
 			r.stepAside(h, transferrer)
-		case r.wary(): // or a traitor could ask to be made leader
+		case !r.trust.believesPeers: // or a traitor could ask to be made leader
 			r.answer(h, fmt.Errorf("engine %s has a fixed order of succession: %w", r.cfg.EngineName, errors.ErrUnsupported))
 		default:
 			r.enthrone(h)
@@ -78,7 +78,7 @@ func (r *Replica) enthrone(h *Handover) {
 }
 
 func (m handoverRequest) handle(r *Replica, _ envelope) error {
-	if transferrer, ok := r.engine.(engine.Transferrer); ok && !r.wary() && m.epoch == r.engine.Status().Epoch {
+	if transferrer, ok := r.engine.(engine.Transferrer); ok && r.trust.believesPeers && m.epoch == r.engine.Status().Epoch {
 		transferrer.Transfer(r.Now, m.to)
 	}
 	return nil

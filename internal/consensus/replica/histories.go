@@ -9,6 +9,7 @@ import (
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/lineage"
 )
 
@@ -72,12 +73,12 @@ func presumesHistory(f frame) bool {
 func (r *Replica) startHistories(snapshot engine.Checkpoint) {
 	r.histories = histories{
 		own: lineage.NewHistory(r.engine, snapshot), boot: r.proposals.nonce, askAt: r.Now,
-		peers: lineage.Peers{Lapse: missedPulses * r.cfg.pulse()},
+		peers: lineage.Peers{Lapse: health.MissedPulses * r.cfg.pulse()},
 	}
 }
 
 func (r *Replica) peerHistory(id engine.NodeID) *lineage.Peer {
-	return r.histories.peers.Find(r.censusID(id))
+	return r.histories.peers.Find(r.trust.node(id))
 }
 
 // sharesHistory reports whether such frames may pass to and from a node. At cluster
@@ -92,12 +93,12 @@ func (r *Replica) sharesHistory(id engine.NodeID) bool {
 
 // canCompare makes a wary member wait for its sessions, since its engine has no reigns.
 func (r *Replica) canCompare() bool {
-	return r.phase == running && r.cfg.Speaks >= version.V2 && (!r.wary() || r.applying.applied >= r.applying.recovered)
+	return r.phase == running && r.cfg.Speaks >= version.V2 && (r.trust.reigns || r.applying.applied >= r.applying.recovered)
 }
 
 // heardFrom is told of each frame from this cluster, and compares on contact.
 func (r *Replica) heardFrom(e envelope) {
-	if r.phase == running && !r.sameNode(e.from, r.identity.ID) {
+	if r.phase == running && !r.trust.same(e.from, r.identity.ID) {
 		r.histories.peers.Hear(r.Now, r.peerHistory(e.from))
 		r.askUnlessAgreed(e.addr, e.from)
 	}
@@ -181,7 +182,7 @@ func (r *Replica) settleComparison(e envelope, m comparison, conflict bool) {
 // seatOf returns the member that a node is, if it is one.
 func (r *Replica) seatOf(p *lineage.Peer) (engine.Member, bool) {
 	members := slices.Collect(r.view.Membership.All())
-	if i := slices.IndexFunc(members, func(m engine.Member) bool { return m.ID != 0 && r.censusID(m.ID) == p.ID }); i >= 0 {
+	if i := slices.IndexFunc(members, func(m engine.Member) bool { return m.ID != 0 && r.trust.node(m.ID) == p.ID }); i >= 0 {
 		return members[i], true
 	}
 	return engine.Member{}, false
@@ -192,5 +193,5 @@ func (r *Replica) seatOf(p *lineage.Peer) (engine.Member, bool) {
 func (r *Replica) isReported(p *lineage.Peer) bool {
 	seat, seated := r.seatOf(p)
 	p.Name = cmp.Or(seat.Name, p.Name)
-	return seated || !r.wary() && r.histories.peers.InContact(r.Now, p)
+	return seated || r.trust.believesPeers && r.histories.peers.InContact(r.Now, p)
 }

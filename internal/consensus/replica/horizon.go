@@ -6,6 +6,7 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/health"
 )
 
 const (
@@ -86,16 +87,16 @@ func (r *Replica) pollHorizon() {
 }
 
 func (r *Replica) peersHaveApplied(slot engine.Slot) bool {
-	return !slices.ContainsFunc(r.health.peers, func(p *watchedPeer) bool { return p.seat.ID != 0 && p.applied < slot })
+	return !slices.ContainsFunc(r.health.Peers(), func(p *health.Peer) bool { return p.Member.ID != 0 && p.Applied < slot })
 }
 
 // notePeersProgress lets log time go by the other voters while this member's machine
 // is behind theirs, so that one slow machine does not keep every lease alive.
 func (r *Replica) notePeersProgress() {
 	var slots []engine.Slot
-	for _, p := range r.health.peers {
-		if r.view.Membership.IsVoter(p.seat.ID) {
-			slots = append(slots, p.applied)
+	for _, p := range r.health.Peers() {
+		if r.view.Membership.IsVoter(p.Member.ID) {
+			slots = append(slots, p.Applied)
 		}
 	}
 	if slices.Sort(slots); len(slots) < r.witnesses() {
@@ -105,14 +106,6 @@ func (r *Replica) notePeersProgress() {
 	if slot > max(r.horizon.served, r.files.Newest.Slot) {
 		r.horizon.serve(slot, r.engine.Decision(slot).Time)
 	}
-}
-
-// witnesses returns how many voters must say the same for it to be true.
-func (r *Replica) witnesses() int {
-	if r.wary() {
-		return engine.Tolerated(len(r.identity.Bootstrap.Founders)) + 1
-	}
-	return 1
 }
 
 // tickIsDue reports whether the leader should stamp a batch only to move log time.

@@ -48,13 +48,6 @@ func (r *Replica) lastVoters() []engine.Member {
 	return r.identity.Known.Voters
 }
 
-func (r *Replica) quorumOf(voters int) int {
-	if r.wary() {
-		return engine.ByzantineQuorum(voters)
-	}
-	return voters/2 + 1
-}
-
 // checkLosses is called now and then while the member has no leader or no seat.
 func (r *Replica) checkLosses() {
 	r.notePresence(r.identity.Name, r.identity.ID, r.holdsNothing())
@@ -71,7 +64,7 @@ func (r *Replica) checkLosses() {
 	slices.Sort(lost)
 	names := strings.Join(lost, ", ")
 	switch {
-	case r.view.Leader != 0 || len(lost) == 0 || len(voters)-len(lost) >= r.quorumOf(len(voters)):
+	case r.view.Leader != 0 || len(lost) == 0 || len(voters)-len(lost) >= r.trust.quorum(len(voters)):
 		l.reportAt = 0
 	case l.reportAt == 0:
 		l.reportAt = r.Now.Add(8 * r.cfg.ElectionTimeout)

@@ -31,7 +31,7 @@ func (r *Replica) checkAddress() bool {
 	case r.identity.Alone():
 		r.Out.Log(slog.LevelWarn, "this member is not at its recorded peer address; start it there, or move it here, before adding others",
 			"recorded", string(seat.Addr), "given", string(r.cfg.Self.Addr))
-	case r.wary():
+	case r.trust.fixedMembers:
 		r.haltMisplaced("as this engine's voters cannot be moved")
 		return false
 	default:

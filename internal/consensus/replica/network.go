@@ -78,12 +78,12 @@ func (r *Replica) askLeader(request frame) {
 }
 
 func (r *Replica) receive(m process.Message) {
-	if r.phase != blank && r.phase != misplaced && r.phase != running || r.ignores(m.Name) {
+	if r.phase != blank && r.phase != misplaced && r.phase != running || r.suspects.Ignores(m.Name) {
 		return
 	}
 	e, f, err := decodeFrame(m.Frame)
 	e.addr, e.name, e.key = m.From, m.Name, m.Key
-	if err == nil && r.wary() {
+	if err == nil && r.trust.signs {
 		err = r.authenticate(e, f)
 	}
 	if err == nil {
@@ -108,7 +108,7 @@ func (r *Replica) dispatch(e envelope, f frame) error {
 		r.heardCluster(e)
 		r.heardFrom(e)
 	}
-	addressed := r.sameNode(e.to, r.identity.ID)
+	addressed := r.trust.same(e.to, r.identity.ID)
 	switch m := f.(type) {
 	case knock:
 		addressed = true
@@ -117,7 +117,7 @@ func (r *Replica) dispatch(e envelope, f frame) error {
 	default:
 		addressed = addressed && own != 0 && e.cluster == own
 	}
-	if !addressed || r.sameNode(e.from, r.identity.ID) || presumesHistory(f) && !r.sharesHistory(e.from) {
+	if !addressed || r.trust.same(e.from, r.identity.ID) || presumesHistory(f) && !r.sharesHistory(e.from) {
 		return nil
 	}
 	return f.handle(r, e)

@@ -107,11 +107,11 @@ func (r *Replica) pollSession() {
 	if q.session != 0 || r.view.Leader == 0 || !r.Due(q.openAt) {
 		return
 	}
-	if _, member := r.view.Membership.Find(r.identity.ID); !member && !r.wary() {
+	if _, member := r.view.Membership.Find(r.identity.ID); !member && !r.trust.fixedMembers {
 		return
 	}
 	if q.opening == nil {
-		q.opening = r.seal(apply.Opening{Origin: r.origin(), Nonce: q.nonce, Replaces: q.replaces, ClientAddrs: r.cfg.ClientAddrs}.Encode())
+		q.opening = r.signRequest(apply.Opening{Origin: r.origin(), Nonce: q.nonce, Replaces: q.replaces, ClientAddrs: r.cfg.ClientAddrs}.Encode())
 	}
 	q.openAt = r.Now.Add(r.cfg.ElectionTimeout)
 	r.WakeAt(q.openAt)
@@ -183,7 +183,7 @@ func (r *Replica) hasGathered(q *sendQueue) bool {
 		return r.timeToBatch()
 	case len(q.sent) == 0 || len(q.queued) >= apply.MaxBundleCommands || q.queuedBytes >= q.bundleBytes:
 		return true
-	case r.wary():
+	case r.trust.signs:
 		return len(q.sent) < smallSignedBundles
 	}
 	return len(q.sent) < smallBundles && r.Due(q.lastAt.Add(maxGathering))
@@ -205,7 +205,7 @@ func (r *Replica) cutBundle(q *sendQueue) {
 	s.lastSeq, q.lastAt = s.lastSeq+1, r.Now
 	b := &bundle{seq: s.lastSeq, proposals: slices.Clone(q.queued[:count])}
 	q.sent = append(q.sent, b)
-	b.encoded = r.seal(apply.Bundle{Origin: r.origin(), Session: s.session, Seq: b.seq, Floor: s.oldest().seq, Commands: s.commands}.Encode())
+	b.encoded = r.signRequest(apply.Bundle{Origin: r.origin(), Session: s.session, Seq: b.seq, Floor: s.oldest().seq, Commands: s.commands}.Encode())
 
 	s.commands = slices.Delete(s.commands, 0, count)
 	q.queued, q.queuedBytes = slices.Delete(q.queued, 0, count), q.queuedBytes-size

@@ -35,6 +35,7 @@ type quarantine struct {
 	// machine must refuse for itself, and a read fails only after its barrier.
 	doubt error
 
+	diverged    bool // its snapshot has differed from an honest voter's
 	stepAsideAt process.Time
 }
 
@@ -72,7 +73,7 @@ func (r *Replica) refuseWaiting(err error) {
 // doubting returns what asks the machine about this member, for the state's lane.
 func (r *Replica) doubting() func(engine.Membership) error {
 	doubter, name, cluster := r.cfg.Doubter, r.cfg.Self.Name, r.admission.cluster
-	if doubter == nil || r.wary() { // where a liar could accuse every member
+	if doubter == nil || !r.trust.believesPeers { // where a liar could accuse every member
 		return func(engine.Membership) error { return nil }
 	}
 	return func(members engine.Membership) error {
@@ -99,7 +100,7 @@ func (r *Replica) withholdsSnapshot() bool {
 	if q.cause() == nil {
 		return false
 	}
-	if transferrer, ok := r.engine.(engine.Transferrer); ok && r.leads() && !r.wary() && r.Now >= q.stepAsideAt {
+	if transferrer, ok := r.engine.(engine.Transferrer); ok && r.leads() && r.trust.believesPeers && r.Now >= q.stepAsideAt {
 		q.stepAsideAt = r.Now.Add(8 * r.cfg.ElectionTimeout)
 		transferrer.Transfer(r.Now, 0)
 	}
@@ -109,7 +110,7 @@ func (r *Replica) withholdsSnapshot() bool {
 // noteDivergence condemns a wary member whose snapshot honest voters do not share. An
 // empty file keeps that for later boots, which would begin from the same snapshot.
 func (r *Replica) noteDivergence() {
-	if r.view.Diverged == 0 || r.conduct.diverged {
+	if r.view.Diverged == 0 || r.quarantine.diverged {
 		return
 	}
 	r.leaveMark(datadir.DivergedName(r.identity.ID))
@@ -117,7 +118,7 @@ func (r *Replica) noteDivergence() {
 }
 
 func (r *Replica) condemnDiverged() {
-	r.conduct.diverged = true
+	r.quarantine.diverged = true
 	r.condemn(fmt.Errorf("its snapshot has differed from an honest voter's, so its state is corrupt, or the state machine does not write "+
 		"equal states as equal bytes; stop it, move %s away, and start it again to refill from the others", r.cfg.Dir))
 }

@@ -34,8 +34,8 @@ func (r *Replica) recover() {
 		ElectionTimeout: r.cfg.ElectionTimeout, HeartbeatInterval: r.cfg.HeartbeatInterval, StallTimeout: r.cfg.stallTimeout(),
 		WindowBytes: limits.WindowBytes, RetainBytes: limits.SnapshotBytes / 2, BatchBytes: limits.BatchBytes,
 	}
-	if r.wary() {
-		cfg.Notary = r.notary
+	if r.trust.signs {
+		cfg.Notary = r.signer
 	}
 	found.engine = r.cfg.NewEngine(cfg)
 	self, options := r.identity, r.journalOptions(r.identity.ID)

@@ -32,7 +32,7 @@ func (m relay) handle(r *Replica, e envelope) error {
 	if m.Origin != r.origin() || m.Session != r.proposals.session {
 		return nil
 	}
-	if i := q.find(m.Outcome); i >= 0 && (!r.wary() || r.corroborate(q.sent[i], m, e.from.Tag())) {
+	if i := q.find(m.Outcome); i >= 0 && (r.trust.believesPeers || r.corroborate(q.sent[i], m, e.from.Tag())) {
 		r.answerBundle(q, i, m.Results)
 	}
 	return nil

@@ -7,8 +7,10 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/replica/wal"
 	"github.com/synod/synod/internal/consensus/transfer"
@@ -19,7 +21,8 @@ import (
 // Its outputs are answered Requests and *Status.
 type Replica struct {
 	loop.Loop
-	cfg Config
+	cfg   Config
+	trust trust
 
 	phase    phase
 	identity datadir.Identity
@@ -43,16 +46,16 @@ type Replica struct {
 	fetcher   *transfer.Fetcher
 	founding  founding
 	admission admission
-	health    health
+	health    health.Monitor
 	upgrading upgrading
 	histories histories
 	changes   []*Reconfiguration
 	handovers []*Handover
 
-	// These are for a wary member.
-	notary  *notary
-	appeals appeals
-	conduct conduct
+	// These are for a member whose peers may lie.
+	signer   *byzantine.Signer
+	overdue  byzantine.Overdue
+	suspects byzantine.Suspects
 
 	quarantine quarantine
 
@@ -75,8 +78,11 @@ const (
 // New returns a member that will recover its directory at the first Flush.
 func New(cfg Config) *Replica {
 	cfg.Speaks = cmp.Or(cfg.Speaks, version.Latest)
-	r := &Replica{cfg: cfg, proposals: proposals{ordinary: ordinaryQueue(cfg.Limits), urgent: urgentQueue(cfg.Limits)}}
+	r := &Replica{cfg: cfg, trust: trustFor(&cfg), proposals: proposals{ordinary: ordinaryQueue(cfg.Limits), urgent: urgentQueue(cfg.Limits)}}
 	r.Loop = loop.Loop{ElectionTimeout: cfg.ElectionTimeout, Fail: func(err error) { r.halt(r.explain(err)) }}
+	r.health = health.Monitor{Loop: &r.Loop, Interval: cfg.pulse(), WallClock: cfg.WallClock, Tolerance: r.tolerance}
+	r.overdue = byzantine.Overdue{Loop: &r.Loop, CarryBytes: max(cfg.Limits.BatchBytes, cfg.Limits.CarryBytes), WindowBytes: cfg.Limits.WindowBytes}
+	r.suspects = byzantine.Suspects{Loop: &r.Loop}
 	return r
 }
 
@@ -143,7 +149,7 @@ func (r *Replica) advance() {
 	r.pollUpgrade()
 	r.pollSession()
 	r.pollProposals()
-	r.pollAppeals()
+	r.pollOverdue()
 	r.pollChanges()
 	r.pollHandovers()
 	r.pollReadmission()
@@ -186,7 +192,7 @@ func (r *Replica) lookAtEngine() bool {
 	if changed {
 		r.batching.clear()
 		r.proposals.resendAll(r.Now)
-		r.appeals.appealAgain(r.Now)
+		r.overdue.LeaderChanged()
 		r.reads.askAgainAt = r.Now
 	}
 	return changed

@@ -55,11 +55,11 @@ func (r *Replica) takeSeed(s *datadir.StoredSeed) error {
 		return fmt.Errorf("for engine %q; start it with that engine", s.Engine)
 	case own < 0:
 		return fmt.Errorf("for a cluster that has no member %q", cfg.Self.Name)
-	case len(peers) == 1 && !r.wary():
+	case len(peers) == 1 && !r.trust.fixedMembers:
 		peers = []Peer{cfg.Self} // nobody has yet to find it
 	case peers[own] != cfg.Self:
 		return fmt.Errorf("with %q at the peer address %s, so the others would not find it at %s", cfg.Self.Name, peers[own].Addr, cfg.Self.Addr)
-	case r.wary() && (len(peers) != len(cfg.Peers) || slices.ContainsFunc(peers, unlisted)):
+	case r.trust.fixedMembers && (len(peers) != len(cfg.Peers) || slices.ContainsFunc(peers, unlisted)):
 		return errors.New("with other voters than this member was started with")
 	}
 	if err := s.CheckDating(cfg.Machine, cfg.WallClock); err != nil {

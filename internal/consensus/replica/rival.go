@@ -55,7 +55,7 @@ func (r *Replica) mayBeSecond() bool {
 			}
 		}
 	}
-	return r.phase == running && c.Seed == "" && !r.wary()
+	return r.phase == running && c.Seed == "" && !r.trust.fixedMembers
 }
 
 // hearRival takes a frame of another cluster.

@@ -37,7 +37,7 @@ func (*Snapshot) Abandoned(cause error) error { return cause }
 func (r *Replica) askForSnapshot(request *Snapshot) {
 	s := &r.snapshots
 	switch s.requests = unanswered(s.requests); {
-	case r.wary():
+	case r.trust.alignedSnapshots:
 		r.answer(request, fmt.Errorf("under engine %s all members take their snapshots at the same slots: %w", r.cfg.EngineName, errors.ErrUnsupported))
 	case r.applying.applied == 0:
 		r.answer(request, nil)
@@ -63,7 +63,7 @@ func (r *Replica) pollSnapshotRequests() {
 // cost of snapshots per byte written stays flat as the state grows.
 func (r *Replica) snapshotIsDue() bool {
 	s := &r.snapshots
-	if r.wary() {
+	if r.trust.alignedSnapshots {
 		return !s.taking && r.roomBeforeSnapshot() <= 0
 	}
 	return !s.taking && r.applying.applied > 0 && (s.rotten || len(s.requests) > 0 || s.logBytes >= max(r.cfg.Limits.SnapshotBytes, r.files.Newest.Size))
@@ -74,7 +74,7 @@ func (r *Replica) snapshotIsDue() bool {
 // depends on the size of the last, and is not known while that is being written.
 func (r *Replica) roomBeforeSnapshot() int64 {
 	switch s, least := &r.snapshots, max(r.identity.Bootstrap.SnapshotBytes, 1); {
-	case !r.wary():
+	case !r.trust.alignedSnapshots:
 		return math.MaxInt64
 	case s.taking:
 		return least - s.logBytes

@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/health"
 )
 
 // Status is a member's view of its cluster. A new one is output whenever it
@@ -18,7 +20,7 @@ type Status struct {
 	Members []MemberStatus
 	// WaitingFor names the founders that have not shown up.
 	WaitingFor []string
-	Suspects   []Suspect
+	Suspects   []byzantine.Suspect
 }
 
 // Summary is the part of a Status that changes often.
@@ -37,7 +39,7 @@ type Summary struct {
 	Quarantine error
 	// Health is replaced a few times a second, and never changed. It is nil until
 	// the member has a cluster.
-	Health *Health
+	Health *health.Report
 
 	// Version is the cluster's, as far as this member has applied; zero until it has a cluster.
 	Version       version.Number
@@ -77,7 +79,7 @@ func (r *Replica) publish() {
 		next.Members = r.listMembers()
 	}
 	if next.Faults != r.published.Faults {
-		next.Suspects = r.conduct.list()
+		next.Suspects = r.suspects.List()
 	}
 	if next.Leader != r.published.Leader {
 		if next.Leader.Name == "" {
@@ -96,10 +98,10 @@ func (r *Replica) summary() Summary {
 	s := Summary{
 		Recovered:     r.published.Recovered || r.phase == blank && r.founding.giveUpAt == 0 || r.phase == running && r.applying.applied >= r.applying.recovered,
 		Listing:       r.applying.listing,
-		Faults:        r.conduct.faults,
-		Diverged:      r.conduct.diverged,
+		Faults:        r.suspects.Faults(),
+		Diverged:      r.quarantine.diverged,
 		Quarantine:    r.quarantine.cause(),
-		Health:        r.health.report,
+		Health:        r.health.Report(),
 		LeaderChanges: r.published.LeaderChanges,
 		Version:       r.applying.version,
 		ClusterID:     r.admission.cluster,

@@ -39,7 +39,7 @@ func (m chunk) handle(r *Replica, e envelope) error {
 func (m badSnapshot) handle(r *Replica, _ envelope) error {
 	if m.slot == transfer.ArchiveSlot {
 		r.sender.CheckArchive(r.archiveDamaged)
-	} else if s := &r.snapshots; m.slot == r.files.Newest.Slot && m.slot != 0 && !s.taking && !r.wary() {
+	} else if s := &r.snapshots; m.slot == r.files.Newest.Slot && m.slot != 0 && !s.taking && !r.trust.alignedSnapshots {
 		r.Out.Log(slog.LevelWarn, "a peer found this member's snapshot damaged; taking another", "slot", uint64(m.slot))
 		s.rotten = true
 	}

@@ -2,58 +2,67 @@ package replica
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
-	"github.com/synod/synod/internal/consensus/replica/apply"
 )
 
-// A member with a Keyring is wary: it expects some of its peers to lie, and takes
-// no one peer's word for anything. These files hold what that adds:
-//
-//	trust.go     who sent a frame, and who made a request
-//	vouching.go  which charter is the cluster's, and which snapshot
-//	appeals.go   holding the leader to its job
-//	conduct.go   what peers were caught at
+// trust lists all that depends on whether peers may lie. A member chooses it once, from
+// its Config. Package byzantine has the parts that only the second choice needs.
+type trust struct {
+	// believesPeers says that one peer's word will do: for the bootstrap record, an address,
+	// a result, a damaged snapshot, a conflict, or who should lead.
+	believesPeers bool
+	// signs says that frames are held to their connection's certificate, and that requests
+	// and consents are signed.
+	signs bool
+	// fixedMembers says that the founders stay the voters, where they are, and that observers
+	// are in no membership.
+	fixedMembers bool
+	// alignedSnapshots says that all take their snapshots at the same slots, to compare them.
+	alignedSnapshots bool
+	// fairShares says that the leader has the same room for each sender, itself included.
+	fairShares bool
+	// reigns says that the engine records who led at each slot.
+	reigns bool
 
-// A Keyring signs as one node, and checks what others signed.
-type Keyring interface {
-	// Key returns this node's public key, and Credential the proof of its name.
-	Key() []byte
-	Credential() []byte
-	// Identify returns what a credential proves. The answer must be the same on
-	// every node, at any time.
-	Identify(credential []byte) (name string, key []byte, ok bool)
-	Sign(message []byte) engine.Signature
-	Verify(key, message []byte, signature engine.Signature) bool
+	// node returns what an incarnation is known by.
+	node func(engine.NodeID) engine.NodeID
+	// quorum and liars take the number of voters.
+	quorum, liars func(voters int) int
 }
 
-func (r *Replica) wary() bool { return r.cfg.Keyring != nil }
-
-// origin is what this member's requests and session go under. A signature shows
-// only the name, so a wary member's origin is its name's tag.
-func (r *Replica) origin() engine.NodeID {
-	if r.wary() {
-		return engine.NodeID(r.identity.ID.Tag())
+func trustFor(cfg *Config) trust {
+	if cfg.Keyring == nil {
+		return trust{
+			believesPeers: true, reigns: true,
+			node:   func(id engine.NodeID) engine.NodeID { return id },
+			quorum: func(voters int) int { return voters/2 + 1 },
+			liars:  func(int) int { return 0 },
+		}
 	}
-	return r.identity.ID
+	return trust{
+		signs: true, fixedMembers: true, alignedSnapshots: true, fairShares: true,
+		// A signature shows only a name, and a liar could claim any number of incarnations.
+		// Peers must also reach a voter that has lost its disk, to give it its place back.
+		node:   func(id engine.NodeID) engine.NodeID { return engine.NodeID(id.Tag()) },
+		quorum: engine.ByzantineQuorum,
+		liars:  engine.Tolerated,
+	}
 }
 
-// sameNode tells incarnations apart, unless this member is wary. Its peers go by
-// names, and must reach a voter that has lost its disk to give it its seat back.
-func (r *Replica) sameNode(a, b engine.NodeID) bool {
-	return a == b || r.wary() && a.Tag() == b.Tag()
-}
+func (t *trust) same(a, b engine.NodeID) bool { return a == b || t.node(a) == t.node(b) }
 
-var (
-	errOtherName = errors.New("it claims the identity of another name than its certificate's")
-	errOtherKey  = errors.New("its key is not the one that was pinned for its name at founding")
-)
+// origin is what this member's requests and session go under.
+func (r *Replica) origin() engine.NodeID { return r.trust.node(r.identity.ID) }
+
+// witnesses returns how many voters must say the same for it to be true.
+func (r *Replica) witnesses() int { return r.trust.liars(len(r.identity.Bootstrap.Founders)) + 1 }
+
+var errOtherName = errors.New("it claims the identity of another name than its certificate's")
 
 // authenticate holds a frame's sender to the name and key of its connection.
 func (r *Replica) authenticate(e envelope, f frame) error {
@@ -61,7 +70,7 @@ func (r *Replica) authenticate(e envelope, f frame) error {
 		return errOtherName
 	}
 	if voter, key, ok := r.identity.Bootstrap.VoterTagged(e.from.Tag()); ok && (voter != e.name || !bytes.Equal(key, e.key)) {
-		return errOtherKey
+		return byzantine.ErrOtherKey
 	}
 	return nil
 }
@@ -82,75 +91,18 @@ func (r *Replica) checkPlace(c datadir.Bootstrap) error {
 	return nil
 }
 
-// notary is the engine.Notary of one cluster. It also signs requests.
-type notary struct {
-	keyring Keyring
-	charter datadir.Bootstrap
-	cluster uint64
-	reader  apply.Reader
-}
-
-// What is signed begins with its purpose and the cluster, so that a signature is
-// good for nothing else.
-const (
-	signsVote byte = iota + 1
-	signsRequest
-	signsConsent
-)
-
-func (n *notary) signed(purpose byte, message []byte) []byte {
-	return append(wire.AppendWord(append(make([]byte, 0, 9+len(message)), purpose), n.cluster), message...)
-}
-
-func (n *notary) signedRequest(item []byte) []byte {
-	digest := sha256.Sum256(item)
-	return n.signed(signsRequest, digest[:])
-}
-
-func (n *notary) Sign(message []byte) engine.Signature {
-	return n.keyring.Sign(n.signed(signsVote, message))
-}
-
-func (n *notary) Verify(voter string, message []byte, signature engine.Signature) bool {
-	i := slices.IndexFunc(n.charter.Founders, func(m engine.Member) bool { return m.Name == voter })
-	return i >= 0 && n.keyring.Verify(n.charter.Keys[i], n.signed(signsVote, message), signature)
-}
-
-func (n *notary) Vet(batch []byte) error {
-	if u, ok := apply.ReadRaise(batch); ok {
-		return n.vetRaise(u)
-	}
-	items, err := n.reader.ReadSigned(batch, maxBatchItems)
-	for i := 0; err == nil && i < len(items); i++ {
-		err = n.vetItem(items[i])
-	}
-	return err
-}
-
-func (n *notary) vetItem(item apply.SignedItem) error {
-	name, key, known := n.charter.VoterTagged(item.Origin.Tag())
-	if !known {
-		name, key, known = n.keyring.Identify(item.Credential)
-	}
-	switch {
-	case !known || item.Origin != engine.NodeID(engine.TagOf(name)):
-		return errors.New("its origin is not known")
-	case item.Writes && !n.charter.MayWrite(name):
-		return fmt.Errorf("%q is not a writer", name)
-	case !n.keyring.Verify(key, n.signedRequest(item.Item), item.Signature):
-		return fmt.Errorf("%q did not sign it", name)
-	}
-	return nil
-}
-
-// seal returns an opening or a bundle of this member's, in the form to send.
-func (r *Replica) seal(item []byte) []byte {
-	if !r.wary() {
+// signRequest returns an opening or a bundle of this member's, in the form to send.
+func (r *Replica) signRequest(item []byte) []byte {
+	if !r.trust.signs {
 		return item
 	}
-	signed := apply.Signed{Signature: r.cfg.Keyring.Sign(r.notary.signedRequest(item)), Item: item}
-	if r.cfg.Observer {
-		signed.Credential = r.cfg.Keyring.Credential()
+	return r.signer.SignRequest(item, r.cfg.Observer)
+}
+
+func (r *Replica) takeFaults(faults []engine.Fault) {
+	for _, f := range faults {
+		if name, _, ok := r.identity.Bootstrap.VoterTagged(f.By.Tag()); ok {
+			r.suspects.Blame(name, f.Kind, f.Detail)
+		}
 	}
-	return signed.Encode()
 }

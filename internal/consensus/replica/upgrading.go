@@ -2,7 +2,6 @@ package replica
 
 import (
 	"cmp"
-	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -10,9 +9,9 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
-	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
 )
@@ -43,31 +42,23 @@ func (m announce) encode(b []byte) ([]byte, [][]byte) {
 func (announce) since() version.Number { return version.V2 }
 
 // announcementLife outlasts as many pulses as a peer may miss.
-func (c *Config) announcementLife() time.Duration { return missedPulses * c.pulse() }
-
-// censusID goes by names where voters may lie, since one could claim any number of incarnations.
-func (r *Replica) censusID(id engine.NodeID) engine.NodeID {
-	if r.wary() {
-		return engine.NodeID(id.Tag())
-	}
-	return id
-}
+func (c *Config) announcementLife() time.Duration { return health.MissedPulses * c.pulse() }
 
 func (r *Replica) senderOf(e envelope) upgrade.Node {
 	seat, _ := r.view.Membership.Find(e.from)
-	return upgrade.Node{ID: r.censusID(e.from), Name: cmp.Or(seat.Name, e.name, string(e.addr))}
+	return upgrade.Node{ID: r.trust.node(e.from), Name: cmp.Or(seat.Name, e.name, string(e.addr))}
 }
 
 func (m announce) handle(r *Replica, e envelope) error {
 	u, from := &r.upgrading, r.senderOf(e)
 	old, _ := u.census.Of(from.ID)
 	if _, _, votes := r.identity.Bootstrap.VoterTagged(e.from.Tag()); votes && m.Consent != 0 && m.Announcement != old &&
-		!r.notary.verifyConsent(e.name, m.Consent, m.Signature) {
-		r.blame(e.name, engine.Forgery, "a consent that it did not sign")
+		!r.signer.VerifyConsent(e.name, m.Consent, m.Signature) {
+		r.suspects.Blame(e.name, engine.Forgery, "a consent that it did not sign")
 		return nil
 	}
 	if u.census.Hear(from, m.Announcement, r.Now.Add(r.cfg.announcementLife())) {
-		u.review, r.health.outdated = true, true
+		u.review, r.health.Outdated = true, true
 		if old.Release != m.Release && u.own.Speaks != 0 { // it has just started, and has heard nobody yet
 			r.sendTo(e.addr, e.from, announce{u.own})
 		}
@@ -78,7 +69,7 @@ func (m announce) handle(r *Replica, e envelope) error {
 // noticeNode is told of each ping, which is all that the first release says of itself.
 func (r *Replica) noticeNode(e envelope) {
 	if r.upgrading.census.Notice(r.senderOf(e), r.Now.Add(r.cfg.announcementLife())) {
-		r.upgrading.review, r.health.outdated = true, true
+		r.upgrading.review, r.health.Outdated = true, true
 	}
 }
 
@@ -109,18 +100,18 @@ func (r *Replica) pollUpgrade() {
 // whether its announcement has changed.
 func (r *Replica) reviewUpgrade() (changed bool) {
 	u, next := &r.upgrading, r.applying.version+1
-	self := upgrade.Node{ID: r.censusID(r.identity.ID), Name: r.identity.Name}
+	self := upgrade.Node{ID: r.trust.node(r.identity.ID), Name: r.identity.Name}
 	own := upgrade.Announcement{Release: r.cfg.Release()}
 	u.census.Hear(self, own, process.Never)
 	members := r.consenters()
 	if r.applying.applied >= r.applying.recovered && r.observersAreHeard() && u.census.Allows(next, members) {
-		if own.Consent, own.Signature = next, u.own.Signature; r.wary() && u.own.Consent != next {
-			own.Signature = r.notary.signConsent(next)
+		if own.Consent, own.Signature = next, u.own.Signature; r.trust.signs && u.own.Consent != next {
+			own.Signature = r.signer.SignConsent(next)
 		}
 		u.census.Hear(self, own, process.Never)
 	}
 	u.raise = nil
-	if signatures, all := u.census.Consents(next, members); all && r.wary() {
+	if signatures, all := u.census.Consents(next, members); all && r.trust.signs {
 		u.raise = apply.Raise{To: next, Consents: signatures}.Encode()
 	} else if all {
 		u.raise = apply.Raise{To: next}.Encode()
@@ -132,12 +123,12 @@ func (r *Replica) reviewUpgrade() (changed bool) {
 // consenters returns the members that have started. Where voters may lie, those are the founders.
 func (r *Replica) consenters() (ids []engine.NodeID) {
 	members := r.view.Membership
-	if r.wary() {
+	if r.trust.fixedMembers {
 		members = r.identity.Bootstrap.Membership()
 	}
 	for seat := range members.All() {
 		if seat.ID != 0 {
-			ids = append(ids, r.censusID(seat.ID))
+			ids = append(ids, r.trust.node(seat.ID))
 		}
 	}
 	return ids
@@ -147,7 +138,7 @@ func (r *Replica) consenters() (ids []engine.NodeID) {
 func (r *Replica) observersAreHeard() bool {
 	observes := func(s apply.Session) bool {
 		_, _, votes := r.identity.Bootstrap.VoterTagged(s.Origin.Tag())
-		return r.wary() && !votes
+		return r.trust.fixedMembers && !votes
 	}
 	return r.Now >= r.upgrading.heardAllAt || !slices.ContainsFunc(r.applying.sessions, observes)
 }
@@ -214,29 +205,4 @@ func (r *Replica) leastOfPeers() version.Number {
 func (r *Replica) isSoleFounder() bool {
 	i := &r.identity
 	return len(i.Bootstrap.Founders) == 1 && len(i.Known.Voters) == 1 && i.Alone() && (r.phase != running || r.mayBeSecond())
-}
-
-func (n *notary) signedConsent(v version.Number) []byte {
-	return n.signed(signsConsent, wire.AppendUint(nil, v))
-}
-
-func (n *notary) signConsent(v version.Number) engine.Signature {
-	return n.keyring.Sign(n.signedConsent(v))
-}
-
-func (n *notary) verifyConsent(voter string, v version.Number, signature engine.Signature) bool {
-	_, key, votes := n.charter.VoterTagged(engine.TagOf(voter))
-	return votes && n.keyring.Verify(key, n.signedConsent(v), signature)
-}
-
-var errNoConsent = errors.New("not every voter has consented to the next cluster version")
-
-func (n *notary) vetRaise(u apply.Raise) error {
-	consents := func(voter engine.Member, signature engine.Signature) bool {
-		return n.verifyConsent(voter.Name, u.To, signature)
-	}
-	if !slices.EqualFunc(n.charter.Founders, u.Consents, consents) {
-		return errNoConsent
-	}
-	return nil
 }

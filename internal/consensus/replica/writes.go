@@ -22,7 +22,7 @@ func (r *Replica) startLog(found *recovery) {
 }
 
 func (r *Replica) synced(durable engine.WriteSeq, took time.Duration) {
-	r.health.syncs.observe(took)
+	r.health.Syncs.Observe(took)
 	r.engine.Durable(r.Now, durable)
 }
 

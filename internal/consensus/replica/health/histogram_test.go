@@ -1,4 +1,4 @@
-package replica
+package health
 
 import (
 	"testing"
@@ -7,10 +7,10 @@ import (
 
 func TestABucketEndsAtItsBound(t *testing.T) {
 	var h Histogram
-	h.observe(0)
+	h.Observe(0)
 	for i := range h.Buckets {
-		h.observe(HistogramBound(i))
-		h.observe(HistogramBound(i) + time.Nanosecond)
+		h.Observe(HistogramBound(i))
+		h.Observe(HistogramBound(i) + time.Nanosecond)
 	}
 	for i, count := range h.Buckets {
 		if count != 2 {

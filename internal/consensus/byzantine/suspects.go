@@ -1,4 +1,4 @@
-package replica
+package byzantine
 
 import (
 	"log/slog"
@@ -6,9 +6,10 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
-// A Suspect is a peer that has been caught at something since this member started.
+// Suspect is a peer that has been caught at something since this member started.
 type Suspect struct {
 	Name string
 	// Forged counts its messages that no honest node sends, and OutOfWindow those
@@ -18,11 +19,12 @@ type Suspect struct {
 	Equivocation string
 }
 
-// conduct is the tally of suspects.
-type conduct struct {
+// Suspects is the tally of peers' misbehaviour.
+type Suspects struct {
+	Loop *loop.Loop
+
 	suspects []suspect
 	faults   uint64 // of all of them together
-	diverged bool   // this member itself has
 }
 
 type suspect struct {
@@ -32,37 +34,33 @@ type suspect struct {
 
 const maxSuspects = 2 * engine.MaxMembers
 
-func (c *conduct) find(name string) *suspect {
+func (c *Suspects) find(name string) *suspect {
 	if i := slices.IndexFunc(c.suspects, func(s suspect) bool { return s.Name == name }); i >= 0 {
 		return &c.suspects[i]
 	}
 	return nil
 }
 
-func (c *conduct) list() (suspects []Suspect) {
+// Faults rises whenever List would change.
+func (c *Suspects) Faults() uint64 { return c.faults }
+
+// List returns a copy of the tally.
+func (c *Suspects) List() (suspects []Suspect) {
 	for _, s := range c.suspects {
 		suspects = append(suspects, s.Suspect)
 	}
 	return suspects
 }
 
-// ignores reports whether a peer has forged something lately. Checking signatures
+// Ignores reports whether a peer has forged something lately. Checking signatures
 // is costly, so a forger must not be able to keep a member at it.
-func (r *Replica) ignores(name string) bool {
-	s := r.conduct.find(name)
-	return s != nil && r.Now < s.ignoredUntil
+func (c *Suspects) Ignores(name string) bool {
+	s := c.find(name)
+	return s != nil && c.Loop.Now < s.ignoredUntil
 }
 
-func (r *Replica) takeFaults(faults []engine.Fault) {
-	for _, f := range faults {
-		if name, _, ok := r.identity.Bootstrap.VoterTagged(f.By.Tag()); ok {
-			r.blame(name, f.Kind, f.Detail)
-		}
-	}
-}
-
-func (r *Replica) blame(name string, kind engine.FaultKind, detail string) {
-	c := &r.conduct
+// Blame counts a fault against a peer.
+func (c *Suspects) Blame(name string, kind engine.FaultKind, detail string) {
 	if c.find(name) == nil && len(c.suspects) < maxSuspects {
 		c.suspects = append(c.suspects, suspect{Suspect: Suspect{Name: name}})
 	}
@@ -76,12 +74,12 @@ func (r *Replica) blame(name string, kind engine.FaultKind, detail string) {
 		s.OutOfWindow++
 	case engine.Forgery:
 		if s.Forged++; s.Forged&(s.Forged-1) == 0 { // ever more rarely
-			r.Out.Log(slog.LevelWarn, "a peer sent what no honest one does", "peer", name, "what", detail, "times", s.Forged)
+			c.Loop.Out.Log(slog.LevelWarn, "a peer sent what no honest one does", "peer", name, "what", detail, "times", s.Forged)
 		}
-		s.ignoredUntil = r.Now.Add(r.cfg.ElectionTimeout)
+		s.ignoredUntil = c.Loop.Now.Add(c.Loop.ElectionTimeout)
 	case engine.Equivocation:
 		s.Equivocation = detail
-		r.Out.Log(slog.LevelError, "a voter has equivocated, so it is compromised, or runs twice, or on an old copy of its data",
+		c.Loop.Out.Log(slog.LevelError, "a voter has equivocated, so it is compromised, or runs twice, or on an old copy of its data",
 			"voter", name, "proof", detail)
 	}
 }
