@@ -46,7 +46,7 @@ SIGTERM or SIGINT finishes the requests in flight, hands over leadership and exi
 	f.RegisterSeat(flags, launch.StoreSeat)
 	flags.StringVar(&f.ListenHTTP, "listen-client-http-urls", "", "further `URLs` to serve clients on, which are not published")
 	flags.StringVar(&f.ListenMetrics, netflags.MetricsFlag, "", "`URLs` that serve only metrics and health")
-	flags.BoolVar(&f.InsecureMetrics, "insecure-metrics", false, "allow that for --listen-metrics-urls alone")
+	flags.BoolVar(&f.InsecureMetrics, "insecure-metrics", false, "as --insecure, but for --listen-metrics-urls alone")
 	f.Register(cmd, slog.LevelInfo)
 	registerEtcdFlags(flags)
 	return cmd

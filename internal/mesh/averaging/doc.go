@@ -25,7 +25,7 @@
 // A link with nothing to say carries one datagram each way in 16 rounds. After 18 rounds of silence a
 // node asks for an answer in every round. It gives up when, at the loss measured on that link, a live
 // neighbour would have missed every request less than once in a billion times. That takes 34 rounds in
-// all on a clean link, about 50 at 30% loss, 91 on a link too new to judge, and 530 at most. Until then
+// all on a clean link, about 50 at 30% loss, 91 on a link too new to judge, and 530 at most.
 //
 // With a key, each datagram ends in a MAC, and its route keeps it from being reflected or passed to a
 // third node. Replays can delay a link's opening, but not prevent it. A node echoes one of the hellos
