@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/host/netserve"
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
@@ -18,16 +19,17 @@ const testLimit = 384
 
 func TestEachRankLeavesDescriptorsToTheNext(t *testing.T) {
 	address, crowd := addressOf(listenAt(t, "127.0.0.1:0")), testkit.LimitDescriptors(t, testLimit)
+	refusals := netserve.NewRefusals(slog.New(slog.DiscardHandler), "peer")
 	for admitted, taken := range []uintptr{368, 272, 256, 255} {
 		crowd.Release()
 		crowd.TakeBelow(taken)
-		conn := dial(t, address)
-		for i, rank := range []Rank{RankPeer, RankMonitor, RankClient} {
-			if err := rank.check(tls.Server(conn, nil)); (err == nil) != (i < admitted) {
-				t.Errorf("with %d descriptors taken, rank %d says: %v", taken, rank, err)
+		for i, rank := range []netserve.Rank{netserve.RankPeer, netserve.RankMonitor, netserve.RankClient} {
+			conn := dial(t, address)
+			if got := refusals.Admit(rank, tls.Server(conn, nil)); got != (i < admitted) {
+				t.Errorf("with %d descriptors taken, rank %d admits: %v", taken, rank, got)
 			}
+			_ = conn.Close() // a refused one is closed already
 		}
-		must(t, conn.Close())
 	}
 }
 
@@ -37,7 +39,7 @@ func TestAGuardedListenerRefusesUntilThereIsRoom(t *testing.T) {
 	crowd.TakeBelow(256)
 	accepted := make(chan net.Conn, 1)
 	go func() {
-		conn, _ := RankClient.Guard(listener, NewRefusals(slog.New(slog.NewTextHandler(&log, nil)), "client")).Accept()
+		conn, _ := netserve.RankClient.Guard(listener, netserve.NewRefusals(slog.New(slog.NewTextHandler(&log, nil)), "client")).Accept()
 		accepted <- conn
 	}()
 	for range 2 {

@@ -47,7 +47,7 @@ func (p *peer) run() {
 		switch {
 		case lasted >= settled:
 			down, rejected = 0, 0
-		case p.out.refusals.reportViolation(string(p.address), err) || lasted > 0:
+		case reportViolation(p.out.refusals, string(p.address), err) || lasted > 0:
 			// Its dialling us must not end this pause, or two nodes that reject
 			// each other would take turns for ever.
 			down, rejected = 0, doubled(rejected, maxRejectedPause)

@@ -12,15 +12,14 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/host/netserve"
 )
-
-const acceptRetry = 50 * time.Millisecond
 
 // inbound accepts connections, and turns their frames into messages.
 type inbound struct {
 	self      greeting
 	limits    limits
-	refusals  *Refusals
+	refusals  *netserve.Refusals
 	mailbox   *mailbox
 	heardFrom func(process.Address)
 	identity  func() *pki.Identity // nil without TLS
@@ -29,7 +28,7 @@ type inbound struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	slots   chan struct{} // holds a token for each plain connection that has greeted
-	lobby   lobby
+	lobby   netserve.Lobby
 	roster  roster
 
 	mu       sync.Mutex
@@ -49,13 +48,13 @@ func startInbound(listeners []net.Listener, mailbox *mailbox, out *outbound) *in
 	lim := out.limits
 	in := &inbound{
 		self: out.self, limits: lim, refusals: out.refusals, mailbox: mailbox, heardFrom: out.heardFrom, identity: out.identity,
-		lobby:  lobby{limit: lim.inbound, perHost: map[string]int{}},
+		lobby:  netserve.Lobby{Limit: lim.inbound, ByHost: true},
 		roster: roster{limits: lim, sendsTo: out.sendsTo, guests: map[string]*guest{}},
 		slots:  make(chan struct{}, lim.inbound), links: map[process.Link]link{},
 	}
 	in.ctx, in.cancel = context.WithCancel(context.Background())
 	for _, listener := range listeners {
-		in.running.Go(func() { in.accept(listener) })
+		in.running.Go(func() { _ = netserve.Accept(in.ctx, listener, in.admit, in.retry) }) // it fails only by closing
 		in.running.Go(func() {
 			<-in.ctx.Done()
 			_ = listener.Close()
@@ -69,33 +68,23 @@ func (in *inbound) close() {
 	in.running.Wait()
 }
 
-func (in *inbound) accept(listener net.Listener) {
-	for {
-		conn, err := listener.Accept()
-		if err == nil {
-			in.admit(conn)
-			continue
-		}
-		if errors.Is(err, net.ErrClosed) || in.ctx.Err() != nil {
-			return
-		}
-		// Most likely the program is out of file descriptors, which passes.
-		in.refusals.Report("any", err.Error())
-		time.Sleep(acceptRetry)
-	}
+// retry follows a failure to accept. Most likely the program is out of file descriptors, which passes.
+func (in *inbound) retry(err error) bool {
+	in.refusals.Report("any", err.Error())
+	return true
 }
 
 func (in *inbound) admit(conn net.Conn) {
 	switch {
-	case !in.refusals.Admit(RankPeer, conn):
-		in.lobby.makeRoom()
+	case !in.refusals.Admit(netserve.RankPeer, conn):
+		in.lobby.MakeRoom()
 	case in.identity != nil:
 		in.admitTLS(conn)
 	case len(in.slots) == cap(in.slots):
-		in.refusals.reportViolation(remoteHost(conn), in.tooMany())
+		reportViolation(in.refusals, netserve.RemoteHost(conn), in.tooMany())
 		_ = conn.Close()
 	default:
-		in.lobby.enter(conn)
+		in.lobby.Enter(conn)
 		in.running.Go(func() {
 			stop := context.AfterFunc(in.ctx, func() { _ = conn.Close() })
 			in.serve(conn)
@@ -121,7 +110,7 @@ func (in *inbound) takeSlot() error {
 func (in *inbound) serve(conn net.Conn) {
 	r := bufio.NewReaderSize(conn, bufferSize)
 	from, err := in.greet(conn, r)
-	if in.lobby.leave(conn); err == nil {
+	if in.lobby.Leave(conn); err == nil {
 		err = in.takeSlot()
 	}
 	if err == nil {
@@ -132,15 +121,9 @@ func (in *inbound) serve(conn net.Conn) {
 		err = in.receive(in.ctx, conn, r, &in.mailbox.messages, process.Message{From: from, Link: id})
 	}
 	if from == "" {
-		from = process.Address(remoteHost(conn))
+		from = process.Address(netserve.RemoteHost(conn))
 	}
-	in.refusals.reportViolation(string(from), err)
-}
-
-// remoteHost leaves out the port, which differs each time that a sender returns.
-func remoteHost(conn net.Conn) string {
-	host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
-	return host
+	reportViolation(in.refusals, string(from), err)
 }
 
 func (in *inbound) greet(conn net.Conn, r *bufio.Reader) (process.Address, error) {
@@ -211,4 +194,13 @@ func (in *inbound) hangUp(hangup process.Hangup) {
 		in.refusals.Report(l.sender, hangup.Reason)
 		_ = l.conn.Close()
 	}
+}
+
+// reportViolation reports err if it is a violation, and says whether it was.
+func reportViolation(r *netserve.Refusals, peer string, err error) bool {
+	cause, ok := errors.AsType[violation](err)
+	if ok && cause != errExpected {
+		r.Report(peer, string(cause))
+	}
+	return ok
 }

@@ -12,18 +12,19 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/host/netserve"
 )
 
 // admitTLS is admit for a node with TLS, where the roster takes the place of the slots.
 func (in *inbound) admitTLS(conn net.Conn) {
-	in.lobby.enter(conn)
+	in.lobby.Enter(conn)
 	in.running.Go(func() {
 		ctx, end := context.WithCancel(in.ctx)
 		defer end()
 		context.AfterFunc(ctx, func() { _ = conn.Close() })
 		sender, err := in.serveTLS(ctx, conn, end)
-		in.lobby.leave(conn)
-		in.refusals.reportViolation(sender, err)
+		in.lobby.Leave(conn)
+		reportViolation(in.refusals, sender, err)
 	})
 }
 
@@ -32,10 +33,10 @@ func (in *inbound) serveTLS(ctx context.Context, raw net.Conn, end func()) (stri
 	identity := in.identity()
 	conn, err := in.handshake(raw, identity)
 	if err != nil {
-		return remoteHost(raw), err
+		return netserve.RemoteHost(raw), err
 	}
 	chain := conn.ConnectionState().PeerCertificates
-	name := cmp.Or(chain[0].Subject.CommonName, remoteHost(raw))
+	name := cmp.Or(chain[0].Subject.CommonName, netserve.RemoteHost(raw))
 	r := bufio.NewReaderSize(conn, bufferSize)
 	from, err := in.greet(conn, r)
 	if err != nil {
@@ -52,7 +53,7 @@ func (in *inbound) serveTLS(ctx context.Context, raw net.Conn, end func()) (stri
 		return name, err
 	}
 	defer in.roster.leave(name, v)
-	in.lobby.leave(raw)
+	in.lobby.Leave(raw)
 	in.heardFrom(from)
 	// The link has the raw connection: closing a tls.Conn writes, and so may wait.
 	id := in.addLink(link{raw, name})

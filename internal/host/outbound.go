@@ -8,6 +8,7 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/host/netserve"
 )
 
 // outbound keeps peers for each address that the process has sent to of late: one
@@ -18,7 +19,7 @@ type outbound struct {
 	identity func() *pki.Identity // nil without TLS
 	dial     Dial
 	limits   limits
-	refusals *Refusals
+	refusals *netserve.Refusals
 	gone     func(process.Event) // nil unless the process wants to know
 
 	closing chan struct{}   // closed when peers should send what they have and end
@@ -36,7 +37,7 @@ type outbound struct {
 
 type peerTable map[process.Address]*peer
 
-func newOutbound(self greeting, identity func() *pki.Identity, lim limits, refusals *Refusals) *outbound {
+func newOutbound(self greeting, identity func() *pki.Identity, lim limits, refusals *netserve.Refusals) *outbound {
 	o := &outbound{
 		self: self, identity: identity, dial: dialTCP, limits: lim, refusals: refusals,
 		closing: make(chan struct{}), peers: peerTable{}, urgent: peerTable{},

@@ -9,6 +9,7 @@ import (
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/host/netserve"
 )
 
 // ErrStopped is what Submit returns once the Runner is stopping.
@@ -55,7 +56,7 @@ type Runner struct {
 	lanes    *lanes
 	inbound  *inbound
 	outbound *outbound
-	alarm    *Alarm
+	timer    *Timer
 
 	halted, done chan struct{}
 	err          error // written before halted is closed
@@ -72,7 +73,7 @@ func start(cfg Config, lim limits) *Runner {
 		cfg.Output = func(any) {}
 	}
 	self := greeting{protocol: cfg.Protocol, address: cfg.Address, expected: cfg.Expected, versions: newVersions(cfg.Protocol, cfg.Speaks)}
-	refusals := NewRefusals(cfg.Logger, "peer")
+	refusals := netserve.NewRefusals(cfg.Logger, "peer")
 	r := &Runner{cfg: cfg, mailbox: newMailbox(lim), halted: make(chan struct{}), done: make(chan struct{})}
 	r.lanes = startLanes(cfg, r.mailbox)
 	r.outbound = newOutbound(self, cfg.TLS, lim, refusals)
@@ -83,7 +84,7 @@ func start(cfg Config, lim limits) *Runner {
 		r.outbound.gone = r.mailbox.post
 	}
 	r.inbound = startInbound(cfg.Listeners, r.mailbox, r.outbound)
-	r.alarm = NewAlarm(r.mailbox.ring)
+	r.timer = NewTimer(r.mailbox.ring)
 	go r.run()
 	return r
 }
@@ -131,7 +132,7 @@ func (r *Runner) Err() error {
 
 func (r *Runner) run() {
 	r.err = r.loop()
-	r.alarm.Stop()
+	r.timer.Stop()
 	r.mailbox.close()
 	r.lanes.stop()
 	r.outbound.close()
@@ -147,7 +148,7 @@ func (r *Runner) loop() error {
 		out   process.Effects
 	)
 	for open := true; open; batch, open = r.mailbox.take(batch) {
-		now := r.alarm.Now()
+		now := r.timer.Now()
 		for _, event := range batch {
 			r.cfg.Process.Handle(now, event, &out)
 		}
@@ -157,7 +158,7 @@ func (r *Runner) loop() error {
 			return out.Halt
 		}
 		out.Reset()
-		r.alarm.Set(now, wake)
+		r.timer.Set(now, wake)
 	}
 	return nil
 }

@@ -30,11 +30,11 @@ func TestWakeTimeMoves(t *testing.T) {
 	n := startNode(t)
 	for _, delays := range [][]time.Duration{
 		{time.Hour, time.Millisecond},                  // earlier
-		{20 * time.Millisecond, 60 * time.Millisecond}, // later: the alarm rings early, and is set again
+		{20 * time.Millisecond, 60 * time.Millisecond}, // later: the timer rings early, and is set again
 		{-time.Second}, // past
 	} {
 		for _, delay := range delays {
-			n.do(func(*process.Effects) { n.toy.wake = n.alarm.Now().Add(delay) })
+			n.do(func(*process.Effects) { n.toy.wake = n.timer.Now().Add(delay) })
 		}
 		n.expect("woke")
 		eventually(t, "no wake-up is pending", func() (idle bool) {

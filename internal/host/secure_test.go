@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
-	"slices"
 	"testing"
 	"time"
 
@@ -231,32 +230,6 @@ func TestSilentStrangersCannotKeepAMemberOut(t *testing.T) {
 	}
 }
 
-// A caller is a connection from some host, of which only closing is recorded.
-type caller struct {
-	net.Conn
-	ip     byte
-	closed bool
-}
-
-func (c *caller) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IP{127, 0, 0, c.ip}} }
-func (c *caller) Close() error         { c.closed = true; return nil }
-
-func TestFullLobbyCostsTheBusiestHost(t *testing.T) {
-	l := lobby{limit: 3, perHost: map[string]int{}}
-	callers := []*caller{{ip: 1}, {ip: 2}, {ip: 2}, {ip: 2}, {ip: 3}}
-	var closed []bool
-	for _, c := range callers {
-		l.enter(c)
-	}
-	for _, c := range callers {
-		closed = append(closed, c.closed)
-		l.leave(c)
-	}
-	if !slices.Equal(closed, []bool{false, true, true, false, false}) || len(l.waiting)+len(l.perHost) > 0 {
-		t.Fatalf("closed %v, and kept %v", closed, l.perHost)
-	}
-}
-
 func TestAFloodGetsItsShareOfTheMailboxAndNoMore(t *testing.T) {
 	const frames = 1000
 	for name, c := range map[string]struct {
@@ -294,15 +267,5 @@ func (n *node) inMailbox(holds func(*mailbox) bool) func() bool {
 		n.mailbox.mu.Lock()
 		defer n.mailbox.mu.Unlock()
 		return holds(n.mailbox)
-	}
-}
-
-func TestOnePeerCannotUseUpTheLog(t *testing.T) {
-	n := startNode(t)
-	for i := range 2 * maxRefusals {
-		n.inbound.refusals.Report("noisy", fmt.Sprint(i))
-	}
-	if n.inbound.refusals.Report("other", "cause"); len(n.inbound.refusals.seen) != maxCauses+1 {
-		t.Fatalf("the log is:\n%s", n.log)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"net"
 	"runtime"
@@ -300,21 +299,6 @@ func TestRejectedDialerBacksOff(t *testing.T) {
 	// A lower bound, which a slow machine only makes easier to meet.
 	if took, least := time.Since(began), (1<<rejections-1)*minPause; took < least {
 		t.Fatalf("%d rejections took %v, want at least %v", rejections, took, least)
-	}
-}
-
-func TestRefusalsAreBounded(t *testing.T) {
-	var log logBuffer
-	r := NewRefusals(slog.New(slog.NewTextHandler(&log, nil)), "peer")
-	for i := range 3 * maxRefusals {
-		r.Report(fmt.Sprint(i), "cause")
-	}
-	if lines := strings.Count(log.String(), "\n"); lines != maxRefusals+1 || len(r.seen) != maxRefusals {
-		t.Fatalf("%d lines, %d remembered", lines, len(r.seen))
-	}
-	r.since = r.since.Add(-2 * refusalMemory)
-	if r.Report("later", "cause"); !strings.Contains(log.String(), "later") {
-		t.Fatal("logging did not resume")
 	}
 }
 

@@ -18,7 +18,7 @@ type Controls interface {
 }
 
 // NewConsole returns a dashboard with buttons. It is no member's, so that it outlives
-// whichever is stopped, and it must be served by [etcdapi.ServePage].
+// whichever is stopped, and it must be served by [httpserve.ServePage].
 func NewConsole(controls Controls) *Dashboard {
 	d := newDashboard(controls.Seats)
 	d.controls = controls

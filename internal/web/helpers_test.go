@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/host/httpserve"
 )
 
 func must[T any](v T, err error) T {
@@ -45,7 +45,7 @@ func call(page http.Handler, url, body string, headers ...string) *httptest.Resp
 func served(t *testing.T, page http.Handler) http.Handler {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	ended := make(chan error)
-	go func() { ended <- etcdapi.ServePage(t.Context(), listener, page) }()
+	go func() { ended <- httpserve.ServePage(t.Context(), listener, page) }()
 	t.Cleanup(func() { same(t, "the end of serving", <-ended, nil) })
 	return &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Host = listener.Addr().String() }}
 }

@@ -79,11 +79,11 @@ func EngineNamed(name string) engines.Kind {
 // member later ends by itself.
 func (f *MemberFlags) StartMember(cfg synod.Config, clients []net.Listener, fail func(error)) (*Member, error) {
 	api := etcdapi.Config{Logger: cfg.Logger, PeerTLS: cfg.TLS != nil}
-	if err := cmp.Or(f.upkeep.apply(&api), f.Web.Apply(&api)); err != nil {
+	if err := cmp.Or(f.upkeep.apply(&api), f.Web.Apply(&api.Web.Browsers)); err != nil {
 		netflags.CloseAll(slices.Concat(clients, cfg.Listeners))
 		return nil, err
 	}
-	api.Web.Dashboard = web.OnMember(f.Console)
+	api.Web.Pprof, api.Web.Dashboard = f.Web.pprof, web.OnMember(f.Console)
 	st := store.New()
 	node, err := synod.Start(cfg, st)
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/cli/command"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/host/httpserve"
 )
 
 // webFlags adjust the HTTP routes of the client port.
@@ -24,21 +24,20 @@ func (f *webFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.hosts, "host-whitelist", nil, "further host `names` by which plain HTTP clients may call, or * for any")
 }
 
-func (f *webFlags) Apply(cfg *etcdapi.Config) error {
-	cfg.Web = etcdapi.Web{Pprof: f.pprof}
+func (f *webFlags) Apply(b *httpserve.Browsers) error {
 	for _, given := range f.origins {
 		origin, ok := parseOrigin(strings.TrimSpace(given))
 		if !ok {
 			return command.Usagef("--cors has %q, and takes origins such as https://example.com:8443, or *", given)
 		}
-		cfg.Web.Origins = append(cfg.Web.Origins, origin)
+		b.Origins = append(b.Origins, origin)
 	}
 	for _, given := range f.hosts {
 		host := strings.TrimSuffix(strings.TrimSpace(given), ".")
 		if host != "*" && net.ParseIP(host) == nil && (host == "" || strings.ContainsAny(host, "*:/ ")) {
 			return command.Usagef("--host-whitelist has %q, and takes whole host names without a scheme or port, or *", given)
 		}
-		cfg.Web.Hosts = append(cfg.Web.Hosts, host)
+		b.Hosts = append(b.Hosts, host)
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/host/httpserve"
 )
 
 func TestWebFlags(t *testing.T) {
@@ -26,14 +26,14 @@ func TestWebFlags(t *testing.T) {
 		"--host-whitelist=*.example":         "--host-whitelist has",
 	} {
 		var flags webFlags
-		var cfg etcdapi.Config
+		var browsers httpserve.Browsers
 		cmd := &cobra.Command{}
 		flags.register(cmd)
 		if err := cmd.ParseFlags([]string{arg}); err != nil {
 			t.Fatal(err)
 		}
-		err := flags.Apply(&cfg)
-		got := fmt.Sprintf("{%v %v %v}", cfg.Web.Pprof, cfg.Web.Origins, cfg.Web.Hosts)
+		err := flags.Apply(&browsers)
+		got := fmt.Sprintf("{%v %v %v}", flags.pprof, browsers.Origins, browsers.Hosts)
 		if err != nil {
 			got = err.Error()
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/launch"
 	"github.com/synod/synod/internal/cli/topologycmd"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/host/httpserve"
 	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/ledger"
 )
@@ -71,7 +71,7 @@ func (f *ledgerFlags) check(cmd *cobra.Command) error {
 	case f.hashRate < 0:
 		return command.Usagef("--hash-rate must not be negative")
 	}
-	return cmp.Or(f.authors.resolve(), f.member.Web.Apply(new(etcdapi.Config)))
+	return cmp.Or(f.authors.resolve(), f.member.Web.Apply(new(httpserve.Browsers)))
 }
 
 // configure completes a member's configuration.

@@ -12,7 +12,7 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/cli/launch"
 	"github.com/synod/synod/internal/cli/netflags"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/host/httpserve"
 	"github.com/synod/synod/internal/ledger/ledgerapi"
 	"github.com/synod/synod/ledger"
 )
@@ -21,16 +21,16 @@ import (
 type ledgerNode struct {
 	name    string
 	node    *ledger.Node
-	server  *etcdapi.Guest
+	server  *httpserve.Server
 	serving sync.WaitGroup
 }
 
 // startNode takes over the listeners, even if it fails. It calls fail if the node
 // later ends by itself.
 func (f *ledgerFlags) startNode(member synod.Config, clients []net.Listener, fail func(error)) (*ledgerNode, error) {
-	api := etcdapi.Config{Logger: member.Logger}
+	api := httpserve.Config{Logger: member.Logger}
 	cfg, err := f.configure(member)
-	if err := cmp.Or(err, f.member.Web.Apply(&api)); err != nil {
+	if err := cmp.Or(err, f.member.Web.Apply(&api.Browsers)); err != nil {
 		netflags.CloseAll(slices.Concat(clients, member.Listeners))
 		return nil, err
 	}
@@ -39,7 +39,8 @@ func (f *ledgerFlags) startNode(member synod.Config, clients []net.Listener, fai
 		netflags.CloseAll(clients)
 		return nil, err
 	}
-	n.server = etcdapi.NewGuest(ledgerapi.Routes(n.node), api, cfg.ClientAddrs)
+	api.Browsers.Advertised = func() []string { return cfg.ClientAddrs }
+	n.server = httpserve.New(ledgerapi.Routes(n.node), api)
 	for _, listener := range clients {
 		n.serving.Go(func() {
 			if err := n.server.Serve(listener); err != nil {

@@ -8,14 +8,14 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"net/netip"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/cli/command"
-	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/host/httpserve"
+	"github.com/synod/synod/internal/host/netserve"
 	"github.com/synod/synod/internal/mesh/meshhost"
 	"github.com/synod/synod/internal/mesh/meshio"
 	"github.com/synod/synod/internal/mesh/mqtt"
@@ -66,7 +66,7 @@ func (f *meshFlags) run(cmd *cobra.Command) error {
 		if err != nil {
 			return err
 		}
-		defer func() { _ = server.Close() }()
+		defer server.Shutdown(n.life.Ctx)
 	}
 	if broker.Broker != nil {
 		client, err := n.connect(broker)
@@ -141,17 +141,19 @@ func (f *meshFlags) metricsAddress() (addr netip.AddrPort, err error) {
 	return addr, nil
 }
 
-func (n *meshNode) serveMetrics(addr netip.AddrPort) (*http.Server, error) {
+func (n *meshNode) serveMetrics(addr netip.AddrPort) (*httpserve.Server, error) {
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(addr))
 	if err != nil {
 		return nil, fmt.Errorf("--metrics: %w", err)
 	}
-	server := &http.Server{
-		Handler: meshio.Metrics(n, n.method, n.feed), ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
-		ReadTimeout: scrapeTimeout, WriteTimeout: scrapeTimeout, MaxHeaderBytes: 16 << 10,
-	}
+	server := httpserve.New(meshio.Metrics(n, n.method, n.feed), httpserve.Config{
+		Logger: n.logger, Rank: netserve.RankMonitor, Timeout: scrapeTimeout, MaxHeaderBytes: 16 << 10,
+		Browsers: httpserve.Browsers{Hosts: []string{"*"}, Fixed: true}, // a node does not know the names that it is scraped by
+	})
 	go func() {
-		n.life.Fail(server.Serve(host.RankMonitor.Guard(listener, host.NewRefusals(n.logger, "client"))))
+		if err := server.Serve(listener); err != nil {
+			n.life.Fail(err)
+		}
 	}()
 	n.logger.Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
 	return server, nil

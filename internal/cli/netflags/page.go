@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/cli/command"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/host/httpserve"
 )
 
 // ListenForPage opens a port on loopback: any that is free, if port is 0.
@@ -39,5 +39,5 @@ func ServePage(cmd *cobra.Command, port uint16, page http.Handler) error {
 	if err := command.Show(cmd, servedPage{PageURL(listener)}); err != nil {
 		return err
 	}
-	return etcdapi.ServePage(cmd.Context(), listener, page)
+	return httpserve.ServePage(cmd.Context(), listener, page)
 }

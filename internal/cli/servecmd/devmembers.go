@@ -11,7 +11,7 @@ import (
 	"github.com/synod/synod/internal/cli/launch"
 	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/host/httpserve"
 	"github.com/synod/synod/internal/web"
 )
 
@@ -75,7 +75,7 @@ func (d *devMembers) serveConsole(ctx context.Context, listener net.Listener) (s
 	var serving sync.WaitGroup
 	serving.Go(func() { console.Run(ctx) })
 	serving.Go(func() {
-		if err := etcdapi.ServePage(ctx, listener, console); err != nil {
+		if err := httpserve.ServePage(ctx, listener, console); err != nil {
 			d.fail(fmt.Errorf("the dashboard stopped serving: %w", err))
 		}
 	})

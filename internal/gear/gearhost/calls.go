@@ -192,7 +192,7 @@ func (h *Host) Close(ctx context.Context) (err error) {
 	}
 	h.turn(nil, dataflow.Goodbye{})
 	h.closed = true
-	h.alarm.Stop()
+	h.timer.Stop()
 	close(h.runs)
 	h.mu.Unlock()
 

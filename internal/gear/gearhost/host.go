@@ -46,7 +46,7 @@ type Host struct {
 	node     *dataflow.Node
 	runner   *host.Runner
 	out      process.Effects
-	alarm    *host.Alarm
+	timer    *host.Timer
 	watchers []*watcher
 	spare    *caller // of the last put, kept for its memory
 	closed   bool
@@ -63,7 +63,7 @@ func Start(cfg Config) *Host {
 		Process: &inbox{host: h}, Listeners: []net.Listener{h.port}, Address: process.Address(cfg.Address),
 		Protocol: dataflow.Protocol, TLS: cfg.TLS, Confined: cfg.Confined, Logger: cfg.Logger,
 	})
-	h.alarm = host.NewAlarm(func() { h.Handle() })
+	h.timer = host.NewTimer(func() { h.Handle() })
 	for range cfg.Node.Workers {
 		go h.work(nil)
 	}
@@ -94,11 +94,11 @@ func (h *Host) turn(own **dataflow.Run, events ...process.Event) (hangups []proc
 	if h.closed {
 		return nil
 	}
-	now := h.alarm.Now()
+	now := h.timer.Now()
 	for _, event := range events {
 		h.node.Handle(now, event, &h.out)
 	}
-	h.alarm.Set(now, h.node.Flush(now, &h.out))
+	h.timer.Set(now, h.node.Flush(now, &h.out))
 	h.runner.Send(h.out.Sends)
 	for _, line := range h.out.Logs {
 		h.cfg.Logger.Log(context.Background(), line.Level, line.Message, line.Attrs...)

@@ -2,26 +2,24 @@ package gearhost
 
 import (
 	"context"
-	"errors"
 	"net"
 	"sync"
 	"time"
 
-	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/host/netserve"
 )
 
 const (
 	maxUnsorted  = 256 // connections that are yet to send a byte, or are inspecting
 	firstByteIn  = 5 * time.Second
-	acceptAgain  = 50 * time.Millisecond
-	inspectFirst = 'I' // with which neither TLS nor a peer's greeting begins
+	inspectFirst = 'I' // with which neither TLS nor a peer's handshake begins
 )
 
 // A port is a listener that keeps back the connections of inspectors.
 type port struct {
 	net.Listener
 	inspect func(context.Context, net.Conn)
-	peers   *host.Handoff
+	peers   *netserve.Handoff
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -30,29 +28,21 @@ type port struct {
 func openPort(l net.Listener, inspect func(context.Context, net.Conn)) *port {
 	p := &port{Listener: l, inspect: inspect}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	p.peers = host.NewHandoff(p.ctx, l.Addr())
+	p.peers = netserve.NewHandoff(p.ctx, l.Addr())
 	p.running.Go(p.accept)
 	return p
 }
 
 func (p *port) accept() {
-	slots := make(chan struct{}, maxUnsorted)
-	for p.ctx.Err() == nil {
-		slots <- struct{}{}
-		conn, err := p.Listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
+	slots := make(chan struct{}, maxUnsorted) // a token for each connection, and one for the next
+	slots <- struct{}{}
+	_ = netserve.Accept(p.ctx, p.Listener, func(conn net.Conn) { // it fails only by closing
 		p.running.Go(func() {
-			defer func() { <-slots }()
-			if err == nil {
-				p.sort(conn)
-			}
+			p.sort(conn)
+			<-slots
 		})
-		if err != nil { // most likely for want of file descriptors, which passes
-			time.Sleep(acceptAgain)
-		}
-	}
+		slots <- struct{}{}
+	}, netserve.Always)
 }
 
 func (p *port) sort(conn net.Conn) {
@@ -60,7 +50,7 @@ func (p *port) sort(conn net.Conn) {
 	defer context.AfterFunc(p.ctx, hangUp)()
 	first := make([]byte, 1)
 	_ = conn.SetDeadline(time.Now().Add(firstByteIn)) // if it fails, so does the read
-	whole, err := host.ReadAhead(conn, first)
+	whole, err := netserve.ReadAhead(conn, first)
 	if err != nil {
 		hangUp()
 		return

@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/host/httpserve"
 	"github.com/synod/synod/internal/kv/store"
 )
 
 func TestWebPagesAreKeptOut(t *testing.T) {
 	t.Parallel()
-	ctx, m := startOne(t, Config{Web: Web{Pprof: true, Origins: []string{"https://ops.example"}}})
+	ctx, m := startOne(t, Config{Web: Web{Pprof: true, Browsers: httpserve.Browsers{Origins: []string{"https://ops.example"}}}})
 	admitted := 0
 	for _, c := range []struct {
 		want    string
@@ -57,7 +58,7 @@ func TestWebPagesAreKeptOut(t *testing.T) {
 
 func TestListedAndAdvertisedNamesAreAnswered(t *testing.T) {
 	t.Parallel()
-	ctx, m := startOne(t, Config{Web: Web{Hosts: []string{"Proxy.example"}}})
+	ctx, m := startOne(t, Config{Web: Web{Browsers: httpserve.Browsers{Hosts: []string{"Proxy.example"}}}})
 	same(t, "listed", m.fetch(ctx, "/health", "", "Host", "proxy.example:80"), healthy)
 	same(t, "not listed", m.fetch(ctx, "/health", "", "Host", "db.example")[:3], "421")
 
@@ -67,6 +68,8 @@ func TestListedAndAdvertisedNamesAreAnswered(t *testing.T) {
 		ClientAddrs: []string{"http://db.example:2379"},
 	}, st))
 	advertiser := New(node, st, Config{})
-	same(t, "advertised, another", []bool{advertiser.answersTo("db.example"), advertiser.answersTo("proxy.example")}, "[true false]")
+	livez := "http://" + member{server: advertiser}.alsoServe(ctx, t, advertiser.Serve, listen()) + "/livez"
+	same(t, "advertised", must(fetch(ctx, oneShot, livez, "", "Host", "db.example"))[:3], "200")
+	same(t, "another", must(fetch(ctx, oneShot, livez, "", "Host", "proxy.example"))[:3], "421")
 	same(t, "stopping", errors.Join(advertiser.Shutdown(ctx), node.Shutdown(ctx)), nil)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/host/httpserve"
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
@@ -17,7 +18,7 @@ func TestClientsAreRefusedBeforeDescriptorsRunOut(t *testing.T) {
 	source := must(pki.ForClients(pki.Files{Cert: dir + "/n.crt", Key: dir + "/n.key"}, pki.Policy{}, m.server.cfg.Logger))
 	secure := m.alsoServe(ctx, t, m.server.Serve, source.Listen(listen()))
 	probes := m.alsoServe(ctx, t, m.server.ServeMetrics, listen())
-	guest, guestPort := NewGuest(http.NotFoundHandler(), Config{}, nil), listen()
+	guest, guestPort := httpserve.New(http.NotFoundHandler(), httpserve.Config{}), listen()
 	go func() { _ = guest.Serve(guestPort) }()
 	defer guest.Shutdown(ctx)
 	must(m.Put(ctx, "k", "before"))
@@ -26,7 +27,7 @@ func TestClientsAreRefusedBeforeDescriptorsRunOut(t *testing.T) {
 	crowd.TakeBelow(512)
 	for _, addr := range []string{m.Endpoints()[0][len("http://"):], secure, guestPort.Addr().String()} {
 		conn := dialUntilDone(ctx, t, addr)
-		same(t, "deadline", conn.SetDeadline(time.Now().Add(greetingTimeout/2)), nil)
+		same(t, "deadline", conn.SetDeadline(time.Now().Add(httpserve.HandshakeTimeout/2)), nil)
 		same(t, "a new client", second(conn.Read(make([]byte, 1))), io.EOF)
 	}
 	same(t, "an earlier client", second(m.Put(ctx, "k", "meanwhile")), nil)

@@ -4,7 +4,7 @@
 // state, and reaches the node only through what package synod exports.
 //
 // Each listener carries gRPC and HTTP, told apart by a connection's first bytes
-// (port.go). HTTP has the JSON routes, which are a client of the gRPC server
+// (package httpserve). HTTP has the JSON routes, which are a client of the gRPC server
 // (gateway.go), and health and metrics.
 //
 // # Invariants

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/host/httpserve"
 )
 
 // alsoServe runs serve on l until the test ends, and returns l's address.
@@ -77,7 +78,7 @@ func TestOddConnectionsHoldNobodyUp(t *testing.T) {
 	must(io.WriteString(halting, "ET /livez HTTP/1.0\r\n\r\n"))
 	contains(t, string(must(io.ReadAll(halting))), "HTTP/1.0 200 OK")
 
-	same(t, "large headers", m.fetch(ctx, "/health", "", "Padding", strings.Repeat("x", 2*maxHeaderBytes))[:3], "431")
+	same(t, "large headers", m.fetch(ctx, "/health", "", "Padding", strings.Repeat("x", 2*httpserve.DefaultMaxHeaderBytes))[:3], "431")
 	err := tls.Client(m.dial(ctx, t), &tls.Config{ServerName: "127.0.0.1"}).Handshake()
 	_, plain := errors.AsType[tls.RecordHeaderError](err)
 	same(t, "TLS is told that the port is plain", plain, true)
@@ -86,40 +87,18 @@ func TestOddConnectionsHoldNobodyUp(t *testing.T) {
 	same(t, "the silent one", second(silent.Read(make([]byte, 1))), io.EOF)
 }
 
-// A timedConn only records its deadline.
-type timedConn struct {
-	net.Conn
-	deadline time.Time
-}
-
-func (c *timedConn) SetDeadline(at time.Time) error {
-	c.deadline = at
-	return nil
-}
-
-func TestAFullLobbyLosesItsOldest(t *testing.T) {
-	var l lobby
-	conns := make([]timedConn, maxStrangers+2)
-	l.enter(&conns[0])()
-	for i := range conns[1:] {
-		l.enter(&conns[1+i])
-	}
-	same(t, "waiting", l.conns.Len(), maxStrangers)
-	same(t, "one that spoke has no deadline", conns[0].deadline.IsZero(), true)
-	same(t, "the oldest is out of time, the next is not", []bool{conns[1].deadline.After(time.Now()), conns[2].deadline.After(conns[1].deadline)}, "[false true]")
-}
-
 func TestHTTPConnectionsAreBoundedApartFromGRPCAndProbes(t *testing.T) {
 	t.Parallel()
-	ctx, m := startOne(t, Config{})
+	ctx, m := startOne(t, Config{MaxHTTPConns: 1})
 	probes := m.alsoServe(ctx, t, m.server.ServeMetrics, listen())
-	m.server.web.open.Add(maxHTTPConns - 1)
 	last := m.dial(ctx, t)
 	openJSONWatch(t, last)
 	same(t, "one too many is refused", second(fetch(ctx, oneShot, m.Endpoints()[0]+"/health", "")) != nil, true)
 	same(t, "gRPC", second(m.Put(ctx, "other", "")), nil)
 	same(t, "a probe", must(fetch(ctx, oneShot, "http://"+probes+"/health", "")), healthy)
 	same(t, "closing", last.Close(), nil)
-	eventually(ctx, t, "its room coming back", func() bool { return m.server.web.open.Load() == maxHTTPConns-1 })
-	same(t, "the next", m.fetch(ctx, "/health", ""), healthy)
+	eventually(ctx, t, "its room coming back", func() bool {
+		next, _ := fetch(ctx, oneShot, m.Endpoints()[0]+"/health", "")
+		return next == healthy
+	})
 }

@@ -6,23 +6,18 @@ import (
 	"net/http/pprof"
 
 	"go.etcd.io/etcd/api/v3/version"
+
+	"github.com/synod/synod/internal/host/httpserve"
 )
 
 // Web adjusts the HTTP routes.
 type Web struct {
 	// Pprof serves Go's profiles under /debug/pprof/.
 	Pprof bool
-	// Origins are those of the web pages that may call this member, such as
-	// "https://example.com", or "*" for any.
-	Origins []string
-	// Hosts are further names by which plain HTTP clients may call this member, or
-	// "*" for any. If there are some, the check extends beyond loopback.
-	Hosts []string
+	// Browsers says which web pages may call. The server fills in what it advertises.
+	Browsers httpserve.Browsers
 	// Dashboard, unless nil, makes what is served under /ui/.
 	Dashboard func(*Server) Dashboard
-
-	advertised []string // a Guest's, which has no node to ask
-	private    bool     // no flag could add to Origins or Hosts
 }
 
 // monitorRoutes returns the routes that give away no data.

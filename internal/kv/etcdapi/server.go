@@ -16,7 +16,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/host/httpserve"
+	"github.com/synod/synod/internal/host/netserve"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -66,6 +67,8 @@ type Config struct {
 	MaxCallBytes int
 	// MaxStreams bounds the open keepalive streams, and separately all others. The default is 32,768.
 	MaxStreams int
+	// MaxHTTPConns bounds the HTTP connections of clients, and separately those of monitors. The default is 16,384.
+	MaxHTTPConns int
 	// PeerTLS says that the members talk TLS, for the scheme of their peer URLs.
 	PeerTLS bool
 	Upkeep  Upkeep
@@ -90,9 +93,9 @@ type Server struct {
 	store *store.Store // only to be touched inside the node's Read and ReadLocal
 
 	grpc         *grpc.Server
-	rpcConns     *host.Handoff
+	rpcConns     *netserve.Handoff
 	gateway      *gateway
-	web, monitor *site
+	web, monitor *httpserve.Server
 	meters       *meters
 
 	calls, callBytes, streams atomic.Int64
@@ -105,9 +108,6 @@ type Server struct {
 	upkeep                    upkeep
 	filled                    chan struct{} // closed once the store is a state that the cluster has had
 
-	// accepting ends when Shutdown begins.
-	accepting     context.Context
-	stopAccepting context.CancelFunc
 	// running ends when Shutdown begins or the node stops.
 	running context.Context
 	stop    context.CancelCauseFunc
@@ -121,7 +121,6 @@ type Server struct {
 func New(node *synod.Node, st *store.Store, cfg Config) *Server {
 	s := &Server{cfg: cfg.withDefaults(), node: node, store: st}
 	s.running, s.stop = context.WithCancelCause(context.Background())
-	s.accepting, s.stopAccepting = context.WithCancel(context.Background())
 	s.deadlines.init(s.cfg.RequestTimeout)
 	s.budget = newReplyBudget(s.cfg.RequestTimeout)
 	node.ReadLocal(func() { st.PublishHolds(s.hold.Store) })
@@ -134,12 +133,24 @@ func New(node *synod.Node, st *store.Store, cfg Config) *Server {
 	s.awaitRefill()
 	s.startUpkeep()
 
-	s.rpcConns = host.NewHandoff(s.accepting, &net.TCPAddr{})
+	s.rpcConns = netserve.NewHandoff(context.Background(), &net.TCPAddr{})
 	s.background.Go(func() { _ = s.grpc.Serve(s.rpcConns) }) // a handoff fails only by closing
 	s.gateway = s.startGateway()
-	s.web, s.monitor = s.startSite(s.clientRoutes(metrics)), s.startSite(s.monitorRoutes(metrics))
+	web := httpserve.Config{Logger: s.cfg.Logger, Browsers: s.cfg.Web.Browsers, MaxConns: s.cfg.MaxHTTPConns}
+	web.Browsers.Advertised = func() []string { return node.Status().Self.ClientAddrs }
+	monitor := web
+	web.HTTP2, monitor.Rank = s.rpcConns.Give, netserve.RankMonitor
+	s.web, s.monitor = httpserve.New(s.clientRoutes(metrics), web), httpserve.New(s.monitorRoutes(metrics), monitor)
 	return s
 }
+
+// Serve answers the gRPC and HTTP clients of l until Shutdown, when it closes l and
+// returns nil. It may be called for several listeners at once. If l does TLS, it
+// should prefer "http/1.1" to "h2", as all of HTTP/2 is taken for gRPC.
+func (s *Server) Serve(l net.Listener) error { return s.web.Serve(l) }
+
+// ServeMetrics is like Serve, but answers only /metrics, /health, /livez and /readyz.
+func (s *Server) ServeMetrics(l net.Listener) error { return s.monitor.Serve(l) }
 
 func (s *Server) newGRPC(meters *meters) *grpc.Server {
 	g := grpc.NewServer(
@@ -147,7 +158,7 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 		grpc.ChainStreamInterceptor(meters.streams(s.admitStream), s.gateStream),
 		grpc.ForceServerCodecV2(s.budget.codec()),
 		grpc.ConnectionTimeout(settingsTimeout),
-		grpc.MaxHeaderListSize(2*maxHeaderBytes), // room for what the gateway passes on
+		grpc.MaxHeaderListSize(2*httpserve.DefaultMaxHeaderBytes), // room for what the gateway passes on
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		grpc.MaxConcurrentStreams(uint32(2*(s.cfg.MaxCalls+2*s.cfg.MaxStreams))),
 		grpc.NumStreamWorkers(streamWorkers),
@@ -175,14 +186,13 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 // It does not stop the node.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.stop(rpctypes.ErrGRPCStopped)
-	s.stopAccepting()
-	patience, giveUp := context.WithCancel(context.Background())
+	draining, giveUp := context.WithCancel(context.Background())
 	drained := make(chan struct{})
 	go func() {
 		var servers sync.WaitGroup
 		servers.Go(s.grpc.GracefulStop)
-		servers.Go(func() { s.web.drain(patience) })
-		servers.Go(func() { s.monitor.drain(patience) })
+		servers.Go(func() { s.web.Shutdown(draining) })
+		servers.Go(func() { s.monitor.Shutdown(draining) })
 		servers.Wait()
 		close(drained)
 	}()

@@ -2,14 +2,13 @@ package meshhost
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/host/netserve"
 )
 
 // sendOverTCP gives a frame a connection of its own. Only the dial is tried again:
@@ -45,29 +44,21 @@ func dial(ctx context.Context, address string, between time.Duration) (net.Conn,
 	}
 }
 
-// accept reads connections until the listener is closed.
+// accept reads connections until the listener is closed. A neighbour's lasts a moment,
+// so each stays in the lobby to its end, and idle strangers cannot shut neighbours out.
 func accept(r *Runner, listener net.Listener) {
-	var (
-		open    connections
-		reading sync.WaitGroup
-	)
+	open := netserve.Lobby{Limit: maxInbound}
+	var reading sync.WaitGroup
 	defer reading.Wait()
-	defer open.closeAll()
-	for {
-		conn, err := listener.Accept()
-		switch {
-		case err == nil:
-			open.add(conn)
-			reading.Go(func() {
-				defer open.remove(conn)
-				readConnection(r, conn)
-			})
-		case errors.Is(err, net.ErrClosed):
-			return
-		default: // out of file descriptors, which passes
-			time.Sleep(minPause)
-		}
-	}
+	defer open.Clear()
+	_ = netserve.Accept(context.Background(), listener, func(conn net.Conn) { // it fails only by closing
+		open.Enter(conn)
+		reading.Go(func() {
+			readConnection(r, conn)
+			open.Leave(conn)
+			_ = conn.Close()
+		})
+	}, netserve.Always)
 }
 
 // readConnection delivers a connection's frame as soon as it is whole, and gives
@@ -82,37 +73,5 @@ func readConnection(r *Runner, conn net.Conn) {
 	}, func() {})
 	if frames == 0 {
 		r.garbled.Add(1)
-	}
-}
-
-// connections are those being read, oldest first. A neighbour's lasts a moment, so
-// closing the oldest keeps idle strangers from shutting neighbours out.
-type connections struct {
-	mu   sync.Mutex
-	open []net.Conn
-}
-
-func (c *connections) add(conn net.Conn) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.open) == maxInbound {
-		_ = c.open[0].Close()
-		c.open = slices.Delete(c.open, 0, 1)
-	}
-	c.open = append(c.open, conn)
-}
-
-func (c *connections) remove(conn net.Conn) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	_ = conn.Close()
-	c.open = slices.DeleteFunc(c.open, func(other net.Conn) bool { return other == conn })
-}
-
-func (c *connections) closeAll() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, conn := range c.open {
-		_ = conn.Close()
 	}
 }

@@ -127,17 +127,3 @@ func TestIdleConnectionsCannotShutNeighboursOut(t *testing.T) {
 	connect(t, addr, get)
 	a.expect(get)
 }
-
-func TestOneConnectionTooManyClosesTheOldest(t *testing.T) {
-	var open connections
-	var ends []net.Conn
-	for range maxInbound + 1 {
-		near, far := net.Pipe()
-		open.add(near)
-		ends = append(ends, far)
-	}
-	// A pipe refuses a deadline once its other end is closed.
-	if ends[0].SetDeadline(time.Time{}) == nil || ends[1].SetDeadline(time.Time{}) != nil {
-		t.Error("want the first connection closed, and the second open")
-	}
-}

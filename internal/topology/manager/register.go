@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/host/netserve"
 	"github.com/synod/synod/internal/topology/wiring"
 )
 
@@ -28,7 +28,7 @@ func openRegister(ctx context.Context, dir string, plan wiring.Plan) (_ *registe
 	r := new(register)
 	if dir != "" {
 		// The member is alone for good, and so needs no port.
-		noPeers := host.NewHandoff(context.Background(), &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		noPeers := netserve.NewHandoff(context.Background(), &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		r.node, err = synod.Start(synod.Config{
 			Name: memberName, Dir: dir, Peers: []synod.Peer{{Name: memberName, Addr: "127.0.0.1:0"}},
 			Listeners:       []net.Listener{noPeers},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/host/netserve"
 	"github.com/synod/synod/internal/topology/wiring"
 )
 
@@ -61,7 +62,7 @@ func (c ServerConfig) check() error {
 type Server struct {
 	cfg      ServerConfig
 	roster   *roster
-	refusals *host.Refusals
+	refusals *netserve.Refusals
 	stop     context.CancelFunc
 	working  sync.WaitGroup
 	done     chan struct{}
@@ -84,7 +85,7 @@ func Serve(ctx context.Context, cfg ServerConfig) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg, roster: newRoster(register, cfg.Logger), refusals: host.NewRefusals(cfg.Logger, "node"), done: make(chan struct{})}
+	s := &Server{cfg: cfg, roster: newRoster(register, cfg.Logger), refusals: netserve.NewRefusals(cfg.Logger, "node"), done: make(chan struct{})}
 	ctx, s.stop = context.WithCancel(ctx)
 	s.working.Go(func() { s.accept(ctx) })
 	go func() {
@@ -129,21 +130,22 @@ func (s *Server) keepTime(ctx context.Context, failed <-chan struct{}) {
 }
 
 func (s *Server) accept(ctx context.Context) {
-	room, listener := make(chan struct{}, maxConnections), host.RankClient.Guard(s.cfg.Listener, s.refusals)
-	for ctx.Err() == nil {
-		room <- struct{}{}
-		conn, err := listener.Accept()
-		if err != nil {
-			if <-room; ctx.Err() == nil {
-				s.cfg.Logger.Warn("cannot accept a node", "cause", err)
-				pause(ctx, time.Second)
-			}
-			continue
-		}
+	room := make(chan struct{}, maxConnections) // a token for each connection, and one for the next
+	room <- struct{}{}
+	take := func(conn net.Conn) {
 		s.working.Go(func() {
 			s.attend(ctx, conn)
 			<-room
 		})
+		room <- struct{}{}
+	}
+	retry := func(err error) bool {
+		s.cfg.Logger.Warn("cannot accept a node", "cause", err)
+		pause(ctx, time.Second)
+		return true
+	}
+	if err := netserve.Accept(ctx, netserve.RankClient.Guard(s.cfg.Listener, s.refusals), take, retry); err != nil {
+		s.cfg.Logger.Warn("cannot accept a node", "cause", err)
 	}
 }
 

@@ -1,7 +1,6 @@
-package host
+package netserve
 
 import (
-	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -49,13 +48,4 @@ func (r *Refusals) Report(peer, cause string) {
 	if len(r.seen) == maxRefusals {
 		r.logger.Warn("too many " + r.noun + "s were refused; no more will be logged for up to an hour")
 	}
-}
-
-// reportViolation reports err if it is a violation, and says whether it was.
-func (r *Refusals) reportViolation(peer string, err error) bool {
-	cause, ok := errors.AsType[violation](err)
-	if ok && cause != errExpected {
-		r.Report(peer, string(cause))
-	}
-	return ok
 }

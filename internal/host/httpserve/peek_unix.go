@@ -1,6 +1,6 @@
 //go:build unix
 
-package etcdapi
+package httpserve
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"net"
 	"syscall"
 
-	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/host/netserve"
 )
 
 // peek fills p with conn's first bytes, and returns a connection from which they
@@ -18,7 +18,7 @@ import (
 func peek(conn net.Conn, p []byte) (net.Conn, error) {
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok {
-		return host.ReadAhead(conn, p)
+		return netserve.ReadAhead(conn, p)
 	}
 	raw, err := tcp.SyscallConn()
 	if err != nil {

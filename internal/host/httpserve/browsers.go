@@ -1,4 +1,4 @@
-package etcdapi
+package httpserve
 
 import (
 	"crypto/tls"
@@ -11,30 +11,44 @@ import (
 	"strings"
 )
 
-// guardBrowsers keeps out web pages, which run on the operator's machine and so
+// Browsers has the exceptions to the checks that keep web pages out.
+type Browsers struct {
+	// Origins are those of the web pages that may call, such as
+	// "https://example.com", or "*" for any.
+	Origins []string
+	// Hosts are further names by which plain HTTP clients may call, or "*" for
+	// any. If there are some, the check extends beyond loopback.
+	Hosts []string
+	// Advertised, unless nil, returns the URLs by which clients are meant to call.
+	Advertised func() []string
+	// Fixed says that no flag could add to Origins or Hosts, so a refusal names none.
+	Fixed bool
+}
+
+// guard keeps out web pages, which run on the operator's machine and so
 // can reach loopback, and may even use the browser's client certificate. Other
 // clients send none of the headers that give a page away.
-func (s *Server) guardBrowsers(next http.Handler) http.Handler {
+func (b Browsers) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Vary", "Origin")
 		host, origin := hostname(r.Host), r.Header.Get("Origin")
 		switch {
-		case s.checksHost(connOf(r)) && !s.answersTo(host):
-			s.refuse(w, http.StatusMisdirectedRequest,
+		case b.checksHost(connOf(r)) && !b.answersTo(host):
+			b.refuse(w, http.StatusMisdirectedRequest,
 				fmt.Sprintf("this port does not answer to the name %q; call it by its address", host), "or list the name in --host-whitelist")
-		case origin != "" && listed(s.cfg.Web.Origins, origin):
+		case origin != "" && listed(b.Origins, origin):
 			allowOrigin(w, r, next)
 		case crossOrigin(r) && !followsLink(r):
-			s.refuse(w, http.StatusForbidden, "a web page of another origin may not call this port", "unless --cors lists the origin")
+			b.refuse(w, http.StatusForbidden, "a web page of another origin may not call this port", "unless --cors lists the origin")
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
-func (s *Server) refuse(w http.ResponseWriter, code int, cause, exception string) {
-	if !s.cfg.Web.private {
+func (b Browsers) refuse(w http.ResponseWriter, code int, cause, exception string) {
+	if !b.Fixed {
 		cause += ", " + exception
 	}
 	http.Error(w, "synod: "+cause, code)
@@ -49,20 +63,20 @@ func hostname(hostPort string) string {
 }
 
 // checksHost is false under TLS, where the browser checks the name itself.
-func (s *Server) checksHost(conn net.Conn) bool {
+func (b Browsers) checksHost(conn net.Conn) bool {
 	local, ok := conn.LocalAddr().(*net.TCPAddr)
 	_, secure := conn.(*tls.Conn)
-	return !secure && (len(s.cfg.Web.Hosts) > 0 || ok && local.IP.IsLoopback())
+	return !secure && (len(b.Hosts) > 0 || ok && local.IP.IsLoopback())
 }
 
 // answersTo reports whether host is beyond a stranger's control. A page whose own
 // name has been pointed at this machine (DNS rebinding) is of the same origin as
 // far as the browser knows, and only that name gives it away.
-func (s *Server) answersTo(host string) bool {
-	if _, err := netip.ParseAddr(host); err == nil || host == "" || host == "localhost" || listed(s.cfg.Web.Hosts, host) {
+func (b Browsers) answersTo(host string) bool {
+	if _, err := netip.ParseAddr(host); err == nil || host == "" || host == "localhost" || listed(b.Hosts, host) {
 		return true
 	}
-	return slices.ContainsFunc(s.advertised(), func(advertised string) bool {
+	return b.Advertised != nil && slices.ContainsFunc(b.Advertised(), func(advertised string) bool {
 		u, err := url.Parse(advertised)
 		return err == nil && hostname(u.Host) == host
 	})
