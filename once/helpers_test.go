@@ -16,6 +16,7 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/once"
@@ -43,7 +44,7 @@ func newCluster(size int) *cluster {
 	for i, p := range peers {
 		st, l := store.New(), listen()
 		node := testkit.Value(synod.Start(synod.Config{Name: p.Name, Dir: filepath.Join(c.dir, p.Name), Peers: peers, Listeners: listeners[i : i+1]}, st))
-		server := etcdapi.New(node, st, etcdapi.Config{})
+		server := etcdapi.New(member.New(node, st, member.Maintenance{}, nil), etcdapi.Config{})
 		go func() { _ = server.Serve(l) }()
 		c.endpoints, c.nodes, c.servers = append(c.endpoints, l.Addr().String()), append(c.nodes, node), append(c.servers, server)
 		c.stores = append(c.stores, st)
@@ -53,7 +54,7 @@ func newCluster(size int) *cluster {
 
 func (c *cluster) stop() {
 	for i := range c.nodes {
-		testkit.Value(0, errors.Join(c.servers[i].Shutdown(context.Background()), c.nodes[i].Shutdown(context.Background())))
+		testkit.Value(0, errors.Join(c.servers[i].Shutdown(context.Background()), c.servers[i].Member.Shutdown(context.Background())))
 	}
 	testkit.Value(0, os.RemoveAll(c.dir))
 }

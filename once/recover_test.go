@@ -11,6 +11,7 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/once"
@@ -19,13 +20,13 @@ import (
 // succeed puts a cluster that is recovered from a sole member in its place. As after
 // a restore from a file, that has the store and no request ids.
 func (c *cluster) succeed(ctx context.Context) {
-	testkit.Value(0, errors.Join(c.servers[0].Shutdown(ctx), c.nodes[0].Shutdown(ctx)))
+	testkit.Value(0, errors.Join(c.servers[0].Shutdown(ctx), c.servers[0].Member.Shutdown(ctx)))
 	st, dir, peer, clients := store.New(), filepath.Join(c.dir, "successor"), listen(), listen()
 	found := testkit.Value(synod.Recover(ctx, filepath.Join(c.dir, "n0"), st))
 	testkit.Value(0, synod.Restore(dir, synod.Seed{State: store.Successor{View: st.View()}, Time: found.Time, Dated: true}))
 	st = store.New()
 	node := testkit.Value(synod.Start(synod.Config{Name: "n0", Dir: dir, Peers: []synod.Peer{{Name: "n0", Addr: peer.Addr().String()}}, Listeners: []net.Listener{peer}}, st))
-	server := etcdapi.New(node, st, etcdapi.Config{})
+	server := etcdapi.New(member.New(node, st, member.Maintenance{}, nil), etcdapi.Config{})
 	go func() { _ = server.Serve(clients) }()
 	c.endpoints[0], c.nodes[0], c.servers[0] = clients.Addr().String(), node, server
 }

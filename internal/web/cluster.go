@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // The states of a member that are known only in its own process.
@@ -16,14 +16,14 @@ const (
 // A cluster is how things stand. Its names have been made legible.
 type cluster struct {
 	// Witness is the member whose view this is. It is empty if all are stopped.
-	Witness   string   `json:"witness"`
-	Engine    string   `json:"engine"`
-	EpochName string   `json:"epochName"`
-	Term      uint64   `json:"term"`
-	Leader    string   `json:"leader"`
-	Tolerates int      `json:"tolerates"`
-	Members   []member `json:"members"`
-	Version   int      `json:"clusterVersion"`
+	Witness   string      `json:"witness"`
+	Engine    string      `json:"engine"`
+	EpochName string      `json:"epochName"`
+	Term      uint64      `json:"term"`
+	Leader    string      `json:"leader"`
+	Tolerates int         `json:"tolerates"`
+	Members   []memberRow `json:"members"`
+	Version   int         `json:"clusterVersion"`
 
 	Revision int64 `json:"revision"`
 	Keys     int64 `json:"keys"`
@@ -35,18 +35,18 @@ type cluster struct {
 	Findings []finding `json:"findings"`
 }
 
-type member struct {
-	etcdapi.MemberHealth
+type memberRow struct {
+	member.Health
 	// Ours says that it is in this process. It may be Isolated while its State is stopped.
 	Ours     bool `json:"ours"`
 	Isolated bool `json:"isolated"`
 }
 
-func (m member) isGone() bool { return m.State == stateStopped || m.State == stateIsolated }
+func (m memberRow) isGone() bool { return m.State == stateStopped || m.State == stateIsolated }
 
 // A testimony is the view of a running member.
 type testimony struct {
-	etcdapi.Overview
+	member.Overview
 	isolated bool
 }
 
@@ -58,7 +58,7 @@ func describe(seats []Seat) cluster {
 			all = append(all, testimony{seat.Source.Overview(), seat.Isolated})
 		}
 	}
-	var o etcdapi.Overview
+	var o member.Overview
 	if len(all) > 0 {
 		o = slices.MaxFunc(all, byPlacing).Overview
 	}
@@ -67,7 +67,7 @@ func describe(seats []Seat) cluster {
 		Tolerates: o.Tolerates, Revision: o.Revision, Keys: o.Keys, Bytes: o.Bytes, Quota: o.Quota,
 		Members: membersOf(o, seats, all), Version: o.ClusterVersion,
 	}
-	if slices.ContainsFunc(c.Members, func(m member) bool { return m.Name == c.Leader && m.isGone() }) {
+	if slices.ContainsFunc(c.Members, func(m memberRow) bool { return m.Name == c.Leader && m.isGone() }) {
 		c.Leader = "" // though the others have yet to replace it
 	}
 	c.Findings = findingsOf(c, o)
@@ -90,9 +90,11 @@ func one(b bool) uint64 {
 	return 0
 }
 
-func membersOf(o etcdapi.Overview, seats []Seat, all []testimony) []member {
-	members := mapped(o.Health, func(h etcdapi.MemberHealth) member { return member{MemberHealth: h} })
-	find := func(name string) int { return slices.IndexFunc(members, func(m member) bool { return m.Name == name }) }
+func membersOf(o member.Overview, seats []Seat, all []testimony) []memberRow {
+	members := mapped(o.Health, func(h member.Health) memberRow { return memberRow{Health: h} })
+	find := func(name string) int {
+		return slices.IndexFunc(members, func(m memberRow) bool { return m.Name == name })
+	}
 	for _, t := range all {
 		if i := find(t.Self.Name); i >= 0 {
 			members[i].Term = t.Term // which is fresher than its last answer
@@ -106,7 +108,7 @@ func membersOf(o etcdapi.Overview, seats []Seat, all []testimony) []member {
 			continue
 		}
 		if find(seat.Name) < 0 {
-			members = append(members, member{MemberHealth: etcdapi.MemberHealth{Name: seat.Name, State: "unstarted"}})
+			members = append(members, memberRow{Health: member.Health{Name: seat.Name, State: "unstarted"}})
 		}
 		m := &members[find(seat.Name)]
 		switch m.Ours, m.Isolated = true, seat.Isolated; {
@@ -119,7 +121,7 @@ func membersOf(o etcdapi.Overview, seats []Seat, all []testimony) []member {
 	for i := range members {
 		members[i].Name, members[i].Build = legible(members[i].Name), legible(members[i].Release())
 	}
-	slices.SortFunc(members, func(a, b member) int {
+	slices.SortFunc(members, func(a, b memberRow) int {
 		return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name)) // n2 before n10
 	})
 	return members

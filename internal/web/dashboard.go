@@ -11,14 +11,23 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
-// A Source is a running member, such as an [etcdapi.Server].
+// A Source is a running member.
 type Source interface {
-	Overview() etcdapi.Overview
+	Overview() member.Overview
 	Traffic() etcdapi.Traffic
-	LocalView() (*store.View, error)
+	Browse() (*store.View, error)
+}
+
+// SourceOf returns the member of s, with the traffic that s has served.
+func SourceOf(s *etcdapi.Server) Source { return source{s.Member, s} }
+
+type source struct {
+	*member.Member
+	*etcdapi.Server
 }
 
 // A Seat is a member in this process.
@@ -44,7 +53,7 @@ type Dashboard struct {
 // address of a console, unless that is empty.
 func OnMember(console string) func(*etcdapi.Server) etcdapi.Dashboard {
 	return func(s *etcdapi.Server) etcdapi.Dashboard {
-		d := newDashboard(func() []Seat { return []Seat{{Source: s}} })
+		d := newDashboard(func() []Seat { return []Seat{{Source: SourceOf(s)}} })
 		d.console = console
 		return d
 	}
@@ -113,7 +122,7 @@ func (d *Dashboard) view() (*store.View, error) {
 		if seat.Source == nil {
 			continue
 		}
-		if view, err := seat.Source.LocalView(); err != nil {
+		if view, err := seat.Source.Browse(); err != nil {
 			refusal = err
 		} else {
 			views = append(views, view)

@@ -8,20 +8,21 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
 type fakeSource struct {
-	etcdapi.Overview
+	member.Overview
 	traffic etcdapi.Traffic
 	view    *store.View
 }
 
 type sourceOf struct{ *fakeSource }
 
-func (s sourceOf) Overview() etcdapi.Overview      { return s.fakeSource.Overview }
-func (s sourceOf) Traffic() etcdapi.Traffic        { return s.traffic }
-func (s sourceOf) LocalView() (*store.View, error) { return s.view, nil }
+func (s sourceOf) Overview() member.Overview    { return s.fakeSource.Overview }
+func (s sourceOf) Traffic() etcdapi.Traffic     { return s.traffic }
+func (s sourceOf) Browse() (*store.View, error) { return s.view, nil }
 
 // healthy returns one member's view of three, of which a leads.
 func healthy(self string) *fakeSource {
@@ -29,7 +30,7 @@ func healthy(self string) *fakeSource {
 	s.Self.Name, s.Leader.Name, s.Engine, s.ClusterID, s.Term, s.Tolerates, s.Quota = self, "a", "raft", 1, 1, 1, 1000
 	for i, name := range []string{"a", "b", "c"} {
 		s.Members = append(s.Members, synod.Member{ID: uint64(i + 1), Name: name})
-		s.Health = append(s.Health, etcdapi.MemberHealth{Name: name, Role: "follower", State: "up"})
+		s.Health = append(s.Health, member.Health{Name: name, Role: "follower", State: "up"})
 	}
 	s.Health[0].Role = "leader"
 	return s

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -43,7 +43,7 @@ func lasting(f finding) finding {
 }
 
 // judge sums up, and says what follows for the cluster's clients.
-func judge(c cluster, o etcdapi.Overview) (verdict finding, advice string) {
+func judge(c cluster, o member.Overview) (verdict finding, advice string) {
 	raised := func(kind store.AlarmKind) bool {
 		return slices.ContainsFunc(o.Alarms, func(a store.Alarm) bool { return a.Kind == kind })
 	}
@@ -72,19 +72,19 @@ func judge(c cluster, o etcdapi.Overview) (verdict finding, advice string) {
 }
 
 func (c cluster) serving() finding {
-	absent := slices.DeleteFunc(slices.Clone(c.Members), func(m member) bool { return m.State == etcdapi.StateUp })
+	absent := slices.DeleteFunc(slices.Clone(c.Members), func(m memberRow) bool { return m.State == member.StateUp })
 	switch {
 	case len(absent) > 2:
 		return found(warning, "Serving without %d of its members", len(absent))
 	case len(absent) > 0:
-		return found(warning, "Serving without %s", listOf(mapped(absent, func(m member) string { return m.Name })))
+		return found(warning, "Serving without %s", listOf(mapped(absent, func(m memberRow) string { return m.Name })))
 	case slices.ContainsFunc(c.Findings, func(f finding) bool { return f.Level != note }):
 		return found(warning, "Serving, but in need of attention")
 	}
 	return found(good, "Healthy")
 }
 
-func findingsOf(c cluster, o etcdapi.Overview) []finding {
+func findingsOf(c cluster, o member.Overview) []finding {
 	findings := []finding{}
 	for _, a := range o.Alarms {
 		findings = append(findings, lasting(alarmFinding(a, o)))
@@ -100,7 +100,7 @@ func findingsOf(c cluster, o etcdapi.Overview) []finding {
 			findings = append(findings, lasting(found(bad, "%s has sent forged messages.", legible(s.Name))))
 		}
 	}
-	for _, name := range o.Comparison.Differing {
+	for _, name := range o.CorruptionCheck.Differing {
 		findings = append(findings, lasting(found(bad, "The data of %s differs from that of the majority.", legible(name))))
 	}
 	for _, m := range c.Members {
@@ -115,7 +115,7 @@ func findingsOf(c cluster, o etcdapi.Overview) []finding {
 	return findings
 }
 
-func alarmFinding(a store.Alarm, o etcdapi.Overview) finding {
+func alarmFinding(a store.Alarm, o member.Overview) finding {
 	if a.Kind == store.NoSpace {
 		return found(bad, "Alarm NOSPACE: delete keys and compact, or raise the quota.")
 	}
@@ -129,11 +129,11 @@ func alarmFinding(a store.Alarm, o etcdapi.Overview) finding {
 	return found(warning, "An alarm of unknown kind %d is raised for %s.", a.Kind, name)
 }
 
-func (m member) findings(c cluster) (findings []finding) {
+func (m memberRow) findings(c cluster) (findings []finding) {
 	switch {
 	case m.State == stateIsolated && m.Role == "leader":
 		return []finding{found(warning, "%s is cut off from the others. It believes that it leads, but can decide nothing.", m.Name)}
-	case m.State != etcdapi.StateUp:
+	case m.State != member.StateUp:
 		return []finding{m.stateFinding()}
 	case m.Lag >= farBehind:
 		findings = append(findings, found(warning, "%s is %d slots behind.", m.Name, m.Lag))
@@ -145,15 +145,15 @@ func (m member) findings(c cluster) (findings []finding) {
 	return findings
 }
 
-func (m member) stateFinding() finding {
+func (m memberRow) stateFinding() finding {
 	switch m.State {
-	case etcdapi.StateUp:
+	case member.StateUp:
 		return found(good, "%s is up.", m.Name)
 	case stateStopped:
 		return found(warning, "%s is stopped.", m.Name)
 	case stateIsolated:
 		return found(warning, "%s is cut off from the others.", m.Name)
-	case etcdapi.StateForked:
+	case member.StateForked:
 		return found(bad, "%s has another history.", m.Name)
 	case "stalled":
 		return found(bad, "The disk of %s has hung.", m.Name)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 const maxEvents = 50
@@ -41,11 +41,11 @@ func memberChanges(old, c cluster) (changes []finding) {
 		return nil // the first look
 	}
 	for _, m := range c.Members {
-		switch i := slices.IndexFunc(old.Members, func(o member) bool { return o.Name == m.Name }); {
+		switch i := slices.IndexFunc(old.Members, func(o memberRow) bool { return o.Name == m.Name }); {
 		case i < 0 && len(old.Members) > 0:
 			changes = append(changes, found(note, "%s has become a member.", m.Name))
 		case i < 0 || old.Members[i].State == m.State:
-		case old.Members[i].State == stateStopped && m.State != etcdapi.StateUp:
+		case old.Members[i].State == stateStopped && m.State != member.StateUp:
 			changes = append(changes, found(note, "%s has been started.", m.Name))
 		case old.Members[i].State == stateIsolated && m.State == "down":
 			changes = append(changes, found(note, "%s is no longer cut off.", m.Name))
@@ -54,7 +54,7 @@ func memberChanges(old, c cluster) (changes []finding) {
 		}
 	}
 	for _, o := range old.Members {
-		if !slices.ContainsFunc(c.Members, func(m member) bool { return m.Name == o.Name }) {
+		if !slices.ContainsFunc(c.Members, func(m memberRow) bool { return m.Name == o.Name }) {
 			changes = append(changes, found(note, "%s is no longer a member.", o.Name))
 		}
 	}

@@ -154,11 +154,11 @@ func statusProbe(member pb.MaintenanceClient) clock.Probe {
 		if trip.Received = time.Now(); err != nil {
 			return trip, err
 		}
-		standing, err := etcdapi.ReadStanding(header)
-		if err == nil && (standing.Received == 0 || standing.Sent == 0) {
+		own, err := etcdapi.ReadStatus(header)
+		if err == nil && (own.Received == 0 || own.Sent == 0) {
 			err = errors.New("it does not tell its time, so it is no Synod member of this release")
 		}
-		trip.RemoteReceived, trip.RemoteSent = time.Unix(0, standing.Received), time.Unix(0, standing.Sent)
+		trip.RemoteReceived, trip.RemoteSent = time.Unix(0, own.Received), time.Unix(0, own.Sent)
 		return trip, err
 	}
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/synod/synod/internal/cli/kvclient"
 	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 const (
@@ -223,15 +224,15 @@ func (r *roster) awaited(ctx context.Context, change etcdapi.Change) string {
 	defer cancel()
 	var header metadata.MD
 	_, err := pb.NewMaintenanceClient(r.client.ActiveConnection()).Status(ctx, &pb.StatusRequest{}, grpc.Header(&header))
-	standing, unreadable := etcdapi.ReadStanding(header)
+	own, unreadable := etcdapi.ReadStatus(header)
 	if errors.Join(err, unreadable, r.refresh(ctx)) != nil {
 		return "an answer from the cluster"
 	}
 	var awaited []string
-	for _, m := range standing.Members {
+	for _, m := range own.Members {
 		switch {
 		case r.votes(m.Name) || !slices.ContainsFunc(change.Voters, func(p etcdapi.Peer) bool { return p.Name == m.Name }):
-		case m.State == etcdapi.StateUp:
+		case m.State == member.StateUp:
 			awaited = append(awaited, fmt.Sprintf("%s (%d slots behind)", m.Name, m.Lag))
 		default:
 			awaited = append(awaited, fmt.Sprintf("%s (%s)", m.Name, m.State))

@@ -5,13 +5,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 func TestStatusShowsSkewAndWarnsOfALargeOne(t *testing.T) {
-	text := report{Name: "n1", Tolerates: new(1), Members: []etcdapi.MemberHealth{
-		{Name: "n2", State: etcdapi.StateUp, Skew: 20 * time.Millisecond, SkewBound: 90 * time.Microsecond},
-		{Name: "n3", State: etcdapi.StateUp, Skew: -3 * time.Second, SkewBound: 190 * time.Microsecond, Skewed: true},
+	text := report{Name: "n1", Tolerates: new(1), Members: []member.Health{
+		{Name: "n2", State: member.StateUp, Skew: 20 * time.Millisecond, SkewBound: 90 * time.Microsecond},
+		{Name: "n3", State: member.StateUp, Skew: -3 * time.Second, SkewBound: 190 * time.Microsecond, Skewed: true},
 	}}.outlook()
 	for _, want := range []string{"+20ms ±100µs", "-3s ±200µs", "Warning: the clocks of n3 and n1 differ by 3s"} {
 		if !strings.Contains(text, want) {

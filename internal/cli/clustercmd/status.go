@@ -19,6 +19,7 @@ import (
 	"github.com/synod/synod/internal/cli/kvclient"
 	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // StatusFlags say which members to ask how they are.
@@ -65,10 +66,10 @@ type report struct {
 	ClusterID      string `json:"cluster_id"`
 
 	// These are missing if the endpoint does not answer, or has no cluster yet.
-	Tolerates *int                   `json:"tolerates,omitempty"`
-	Members   []etcdapi.MemberHealth `json:"members,omitempty"`
-	Compared  *etcdapi.Compared      `json:"compared,omitempty"`
-	Suspects  []etcdapi.Suspect      `json:"suspects,omitempty"`
+	Tolerates *int             `json:"tolerates,omitempty"`
+	Members   []member.Health  `json:"members,omitempty"`
+	Compared  *member.Compared `json:"compared,omitempty"`
+	Suspects  []member.Suspect `json:"suspects,omitempty"`
 
 	listed []*pb.Member
 }
@@ -148,13 +149,13 @@ func (f *StatusFlags) ask(ctx context.Context, r *report) error {
 		return f.Client.Explain(err)
 	}
 	r.fill(status, list.Members)
-	standing, err := etcdapi.ReadStanding(header)
-	if r.Suspects, r.Members, r.Compared = standing.Suspects, standing.Members, standing.Compared; len(r.Members) > 0 {
-		r.Tolerates = &standing.Tolerates
+	own, err := etcdapi.ReadStatus(header)
+	if r.Suspects, r.Members, r.Compared = own.Suspects, own.Members, own.Compared; len(r.Members) > 0 {
+		r.Tolerates = &own.Tolerates
 	}
-	r.Version, r.ClusterVersion = standing.Build, standing.ClusterVersion
-	if standing.Observer {
-		r.Role, r.Leader = "observer", standing.Leader
+	r.Version, r.ClusterVersion = own.Build, own.ClusterVersion
+	if own.Observer {
+		r.Role, r.Leader = "observer", own.Leader
 	}
 	return err
 }
@@ -168,12 +169,12 @@ func (r *report) fill(status *pb.StatusResponse, members []*pb.Member) {
 	r.Term, r.Revision = status.RaftTerm, status.GetHeader().GetRevision()
 	r.Applied, r.Size = status.RaftAppliedIndex, status.DbSize
 	r.Error = strings.ReplaceAll(strings.Join(status.Errors, ", "), "etcdserver: ", "")
-	for _, member := range members {
-		if member.ID == self {
-			r.Name = member.Name
+	for _, m := range members {
+		if m.ID == self {
+			r.Name = m.Name
 		}
-		if member.ID == status.Leader {
-			r.Leader = member.Name
+		if m.ID == status.Leader {
+			r.Leader = m.Name
 		}
 	}
 	switch {
@@ -193,12 +194,12 @@ func (r *report) fill(status *pb.StatusResponse, members []*pb.Member) {
 func (all reports) MemberEndpoints() (endpoints []string) {
 	for _, r := range all {
 		slices.SortFunc(r.listed, func(a, b *pb.Member) int { return cmp.Compare(a.Name, b.Name) })
-		for _, member := range r.listed {
-			if len(member.ClientURLs) == 0 {
+		for _, m := range r.listed {
+			if len(m.ClientURLs) == 0 {
 				continue
 			}
 			// Only a well-formed URL, as etcd's client would also dial unix: ones.
-			if p, err := netflags.ParseURL("endpoints", member.ClientURLs[0]); err == nil {
+			if p, err := netflags.ParseURL("endpoints", m.ClientURLs[0]); err == nil {
 				endpoints = append(endpoints, strings.TrimPrefix(p.URL(), netflags.Scheme(false)))
 			}
 		}

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 func TestStatusShowsProofOfEquivocation(t *testing.T) {
-	text := reports{{Name: "a", Suspects: []etcdapi.Suspect{
+	text := reports{{Name: "a", Suspects: []member.Suspect{
 		{Name: "b", Forged: 2, Equivocation: "it signed x and y"}, {Name: "c", OutOfWindow: 9},
 	}}}.Text()
 	if want := "a has had 2 forged messages from b\na has proof that b equivocated: it signed x and y\n"; !strings.HasSuffix(text, want) {
@@ -19,8 +19,8 @@ func TestStatusShowsProofOfEquivocation(t *testing.T) {
 func TestStatusShowsBuildsUnderALeaderOfTheFirstRelease(t *testing.T) {
 	spare := 1
 	text := reports{
-		{Name: "a", Role: "leader", ClusterVersion: 1, Tolerates: &spare, Members: []etcdapi.MemberHealth{{Name: "a"}, {Name: "b"}, {Name: "c"}}},
-		{Name: "b", Role: "follower", Version: "v2", ClusterVersion: 1, Tolerates: &spare, Members: []etcdapi.MemberHealth{
+		{Name: "a", Role: "leader", ClusterVersion: 1, Tolerates: &spare, Members: []member.Health{{Name: "a"}, {Name: "b"}, {Name: "c"}}},
+		{Name: "b", Role: "follower", Version: "v2", ClusterVersion: 1, Tolerates: &spare, Members: []member.Health{
 			{Name: "a"}, {Name: "b", Build: "v2", MaxClusterVersion: 2, HoldsVersion: true}, {Name: "c", MaxClusterVersion: 1},
 		}},
 	}.Text()

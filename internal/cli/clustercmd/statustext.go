@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/synod/synod/internal/cli/command"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 func (all reports) Text() string {
@@ -49,7 +49,7 @@ func (all reports) bestPlaced() (report, bool) {
 
 // withBuilds completes a view with the builds that the other endpoints know of.
 // A member of the first release knows none, and may well lead during an upgrade.
-func (all reports) withBuilds(view []etcdapi.MemberHealth) []etcdapi.MemberHealth {
+func (all reports) withBuilds(view []member.Health) []member.Health {
 	view = slices.Clone(view)
 	for i := range view {
 		if m := &view[i]; m.MaxClusterVersion == 0 {
@@ -61,13 +61,13 @@ func (all reports) withBuilds(view []etcdapi.MemberHealth) []etcdapi.MemberHealt
 }
 
 // buildOf prefers a member's own word to what another remembers of it.
-func (all reports) buildOf(name string) (known etcdapi.MemberHealth) {
+func (all reports) buildOf(name string) (known member.Health) {
 	for _, r := range all {
-		i := slices.IndexFunc(r.Members, func(m etcdapi.MemberHealth) bool { return m.Name == name })
+		i := slices.IndexFunc(r.Members, func(m member.Health) bool { return m.Name == name })
 		switch {
 		case i < 0:
 		case r.Name == name && r.Version == "":
-			return etcdapi.MemberHealth{MaxClusterVersion: 1}
+			return member.Health{MaxClusterVersion: 1}
 		case r.Name == name:
 			return r.Members[i]
 		case known.MaxClusterVersion == 0:
@@ -105,14 +105,14 @@ func (r report) versioning() string {
 	if len(holders) > 0 {
 		text += fmt.Sprintf(" It is held by %s.", strings.Join(holders, ", "))
 	}
-	couldRise := slices.ContainsFunc(r.Members, func(m etcdapi.MemberHealth) bool { return m.MaxClusterVersion > r.ClusterVersion })
+	couldRise := slices.ContainsFunc(r.Members, func(m member.Health) bool { return m.MaxClusterVersion > r.ClusterVersion })
 	if len(older) > 0 && couldRise {
 		text += fmt.Sprintf(" It cannot rise before the upgrade of %s.", strings.Join(older, ", "))
 	}
 	return text + "\n"
 }
 
-func agreement(c *etcdapi.Compared) string {
+func agreement(c *member.Compared) string {
 	switch {
 	case c == nil:
 		return ""
@@ -122,10 +122,10 @@ func agreement(c *etcdapi.Compared) string {
 	return fmt.Sprintf("The members' states were last found equal at %s, at revision %d.\n", c.At.Format(time.RFC3339), c.Revision)
 }
 
-func measurements(m etcdapi.MemberHealth) string {
+func measurements(m member.Health) string {
 	const unit = 10 * time.Microsecond
 	switch {
-	case m.State != etcdapi.StateUp && m.State != "stalled":
+	case m.State != member.StateUp && m.State != "stalled":
 		return "-\t-\t-"
 	case m.SkewBound == 0:
 		return fmt.Sprintf("%d\t-\t-", m.Lag)

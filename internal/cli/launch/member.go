@@ -66,7 +66,7 @@ func (m *Member) stop() error {
 	ctx, cancel := context.WithTimeout(context.Background(), HandoverTimeout)
 	defer cancel()
 	defer m.serving.Wait()
-	return m.failure(m.Node.Shutdown(ctx))
+	return m.failure(m.Server.Member.Shutdown(ctx))
 }
 
 func (m *Member) failure(err error) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/web"
 )
@@ -25,7 +26,7 @@ type MemberFlags struct {
 	snapshotAfter       command.ByteSize
 	holdVersion         bool
 	Logs                logFlags
-	upkeep              upkeepFlags
+	maintenance         maintenanceFlags
 	Web                 webFlags
 	Console             string // the address of synod dev's own dashboard
 }
@@ -41,7 +42,7 @@ func (f *MemberFlags) Register(cmd *cobra.Command, logLevel slog.Level) {
 	flags.Var(&f.snapshotAfter, "snapshot-after", "log written between snapshots")
 	flags.BoolVar(&f.holdVersion, "hold-version", false, "keep the cluster version, so that the last release can come back")
 	f.Logs.register(flags, logLevel)
-	f.upkeep.register(cmd)
+	f.maintenance.register(cmd)
 	f.Web.register(cmd)
 }
 
@@ -79,7 +80,8 @@ func EngineNamed(name string) engines.Kind {
 // member later ends by itself.
 func (f *MemberFlags) StartMember(cfg synod.Config, clients []net.Listener, fail func(error)) (*Member, error) {
 	api := etcdapi.Config{Logger: cfg.Logger, PeerTLS: cfg.TLS != nil}
-	if err := cmp.Or(f.upkeep.apply(&api), f.Web.Apply(&api.Web.Browsers)); err != nil {
+	var settings member.Maintenance
+	if err := cmp.Or(f.maintenance.apply(&api, &settings), f.Web.Apply(&api.Web.Browsers)); err != nil {
 		netflags.CloseAll(slices.Concat(clients, cfg.Listeners))
 		return nil, err
 	}
@@ -91,7 +93,7 @@ func (f *MemberFlags) StartMember(cfg synod.Config, clients []net.Listener, fail
 		return nil, err
 	}
 	m := &Member{name: cfg.Name, logger: cfg.Logger, Node: node}
-	m.Server = etcdapi.New(node, st, api)
+	m.Server = etcdapi.New(member.New(node, st, settings, cfg.Logger), api)
 	m.Serve(clients, m.Server.Serve, fail)
 	m.serving.Go(func() {
 		<-node.Done()

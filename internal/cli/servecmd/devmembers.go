@@ -106,7 +106,7 @@ func (d *devMembers) Seats() []web.Seat {
 	for i, seat := range d.seats {
 		seats[i] = web.Seat{Name: seat.cfg.Name, Isolated: d.board.isIsolated(seat.peer)}
 		if seat.member != nil {
-			seats[i].Source = seat.member.Server
+			seats[i].Source = web.SourceOf(seat.member.Server)
 		}
 	}
 	return seats

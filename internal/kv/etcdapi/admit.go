@@ -109,7 +109,7 @@ func (s *Server) renewLed() context.CancelCauseFunc {
 // over sooner. When the node stops, it ends all streams.
 func (s *Server) followLeadership(endLed context.CancelCauseFunc) {
 	defer s.stop(rpctypes.ErrGRPCStopped)
-	var patience <-chan time.Time
+	var timeout <-chan time.Time
 	for changes := s.node.Leadership(s.running); ; {
 		select {
 		case now, ok := <-changes:
@@ -117,14 +117,14 @@ func (s *Server) followLeadership(endLed context.CancelCauseFunc) {
 				return
 			}
 			if now.Leader.Name != "" {
-				patience = nil
-			} else if patience == nil {
-				patience = time.After(s.cfg.NoLeaderTimeout)
+				timeout = nil
+			} else if timeout == nil {
+				timeout = time.After(s.cfg.NoLeaderTimeout)
 			}
-		case <-patience:
+		case <-timeout:
 			s.cfg.Logger.Debug("no leader; ending the client streams that require one")
 			end := endLed
-			endLed, patience = s.renewLed(), nil
+			endLed, timeout = s.renewLed(), nil
 			end(rpctypes.ErrGRPCNoLeader)
 		}
 	}

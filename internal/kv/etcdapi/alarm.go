@@ -2,24 +2,13 @@ package etcdapi
 
 import (
 	"context"
-	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/store"
 )
-
-// withOwnAlarm adds to the store's alarms one that only this member shows. Where
-// members may lie, no one of them is allowed to stop the writes of all.
-func withOwnAlarm(now synod.Status, alarms []store.Alarm) []store.Alarm {
-	if !now.Diverged {
-		return alarms
-	}
-	return append(slices.Clip(alarms), store.Alarm{Kind: store.Corrupt, Member: now.Self.ID})
-}
 
 func alarmMember(a store.Alarm) *pb.AlarmMember {
 	return &pb.AlarmMember{MemberID: a.Member, Alarm: pb.AlarmType(a.Kind)}
@@ -54,9 +43,8 @@ func (s maintenanceService) listAlarms(ctx context.Context, kind pb.AlarmType) (
 	if err := s.barrier(ctx); err != nil {
 		return nil, err
 	}
-	view := s.localView()
-	reply := &pb.AlarmResponse{Header: s.header(view.Revision())}
-	for _, a := range withOwnAlarm(s.node.Status(), view.Alarms()) {
+	reply := &pb.AlarmResponse{Header: s.localHeader()}
+	for _, a := range s.Member.Alarms() {
 		if kind == pb.AlarmType_NONE || a.Kind == store.AlarmKind(kind) {
 			reply.Alarms = append(reply.Alarms, alarmMember(a))
 		}

@@ -18,12 +18,6 @@ type authService struct {
 	*Server
 }
 
-func (s authService) localHeader() *pb.ResponseHeader {
-	var revision int64
-	s.node.ReadLocal(func() { revision = s.store.Peek().Revision() })
-	return s.header(revision)
-}
-
 // AuthStatus gives the revision of an etcd that has never had a user.
 func (s authService) AuthStatus(context.Context, *pb.AuthStatusRequest) (*pb.AuthStatusResponse, error) {
 	return &pb.AuthStatusResponse{Header: s.localHeader(), AuthRevision: 1}, nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/host/httpserve"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -67,9 +68,9 @@ func TestListedAndAdvertisedNamesAreAnswered(t *testing.T) {
 		Name: "n", Dir: t.TempDir(), Peers: []synod.Peer{{Name: "n", Addr: l.Addr().String()}}, Listeners: []net.Listener{l},
 		ClientAddrs: []string{"http://db.example:2379"},
 	}, st))
-	advertiser := New(node, st, Config{})
-	livez := "http://" + member{server: advertiser}.alsoServe(ctx, t, advertiser.Serve, listen()) + "/livez"
+	advertiser := New(member.New(node, st, member.Maintenance{}, nil), Config{})
+	livez := "http://" + testMember{server: advertiser}.alsoServe(ctx, t, advertiser.Serve, listen()) + "/livez"
 	same(t, "advertised", must(fetch(ctx, oneShot, livez, "", "Host", "db.example"))[:3], "200")
 	same(t, "another", must(fetch(ctx, oneShot, livez, "", "Host", "proxy.example"))[:3], "421")
-	same(t, "stopping", errors.Join(advertiser.Shutdown(ctx), node.Shutdown(ctx)), nil)
+	same(t, "stopping", errors.Join(advertiser.Shutdown(ctx), advertiser.Member.Shutdown(ctx)), nil)
 }

@@ -36,11 +36,11 @@ const (
 // A replyBudget makes large replies take turns, so that memory does not grow with the number of calls.
 //
 // A reply counts against the member, and against its connection. If its client has not
-// taken it after patience, it counts against the connection alone. So a connection that
+// taken it after the timeout, it counts against the connection alone. So a connection that
 // is not read goes on holding up its own calls, and no others.
 type replyBudget struct {
 	medium, large *replyPool
-	patience      time.Duration
+	timeout       time.Duration
 
 	unsent    sync.Map // from a reply to its *share, until it is encoded
 	jsonCalls sync.Map // from a name to the context of an HTTP request
@@ -60,10 +60,10 @@ type connBudget struct {
 	calls int // that hold a share or wait for one
 }
 
-func newReplyBudget(patience time.Duration) *replyBudget {
+func newReplyBudget(timeout time.Duration) *replyBudget {
 	return &replyBudget{
 		medium: newReplyPool(mediumPoolBytes, mediumPoolBytes/4), large: newReplyPool(largePoolBytes, largePoolBytes),
-		patience: patience,
+		timeout: timeout,
 	}
 }
 
@@ -108,7 +108,7 @@ func (b *replyBudget) reserve(call context.Context, bytes int64) (*share, error)
 	freeMember := sync.OnceFunc(func() { pool.member.Release(bytes) })
 	freeConn := sync.OnceFunc(func() { conn.Release(bytes); pool.leave(client, conn) })
 	// gRPC does not say when a broken connection has dropped a reply, so the second timer is needed too.
-	overdue, abandoned := time.AfterFunc(b.patience, freeMember), time.AfterFunc(maxReplyWait, freeConn)
+	overdue, abandoned := time.AfterFunc(b.timeout, freeMember), time.AfterFunc(maxReplyWait, freeConn)
 	s := &share{call: call, json: request != nil, giveBack: func() {
 		overdue.Stop()
 		abandoned.Stop()

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -15,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // etcd's Cluster service changes one nameless member at a time. This one method of
@@ -77,10 +76,10 @@ func (s *Server) serveChange(ctx context.Context, encoded []byte) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := s.read(ctx, false, func() {}); err != nil {
+	if err := s.catchUp(ctx); err != nil {
 		return err
 	}
-	if err := checkQuorum(s.node.Status(), change); err != nil {
+	if err := member.CheckQuorum(s.node.Status(), change); err != nil {
 		return status.Error(codes.FailedPrecondition, "synod: "+err.Error())
 	}
 	if asked.DryRun {
@@ -100,31 +99,5 @@ func changeError(err error) error {
 	case errors.Is(err, errors.ErrUnsupported):
 		return status.Error(codes.Unimplemented, "synod: "+strings.TrimPrefix(err.Error(), synod.ErrNotApplied.Error()+": "))
 	}
-	return nodeError(err)
-}
-
-// checkQuorum refuses a change after which no majority of the voters would be up,
-// even if every newcomer starts. The engine would never make it; this saves the
-// caller from waiting to find that out.
-func checkQuorum(now synod.Status, change synod.Change) error {
-	among := func(peers []synod.Peer, name string) bool {
-		return slices.ContainsFunc(peers, func(p synod.Peer) bool { return p.Name == name })
-	}
-	voters := len(change.Voters)
-	var unwell []string
-	for _, m := range now.Members {
-		stays := m.Voter && !slices.Contains(change.Remove, m.Name) && !among(change.Learners, m.Name)
-		if listed := among(change.Voters, m.Name); !listed && !stays {
-			continue
-		} else if !listed {
-			voters++
-		}
-		if state := healthOf(now, m).State; m.Voter && state != StateUp {
-			unwell = append(unwell, fmt.Sprintf("%s is %s", m.Name, state))
-		}
-	}
-	if len(unwell) == 0 || voters-len(unwell) > voters/2 {
-		return nil
-	}
-	return fmt.Errorf("the change would lose the quorum: it leaves %d voters, and %s", voters, strings.Join(unwell, ", and "))
+	return memberError(err)
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 type clusterService struct {
@@ -85,7 +86,7 @@ func (s clusterService) MemberPromote(ctx context.Context, r *pb.MemberPromoteRe
 		return nil, err
 	case m.Voter:
 		return nil, rpctypes.ErrGRPCMemberNotLearner
-	case healthOf(s.node.Status(), m).State != StateUp:
+	case member.HealthOf(s.node.Status(), m).State != member.StateUp:
 		return nil, rpctypes.ErrGRPCLearnerNotReady
 	}
 	if err := s.changeAsEtcd(ctx, synod.Change{Voters: []synod.Peer{{Name: m.Name}}}); err != nil {
@@ -102,7 +103,7 @@ func (s maintenanceService) MoveLeader(ctx context.Context, r *pb.MoveLeaderRequ
 	} else if err != nil {
 		return nil, err
 	}
-	if state := healthOf(s.node.Status(), m).State; state != StateUp {
+	if state := member.HealthOf(s.node.Status(), m).State; state != member.StateUp {
 		return nil, status.Errorf(codes.FailedPrecondition, "synod: member %q is %s, and cannot lead", m.Name, state)
 	}
 	if err := s.node.TransferLeadership(s.deadlines.bound(ctx), m.Name); err != nil {
@@ -113,7 +114,7 @@ func (s maintenanceService) MoveLeader(ctx context.Context, r *pb.MoveLeaderRequ
 
 // changeAsEtcd has etcd's words for a change that would lose the quorum.
 func (s *Server) changeAsEtcd(ctx context.Context, change synod.Change) error {
-	if checkQuorum(s.node.Status(), change) != nil {
+	if member.CheckQuorum(s.node.Status(), change) != nil {
 		return rpctypes.ErrGRPCUnhealthy
 	}
 	return s.changeMembers(ctx, change)
@@ -135,7 +136,7 @@ func (s *Server) listMembers() (members []*pb.Member) {
 }
 
 func (s *Server) memberByID(ctx context.Context, id uint64) (synod.Member, error) {
-	if err := s.read(ctx, false, func() {}); err != nil {
+	if err := s.catchUp(ctx); err != nil {
 		return synod.Member{}, err
 	}
 	for _, m := range s.node.Status().Members {
@@ -177,7 +178,7 @@ func (s *Server) vacantAddr(ctx context.Context, urls []string, owner uint64) (s
 	if err != nil {
 		return "", err
 	}
-	if err := s.read(ctx, false, func() {}); err != nil {
+	if err := s.catchUp(ctx); err != nil {
 		return "", err
 	}
 	if slices.ContainsFunc(s.node.Status().Members, func(m synod.Member) bool { return m.Addr == addr && m.ID != owner }) {

@@ -8,7 +8,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 func errOf[T any](_ T, err error) error { return err }
@@ -55,15 +55,8 @@ func TestCheckQuorum(t *testing.T) {
 	}
 	peers := func(name string) []synod.Peer { return []synod.Peer{{Name: name}} }
 	const lost = "the change would lose the quorum: it leaves 4 voters, and c is down, and d is stalled"
-	same(t, "removing the dead", checkQuorum(now, synod.Change{Remove: []string{"c"}}), nil)
-	same(t, "removing the living", checkQuorum(now, synod.Change{Remove: []string{"b"}}), lost)
-	same(t, "demoting the living", checkQuorum(now, synod.Change{Learners: peers("b"), Voters: peers("a")}), lost)
-	same(t, "replacing the living", checkQuorum(now, synod.Change{Remove: []string{"b"}, Voters: peers("f")}), nil)
-}
-
-func TestADivergedNodeShowsAnAlarmOfItsOwn(t *testing.T) {
-	now, full := synod.Status{Self: synod.Member{ID: 7}}, []store.Alarm{{Kind: store.NoSpace}}
-	same(t, "while it agrees", withOwnAlarm(now, full), full)
-	now.Diverged = true
-	same(t, "once it differs", withOwnAlarm(now, full), append(full, store.Alarm{Kind: store.Corrupt, Member: 7}))
+	same(t, "removing the dead", member.CheckQuorum(now, synod.Change{Remove: []string{"c"}}), nil)
+	same(t, "removing the living", member.CheckQuorum(now, synod.Change{Remove: []string{"b"}}), lost)
+	same(t, "demoting the living", member.CheckQuorum(now, synod.Change{Learners: peers("b"), Voters: peers("a")}), lost)
+	same(t, "replacing the living", member.CheckQuorum(now, synod.Change{Remove: []string{"b"}, Voters: peers("f")}), nil)
 }

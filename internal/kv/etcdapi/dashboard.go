@@ -8,9 +8,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-
-	"github.com/synod/synod"
-	"github.com/synod/synod/internal/kv/store"
 )
 
 // A Dashboard is a web page about a server. It is given GET requests only.
@@ -26,38 +23,6 @@ func (s *Server) routeDashboard(mux *http.ServeMux) {
 		s.background.Go(func() { d.Run(s.running) })
 		mux.Handle("GET /ui/", http.StripPrefix("/ui", d))
 	}
-}
-
-// An Overview is what a member can tell without asking any other.
-type Overview struct {
-	synod.Status
-	Health     []MemberHealth // in the order of Members
-	Alarms     []store.Alarm
-	Comparison Comparison
-
-	Revision, Keys, Bytes, Quota int64
-}
-
-// Overview takes the node's lock.
-func (s *Server) Overview() Overview {
-	o := Overview{Status: s.node.Status(), Comparison: s.Comparison()}
-	for _, m := range o.Members {
-		o.Health = append(o.Health, healthOf(o.Status, m))
-	}
-	s.node.ReadLocal(func() {
-		v := s.store.Peek()
-		all, _ := v.Range(&store.Range{Span: store.Span{Key: []byte{0}, End: []byte{0}}, CountOnly: true}) // the present can always be read
-		o.Revision, o.Keys, o.Bytes, o.Quota = v.Revision(), all.Count, v.Bytes(), v.Quota()
-		o.Alarms = withOwnAlarm(o.Status, v.Alarms())
-	})
-	return o
-}
-
-// LocalView returns the member's copy of the store, which may be out of date.
-// It fails in quarantine.
-func (s *Server) LocalView() (*store.View, error) {
-	view := s.localView()
-	return view, context.Cause(s.node.Serving())
 }
 
 // Traffic counts the reads and writes that a server has ended since it began.

@@ -45,7 +45,7 @@ func TestOverviewAndTraffic(t *testing.T) {
 	}
 	must(m.Get(ctx, "a"))
 	must(m.Status(ctx, m.Endpoints()[0]))
-	o, traffic := m.server.Overview(), m.server.Traffic()
+	o, traffic := m.server.Member.Overview(), m.server.Traffic()
 	same(t, "overview", []any{o.Keys, o.Revision, o.Health[0].Role}, "[2 4 leader]")
 	same(t, "traffic", []uint64{traffic.Reads, traffic.Writes, traffic.Failed, traffic.Within[10*time.Second]}, "[1 3 0 4]")
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // newestSnapshot returns the contents of a member's newest snapshot file.
@@ -17,7 +19,7 @@ func (f *flock) newestSnapshot(i int) []byte {
 
 func TestDefragmentLeavesOutWhatWasJustCompacted(t *testing.T) {
 	t.Parallel()
-	f := startFlock(t, Upkeep{}, Upkeep{}, Upkeep{})
+	f := startFlock(t, member.Maintenance{}, member.Maintenance{}, member.Maintenance{})
 	follower := (f.leader() + 1) % 3
 	m, writer := f.members[follower], f.members[(follower+1)%3]
 	must(writer.Put(f.ctx, "gone", "unwanted"))
@@ -34,7 +36,7 @@ func TestDefragmentLeavesOutWhatWasJustCompacted(t *testing.T) {
 
 func TestDefragmentNeedsNoQuorum(t *testing.T) {
 	t.Parallel()
-	f := startFlock(t, Upkeep{}, Upkeep{}, Upkeep{})
+	f := startFlock(t, member.Maintenance{}, member.Maintenance{}, member.Maintenance{})
 	m := f.members[0]
 	must(m.Compact(f.ctx, must(m.Put(f.ctx, "k", "precious")).Header.Revision))
 	f.stop(1)

@@ -1,7 +1,6 @@
-// Package etcdapi serves etcd's API from a [synod.Node] that replicates a
-// [store.Store]. It checks requests by etcd's rules, turns them into the store's
-// commands and reads, and words the answers as etcd does. It holds no replicated
-// state, and reaches the node only through what package synod exports.
+// Package etcdapi serves etcd's API from a [member.Member]. It checks requests by
+// etcd's rules, turns them into the store's commands and reads, and words the answers
+// as etcd does. It holds no replicated state, and sees the store only as the member shows it.
 //
 // Each listener carries gRPC and HTTP, told apart by a connection's first bytes
 // (package httpserve). HTTP has the JSON routes, which are a client of the gRPC server
@@ -11,7 +10,6 @@
 //
 //   - A write whose outcome is unknown never fails with a code that makes etcd's
 //     client send it again.
-//   - Only short reads run under the node's lock. The rest run on a frozen view.
 //   - No lock and no view is held while a reply is sent, so a client that does
 //     not read delays nobody and pins nothing.
 //   - Every call passes one admission, whether it came as gRPC or as JSON.

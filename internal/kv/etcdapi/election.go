@@ -102,7 +102,7 @@ func (q *queues) observe(ctx context.Context, r *cpb.LeaderRequest, send func(*c
 func (q *queues) awaitLeader(ctx context.Context, queue store.Span, from int64) (*cpb.LeaderResponse, error) {
 	for head := headOf(queue); ; from = 0 {
 		head.Revision = from
-		res, err := q.localView().Range(head)
+		res, err := q.Member.LocalView().Range(head)
 		if errors.Is(err, store.ErrCompacted) {
 			continue
 		}

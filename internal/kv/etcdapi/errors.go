@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/oncewire"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -42,13 +43,16 @@ func storeError(err error) error {
 	return status.Error(codes.Internal, "synod: "+err.Error())
 }
 
-// nodeError words the failure of a proposal or a read. It never uses the codes
+// memberError words the failure of a proposal or a read. It never uses the codes
 // Canceled and DeadlineExceeded: on those, etcd's client sends any call again for
 // as long as its own context lasts, even a put.
-func nodeError(err error) error {
-	switch {
-	case err == nil:
+func memberError(err error) error {
+	if err == nil {
 		return nil
+	}
+	switch refusal, refused := errors.AsType[member.StoreError](err); {
+	case refused:
+		return storeError(refusal.Err)
 	case errors.Is(err, synod.ErrResultLost):
 		return errResultLost
 	case errors.Is(err, synod.ErrIDReused):
@@ -75,4 +79,12 @@ func unrepeatable(err error) error {
 		return status.Error(codes.Unknown, rpctypes.ErrorDesc(err))
 	}
 	return err
+}
+
+// waitError is memberError for a wait that the caller may have given up.
+func waitError(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ended(ctx)
+	}
+	return memberError(err)
 }

@@ -43,11 +43,11 @@ func fetch(ctx context.Context, client *http.Client, url, body string, headers .
 	return fmt.Sprint(resp.StatusCode, " ", replyHeader.ReplaceAllString(string(text), "H")), err
 }
 
-func (m member) fetch(ctx context.Context, path, body string, headers ...string) string {
+func (m testMember) fetch(ctx context.Context, path, body string, headers ...string) string {
 	return must(fetch(ctx, oneShot, m.Endpoints()[0]+path, body, headers...))
 }
 
-func (m member) dial(ctx context.Context, t *testing.T) net.Conn {
+func (m testMember) dial(ctx context.Context, t *testing.T) net.Conn {
 	return dialUntilDone(ctx, t, strings.TrimPrefix(m.Endpoints()[0], "http://"))
 }
 

@@ -11,8 +11,6 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-
-	"github.com/synod/synod/internal/kv/store"
 )
 
 // A check is one named condition of /livez or /readyz. The names are etcd's.
@@ -48,19 +46,21 @@ func (s *Server) tryRead(ctx context.Context, serializable bool) error {
 	if err := context.Cause(s.running); err != nil {
 		return rpctypes.Error(err)
 	}
-	if !serializable && !s.hasLeader() {
+	if serializable {
+		s.node.ReadLocal(func() {})
+		return nil
+	}
+	if !s.hasLeader() {
 		return rpctypes.ErrNoLeader
 	}
 	// A deadline of its own lets the wait end when the prober gives up.
 	ctx, cancel := context.WithTimeout(ctx, s.cfg.RequestTimeout)
 	defer cancel()
-	return rpctypes.Error(s.read(ctx, serializable, func() {}))
+	return rpctypes.Error(s.catchUp(ctx))
 }
 
 func (s *Server) raisedAlarms() (kinds []pb.AlarmType) {
-	var alarms []store.Alarm
-	s.node.ReadLocal(func() { alarms = s.store.Peek().Alarms() })
-	for _, a := range withOwnAlarm(s.node.Status(), alarms) {
+	for _, a := range s.Member.Alarms() {
 		kinds = append(kinds, alarmMember(a).Alarm)
 	}
 	return kinds

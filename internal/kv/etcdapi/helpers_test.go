@@ -1,6 +1,7 @@
 package etcdapi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -13,22 +14,24 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A member is a real node with a server, and a client of that server alone.
-type member struct {
+// A testMember is a real node with a server, and a client of that server alone.
+type testMember struct {
 	*clientv3.Client
 	node   *synod.Node
+	store  *store.Store
 	server *Server
 }
 
 // The raw clients neither check requests nor retry them.
-func (m member) rawKV() pb.KVClient       { return pb.NewKVClient(m.ActiveConnection()) }
-func (m member) rawLease() pb.LeaseClient { return pb.NewLeaseClient(m.ActiveConnection()) }
-func (m member) rawWatch(ctx context.Context) (pb.Watch_WatchClient, error) {
+func (m testMember) rawKV() pb.KVClient       { return pb.NewKVClient(m.ActiveConnection()) }
+func (m testMember) rawLease() pb.LeaseClient { return pb.NewLeaseClient(m.ActiveConnection()) }
+func (m testMember) rawWatch(ctx context.Context) (pb.Watch_WatchClient, error) {
 	return pb.NewWatchClient(m.ActiveConnection()).Watch(ctx)
 }
 
@@ -61,7 +64,7 @@ func eventually(ctx context.Context, t *testing.T, what string, holds func() boo
 func listen() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
 
 // start runs a cluster on loopback, and returns a context that bounds the test.
-func start(t *testing.T, size int, cfg Config) (context.Context, []member) {
+func start(t *testing.T, size int, cfg Config, settings ...member.Maintenance) (context.Context, []testMember) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	t.Cleanup(cancel)
 	var peers []synod.Peer
@@ -70,10 +73,10 @@ func start(t *testing.T, size int, cfg Config) (context.Context, []member) {
 		listeners = append(listeners, listen())
 		peers = append(peers, synod.Peer{Name: fmt.Sprint("n", i+1), Addr: listeners[i].Addr().String()})
 	}
-	var members []member
+	var members []testMember
 	for i, peer := range peers {
 		nodeCfg := synod.Config{Name: peer.Name, Dir: t.TempDir(), Peers: peers, Listeners: listeners[i : i+1], ElectionTimeout: 150 * time.Millisecond}
-		members = append(members, startMember(ctx, t, nodeCfg, cfg))
+		members = append(members, startMember(ctx, t, nodeCfg, cfg, settings...))
 	}
 	for _, m := range members {
 		same(t, "ready", m.node.Ready(ctx), nil)
@@ -81,22 +84,22 @@ func start(t *testing.T, size int, cfg Config) (context.Context, []member) {
 	return ctx, members
 }
 
-func startMember(ctx context.Context, t *testing.T, nodeCfg synod.Config, cfg Config) member {
+func startMember(ctx context.Context, t *testing.T, nodeCfg synod.Config, cfg Config, settings ...member.Maintenance) testMember {
 	l, st := listen(), store.New()
 	nodeCfg.ClientAddrs = []string{"http://" + l.Addr().String()}
-	m := member{node: must(synod.Start(nodeCfg, st))}
-	m.server = New(m.node, st, cfg)
+	m := testMember{node: must(synod.Start(nodeCfg, st)), store: st}
+	m.server = New(member.New(m.node, st, cmp.Or(settings...), nil), cfg)
 	served := make(chan error, 1)
 	go func() { served <- m.server.Serve(l) }()
 	m.Client = must(clientv3.New(clientv3.Config{Endpoints: nodeCfg.ClientAddrs, Logger: zap.NewNop(), MaxCallSendMsgSize: 8 << 20}))
 	t.Cleanup(func() {
 		_ = m.Close() // it reports its own cancellation
-		same(t, "stopping", []error{m.server.Shutdown(ctx), <-served, m.node.Shutdown(ctx)}, []error{nil, nil, nil})
+		same(t, "stopping", []error{m.server.Shutdown(ctx), <-served, m.server.Member.Shutdown(ctx)}, []error{nil, nil, nil})
 	})
 	return m
 }
 
-func startOne(t *testing.T, cfg Config) (context.Context, member) {
+func startOne(t *testing.T, cfg Config) (context.Context, testMember) {
 	ctx, members := start(t, 1, cfg)
 	return ctx, members[0]
 }

@@ -23,7 +23,7 @@ type kvService struct {
 func (s kvService) write(ctx context.Context, r proto.Message, op store.Op) (outcome, error) {
 	cmd := store.Encode(op)
 	// No request is four times the size of its command, so most need no measuring.
-	if room := s.cfg.Upkeep.requestBytes() - envelopeBytes; len(cmd) > room/4 && proto.Size(r) > room {
+	if room := s.cfg.MaxRequestBytes - envelopeBytes; len(cmd) > room/4 && proto.Size(r) > room {
 		return outcome{}, rpctypes.ErrGRPCRequestTooLarge
 	}
 	return s.transact(ctx, op, cmd, s.submit)
@@ -54,7 +54,7 @@ func (s kvService) DeleteRange(ctx context.Context, r *pb.DeleteRangeRequest) (*
 }
 
 func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, error) {
-	txn, err := parseTxn(r, s.cfg.Upkeep.txnOps())
+	txn, err := parseTxn(r, s.cfg.MaxTxnOps)
 	if err != nil {
 		return nil, err
 	}

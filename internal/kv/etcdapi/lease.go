@@ -83,7 +83,7 @@ func (s leaseService) LeaseTimeToLive(ctx context.Context, r *pb.LeaseTimeToLive
 	if _, err := s.propose(ctx, &store.Tick{}); err != nil {
 		return nil, err
 	}
-	view := s.localView()
+	view := s.Member.LocalView()
 	reply := &pb.LeaseTimeToLiveResponse{Header: s.header(view.Revision()), ID: r.ID, TTL: -1}
 	if granted, left, ok := view.TimeToLive(r.ID); ok {
 		reply.GrantedTTL, reply.TTL = granted, int64(left/time.Second)

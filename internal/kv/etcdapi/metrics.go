@@ -39,8 +39,8 @@ func (c stateCollector) Collect(out chan<- prometheus.Metric) {
 	scrape(out).consensus(now, counts)
 	scrape(out).peers(now, counts)
 	scrape(out).versions(now)
-	scrape(out).store(c.localView(), c.quota())
-	if compared := c.Comparison(); compared.Applies {
+	scrape(out).store(c.Member.LocalView())
+	if compared := c.Member.CorruptionCheck(); compared.Applies {
 		scrape(out).gauge("synod_last_agreement_timestamp_seconds", "When all members last compared their states and agreed.", float64(max(compared.AgreedAt.Unix(), 0)), nil)
 	}
 	for _, kind := range []pb.AlarmType{pb.AlarmType_NOSPACE, pb.AlarmType_CORRUPT} {
@@ -86,8 +86,8 @@ func (s scrape) peers(now synod.Status, counts synod.Metrics) {
 	}
 }
 
-func (s scrape) store(v *store.View, quota int64) {
-	s.gauge("etcd_server_quota_backend_bytes", "The quota.", float64(quota), nil)
+func (s scrape) store(v *store.View) {
+	s.gauge("etcd_server_quota_backend_bytes", "The quota.", float64(v.Quota()), nil)
 	s.gauge("etcd_mvcc_db_total_size_in_bytes", "Bytes that count against the quota.", float64(v.Bytes()), nil)
 	s.gauge("etcd_mvcc_db_total_size_in_use_in_bytes", "The same, as nothing is lost to fragments.", float64(v.Bytes()), nil)
 	s.gauge("etcd_debugging_mvcc_current_revision", "The store's revision.", float64(v.Revision()), nil)

@@ -14,10 +14,12 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
+
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // metric returns the value of one series, or -100 if there is none.
-func (m member) metric(ctx context.Context, series string) float64 {
+func (m testMember) metric(ctx context.Context, series string) float64 {
 	for line := range strings.Lines(m.fetch(ctx, "/metrics", "")) {
 		if value, ok := strings.CutPrefix(line, series+" "); ok {
 			return must(strconv.ParseFloat(strings.TrimSpace(value), 64))
@@ -28,7 +30,7 @@ func (m member) metric(ctx context.Context, series string) float64 {
 
 func TestMetricsFollowTheCluster(t *testing.T) {
 	t.Parallel()
-	ctx, members := start(t, 2, Config{RequestTimeout: time.Minute, Upkeep: Upkeep{Quota: 1 << 30}})
+	ctx, members := start(t, 2, Config{RequestTimeout: time.Minute}, member.Maintenance{Quota: 1 << 30})
 	m, other := members[0], members[1]
 	expect := func(want map[string]float64) {
 		t.Helper()

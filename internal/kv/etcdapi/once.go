@@ -55,7 +55,7 @@ func (s *Server) registerOnce(r grpc.ServiceRegistrar) {
 func (s *Server) issueTicket(ctx context.Context, _ *emptypb.Empty) (*wrapperspb.BytesValue, error) {
 	answer, err := s.proposeReserved(ctx, apply.TicketID, nil)
 	if err != nil {
-		return nil, nodeError(err)
+		return nil, memberError(err)
 	}
 	ticket := oncewire.Ticket{Cluster: s.node.Status().ClusterID, Issued: apply.ReadTicket(answer)}
 	return wrapperspb.Bytes(oncewire.Encode(ticket)), nil

@@ -21,7 +21,7 @@ import (
 )
 
 // alsoServe runs serve on l until the test ends, and returns l's address.
-func (m member) alsoServe(ctx context.Context, t *testing.T, serve func(net.Listener) error, l net.Listener) string {
+func (m testMember) alsoServe(ctx context.Context, t *testing.T, serve func(net.Listener) error, l net.Listener) string {
 	served := make(chan error, 1)
 	go func() { served <- serve(l) }()
 	t.Cleanup(func() { same(t, "stopping", errors.Join(m.server.Shutdown(ctx), <-served), nil) })

@@ -2,7 +2,6 @@ package etcdapi
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -10,8 +9,6 @@ import (
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
-
-	"github.com/synod/synod"
 )
 
 // servedInQuarantine has the calls by which an operator finds out what is wrong, and
@@ -26,20 +23,6 @@ var servedInQuarantine = []string{
 // etcd's own "corrupt cluster" it would give up.
 func quarantineError(cause error) error {
 	return status.Error(codes.Unavailable, "synod: "+cause.Error())
-}
-
-// despiteQuarantine is for a read that wants the barrier, and nothing of the state.
-func despiteQuarantine(err error) error {
-	if errors.Is(err, synod.ErrQuarantined) {
-		return nil
-	}
-	return err
-}
-
-// barrier waits until this member has applied all that was acknowledged before the
-// call. In a quarantine that no command can lift, it does not wait.
-func (s *Server) barrier(ctx context.Context) error {
-	return nodeError(despiteQuarantine(s.node.Read(s.deadlines.bound(ctx), func() {})))
 }
 
 func (s *Server) gateCall(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {

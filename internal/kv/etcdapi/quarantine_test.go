@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -20,7 +21,7 @@ func inQuarantine(err error) bool {
 }
 
 // localRead goes round the client's retries.
-func (f *flock) localRead(m member) error {
+func (f *flock) localRead(m testMember) error {
 	return second(pb.NewKVClient(m.ActiveConnection()).Range(f.ctx, &pb.RangeRequest{Key: []byte("k"), Serializable: true}))
 }
 
@@ -45,7 +46,7 @@ func TestAnOutvotedMemberServesNothing(t *testing.T) {
 	} {
 		same(t, what+" is refused", inQuarantine(err), true)
 	}
-	same(t, "the dashboard is refused", errors.Is(second(bad.server.LocalView()), synod.ErrQuarantined), true)
+	same(t, "the dashboard is refused", errors.Is(second(bad.server.Member.Browse()), synod.ErrQuarantined), true)
 	for path, want := range map[string]string{"/health?exclude=CORRUPT&serializable=true": "503", "/readyz?exclude=data_corruption": "503", "/livez": "200"} {
 		same(t, path, bad.fetch(f.ctx, path, "")[:3], want)
 	}
@@ -58,13 +59,13 @@ func TestAnOutvotedMemberServesNothing(t *testing.T) {
 
 func TestDisarmingDoesNotClearAMemberThatStillDiffers(t *testing.T) {
 	t.Parallel()
-	never := Upkeep{AuditInterval: -1}
+	never := member.Maintenance{CheckInterval: -1}
 	f := startFlock(t, never, never, never)
 	good, bad := f.members[0], f.members[1]
 	must(good.Put(f.ctx, "k", "precious"))
 	f.spoil(bad, "precious")
 	f.stop(2)
-	f.start(2, Upkeep{AuditInterval: -1, AuditAtStart: true})
+	f.start(2, member.Maintenance{CheckInterval: -1, CheckAtStart: true})
 	accused := store.Alarm{Kind: store.Corrupt, Member: bad.node.Status().Self.ID}
 	f.awaitAlarm(bad, accused)
 

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -109,16 +110,10 @@ func (q *queues) outlastShutdown() (context.Context, context.CancelFunc) {
 	return ctx, func() { stop(); cancel() }
 }
 
-func waitError(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return ended(ctx)
-	}
-	return nodeError(err)
-}
-
 // decide is propose without the request timeout.
 func (q *queues) decide(ctx context.Context, req store.Request) (store.Result, error) {
-	return resultOf(q.node.Propose(ctx, store.Encode(req)))
+	res, err := member.ResultOf(q.node.Propose(ctx, store.Encode(req)))
+	return res, memberError(err)
 }
 
 func (q *queues) join(ctx context.Context, name, value []byte, lease int64) (*place, error) {
@@ -150,14 +145,14 @@ func (q *queues) join(ctx context.Context, name, value []byte, lease int64) (*pl
 // awaitHead watches the key just ahead of p, so that a release wakes one waiter,
 // and p's own, so that a waiter whose lease ends hears of it at once.
 func (q *queues) awaitHead(ctx context.Context, p *place) error {
-	for view, current := q.localView(), true; ; {
+	for view, current := q.Member.LocalView(), true; ; {
 		own, ahead, err := p.findIn(view)
 		switch {
 		case err != nil:
 			return err
 		case ahead != nil:
 			_, err = q.awaitEvents(ctx, view.Revision(), store.Watch{Span: store.Span{Key: ahead}, NoPut: true}, store.Watch{Span: store.Span{Key: p.key}, NoPut: true})
-			view, current = q.localView(), false
+			view, current = q.Member.LocalView(), false
 		case !current:
 			// This member may lag, and the lease may have ended since.
 			view, err = q.currentView(ctx)
@@ -200,7 +195,7 @@ func (p *place) findIn(view *store.View) (own store.KeyValue, ahead []byte, err 
 
 // currentView is a linearizable view without the request timeout.
 func (q *queues) currentView(ctx context.Context) (v *store.View, err error) {
-	if err = q.node.Read(ctx, func() { v = q.store.View() }); err != nil {
+	if v, err = q.Member.View(ctx); err != nil {
 		return nil, waitError(ctx, err)
 	}
 	return v, nil
@@ -236,30 +231,10 @@ func (q *queues) withdraw(ctx context.Context, p *place) {
 	}
 }
 
-// awaitEvents returns the first events after a revision that one of the watches
-// selects. It returns none if that revision has been compacted away.
 func (q *queues) awaitEvents(ctx context.Context, after int64, watches ...store.Watch) ([]store.Event, error) {
-	c := &watchCall{woken: make(chan struct{}, 1)}
-	q.hub.catchUp()
-	q.hub.do(func() {
-		c.watchers = q.hub.router.NewStream(c.wake)
-		for _, w := range watches {
-			w.Start = after + 1
-			c.watchers.Create(w)
-		}
-	})
-	defer q.hub.do(c.watchers.Close)
-	for {
-		q.hub.do(c.watchers.Sync)
-		for _, r := range c.watchers.Next(q.localView(), watchBudget) {
-			if r.Canceled || len(r.Events) > 0 {
-				return r.Events, nil
-			}
-		}
-		select {
-		case <-c.woken:
-		case <-ctx.Done():
-			return nil, ended(ctx)
-		}
+	events, err := q.Member.AwaitEvents(ctx, after, watches...)
+	if err != nil {
+		return nil, ended(ctx)
 	}
+	return events, nil
 }

@@ -19,7 +19,7 @@ type lockCall struct {
 }
 
 // askLock returns once the call has put its key, or has failed.
-func (m member) askLock(ctx context.Context, t *testing.T, lease clientv3.LeaseID) *lockCall {
+func (m testMember) askLock(ctx context.Context, t *testing.T, lease clientv3.LeaseID) *lockCall {
 	revision := func() int64 { return must(m.Get(ctx, "lock")).Header.Revision }
 	c, before := &lockCall{done: make(chan error, 1)}, revision()
 	call, cancel := context.WithCancel(ctx)
@@ -31,9 +31,9 @@ func (m member) askLock(ctx context.Context, t *testing.T, lease clientv3.LeaseI
 	return c
 }
 
-func (m member) newLease(ctx context.Context) clientv3.LeaseID { return must(m.Grant(ctx, 600)).ID }
+func (m testMember) newLease(ctx context.Context) clientv3.LeaseID { return must(m.Grant(ctx, 600)).ID }
 
-func (m member) queueLength(ctx context.Context) int64 {
+func (m testMember) queueLength(ctx context.Context) int64 {
 	return must(m.Get(ctx, "lock/", clientv3.WithPrefix())).Count
 }
 

@@ -32,12 +32,14 @@ func (s kvService) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResp
 	return rangeReply(s.header(res.Revision), &res), nil
 }
 
-// lookUp reads one key under the lock, which is cheaper than freezing a view.
+// lookUp reads one key, as fresh as view would.
 func (s kvService) lookUp(ctx context.Context, q *store.Range, serializable bool) (res store.Result, err error) {
-	if failure := s.read(ctx, serializable && s.isFilled(), func() { res, err = s.store.Peek().Range(q) }); failure != nil {
-		return res, failure
+	if serializable && s.Member.Synced() {
+		res, err = s.Member.LocalGet(q)
+	} else {
+		res, err = s.Member.Get(s.deadlines.bound(ctx), q)
 	}
-	return res, storeError(err)
+	return res, memberError(err)
 }
 
 func (s kvService) scan(ctx context.Context, q *store.Range, serializable bool) (res store.Result, err error) {
@@ -139,7 +141,7 @@ func (s kvService) RangeStream(r *pb.RangeRequest, stream pb.KV_RangeStreamServe
 			return err
 		}
 		// Each chunk has a view of its own, or a slow client would pin one.
-		if page, err = s.localView().Page(q); err != nil {
+		if page, err = s.Member.LocalView().Page(q); err != nil {
 			return storeError(err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -15,18 +16,12 @@ func (s *Server) header(revision int64) *pb.ResponseHeader {
 	return &pb.ResponseHeader{ClusterId: status.ClusterID, MemberId: status.Self.ID, Revision: revision, RaftTerm: status.Term}
 }
 
+func (s *Server) localHeader() *pb.ResponseHeader { return s.header(s.Member.Usage().Revision) }
+
 // propose replicates req and returns its result.
 func (s *Server) propose(ctx context.Context, req store.Request) (store.Result, error) {
-	return resultOf(s.submit(ctx, store.Encode(req)))
-}
-
-// resultOf decodes the node's answer to a proposal.
-func resultOf(answer []byte, err error) (store.Result, error) {
-	if err != nil {
-		return store.Result{}, nodeError(err)
-	}
-	res, err := store.DecodeResult(answer)
-	return res, storeError(err)
+	res, err := member.ResultOf(s.submit(ctx, store.Encode(req)))
+	return res, memberError(err)
 }
 
 // submit proposes cmd under the call's tag, if it has one.
@@ -40,23 +35,22 @@ func (s *Server) submit(ctx context.Context, cmd []byte) ([]byte, error) {
 	return answer, err
 }
 
-// read runs fn under the node's lock. Unless it is serializable, fn sees every
-// write that was acknowledged before the call.
-func (s *Server) read(ctx context.Context, serializable bool, fn func()) error {
-	if serializable {
-		s.node.ReadLocal(fn)
-		return nil
+// catchUp waits until this member has applied all that was acknowledged before the call.
+func (s *Server) catchUp(ctx context.Context) error {
+	return memberError(s.node.Read(s.deadlines.bound(ctx), func() {}))
+}
+
+// barrier is catchUp for the calls that are served in quarantine.
+func (s *Server) barrier(ctx context.Context) error {
+	return memberError(s.Member.Barrier(s.deadlines.bound(ctx)))
+}
+
+// view returns a frozen view. Unless it is serializable, it has every write that was
+// acknowledged before the call.
+func (s *Server) view(ctx context.Context, serializable bool) (*store.View, error) {
+	if serializable && s.Member.Synced() {
+		return s.Member.LocalView(), nil
 	}
-	return nodeError(s.node.Read(s.deadlines.bound(ctx), fn))
-}
-
-// view returns a frozen view, as fresh as read's.
-func (s *Server) view(ctx context.Context, serializable bool) (v *store.View, err error) {
-	err = s.read(ctx, serializable && s.isFilled(), func() { v = s.store.View() })
-	return v, err
-}
-
-func (s *Server) localView() (v *store.View) {
-	s.node.ReadLocal(func() { v = s.store.View() })
-	return v
+	v, err := s.Member.View(s.deadlines.bound(ctx))
+	return v, memberError(err)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/host/httpserve"
 	"github.com/synod/synod/internal/host/netserve"
-	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // Version is the etcd release whose behaviour is served. Clients choose features
@@ -49,6 +49,13 @@ const (
 // DefaultRequestTimeout is the longest that a call waits for the cluster, whatever its own deadline.
 const DefaultRequestTimeout = 7 * time.Second
 
+// The defaults of a [Config]'s limits on one request, which are etcd's, and the most that gRPC lets in.
+const (
+	DefaultMaxTxnOps       = maxTxnOps
+	DefaultMaxRequestBytes = maxRequestBytes
+	MostRequestBytes       = maxMessageBytes
+)
+
 // Config adjusts a Server. The zero value is ready to use.
 type Config struct {
 	// Logger defaults to one that discards.
@@ -61,6 +68,10 @@ type Config struct {
 	// ProgressInterval is how often a quiet watcher that asked for progress
 	// notices gets one. The default is 10 minutes.
 	ProgressInterval time.Duration
+	// MaxTxnOps bounds each list of a transaction. The default is [DefaultMaxTxnOps].
+	MaxTxnOps int
+	// MaxRequestBytes bounds a write. The default is [DefaultMaxRequestBytes].
+	MaxRequestBytes int
 	// MaxCalls bounds the unary calls in progress. The default is 16,384.
 	MaxCalls int
 	// MaxCallBytes bounds the total size of their requests. The default is 256 MiB.
@@ -71,7 +82,6 @@ type Config struct {
 	MaxHTTPConns int
 	// PeerTLS says that the members talk TLS, for the scheme of their peer URLs.
 	PeerTLS bool
-	Upkeep  Upkeep
 	Web     Web
 }
 
@@ -80,6 +90,8 @@ func (c Config) withDefaults() Config {
 	c.RequestTimeout = cmp.Or(c.RequestTimeout, DefaultRequestTimeout)
 	c.NoLeaderTimeout = cmp.Or(c.NoLeaderTimeout, 3*time.Second)
 	c.ProgressInterval = cmp.Or(c.ProgressInterval, 10*time.Minute)
+	c.MaxTxnOps = cmp.Or(c.MaxTxnOps, DefaultMaxTxnOps)
+	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, DefaultMaxRequestBytes)
 	c.MaxCalls = cmp.Or(c.MaxCalls, 1<<14)
 	c.MaxCallBytes = cmp.Or(c.MaxCallBytes, 256<<20)
 	c.MaxStreams = cmp.Or(c.MaxStreams, 1<<15)
@@ -88,9 +100,9 @@ func (c Config) withDefaults() Config {
 
 // A Server answers etcd's clients on behalf of one member.
 type Server struct {
-	cfg   Config
-	node  *synod.Node
-	store *store.Store // only to be touched inside the node's Read and ReadLocal
+	Member *member.Member
+	node   *synod.Node // the member's
+	cfg    Config
 
 	grpc         *grpc.Server
 	rpcConns     *netserve.Handoff
@@ -103,10 +115,6 @@ type Server struct {
 	deadlines                 deadlines
 	counts                    countCache
 	budget                    *replyBudget
-	hold                      atomic.Pointer[store.Hold] // the latest
-	hub                       *hub
-	upkeep                    upkeep
-	filled                    chan struct{} // closed once the store is a state that the cluster has had
 
 	// running ends when Shutdown begins or the node stops.
 	running context.Context
@@ -116,28 +124,23 @@ type Server struct {
 	background sync.WaitGroup
 }
 
-// New returns a server for a node that was started with st as its state machine.
-// The caller must call Shutdown.
-func New(node *synod.Node, st *store.Store, cfg Config) *Server {
-	s := &Server{cfg: cfg.withDefaults(), node: node, store: st}
+// New returns a server for m. The caller must call Shutdown.
+func New(m *member.Member, cfg Config) *Server {
+	s := &Server{Member: m, node: m.Node, cfg: cfg.withDefaults()}
 	s.running, s.stop = context.WithCancelCause(context.Background())
 	s.deadlines.init(s.cfg.RequestTimeout)
 	s.budget = newReplyBudget(s.cfg.RequestTimeout)
-	node.ReadLocal(func() { st.PublishHolds(s.hold.Store) })
-	s.hub = newHub(s)
 	meters, metrics := s.newMetrics()
 	s.grpc, s.meters = s.newGRPC(meters), meters
 
 	endLed := s.renewLed()
 	s.background.Go(func() { s.followLeadership(endLed) })
-	s.awaitRefill()
-	s.startUpkeep()
 
 	s.rpcConns = netserve.NewHandoff(context.Background(), &net.TCPAddr{})
 	s.background.Go(func() { _ = s.grpc.Serve(s.rpcConns) }) // a handoff fails only by closing
 	s.gateway = s.startGateway()
 	web := httpserve.Config{Logger: s.cfg.Logger, Browsers: s.cfg.Web.Browsers, MaxConns: s.cfg.MaxHTTPConns}
-	web.Browsers.Advertised = func() []string { return node.Status().Self.ClientAddrs }
+	web.Browsers.Advertised = func() []string { return m.Node.Status().Self.ClientAddrs }
 	monitor := web
 	web.HTTP2, monitor.Rank = s.rpcConns.Give, netserve.RankMonitor
 	s.web, s.monitor = httpserve.New(s.clientRoutes(metrics), web), httpserve.New(s.monitorRoutes(metrics), monitor)
@@ -183,7 +186,7 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 
 // Shutdown stops taking calls, ends the open streams, and waits for the unary
 // calls in progress. If ctx ends first, it cuts them off and returns ctx's error.
-// It does not stop the node.
+// It does not stop the member.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.stop(rpctypes.ErrGRPCStopped)
 	draining, giveUp := context.WithCancel(context.Background())

@@ -62,7 +62,7 @@ func TestWaitingRequestsAreBoundedInBytes(t *testing.T) {
 
 func TestUnknownOutcomesAreNotRetriedByTheClient(t *testing.T) {
 	for _, cause := range []error{context.Canceled, context.DeadlineExceeded, synod.ErrStopped, synod.ErrRemoved} {
-		err := nodeError(errors.Join(synod.ErrOutcomeUnknown, cause))
+		err := memberError(errors.Join(synod.ErrOutcomeUnknown, cause))
 		same(t, "a write", err, rpctypes.ErrGRPCTimeout)
 		same(t, "a grant's code", status.Code(unrepeatable(err)), codes.Unknown)
 		same(t, "what its caller sees", rpctypes.Error(unrepeatable(err)), rpctypes.ErrTimeout)

@@ -51,20 +51,20 @@ func (s maintenanceService) Snapshot(_ *pb.SnapshotRequest, stream pb.Maintenanc
 // viewToBackUp is linearizable. Only for a caller that allows a stale backup does it
 // settle for what this member has, and then not if that is yet to be the cluster's.
 func (s *Server) viewToBackUp(ctx context.Context) (view *store.View, confirmed bool, err error) {
-	patience := s.cfg.RequestTimeout
+	timeout := s.cfg.RequestTimeout
 	if !s.hasLeader() {
-		patience = s.cfg.NoLeaderTimeout
+		timeout = s.cfg.NoLeaderTimeout
 	}
-	brief, cancel := context.WithTimeout(ctx, patience)
+	brief, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err = s.node.Read(brief, func() { view = s.store.View() })
+	view, err = s.Member.View(brief)
 	switch timedOut := errors.Is(err, context.DeadlineExceeded); {
 	case !timedOut:
-		return view, true, nodeError(err)
-	case metadata.ValueFromIncomingContext(ctx, AllowStaleKey) != nil && s.isFilled():
-		return s.localView(), false, nil
+		return view, true, memberError(err)
+	case metadata.ValueFromIncomingContext(ctx, AllowStaleKey) != nil && s.Member.Synced():
+		return s.Member.LocalView(), false, nil
 	case s.hasLeader():
-		return nil, false, nodeError(err)
+		return nil, false, memberError(err)
 	}
 	return nil, false, rpctypes.ErrGRPCNoLeader
 }

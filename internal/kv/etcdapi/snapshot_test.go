@@ -18,7 +18,7 @@ import (
 )
 
 // backUp saves what the member sends. It calls meanwhile once that has begun.
-func backUp(ctx context.Context, t *testing.T, m member, meanwhile func()) backup.Contents {
+func backUp(ctx context.Context, t *testing.T, m testMember, meanwhile func()) backup.Contents {
 	stream, path := must(m.SnapshotWithVersion(ctx)), filepath.Join(t.TempDir(), "backup")
 	meanwhile()
 	must(backup.Save(path, nil, func(w io.Writer) error {

@@ -17,17 +17,13 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	cpb "github.com/synod/synod/internal/kv/etcdapi/concurrencypb"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 func create(t *testing.T, stream pb.Watch_WatchClient, r *pb.WatchCreateRequest) *pb.WatchResponse {
 	t.Helper()
 	same(t, "sending", stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: r}}), nil)
 	return must(stream.Recv())
-}
-
-func (h *hub) following() (following bool) {
-	h.do(func() { following = h.stopFollowing != nil })
-	return following
 }
 
 func TestWatchIsGaplessUnderConcurrentWrites(t *testing.T) {
@@ -55,9 +51,9 @@ func TestWatchIsGaplessUnderConcurrentWrites(t *testing.T) {
 	}
 	same(t, "progress request", members[0].RequestProgress(watching), nil)
 	same(t, "progress", (<-events).Header.Revision, 1+3*each)
-	same(t, "following with and without a watcher", []bool{members[0].server.hub.following(), members[1].server.hub.following()}, "[true false]")
+	same(t, "following with and without a watcher", []bool{members[0].server.Member.Watched(), members[1].server.Member.Watched()}, "[true false]")
 	stopWatching()
-	eventually(ctx, t, "the hub at rest", func() bool { return !members[0].server.hub.following() })
+	eventually(ctx, t, "the hub at rest", func() bool { return !members[0].server.Member.Watched() })
 }
 
 func TestWatchOptions(t *testing.T) {
@@ -140,7 +136,7 @@ func TestLeaseEndsByItselfButNotEarly(t *testing.T) {
 }
 
 // openPlainWatch opens a stream that does not come from etcd's Go client.
-func (m member) openPlainWatch(ctx context.Context, t *testing.T) pb.Watch_WatchClient {
+func (m testMember) openPlainWatch(ctx context.Context, t *testing.T) pb.Watch_WatchClient {
 	conn := must(grpc.NewClient(strings.TrimPrefix(m.Endpoints()[0], "http://"), grpc.WithTransportCredentials(insecure.NewCredentials())))
 	t.Cleanup(func() { same(t, "hanging up", conn.Close(), nil) })
 	return must(pb.NewWatchClient(conn).Watch(ctx))
@@ -150,7 +146,7 @@ func TestAClientThatResumesAfterEachHeaderGetsEveryEventOnce(t *testing.T) {
 	ctx, m := startOne(t, Config{})
 	const puts = 20
 	for range puts {
-		must(m.Put(ctx, "k", strings.Repeat("x", watchBudget/4)))
+		must(m.Put(ctx, "k", strings.Repeat("x", member.WatchBudget/4)))
 	}
 	for next, at := int64(2), int64(1); next < 2+puts; {
 		connected, hangUp := context.WithCancel(ctx)

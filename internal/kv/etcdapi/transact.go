@@ -6,8 +6,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
-	"github.com/synod/synod"
-	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -22,67 +21,16 @@ type outcome struct {
 
 // transact has op applied, and reads whatever of its result applying has left out. cmd is op, encoded.
 func (s *Server) transact(ctx context.Context, op store.Op, cmd []byte, propose proposer) (outcome, error) {
-	if err := s.vet(op); err != nil {
-		return outcome{}, err
+	w := member.Write{Op: op, Command: cmd, Tagged: ctx.Value(taggedCallKey{}) != nil}
+	res, reply, err := s.Member.Transact(ctx, w, propose)
+	if err != nil || reply == nil {
+		return outcome{Result: res}, memberError(err)
 	}
-	if !store.Reads(op) {
-		res, err := resultOf(propose(ctx, cmd))
-		return outcome{Result: res}, err
-	}
-	hold, stripped := s.hold.Load(), s.mustStrip(ctx, op)
-	attempt := func() ([]byte, error) {
-		if stripped {
-			return propose(ctx, store.Encode(store.Strip(op)))
-		}
-		return propose(ctx, cmd)
-	}
-	answer, err := attempt()
-	if errors.Is(err, synod.ErrIDReused) {
-		// The tag may have run in the other form, from another member or at another version.
-		stripped = !stripped
-		answer, err = attempt()
-	}
-	if err != nil {
-		return outcome{}, nodeError(err)
-	}
-	res, err := store.DecodeResult(answer)
-	if errors.Is(err, store.ErrOutline) || err == nil && stripped {
-		return s.complete(ctx, hold, op, res)
-	}
-	return outcome{Result: res}, storeError(err)
+	return s.complete(ctx, reply)
 }
 
-// boundsCost reports whether applying a command is known to bound its own cost.
-func (s *Server) boundsCost() bool { return s.node.Status().ClusterVersion >= int(version.V2) }
-
-// vet refuses what would cost too much, where applying it would not.
-func (s *Server) vet(op store.Op) (err error) {
-	if store.NeedsVetting(op) && !s.boundsCost() {
-		err = s.localView().Vet(op)
-	}
-	return storeError(err)
-}
-
-// mustStrip reports whether to keep op's reads out of the log. A tagged write keeps
-// light ones, since a member of the last release recognises no other form of it.
-func (s *Server) mustStrip(ctx context.Context, op store.Op) bool {
-	if s.boundsCost() {
-		return false
-	}
-	light := false
-	if ctx.Value(taggedCallKey{}) != nil {
-		s.node.ReadLocal(func() { light = s.store.Peek().Light(op) })
-	}
-	return !light
-}
-
-// complete fills in an outline, once the budget has room for the reply.
-func (s *Server) complete(ctx context.Context, hold *store.Hold, op store.Op, outline store.Result) (out outcome, err error) {
-	var reply *store.Reply
-	s.node.ReadLocal(func() { reply, err = s.store.Reply(hold, op, outline) })
-	if err != nil {
-		return out, storeError(err)
-	}
+// complete builds a reply, once the budget has room for it.
+func (s *Server) complete(ctx context.Context, reply *store.Reply) (out outcome, err error) {
 	// The write stands, so the error is one that says it may have. A tagged write is then sent again.
 	serving := s.node.Serving()
 	interrupt := func() error {

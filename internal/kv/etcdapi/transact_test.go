@@ -23,7 +23,7 @@ import (
 )
 
 // atEachVersion runs a test on a member that has ten keys of 100 KiB under "k".
-func atEachVersion(t *testing.T, test func(context.Context, *testing.T, member)) {
+func atEachVersion(t *testing.T, test func(context.Context, *testing.T, testMember)) {
 	for v := 1; v <= 2; v++ {
 		t.Run(fmt.Sprint("version ", v), func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
@@ -51,7 +51,7 @@ func (p *replyPool) clients() int {
 func (b *replyBudget) idle() bool { return b.medium.clients()+b.large.clients() == 0 }
 
 func TestLargeRepliesAreReadFromHistory(t *testing.T) {
-	atEachVersion(t, func(ctx context.Context, t *testing.T, m member) {
+	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
 		list := clientv3.OpGet("k", clientv3.WithPrefix())
 		r := must(m.Txn(ctx).Then(
 			list, clientv3.OpPut("k0", "new", clientv3.WithPrevKV()),
@@ -71,7 +71,7 @@ func TestLargeRepliesAreReadFromHistory(t *testing.T) {
 }
 
 // logged runs op under a tag, if there is one, and returns the bytes of its result in the log.
-func logged(ctx context.Context, m member, tag string, op store.Op) (res outcome, size int, err error) {
+func logged(ctx context.Context, m testMember, tag string, op store.Op) (res outcome, size int, err error) {
 	if tag != "" {
 		ctx = context.WithValue(ctx, taggedCallKey{}, &taggedCall{id: tag})
 	}
@@ -86,7 +86,7 @@ func logged(ctx context.Context, m member, tag string, op store.Op) (res outcome
 
 func TestARepeatGetsTheFirstReplyInEitherForm(t *testing.T) {
 	op := &store.Txn{Then: []store.Op{&store.Put{Key: []byte("z")}, &store.Range{Span: store.Span{Key: []byte("k"), End: []byte("l")}}}}
-	atEachVersion(t, func(ctx context.Context, t *testing.T, m member) {
+	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
 		for _, tag := range []string{"", "tagged"} {
 			res, size, err := logged(ctx, m, tag, op)
 			same(t, "keys, and few bytes in the log", []any{err, len(res.Results[1].KVs), size < 64}, []any{nil, 10, true})
@@ -98,14 +98,14 @@ func TestARepeatGetsTheFirstReplyInEitherForm(t *testing.T) {
 			same(t, tag, []any{err, res.Revision, res.Results[1].KVs[0].ModRevision < first.Revision}, []any{nil, first.Revision, true})
 		}
 		last := must(m.Compact(ctx, must(m.Put(ctx, "z", "")).Header.Revision)).Header.Revision
-		eventually(ctx, t, "the sweep", func() bool { return m.server.localView().Swept(last) })
+		eventually(ctx, t, "the sweep", func() bool { return m.server.Member.LocalView().Swept(last) })
 		_, _, err := logged(ctx, m, "tagged", op)
 		same(t, "after a compaction", err, errResultLost)
 	})
 }
 
 func TestCostlyComparesAreRefused(t *testing.T) {
-	atEachVersion(t, func(ctx context.Context, t *testing.T, m member) {
+	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
 		for i := range 20 {
 			must(m.Put(ctx, fmt.Sprint("c", i), "x"))
 		}
@@ -117,7 +117,7 @@ func TestCostlyComparesAreRefused(t *testing.T) {
 }
 
 func TestLargeRepliesWaitForTheBudget(t *testing.T) {
-	atEachVersion(t, func(ctx context.Context, t *testing.T, m member) {
+	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
 		b := m.server.budget
 		same(t, "taking the budget", b.medium.member.Acquire(ctx, mediumPoolBytes), nil)
 		done := make(chan int, 2)

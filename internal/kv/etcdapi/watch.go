@@ -11,12 +11,9 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
-
-// watchBudget is about how many bytes of events a stream takes from the store at
-// a time, and so what it holds while its client does not read.
-const watchBudget = 256 << 10
 
 // fragmentBytes is what a message has for events, after its header.
 const fragmentBytes = maxMessageBytes - 128
@@ -39,18 +36,16 @@ type watchService struct {
 type watchCall struct {
 	*Server
 	client   pb.Watch_WatchServer
-	watchers *store.WatchStream
-	woken    chan struct{}
+	watchers *member.WatchStream
 }
 
 func (s watchService) Watch(client pb.Watch_WatchServer) error {
-	if err := s.untilFilled(client.Context()); err != nil {
-		return err
-	}
-	c := &watchCall{Server: s.Server, client: client, woken: make(chan struct{}, 1)}
-	s.hub.do(func() { c.watchers = s.hub.router.NewStream(c.wake) })
-	defer s.hub.do(c.watchers.Close)
 	ctx := client.Context()
+	if s.Member.AwaitSynced(ctx) != nil {
+		return ended(ctx)
+	}
+	c := &watchCall{Server: s.Server, client: client, watchers: s.Member.Watch()}
+	defer c.watchers.Close()
 	requests, failed := receive(ctx, client.Recv, 0)
 	// Clients that connected together should not all be told at once.
 	ticker := time.NewTicker(s.cfg.ProgressInterval + rand.N(s.cfg.ProgressInterval/10+1))
@@ -64,12 +59,10 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 				continue
 			}
 			err = c.handle(req)
-		case <-c.woken:
+		case <-c.watchers.Woken():
 			err = c.deliver()
 		case <-ticker.C:
-			s.hub.do(c.watchers.Sync)
 			c.watchers.Tick()
-			c.wake()
 		case err = <-failed:
 		case <-ctx.Done():
 			err = ended(ctx)
@@ -80,30 +73,23 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 	}
 }
 
-func (c *watchCall) wake() {
-	select {
-	case c.woken <- struct{}{}:
-	default:
-	}
-}
-
 // handle answers a request as of a moment no earlier than any write that this
 // member has acknowledged. It ignores one of an unknown kind, as etcd does.
 func (c *watchCall) handle(req *pb.WatchRequest) error {
-	c.hub.catchUp()
+	c.watchers.CatchUp()
 	switch r := req.RequestUnion.(type) {
 	case *pb.WatchRequest_CreateRequest:
 		w := parseWatch(r.CreateRequest)
 		w.JoinsFragments = isGoClient(c.client.Context())
-		c.hub.do(func() { c.watchers.Create(w) })
+		c.watchers.Create(w)
 	case *pb.WatchRequest_CancelRequest:
 		// A watcher that was keeping up still hears of what came before.
 		if err := c.deliver(); err != nil {
 			return err
 		}
-		c.hub.do(func() { c.watchers.Cancel(r.CancelRequest.GetWatchId()) })
+		c.watchers.Cancel(r.CancelRequest.GetWatchId())
 	case *pb.WatchRequest_ProgressRequest:
-		c.hub.do(c.watchers.RequestProgress)
+		c.watchers.RequestProgress()
 	}
 	return c.deliver()
 }
@@ -130,14 +116,8 @@ func parseWatch(r *pb.WatchCreateRequest) store.Watch {
 	return w
 }
 
-// deliver sends one budget's worth, and arranges to be called again if there is
-// more. So a long catch-up does not keep requests waiting.
 func (c *watchCall) deliver() error {
-	c.hub.do(c.watchers.Sync)
-	responses := c.watchers.Next(c.localView(), watchBudget)
-	if c.watchers.Behind() {
-		c.wake()
-	}
+	responses := c.watchers.Next()
 	for i := range responses {
 		if err := c.send(&responses[i]); err != nil {
 			return err

@@ -3,6 +3,7 @@ package launch
 import (
 	"cmp"
 	"errors"
+	"log/slog"
 	"math"
 	"strconv"
 	"strings"
@@ -14,13 +15,15 @@ import (
 
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 // maxRetention bounds the revisions that a member notes, ten to the hour.
 const maxRetention = 10 * 365 * 24 * time.Hour
 
-// upkeepFlags say what a member does to the store unasked.
-type upkeepFlags struct {
+// maintenanceFlags say what a member does to the store unasked.
+type maintenanceFlags struct {
 	quota           quotaSize
 	mode            command.Choice
 	retention       string
@@ -31,13 +34,13 @@ type upkeepFlags struct {
 	requestBytes    command.ByteSize
 }
 
-func (f *upkeepFlags) register(cmd *cobra.Command) {
+func (f *maintenanceFlags) register(cmd *cobra.Command) {
 	f.mode, f.requestBytes = command.OneOf("periodic", "revision"), etcdapi.DefaultMaxRequestBytes
 	flags := cmd.Flags()
 	flags.Var(&f.quota, "quota-backend-bytes", "set the cluster's bound on keys, history and leases, or -1 for none (2 GiB until set)")
 	flags.Var(&f.mode, "auto-compaction-mode", "whether --auto-compaction-retention is a time or a number of revisions")
 	flags.StringVar(&f.retention, "auto-compaction-retention", "0", "`history` to keep: hours, a duration such as 30m, or revisions; 0 keeps all")
-	flags.DurationVar(&f.check, "corrupt-check-time", etcdapi.DefaultAuditInterval, "time between comparisons of the members' states; 0 for none")
+	flags.DurationVar(&f.check, "corrupt-check-time", member.DefaultCheckInterval, "time between comparisons of the members' states; 0 for none")
 	flags.BoolVar(&f.checkAtStart, "initial-corrupt-check", false, "have the members compare their states when this one has started")
 	flags.IntVar(&f.txnOps, "max-txn-ops", etcdapi.DefaultMaxTxnOps, "most operations in a transaction")
 	flags.Var(&f.requestBytes, "max-request-bytes", "largest write")
@@ -57,7 +60,7 @@ func addExperimentalName(flags *pflag.FlagSet, name string) {
 	flags.AddFlag(&alias)
 }
 
-func (f *upkeepFlags) apply(cfg *etcdapi.Config) error {
+func (f *maintenanceFlags) apply(cfg *etcdapi.Config, settings *member.Maintenance) error {
 	switch {
 	case f.check < 0:
 		return command.Usagef("--corrupt-check-time is %v, and must not be negative", f.check)
@@ -72,15 +75,13 @@ func (f *upkeepFlags) apply(cfg *etcdapi.Config) error {
 	if f.progress > 0 {
 		cfg.ProgressInterval = max(f.progress, 100*time.Millisecond) // as in etcd
 	}
-	cfg.Upkeep = etcdapi.Upkeep{
-		Quota: int64(f.quota), AuditInterval: cmp.Or(f.check, -1), AuditAtStart: f.checkAtStart,
-		MaxTxnOps: f.txnOps, MaxRequestBytes: int(f.requestBytes),
-	}
-	return cmp.Or(f.applyGates(cfg), f.applyRetention(&cfg.Upkeep))
+	cfg.MaxTxnOps, cfg.MaxRequestBytes = f.txnOps, int(f.requestBytes)
+	*settings = member.Maintenance{Quota: int64(f.quota), CheckInterval: cmp.Or(f.check, -1), CheckAtStart: f.checkAtStart}
+	return cmp.Or(f.applyGates(settings, cfg.Logger), f.applyRetention(settings))
 }
 
 // applyGates heeds the gate that took the place of --initial-corrupt-check in etcd 3.6.
-func (f *upkeepFlags) applyGates(cfg *etcdapi.Config) error {
+func (f *maintenanceFlags) applyGates(settings *member.Maintenance, logger *slog.Logger) error {
 	for _, gate := range f.gates {
 		name, value, _ := strings.Cut(gate, "=")
 		on, err := strconv.ParseBool(strings.TrimSpace(value))
@@ -89,19 +90,19 @@ func (f *upkeepFlags) applyGates(cfg *etcdapi.Config) error {
 		case err != nil:
 			return command.Usagef("--feature-gates has %q, which is not of the form GATE=true or GATE=false", gate)
 		case name == "InitialCorruptCheck":
-			cfg.Upkeep.AuditAtStart = on || f.checkAtStart
+			settings.CheckAtStart = on || f.checkAtStart
 		default:
-			cfg.Logger.Info("this feature gate of etcd's has no effect", "gate", name)
+			logger.Info("this feature gate of etcd's has no effect", "gate", name)
 		}
 	}
 	return nil
 }
 
-func (f *upkeepFlags) applyRetention(u *etcdapi.Upkeep) error {
+func (f *maintenanceFlags) applyRetention(settings *member.Maintenance) error {
 	text := cmp.Or(f.retention, "0")
 	n, err := strconv.ParseInt(text, 10, 64)
 	if f.mode.Value == "revision" {
-		if u.KeepRevisions = n; err != nil || n < 0 {
+		if settings.KeepRevisions = n; err != nil || n < 0 {
 			return command.Usagef("--auto-compaction-retention is %q, and in revision mode must be a number of revisions", f.retention)
 		}
 		return nil
@@ -109,7 +110,7 @@ func (f *upkeepFlags) applyRetention(u *etcdapi.Upkeep) error {
 	if err == nil {
 		text += "h"
 	}
-	if u.KeepFor, err = time.ParseDuration(text); err != nil || u.KeepFor < 0 || u.KeepFor > maxRetention {
+	if settings.KeepFor, err = time.ParseDuration(text); err != nil || settings.KeepFor < 0 || settings.KeepFor > maxRetention {
 		return command.Usagef("--auto-compaction-retention is %q, and in periodic mode must be hours or a duration such as 30m, of ten years at most", f.retention)
 	}
 	return nil
@@ -121,14 +122,14 @@ type quotaSize int64
 
 func (q *quotaSize) Set(s string) error {
 	if n, err := strconv.ParseInt(s, 10, 64); err == nil {
-		*q = quotaSize(cmp.Or(n, etcdapi.DefaultQuota))
+		*q = quotaSize(cmp.Or(n, store.DefaultQuota))
 		return nil
 	}
 	n, err := humanize.ParseBytes(s)
 	if err != nil || n > math.MaxInt64 {
 		return errors.New("want a size such as 8589934592 or 8GiB, or -1 for no quota")
 	}
-	*q = quotaSize(cmp.Or(n, etcdapi.DefaultQuota))
+	*q = quotaSize(cmp.Or(n, store.DefaultQuota))
 	return nil
 }
 

@@ -12,21 +12,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 )
 
-func parseUpkeep(args string) (cfg etcdapi.Config, err error) {
-	var f upkeepFlags
+func parseMaintenance(args string) (cfg etcdapi.Config, settings member.Maintenance, err error) {
+	var f maintenanceFlags
 	cmd := &cobra.Command{}
 	f.register(cmd)
 	cfg.Logger = slog.New(slog.DiscardHandler)
 	if err = cmd.ParseFlags(strings.Fields(args)); err == nil {
-		err = f.apply(&cfg)
+		err = f.apply(&cfg, &settings)
 	}
-	return cfg, err
+	return cfg, settings, err
 }
 
-func TestUpkeepFlags(t *testing.T) {
-	for args, want := range map[string]etcdapi.Upkeep{
+func TestMaintenanceFlags(t *testing.T) {
+	for args, want := range map[string]member.Maintenance{
 		"":                                          {},
 		"--quota-backend-bytes=8589934592":          {Quota: 8 << 30},
 		"--quota-backend-bytes=8GiB":                {Quota: 8 << 30},
@@ -35,32 +36,34 @@ func TestUpkeepFlags(t *testing.T) {
 		"--auto-compaction-retention=2":             {KeepFor: 2 * time.Hour},
 		"--auto-compaction-retention=5m":            {KeepFor: 5 * time.Minute},
 		"--auto-compaction-mode=revision":           {},
-		"--corrupt-check-time=0s":                   {AuditInterval: -1},
-		"--experimental-corrupt-check-time=1h":      {AuditInterval: time.Hour},
-		"--experimental-initial-corrupt-check=true": {AuditAtStart: true},
-		"--feature-gates=LeaseCheckpoint=true,InitialCorruptCheck=true":    {AuditAtStart: true},
+		"--corrupt-check-time=0s":                   {CheckInterval: -1},
+		"--experimental-corrupt-check-time=1h":      {CheckInterval: time.Hour},
+		"--experimental-initial-corrupt-check=true": {CheckAtStart: true},
+		"--feature-gates=LeaseCheckpoint=true,InitialCorruptCheck=true":    {CheckAtStart: true},
 		"--feature-gates=InitialCorruptCheck=false,":                       {},
-		"--max-request-bytes=10MiB":                                        {MaxRequestBytes: 2 << 20},
-		"--max-txn-ops=1000 --max-request-bytes=2MiB":                      {MaxTxnOps: 1000, MaxRequestBytes: 2 << 20},
 		"--auto-compaction-retention=1000 --auto-compaction-mode=revision": {KeepRevisions: 1000},
 	} {
-		want.AuditInterval = cmp.Or(want.AuditInterval, 5*time.Minute)
-		want.MaxTxnOps, want.MaxRequestBytes = cmp.Or(want.MaxTxnOps, 128), cmp.Or(want.MaxRequestBytes, 1536<<10)
-		if cfg, err := parseUpkeep(args); err != nil || cfg.Upkeep != want {
-			t.Errorf("%s: got %+v and %v, want %+v", args, cfg.Upkeep, err, want)
+		want.CheckInterval = cmp.Or(want.CheckInterval, 5*time.Minute)
+		if cfg, settings, err := parseMaintenance(args); err != nil || settings != want || cfg.MaxTxnOps != 128 || cfg.MaxRequestBytes != 1536<<10 {
+			t.Errorf("%s: got %+v, %+v and %v, want %+v", args, settings, cfg, err, want)
+		}
+	}
+	for args, txnOps := range map[string]int{"--max-request-bytes=10MiB": 128, "--max-txn-ops=1000 --max-request-bytes=2MiB": 1000} {
+		if cfg, _, err := parseMaintenance(args); err != nil || cfg.MaxTxnOps != txnOps || cfg.MaxRequestBytes != 2<<20 {
+			t.Errorf("%s: got %+v and %v", args, cfg, err)
 		}
 	}
 	for args, want := range map[string]time.Duration{
 		"--experimental-watch-progress-notify-interval=5s": 5 * time.Second,
 		"--watch-progress-notify-interval=1ms":             100 * time.Millisecond,
 	} {
-		if cfg, err := parseUpkeep(args); err != nil || cfg.ProgressInterval != want {
+		if cfg, _, err := parseMaintenance(args); err != nil || cfg.ProgressInterval != want {
 			t.Errorf("%s: got %v and %v, want %v", args, cfg.ProgressInterval, err, want)
 		}
 	}
 }
 
-func TestBadUpkeepFlagsAreNamed(t *testing.T) {
+func TestBadMaintenanceFlagsAreNamed(t *testing.T) {
 	for _, args := range []string{
 		"--quota-backend-bytes=lots", "--auto-compaction-mode=daily", "--auto-compaction-retention=-1",
 		"--auto-compaction-retention=1d", "--auto-compaction-retention=99999999999",
@@ -68,7 +71,7 @@ func TestBadUpkeepFlagsAreNamed(t *testing.T) {
 		"--feature-gates=InitialCorruptCheck", "--max-txn-ops=0", "--max-request-bytes=0", "--watch-progress-notify-interval=-1s",
 	} {
 		flag, _, _ := strings.Cut(args, "=")
-		if _, err := parseUpkeep(args); err == nil || !strings.Contains(err.Error(), flag) {
+		if _, _, err := parseMaintenance(args); err == nil || !strings.Contains(err.Error(), flag) {
 			t.Errorf("%s: got %v", args, err)
 		}
 	}

@@ -1,11 +1,10 @@
-package etcdapi
+package member
 
 import (
 	"errors"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-
+	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -32,11 +31,11 @@ type sample struct {
 	revision int64
 }
 
-func newCompactor(u Upkeep) *compactor {
-	if u.KeepFor > 0 {
-		return &compactor{keepFor: u.KeepFor, period: min(u.KeepFor, maxCompactionPeriod)}
+func newCompactor(settings Maintenance) *compactor {
+	if settings.KeepFor > 0 {
+		return &compactor{keepFor: settings.KeepFor, period: min(settings.KeepFor, maxCompactionPeriod)}
 	}
-	return &compactor{keepRevisions: u.KeepRevisions, period: revisionCompactionPeriod}
+	return &compactor{keepRevisions: settings.KeepRevisions, period: revisionCompactionPeriod}
 }
 
 func (c *compactor) observe(now time.Time, revision int64) {
@@ -70,33 +69,32 @@ func (c *compactor) due(now time.Time, compacted int64, full bool) (revision int
 	return c.oldestKept(now), c.oldestKept(since) > max(compacted, 1)
 }
 
-func (s *Server) compactUnasked() {
-	c := newCompactor(s.cfg.Upkeep)
-	s.repeat(c.period/samplesPerPeriod, func() (again bool) {
+func (w worker) compact(c *compactor) {
+	repeat(w.running, c.period/samplesPerPeriod, func() (again bool) {
 		var present, compacted int64
 		var full, corrupt bool
-		s.node.ReadLocal(func() {
-			v := s.store.Peek()
+		w.node.ReadLocal(func() {
+			v := w.store.Peek()
 			present, compacted = v.Revision(), v.Compacted()
 			full, corrupt = v.Raised(store.NoSpace), v.Raised(store.Corrupt)
 		})
 		now := time.Now()
 		c.observe(now, present)
 		revision, ok := c.due(now, compacted, full)
-		return !ok || corrupt || !s.hasLeader() || s.compactTo(revision)
+		return !ok || corrupt || !hasLeader(w.node) || w.compactTo(revision)
 	})
 }
 
 // compactTo reports false if there is no use in trying again.
-func (s *Server) compactTo(revision int64) bool {
-	switch err := s.proposeUnasked(&store.Compact{Revision: revision}); {
+func (w worker) compactTo(revision int64) bool {
+	switch err := w.propose(&store.Compact{Revision: revision}); {
 	case err == nil:
-		s.cfg.Logger.Info("compacted the history", "revision", revision)
-	case errors.Is(err, rpctypes.ErrGRPCPermissionDenied):
-		s.cfg.Logger.Warn("only a writer can compact; automatic compaction is off on this node")
+		w.logger.Info("compacted the history", "revision", revision)
+	case errors.Is(err, synod.ErrNotPermitted):
+		w.logger.Warn("only a writer can compact; automatic compaction is off on this node")
 		return false
-	case !errors.Is(err, rpctypes.ErrGRPCCompacted) && s.running.Err() == nil:
-		s.cfg.Logger.Warn("could not compact the history, and will try again", "revision", revision, "cause", err)
+	case !errors.Is(err, store.ErrCompacted) && w.running.Err() == nil:
+		w.logger.Warn("could not compact the history, and will try again", "revision", revision, "cause", err)
 	}
 	return true
 }

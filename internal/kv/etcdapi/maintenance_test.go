@@ -11,16 +11,17 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
 func (f *flock) awaitQuota(want int64) {
 	eventually(f.ctx, f.t, fmt.Sprint("a quota of ", want), func() bool {
-		return !slices.ContainsFunc(f.members, func(m member) bool { return m.server.quota() != want })
+		return !slices.ContainsFunc(f.members, func(m testMember) bool { return m.server.Member.Usage().Quota != want })
 	})
 }
 
-func (f *flock) fill(m member) {
+func (f *flock) fill(m testMember) {
 	for f.ctx.Err() == nil {
 		if _, err := m.Put(f.ctx, "k", strings.Repeat("x", 4000)); err != nil {
 			same(f.t, "refusal", err, rpctypes.ErrNoSpace)
@@ -31,7 +32,7 @@ func (f *flock) fill(m member) {
 
 func TestTheQuotaIsTheClusters(t *testing.T) {
 	t.Parallel()
-	f := startFlock(t, Upkeep{}, Upkeep{Quota: 50_000}, Upkeep{})
+	f := startFlock(t, member.Maintenance{}, member.Maintenance{Quota: 50_000}, member.Maintenance{})
 	f.awaitQuota(50_000)
 	m := f.members[0]
 	f.fill(m)
@@ -46,73 +47,26 @@ func TestTheQuotaIsTheClusters(t *testing.T) {
 
 	f.fill(m)
 	f.stop(2)
-	f.start(2, Upkeep{Quota: -1})
+	f.start(2, member.Maintenance{Quota: -1})
 	f.awaitQuota(0)
 	same(t, "alarms", len(must(m.AlarmList(f.ctx)).Alarms), 0)
 }
 
 func TestCompactionOutlivesTheLeaderAndMakesRoom(t *testing.T) {
 	t.Parallel()
-	u := Upkeep{KeepFor: time.Second, Quota: 10_000}
+	u := member.Maintenance{KeepFor: time.Second, Quota: 10_000}
 	f := startFlock(t, u, u, u)
 	f.awaitQuota(u.Quota)
 	leader := f.leader()
 	m := f.members[(leader+1)%3]
 	f.fill(m)
 	f.stop(leader)
-	rev := m.server.localView().Revision()
+	rev := m.server.Member.LocalView().Revision()
 	eventually(f.ctx, t, "the compaction", func() bool {
-		v := m.server.localView()
+		v := m.server.Member.LocalView()
 		return v.Compacted() == rev && !v.Raised(store.NoSpace)
 	})
 	same(t, "an old read", second(m.Get(f.ctx, "k", clientv3.WithRev(1))), rpctypes.ErrCompacted)
-}
-
-// Three members, out of step, watch a store that gains a revision each second.
-func TestCompactorsKeepTheRetentionAndLittleMore(t *testing.T) {
-	for _, c := range []struct {
-		Upkeep
-		keep, period int64 // in seconds, and so in revisions
-	}{
-		{Upkeep{KeepFor: 10 * time.Minute}, 600, 600},
-		{Upkeep{KeepFor: 3 * time.Hour}, 10_800, 3600},
-		{Upkeep{KeepRevisions: 1000}, 1000, 300},
-	} {
-		members := []*compactor{newCompactor(c.Upkeep), newCompactor(c.Upkeep), newCompactor(c.Upkeep)}
-		compacted, compactions, step, end := int64(-1), int64(0), c.period/samplesPerPeriod, c.keep+20*c.period
-		for rev := int64(1); rev <= end; rev++ {
-			if i := rev % step; i < 3 {
-				now := time.Unix(rev, 0)
-				members[i].observe(now, rev)
-				if target, ok := members[i].due(now, compacted, false); ok {
-					same(t, "revisions kept", rev-target, c.keep)
-					compacted, compactions = target, compactions+1
-				}
-			}
-			if rev-compacted > c.keep+c.period+2*step {
-				t.Fatalf("%+v: at revision %d, only %d is compacted", c, rev, compacted)
-			}
-			if rev == end/2 {
-				members[0] = newCompactor(c.Upkeep) // a restart
-			}
-		}
-		same(t, "at most one compaction in a period", compactions <= 20, true)
-		same(t, "samples are bounded", int64(len(members[1].samples)) <= (c.keep+c.period)/step+1, true)
-	}
-}
-
-func TestAnIdleStoreIsCompactedOnceAndAFullOneSooner(t *testing.T) {
-	c, start := newCompactor(Upkeep{KeepFor: time.Hour}), time.Now()
-	c.observe(start, 50)
-	due := func(after time.Duration, compacted int64, full bool) string {
-		c.observe(start.Add(after), 50)
-		return fmt.Sprint(c.due(start.Add(after), compacted, full))
-	}
-	same(t, "full, within the retention", due(59*time.Minute, -1, true), "0 false")
-	same(t, "full", due(time.Hour, -1, true), "50 true")
-	same(t, "not full", due(time.Hour, -1, false), "50 false")
-	same(t, "a period later", due(2*time.Hour, -1, false), "50 true")
-	same(t, "once done", due(9*time.Hour, 50, false), "50 false")
 }
 
 func TestHashReplies(t *testing.T) {
@@ -131,11 +85,11 @@ func TestHashReplies(t *testing.T) {
 	before := must(client.Hash(ctx, &pb.HashRequest{})).Hash
 	must(m.Grant(ctx, 60))
 	same(t, "equal after a grant", must(client.Hash(ctx, &pb.HashRequest{})).Hash == before, false)
-	same(t, "a cluster of one compares", m.server.Comparison().Applies, false)
+	same(t, "a cluster of one compares", m.server.Member.CorruptionCheck().Applies, false)
 }
 
 func TestRaisedLimitsOnRequests(t *testing.T) {
-	ctx, m := startOne(t, Config{Upkeep: Upkeep{MaxTxnOps: 1000, MaxRequestBytes: MostRequestBytes}})
+	ctx, m := startOne(t, Config{MaxTxnOps: 1000, MaxRequestBytes: MostRequestBytes})
 	wide := func(n int) clientv3.Op {
 		return clientv3.OpTxn(nil, slices.Repeat([]clientv3.Op{clientv3.OpDelete("k")}, n), nil)
 	}

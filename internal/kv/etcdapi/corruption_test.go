@@ -13,6 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -22,13 +23,13 @@ type flock struct {
 	ctx     context.Context
 	peers   []synod.Peer
 	dirs    []string
-	members []member
+	members []testMember
 }
 
-func startFlock(t *testing.T, settings ...Upkeep) *flock {
+func startFlock(t *testing.T, settings ...member.Maintenance) *flock {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	t.Cleanup(cancel)
-	f := &flock{t: t, ctx: ctx, members: make([]member, len(settings))}
+	f := &flock{t: t, ctx: ctx, members: make([]testMember, len(settings))}
 	var listeners []net.Listener
 	for i := range settings {
 		listeners, f.dirs = append(listeners, listen()), append(f.dirs, t.TempDir())
@@ -43,44 +44,44 @@ func startFlock(t *testing.T, settings ...Upkeep) *flock {
 	return f
 }
 
-func (f *flock) start(i int, u Upkeep, listeners ...net.Listener) {
+func (f *flock) start(i int, u member.Maintenance, listeners ...net.Listener) {
 	cfg := synod.Config{Name: f.peers[i].Name, Dir: f.dirs[i], Peers: f.peers, Listeners: listeners, ElectionTimeout: 150 * time.Millisecond}
-	f.members[i] = startMember(f.ctx, f.t, cfg, Config{Upkeep: u})
+	f.members[i] = startMember(f.ctx, f.t, cfg, Config{}, u)
 }
 
 func (f *flock) stop(i int) {
 	m := f.members[i]
-	same(f.t, "stopping", []error{m.server.Shutdown(f.ctx), m.node.Shutdown(f.ctx)}, []error{nil, nil})
+	same(f.t, "stopping", []error{m.server.Shutdown(f.ctx), m.server.Member.Shutdown(f.ctx)}, []error{nil, nil})
 }
 
 func (f *flock) leader() (i int) {
 	eventually(f.ctx, f.t, "a leader", func() bool {
-		i = slices.IndexFunc(f.members, func(m member) bool { return m.node.Status().IsLeader() })
+		i = slices.IndexFunc(f.members, func(m testMember) bool { return m.node.Status().IsLeader() })
 		return i >= 0
 	})
 	return i
 }
 
 // spoil changes one value in a member's memory, and nothing else.
-func (f *flock) spoil(m member, value string) {
+func (f *flock) spoil(m testMember, value string) {
 	same(f.t, "spoiling", m.node.Read(f.ctx, func() {
 		var state bytes.Buffer
-		must(m.server.store.Peek().WriteTo(&state))
+		must(m.store.Peek().WriteTo(&state))
 		spoilt := bytes.Replace(state.Bytes(), []byte(value), bytes.ToUpper([]byte(value)), 1)
-		must(0, m.server.store.Restore(bytes.NewReader(spoilt)))
+		must(0, m.store.Restore(bytes.NewReader(spoilt)))
 	}), nil)
 }
 
-func (f *flock) awaitAlarm(m member, want store.Alarm) {
-	eventually(f.ctx, f.t, fmt.Sprint("the alarm ", want), func() bool { return slices.Contains(m.server.localView().Alarms(), want) })
+func (f *flock) awaitAlarm(m testMember, want store.Alarm) {
+	eventually(f.ctx, f.t, fmt.Sprint("the alarm ", want), func() bool { return slices.Contains(m.server.Member.LocalView().Alarms(), want) })
 }
 
-func (f *flock) awaitAgreement(m member) {
+func (f *flock) awaitAgreement(m testMember) {
 	since := time.Now()
-	eventually(f.ctx, f.t, "agreement", func() bool { return m.server.Comparison().AgreedAt.After(since) })
+	eventually(f.ctx, f.t, "agreement", func() bool { return m.server.Member.CorruptionCheck().AgreedAt.After(since) })
 }
 
-var often = Upkeep{AuditInterval: 200 * time.Millisecond}
+var often = member.Maintenance{CheckInterval: 200 * time.Millisecond}
 
 func TestADivergedLeaderIsNamedAndReplaced(t *testing.T) {
 	t.Parallel()
@@ -89,8 +90,8 @@ func TestADivergedLeaderIsNamedAndReplaced(t *testing.T) {
 	good := f.members[(bad+1)%3]
 	rev := must(good.Put(f.ctx, "k", "precious")).Header.Revision
 	f.awaitAgreement(good)
-	same(t, "the revision agreed on", good.server.Comparison().AgreedRevision, rev)
-	hash := func(m member) uint32 { return must(m.HashKV(f.ctx, m.Endpoints()[0], rev)).Hash }
+	same(t, "the revision agreed on", good.server.Member.CorruptionCheck().AgreedRevision, rev)
+	hash := func(m testMember) uint32 { return must(m.HashKV(f.ctx, m.Endpoints()[0], rev)).Hash }
 	same(t, "hashes", hash(f.members[bad]), hash(good))
 
 	f.spoil(f.members[bad], "precious")
@@ -99,7 +100,9 @@ func TestADivergedLeaderIsNamedAndReplaced(t *testing.T) {
 	}
 	same(t, "put", second(good.Put(f.ctx, "k", "")), rpctypes.ErrCorrupt)
 	same(t, "hashes are equal", hash(f.members[bad]) == hash(good), false)
-	eventually(f.ctx, t, "its name", func() bool { return slices.Equal(good.server.Comparison().Differing, []string{f.peers[bad].Name}) })
+	eventually(f.ctx, t, "its name", func() bool {
+		return slices.Equal(good.server.Member.CorruptionCheck().Differing, []string{f.peers[bad].Name})
+	})
 
 	f.stop(bad)
 	f.dirs[bad] = t.TempDir()
@@ -119,11 +122,11 @@ func TestASilentMemberDoesNotCountAsAgreeing(t *testing.T) {
 	f.stop(2)
 	stopped := time.Now()
 	eventually(f.ctx, t, "a comparison without n2", func() bool {
-		c := m.server.Comparison()
+		c := m.server.Member.CorruptionCheck()
 		return c.BeganAt.After(stopped) && slices.Equal(c.Silent, []string{"n2"})
 	})
-	same(t, "agreed since", m.server.Comparison().AgreedAt.After(stopped), false)
-	same(t, "alarms", m.server.localView().Alarms(), []store.Alarm{})
+	same(t, "agreed since", m.server.Member.CorruptionCheck().AgreedAt.After(stopped), false)
+	same(t, "alarms", m.server.Member.LocalView().Alarms(), []store.Alarm{})
 
 	// The two that are left cannot tell which of them is wrong, until the third is back.
 	f.spoil(f.members[1], "precious")
@@ -134,22 +137,22 @@ func TestASilentMemberDoesNotCountAsAgreeing(t *testing.T) {
 
 func TestAComparisonAtStartFindsADivergedLearner(t *testing.T) {
 	t.Parallel()
-	never := Upkeep{AuditInterval: -1}
+	never := member.Maintenance{CheckInterval: -1}
 	f := startFlock(t, never, never)
 	learner := f.members[1]
 	same(t, "demoting", f.members[0].node.ChangeMembers(f.ctx, synod.Change{Learners: f.peers[1:]}), nil)
 	must(learner.Put(f.ctx, "k", "precious"))
 	f.spoil(learner, "precious")
-	same(t, "compared unasked", learner.server.Comparison().BeganAt.IsZero(), true)
+	same(t, "compared unasked", learner.server.Member.CorruptionCheck().BeganAt.IsZero(), true)
 
 	f.stop(0)
-	f.start(0, Upkeep{AuditInterval: -1, AuditAtStart: true})
+	f.start(0, member.Maintenance{CheckInterval: -1, CheckAtStart: true})
 	f.awaitAlarm(f.members[0], store.Alarm{Kind: store.Corrupt, Member: learner.node.Status().Self.ID})
 }
 
 func TestBusyMembersAgree(t *testing.T) {
 	t.Parallel()
-	u := Upkeep{AuditInterval: 40 * time.Millisecond, KeepFor: 50 * time.Millisecond}
+	u := member.Maintenance{CheckInterval: 40 * time.Millisecond, KeepFor: 50 * time.Millisecond}
 	f := startFlock(t, u, u, u)
 	agreed := map[int64]bool{}
 	for i := 0; len(agreed) < 10 && f.ctx.Err() == nil; i++ {
@@ -157,8 +160,8 @@ func TestBusyMembersAgree(t *testing.T) {
 		if lease, err := m.Grant(f.ctx, 2); err == nil { // an election may cost a write
 			_, _ = m.Put(f.ctx, fmt.Sprint(i%7), "", clientv3.WithLease(lease.ID))
 		}
-		agreed[m.server.Comparison().AgreedRevision] = true
-		same(t, "alarms", m.server.localView().Alarms(), []store.Alarm{})
+		agreed[m.server.Member.CorruptionCheck().AgreedRevision] = true
+		same(t, "alarms", m.server.Member.LocalView().Alarms(), []store.Alarm{})
 	}
 	same(t, "agreements", len(agreed), 10)
 }

@@ -1,36 +1,17 @@
-package etcdapi
+package member
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
-
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/clock/offset"
+	"github.com/synod/synod/internal/kv/store"
 )
 
-// outlook is the node's status as etcd's clients are shown it. An observer poses
-// as a cluster of one, or they would find the voters, and wander to a traitor.
-func (s *Server) outlook() synod.Status {
-	now := s.node.Status()
-	if now.Observer {
-		now.Self.Voter = true // clients pass over a learner
-		now.Members = []synod.Member{now.Self}
-		if now.Leader.Name != "" {
-			now.Leader = now.Self
-		}
-	}
-	return now
-}
-
-// Standing is what a node knows of itself that etcd's Status has no field for.
-// It goes with that reply, as JSON in the header standingKey.
-type Standing struct {
+// Status is what a member tells the command line of itself and of the others, as JSON.
+type Status struct {
 	// Build is empty, and ClusterVersion 1, from the first release, which tells neither.
 	Build          string `json:"build"`
 	ClusterVersion int    `json:"cluster_version"`
@@ -38,9 +19,9 @@ type Standing struct {
 	// Leader is the name of the real one, also at an observer.
 	Leader string `json:"leader,omitempty"`
 	// Tolerates is [synod.Status.Tolerates].
-	Tolerates int            `json:"tolerates"`
-	Members   []MemberHealth `json:"members,omitempty"`
-	Suspects  []Suspect      `json:"suspects,omitempty"`
+	Tolerates int       `json:"tolerates"`
+	Members   []Health  `json:"members,omitempty"`
+	Suspects  []Suspect `json:"suspects,omitempty"`
 	// Compared is missing where the members do not compare their states.
 	Compared *Compared `json:"compared,omitempty"`
 	// Received and Sent are the node's wall clock as it took the call and as it
@@ -49,14 +30,14 @@ type Standing struct {
 	Sent     int64 `json:"sent"`
 }
 
-// Compared is the last comparison in which all members agreed; zero if there was none.
+// Compared is the last corruption check in which all members agreed; zero if there was none.
 type Compared struct {
 	At       time.Time `json:"at,omitzero"`
 	Revision int64     `json:"revision"`
 }
 
-// MemberHealth is a member as the node sees it. Durations are in nanoseconds.
-type MemberHealth struct {
+// Health is a member as the node sees it. Durations are in nanoseconds.
+type Health struct {
 	Name string `json:"name"`
 	// Role is leader, follower, candidate or learner.
 	Role string `json:"role"`
@@ -75,7 +56,7 @@ type MemberHealth struct {
 }
 
 // Release names the member's build for people.
-func (h MemberHealth) Release() string {
+func (h Health) Release() string {
 	if h.MaxClusterVersion == 1 {
 		return "first release"
 	}
@@ -88,7 +69,8 @@ const (
 	StateForked = "forked"
 )
 
-func healthOf(now synod.Status, m synod.Member) MemberHealth {
+// HealthOf returns the health of m, as a node whose status is now sees it.
+func HealthOf(now synod.Status, m synod.Member) Health {
 	peer := synod.PeerStatus{Answers: m.Name == now.Self.Name, Term: now.Term, Lag: now.Decided - min(now.Applied, now.Decided)}
 	if peer.Answers {
 		peer.Release = now.Release
@@ -96,7 +78,7 @@ func healthOf(now synod.Status, m synod.Member) MemberHealth {
 	if i := slices.IndexFunc(now.Peers, func(p synod.PeerStatus) bool { return p.Name == m.Name }); i >= 0 {
 		peer = now.Peers[i]
 	}
-	h := MemberHealth{
+	h := Health{
 		Name: m.Name, Role: "learner", State: StateUp, Term: peer.Term, Lag: peer.Lag,
 		RoundTrip: peer.RoundTrip, Skew: peer.Skew, SkewBound: peer.SkewBound, Skewed: offset.Alarming(peer.Skew, peer.SkewBound),
 		Build: peer.Release.Build, MaxClusterVersion: peer.Release.MaxClusterVersion, HoldsVersion: peer.Release.HoldsVersion,
@@ -130,37 +112,58 @@ type Suspect struct {
 	Equivocation string `json:"equivocation,omitempty"`
 }
 
-const standingKey = "synod-standing-bin"
-
-func (s *Server) sendStanding(ctx context.Context, received time.Time) error {
-	now := s.node.Status()
-	standing := Standing{
-		Build: now.Release.Build, ClusterVersion: now.ClusterVersion,
-		Observer: now.Observer, Leader: now.Leader.Name, Tolerates: now.Tolerates, Received: received.UnixNano(),
-	}
-	for _, m := range now.Members {
-		standing.Members = append(standing.Members, healthOf(now, m))
+// Status describes the member to a caller whose request was received at the given time.
+func (m *Member) Status(received time.Time) Status {
+	now := m.Node.Status()
+	status := Status{
+		Build: now.Release.Build, ClusterVersion: now.ClusterVersion, Observer: now.Observer, Leader: now.Leader.Name,
+		Tolerates: now.Tolerates, Members: healthOfAll(now), Received: received.UnixNano(),
 	}
 	for _, suspect := range now.Suspects {
-		standing.Suspects = append(standing.Suspects, Suspect(suspect))
+		status.Suspects = append(status.Suspects, Suspect(suspect))
 	}
-	if c := s.Comparison(); c.Applies {
-		standing.Compared = &Compared{At: c.AgreedAt.UTC(), Revision: c.AgreedRevision}
+	if c := m.CorruptionCheck(); c.Applies {
+		status.Compared = &Compared{At: c.AgreedAt.UTC(), Revision: c.AgreedRevision}
 	}
-	standing.Sent = time.Now().UnixNano()
-	encoded, err := json.Marshal(standing)
-	if err != nil {
-		return err
-	}
-	return grpc.SetHeader(ctx, metadata.Pairs(standingKey, string(encoded)))
+	status.Sent = time.Now().UnixNano()
+	return status
 }
 
-// ReadStanding finds the Standing in the header of a reply to Status. Without one
-// it is zero.
-func ReadStanding(header metadata.MD) (standing Standing, err error) {
-	if values := header.Get(standingKey); len(values) > 0 {
-		standing.ClusterVersion = 1
-		err = json.Unmarshal([]byte(values[0]), &standing)
+func healthOfAll(now synod.Status) (all []Health) {
+	for _, m := range now.Members {
+		all = append(all, HealthOf(now, m))
 	}
-	return standing, err
+	return all
+}
+
+// Usage is how much a member's copy of the store holds. A Quota of 0 is none.
+type Usage struct{ Revision, Bytes, Quota int64 }
+
+// Usage takes the node's lock.
+func (m *Member) Usage() (u Usage) {
+	m.Node.ReadLocal(func() {
+		v := m.store.Peek()
+		u = Usage{Revision: v.Revision(), Bytes: v.Bytes(), Quota: v.Quota()}
+	})
+	return u
+}
+
+// An Overview is what a member can tell without asking any other.
+type Overview struct {
+	synod.Status
+	Usage
+	Keys            int64
+	Health          []Health // in the order of Members
+	Alarms          []store.Alarm
+	CorruptionCheck CorruptionCheck
+}
+
+// Overview takes the node's lock.
+func (m *Member) Overview() Overview {
+	now := m.Node.Status()
+	all, _ := m.LocalGet(&store.Range{Span: store.Span{Key: []byte{0}, End: []byte{0}}, CountOnly: true}) // the present can always be read
+	return Overview{
+		Status: now, Usage: m.Usage(), Keys: all.Count,
+		Health: healthOfAll(now), Alarms: m.Alarms(), CorruptionCheck: m.CorruptionCheck(),
+	}
 }

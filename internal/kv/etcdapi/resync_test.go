@@ -22,7 +22,7 @@ func TestAMemberWithoutItsDataDoesNotPassForAnEmptyStore(t *testing.T) {
 	saved.Apply(machine.Command{Data: store.Encode(&store.Put{Key: key})})
 	listeners := []net.Listener{listen(), listen()}
 	peers := []synod.Peer{{Name: "n1", Addr: listeners[0].Addr().String()}, {Name: "n2", Addr: listeners[1].Addr().String()}}
-	startRestored := func(i int) member {
+	startRestored := func(i int) testMember {
 		cfg := synod.Config{Name: peers[i].Name, Dir: t.TempDir(), Peers: peers, Listeners: listeners[i : i+1]}
 		same(t, "restoring", synod.Restore(cfg.Dir, synod.Seed{State: saved.View()}), nil)
 		return startMember(ctx, t, cfg, Config{RequestTimeout: 100 * time.Millisecond})

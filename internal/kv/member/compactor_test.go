@@ -1,0 +1,61 @@
+package member
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+func same(t *testing.T, what string, got, want any) {
+	t.Helper()
+	if g, w := fmt.Sprint(got), fmt.Sprint(want); g != w {
+		t.Fatalf("%s:\n got %s\nwant %s", what, g, w)
+	}
+}
+
+// Three members, out of step, watch a store that gains a revision each second.
+func TestCompactorsKeepTheRetentionAndLittleMore(t *testing.T) {
+	for _, c := range []struct {
+		Maintenance
+		keep, period int64 // in seconds, and so in revisions
+	}{
+		{Maintenance{KeepFor: 10 * time.Minute}, 600, 600},
+		{Maintenance{KeepFor: 3 * time.Hour}, 10_800, 3600},
+		{Maintenance{KeepRevisions: 1000}, 1000, 300},
+	} {
+		members := []*compactor{newCompactor(c.Maintenance), newCompactor(c.Maintenance), newCompactor(c.Maintenance)}
+		compacted, compactions, step, end := int64(-1), int64(0), c.period/samplesPerPeriod, c.keep+20*c.period
+		for rev := int64(1); rev <= end; rev++ {
+			if i := rev % step; i < 3 {
+				now := time.Unix(rev, 0)
+				members[i].observe(now, rev)
+				if target, ok := members[i].due(now, compacted, false); ok {
+					same(t, "revisions kept", rev-target, c.keep)
+					compacted, compactions = target, compactions+1
+				}
+			}
+			if rev-compacted > c.keep+c.period+2*step {
+				t.Fatalf("%+v: at revision %d, only %d is compacted", c, rev, compacted)
+			}
+			if rev == end/2 {
+				members[0] = newCompactor(c.Maintenance) // a restart
+			}
+		}
+		same(t, "at most one compaction in a period", compactions <= 20, true)
+		same(t, "samples are bounded", int64(len(members[1].samples)) <= (c.keep+c.period)/step+1, true)
+	}
+}
+
+func TestAnIdleStoreIsCompactedOnceAndAFullOneSooner(t *testing.T) {
+	c, start := newCompactor(Maintenance{KeepFor: time.Hour}), time.Now()
+	c.observe(start, 50)
+	due := func(after time.Duration, compacted int64, full bool) string {
+		c.observe(start.Add(after), 50)
+		return fmt.Sprint(c.due(start.Add(after), compacted, full))
+	}
+	same(t, "full, within the retention", due(59*time.Minute, -1, true), "0 false")
+	same(t, "full", due(time.Hour, -1, true), "50 true")
+	same(t, "not full", due(time.Hour, -1, false), "50 false")
+	same(t, "a period later", due(2*time.Hour, -1, false), "50 true")
+	same(t, "once done", due(9*time.Hour, 50, false), "50 false")
+}

@@ -1,0 +1,91 @@
+package member
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+// A Member is a node, its store, and the work that they do in the background.
+type Member struct {
+	// Node is for the cluster's status and membership, and for proposals.
+	Node  *synod.Node
+	store *store.Store // only to be touched inside the node's Read and ReadLocal
+
+	hold    atomic.Pointer[store.Hold] // the latest
+	hub     *hub
+	synced  chan struct{} // closed once the store is a state that the cluster has had
+	hashing chan struct{} // full while a client's hash is being worked out
+
+	running    context.Context // ends when Shutdown begins or the node stops
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// New takes over a node that was started with st as its state machine. The logger
+// may be nil. The caller must call Shutdown.
+func New(node *synod.Node, st *store.Store, settings Maintenance, logger *slog.Logger) *Member {
+	m := &Member{Node: node, store: st, synced: make(chan struct{}), hashing: make(chan struct{}, 1)}
+	m.running, m.stop = context.WithCancel(context.Background())
+	node.ReadLocal(func() { st.PublishHolds(m.hold.Store) })
+	m.hub = &hub{node: node, store: st, running: m.running, spawn: m.background.Go, router: store.NewRouter()}
+	m.background.Go(func() {
+		select {
+		case <-node.Done():
+			m.stop()
+		case <-m.running.Done():
+		}
+	})
+	m.startResync()
+	w := worker{node: node, store: st, running: m.running, logger: cmp.Or(logger, slog.New(slog.DiscardHandler))}
+	for _, task := range w.tasks(settings) {
+		m.background.Go(task)
+	}
+	return m
+}
+
+// Shutdown ends the background work, and then the node, as [synod.Node.Shutdown]
+// does. The front ends should have been shut down.
+func (m *Member) Shutdown(ctx context.Context) error {
+	m.stop()
+	m.background.Wait()
+	return m.Node.Shutdown(ctx)
+}
+
+// A StoreError is the store's refusal of a command or a read. Any other error means
+// that the node could not get the store's answer.
+type StoreError struct{ Err error }
+
+func (e StoreError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the store's own error.
+func (e StoreError) Unwrap() error { return e.Err }
+
+func fromStore(err error) error {
+	if err == nil {
+		return nil
+	}
+	return StoreError{err}
+}
+
+// ResultOf decodes the node's answer to a proposal.
+func ResultOf(answer []byte, err error) (store.Result, error) {
+	if err != nil {
+		return store.Result{}, err
+	}
+	res, err := store.DecodeResult(answer)
+	return res, fromStore(err)
+}
+
+func hasLeader(node *synod.Node) bool { return node.Status().Leader.Name != "" }
+
+func byzantine(node *synod.Node) bool {
+	kind, _ := engines.Find(node.Status().Engine) // the node has started on it
+	return kind.Byzantine
+}

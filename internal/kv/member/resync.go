@@ -1,0 +1,42 @@
+package member
+
+import "context"
+
+// A member that starts without data, because it is new, wiped or restored, has an
+// empty store that is not the cluster's. A client that took a local read from it would
+// think its keys deleted, and one that watched "from now" would be sent all of history.
+// So until it has caught up once, every read must be linearizable, and watches wait.
+
+// startResync closes m.synced, at once if the member had data of its own.
+func (m *Member) startResync() {
+	if m.Node.Status().Applied > 0 {
+		close(m.synced)
+		return
+	}
+	m.background.Go(func() {
+		repeat(m.running, minLookInterval, func() (again bool) { return m.Barrier(m.running) != nil })
+		if m.running.Err() == nil {
+			close(m.synced)
+		}
+	})
+}
+
+// Synced reports whether this member's copy is a state that the cluster has had.
+func (m *Member) Synced() bool {
+	select {
+	case <-m.synced:
+		return true
+	default:
+		return false
+	}
+}
+
+// AwaitSynced waits until the member is Synced, or ctx ends.
+func (m *Member) AwaitSynced(ctx context.Context) error {
+	select {
+	case <-m.synced:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
