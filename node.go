@@ -115,7 +115,7 @@ func (n *Node) Shutdown(ctx context.Context) error {
 func (n *Node) stepAside(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, max(4*n.electionTimeout, time.Second))
 	defer cancel()
-	_ = n.call(ctx, &replica.Handover{}) // failing that, the others hold an election
+	_ = n.call(ctx, &replica.LeadershipTransfer{}) // failing that, the others hold an election
 }
 
 // seal has the replica mark the end of its journal and halt. Recovery can then

@@ -118,7 +118,7 @@ func replicaNewcomers(peers []Peer) []replica.Peer {
 // TransferLeadership returns once the named voter leads. With no name, it
 // returns once this member does not.
 func (n *Node) TransferLeadership(ctx context.Context, name string) error {
-	return n.call(ctx, &replica.Handover{To: name})
+	return n.call(ctx, &replica.LeadershipTransfer{To: name})
 }
 
 // Snapshot returns once this member has a durable snapshot of all that it had applied.

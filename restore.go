@@ -191,7 +191,7 @@ func RecoverAll(ctx context.Context, dirs []string, sm StateMachine) (Recovery, 
 	return r, s.Doubt
 }
 
-func salvage(ctx context.Context, dirs []string, sm StateMachine) (_ replica.Salvaged, err error) {
+func salvage(ctx context.Context, dirs []string, sm StateMachine) (_ replica.Recovered, err error) {
 	var survivors []replica.Survivor
 	for _, dir := range dirs {
 		disk, failure := host.OpenReadOnly(dir)
@@ -199,10 +199,10 @@ func salvage(ctx context.Context, dirs []string, sm StateMachine) (_ replica.Sal
 			failure = fmt.Errorf("%q: %w", dir, failure)
 		}
 		if failure != nil {
-			return replica.Salvaged{}, failure
+			return replica.Recovered{}, failure
 		}
 		defer func() { err = errors.Join(err, disk.Close()) }()
 		survivors = append(survivors, replica.Survivor{Dir: dir, Disk: disk})
 	}
-	return replica.SalvageAll(survivors, sm, ctx.Err)
+	return replica.Recover(survivors, sm, ctx.Err)
 }

@@ -94,7 +94,7 @@ func decodeSeed(meta []byte, body io.Reader) (_ Seed, err error) {
 	return s, cmp.Or(err, in.Finish())
 }
 
-// Check returns an error if the requests are not what a salvage gave.
+// Check returns an error if the requests are not what a recovery gave.
 func (s Seed) Check() error {
 	if _, err := apply.Seeded(engine.Checkpoint{}, s.Requests); err != nil {
 		return fmt.Errorf("the request ids are not those of a recovery: %w", err)

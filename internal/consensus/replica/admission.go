@@ -14,16 +14,16 @@ import (
 
 // admission is how a member finds its place in a cluster.
 //
-// One that is blank, unlisted or leaderless knocks at every address it knows,
-// and is told the charter and the membership. If its name is listed under
+// One that is blank, unlisted or leaderless sends a join request to every address it knows,
+// and is told the bootstrap record and the membership. If its name is listed under
 // another incarnation, or none, the leader makes it a learner. A learner that
 // has caught up then takes the place of the voter with its name.
 type admission struct {
-	cluster  uint64 // the charter's id; zero while blank
-	knockAt  process.Time
-	askUntil process.Time // when a misplaced member gives up
+	cluster   uint64 // the bootstrap record's id; zero while blank
+	requestAt process.Time
+	askUntil  process.Time // when a misplaced member gives up
 	// version is one more than the slot of the leader's membership, as last
-	// heard. A knock counts only while that is current, so the delayed knock of
+	// heard. A join request counts only while that is current, so the delayed join request of
 	// a dead incarnation cannot displace a live one.
 	version  uint64
 	admitted bool // an applied membership has held this incarnation
@@ -35,32 +35,32 @@ type admission struct {
 
 var errOtherCluster = errors.New("it belongs to another cluster")
 
-func (r *Replica) knock() knock {
-	m := knock{name: r.identity.Name, foundingKey: r.founding.key, version: r.admission.version, empty: r.holdsNothing()}
+func (r *Replica) joinRequest() joinRequest {
+	m := joinRequest{name: r.identity.Name, bootstrapKey: r.bootstrapping.key, version: r.admission.version, empty: r.holdsNothing()}
 	if r.phase == blank && !r.cfg.Join {
 		m.token = r.token()
 	}
-	if len(r.founding.founders) > 0 {
-		m.founder = r.founding.founders[0].ID
+	if len(r.bootstrapping.founders) > 0 {
+		m.founder = r.bootstrapping.founders[0].ID
 	}
 	return m
 }
 
-func (r *Replica) pollKnock() {
+func (r *Replica) pollJoin() {
 	a := &r.admission
 	pause := r.cfg.HeartbeatInterval
-	if _, listed := r.view.Membership.Find(r.identity.ID); listed || r.trust.fixedMembers && r.phase == running {
-		if pause = r.cfg.ElectionTimeout; r.view.Leader != 0 {
+	if _, listed := r.status.Membership.Find(r.identity.ID); listed || r.trust.fixedMembers && r.phase == running {
+		if pause = r.cfg.ElectionTimeout; r.status.Leader != 0 {
 			return
 		}
 	}
-	if !r.Due(a.knockAt) {
+	if !r.Due(a.requestAt) {
 		return
 	}
-	a.knockAt = r.Now.Add(pause)
-	r.WakeAt(a.knockAt)
+	a.requestAt = r.Now.Add(pause)
+	r.WakeAt(a.requestAt)
 	for _, addr := range r.everyAddress() {
-		r.sendTo(addr, 0, r.knock())
+		r.sendTo(addr, 0, r.joinRequest())
 	}
 	if r.phase == blank {
 		r.reportWaiting()
@@ -68,57 +68,57 @@ func (r *Replica) pollKnock() {
 	r.checkLosses()
 }
 
-func (m knock) handle(r *Replica, e envelope) error {
+func (m joinRequest) handle(r *Replica, e envelope) error {
 	if r.phase == blank {
 		if e.cluster != 0 {
 			return nil
 		}
 		r.notePresence(m.name, e.from, m.empty)
-		return r.knockedWhileBlank(m, e)
+		return r.heardBlankPeer(m, e)
 	}
 	if m.token != 0 && m.token != r.identity.Bootstrap.Token {
 		return errOtherCluster
 	}
 	r.lookAtEngine()
-	latest := r.view.Membership
-	seat, listed := latest.Named(m.name)
-	listed = listed && seat.Addr == e.addr
-	_, awaited := openSeat(latest, m.name, e.addr)
+	latest := r.status.Membership
+	member, listed := latest.Named(m.name)
+	listed = listed && member.Addr == e.addr
+	_, awaited := unnamedLearner(latest, m.name, e.addr)
 	if known, _ := r.identity.Known.Named(m.name); e.cluster == 0 && !listed && !awaited && known.Addr != e.addr && !r.trust.fixedMembers {
 		return nil
 	}
 	r.notePresence(m.name, e.from, m.empty)
-	reply := welcome{charter: r.identity.Bootstrap, decided: r.identity.Known}
+	reply := joinResponse{bootstrap: r.identity.Bootstrap, decided: r.identity.Known}
 	if r.leads() {
 		reply.version = uint64(latest.Since) + 1
 	}
 	r.sendTo(e.addr, e.from, reply)
 	if _, known := latest.Find(e.from); listed && !known && e.cluster != 0 && r.leads() && m.version == reply.version {
-		seat.ID = e.from
-		latest.Learners = withMember(latest.Learners, seat)
+		member.ID = e.from
+		latest.Learners = withMember(latest.Learners, member)
 		r.tryMembership(latest)
 	}
 	return nil
 }
 
-func (m welcome) handle(r *Replica, e envelope) error {
-	if m.charter.ClusterID() != e.cluster || e.cluster == 0 {
+func (m joinResponse) handle(r *Replica, e envelope) error {
+	if m.bootstrap.ClusterID() != e.cluster || e.cluster == 0 {
 		return errOtherCluster
 	}
-	switch objection := r.founding.seed.Vet(m.charter, r.identity.ID, r.cfg.WallClock); {
+	switch objection := r.bootstrapping.seed.Vet(m.bootstrap, r.identity.ID, r.cfg.WallClock); {
 	case r.phase == blank && objection != nil:
 		return objection
 	case r.phase == blank && !r.trust.believesPeers:
-		return r.weighCharter(m.charter, e)
+		return r.weighBootstrap(m.bootstrap, e)
 	case r.phase == blank:
-		r.adopt(m.charter, m.decided)
+		r.adopt(m.bootstrap, m.decided)
 		return nil
 	case !r.trust.believesPeers:
 		return nil // the rest is one peer's word
 	}
 	// The version may fall: a new leader can lack the last one's membership.
 	if a := &r.admission; m.version != 0 && m.version != a.version {
-		a.version, a.knockAt = m.version, r.Now
+		a.version, a.requestAt = m.version, r.Now
 	}
 	for member := range m.decided.All() {
 		r.noteHearsay(member)
@@ -134,9 +134,9 @@ func (r *Replica) pollReadmission() {
 	if !r.leads() {
 		return
 	}
-	latest := r.view.Membership
+	latest := r.status.Membership
 	for _, learner := range latest.Learners {
-		if seat, _ := latest.Named(learner.Name); seat.ID == learner.ID {
+		if member, _ := latest.Named(learner.Name); member.ID == learner.ID {
 			continue
 		}
 		target := engine.Membership{Voters: withMember(latest.Voters, learner), Learners: without(latest.Learners, learner.Name)}
@@ -183,8 +183,8 @@ func (r *Replica) membershipApplied() {
 // only one of its name, the files of earlier ones can go.
 func (r *Replica) saveKnown() {
 	saved := r.identity
-	seat, _ := saved.Known.Named(saved.Name)
-	settled := seat.ID == saved.ID && !saved.Known.Joint()
+	member, _ := saved.Known.Named(saved.Name)
+	settled := member.ID == saved.ID && !saved.Known.Joint()
 	here := r.cfg.Self.Addr
 	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 		if own, _ := saved.Known.Find(saved.ID); own.ID != 0 && own.Addr != here {
@@ -202,9 +202,9 @@ func (r *Replica) saveKnown() {
 // haltIfRemoved stops a member that a decided membership has left out.
 func (r *Replica) haltIfRemoved(decided engine.Membership) {
 	_, listed := decided.Find(r.identity.ID)
-	_, listedLater := r.view.Membership.Find(r.identity.ID)
+	_, listedLater := r.status.Membership.Find(r.identity.ID)
 	wasMember := r.admission.admitted || engine.Includes(r.identity.Bootstrap.Founders, r.identity.ID)
-	if listed || !wasMember || listedLater && r.view.Membership.Since > decided.Since {
+	if listed || !wasMember || listedLater && r.status.Membership.Since > decided.Since {
 		return
 	}
 	r.settleChanges(decided)

@@ -34,7 +34,7 @@ type applying struct {
 
 func (r *Replica) pollApplying() {
 	a := &r.applying
-	// A fetch may end just as the log reaches the same slot. Wary members must all
+	// A fetch may end just as the log reaches the same slot. Members that align their snapshots must all
 	// count from there, whether or not they restore.
 	if !a.busy && a.applied == r.files.Newest.Slot {
 		r.snapshots.logBytes = 0
@@ -45,7 +45,7 @@ func (r *Replica) pollApplying() {
 		r.restore()
 	case r.snapshotIsDue():
 		r.freeze()
-	case a.applied < r.view.Decided && r.roomBeforeSnapshot() > 0:
+	case a.applied < r.status.Decided && r.roomBeforeSnapshot() > 0:
 		r.applyDecided()
 	}
 }
@@ -55,7 +55,7 @@ func (r *Replica) applyDecided() {
 	var decisions []engine.Decision
 	var seqs []engine.WriteSeq
 	size, most := int64(0), min(r.cfg.Limits.BatchBytes, r.roomBeforeSnapshot())
-	for slot := a.applied + 1; slot <= r.view.Decided && size < most; slot++ {
+	for slot := a.applied + 1; slot <= r.status.Decided && size < most; slot++ {
 		d := r.engine.Decision(slot)
 		decisions, seqs = append(decisions, d), append(seqs, d.Write)
 		size += r.log.Size(d.Write) + engine.SlotOverhead
@@ -117,7 +117,7 @@ func (r *Replica) stateChanged(report apply.Report) {
 	old := a.membership
 	a.busy, a.applied, a.membership = false, report.Slot, report.Membership
 	a.time, a.wake, a.waiting = report.Time, report.Wake, report.Waiting
-	if !r.trust.alignedSnapshots { // wary members take their snapshots by the log alone
+	if !r.trust.alignedSnapshots { // those go by the log alone
 		r.snapshots.logBytes += report.Excess
 	}
 	r.histories.recent = report.Recent

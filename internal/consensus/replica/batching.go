@@ -81,7 +81,7 @@ func (l *backlog) drop(count int, size int64) {
 // It then also carries the news of that decision, which saves a message to each.
 func (r *Replica) timeToBatch() bool {
 	b := &r.batching
-	return r.view.Accepting && (r.view.Decided >= b.lastSlot ||
+	return r.status.Accepting && (r.status.Decided >= b.lastSlot ||
 		b.ordinary.bytes+r.proposals.ordinary.queuedBytes >= r.cfg.Limits.BatchBytes/smallBatchShare ||
 		r.Due(b.lastAt.Add(maxGathering)))
 }
@@ -90,7 +90,7 @@ func (r *Replica) timeToBatch() bool {
 func (r *Replica) toLeader(sender engine.NodeID, item []byte) {
 	urgent := r.isUrgentItem(item)
 	if !r.leads() {
-		r.send(r.view.Leader, forward{item: item, urgent: urgent})
+		r.send(r.status.Leader, forward{item: item, urgent: urgent})
 		return
 	}
 	l, share := &r.batching.ordinary, int64(1)
@@ -109,7 +109,7 @@ func (r *Replica) isUrgentItem(item []byte) bool {
 	return len(item) <= maxUrgentItem && r.batching.reader.IsUrgent(item, r.cfg.Urgent)
 }
 
-// hasRoomFor gives each sender of a wary leader a share of its own, so that a
+// hasRoomFor gives each sender a share of its own where peers may lie, so that a
 // flood from one neither keeps the others out nor holds them up for long.
 func (r *Replica) hasRoomFor(sender engine.NodeID, l *backlog, share int64) bool {
 	limits := r.cfg.Limits
@@ -158,14 +158,14 @@ func (r *Replica) pollBatching() {
 		return
 	}
 	b := &r.batching
-	b.undecided = slices.DeleteFunc(b.undecided, func(p proposed) bool { return p.slot <= r.view.Decided })
-	for r.lookAtEngine(); r.view.Accepting; r.lookAtEngine() {
+	b.undecided = slices.DeleteFunc(b.undecided, func(p proposed) bool { return p.slot <= r.status.Decided })
+	for r.lookAtEngine(); r.status.Accepting; r.lookAtEngine() {
 		switch {
 		case len(b.ordinary.items)+len(b.urgent.items) > 0:
 			if !r.timeToBatch() {
 				return
 			}
-			b.lastSlot, b.lastAt = max(b.lastSlot, r.view.Decided)+1, r.Now
+			b.lastSlot, b.lastAt = max(b.lastSlot, r.status.Decided)+1, r.Now
 			r.engine.Propose(r.Now, b.cut(r.cfg.Limits.BatchBytes))
 			r.pollHorizon()
 		case r.tickIsDue():

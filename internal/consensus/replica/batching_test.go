@@ -10,7 +10,7 @@ import (
 
 func TestABundleThatIsSentAgainWaitsOnce(t *testing.T) {
 	r := New(Config{Limits: DefaultLimits()})
-	r.identity.ID, r.view.Leader = 1, 1
+	r.identity.ID, r.status.Leader = 1, 1
 	for _, item := range []string{"first", "other", "first"} {
 		r.toLeader(1, []byte(item))
 	}
@@ -21,7 +21,7 @@ func TestABundleThatIsSentAgainWaitsOnce(t *testing.T) {
 
 func TestUrgentAndOrdinaryItemsTakeTurns(t *testing.T) {
 	r := New(Config{Limits: DefaultLimits(), Urgent: func(cmd []byte) bool { return cmd[0] == 'u' }})
-	r.identity.ID, r.view.Leader = 1, 1
+	r.identity.ID, r.status.Leader = 1, 1
 	seq := uint64(0)
 	send := func(kind byte, size int) []byte {
 		seq++

@@ -98,7 +98,7 @@ func (r *Replica) resume(saved datadir.Identity) {
 		r.halt(fmt.Errorf("data directory %s was written by engine %q; start it with that engine, or use an empty directory", r.cfg.Dir, saved.Engine))
 	case len(saved.Bootstrap.Founders) == 0:
 		r.identity, r.phase = saved, blank
-		r.startFounding()
+		r.startBootstrap()
 	default:
 		if r.identity = saved; !r.checkAddress() {
 			return
@@ -121,14 +121,14 @@ func (r *Replica) start(found *recovery) {
 	r.startLog(found)
 	r.startTransfers(found)
 	founding := r.identity.Bootstrap.Membership()
-	r.applying = applying{version: version.V1, state: apply.New(r.origin(), r.cfg.Machine, founding), membership: founding, listing: 1, recovered: r.view.Decided}
+	r.applying = applying{version: version.V1, state: apply.New(r.origin(), r.cfg.Machine, founding), membership: founding, listing: 1, recovered: r.status.Decided}
 	r.applying.state.RelayUrgent(r.cfg.Urgent)
 	if found.archive != nil {
 		r.applying.state.UseArchive(archive.New(found.archive))
 	}
-	r.admission.knockAt = r.Now
+	r.admission.requestAt = r.Now
 	r.upgrading.heardAllAt = r.Now.Add(r.cfg.announcementLife())
-	r.markVersion(found.Checkpoint.Version)
+	r.requireVersion(found.Checkpoint.Version)
 	r.startHistories(found.Checkpoint)
 	r.refuseUnpermitted()
 	if found.Conflicting {
@@ -158,7 +158,7 @@ func (r *Replica) repair(found *recovery, damage error) {
 }
 
 // rolledBack answers the news that the directory is an old copy. The machine
-// already holds that copy's state, so the refill needs a restart.
+// already holds that copy's state, so the resync needs a restart.
 func (r *Replica) rolledBack(cause error) {
 	r.phase = stopping
 	next := r.identity

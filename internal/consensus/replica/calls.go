@@ -36,7 +36,7 @@ func NotApplied(cause error) error { return fmt.Errorf("%w: %w", ErrNotApplied, 
 func OutcomeUnknown(cause error) error { return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause) }
 
 // A Request is an event from a local caller: a *Proposal, *Read,
-// *Reconfiguration, *Handover or *Snapshot. It comes back as an output, with its
+// *Reconfiguration, *LeadershipTransfer or *Snapshot. It comes back as an output, with its
 // answer filled in, and until then belongs to the replica.
 type Request interface {
 	Common() *Call

@@ -44,9 +44,9 @@ func (c Change) named(m engine.Membership) Change {
 
 // nameOf returns the name of the member that was added as p, or else p's own.
 func nameOf(p Peer, m engine.Membership) string {
-	for seat := range m.All() {
-		if seat.Alias != "" && seat.Alias == p.Name && (p.Addr == "" || p.Addr == seat.Addr) {
-			return seat.Name
+	for member := range m.All() {
+		if member.Alias != "" && member.Alias == p.Name && (p.Addr == "" || p.Addr == member.Addr) {
+			return member.Name
 		}
 	}
 	return p.Name
@@ -81,14 +81,14 @@ func (c Change) check(m engine.Membership) error {
 }
 
 func checkPeer(p Peer, m engine.Membership) error {
-	seat, listed := m.Named(p.Name)
+	member, listed := m.Named(p.Name)
 	switch {
 	case p.Name == "" || len(p.Name) > engine.MaxNameLength || len(p.Addr) > engine.MaxNameLength:
 		return fmt.Errorf("a name takes 1 to %d bytes, and an address no more", engine.MaxNameLength)
 	case !listed && p.Addr == "":
 		return fmt.Errorf("%q is not a member, so it needs an address", p.Name)
-	case listed && p.Addr != "" && p.Addr != seat.Addr:
-		return fmt.Errorf("member %q is at %s; move it first, or give the newcomer another name", p.Name, seat.Addr)
+	case listed && p.Addr != "" && p.Addr != member.Addr:
+		return fmt.Errorf("member %q is at %s; move it first, or give the newcomer another name", p.Name, member.Addr)
 	}
 	for other := range m.All() {
 		if other.Addr == p.Addr && other.Name != p.Name {
@@ -107,11 +107,11 @@ func (c Change) invite(m engine.Membership) (_ engine.Membership, invited bool) 
 		if _, listed := m.Named(p.Name); listed {
 			continue
 		}
-		seat := engine.Member{Name: p.Name, Addr: p.Addr, Candidate: slices.Contains(c.Candidates, p)}
+		member := engine.Member{Name: p.Name, Addr: p.Addr, Candidate: slices.Contains(c.Candidates, p)}
 		if p.Name == string(p.Addr) {
-			seat.Alias = p.Name
+			member.Alias = p.Name
 		}
-		m.Learners, invited = withMember(m.Learners, seat), true
+		m.Learners, invited = withMember(m.Learners, member), true
 	}
 	return m, invited
 }
@@ -124,26 +124,26 @@ func (c Change) goal(m engine.Membership) engine.Membership {
 	}
 	for _, p := range c.Voters {
 		if _, votes := (engine.Membership{Voters: m.Voters}).Named(p.Name); !votes {
-			seat, _ := m.Named(p.Name)
-			seat.Candidate = false
-			next.Voters, next.Learners = withMember(next.Voters, seat), without(next.Learners, p.Name)
+			member, _ := m.Named(p.Name)
+			member.Candidate = false
+			next.Voters, next.Learners = withMember(next.Voters, member), without(next.Learners, p.Name)
 		}
 	}
 	for _, p := range c.Learners {
 		if _, learns := (engine.Membership{Learners: m.Learners}).Named(p.Name); !learns {
-			seat, _ := m.Named(p.Name)
-			next.Learners = withMember(next.Learners, seat)
+			member, _ := m.Named(p.Name)
+			next.Learners = withMember(next.Learners, member)
 		}
 		next.Voters = without(next.Voters, p.Name)
-		next.Learners = amended(next.Learners, p.Name, func(seat *engine.Member) { seat.Candidate = false })
+		next.Learners = amended(next.Learners, p.Name, func(member *engine.Member) { member.Candidate = false })
 	}
 	for _, p := range c.Candidates {
 		if _, votes := (engine.Membership{Voters: m.Voters}).Named(p.Name); !votes {
-			next.Learners = amended(next.Learners, p.Name, func(seat *engine.Member) { seat.Candidate = true })
+			next.Learners = amended(next.Learners, p.Name, func(member *engine.Member) { member.Candidate = true })
 		}
 	}
 	for _, p := range c.Moves {
-		move := func(seat *engine.Member) { seat.Addr = p.Addr }
+		move := func(member *engine.Member) { member.Addr = p.Addr }
 		next.Voters, next.Learners = amended(next.Voters, p.Name, move), amended(next.Learners, p.Name, move)
 	}
 	return next

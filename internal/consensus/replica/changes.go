@@ -8,7 +8,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-// maxAdminCalls bounds the unanswered Reconfigurations, and the Handovers.
+// maxAdminCalls bounds the unanswered Reconfigurations, and the LeadershipTransfers.
 const maxAdminCalls = 16
 
 // A Reconfiguration asks for a change of membership. It is answered once this
@@ -48,7 +48,7 @@ func (r *Replica) pollChanges() {
 	applied := r.applying.membership
 	r.settleChanges(applied)
 	for _, c := range r.changes {
-		if r.view.Leader != 0 && r.Due(c.sendAt) {
+		if r.status.Leader != 0 && r.Due(c.sendAt) {
 			c.sent, c.sendAt = true, r.Now.Add(r.cfg.HeartbeatInterval)
 			r.WakeAt(c.sendAt)
 			r.askLeader(changeRequest{version: applied.Since, change: c.Change})

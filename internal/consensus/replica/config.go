@@ -74,7 +74,7 @@ type Limits struct {
 	// WindowBytes bounds the log in flight to one peer, and separately the bundles
 	// in flight to the leader.
 	WindowBytes int64
-	// CarryBytes is how much of a request earns a wary leader four more election
+	// CarryBytes is how much of a request earns a Byzantine-tolerant leader four more election
 	// timeouts to decide it. It is a batch at least.
 	CarryBytes int64
 	// CacheBytes bounds the durable batches that are kept in memory.

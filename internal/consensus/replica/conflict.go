@@ -49,7 +49,7 @@ func (r *Replica) weighConflicts() {
 // anyVoters reports whether holds is true of the voters, or of those that are outgoing.
 // It is given their number, and that of the others among them that count.
 func (r *Replica) anyVoters(counts func(*lineage.Peer) bool, holds func(voters, counted int) bool) bool {
-	return slices.ContainsFunc([][]engine.Member{r.view.Membership.Voters, r.view.Membership.Outgoing}, func(voters []engine.Member) bool {
+	return slices.ContainsFunc([][]engine.Member{r.status.Membership.Voters, r.status.Membership.Outgoing}, func(voters []engine.Member) bool {
 		counted := 0
 		for _, v := range voters {
 			if !r.trust.same(v.ID, r.identity.ID) && counts(r.peerHistory(v.ID)) {
@@ -73,7 +73,7 @@ func (r *Replica) isOutvoted() bool {
 // isBacked reports whether this member's history is its leader's, or a quorum's.
 func (r *Replica) isBacked() bool {
 	peers := &r.histories.peers
-	if leader := r.view.Leader; leader != 0 && !r.leads() && peers.Agrees(r.Now, r.peerHistory(leader)) {
+	if leader := r.status.Leader; leader != 0 && !r.leads() && peers.Agrees(r.Now, r.peerHistory(leader)) {
 		return true
 	}
 	away := func(p *lineage.Peer) bool { return !peers.Agrees(r.Now, p) }
@@ -98,7 +98,7 @@ func (r *Replica) dispute(open bool) {
 // The first release would pass over that file and serve, so it is shut out.
 func (r *Replica) withdraw() {
 	r.leaveMark(datadir.ConflictName(r.identity.ID))
-	r.markVersion(version.V2)
+	r.requireVersion(version.V2)
 	r.condemnConflicting()
 }
 
@@ -108,5 +108,5 @@ func (r *Replica) condemnConflicting() {
 	r.condemn(r.conflictError())
 }
 
-// errEvidence halts a member that would otherwise refill, and then remove its old files.
+// errEvidence halts a member that would otherwise resync, and then remove its old files.
 var errEvidence = errors.New("it is kept as it is, since its history conflicts with the other voters'; move it away, and start the member again")

@@ -26,17 +26,17 @@ func (r *Replica) noteContact(id engine.NodeID, addr process.Address) {
 
 // noteHearsay takes an address from a peer's membership. That says where a node is
 // meant to be, so it does not displace where one has been heard from.
-func (r *Replica) noteHearsay(seat engine.Member) {
-	known := func(m engine.Member) bool { return m.ID == seat.ID || m.Addr == seat.Addr }
+func (r *Replica) noteHearsay(member engine.Member) {
+	known := func(m engine.Member) bool { return m.ID == member.ID || m.Addr == member.Addr }
 	if !slices.ContainsFunc(r.admission.contacts, known) {
-		r.noteContact(seat.ID, seat.Addr)
+		r.noteContact(member.ID, member.Addr)
 	}
 }
 
 // addressOf prefers where a node was last heard from. One that has been given a new
 // address thus goes on serving at the old one until it is restarted. Pings go to both.
 func (r *Replica) addressOf(id engine.NodeID) (process.Address, bool) {
-	m := r.view.Membership
+	m := r.status.Membership
 	sources := [...][]engine.Member{r.admission.contacts, m.Voters, m.Learners, m.Outgoing}
 	if !r.trust.believesPeers {
 		sources[0], sources[3] = m.Voters, r.admission.contacts
@@ -57,7 +57,7 @@ func (r *Replica) everyAddress() []process.Address {
 	for _, p := range r.cfg.Peers {
 		addrs = append(addrs, p.Addr)
 	}
-	for _, m := range []engine.Membership{r.view.Membership, r.identity.Known, {Learners: r.admission.contacts}} {
+	for _, m := range []engine.Membership{r.status.Membership, r.identity.Known, {Learners: r.admission.contacts}} {
 		for member := range m.All() {
 			addrs = append(addrs, member.Addr)
 		}

@@ -22,7 +22,7 @@ var (
 		Outgoing: []engine.Member{{ID: 2, Name: "b", Addr: "b:2"}},
 		Learners: []engine.Member{{ID: 4, Name: "c", Addr: "c:3", Alias: "d", Candidate: true}},
 	}
-	fixedCharter = datadir.Bootstrap{
+	fixedBootstrap = datadir.Bootstrap{
 		Token: 5, Seed: "seed", Founders: fixedMembership.Voters, Keys: [][]byte{[]byte("key")}, Writers: []string{"a", "w"}, SnapshotBytes: 1 << 20,
 	}
 )
@@ -51,20 +51,20 @@ func TestFramesMatchTheirSamples(t *testing.T) {
 	set := encodeFrames(map[string]frame{
 		"engine":        enginePacket{head: []byte("head"), batches: [][]byte{[]byte("batch"), nil}},
 		"forward":       forward{item: []byte("item")},
-		"knock":         knock{name: "a", token: 4, foundingKey: 5, founder: 6, version: 7, empty: true},
-		"welcome":       welcome{charter: fixedCharter, decided: fixedMembership, version: 4},
+		"knock":         joinRequest{name: "a", token: 4, bootstrapKey: 5, founder: 6, version: 7, empty: true},
+		"welcome":       joinResponse{bootstrap: fixedBootstrap, decided: fixedMembership, version: 4},
 		"chunk-request": chunkRequest{Slot: 300, Offset: 4, Length: 5},
 		"chunk":         chunk{Slot: 300, Size: 9, Offset: 4, Data: []byte("data")},
 		"bad-snapshot":  badSnapshot{slot: 300},
 		"change-request": changeRequest{version: 4, change: Change{
 			Voters: peers("v"), Learners: peers("l"), Candidates: peers("c"), Moves: peers("m"), Remove: []string{"r"},
 		}},
-		"handover-request": handoverRequest{epoch: 4, to: 5},
+		"handover-request": leadershipRequest{epoch: 4, to: 5},
 		"ping":             ping{number: 4},
 		"pong":             pong{Number: 4, Epoch: 5, Applied: 300, Stalled: true, Wall: 6},
 	})
-	cluster, keyring := fixedCharter.ClusterID(), new(recordingKeyring)
-	signer := byzantine.NewSigner(keyring, fixedCharter, cluster)
+	cluster, keyring := fixedBootstrap.ClusterID(), new(recordingKeyring)
+	signer := byzantine.NewSigner(keyring, fixedBootstrap, cluster)
 	signer.SignRequest([]byte("item"), false)
 	signer.Sign([]byte("vote"))
 	signer.SignConsent(version.V2)

@@ -24,8 +24,8 @@ func (q *sendQueue) inFlight() int64 {
 	return bytes
 }
 
-// windowIsFull does not hold at the leader, whose bundles cross no link, unless it is
-// wary: then it has room for no more of its own than of another's.
+// windowIsFull does not hold at the leader, whose bundles cross no link, unless
+// it has room for no more of its own than of another's.
 func (r *Replica) windowIsFull(q *sendQueue, bytes int64) bool {
 	return bytes >= q.windowBytes && (!r.leads() || r.trust.fairShares)
 }

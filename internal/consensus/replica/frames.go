@@ -33,13 +33,13 @@ type laterFrame interface{ since() version.Number }
 const (
 	kindEnginePacket byte = iota + 1
 	kindForward
-	kindKnock
-	kindWelcome
+	kindJoinRequest
+	kindJoinResponse
 	kindChunkRequest
 	kindChunk
 	kindBadSnapshot
 	kindChangeRequest
-	kindHandoverRequest
+	kindLeadershipRequest
 	kindPing
 	kindPong
 	kindAnnounce
@@ -69,19 +69,19 @@ type (
 		urgent bool // as above
 	}
 
-	knock struct {
+	joinRequest struct {
 		name string
 		// These three are set only by a blank member that is not joining.
-		token       uint64
-		foundingKey uint64
-		founder     engine.NodeID
-		version     uint64 // see admission.version
-		empty       bool   // the sender has neither a vote nor any log
+		token        uint64
+		bootstrapKey uint64
+		founder      engine.NodeID
+		version      uint64 // see admission.version
+		empty        bool   // the sender has neither a vote nor any log
 	}
-	welcome struct {
-		charter datadir.Bootstrap
-		decided engine.Membership // the latest that the sender knows
-		version uint64            // zero unless the sender leads
+	joinResponse struct {
+		bootstrap datadir.Bootstrap
+		decided   engine.Membership // the latest that the sender knows
+		version   uint64            // zero unless the sender leads
 	}
 
 	chunkRequest transfer.Request
@@ -92,7 +92,7 @@ type (
 		version engine.Slot
 		change  Change
 	}
-	handoverRequest struct {
+	leadershipRequest struct {
 		epoch uint64
 		to    engine.NodeID
 	}
@@ -116,13 +116,13 @@ func (m enginePacket) encode(b []byte) ([]byte, [][]byte) {
 
 func (m forward) encode(b []byte) ([]byte, [][]byte) { return append(b, kindForward), [][]byte{m.item} }
 
-func (m knock) encode(b []byte) ([]byte, [][]byte) {
-	b = wire.AppendWord(wire.AppendWord(wire.AppendBytes(append(b, kindKnock), m.name), m.token), m.foundingKey)
+func (m joinRequest) encode(b []byte) ([]byte, [][]byte) {
+	b = wire.AppendWord(wire.AppendWord(wire.AppendBytes(append(b, kindJoinRequest), m.name), m.token), m.bootstrapKey)
 	return wire.AppendBool(wire.AppendUint(wire.AppendWord(b, m.founder), m.version), m.empty), nil
 }
 
-func (m welcome) encode(b []byte) ([]byte, [][]byte) {
-	return wire.AppendUint(m.decided.AppendTo(m.charter.AppendTo(append(b, kindWelcome))), m.version), nil
+func (m joinResponse) encode(b []byte) ([]byte, [][]byte) {
+	return wire.AppendUint(m.decided.AppendTo(m.bootstrap.AppendTo(append(b, kindJoinResponse))), m.version), nil
 }
 
 func (m chunkRequest) encode(b []byte) ([]byte, [][]byte) {
@@ -152,8 +152,8 @@ func (m changeRequest) encode(b []byte) ([]byte, [][]byte) {
 	return b, nil
 }
 
-func (m handoverRequest) encode(b []byte) ([]byte, [][]byte) {
-	return wire.AppendWord(wire.AppendUint(append(b, kindHandoverRequest), m.epoch), m.to), nil
+func (m leadershipRequest) encode(b []byte) ([]byte, [][]byte) {
+	return wire.AppendWord(wire.AppendUint(append(b, kindLeadershipRequest), m.epoch), m.to), nil
 }
 
 func (m ping) encode(b []byte) ([]byte, [][]byte) {
@@ -181,10 +181,10 @@ func readFrame(in *wire.Reader) frame {
 		return readEnginePacket(in)
 	case kindForward:
 		return forward{item: readPayload(in, maxBatch)}
-	case kindKnock:
-		return knock{name: in.Text(), token: in.Word(), foundingKey: in.Word(), founder: engine.NodeID(in.Word()), version: in.Uint(), empty: in.Bool()}
-	case kindWelcome:
-		return welcome{charter: datadir.ReadBootstrap(in), decided: engine.ReadMembership(in), version: in.Uint()}
+	case kindJoinRequest:
+		return joinRequest{name: in.Text(), token: in.Word(), bootstrapKey: in.Word(), founder: engine.NodeID(in.Word()), version: in.Uint(), empty: in.Bool()}
+	case kindJoinResponse:
+		return joinResponse{bootstrap: datadir.ReadBootstrap(in), decided: engine.ReadMembership(in), version: in.Uint()}
 	case kindChunkRequest:
 		return chunkRequest{Slot: engine.Slot(in.Uint()), Offset: readInt(in, 0, math.MaxInt64/2), Length: readInt(in, 1, maxChunk)}
 	case kindChunk:
@@ -196,8 +196,8 @@ func readFrame(in *wire.Reader) frame {
 		return badSnapshot{slot: engine.Slot(in.Uint())}
 	case kindChangeRequest:
 		return readChangeRequest(in)
-	case kindHandoverRequest:
-		return handoverRequest{epoch: in.Uint(), to: engine.NodeID(in.Word())}
+	case kindLeadershipRequest:
+		return leadershipRequest{epoch: in.Uint(), to: engine.NodeID(in.Word())}
 	case kindAnnounce:
 		return announce{upgrade.ReadAnnouncement(in)}
 	case kindRelay:

@@ -119,7 +119,7 @@ var story = []func(*rig){
 	func(g *rig) { g.pass(1) },  // all are blank
 	func(g *rig) { g.pass(40) }, // one leads
 	func(g *rig) { // c misses a snapshot's worth
-		g.turn(0, &Handover{To: "a"})
+		g.turn(0, &LeadershipTransfer{To: "a"})
 		g.pass(1)
 		g.down[2] = true
 		for range 3 {
@@ -132,7 +132,7 @@ var story = []func(*rig){
 		g.pass(5)
 	},
 	func(g *rig) {
-		g.turn(2, &Reconfiguration{Change: Change{Learners: peers("cd")}}, &Handover{To: "b"}, &Proposal{Command: []byte("urgent")})
+		g.turn(2, &Reconfiguration{Change: Change{Learners: peers("cd")}}, &LeadershipTransfer{To: "b"}, &Proposal{Command: []byte("urgent")})
 		g.pass(5)
 	},
 }

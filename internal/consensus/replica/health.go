@@ -9,7 +9,7 @@ import (
 
 func (r *Replica) pollHealth() {
 	r.health.Watch(r.applying.listing, r.applying.membership, r.identity.Name)
-	if number, due := r.health.Pulse(r.view.Decided); due {
+	if number, due := r.health.Pulse(r.status.Decided); due {
 		r.sendToMembers(ping{number: number})
 		r.reportObjectors()
 	}
@@ -17,9 +17,9 @@ func (r *Replica) pollHealth() {
 }
 
 func (r *Replica) watchedNode(id engine.NodeID) *health.Peer {
-	for seat := range r.applying.membership.All() {
-		if seat.ID != 0 && r.trust.same(seat.ID, id) {
-			return r.health.Named(seat.Name)
+	for member := range r.applying.membership.All() {
+		if member.ID != 0 && r.trust.same(member.ID, id) {
+			return r.health.Named(member.Name)
 		}
 	}
 	return nil
@@ -30,12 +30,12 @@ func (r *Replica) peerGone(addr process.Address) {
 	if r.phase != running {
 		return
 	}
-	for seat := range r.view.Membership.All() {
-		if at, _ := r.addressOf(seat.ID); at == addr && seat.ID != 0 {
-			r.engine.Gone(r.Now, seat.ID)
-			r.upgrading.census.Forget(r.trust.node(seat.ID))
+	for member := range r.status.Membership.All() {
+		if at, _ := r.addressOf(member.ID); at == addr && member.ID != 0 {
+			r.engine.Gone(r.Now, member.ID)
+			r.upgrading.census.Forget(r.trust.node(member.ID))
 			r.upgrading.review = true
-			if p := r.health.Named(seat.Name); p != nil {
+			if p := r.health.Named(member.Name); p != nil {
 				r.health.Lost(p)
 			}
 		}
@@ -44,7 +44,7 @@ func (r *Replica) peerGone(addr process.Address) {
 
 func (m ping) handle(r *Replica, e envelope) error {
 	r.noticeNode(e)
-	reply := pong{Number: m.number, Epoch: r.view.Epoch, Applied: r.applying.applied, Stalled: r.diskStalled()}
+	reply := pong{Number: m.number, Epoch: r.status.Epoch, Applied: r.applying.applied, Stalled: r.diskStalled()}
 	if r.cfg.WallClock != nil {
 		reply.Wall = uint64(r.cfg.WallClock().UnixNano())
 	}
@@ -73,9 +73,9 @@ func (r *Replica) diskStalled() bool {
 func (r *Replica) tolerance() int {
 	spare := func(voters []engine.Member) int {
 		well := 0
-		for _, seat := range voters {
-			p := r.health.Named(seat.Name)
-			if seat.ID == r.identity.ID && !r.diskStalled() || p.IsWell(seat.ID) && !r.peerHistory(seat.ID).Conflicts {
+		for _, member := range voters {
+			p := r.health.Named(member.Name)
+			if member.ID == r.identity.ID && !r.diskStalled() || p.IsWell(member.ID) && !r.peerHistory(member.ID).Conflicts {
 				well++
 			}
 		}

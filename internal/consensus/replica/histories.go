@@ -64,7 +64,7 @@ func readComparison(in *wire.Reader) comparison {
 // presumesHistory reports whether a frame makes sense only between nodes with one history.
 func presumesHistory(f frame) bool {
 	switch f.(type) {
-	case enginePacket, forward, relay, chunkRequest, chunk, badSnapshot, changeRequest, handoverRequest:
+	case enginePacket, forward, relay, chunkRequest, chunk, badSnapshot, changeRequest, leadershipRequest:
 		return true
 	}
 	return false
@@ -91,7 +91,7 @@ func (r *Replica) sharesHistory(id engine.NodeID) bool {
 	return !h.withdrawn && h.peers.Agrees(r.Now, p)
 }
 
-// canCompare makes a wary member wait for its sessions, since its engine has no reigns.
+// canCompare makes a member wait for its sessions if its engine has no reigns.
 func (r *Replica) canCompare() bool {
 	return r.phase == running && r.cfg.Speaks >= version.V2 && (r.trust.reigns || r.applying.applied >= r.applying.recovered)
 }
@@ -172,16 +172,16 @@ func (r *Replica) settleComparison(e envelope, m comparison, conflict bool) {
 	if p.Settle(conflict, m.withdrawn); p.Conflicts && !was && r.isReported(p) {
 		r.Out.Log(slog.LevelError, "another node's history conflicts with this member's, so some voter has run on an old copy of its data; "+
 			"each side may hold writes that the other lacks, so empty no data directory before it is saved",
-			"node", p.Name, "its_decided", uint64(m.claim.Slot), "decided", uint64(r.view.Decided))
+			"node", p.Name, "its_decided", uint64(m.claim.Slot), "decided", uint64(r.status.Decided))
 	}
 	if was || p.Conflicts || len(h.conflicting) > 0 {
 		r.weighConflicts()
 	}
 }
 
-// seatOf returns the member that a node is, if it is one.
-func (r *Replica) seatOf(p *lineage.Peer) (engine.Member, bool) {
-	members := slices.Collect(r.view.Membership.All())
+// memberOf returns the member that a node is, if it is one.
+func (r *Replica) memberOf(p *lineage.Peer) (engine.Member, bool) {
+	members := slices.Collect(r.status.Membership.All())
 	if i := slices.IndexFunc(members, func(m engine.Member) bool { return m.ID != 0 && r.trust.node(m.ID) == p.ID }); i >= 0 {
 		return members[i], true
 	}
@@ -191,7 +191,7 @@ func (r *Replica) seatOf(p *lineage.Peer) (engine.Member, bool) {
 // isReported reports whether a conflict is the operator's business: that of a member
 // until it is replaced, and that of another node while it is about, unless nodes may lie.
 func (r *Replica) isReported(p *lineage.Peer) bool {
-	seat, seated := r.seatOf(p)
-	p.Name = cmp.Or(seat.Name, p.Name)
-	return seated || r.trust.believesPeers && r.histories.peers.InContact(r.Now, p)
+	member, listed := r.memberOf(p)
+	p.Name = cmp.Or(member.Name, p.Name)
+	return listed || r.trust.believesPeers && r.histories.peers.InContact(r.Now, p)
 }

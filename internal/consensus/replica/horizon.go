@@ -79,7 +79,7 @@ func (r *Replica) pollHorizon() {
 	}
 	limit := h.limit(r.Now)
 	// With no wake-up to wait for there are no ticks, and any gap between batches was served.
-	if last, _ := r.view.Clock.Last(); !a.waiting && a.applied >= max(r.view.Decided, r.batching.lastSlot) && a.time >= last {
+	if last, _ := r.status.Clock.Last(); !a.waiting && a.applied >= max(r.status.Decided, r.batching.lastSlot) && a.time >= last {
 		limit = engine.NoHorizon
 	}
 	r.engine.LimitTime(r.Now, limit)
@@ -95,14 +95,14 @@ func (r *Replica) peersHaveApplied(slot engine.Slot) bool {
 func (r *Replica) notePeersProgress() {
 	var slots []engine.Slot
 	for _, p := range r.health.Peers() {
-		if r.view.Membership.IsVoter(p.Member.ID) {
+		if r.status.Membership.IsVoter(p.Member.ID) {
 			slots = append(slots, p.Applied)
 		}
 	}
 	if slices.Sort(slots); len(slots) < r.witnesses() {
 		return
 	}
-	slot := min(slots[len(slots)-r.witnesses()], r.view.Decided)
+	slot := min(slots[len(slots)-r.witnesses()], r.status.Decided)
 	if slot > max(r.horizon.served, r.files.Newest.Slot) {
 		r.horizon.serve(slot, r.engine.Decision(slot).Time)
 	}
@@ -112,7 +112,7 @@ func (r *Replica) notePeersProgress() {
 func (r *Replica) tickIsDue() bool {
 	a := &r.applying
 	if r.horizon.served > a.applied { // what the others' machines wait for is not known
-		return r.Due(r.view.Clock.NextTick(engine.NoHorizon))
+		return r.Due(r.status.Clock.NextTick(engine.NoHorizon))
 	}
-	return a.waiting && r.Due(r.view.Clock.NextTick(a.wake))
+	return a.waiting && r.Due(r.status.Clock.NextTick(a.wake))
 }

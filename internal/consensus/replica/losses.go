@@ -17,7 +17,7 @@ type losses struct {
 	reportAt process.Time // zero while a quorum may be left
 }
 
-// A presence is what a recent knock said of its sender.
+// A presence is what a recent join request said of its sender.
 type presence struct {
 	name  string
 	id    engine.NodeID
@@ -27,8 +27,8 @@ type presence struct {
 
 // holdsNothing reports whether this member has neither a vote nor any log.
 func (r *Replica) holdsNothing() bool {
-	_, listed := r.view.Membership.Find(r.identity.ID)
-	return !listed && r.view.Decided == 0
+	_, listed := r.status.Membership.Find(r.identity.ID)
+	return !listed && r.status.Decided == 0
 }
 
 func (r *Replica) notePresence(name string, id engine.NodeID, empty bool) {
@@ -48,14 +48,14 @@ func (r *Replica) lastVoters() []engine.Member {
 	return r.identity.Known.Voters
 }
 
-// checkLosses is called now and then while the member has no leader or no seat.
+// checkLosses is called now and then while the member has no leader, or is not listed.
 func (r *Replica) checkLosses() {
 	r.notePresence(r.identity.Name, r.identity.ID, r.holdsNothing())
 	l, voters := &r.admission.losses, r.lastVoters()
 	var lost []string
 	empty := 0
 	for _, p := range l.heard {
-		if seat, votes := (engine.Membership{Voters: voters}).Named(p.name); votes && seat.ID != p.id {
+		if member, votes := (engine.Membership{Voters: voters}).Named(p.name); votes && member.ID != p.id {
 			if lost = append(lost, p.name); p.empty {
 				empty++
 			}
@@ -64,7 +64,7 @@ func (r *Replica) checkLosses() {
 	slices.Sort(lost)
 	names := strings.Join(lost, ", ")
 	switch {
-	case r.view.Leader != 0 || len(lost) == 0 || len(voters)-len(lost) >= r.trust.quorum(len(voters)):
+	case r.status.Leader != 0 || len(lost) == 0 || len(voters)-len(lost) >= r.trust.quorum(len(voters)):
 		l.reportAt = 0
 	case l.reportAt == 0:
 		l.reportAt = r.Now.Add(8 * r.cfg.ElectionTimeout)

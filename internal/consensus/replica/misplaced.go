@@ -18,19 +18,19 @@ import (
 // checkAddress reports whether the member may run where it is. If not, it has begun
 // to ask, or has halted.
 func (r *Replica) checkAddress() bool {
-	seat, seated := r.identity.Known.Find(r.identity.ID)
+	member, listed := r.identity.Known.Find(r.identity.ID)
 	p := &r.admission.probe
-	if seated && r.identity.Alone() && p.addr == "" && p.until == 0 {
-		p.addr = seat.Addr
+	if listed && r.identity.Alone() && p.addr == "" && p.until == 0 {
+		p.addr = member.Addr
 	}
-	switch placed := !seated || seat.Addr == r.cfg.Self.Addr; {
+	switch placed := !listed || member.Addr == r.cfg.Self.Addr; {
 	case (placed || r.identity.Alone()) && p.addr != "" && p.addr != r.cfg.Self.Addr:
 		r.phase, p.until = misplaced, r.Now.Add(r.cfg.listeningTime())
 		return false
 	case placed:
 	case r.identity.Alone():
 		r.Out.Log(slog.LevelWarn, "this member is not at its recorded peer address; start it there, or move it here, before adding others",
-			"recorded", string(seat.Addr), "given", string(r.cfg.Self.Addr))
+			"recorded", string(member.Addr), "given", string(r.cfg.Self.Addr))
 	case r.trust.fixedMembers:
 		r.haltMisplaced("as this engine's voters cannot be moved")
 		return false
@@ -48,19 +48,19 @@ func (r *Replica) pollMisplaced() {
 		r.pollProbe()
 	case r.Due(a.askUntil):
 		r.haltMisplaced("or give it the second with `synod member move`, and start it while another member runs")
-	case r.Due(a.knockAt):
-		a.knockAt = r.Now.Add(r.cfg.HeartbeatInterval)
-		r.WakeAt(a.knockAt)
+	case r.Due(a.requestAt):
+		a.requestAt = r.Now.Add(r.cfg.HeartbeatInterval)
+		r.WakeAt(a.requestAt)
 		for _, addr := range r.everyAddress() {
-			r.sendTo(addr, 0, knock{name: r.identity.Name})
+			r.sendTo(addr, 0, joinRequest{name: r.identity.Name})
 		}
 	}
 }
 
 func (r *Replica) haltMisplaced(advice string) {
-	seat, _ := r.identity.Known.Find(r.identity.ID)
+	member, _ := r.identity.Known.Find(r.identity.ID)
 	r.halt(fmt.Errorf("%w: %q has the peer address %s in data directory %s, so the others would not find it at %s; start it with the first, %s",
-		ErrMisplaced, seat.Name, seat.Addr, r.cfg.Dir, r.cfg.Self.Addr, advice))
+		ErrMisplaced, member.Name, member.Addr, r.cfg.Dir, r.cfg.Self.Addr, advice))
 }
 
 func (r *Replica) receiveWhileMisplaced(e envelope, f frame) {
@@ -73,8 +73,8 @@ func (r *Replica) receiveWhileMisplaced(e envelope, f frame) {
 		return
 	}
 	r.noteContact(e.from, e.addr) // it may have moved too
-	m, _ := f.(welcome)
-	if seat, _ := m.decided.Find(next.ID); seat.Addr != r.cfg.Self.Addr || m.decided.Since <= next.Known.Since {
+	m, _ := f.(joinResponse)
+	if member, _ := m.decided.Find(next.ID); member.Addr != r.cfg.Self.Addr || m.decided.Since <= next.Known.Since {
 		return
 	}
 	r.Out.Log(slog.LevelInfo, "this member was moved while it was down", "addr", string(r.cfg.Self.Addr))

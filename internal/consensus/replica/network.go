@@ -11,7 +11,7 @@ import (
 type envelope struct {
 	cluster uint64 // zero from a blank member
 	from    engine.NodeID
-	to      engine.NodeID // zero in a knock that is for whoever is there
+	to      engine.NodeID // zero in a join request that is for whoever is there
 	addr    process.Address
 	// name and key are those of the sender's certificate, if it showed one.
 	name string
@@ -42,15 +42,15 @@ func (r *Replica) sendTo(addr process.Address, to engine.NodeID, f frame) {
 
 // sendToMembers sends a frame to every other member that has started.
 func (r *Replica) sendToMembers(f frame) {
-	for seat := range r.applying.membership.All() {
-		if seat.ID == 0 || seat.Name == r.identity.Name {
+	for member := range r.applying.membership.All() {
+		if member.ID == 0 || member.Name == r.identity.Name {
 			continue
 		}
-		r.sendTo(seat.Addr, seat.ID, f)
+		r.sendTo(member.Addr, member.ID, f)
 		// One that has been given a new address may be at either, and may be unable
 		// to say which, if it has a wrong one for this member.
-		if addr, ok := r.addressOf(seat.ID); ok && addr != seat.Addr {
-			r.sendTo(addr, seat.ID, f)
+		if addr, ok := r.addressOf(member.ID); ok && addr != member.Addr {
+			r.sendTo(addr, member.ID, f)
 		}
 	}
 }
@@ -73,7 +73,7 @@ func (r *Replica) askLeader(request frame) {
 	if r.leads() {
 		_ = request.handle(r, envelope{from: r.identity.ID}) // only malformed frames fail
 	} else {
-		r.send(r.view.Leader, request)
+		r.send(r.status.Leader, request)
 	}
 }
 
@@ -110,10 +110,10 @@ func (r *Replica) dispatch(e envelope, f frame) error {
 	}
 	addressed := r.trust.same(e.to, r.identity.ID)
 	switch m := f.(type) {
-	case knock:
+	case joinRequest:
 		addressed = true
 		r.nameNewcomer(m, e)
-	case welcome:
+	case joinResponse:
 	default:
 		addressed = addressed && own != 0 && e.cluster == own
 	}

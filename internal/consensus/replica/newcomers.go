@@ -8,24 +8,24 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-// nameNewcomer gives a seat that was made for an address the name of the node that
-// knocks from there. Until a node has taken the seat, a later knock can correct that.
-func (r *Replica) nameNewcomer(m knock, e envelope) {
+// nameNewcomer gives a learner that was added for an address the name of the node that
+// asks to join from there. Until a node has taken the place, a later join request can correct that.
+func (r *Replica) nameNewcomer(m joinRequest, e envelope) {
 	if r.phase != running || !r.leads() || m.token != 0 && m.token != r.identity.Bootstrap.Token {
 		return
 	}
 	latest := r.engine.Status().Membership
-	if seat, ok := openSeat(latest, m.name, e.addr); ok {
-		others := without(latest.Learners, seat.Name)
-		seat.Name = m.name
-		r.tryMembership(engine.Membership{Voters: latest.Voters, Learners: withMember(others, seat)})
+	if member, ok := unnamedLearner(latest, m.name, e.addr); ok {
+		others := without(latest.Learners, member.Name)
+		member.Name = m.name
+		r.tryMembership(engine.Membership{Voters: latest.Voters, Learners: withMember(others, member)})
 	}
 }
 
-// openSeat returns the seat that was made for addr, if it could be given this name.
-// Any member welcomes such a node, which may know no address of the leader's.
-func openSeat(m engine.Membership, name string, addr process.Address) (engine.Member, bool) {
-	i := slices.IndexFunc(m.Learners, func(seat engine.Member) bool { return seat.ID == 0 && seat.Alias != "" && seat.Addr == addr })
+// unnamedLearner returns the learner that was added for addr, if it could be given this name.
+// Any member answers such a node, which may know no address of the leader's.
+func unnamedLearner(m engine.Membership, name string, addr process.Address) (engine.Member, bool) {
+	i := slices.IndexFunc(m.Learners, func(member engine.Member) bool { return member.ID == 0 && member.Alias != "" && member.Addr == addr })
 	if _, taken := m.Named(name); i < 0 || taken || checkPeer(Peer{Name: name, Addr: addr}, engine.Membership{}) != nil {
 		return engine.Member{}, false
 	}
@@ -38,10 +38,10 @@ func (r *Replica) pollCandidates() {
 	if !r.leads() {
 		return
 	}
-	latest := r.view.Membership
-	for _, seat := range latest.Learners {
-		if seat.Candidate && seat.ID != 0 && r.tryMembership(Change{Voters: []Peer{{Name: seat.Name}}}.goal(latest)) {
-			r.Out.Log(slog.LevelInfo, "promoting a member that has caught up", "name", seat.Name)
+	latest := r.status.Membership
+	for _, member := range latest.Learners {
+		if member.Candidate && member.ID != 0 && r.tryMembership(Change{Voters: []Peer{{Name: member.Name}}}.goal(latest)) {
+			r.Out.Log(slog.LevelInfo, "promoting a member that has caught up", "name", member.Name)
 			return
 		}
 	}

@@ -12,14 +12,14 @@ func (r *Replica) pollOverdue() {
 	if !ok {
 		return
 	}
-	if r.view.Leader != 0 {
+	if r.status.Leader != 0 {
 		r.broadcastOverdue()
 		r.overdue.Remind(r.toLeader)
 	}
 	// A leader that has restarted with this member holds log time for the same reason.
 	a := &r.applying
 	skeptic.Awaiting(r.overdue.Since(byzantine.Progress{
-		Applied: a.applied, Decided: r.view.Decided, Time: a.time, Wake: a.wake, Ticks: a.waiting && !r.horizon.holds(r.Now),
+		Applied: a.applied, Decided: r.status.Decided, Time: a.time, Wake: a.wake, Ticks: a.waiting && !r.horizon.holds(r.Now),
 	}))
 }
 
@@ -30,10 +30,10 @@ func (r *Replica) broadcastOverdue() {
 		return
 	}
 	urgent := r.isUrgentItem(item)
-	for _, voter := range r.view.Membership.Voters {
+	for _, voter := range r.status.Membership.Voters {
 		if voter.ID == r.identity.ID {
 			r.overdue.Add(r.origin(), item, urgent)
-		} else if voter.ID != r.view.Leader && voter.Name != r.identity.Name {
+		} else if voter.ID != r.status.Leader && voter.Name != r.identity.Name {
 			r.send(voter.ID, forward{item: item, urgent: urgent})
 		}
 	}

@@ -104,10 +104,10 @@ func (r *Replica) propose(p *Proposal) {
 // pollSession asks for a session until one is open.
 func (r *Replica) pollSession() {
 	q := &r.proposals
-	if q.session != 0 || r.view.Leader == 0 || !r.Due(q.openAt) {
+	if q.session != 0 || r.status.Leader == 0 || !r.Due(q.openAt) {
 		return
 	}
-	if _, member := r.view.Membership.Find(r.identity.ID); !member && !r.trust.fixedMembers {
+	if _, member := r.status.Membership.Find(r.identity.ID); !member && !r.trust.fixedMembers {
 		return
 	}
 	if q.opening == nil {
@@ -118,7 +118,7 @@ func (r *Replica) pollSession() {
 	r.toLeader(r.origin(), q.opening)
 }
 
-// refuseUnpermitted answers what was proposed before the charter was known.
+// refuseUnpermitted answers what was proposed before the bootstrap record was known.
 func (r *Replica) refuseUnpermitted() {
 	if q := &r.proposals; !r.identity.Bootstrap.MayWrite(r.cfg.Self.Name) {
 		for _, p := range q.waiting() {
@@ -155,7 +155,7 @@ func (r *Replica) observeSessions(sessions []apply.Session) {
 // pollProposals sends new bundles, and those that seem to have been lost.
 func (r *Replica) pollProposals() {
 	s := &r.proposals
-	if s.session == 0 || r.view.Leader == 0 {
+	if s.session == 0 || r.status.Leader == 0 {
 		return
 	}
 	for _, q := range s.queues() {

@@ -107,10 +107,10 @@ func (r *Replica) withholdsSnapshot() bool {
 	return true
 }
 
-// noteDivergence condemns a wary member whose snapshot honest voters do not share. An
+// noteDivergence condemns a Byzantine-tolerant member whose snapshot honest voters do not share. An
 // empty file keeps that for later boots, which would begin from the same snapshot.
 func (r *Replica) noteDivergence() {
-	if r.view.Diverged == 0 || r.quarantine.diverged {
+	if r.status.Diverged == 0 || r.quarantine.diverged {
 		return
 	}
 	r.leaveMark(datadir.DivergedName(r.identity.ID))

@@ -47,7 +47,7 @@ func (r *Replica) read(request *Read) {
 
 func (r *Replica) pollReads() {
 	q := &r.reads
-	if r.view.Leader == 0 || len(q.queued)+len(q.asked) == 0 || len(q.asked) > 0 && !r.Due(q.askAgainAt) {
+	if r.status.Leader == 0 || len(q.queued)+len(q.asked) == 0 || len(q.asked) > 0 && !r.Due(q.askAgainAt) {
 		return
 	}
 	q.asked = append(q.asked, q.queued...)

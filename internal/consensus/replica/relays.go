@@ -19,7 +19,7 @@ func (m relay) encode(b []byte) ([]byte, [][]byte) { return m.AppendTo(append(b,
 func (relay) since() version.Number { return version.V2 }
 
 func (r *Replica) sendRelays(relays []apply.Relay) {
-	if len(relays) == 0 || !r.published.Recovered || r.quarantine.cause() != nil || !r.view.Membership.IsVoter(r.identity.ID) {
+	if len(relays) == 0 || !r.published.Recovered || r.quarantine.cause() != nil || !r.status.Membership.IsVoter(r.identity.ID) {
 		return
 	}
 	for _, each := range relays {

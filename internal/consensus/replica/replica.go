@@ -30,27 +30,27 @@ type Replica struct {
 	// These are set from phase running on.
 	engine    engine.Engine
 	engineOut *engine.Output
-	view      engine.Status // as of the last look
+	status    engine.Status // the engine's, as of the last look
 
-	log       *wal.Log
-	outbox    outbox
-	proposals proposals
-	batching  batching
-	reads     reads
-	applying  applying
-	horizon   horizon
-	snapshots snapshots
-	views     []*heldView
-	files     transfer.Files
-	sender    *transfer.Sender
-	fetcher   *transfer.Fetcher
-	founding  founding
-	admission admission
-	health    health.Monitor
-	upgrading upgrading
-	histories histories
-	changes   []*Reconfiguration
-	handovers []*Handover
+	log                 *wal.Log
+	outbox              outbox
+	proposals           proposals
+	batching            batching
+	reads               reads
+	applying            applying
+	horizon             horizon
+	snapshots           snapshots
+	views               []*heldView
+	files               transfer.Files
+	sender              *transfer.Sender
+	fetcher             *transfer.Fetcher
+	bootstrapping       bootstrapping
+	admission           admission
+	health              health.Monitor
+	upgrading           upgrading
+	histories           histories
+	changes             []*Reconfiguration
+	leadershipTransfers []*LeadershipTransfer
 
 	// These are for a member whose peers may lie.
 	signer   *byzantine.Signer
@@ -108,8 +108,8 @@ func (r *Replica) Handle(now process.Time, event process.Event, out *process.Eff
 		r.read(e)
 	case *Reconfiguration:
 		r.reconfigure(e)
-	case *Handover:
-		r.handOver(e)
+	case *LeadershipTransfer:
+		r.transferLeadership(e)
 	case *Snapshot:
 		r.askForSnapshot(e)
 	case Cancel:
@@ -129,8 +129,8 @@ func (r *Replica) Flush(now process.Time, out *process.Effects) process.Time {
 	case unborn:
 		r.boot()
 	case blank:
-		r.pollKnock()
-		r.pollFounding()
+		r.pollJoin()
+		r.pollBootstrap()
 	case misplaced:
 		r.pollMisplaced()
 	case running:
@@ -142,53 +142,78 @@ func (r *Replica) Flush(now process.Time, out *process.Effects) process.Time {
 	return r.Wake
 }
 
-// advance gives the engine its input, and carries out its output.
+// advance is one turn of a running member. Its steps follow the path of a write, so that
+// what arrived in this turn goes as far as it can without waiting for the next.
 func (r *Replica) advance() {
-	r.lookAtEngine()
-	r.pollHorizon()
-	r.pollUpgrade()
-	r.pollSession()
-	r.pollProposals()
-	r.pollOverdue()
-	r.pollChanges()
-	r.pollHandovers()
-	r.pollReadmission()
-	r.pollCandidates()
-	r.pollBatching()
-	r.pollReads()
-
+	r.feedEngine()
 	r.WakeAt(r.engine.Poll(r.Now))
 	if r.lookAtEngine() {
 		r.WakeAt(r.Now) // what waited for a leader may have one now
 	}
-	o := r.engineOut
-	if r.markRaises(o.Records); r.phase == halted {
+	// A record of a version that this release does not speak must not be written.
+	if r.requireRaisedVersions(r.engineOut.Records); r.phase == halted {
 		return
 	}
-	r.log.Add(o)
+	r.drainEngine()
+	r.pollStorage()
+	r.pollPeers()
+}
+
+// feedEngine gives the engine all that waits to be ordered.
+func (r *Replica) feedEngine() {
+	r.lookAtEngine()
+	r.pollHorizon() // first, as it bounds the log time of whatever is proposed
+	r.pollUpgrade()
+
+	// Requests go to the leader. If that is this member, they wait for the batch below.
+	r.pollSession()
+	r.pollProposals()
+	r.pollOverdue()
+
+	// Changes of members and of the leader come before the batch, which could fill the engine's window.
+	r.pollChanges()
+	r.pollLeadershipTransfers()
+	r.pollReadmission()
+	r.pollCandidates()
+
+	r.pollBatching()
+	r.pollReads()
+}
+
+// drainEngine hands each of the engine's outputs to the part that carries it out.
+func (r *Replica) drainEngine() {
+	o := r.engineOut
+	r.log.Add(o) // before the packets, which may carry these records' batches
 	r.outbox.take(o.Packets)
 	r.takeBarriers(o.Barriers)
 	r.takeFaults(o.Faults)
 	r.noteDivergence()
 	r.fetcher.Poll(o.Fetch, o.Vouched)
 	o.Reset()
+}
 
-	if r.upgrading.marking == 0 {
+// pollStorage begins the jobs of the journal and of the state machine.
+func (r *Replica) pollStorage() {
+	if r.upgrading.saving == 0 { // or an older release might find records that it cannot read
 		r.log.Poll()
 	}
-	r.pollSnapshotRequests()
+	r.pollSnapshotRequests() // first, as one that is left makes a snapshot due
 	r.pollApplying()
-	r.pruneSnapshots()
-	r.pollKnock()
+	r.pruneSnapshots() // last, so that it spares a file whose restore has just begun
+}
+
+// pollPeers sends what no write waits for. Health is last, as it reports the conflicts.
+func (r *Replica) pollPeers() {
+	r.pollJoin()
 	r.pollHistories()
 	r.pollHealth()
 }
 
-// lookAtEngine refreshes r.view, and reports whether the leader has changed.
+// lookAtEngine refreshes r.status, and reports whether the leader has changed.
 func (r *Replica) lookAtEngine() bool {
-	old := r.view
-	r.view = r.engine.Status()
-	changed := r.view.Leader != old.Leader || r.view.Epoch != old.Epoch
+	old := r.status
+	r.status = r.engine.Status()
+	changed := r.status.Leader != old.Leader || r.status.Epoch != old.Epoch
 	if changed {
 		r.batching.clear()
 		r.proposals.resendAll(r.Now)
@@ -198,7 +223,7 @@ func (r *Replica) lookAtEngine() bool {
 	return changed
 }
 
-func (r *Replica) leads() bool { return r.view.Leader == r.identity.ID }
+func (r *Replica) leads() bool { return r.status.Leader == r.identity.ID }
 
 // explain turns a job's error into a sentence for the operator.
 func (r *Replica) explain(err error) error {

@@ -66,7 +66,7 @@ func (r *Replica) takeSeed(s *datadir.StoredSeed) error {
 		return err
 	}
 	cfg.Peers, cfg.Token, cfg.Join = peers, cmp.Or(s.Token, cfg.Token), false
-	r.founding.seed = s
+	r.bootstrapping.seed = s
 	r.Out.Log(slog.LevelInfo, "founding a new cluster from a restored state", "state", s.Fingerprint, "founders", len(peers))
 	return nil
 }

@@ -37,7 +37,7 @@ type rival struct {
 	cluster uint64
 	askAt   process.Time
 	// claim is the latest answer that lists this member, and led says that it is a leader's.
-	claim welcome
+	claim joinResponse
 	led   bool
 	// answered holds those who have answered since roundAt.
 	answered []engine.NodeID
@@ -48,9 +48,9 @@ type rival struct {
 func (r *Replica) mayBeSecond() bool {
 	c := r.identity.Bootstrap
 	// A member that has just joined has no log yet, so its engine knows only the founders.
-	for _, members := range []engine.Membership{r.view.Membership, r.identity.Known} {
-		for seat := range members.All() {
-			if _, founded := c.Membership().Named(seat.Name); !founded {
+	for _, members := range []engine.Membership{r.status.Membership, r.identity.Known} {
+		for member := range members.All() {
+			if _, founded := c.Membership().Named(member.Name); !founded {
 				return false
 			}
 		}
@@ -73,8 +73,8 @@ func (r *Replica) hearRival(e envelope, f frame) error {
 	if r.Now.Sub(v.roundAt) > r.cfg.listeningTime() {
 		v.roundAt, v.answered, v.led = r.Now, nil, false
 	}
-	if m, ok := f.(welcome); ok && r.isClaimedBy(m, e) {
-		if len(v.claim.charter.Founders) == 0 {
+	if m, ok := f.(joinResponse); ok && r.isClaimedBy(m, e) {
+		if len(v.claim.bootstrap.Founders) == 0 {
 			r.Out.Log(slog.LevelError, "another cluster has this member's name and address; this member will join it once it has a leader",
 				"cluster", strconv.FormatUint(e.cluster, 16))
 		}
@@ -90,16 +90,16 @@ func (r *Replica) hearRival(e envelope, f frame) error {
 	return nil
 }
 
-func (r *Replica) isClaimedBy(m welcome, e envelope) bool {
+func (r *Replica) isClaimedBy(m joinResponse, e envelope) bool {
 	own := r.identity.Bootstrap
-	seat, _ := m.decided.Named(r.identity.Name)
+	member, _ := m.decided.Named(r.identity.Name)
 	sameName := func(a, b engine.Member) bool { return a.Name == b.Name }
-	return m.charter.ClusterID() == e.cluster && m.charter.Token == own.Token &&
-		(len(own.Founders) == 1 || slices.EqualFunc(own.Founders, m.charter.Founders, sameName)) &&
-		seat.ID != 0 && seat.Addr == r.cfg.Self.Addr
+	return m.bootstrap.ClusterID() == e.cluster && m.bootstrap.Token == own.Token &&
+		(len(own.Founders) == 1 || slices.EqualFunc(own.Founders, m.bootstrap.Founders, sameName)) &&
+		member.ID != 0 && member.Addr == r.cfg.Self.Addr
 }
 
-func (v *rival) take(m welcome, from engine.NodeID) {
+func (v *rival) take(m joinResponse, from engine.NodeID) {
 	// A leader that has yet to apply its latest membership may have removed this member.
 	if leads := m.version == uint64(m.decided.Since)+1; leads || !v.led {
 		v.claim, v.led = m, leads
@@ -111,21 +111,21 @@ func (v *rival) take(m welcome, from engine.NodeID) {
 
 func (v *rival) works() bool {
 	voters, answers := v.claim.decided.Voters, 0
-	for _, seat := range voters {
-		if slices.Contains(v.answered, seat.ID) {
+	for _, member := range voters {
+		if slices.Contains(v.answered, member.ID) {
 			answers++
 		}
 	}
 	return v.led && answers > len(voters)/2
 }
 
-// askRival knocks under no cluster's id, as the other would refuse this one's.
+// askRival asks to join under no cluster's id, as the other would refuse this one's.
 func (r *Replica) askRival(caller process.Address, voters []engine.Member) {
-	parts := encodeFrame(envelope{from: r.identity.ID}, knock{name: r.identity.Name, token: r.identity.Bootstrap.Token})
+	parts := encodeFrame(envelope{from: r.identity.ID}, joinRequest{name: r.identity.Name, token: r.identity.Bootstrap.Token})
 	addrs := []process.Address{caller}
-	for _, seat := range voters {
-		if seat.Addr != caller && seat.Addr != r.cfg.Self.Addr {
-			addrs = append(addrs, seat.Addr)
+	for _, member := range voters {
+		if member.Addr != caller && member.Addr != r.cfg.Self.Addr {
+			addrs = append(addrs, member.Addr)
 		}
 	}
 	for _, addr := range addrs {
@@ -134,13 +134,13 @@ func (r *Replica) askRival(caller process.Address, voters []engine.Member) {
 }
 
 // yield makes the directory that of a member of the other cluster which has lost its data.
-// The machine holds this cluster's state, so the refill needs a restart.
+// The machine holds this cluster's state, so the resync needs a restart.
 func (r *Replica) yield(to *rival) {
 	r.phase = stopping
 	old := r.identity
 	establish := r.establishing(datadir.Identity{
 		Name: old.Name, Engine: old.Engine, ID: r.newIncarnation(),
-		Bootstrap: to.claim.charter, Known: to.claim.decided, Cluster: to.cluster,
+		Bootstrap: to.claim.bootstrap, Known: to.claim.decided, Cluster: to.cluster,
 	})
 	reason := fmt.Errorf("%w, as it started on an empty directory while cluster %x was out of reach; started again, it rejoins that cluster, "+
 		"and keeps what it has taken meanwhile in the folder %s of %s, which `synod snapshot recover --from` reads",

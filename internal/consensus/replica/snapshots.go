@@ -69,8 +69,8 @@ func (r *Replica) snapshotIsDue() bool {
 	return !s.taking && r.applying.applied > 0 && (s.rotten || len(s.requests) > 0 || s.logBytes >= max(r.cfg.Limits.SnapshotBytes, r.files.Newest.Size))
 }
 
-// roomBeforeSnapshot returns how much more log may be applied. Wary members compare
-// their snapshots, so each stops at the very slot where one is due. That slot
+// roomBeforeSnapshot returns how much more log may be applied. If members compare
+// their snapshots, each stops at the very slot where one is due. That slot
 // depends on the size of the last, and is not known while that is being written.
 func (r *Replica) roomBeforeSnapshot() int64 {
 	switch s, least := &r.snapshots, max(r.identity.Bootstrap.SnapshotBytes, 1); {

@@ -58,7 +58,7 @@ type Summary struct {
 type MemberStatus struct {
 	Peer
 	ID uint64
-	// Started is false until a node has taken the seat.
+	// Started is false until a node has taken the place.
 	Started bool
 	// ClientAddrs is empty until the member has run.
 	ClientAddrs []string
@@ -71,7 +71,7 @@ func (r *Replica) idOf(m engine.Member) uint64 {
 }
 
 func (r *Replica) publish() {
-	next := Status{Summary: r.summary(), Members: r.published.Members, Suspects: r.published.Suspects, WaitingFor: r.founding.missing()}
+	next := Status{Summary: r.summary(), Members: r.published.Members, Suspects: r.published.Suspects, WaitingFor: r.bootstrapping.missing()}
 	if next.Summary == r.published.Summary && slices.Equal(next.WaitingFor, r.published.WaitingFor) {
 		return
 	}
@@ -96,7 +96,7 @@ func (r *Replica) publish() {
 
 func (r *Replica) summary() Summary {
 	s := Summary{
-		Recovered:     r.published.Recovered || r.phase == blank && r.founding.giveUpAt == 0 || r.phase == running && r.applying.applied >= r.applying.recovered,
+		Recovered:     r.published.Recovered || r.phase == blank && r.bootstrapping.giveUpAt == 0 || r.phase == running && r.applying.applied >= r.applying.recovered,
 		Listing:       r.applying.listing,
 		Faults:        r.suspects.Faults(),
 		Diverged:      r.quarantine.diverged,
@@ -106,14 +106,14 @@ func (r *Replica) summary() Summary {
 		Version:       r.applying.version,
 		ClusterID:     r.admission.cluster,
 		Incarnation:   r.identity.ID,
-		Epoch:         r.view.Epoch,
-		Decided:       r.view.Decided,
+		Epoch:         r.status.Epoch,
+		Decided:       r.status.Decided,
 		Applied:       r.applying.applied,
 		SnapshotSlot:  r.files.Newest.Slot,
 	}
-	leader, ok := r.view.Membership.Find(r.view.Leader)
+	leader, ok := r.status.Membership.Find(r.status.Leader)
 	if !ok {
-		leader, ok = r.applying.membership.Find(r.view.Leader) // it is on its way out
+		leader, ok = r.applying.membership.Find(r.status.Leader) // it is on its way out
 	}
 	s.Leader, s.Ready = Peer{Name: leader.Name, Addr: leader.Addr}, ok && r.proposals.session != 0
 	if s.LeaderID = r.published.LeaderID; s.Leader != r.published.Leader {

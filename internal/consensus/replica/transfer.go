@@ -17,7 +17,7 @@ func (r *Replica) startTransfers(found *recovery) {
 		Ask:    func(peer engine.NodeID, m transfer.Request) { r.send(peer, chunkRequest(m)) },
 		Reject: func(peer engine.NodeID, slot engine.Slot) { r.send(peer, badSnapshot{slot: slot}) },
 		Installed: func(checkpoint engine.Checkpoint) {
-			r.markVersion(checkpoint.Version)
+			r.requireVersion(checkpoint.Version)
 			r.snapshotStored(checkpoint)
 		},
 	}

@@ -66,7 +66,7 @@ var errOtherName = errors.New("it claims the identity of another name than its c
 
 // authenticate holds a frame's sender to the name and key of its connection.
 func (r *Replica) authenticate(e envelope, f frame) error {
-	if k, ok := f.(knock); ok && k.name != e.name || e.name == "" || e.from.Tag() != engine.TagOf(e.name) {
+	if k, ok := f.(joinRequest); ok && k.name != e.name || e.name == "" || e.from.Tag() != engine.TagOf(e.name) {
 		return errOtherName
 	}
 	if voter, key, ok := r.identity.Bootstrap.VoterTagged(e.from.Tag()); ok && (voter != e.name || !bytes.Equal(key, e.key)) {
@@ -75,7 +75,7 @@ func (r *Replica) authenticate(e envelope, f frame) error {
 	return nil
 }
 
-// checkPlace returns an error unless this node is what the charter takes it for.
+// checkPlace returns an error unless this node is what the bootstrap record takes it for.
 func (r *Replica) checkPlace(c datadir.Bootstrap) error {
 	name := r.cfg.Self.Name
 	switch voter, key, votes := c.VoterTagged(engine.TagOf(name)); {

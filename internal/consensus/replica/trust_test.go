@@ -51,61 +51,61 @@ func (m *firstBytes) Restore(r io.Reader) (err error) {
 	return err
 }
 
-// In waryStory a is the first primary, b the second and c the only writer. It
+// In byzantineStory a is the first primary, b the second and c the only writer. It
 // writes as soon as it can, or a sample could hold a command that it is yet to sign.
-const waryWriter = 2
+const soleWriter = 2
 
-var waryStory = []func(*rig){
+var byzantineStory = []func(*rig){
 	func(g *rig) { g.pass(1) }, // all are blank
 	func(g *rig) { // a leads, and d misses some snapshots' worth
 		g.pass(45)
 		g.down[3] = true
 		g.pass(12)
 		for _, first := range []byte("123456") {
-			g.turn(waryWriter, &Proposal{Command: bytes.Repeat([]byte{first}, 900)})
+			g.turn(soleWriter, &Proposal{Command: bytes.Repeat([]byte{first}, 900)})
 			g.pass(2)
 		}
-		g.turn(waryWriter, &Proposal{Command: []byte("urgent")})
+		g.turn(soleWriter, &Proposal{Command: []byte("urgent")})
 		g.pass(2)
 	},
 	func(g *rig) { // d fetches one, and a resigns
 		g.down[3] = false
 		g.pass(8)
-		g.turn(0, &Handover{})
+		g.turn(0, &LeadershipTransfer{})
 		g.pass(3)
 	},
 }
 
-func waryRigAfter(chapters, traitor int) *rig {
+func byzantineRigAfter(chapters, traitor int) *rig {
 	const names = "abcd"
 	g := rigOf(names, func(c *Config) {
 		c.EngineName, c.NewEngine, c.Machine = "pbft", pbft.New, new(firstBytes)
-		c.Keyring, c.Writers = testKeyring{c.Self.Name, names[traitor : traitor+1]}, []string{names[waryWriter : waryWriter+1]}
+		c.Keyring, c.Writers = testKeyring{c.Self.Name, names[traitor : traitor+1]}, []string{names[soleWriter : soleWriter+1]}
 	})
-	for _, chapter := range waryStory[:chapters] {
+	for _, chapter := range byzantineStory[:chapters] {
 		chapter(g)
 	}
 	return g
 }
 
-// addWarySamples adds one real frame of each kind, sender and chapter, and then
-// the kinds that no wary member sends in the story.
-func addWarySamples(f *testing.F) {
-	g, kinds := waryRigAfter(0, 0), map[string]bool{}
-	for i, chapter := range waryStory {
+// addByzantineSamples adds one real frame of each kind, sender and chapter, and then
+// the kinds that no PBFT member sends in the story.
+func addByzantineSamples(f *testing.F) {
+	g, kinds := byzantineRigAfter(0, 0), map[string]bool{}
+	for i, chapter := range byzantineStory {
 		g.carried = nil
 		chapter(g)
 		seen := map[[2]string]bool{}
 		for _, d := range g.carried {
 			info := Peek(d.frame)
 			kind, _ := message.Peek(info.EngineHead)
-			if key := [2]string{info.Kind, kind}; !seen[key] && d.from != waryWriter {
+			if key := [2]string{info.Kind, kind}; !seen[key] && d.from != soleWriter {
 				seen[key], kinds[info.Kind] = true, true
 				f.Add(byte(min(i, 1)), byte(d.from), wire.AppendBytes([]byte{0x4f}, d.frame[envelopeSize:]))
 			}
 		}
 	}
-	for _, m := range []frame{badSnapshot{slot: 1}, changeRequest{change: Change{Remove: []string{"a"}}}, handoverRequest{}} {
+	for _, m := range []frame{badSnapshot{slot: 1}, changeRequest{change: Change{Remove: []string{"a"}}}, leadershipRequest{}} {
 		frame := slices.Concat(encodeFrame(envelope{}, m)...)
 		kinds[Peek(frame).Kind] = true
 		f.Add(byte(2), byte(1), wire.AppendBytes([]byte{0x4f}, frame[envelopeSize:]))
@@ -125,14 +125,14 @@ const envelopeSize = 24
 // choose the receivers (0 to 3), a blank sender (4), another incarnation (5), and
 // the heartbeats that then pass (6 and 7).
 func FuzzTraitor(f *testing.F) {
-	addWarySamples(f)
+	addByzantineSamples(f)
 	f.Fuzz(func(t *testing.T, chapter, who byte, script []byte) {
-		chapters, traitor := 1+int(chapter)%len(waryStory), int(who%4)
-		if traitor == waryWriter {
+		chapters, traitor := 1+int(chapter)%len(byzantineStory), int(who%4)
+		if traitor == soleWriter {
 			traitor = 0
 		}
-		g := waryRigAfter(chapters, traitor)
-		want := string(g.replicas[waryWriter].cfg.Machine.(*firstBytes).kept) + "!"
+		g := byzantineRigAfter(chapters, traitor)
+		want := string(g.replicas[soleWriter].cfg.Machine.(*firstBytes).kept) + "!"
 		g.down = [4]bool{}
 		in := wire.NewReader(script)
 		for steps := 0; in.Len() > 0 && steps < 32; steps++ {
@@ -150,7 +150,7 @@ func FuzzTraitor(f *testing.F) {
 			g.pass(int(choices >> 6))
 		}
 		g.down[traitor] = true
-		g.turn(waryWriter, &Proposal{Command: []byte("!")})
+		g.turn(soleWriter, &Proposal{Command: []byte("!")})
 		g.pass(60)
 		for i, r := range g.replicas {
 			switch got := string(r.cfg.Machine.(*firstBytes).kept); {

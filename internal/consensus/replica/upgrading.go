@@ -28,8 +28,8 @@ type upgrading struct {
 	raise      []byte       // the batch to propose, while every member consents
 	proposeAt  process.Time
 	objectors  string // as last logged
-	// marking counts the saves of the identity that the journal waits for.
-	marking int
+	// saving counts the saves of the identity that the journal waits for.
+	saving int
 }
 
 // announce is the frame of an announcement.
@@ -45,8 +45,8 @@ func (announce) since() version.Number { return version.V2 }
 func (c *Config) announcementLife() time.Duration { return health.MissedPulses * c.pulse() }
 
 func (r *Replica) senderOf(e envelope) upgrade.Node {
-	seat, _ := r.view.Membership.Find(e.from)
-	return upgrade.Node{ID: r.trust.node(e.from), Name: cmp.Or(seat.Name, e.name, string(e.addr))}
+	member, _ := r.status.Membership.Find(e.from)
+	return upgrade.Node{ID: r.trust.node(e.from), Name: cmp.Or(member.Name, e.name, string(e.addr))}
 }
 
 func (m announce) handle(r *Replica, e envelope) error {
@@ -90,7 +90,7 @@ func (r *Replica) pollUpgrade() {
 			r.sendToMembers(announce{u.own})
 		}
 	}
-	if u.raise != nil && r.leads() && r.view.Accepting && r.Due(u.proposeAt) {
+	if u.raise != nil && r.leads() && r.status.Accepting && r.Due(u.proposeAt) {
 		u.proposeAt = r.Now.Add(r.cfg.pulse())
 		r.engine.Propose(r.Now, u.raise)
 	}
@@ -122,13 +122,13 @@ func (r *Replica) reviewUpgrade() (changed bool) {
 
 // consenters returns the members that have started. Where voters may lie, those are the founders.
 func (r *Replica) consenters() (ids []engine.NodeID) {
-	members := r.view.Membership
+	members := r.status.Membership
 	if r.trust.fixedMembers {
 		members = r.identity.Bootstrap.Membership()
 	}
-	for seat := range members.All() {
-		if seat.ID != 0 {
-			ids = append(ids, r.trust.node(seat.ID))
+	for member := range members.All() {
+		if member.ID != 0 {
+			ids = append(ids, r.trust.node(member.ID))
 		}
 	}
 	return ids
@@ -165,19 +165,19 @@ func (r *Replica) versionApplied() {
 	}
 }
 
-// markRaises looks at the records that are about to be written.
-func (r *Replica) markRaises(records []engine.Record) {
+// requireRaisedVersions looks at the records that are about to be written.
+func (r *Replica) requireRaisedVersions(records []engine.Record) {
 	for _, record := range records {
 		if u, ok := apply.ReadRaise(record.Batch); ok && !record.Proof {
-			r.markVersion(u.To)
+			r.requireVersion(u.To)
 		}
 	}
 }
 
-// markVersion shuts older releases out, since this member is about to hold what they
+// requireVersion shuts older releases out, since this member is about to hold what they
 // would misread. They get no more frames from now on, and the journal waits until the
 // identity is one that they refuse.
-func (r *Replica) markVersion(v version.Number) {
+func (r *Replica) requireVersion(v version.Number) {
 	if v > r.cfg.Speaks {
 		r.halt(version.TooNew("the cluster", v, r.cfg.Speaks))
 	}
@@ -185,10 +185,10 @@ func (r *Replica) markVersion(v version.Number) {
 		return
 	}
 	r.identity.Version = v
-	r.upgrading.marking++
+	r.upgrading.saving++
 	saved := r.identity
 	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
-		return func() { r.upgrading.marking-- }, saved.Save(disk)
+		return func() { r.upgrading.saving-- }, saved.Save(disk)
 	})
 }
 

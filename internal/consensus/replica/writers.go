@@ -16,8 +16,8 @@ const AllWriters = "all"
 var ErrNoWriters = errors.New("a new cluster of the engine pbft must name its writers, or one compromised voter could write anything; " +
 	`give every founder the same --writers (Config.Writers), which may be "all"`)
 
-// charterWriters returns the writers as a new charter has them, in which none means all.
-func (c *Config) charterWriters() []string {
+// recordedWriters returns the writers as a new bootstrap record has them, in which none means all.
+func (c *Config) recordedWriters() []string {
 	if slices.Equal(c.Writers, []string{AllWriters}) {
 		return nil
 	}
@@ -26,22 +26,22 @@ func (c *Config) charterWriters() []string {
 
 // agreesOnWriters allows for a cluster that was founded with a node called "all" as its writer.
 func (c *Config) agreesOnWriters(founded datadir.Bootstrap) bool {
-	return len(c.Writers) == 0 || slices.Equal(c.Writers, founded.Writers) || slices.Equal(c.charterWriters(), founded.Writers)
+	return len(c.Writers) == 0 || slices.Equal(c.Writers, founded.Writers) || slices.Equal(c.recordedWriters(), founded.Writers)
 }
 
-// askInsteadOfFounding is for a founder that has not been told the writers. It may be a
+// joinInsteadOfBootstrap is for a founder that has not been told the writers. It may be a
 // voter that has lost its disk, which needs none. So it asks to join, and stops if no
 // cluster has answered in a while.
-func (r *Replica) askInsteadOfFounding() {
-	if r.founding.seed != nil {
+func (r *Replica) joinInsteadOfBootstrap() {
+	if r.bootstrapping.seed != nil {
 		r.halt(ErrNoWriters)
 		return
 	}
-	r.founding.giveUpAt = r.Now.Add(r.cfg.listeningTime() + 2*time.Second)
+	r.bootstrapping.giveUpAt = r.Now.Add(r.cfg.listeningTime() + 2*time.Second)
 }
 
 func (r *Replica) pollGivingUp() {
-	if at := r.founding.giveUpAt; at != 0 && r.Due(at) {
+	if at := r.bootstrapping.giveUpAt; at != 0 && r.Due(at) {
 		r.halt(fmt.Errorf("%w; or, if this voter belongs to a cluster that is down, start it as joining that one", ErrNoWriters))
 	}
 }

@@ -30,7 +30,7 @@ func (r *Replica) synced(durable engine.WriteSeq, took time.Duration) {
 // knows every write that it has acknowledged from one that was never decided.
 func (r *Replica) recordDecided() {
 	r.engine.RecordDecided()
-	if r.markRaises(r.engineOut.Records); r.upgrading.marking == 0 && r.phase != halted {
+	if r.requireRaisedVersions(r.engineOut.Records); r.upgrading.saving == 0 && r.phase != halted {
 		r.log.Add(r.engineOut)
 		r.log.Drain()
 	}

@@ -34,13 +34,15 @@ func (m *Member) Save() (*Legacy, error) {
 }
 
 // Salvage returns what the disk of a stopped member holds.
-func (m *Member) Salvage() (*Legacy, replica.Salvaged, error) { return m.cluster.Salvage([]*Member{m}) }
+func (m *Member) Salvage() (*Legacy, replica.Recovered, error) {
+	return m.cluster.Salvage([]*Member{m})
+}
 
 // Salvage returns what the disks of stopped members hold between them.
 //
 // It checks that no acknowledged command is lost which one of them has in its true
 // slot, unless the salvage has said that it left so many out.
-func (c *Cluster) Salvage(survivors []*Member) (*Legacy, replica.Salvaged, error) {
+func (c *Cluster) Salvage(survivors []*Member) (*Legacy, replica.Recovered, error) {
 	l, found, err := c.salvage(survivors)
 	if err != nil || len(survivors) == 1 {
 		return l, found, err
@@ -68,13 +70,13 @@ func (c *Cluster) acknowledgedAt(s step) bool {
 	return s.command != nil && s.command.step != 0 && s.command.step <= c.history.visible && c.history.steps[s.command.step-1].slot == s.slot
 }
 
-func (c *Cluster) salvage(members []*Member) (*Legacy, replica.Salvaged, error) {
+func (c *Cluster) salvage(members []*Member) (*Legacy, replica.Recovered, error) {
 	var survivors []replica.Survivor
 	for _, m := range members {
 		survivors = append(survivors, replica.Survivor{Dir: m.Name, Disk: m.Disk})
 	}
 	l := &Legacy{cluster: c, inner: c.NewMachine()}
-	found, err := replica.SalvageAll(survivors, l, func() error { return nil })
+	found, err := replica.Recover(survivors, l, func() error { return nil })
 	l.seed = datadir.Seed{Time: found.Time, Requests: found.Requests}
 	return l, found, err
 }

@@ -159,7 +159,7 @@ var defaultEngineBugs = []bug{
 		breaks:   "A member serves a confirmed read before it has applied the slot that the read must see.",
 		file:     "consensus/replica/reads.go",
 		old:      ".slot <= r.applying.applied",
-		new:      ".slot <= r.view.Decided",
+		new:      ".slot <= r.status.Decided",
 		caughtBy: []string{cluster.FreshReads},
 	},
 

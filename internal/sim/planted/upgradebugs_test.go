@@ -15,8 +15,8 @@ var upgradeBugs = []bug{
 		name:     "directory-not-marked",
 		breaks:   "The last release opens a directory whose log has gone on to the next version.",
 		file:     "consensus/replica/upgrading.go",
-		old:      "return func() { r.upgrading.marking-- }, saved.Save(disk)",
-		new:      "_ = saved\n\t\treturn func() { r.upgrading.marking-- }, nil",
+		old:      "return func() { r.upgrading.saving-- }, saved.Save(disk)",
+		new:      "_ = saved\n\t\treturn func() { r.upgrading.saving-- }, nil",
 		caughtBy: []string{cluster.VersionHeld, cluster.NoFalseAlarm},
 	},
 	{

@@ -12,7 +12,7 @@ const MaxCredential = 4096
 // before they vote, so a decided batch is applied without looking at it.
 type Signed struct {
 	Signature engine.Signature
-	// Credential is needed only from an origin whose key is not in the charter.
+	// Credential is needed only from an origin whose key is not in the bootstrap record.
 	Credential []byte
 	Item       []byte
 }

@@ -30,8 +30,8 @@ type Survivor struct {
 	Disk process.Disk
 }
 
-// Salvaged says what the directories of stopped members held.
-type Salvaged struct {
+// Recovered says what the directories of stopped members held.
+type Recovered struct {
 	Engine    string
 	ClusterID uint64
 	// Survivors are in the order in which they were given. Base is the index of the
@@ -70,30 +70,25 @@ var (
 	errArchive      = errors.New("the machine has an archive, such as a ledger's blocks, which cannot be carried to a new cluster")
 )
 
-// Salvage is [SalvageAll] of one directory.
-func Salvage(disk process.Disk, m machine.StateMachine, proceed func() error) (Salvaged, error) {
-	return SalvageAll([]Survivor{{Disk: disk}}, m, proceed)
-}
-
-// SalvageAll gives an empty machine all that the survivors of one cluster hold between
+// Recover gives an empty machine all that the survivors of one cluster hold between
 // them, and writes nothing. That includes the slots which none learnt to be decided: a
 // quorum may have had them, and their callers may have been answered. It gives up
 // once proceed, which it calls before each slot, returns an error.
-func SalvageAll(survivors []Survivor, m machine.StateMachine, proceed func() error) (_ Salvaged, err error) {
+func Recover(survivors []Survivor, m machine.StateMachine, proceed func() error) (_ Recovered, err error) {
 	if _, archives := m.(machine.ArchivingMachine); archives {
-		return Salvaged{}, errArchive
+		return Recovered{}, errArchive
 	}
 	if len(survivors) == 0 || len(survivors) > engine.MaxMembers {
-		return Salvaged{}, fmt.Errorf("it takes 1 to %d directories, and was given %d", engine.MaxMembers, len(survivors))
+		return Recovered{}, fmt.Errorf("it takes 1 to %d directories, and was given %d", engine.MaxMembers, len(survivors))
 	}
-	var all remains
+	var all survivorLogs
 	defer func() {
 		for _, r := range all {
 			err = errors.Join(err, r.journal.Close())
 		}
 	}()
 	for _, s := range survivors {
-		r, err := openRemnant(s, proceed)
+		r, err := openSurvivor(s, proceed)
 		if err == nil {
 			all = append(all, r)
 		}
@@ -101,19 +96,19 @@ func SalvageAll(survivors []Survivor, m machine.StateMachine, proceed func() err
 			err = errDiverged
 		}
 		if err != nil && len(survivors) > 1 {
-			return Salvaged{}, fmt.Errorf("%q: %w; to go on without that directory, leave it out", s.Dir, err)
+			return Recovered{}, fmt.Errorf("%q: %w; to go on without that directory, leave it out", s.Dir, err)
 		} else if err != nil {
-			return Salvaged{}, err
+			return Recovered{}, err
 		}
 	}
 	if err := all.compare(); err != nil {
-		return Salvaged{}, err
+		return Recovered{}, err
 	}
 	return all.run(m)
 }
 
-// A remnant is a survivor that has been read.
-type remnant struct {
+// survivorLog is a survivor that has been read.
+type survivorLog struct {
 	Survivor
 	*recovery
 	self    datadir.Identity
@@ -121,7 +116,7 @@ type remnant struct {
 	proceed func() error
 }
 
-func openRemnant(s Survivor, proceed func() error) (*remnant, error) {
+func openSurvivor(s Survivor, proceed func() error) (*survivorLog, error) {
 	self, err := datadir.LoadIdentity(s.Disk)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -139,7 +134,7 @@ func openRemnant(s Survivor, proceed func() error) (*remnant, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &remnant{Survivor: s, recovery: found, self: self, decided: found.engine.Status().Decided, proceed: proceed}, nil
+	return &survivorLog{Survivor: s, recovery: found, self: self, decided: found.engine.Status().Decided, proceed: proceed}, nil
 }
 
 // inspect is a boot that changes nothing. The engine is nobody's, so it signs
@@ -163,7 +158,7 @@ func inspect(disk process.Disk, self datadir.Identity) (*recovery, error) {
 	return found, nil
 }
 
-func (r *remnant) batchOf(write engine.WriteSeq) ([]byte, error) {
+func (r *survivorLog) batchOf(write engine.WriteSeq) ([]byte, error) {
 	if err := r.proceed(); err != nil || write == 0 {
 		return nil, err
 	}
@@ -172,7 +167,7 @@ func (r *remnant) batchOf(write engine.WriteSeq) ([]byte, error) {
 }
 
 // eachDecided visits the decided slots after the snapshot.
-func (r *remnant) eachDecided(visit func(engine.Decision, []byte) error) error {
+func (r *survivorLog) eachDecided(visit func(engine.Decision, []byte) error) error {
 	for slot := r.Checkpoint.Slot + 1; slot <= r.decided; slot++ {
 		d := r.engine.Decision(slot)
 		batch, err := r.batchOf(d.Write)
@@ -186,11 +181,11 @@ func (r *remnant) eachDecided(visit func(engine.Decision, []byte) error) error {
 	return nil
 }
 
-// remains are all the survivors.
-type remains []*remnant
+// survivorLogs are all the survivors.
+type survivorLogs []*survivorLog
 
 // compare returns an error unless the survivors are of one cluster, and of one history.
-func (all remains) compare() error {
+func (all survivorLogs) compare() error {
 	if len(all) == 1 {
 		return nil
 	}
@@ -218,7 +213,7 @@ func (all remains) compare() error {
 
 // compareLineages judges as running members do, which reaches behind a snapshot. Where
 // that has no lineage, a survivor may still have been found to conflict while it ran.
-func (all remains) compareLineages() error {
+func (all survivorLogs) compareLineages() error {
 	for _, r := range all {
 		state, err := r.decidedState(noMachine{})
 		if err != nil {
@@ -248,7 +243,7 @@ func (noMachine) Restore(r io.Reader) error {
 
 // A testimony is what a survivor has for a decided slot. A digest that it lacks is zero.
 type testimony struct {
-	by              *remnant
+	by              *survivorLog
 	position        engine.Position
 	batch, snapshot [sha256.Size]byte
 }
@@ -271,8 +266,8 @@ func (seen testimonies) add(t testimony) error {
 
 // run applies the decided slots of the survivor that has the most, and then the tail
 // that all make up together.
-func (all remains) run(m machine.StateMachine) (Salvaged, error) {
-	s := Salvaged{Engine: all[0].self.Engine, ClusterID: all[0].self.Cluster}
+func (all survivorLogs) run(m machine.StateMachine) (Recovered, error) {
+	s := Recovered{Engine: all[0].self.Engine, ClusterID: all[0].self.Cluster}
 	var started []engine.Engine
 	for i, r := range all {
 		s.Survivors, started = append(s.Survivors, Holding{Name: r.self.Name, Decided: r.decided}), append(started, r.engine)
@@ -283,18 +278,18 @@ func (all remains) run(m machine.StateMachine) (Salvaged, error) {
 	base := all[s.Base]
 	tail := base.engine.(engine.Salvager).Salvage(started)
 	if s.Decided == 0 && (len(tail.Kept) == 0 || tail.Kept[0].Slot != 1) {
-		return Salvaged{}, errHoldsNothing // or only the end of a log whose start it was waiting for
+		return Recovered{}, errHoldsNothing // or only the end of a log whose start it was waiting for
 	}
 	state, err := base.decidedState(m)
 	if err != nil {
-		return Salvaged{}, err
+		return Recovered{}, err
 	}
 	rest := state.Salvage()
 	if err := all.each(tail.Kept, rest.Apply); err != nil {
-		return Salvaged{}, err
+		return Recovered{}, err
 	}
 	if err := cmp.Or(all.each(tail.Superseded, rest.Omit), state.Flush()); err != nil {
-		return Salvaged{}, err
+		return Recovered{}, err
 	}
 	report := state.Report()
 	s.Snapshot, s.Last, s.Undecided = base.Checkpoint.Slot, tail.Last, len(tail.Kept)
@@ -307,7 +302,7 @@ func (all remains) run(m machine.StateMachine) (Salvaged, error) {
 }
 
 // doubt says why a member whose machine this is would be in quarantine, if it would.
-func (r *remnant) doubt(m machine.StateMachine, members engine.Membership) error {
+func (r *survivorLog) doubt(m machine.StateMachine, members engine.Membership) error {
 	doubter, ok := m.(Doubter)
 	switch self, _ := members.Named(r.self.Name); {
 	case r.Diverged:
@@ -324,9 +319,9 @@ type unsoundError struct{ text string }
 func (e unsoundError) Error() string { return e.text }
 func (unsoundError) Unwrap() error   { return ErrQuarantined }
 
-func (r *remnant) byzantine() bool { return len(r.self.Bootstrap.Keys) > 0 }
+func (r *survivorLog) byzantine() bool { return len(r.self.Bootstrap.Keys) > 0 }
 
-func (r *remnant) decidedState(m machine.StateMachine) (*apply.State, error) {
+func (r *survivorLog) decidedState(m machine.StateMachine) (*apply.State, error) {
 	state := apply.New(0, m, r.self.Bootstrap.Membership())
 	if r.Snapshot != "" {
 		if _, err := snapshot.Read(r.Disk, r.Snapshot, state.Restore); err != nil {
@@ -339,7 +334,7 @@ func (r *remnant) decidedState(m machine.StateMachine) (*apply.State, error) {
 	})
 }
 
-func (all remains) each(entries []engine.Undecided, visit func(engine.Position, []byte)) error {
+func (all survivorLogs) each(entries []engine.Undecided, visit func(engine.Position, []byte)) error {
 	for _, e := range entries {
 		batch, err := all[e.Survivor].batchOf(e.Write)
 		if err != nil {

@@ -8,9 +8,9 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-// A Handover asks for a change of leader. It is answered once the voter named To
+// LeadershipTransfer asks for a change of leader. It is answered once the voter named To
 // leads; or, if To is empty, once this member does not.
-type Handover struct {
+type LeadershipTransfer struct {
 	Call
 	To string
 
@@ -18,23 +18,23 @@ type Handover struct {
 }
 
 // Abandoned implements Request.
-func (*Handover) Abandoned(cause error) error { return cause }
+func (*LeadershipTransfer) Abandoned(cause error) error { return cause }
 
-var errNoHeir = errors.New("no other voter can take over")
+var errNoTransferee = errors.New("no other voter can take over")
 
-func (r *Replica) handOver(h *Handover) {
-	switch r.handovers = unanswered(r.handovers); {
+func (r *Replica) transferLeadership(h *LeadershipTransfer) {
+	switch r.leadershipTransfers = unanswered(r.leadershipTransfers); {
 	case h.To == "" && r.phase != running:
 		r.answer(h, nil)
-	case len(r.handovers) < maxAdminCalls:
-		r.handovers = append(r.handovers, h)
+	case len(r.leadershipTransfers) < maxAdminCalls:
+		r.leadershipTransfers = append(r.leadershipTransfers, h)
 	default:
 		r.answer(h, ErrBusy)
 	}
 }
 
-func (r *Replica) pollHandovers() {
-	for _, h := range r.handovers {
+func (r *Replica) pollLeadershipTransfers() {
+	for _, h := range r.leadershipTransfers {
 		switch transferrer, supported := r.engine.(engine.Transferrer); {
 		case h.answered:
 		case !supported:
@@ -44,40 +44,40 @@ func (r *Replica) pollHandovers() {
 		case !r.trust.believesPeers: // or a traitor could ask to be made leader
 			r.answer(h, fmt.Errorf("engine %s has a fixed order of succession: %w", r.cfg.EngineName, errors.ErrUnsupported))
 		default:
-			r.enthrone(h)
+			r.transferTo(h)
 		}
 	}
-	r.handovers = unanswered(r.handovers)
+	r.leadershipTransfers = unanswered(r.leadershipTransfers)
 }
 
-// stepAside waits for the heir to win, as it may need this member's vote.
-func (r *Replica) stepAside(h *Handover, transferrer engine.Transferrer) {
+// stepAside waits for the transferee to win, as it may need this member's vote.
+func (r *Replica) stepAside(h *LeadershipTransfer, transferrer engine.Transferrer) {
 	switch began := h.sendAt != 0; {
 	case r.leads() && !transferrer.Transfer(r.Now, 0):
-		r.answer(h, errNoHeir)
+		r.answer(h, errNoTransferee)
 	case r.leads():
 		h.sendAt = process.Never
-	case !began || r.view.Leader != 0:
+	case !began || r.status.Leader != 0:
 		r.answer(h, nil)
 	}
 }
 
-func (r *Replica) enthrone(h *Handover) {
-	switch heir, votes := (engine.Membership{Voters: r.view.Membership.Voters}).Named(h.To); {
+func (r *Replica) transferTo(h *LeadershipTransfer) {
+	switch transferee, votes := (engine.Membership{Voters: r.status.Membership.Voters}).Named(h.To); {
 	case !votes:
 		r.answer(h, fmt.Errorf("%w: %q is not a voter", ErrInvalidChange, h.To))
-	case r.view.Leader == heir.ID:
-		r.publish() // so that the caller sees the heir in the status
+	case r.status.Leader == transferee.ID:
+		r.publish() // so that the caller sees the transferee in the status
 		r.answer(h, nil)
-	case r.view.Leader != 0 && r.Due(h.sendAt):
+	case r.status.Leader != 0 && r.Due(h.sendAt):
 		// Each attempt pauses writes, so they get time between attempts.
 		h.sendAt = r.Now.Add(2 * r.cfg.ElectionTimeout)
 		r.WakeAt(h.sendAt)
-		r.askLeader(handoverRequest{epoch: r.view.Epoch, to: heir.ID})
+		r.askLeader(leadershipRequest{epoch: r.status.Epoch, to: transferee.ID})
 	}
 }
 
-func (m handoverRequest) handle(r *Replica, _ envelope) error {
+func (m leadershipRequest) handle(r *Replica, _ envelope) error {
 	if transferrer, ok := r.engine.(engine.Transferrer); ok && r.trust.believesPeers && m.epoch == r.engine.Status().Epoch {
 		transferrer.Transfer(r.Now, m.to)
 	}

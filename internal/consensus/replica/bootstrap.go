@@ -16,13 +16,13 @@ import (
 	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
-// founding is what a blank member knows of the others that it is listed with.
+// bootstrapping is what a blank member knows of the others that it is listed with.
 //
-// The first by name writes the charter, once every other has knocked while blank
-// and named its incarnation, which proves the knock fresh. While one founder has
+// The first by name writes the bootstrap record, once every other has asked to join while blank
+// and named its incarnation, which proves the join request fresh. While one founder has
 // its data, the others thus cannot found a second cluster. If all were wiped,
 // only the members that have joined since can tell them, so they listen first.
-type founding struct {
+type bootstrapping struct {
 	key          uint64          // a hash of the token and the list; zero if joining
 	founders     []engine.Member // by name; an id is zero until that member is heard
 	endorsements byzantine.Endorsements
@@ -43,34 +43,34 @@ var errOtherFounders = errors.New("it was started with another list of founding 
 
 func (r *Replica) token() uint64 { return datadir.Hash([]byte(r.cfg.Token)) }
 
-func (r *Replica) startFounding() {
-	f := &r.founding
+func (r *Replica) startBootstrap() {
+	f := &r.bootstrapping
 	f.reportAt = r.Now.Add(4 * r.cfg.ElectionTimeout)
 	f.endorsements = byzantine.NewEndorsements(r.voterNames())
 	if r.cfg.Join || r.identity.MustJoin {
 		return
 	}
 	if r.cfg.WritersUnsaid {
-		r.askInsteadOfFounding()
+		r.joinInsteadOfBootstrap()
 		return
 	}
 	f.founders = r.listedFounders()
-	terms := r.draftCharter()
+	terms := r.draftBootstrap()
 	terms.Keys = nil
 	f.key = terms.ClusterID()
 	r.hearFounder(r.identity.Name, r.identity.ID)
 }
 
-// draftCharter returns the charter as far as this founder has heard the others.
-func (r *Replica) draftCharter() datadir.Bootstrap {
-	c := datadir.Bootstrap{Token: r.token(), Founders: slices.Clone(r.founding.founders)}
-	if s := r.founding.seed; s != nil {
+// draftBootstrap returns the bootstrap record as far as this founder has heard the others.
+func (r *Replica) draftBootstrap() datadir.Bootstrap {
+	c := datadir.Bootstrap{Token: r.token(), Founders: slices.Clone(r.bootstrapping.founders)}
+	if s := r.bootstrapping.seed; s != nil {
 		c.Seed = s.Digest
 	}
 	if r.trust.signs {
-		r.founding.endorsements.NoteKey(r.identity.Name, r.cfg.Keyring.Key())
-		c.Keys = r.founding.endorsements.Keys()
-		c.Writers, c.SnapshotBytes = r.cfg.charterWriters(), r.cfg.Limits.SnapshotBytes
+		r.bootstrapping.endorsements.NoteKey(r.identity.Name, r.cfg.Keyring.Key())
+		c.Keys = r.bootstrapping.endorsements.Keys()
+		c.Writers, c.SnapshotBytes = r.cfg.recordedWriters(), r.cfg.Limits.SnapshotBytes
 	}
 	return c
 }
@@ -86,28 +86,28 @@ func (r *Replica) listedFounders() []engine.Member {
 
 func byName(a, b engine.Member) int { return cmp.Compare(a.Name, b.Name) }
 
-// knockedWhileBlank handles a knock that one blank member gets from another.
-func (r *Replica) knockedWhileBlank(m knock, e envelope) error {
-	f := &r.founding
+// heardBlankPeer handles a join request that one blank member gets from another.
+func (r *Replica) heardBlankPeer(m joinRequest, e envelope) error {
+	f := &r.bootstrapping
 	switch {
 	case f.key == 0 || m.name == r.identity.Name:
-	case m.foundingKey == 0:
+	case m.bootstrapKey == 0:
 		r.hearFounder(m.name, 0) // it is joining
-	case m.foundingKey != f.key:
+	case m.bootstrapKey != f.key:
 		return errOtherFounders
 	case f.founders[0].Name != r.identity.Name || m.founder == r.identity.ID:
 		r.hearFounder(m.name, e.from)
 		f.endorsements.NoteKey(m.name, e.key)
 	default:
-		r.sendTo(e.addr, e.from, r.knock()) // tell it whom to name
+		r.sendTo(e.addr, e.from, r.joinRequest()) // tell it whom to name
 	}
 	return nil
 }
 
 // heardCluster handles any frame that a blank member gets from a running cluster.
-// The member knocks there, and is welcomed if it is listed.
+// The member asks to join there, and is answered if it is listed.
 func (r *Replica) heardCluster(e envelope) {
-	f := &r.founding
+	f := &r.bootstrapping
 	if f.giveUpAt = 0; f.key == 0 { // it is not blank, or is joining anyway
 		return
 	}
@@ -122,7 +122,7 @@ func (r *Replica) heardCluster(e envelope) {
 		}
 		return
 	}
-	// A knock goes to every address that its sender has known. Any other frame is
+	// A join request goes to every address that its sender has known. Any other frame is
 	// for a member, which settles the matter even if nothing more gets through.
 	if e.to != 0 {
 		f.key, f.founders = 0, nil
@@ -135,25 +135,25 @@ func (r *Replica) heardCluster(e envelope) {
 
 // hearFounder starts the listening anew, as this founder has to listen too.
 func (r *Replica) hearFounder(name string, id engine.NodeID) {
-	f := &r.founding
+	f := &r.bootstrapping
 	if i := slices.IndexFunc(f.founders, func(m engine.Member) bool { return m.Name == name }); i >= 0 && f.founders[i].ID != id {
 		f.founders[i].ID, f.foundAt = id, r.Now.Add(r.cfg.listeningTime())
-		r.admission.knockAt = r.Now
+		r.admission.requestAt = r.Now
 	}
 }
 
-func (r *Replica) pollFounding() {
+func (r *Replica) pollBootstrap() {
 	r.pollGivingUp()
-	f := &r.founding
+	f := &r.bootstrapping
 	if f.key != 0 && f.founders[0].Name == r.identity.Name && len(f.missing()) == 0 && r.Due(f.foundAt) {
-		c := r.draftCharter()
+		c := r.draftBootstrap()
 		c.Seed = f.seed.DatedDigest(r.cfg.WallClock)
 		r.adopt(c, c.Membership())
 	}
 }
 
 // missing returns the names of the founders that have not shown up.
-func (f *founding) missing() []string {
+func (f *bootstrapping) missing() []string {
 	var names []string
 	for _, m := range f.founders {
 		if m.ID == 0 {
@@ -164,11 +164,11 @@ func (f *founding) missing() []string {
 }
 
 // adopt makes a blank member part of a cluster. It votes from the start only if
-// the charter holds its incarnation.
+// the bootstrap record holds its incarnation.
 func (r *Replica) adopt(c datadir.Bootstrap, known engine.Membership) {
-	next, seed := r.identity, r.founding.seed
+	next, seed := r.identity, r.bootstrapping.seed
 	next.Bootstrap, next.Known, next.Cluster = c, known, c.ClusterID()
-	r.founding = founding{}
+	r.bootstrapping = bootstrapping{}
 	if seed == nil {
 		r.become(next)
 		return
@@ -182,7 +182,7 @@ func (r *Replica) adopt(c datadir.Bootstrap, known engine.Membership) {
 
 // reportWaiting tells the operator, now and then, why the member is still blank.
 func (r *Replica) reportWaiting() {
-	f := &r.founding
+	f := &r.bootstrapping
 	if r.Now < f.reportAt {
 		return
 	}
@@ -208,9 +208,9 @@ func (r *Replica) voterNames() []string {
 	return names
 }
 
-// weighCharter takes one voter's word that it has adopted a bootstrap record.
-func (r *Replica) weighCharter(c datadir.Bootstrap, e envelope) error {
-	heard := r.founding.endorsements
+// weighBootstrap takes one voter's word that it has adopted a bootstrap record.
+func (r *Replica) weighBootstrap(c datadir.Bootstrap, e envelope) error {
+	heard := r.bootstrapping.endorsements
 	_, key, _ := c.VoterTagged(e.from.Tag())
 	switch {
 	case !heard.IsVoter(e.name):
@@ -226,11 +226,11 @@ func (r *Replica) weighCharter(c datadir.Bootstrap, e envelope) error {
 
 // wouldFound reports whether this member is a founder that could have written the record itself.
 func (r *Replica) wouldFound(c datadir.Bootstrap) bool {
-	f := &r.founding
+	f := &r.bootstrapping
 	if f.key == 0 {
 		return false
 	}
-	own := r.draftCharter()
+	own := r.draftBootstrap()
 	if f.seed != nil {
 		own.Seed = c.Seed // Vet has checked it, and its date
 	}
