@@ -54,7 +54,7 @@ func TestAGuardedListenerRefusesUntilThereIsRoom(t *testing.T) {
 func TestStrangersAtThePeerPortMakeRoomWhenDescriptorsAreShort(t *testing.T) {
 	n := startNode(t, func(_ *Config, lim *limits) { lim.handshake = 2 * patience })
 	stranger := dial(t, n.address)
-	dial(t, n.address, testGreeting.encode(), frameOf("after the stranger"))
+	dial(t, n.address, testHandshake.encode(), frameOf("after the stranger"))
 	n.expect("after the stranger")
 	testkit.LimitDescriptors(t, testLimit).TakeBelow(368)
 	expectClosed(t, dial(t, n.address))

@@ -104,7 +104,7 @@ func (p *peer) await(idle <-chan time.Time, closed <-chan struct{}) error {
 }
 
 // connection dials, and sends for as long as it can. It returns how long that
-// was, which is zero if greetings were never exchanged.
+// was, which is zero if handshakes were never exchanged.
 func (p *peer) connection(idle <-chan time.Time) (lasted time.Duration, err error) {
 	dialling, cancel := context.WithTimeout(p.out.ctx, p.out.limits.handshake)
 	conn, err := p.out.dial(dialling, string(p.address))
@@ -132,18 +132,18 @@ func (p *peer) connection(idle <-chan time.Time) (lasted time.Duration, err erro
 	return max(time.Since(began), 1), err
 }
 
-// open exchanges greetings. It returns a sealer if the node has TLS, and the greatest
+// open exchanges handshakes. It returns a sealer if the node has TLS, and the greatest
 // version that the other end speaks. Until ctx ends, it then calls end if the other
 // member's certificate ceases to be trusted.
 func (p *peer) open(ctx context.Context, conn net.Conn, end func()) (*sealer, version.Number, error) {
 	if p.out.identity == nil {
-		speaks, err := p.greet(conn)
+		speaks, err := p.shakeHands(conn)
 		return nil, speaks, err
 	}
 	host, _, _ := net.SplitHostPort(string(p.address)) // it was good enough to dial
 	identity := p.out.identity()
 	s := newSealer(conn, identity.DialPeer(host))
-	speaks, err := p.greet(s.tls)
+	speaks, err := p.shakeHands(s.tls)
 	if err != nil {
 		return nil, 0, diagnose(err)
 	}
@@ -158,7 +158,7 @@ func (p *peer) open(ctx context.Context, conn net.Conn, end func()) (*sealer, ve
 	return s, speaks, nil
 }
 
-func (p *peer) greet(conn net.Conn) (version.Number, error) {
+func (p *peer) shakeHands(conn net.Conn) (version.Number, error) {
 	if err := conn.SetDeadline(time.Now().Add(p.out.limits.handshake)); err != nil {
 		return 0, err
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 func TestTheTransportMatchesItsSamples(t *testing.T) {
-	g := greeting{address: "a:1", versions: newVersions("raft", version.V2)}
+	g := handshake{address: "a:1", versions: newVersions("raft", version.V2)}
 	golden.Check(t, "transport", 1, golden.Set{
 		"greeting":     g.encode(),
 		"frame header": appendHeader(nil, [][]byte{[]byte("two "), []byte("parts")}),

@@ -9,7 +9,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 )
 
-// After the greetings come frames. The checksum, CRC-32C, covers the length as
+// After the handshakes come frames. The checksum, CRC-32C, covers the length as
 // well as the payload, so that a run of zeros is not a run of empty frames.
 //
 //	| length: 4 | checksum: 4 | payload |

@@ -171,7 +171,7 @@ func addressOf(listener net.Listener) process.Address {
 	return process.Address(listener.Addr().String())
 }
 
-var testGreeting = greeting{protocol: testProtocol, address: "test"}
+var testHandshake = handshake{protocol: testProtocol, address: "test"}
 
 // dial connects to a node and writes some bytes.
 func dial(t *testing.T, to process.Address, parts ...[]byte) net.Conn {
@@ -199,9 +199,9 @@ func answer(t *testing.T, conn net.Conn) *bufio.Reader {
 	t.Helper()
 	must(t, conn.SetDeadline(time.Now().Add(patience)))
 	r := bufio.NewReader(conn)
-	_, err := testGreeting.expect(r)
+	_, err := testHandshake.expect(r)
 	must(t, err)
-	_, err = conn.Write(testGreeting.encode())
+	_, err = conn.Write(testHandshake.encode())
 	must(t, err)
 	return r
 }

@@ -17,7 +17,7 @@ import (
 
 // inbound accepts connections, and turns their frames into messages.
 type inbound struct {
-	self      greeting
+	self      handshake
 	limits    limits
 	refusals  *netserve.Refusals
 	mailbox   *mailbox
@@ -27,7 +27,7 @@ type inbound struct {
 	ctx     context.Context // ending it closes the listeners and connections
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	slots   chan struct{} // holds a token for each plain connection that has greeted
+	slots   chan struct{} // holds a token for each plain connection that has finished its handshake
 	lobby   netserve.Lobby
 	roster  roster
 
@@ -109,7 +109,7 @@ func (in *inbound) takeSlot() error {
 
 func (in *inbound) serve(conn net.Conn) {
 	r := bufio.NewReaderSize(conn, bufferSize)
-	from, err := in.greet(conn, r)
+	from, err := in.shakeHands(conn, r)
 	if in.lobby.Leave(conn); err == nil {
 		err = in.takeSlot()
 	}
@@ -126,7 +126,7 @@ func (in *inbound) serve(conn net.Conn) {
 	reportViolation(in.refusals, string(from), err)
 }
 
-func (in *inbound) greet(conn net.Conn, r *bufio.Reader) (process.Address, error) {
+func (in *inbound) shakeHands(conn net.Conn, r *bufio.Reader) (process.Address, error) {
 	if err := conn.SetDeadline(time.Now().Add(in.limits.handshake)); err != nil {
 		return "", err
 	}

@@ -31,14 +31,14 @@ func (in *inbound) admitTLS(conn net.Conn) {
 // serveTLS returns the best name that it has for the sender.
 func (in *inbound) serveTLS(ctx context.Context, raw net.Conn, end func()) (string, error) {
 	identity := in.identity()
-	conn, err := in.handshake(raw, identity)
+	conn, err := in.secure(raw, identity)
 	if err != nil {
 		return netserve.RemoteHost(raw), err
 	}
 	chain := conn.ConnectionState().PeerCertificates
 	name := cmp.Or(chain[0].Subject.CommonName, netserve.RemoteHost(raw))
 	r := bufio.NewReaderSize(conn, bufferSize)
-	from, err := in.greet(conn, r)
+	from, err := in.shakeHands(conn, r)
 	if err != nil {
 		return name, err
 	}
@@ -69,7 +69,7 @@ func (in *inbound) serveTLS(ctx context.Context, raw net.Conn, end func()) (stri
 	return name, in.receive(ctx, conn, r, share, process.Message{From: from, Name: name, Key: key, Link: id})
 }
 
-func (in *inbound) handshake(raw net.Conn, identity *pki.Identity) (*tls.Conn, error) {
+func (in *inbound) secure(raw net.Conn, identity *pki.Identity) (*tls.Conn, error) {
 	if err := raw.SetDeadline(time.Now().Add(in.limits.handshake)); err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ type limits struct {
 	claims     int // addresses that it may claim
 	queueBytes int // unsent bytes for one connection
 
-	handshake time.Duration // to dial, and again to exchange greetings
+	handshake time.Duration // to dial, and again to exchange handshakes
 	stall     time.Duration // for a connection to accept no bytes at all
 	idle      time.Duration // unused for one to two of these, a connection is closed
 	linger    time.Duration // for queued frames to leave after a stop

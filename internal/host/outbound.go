@@ -15,7 +15,7 @@ import (
 // for urgent frames, and one for the rest. Nothing can overtake what a socket's
 // buffer holds, so they need a connection each.
 type outbound struct {
-	self     greeting
+	self     handshake
 	identity func() *pki.Identity // nil without TLS
 	dial     Dial
 	limits   limits
@@ -37,7 +37,7 @@ type outbound struct {
 
 type peerTable map[process.Address]*peer
 
-func newOutbound(self greeting, identity func() *pki.Identity, lim limits, refusals *netserve.Refusals) *outbound {
+func newOutbound(self handshake, identity func() *pki.Identity, lim limits, refusals *netserve.Refusals) *outbound {
 	o := &outbound{
 		self: self, identity: identity, dial: dialTCP, limits: lim, refusals: refusals,
 		closing: make(chan struct{}), peers: peerTable{}, urgent: peerTable{},

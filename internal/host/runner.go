@@ -72,7 +72,7 @@ func start(cfg Config, lim limits) *Runner {
 	if cfg.Output == nil {
 		cfg.Output = func(any) {}
 	}
-	self := greeting{protocol: cfg.Protocol, address: cfg.Address, expected: cfg.Expected, versions: newVersions(cfg.Protocol, cfg.Speaks)}
+	self := handshake{protocol: cfg.Protocol, address: cfg.Address, expected: cfg.Expected, versions: newVersions(cfg.Protocol, cfg.Speaks)}
 	refusals := netserve.NewRefusals(cfg.Logger, "peer")
 	r := &Runner{cfg: cfg, mailbox: newMailbox(lim), halted: make(chan struct{}), done: make(chan struct{})}
 	r.lanes = startLanes(cfg, r.mailbox)

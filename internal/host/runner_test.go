@@ -88,7 +88,7 @@ func TestCallersCannotCrowdOutPeersOrResults(t *testing.T) {
 	}
 	release := n.block()
 	must(t, n.Submit(t.Context(), "request"))
-	conn := dial(t, n.address, testGreeting.encode(), frameOf("heartbeat"))
+	conn := dial(t, n.address, testHandshake.encode(), frameOf("heartbeat"))
 	eventually(t, "the heartbeat is in", waiting(2))
 	_, err := conn.Write(frameOf("held back"))
 	must(t, err)

@@ -58,7 +58,7 @@ func (a authority) dial(to process.Address, certificate tls.Certificate, parts .
 }
 
 func helloFrom(port int) []byte {
-	return greeting{protocol: testProtocol, address: process.Address(fmt.Sprintf("%s:%d", loopback, port))}.encode()
+	return handshake{protocol: testProtocol, address: process.Address(fmt.Sprintf("%s:%d", loopback, port))}.encode()
 }
 
 func TestMessagesBearTheCertifiedName(t *testing.T) {

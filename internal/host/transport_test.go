@@ -208,13 +208,13 @@ func TestPeersAreBoundedAndIdleOnesForgotten(t *testing.T) {
 
 func TestInboundConnectionsAreBounded(t *testing.T) {
 	n := startNode(t, func(_ *Config, lim *limits) { lim.inbound = 1 })
-	first := dial(t, n.address, testGreeting.encode(), frameOf("first"))
+	first := dial(t, n.address, testHandshake.encode(), frameOf("first"))
 	n.expect("first")
 	expectClosed(t, dial(t, n.address))
 	n.log.expectOneLine(t, "connections are open already")
 	must(t, first.Close())
 	eventually(t, "there is room", func() bool { return len(n.inbound.slots) == 0 })
-	dial(t, n.address, testGreeting.encode(), frameOf("second"))
+	dial(t, n.address, testHandshake.encode(), frameOf("second"))
 	n.expect("second")
 }
 
@@ -223,18 +223,18 @@ func TestSilentStrangersKeepNoPlainPeerOut(t *testing.T) {
 	for range 3 {
 		dial(t, n.address)
 	}
-	dial(t, n.address, testGreeting.encode(), frameOf("a member"))
+	dial(t, n.address, testHandshake.encode(), frameOf("a member"))
 	n.expect("a member")
 }
 
 func TestBadSenderLosesItsConnectionAndGetsOneLine(t *testing.T) {
-	hello := testGreeting.encode()
+	hello := testHandshake.encode()
 	damaged := frameOf("payload")
 	damaged[len(damaged)-1] ^= 1
 	for cause, parts := range map[string][][]byte{
 		"does not speak":        {[]byte("hi\n")},
 		"format version 2":      {[]byte(magic), {0, 2}},
-		`protocol \"other/1\"`:  {greeting{protocol: "other/1", address: "\x1b[2J\n"}.encode()},
+		`protocol \"other/1\"`:  {handshake{protocol: "other/1", address: "\x1b[2J\n"}.encode()},
 		"greeting is too long":  {[]byte(magic), {0, formatVersion, 0xff, 0xff}},
 		"no greeting in time":   {[]byte(magic)},
 		"over the size limit":   {hello, binary.BigEndian.AppendUint32(nil, process.MaxFrame+1), make([]byte, 4)},
@@ -262,7 +262,7 @@ func TestBadSenderLosesItsConnectionAndGetsOneLine(t *testing.T) {
 func TestHangupIsLoggedThoughTheSenderHasLeft(t *testing.T) {
 	n := startNode(t)
 	release := n.block()
-	conn := dial(t, n.address, testGreeting.encode(), frameOf("unwelcome"))
+	conn := dial(t, n.address, testHandshake.encode(), frameOf("unwelcome"))
 	must(t, conn.(*net.TCPConn).CloseWrite())
 	expectClosed(t, conn)
 	release()
@@ -315,15 +315,15 @@ func TestHeaderAloneAllocatesLittle(t *testing.T) {
 
 // FuzzConnection checks that whatever is accepted is exactly what a node sends.
 func FuzzConnection(f *testing.F) {
-	f.Add(bytes.Join([][]byte{testGreeting.encode(), frameOf("one"), frameOf("")}, nil))
+	f.Add(bytes.Join([][]byte{testHandshake.encode(), frameOf("one"), frameOf("")}, nil))
 	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		r := bufio.NewReader(bytes.NewReader(input))
-		from, err := testGreeting.expect(r)
+		from, err := testHandshake.expect(r)
 		if err != nil {
 			return
 		}
-		accepted := greeting{protocol: testProtocol, address: from}.encode()
+		accepted := handshake{protocol: testProtocol, address: from}.encode()
 		for frame, err := readFrame(r); err == nil; frame, err = readFrame(r) {
 			accepted = append(accepted, frameOf(string(frame))...)
 		}

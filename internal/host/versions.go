@@ -10,7 +10,7 @@ import (
 	"github.com/synod/synod/internal/base/version"
 )
 
-// versions is the range that a node speaks of a protocol which has several. Its greetings
+// versions is the range that a node speaks of a protocol which has several. Its handshakes
 // name the least, as in "raft/1", which is all that the first release takes. No dialler
 // needs the address in an answer, so there the answer names the greatest: "raft/2".
 // Frames go one way, so it is enough that their sender knows both ranges.

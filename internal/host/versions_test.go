@@ -9,7 +9,7 @@ import (
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-// speaking gives a node a range of versions. With no such option it greets as the first release does.
+// speaking gives a node a range of versions. With no such option its handshake is the first release's.
 func speaking(greatest version.Number) option {
 	return func(cfg *Config, _ *limits) { cfg.Protocol, cfg.Speaks = "toy", greatest }
 }

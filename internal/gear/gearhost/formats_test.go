@@ -7,5 +7,5 @@ import (
 )
 
 func TestAnInspectionMatchesItsSamples(t *testing.T) {
-	golden.Check(t, "gear-inspection", 1, golden.Set{"plain": []byte(plainGreeting), "secure": []byte(secureGreeting)})
+	golden.Check(t, "gear-inspection", 1, golden.Set{"plain": []byte(plainHandshake), "secure": []byte(secureHandshake)})
 }

@@ -14,12 +14,12 @@ import (
 	"github.com/synod/synod/internal/gear/dataflow"
 )
 
-// An inspection opens with a greeting from each end, which says whether it uses TLS.
+// An inspection opens with a handshake from each end, which says whether it uses TLS.
 // If they agree, the inspector sends its patience in nanoseconds, as eight bytes, and
 // the node a snapshot without values, to the end of the connection.
 const (
-	plainGreeting  = "INSPECT GEARS 1 -\n"
-	secureGreeting = "INSPECT GEARS 1 +\n"
+	plainHandshake  = "INSPECT GEARS 1 -\n"
+	secureHandshake = "INSPECT GEARS 1 +\n"
 
 	maxSnapshotBytes = 256 << 20
 	transferTime     = 30 * time.Second
@@ -32,10 +32,10 @@ var (
 	errNoNode   = errors.New("it does not answer as a gear node does")
 )
 
-func greet(conn net.Conn, secure bool) error {
-	ours, theirs := plainGreeting, make([]byte, len(plainGreeting))
+func shakeHands(conn net.Conn, secure bool) error {
+	ours, theirs := plainHandshake, make([]byte, len(plainHandshake))
 	if secure {
-		ours = secureGreeting
+		ours = secureHandshake
 	}
 	if _, err := io.WriteString(conn, ours); err != nil {
 		return err
@@ -45,9 +45,9 @@ func greet(conn net.Conn, secure bool) error {
 		return fmt.Errorf("%w: %w", errNoNode, err)
 	case string(theirs) == ours:
 		return nil
-	case string(theirs) == secureGreeting:
+	case string(theirs) == secureHandshake:
 		return ErrWantsTLS
-	case string(theirs) == plainGreeting:
+	case string(theirs) == plainHandshake:
 		return ErrNoTLS
 	}
 	return errNoNode
@@ -55,7 +55,7 @@ func greet(conn net.Conn, secure bool) error {
 
 // answer serves one inspector, who is the one to report what goes wrong.
 func (h *Host) answer(ctx context.Context, conn net.Conn) {
-	if greet(conn, h.cfg.TLS != nil) != nil {
+	if shakeHands(conn, h.cfg.TLS != nil) != nil {
 		return
 	}
 	if h.cfg.TLS != nil {
@@ -82,7 +82,7 @@ func Inspect(ctx context.Context, address string, identity *pki.Identity, patien
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { _ = raw.Close() })
-	if err := greet(raw, identity != nil); err != nil {
+	if err := shakeHands(raw, identity != nil); err != nil {
 		return nil, err
 	}
 	conn := raw

@@ -39,11 +39,11 @@ var ErrClosed = errors.New("the node no longer follows the topology manager")
 
 // A Client follows one node's place in a topology. Its methods may be called from any goroutine.
 type Client struct {
-	cfg      Config
-	greeting greeting      // changes only until Join returns
-	beat     time.Duration // belongs to whoever is connecting
-	stop     context.CancelFunc
-	done     chan struct{}
+	cfg       Config
+	handshake handshake     // changes only until Join returns
+	beat      time.Duration // belongs to whoever is connecting
+	stop      context.CancelFunc
+	done      chan struct{}
 
 	mu      sync.Mutex
 	view    wiring.View
@@ -63,13 +63,13 @@ func Join(ctx context.Context, cfg Config) (*Client, error) {
 	}
 	c := &Client{
 		cfg: cfg, beat: DefaultSilence / silentBeats, done: make(chan struct{}), changed: make(chan struct{}),
-		greeting: greeting{Protocol: protocol, Token: cfg.Token, Instance: rand.Text(), Name: cfg.Name},
+		handshake: handshake{Protocol: protocol, Token: cfg.Token, Instance: rand.Text(), Name: cfg.Name},
 	}
-	l, first, err := c.call(ctx, &c.greeting, isMistake)
+	l, first, err := c.call(ctx, &c.handshake, isMistake)
 	if err != nil {
 		return nil, fmt.Errorf("cannot join the topology manager at %s: %w", cfg.Manager, err)
 	}
-	c.greeting.Name = first.View.Name
+	c.handshake.Name = first.View.Name
 	c.take(first)
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go c.run(ctx, l)
@@ -126,7 +126,7 @@ func (c *Client) Leave(ctx context.Context) error {
 	if c.Close(); !errors.Is(c.Err(), ErrClosed) {
 		return nil // it has no place
 	}
-	farewell := c.greeting
+	farewell := c.handshake
 	farewell.Leave = true
 	l, _, err := c.call(ctx, &farewell, isRefusal)
 	if err != nil {
@@ -138,7 +138,7 @@ func (c *Client) Leave(ctx context.Context) error {
 
 func (c *Client) run(ctx context.Context, l *line) {
 	var err error
-	for g := c.greeting; err == nil; {
+	for g := c.handshake; err == nil; {
 		if err = c.follow(ctx, l); isRefusal(err) || ctx.Err() != nil {
 			break
 		}

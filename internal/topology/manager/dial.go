@@ -51,8 +51,8 @@ func (l *line) receiveReply(patience time.Duration) (r reply, err error) {
 	return r, err
 }
 
-// call greets the manager until it answers, or an error is final, or ctx ends.
-func (c *Client) call(ctx context.Context, g *greeting, final func(error) bool) (*line, reply, error) {
+// call tries the manager until it answers, or an error is final, or ctx ends.
+func (c *Client) call(ctx context.Context, g *handshake, final func(error) bool) (*line, reply, error) {
 	var last error
 	for wait := firstPause; ctx.Err() == nil; wait = min(2*wait, lastPause) {
 		l, r, err := c.callOnce(ctx, g)
@@ -73,8 +73,8 @@ func (c *Client) call(ctx context.Context, g *greeting, final func(error) bool) 
 	return nil, reply{}, fmt.Errorf("%w: %w", ctx.Err(), last)
 }
 
-func (c *Client) callOnce(ctx context.Context, g *greeting) (l *line, r reply, err error) {
-	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
+func (c *Client) callOnce(ctx context.Context, g *handshake) (l *line, r reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	conn, err := (&net.Dialer{Control: c.guard}).DialContext(ctx, "tcp", c.cfg.Manager)
 	if err != nil {
@@ -102,7 +102,7 @@ func (c *Client) guard(_, address string, _ syscall.RawConn) error {
 	return nil
 }
 
-func (c *Client) introduce(conn net.Conn, g greeting) (*line, reply, error) {
+func (c *Client) introduce(conn net.Conn, g handshake) (*line, reply, error) {
 	if c.cfg.TLS != nil {
 		host, _, _ := net.SplitHostPort(c.cfg.Manager) // which Join has checked
 		secured := tls.Client(conn, c.cfg.TLS().DialPeer(host))

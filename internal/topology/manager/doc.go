@@ -3,7 +3,7 @@
 // node's end of the conversation.
 //
 // A node keeps one TCP connection to the manager, with a JSON object on each line. It
-// opens with a greeting, and then sends an empty object at the pace that the manager
+// opens with a handshake, and then sends an empty object at the pace that the manager
 // sets. The manager answers each, and sends the node's whole view whenever that changes.
 // A view replaces the last, so a node that reconnects has nothing to catch up on.
 //

@@ -15,7 +15,7 @@ func TestLinesMatchTheirSamples(t *testing.T) {
 	view := wiring.View{Name: "a", Neighbours: []wiring.Neighbour{{Label: "next", Peer: peer}}, Inbound: []wiring.Peer{peer}, Started: true, Missing: 1, Arity: 2}
 	set := golden.Set{}
 	for name, message := range map[string]any{
-		"greeting": greeting{Protocol: protocol, Token: "token", Instance: "instance", Addr: "a:1", Name: "a", Leave: true},
+		"greeting": handshake{Protocol: protocol, Token: "token", Instance: "instance", Addr: "a:1", Name: "a", Leave: true},
 		"view":     reply{View: &view, Beat: time.Second},
 		"refusal":  reply{Refusal: "why", Taken: true, Retry: true},
 	} {

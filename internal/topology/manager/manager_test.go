@@ -208,9 +208,9 @@ func TestBeatsKeepAPlaceAndTheirLackLosesIt(t *testing.T) {
 	register, err := openRegister(t.Context(), "", wiring.Plan{Arity: 2})
 	testkit.Must(t, err)
 	r := newRoster(register, discard)
-	live := &session{greeting: greeting{Token: "live", Addr: "h:1"}}
+	live := &session{handshake: handshake{Token: "live", Addr: "h:1"}}
 	testkit.Must(t, r.join(t.Context(), live))
-	testkit.Must(t, r.join(t.Context(), &session{greeting: greeting{Token: "mute", Addr: "h:2"}, end: func(error) {}}))
+	testkit.Must(t, r.join(t.Context(), &session{handshake: handshake{Token: "mute", Addr: "h:2"}, end: func(error) {}}))
 	for beats := 1; beats <= 3*silentBeats; beats++ {
 		r.beat(t.Context())
 		r.heard(live)
@@ -305,25 +305,25 @@ func TestBeyondLoopbackNeedsTLSOrInsecure(t *testing.T) {
 			t.Errorf("with %+v the server gives %v, and the client %v", c, err, guarded)
 		}
 	}
-	g := greeting{Protocol: protocol, Addr: "127.0.0.1:7"}
+	g := handshake{Protocol: protocol, Addr: "127.0.0.1:7"}
 	expectError(t, g.check(&net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)}), "no other machine can reach it")
 }
 
-func TestStrangeGreetingsAreRefused(t *testing.T) {
+func TestStrangeHandshakesAreRefused(t *testing.T) {
 	t.Parallel()
 	s := serve(t, "", ServerConfig{Plan: wiring.Plan{Arity: 2}})
-	for greeting, want := range map[string]string{
+	for handshake, want := range map[string]string{
 		"GET / HTTP/1.0\r\n":                               "does not speak",
 		`{"protocol":"synod-topology/9"}`:                  "synod-topology/9",
 		`{"protocol":"synod-topology/1","addr":"nowhere"}`: "not HOST:PORT",
-		`{"token":"` + strings.Repeat("x", 2*maxGreeting):  "too long",
+		`{"token":"` + strings.Repeat("x", 2*maxHandshake): "too long",
 	} {
 		conn, err := net.Dial("tcp", s.Addr())
 		testkit.Must(t, err)
-		_, err = fmt.Fprintln(conn, greeting)
+		_, err = fmt.Fprintln(conn, handshake)
 		testkit.Must(t, err)
 		if answer, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(answer, want) {
-			t.Errorf("%.40q is answered %q, %v", greeting, answer, err)
+			t.Errorf("%.40q is answered %q, %v", handshake, answer, err)
 		}
 		testkit.Must(t, conn.Close())
 	}

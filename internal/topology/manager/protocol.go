@@ -15,17 +15,17 @@ import (
 const (
 	protocol = "synod-topology/1"
 
-	// greetingTimeout bounds a dial, and a greeting with its answer.
-	greetingTimeout = 10 * time.Second
+	// handshakeTimeout bounds a dial, and a handshake with its answer.
+	handshakeTimeout = 10 * time.Second
 	// silentBeats is how many beats either end may miss.
 	silentBeats = 5
 
-	maxGreeting = 8 << 10
-	maxReply    = 16 << 20
+	maxHandshake = 8 << 10
+	maxReply     = 16 << 20
 )
 
-// A greeting is a node's first line.
-type greeting struct {
+// A handshake is a node's first line.
+type handshake struct {
 	Protocol string `json:"protocol"`
 	Token    string `json:"token"`
 	// Instance tells a node that reconnects from a second one with its token.
@@ -61,7 +61,7 @@ func newLine(conn net.Conn, from io.Reader, limit int) *line {
 }
 
 func (l *line) send(message any) error {
-	return cmp.Or(l.SetWriteDeadline(time.Now().Add(greetingTimeout)), json.NewEncoder(l).Encode(message))
+	return cmp.Or(l.SetWriteDeadline(time.Now().Add(handshakeTimeout)), json.NewEncoder(l).Encode(message))
 }
 
 // receive waits for ever if patience is zero.

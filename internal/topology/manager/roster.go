@@ -26,7 +26,7 @@ type contact struct {
 
 // A session is one connection of a node that has joined.
 type session struct {
-	greeting
+	handshake
 	wake chan struct{} // there may be something to send
 	end  context.CancelCauseFunc
 }
@@ -87,7 +87,7 @@ func (r *roster) join(ctx context.Context, s *session) error {
 	return nil
 }
 
-func (r *roster) leave(ctx context.Context, g greeting) error {
+func (r *roster) leave(ctx context.Context, g handshake) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if c := r.nodes[g.Token]; c != nil && c.session != nil && c.session.Instance != g.Instance {

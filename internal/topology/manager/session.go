@@ -22,7 +22,7 @@ const lingerTimeout = 2 * time.Second
 
 var errNeedsTLS = errors.New("the manager uses TLS, so a node needs a certificate of its CA")
 
-// attend serves one connection, from its greeting to its end.
+// attend serves one connection, from its handshake to its end.
 func (s *Server) attend(ctx context.Context, conn net.Conn) {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
@@ -30,7 +30,7 @@ func (s *Server) attend(ctx context.Context, conn net.Conn) {
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
 
-	l, g, err := s.greet(ctx, conn)
+	l, g, err := s.shakeHands(ctx, conn)
 	switch {
 	case err != nil:
 	case !g.Leave:
@@ -45,10 +45,10 @@ func (s *Server) attend(ctx context.Context, conn net.Conn) {
 	}
 }
 
-// greet returns a line even with an error, on which to say what is wrong.
-func (s *Server) greet(ctx context.Context, conn net.Conn) (l *line, g greeting, err error) {
-	_ = conn.SetDeadline(time.Now().Add(greetingTimeout)) // failing that, so does the read
-	plain := newLine(conn, conn, maxGreeting)
+// shakeHands returns a line even with an error, on which to say what is wrong.
+func (s *Server) shakeHands(ctx context.Context, conn net.Conn) (l *line, g handshake, err error) {
+	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout)) // failing that, so does the read
+	plain := newLine(conn, conn, maxHandshake)
 	var secured *tls.Conn
 	if s.cfg.TLS != nil {
 		if secured, err = s.secure(ctx, conn); err != nil {
@@ -57,11 +57,11 @@ func (s *Server) greet(ctx context.Context, conn net.Conn) (l *line, g greeting,
 		conn = secured
 	}
 	in := bufio.NewReader(conn)
-	l = newLine(conn, in, maxGreeting)
+	l = newLine(conn, in, maxHandshake)
 	if first, err := in.Peek(1); err == nil && first[0] != '{' { // a TLS hello has no end of line to wait for
 		return l, g, errGarbled
 	}
-	if err := l.receive(&g, greetingTimeout); err != nil {
+	if err := l.receive(&g, handshakeTimeout); err != nil {
 		return l, g, err
 	}
 	if err = g.check(conn.RemoteAddr()); err == nil && secured != nil {
@@ -92,7 +92,7 @@ func (s *Server) secure(ctx context.Context, conn net.Conn) (*tls.Conn, error) {
 }
 
 // check refuses an address at which the other nodes could not find this one.
-func (g greeting) check(from net.Addr) error {
+func (g handshake) check(from net.Addr) error {
 	if g.Protocol != protocol {
 		return fmt.Errorf("the node speaks %.40q, and the manager %q", g.Protocol, protocol)
 	}
@@ -128,10 +128,10 @@ func (s *Server) refuse(l *line, cause error) {
 }
 
 // converse keeps a node told of its view. It returns an error only if the node should hear it.
-func (s *Server) converse(ctx context.Context, l *line, g greeting) error {
+func (s *Server) converse(ctx context.Context, l *line, g handshake) error {
 	lasts, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	node := &session{greeting: g, wake: make(chan struct{}, 1), end: end}
+	node := &session{handshake: g, wake: make(chan struct{}, 1), end: end}
 	if err := s.roster.join(ctx, node); err != nil {
 		return err
 	}

@@ -10,19 +10,19 @@ import (
 	"github.com/synod/synod/internal/base/version"
 )
 
-// A connection opens with a greeting from the node that dialled, and one in
+// A connection opens with a handshake from the node that dialled, and one in
 // answer, so that both can tell their operators of a mismatch. Numbers are
 // big-endian, and every format will begin with the same two fields. Under TLS the
-// greetings follow its handshake. versions.go says how they carry a range of versions.
+// handshakes follow TLS's own. versions.go says how they carry a range of versions.
 //
 //	| magic: 8 | format: 2 | length: 2 | protocol | length: 2 | address |
 const (
-	magic         = "\x89SYNOD\r\n"
-	formatVersion = 1
-	maxGreetField = 512
+	magic             = "\x89SYNOD\r\n"
+	formatVersion     = 1
+	maxHandshakeField = 512
 )
 
-type greeting struct {
+type handshake struct {
 	protocol string
 	address  process.Address
 	versions *versions                                // if set, it takes the place of protocol
@@ -44,15 +44,15 @@ func otherProtocol(theirs, ours string) violation {
 	return violation(fmt.Sprintf("it runs protocol %q, and this node runs %q", theirs, ours))
 }
 
-// answer returns the greeting of the node that was dialled.
-func (g greeting) answer() []byte {
+// answer returns the handshake of the node that was dialled.
+func (g handshake) answer() []byte {
 	if v := g.versions; v != nil {
 		g.address = process.Address(v.format(v.greatest))
 	}
 	return g.encode()
 }
 
-func (g greeting) encode() []byte {
+func (g handshake) encode() []byte {
 	if v := g.versions; v != nil {
 		g.protocol = v.format(v.lowest())
 	}
@@ -63,12 +63,12 @@ func (g greeting) encode() []byte {
 	return b
 }
 
-// expect reads the dialler's greeting and checks it against g. It returns the
+// expect reads the dialler's handshake and checks it against g. It returns the
 // dialler's address if it got that far, even along with an error.
-func (g greeting) expect(r *bufio.Reader) (process.Address, error) { return g.check(r, false) }
+func (g handshake) expect(r *bufio.Reader) (process.Address, error) { return g.check(r, false) }
 
-func (g greeting) check(r *bufio.Reader, dialled bool) (process.Address, error) {
-	theirs, err := readGreeting(r)
+func (g handshake) check(r *bufio.Reader, dialled bool) (process.Address, error) {
+	theirs, err := readHandshake(r)
 	switch {
 	case err != nil:
 	case g.versions != nil:
@@ -83,40 +83,40 @@ func (g greeting) check(r *bufio.Reader, dialled bool) (process.Address, error) 
 }
 
 // expectAnswer checks the answer to g, and returns the greatest version that its sender speaks.
-func (g greeting) expectAnswer(r *bufio.Reader) (version.Number, error) {
+func (g handshake) expectAnswer(r *bufio.Reader) (version.Number, error) {
 	if g.versions == nil {
 		_, err := g.check(r, true)
 		return 0, err
 	}
-	theirs, err := readGreeting(r)
+	theirs, err := readHandshake(r)
 	if err != nil {
 		return 0, err
 	}
 	return g.versions.checkAnswer(theirs.protocol, theirs.address)
 }
 
-func readGreeting(r *bufio.Reader) (greeting, error) {
+func readHandshake(r *bufio.Reader) (handshake, error) {
 	// Byte by byte, so that a stranger who says little is not waited for.
 	for i, want := range []byte(magic) {
 		if got, err := r.ReadByte(); err != nil {
-			return greeting{}, err
+			return handshake{}, err
 		} else if i == 0 && (got == tlsHandshake || got == tlsAlert) {
-			return greeting{}, errUsesTLS
+			return handshake{}, errUsesTLS
 		} else if got != want {
-			return greeting{}, errNotAPeer
+			return handshake{}, errNotAPeer
 		}
 	}
 	if format, err := readUint16(r); err != nil {
-		return greeting{}, err
+		return handshake{}, err
 	} else if format != formatVersion {
-		return greeting{}, violation(fmt.Sprintf("it uses format version %d, and this node uses %d", format, formatVersion))
+		return handshake{}, violation(fmt.Sprintf("it uses format version %d, and this node uses %d", format, formatVersion))
 	}
 	protocol, err := readField(r)
 	if err != nil {
-		return greeting{}, err
+		return handshake{}, err
 	}
 	address, err := readField(r)
-	return greeting{protocol: protocol, address: process.Address(address)}, err
+	return handshake{protocol: protocol, address: process.Address(address)}, err
 }
 
 func readField(r io.Reader) (string, error) {
@@ -124,7 +124,7 @@ func readField(r io.Reader) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if length > maxGreetField {
+	if length > maxHandshakeField {
 		return "", violation("its greeting is too long")
 	}
 	field := make([]byte, length)
