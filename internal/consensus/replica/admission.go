@@ -27,7 +27,6 @@ type admission struct {
 	// a dead incarnation cannot displace a live one.
 	version  uint64
 	admitted bool // an applied membership has held this incarnation
-	contacts contacts
 	losses   losses
 	rivals   []rival
 	probe    probe
@@ -121,7 +120,7 @@ func (m joinResponse) handle(r *Replica, e envelope) error {
 		a.version, a.requestAt = m.version, r.Now
 	}
 	for member := range m.decided.All() {
-		r.noteHearsay(member)
+		r.contacts.noteHearsay(member)
 	}
 	if m.decided.Since > r.applying.membership.Since && r.sharesHistory(e.from) {
 		r.haltIfRemoved(m.decided)

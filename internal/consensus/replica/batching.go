@@ -27,6 +27,9 @@ const (
 // batching holds, at the leader, the bundles that wait for the next batch.
 // Dropping one is harmless, as its origin sends it again.
 type batching struct {
+	limits     Limits
+	fairShares bool
+
 	ordinary, urgent backlog
 	// passedOver says that the first ordinary item was too large to join the last batch.
 	passedOver bool
@@ -54,7 +57,36 @@ func (b *batching) isUndecided(item []byte) bool {
 	return slices.ContainsFunc(b.undecided, func(p proposed) bool { return holds(p.items, item) })
 }
 
-func (b *batching) clear() { *b = batching{reader: b.reader, lastAt: b.lastAt} }
+func (b *batching) clear() {
+	*b = batching{limits: b.limits, fairShares: b.fairShares, reader: b.reader, lastAt: b.lastAt}
+}
+
+// add keeps an item for the next batch, if there is room.
+func (b *batching) add(sender engine.NodeID, item []byte, urgent bool) {
+	l, share := &b.ordinary, int64(1)
+	if urgent {
+		l, share = &b.urgent, urgentShare
+	}
+	// Under overload, origins send again what is only waiting here.
+	if b.hasRoomFor(sender, l, share) && !holds(l.items, item) && !b.isUndecided(item) {
+		l.items, l.senders, l.bytes = append(l.items, item), append(l.senders, sender), l.bytes+int64(len(item))
+	}
+}
+
+// hasRoomFor gives each sender a share of its own where peers may lie, so that a
+// flood from one neither keeps the others out nor holds them up for long.
+func (b *batching) hasRoomFor(sender engine.NodeID, l *backlog, share int64) bool {
+	if !b.fairShares {
+		return l.bytes < b.limits.ProposalBytes/share && len(l.items) < maxWaitingItems
+	}
+	count, size := 0, int64(0)
+	for i, each := range l.senders {
+		if each.Tag() == sender.Tag() {
+			count, size = count+1, size+int64(len(l.items[i]))
+		}
+	}
+	return count < byzantine.MaxBatchItems/2 && size < b.limits.WindowBytes/share
+}
 
 // A backlog is items in the order of their arrival.
 type backlog struct {
@@ -93,36 +125,13 @@ func (r *Replica) toLeader(sender engine.NodeID, item []byte) {
 		r.send(r.status.Leader, forward{item: item, urgent: urgent})
 		return
 	}
-	l, share := &r.batching.ordinary, int64(1)
-	if urgent {
-		l, share = &r.batching.urgent, urgentShare
-	}
-	// Under overload, origins send again what is only waiting here.
-	if r.hasRoomFor(sender, l, share) && !holds(l.items, item) && !r.batching.isUndecided(item) {
-		l.items, l.senders, l.bytes = append(l.items, item), append(l.senders, sender), l.bytes+int64(len(item))
-	}
+	r.batching.add(sender, item, urgent)
 }
 
 // isUrgentItem goes by what an item holds. So no sender has to be believed, and the
 // items of the first release are judged like any other.
 func (r *Replica) isUrgentItem(item []byte) bool {
 	return len(item) <= maxUrgentItem && r.batching.reader.IsUrgent(item, r.cfg.Urgent)
-}
-
-// hasRoomFor gives each sender a share of its own where peers may lie, so that a
-// flood from one neither keeps the others out nor holds them up for long.
-func (r *Replica) hasRoomFor(sender engine.NodeID, l *backlog, share int64) bool {
-	limits := r.cfg.Limits
-	if !r.trust.fairShares {
-		return l.bytes < limits.ProposalBytes/share && len(l.items) < maxWaitingItems
-	}
-	count, size := 0, int64(0)
-	for i, each := range l.senders {
-		if each.Tag() == sender.Tag() {
-			count, size = count+1, size+int64(len(l.items[i]))
-		}
-	}
-	return count < byzantine.MaxBatchItems/2 && size < limits.WindowBytes/share
 }
 
 func (m forward) handle(r *Replica, e envelope) error {

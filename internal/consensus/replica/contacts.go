@@ -8,42 +8,44 @@ import (
 )
 
 // contacts remembers the addresses of nodes that this member's own log may not
-// list yet, such as a leader that joined while it was away. Oldest first.
-type contacts []engine.Member
+// list yet, such as a leader that joined while it was away.
+type contacts struct {
+	trust *trust
+	heard []engine.Member // oldest first
+}
 
-func (r *Replica) noteContact(id engine.NodeID, addr process.Address) {
-	c, contact := &r.admission.contacts, engine.Member{ID: id, Addr: addr}
-	if slices.Contains(*c, contact) {
+func (c *contacts) note(id engine.NodeID, addr process.Address) {
+	contact := engine.Member{ID: id, Addr: addr}
+	if slices.Contains(c.heard, contact) {
 		return
 	}
 	// A traitor could claim a neighbour's address in order to have it forgotten.
-	*c = slices.DeleteFunc(*c, func(m engine.Member) bool { return r.trust.same(m.ID, id) || m.Addr == addr && r.trust.believesPeers })
-	if len(*c) == 2*engine.MaxMembers {
-		*c = slices.Delete(*c, 0, 1)
+	c.heard = slices.DeleteFunc(c.heard, func(m engine.Member) bool { return c.trust.same(m.ID, id) || m.Addr == addr && c.trust.believesPeers })
+	if len(c.heard) == 2*engine.MaxMembers {
+		c.heard = slices.Delete(c.heard, 0, 1)
 	}
-	*c = append(*c, contact)
+	c.heard = append(c.heard, contact)
 }
 
 // noteHearsay takes an address from a peer's membership. That says where a node is
 // meant to be, so it does not displace where one has been heard from.
-func (r *Replica) noteHearsay(member engine.Member) {
+func (c *contacts) noteHearsay(member engine.Member) {
 	known := func(m engine.Member) bool { return m.ID == member.ID || m.Addr == member.Addr }
-	if !slices.ContainsFunc(r.admission.contacts, known) {
-		r.noteContact(member.ID, member.Addr)
+	if !slices.ContainsFunc(c.heard, known) {
+		c.note(member.ID, member.Addr)
 	}
 }
 
 // addressOf prefers where a node was last heard from. One that has been given a new
 // address thus goes on serving at the old one until it is restarted. Pings go to both.
-func (r *Replica) addressOf(id engine.NodeID) (process.Address, bool) {
-	m := r.status.Membership
-	sources := [...][]engine.Member{r.admission.contacts, m.Voters, m.Learners, m.Outgoing}
-	if !r.trust.believesPeers {
-		sources[0], sources[3] = m.Voters, r.admission.contacts
+func (c *contacts) addressOf(id engine.NodeID, m engine.Membership) (process.Address, bool) {
+	sources := [...][]engine.Member{c.heard, m.Voters, m.Learners, m.Outgoing}
+	if !c.trust.believesPeers {
+		sources[0], sources[3] = m.Voters, c.heard
 	}
 	for _, members := range sources {
 		for _, member := range members {
-			if r.trust.same(member.ID, id) && id != 0 {
+			if c.trust.same(member.ID, id) && id != 0 {
 				return member.Addr, true
 			}
 		}
@@ -57,7 +59,7 @@ func (r *Replica) everyAddress() []process.Address {
 	for _, p := range r.cfg.Peers {
 		addrs = append(addrs, p.Addr)
 	}
-	for _, m := range []engine.Membership{r.status.Membership, r.identity.Known, {Learners: r.admission.contacts}} {
+	for _, m := range []engine.Membership{r.status.Membership, r.identity.Known, {Learners: r.contacts.heard}} {
 		for member := range m.All() {
 			addrs = append(addrs, member.Addr)
 		}

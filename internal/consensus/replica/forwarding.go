@@ -24,36 +24,30 @@ func (q *sendQueue) inFlight() int64 {
 	return bytes
 }
 
-// windowIsFull does not hold at the leader, whose bundles cross no link, unless
-// it has room for no more of its own than of another's.
-func (r *Replica) windowIsFull(q *sendQueue, bytes int64) bool {
-	return bytes >= q.windowBytes && (!r.leads() || r.trust.fairShares)
-}
-
 // forwardBundles sends the bundles that this leader has not been sent, as far as
 // the window has room.
-func (r *Replica) forwardBundles(q *sendQueue) {
+func (q *sendQueue) forwardBundles(window int64) {
 	bytes := q.inFlight()
 	for _, b := range q.sent {
-		if b.sends > 0 || r.windowIsFull(q, bytes) {
+		if b.sends > 0 || bytes >= window {
 			continue
 		}
 		if bytes == 0 {
-			r.Renew(&q.retry)
+			q.loop.Renew(&q.retry)
 		}
 		bytes += b.size()
-		b.sends, b.sentAt, b.inFlight = 1, r.Now, bytes
-		r.toLeader(r.origin(), b.encoded)
+		b.sends, b.sentAt, b.inFlight = 1, q.loop.Now, bytes
+		q.toLeader(b.encoded)
 	}
 	if bytes > 0 {
-		r.WakeAt(q.retry.Until)
+		q.loop.WakeAt(q.retry.Until)
 	}
 }
 
 // pollResending takes the oldest quarter of the window for lost, once the wait
 // has run out. The rest may well be queued behind it.
-func (r *Replica) pollResending(q *sendQueue) {
-	if r.Now < q.retry.Until || q.inFlight() == 0 {
+func (q *sendQueue) pollResending() {
+	if q.loop.Now < q.retry.Until || q.inFlight() == 0 {
 		return
 	}
 	share := q.windowBytes / 4
@@ -64,24 +58,24 @@ func (r *Replica) pollResending(q *sendQueue) {
 		}
 		b.sends++
 		resent += b.size()
-		r.toLeader(r.origin(), b.encoded)
+		q.toLeader(b.encoded)
 	}
 	forgotten := min(q.orphanBytes, share)
 	q.orphanBytes -= forgotten
-	r.BackOff(&q.retry, max(resent, forgotten))
+	q.loop.BackOff(&q.retry, max(resent, forgotten))
 }
 
 // noteArrival follows the applying of a bundle, which is nil for an orphan.
-func (r *Replica) noteArrival(q *sendQueue, seq uint64, b *bundle) {
+func (q *sendQueue) noteArrival(seq uint64, b *bundle) {
 	if seq >= q.lastOrphan {
 		q.orphanBytes = 0
 	}
 	if b != nil && b.sends == 1 {
-		r.AllowFor(&q.retry, r.Now.Sub(b.sentAt), b.size())
+		q.loop.AllowFor(&q.retry, q.loop.Now.Sub(b.sentAt), b.size())
 	}
 	// One that has overtaken the oldest is no reason to wait longer for that.
 	if len(q.sent) == 0 || seq < q.sent[0].seq {
-		r.Renew(&q.retry)
+		q.loop.Renew(&q.retry)
 	}
 }
 

@@ -31,7 +31,7 @@ func (r *Replica) peerGone(addr process.Address) {
 		return
 	}
 	for member := range r.status.Membership.All() {
-		if at, _ := r.addressOf(member.ID); at == addr && member.ID != 0 {
+		if at, _ := r.contacts.addressOf(member.ID, r.status.Membership); at == addr && member.ID != 0 {
 			r.engine.Gone(r.Now, member.ID)
 			r.upgrading.census.Forget(r.trust.node(member.ID))
 			r.upgrading.review = true

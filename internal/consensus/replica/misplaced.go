@@ -72,7 +72,7 @@ func (r *Replica) receiveWhileMisplaced(e envelope, f frame) {
 		r.receiveWhileProbing(e, f)
 		return
 	}
-	r.noteContact(e.from, e.addr) // it may have moved too
+	r.contacts.note(e.from, e.addr) // it may have moved too
 	m, _ := f.(joinResponse)
 	if member, _ := m.decided.Find(next.ID); member.Addr != r.cfg.Self.Addr || m.decided.Since <= next.Known.Since {
 		return

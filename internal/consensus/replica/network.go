@@ -19,7 +19,7 @@ type envelope struct {
 }
 
 func (r *Replica) send(to engine.NodeID, f frame) {
-	if addr, ok := r.addressOf(to); ok {
+	if addr, ok := r.contacts.addressOf(to, r.status.Membership); ok {
 		r.sendTo(addr, to, f)
 	}
 }
@@ -49,7 +49,7 @@ func (r *Replica) sendToMembers(f frame) {
 		r.sendTo(member.Addr, member.ID, f)
 		// One that has been given a new address may be at either, and may be unable
 		// to say which, if it has a wrong one for this member.
-		if addr, ok := r.addressOf(member.ID); ok && addr != member.Addr {
+		if addr, ok := r.contacts.addressOf(member.ID, r.status.Membership); ok && addr != member.Addr {
 			r.sendTo(addr, member.ID, f)
 		}
 	}
@@ -104,7 +104,7 @@ func (r *Replica) dispatch(e envelope, f frame) error {
 		return r.hearRival(e, f)
 	}
 	if e.cluster != 0 {
-		r.noteContact(e.from, e.addr)
+		r.contacts.note(e.from, e.addr)
 		r.heardCluster(e)
 		r.heardFrom(e)
 	}

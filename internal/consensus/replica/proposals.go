@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"math"
 	"slices"
 
 	"github.com/synod/synod/internal/base/process"
@@ -159,17 +160,26 @@ func (r *Replica) pollProposals() {
 		return
 	}
 	for _, q := range s.queues() {
-		r.pollResending(q)
+		q.pollResending()
 		for (len(q.queued) > 0 || !q.urgent && r.readsLackBundle()) && r.timeToBundle(q) {
 			r.cutBundle(q)
 		}
-		r.forwardBundles(q)
+		q.forwardBundles(r.windowOf(q))
 	}
+}
+
+// windowOf returns how many of a queue's bytes may be in flight. The leader's cross no link,
+// so they have no bound unless it has room for no more of its own than of another's.
+func (r *Replica) windowOf(q *sendQueue) int64 {
+	if r.leads() && !r.trust.fairShares {
+		return math.MaxInt64
+	}
+	return q.windowBytes
 }
 
 func (r *Replica) timeToBundle(q *sendQueue) bool {
 	span := r.proposals.span()
-	if span > apply.MaxBundleSpan || r.windowIsFull(q, q.sentBytes+q.orphanBytes) {
+	if span > apply.MaxBundleSpan || q.sentBytes+q.orphanBytes >= r.windowOf(q) {
 		return false
 	}
 	// Urgent bundles keep leaving, however many are unanswered. The last half of the
@@ -219,14 +229,14 @@ func (r *Replica) settle(outcome apply.Outcome) {
 			r.bundleApplied(outcome.Seq)
 			r.answerBundle(q, i, outcome.Results)
 		} else if outcome.Seq <= q.lastOrphan {
-			r.noteArrival(q, outcome.Seq, nil)
+			q.noteArrival(outcome.Seq, nil)
 		}
 	}
 }
 
 func (r *Replica) answerBundle(q *sendQueue, i int, results []apply.Result) {
 	b := q.remove(i)
-	r.noteArrival(q, b.seq, b)
+	q.noteArrival(b.seq, b)
 	for j, p := range b.proposals {
 		if !p.answered {
 			p.Result = results[j].Data

@@ -46,6 +46,7 @@ type Replica struct {
 	fetcher             *transfer.Fetcher
 	bootstrapping       bootstrapping
 	admission           admission
+	contacts            contacts
 	health              health.Monitor
 	upgrading           upgrading
 	histories           histories
@@ -78,8 +79,11 @@ const (
 // New returns a member that will recover its directory at the first Flush.
 func New(cfg Config) *Replica {
 	cfg.Speaks = cmp.Or(cfg.Speaks, version.Latest)
-	r := &Replica{cfg: cfg, trust: trustFor(&cfg), proposals: proposals{ordinary: ordinaryQueue(cfg.Limits), urgent: urgentQueue(cfg.Limits)}}
+	r := &Replica{cfg: cfg, trust: trustFor(&cfg)}
 	r.Loop = loop.Loop{ElectionTimeout: cfg.ElectionTimeout, Fail: func(err error) { r.halt(r.explain(err)) }}
+	r.proposals.ordinary, r.proposals.urgent = newQueues(&r.Loop, cfg.Limits, func(item []byte) { r.toLeader(r.origin(), item) })
+	r.batching = batching{limits: cfg.Limits, fairShares: r.trust.fairShares}
+	r.contacts = contacts{trust: &r.trust}
 	r.health = health.Monitor{Loop: &r.Loop, Interval: cfg.pulse(), WallClock: cfg.WallClock, Tolerance: r.tolerance}
 	r.overdue = byzantine.Overdue{Loop: &r.Loop, CarryBytes: max(cfg.Limits.BatchBytes, cfg.Limits.CarryBytes), WindowBytes: cfg.Limits.WindowBytes}
 	r.suspects = byzantine.Suspects{Loop: &r.Loop}

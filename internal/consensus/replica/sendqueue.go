@@ -6,6 +6,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // Urgent bundles share a connection with heartbeats, so they are small and few.
@@ -19,6 +20,9 @@ const (
 // A sendQueue holds proposals from their arrival to their answer. A member has one for
 // urgent commands and one for the rest, so that neither waits for the other's limits.
 type sendQueue struct {
+	loop     *loop.Loop
+	toLeader func(item []byte)
+
 	urgent bool
 	// These bound the unanswered proposals, one bundle, and the bundles in flight.
 	calls                           int
@@ -45,15 +49,12 @@ type bundle struct {
 	relayed map[engine.Tag][32]byte
 }
 
-func ordinaryQueue(l Limits) sendQueue {
-	return sendQueue{calls: l.Calls, bytes: l.ProposalBytes, bundleBytes: l.BatchBytes, windowBytes: l.WindowBytes}
-}
-
-func urgentQueue(l Limits) sendQueue {
-	return sendQueue{
-		urgent: true, calls: l.Calls, bytes: l.ProposalBytes / urgentShare,
-		bundleBytes: min(l.BatchBytes, maxUrgentBundle), windowBytes: min(l.WindowBytes, maxUrgentWindow),
-	}
+func newQueues(lp *loop.Loop, l Limits, toLeader func(item []byte)) (ordinary, urgent sendQueue) {
+	ordinary = sendQueue{loop: lp, toLeader: toLeader, calls: l.Calls, bytes: l.ProposalBytes, bundleBytes: l.BatchBytes, windowBytes: l.WindowBytes}
+	urgent = ordinary
+	urgent.urgent, urgent.bytes = true, l.ProposalBytes/urgentShare
+	urgent.bundleBytes, urgent.windowBytes = min(l.BatchBytes, maxUrgentBundle), min(l.WindowBytes, maxUrgentWindow)
+	return ordinary, urgent
 }
 
 // add reports false if there is no room.

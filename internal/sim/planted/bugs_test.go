@@ -210,7 +210,7 @@ var defaultEngineBugs = []bug{
 		name:     "bundle-never-resent",
 		breaks:   "A member sends each bundle once, so a caller waits for ever if that frame is lost.",
 		file:     "consensus/replica/forwarding.go",
-		old:      "resent += b.size()\n\t\tr.toLeader(r.origin(), b.encoded)",
+		old:      "resent += b.size()\n\t\tq.toLeader(b.encoded)",
 		new:      "resent += b.size()",
 		caughtBy: []string{cluster.Termination, cluster.Liveness},
 	},
