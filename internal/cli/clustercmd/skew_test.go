@@ -9,7 +9,7 @@ import (
 )
 
 func TestStatusShowsSkewAndWarnsOfALargeOne(t *testing.T) {
-	text := report{Name: "n1", Tolerates: new(1), Members: []member.Health{
+	text := Report{Name: "n1", Tolerates: new(1), Members: []member.Health{
 		{Name: "n2", State: member.StateUp, Skew: 20 * time.Millisecond, SkewBound: 90 * time.Microsecond},
 		{Name: "n3", State: member.StateUp, Skew: -3 * time.Second, SkewBound: 190 * time.Microsecond, Skewed: true},
 	}}.outlook()

@@ -48,8 +48,8 @@ caught a voter lying, or if the endpoints are not all of one cluster.`,
 	return cmd
 }
 
-// A report is what one endpoint says of itself.
-type report struct {
+// A Report is what one endpoint says of itself.
+type Report struct {
 	Endpoint string `json:"endpoint"`
 	Name     string `json:"name"`
 	ID       string `json:"id"`
@@ -74,7 +74,8 @@ type report struct {
 	listed []*pb.Member
 }
 
-type reports []report
+// Reports has one for each endpoint.
+type Reports []Report
 
 func (f *StatusFlags) run(cmd *cobra.Command) error {
 	if err := f.Client.Check(); err != nil {
@@ -99,8 +100,8 @@ func (f *StatusFlags) run(cmd *cobra.Command) error {
 }
 
 // oneCluster fails if two endpoints belong to different clusters. Each may look healthy.
-func (all reports) oneCluster() error {
-	var first report
+func (all Reports) oneCluster() error {
+	var first Report
 	for _, r := range all {
 		switch {
 		case r.ClusterID == "":
@@ -115,12 +116,12 @@ func (all reports) oneCluster() error {
 }
 
 // AskAll asks the endpoints at once, and returns a report for each.
-func (f *StatusFlags) AskAll(ctx context.Context, endpoints []string) reports {
-	all := make(reports, len(endpoints))
+func (f *StatusFlags) AskAll(ctx context.Context, endpoints []string) Reports {
+	all := make(Reports, len(endpoints))
 	var asking sync.WaitGroup
 	for i, endpoint := range endpoints {
 		asking.Go(func() {
-			all[i] = report{Endpoint: endpoint, Role: "unreachable"}
+			all[i] = Report{Endpoint: endpoint, Role: "unreachable"}
 			if err := f.ask(ctx, &all[i]); err != nil {
 				all[i].Error = err.Error()
 			}
@@ -130,7 +131,7 @@ func (f *StatusFlags) AskAll(ctx context.Context, endpoints []string) reports {
 	return all
 }
 
-func (f *StatusFlags) ask(ctx context.Context, r *report) error {
+func (f *StatusFlags) ask(ctx context.Context, r *Report) error {
 	client, err := f.Client.Connect(ctx, r.Endpoint)
 	if err != nil {
 		return err
@@ -160,7 +161,7 @@ func (f *StatusFlags) ask(ctx context.Context, r *report) error {
 	return err
 }
 
-func (r *report) fill(status *pb.StatusResponse, members []*pb.Member) {
+func (r *Report) fill(status *pb.StatusResponse, members []*pb.Member) {
 	self := status.GetHeader().GetMemberId()
 	r.ID, r.listed = strconv.FormatUint(self, 16), members
 	if id := status.GetHeader().GetClusterId(); id != 0 {
@@ -191,7 +192,7 @@ func (r *report) fill(status *pb.StatusResponse, members []*pb.Member) {
 
 // MemberEndpoints returns an endpoint for each member that has published one,
 // in order of name, according to the first report that lists any.
-func (all reports) MemberEndpoints() (endpoints []string) {
+func (all Reports) MemberEndpoints() (endpoints []string) {
 	for _, r := range all {
 		slices.SortFunc(r.listed, func(a, b *pb.Member) int { return cmp.Compare(a.Name, b.Name) })
 		for _, m := range r.listed {

@@ -8,7 +8,7 @@ import (
 )
 
 func TestStatusShowsProofOfEquivocation(t *testing.T) {
-	text := reports{{Name: "a", Suspects: []member.Suspect{
+	text := Reports{{Name: "a", Suspects: []member.Suspect{
 		{Name: "b", Forged: 2, Equivocation: "it signed x and y"}, {Name: "c", OutOfWindow: 9},
 	}}}.Text()
 	if want := "a has had 2 forged messages from b\na has proof that b equivocated: it signed x and y\n"; !strings.HasSuffix(text, want) {
@@ -18,7 +18,7 @@ func TestStatusShowsProofOfEquivocation(t *testing.T) {
 
 func TestStatusShowsBuildsUnderALeaderOfTheFirstRelease(t *testing.T) {
 	spare := 1
-	text := reports{
+	text := Reports{
 		{Name: "a", Role: "leader", ClusterVersion: 1, Tolerates: &spare, Members: []member.Health{{Name: "a"}, {Name: "b"}, {Name: "c"}}},
 		{Name: "b", Role: "follower", Version: "v2", ClusterVersion: 1, Tolerates: &spare, Members: []member.Health{
 			{Name: "a"}, {Name: "b", Build: "v2", MaxClusterVersion: 2, HoldsVersion: true}, {Name: "c", MaxClusterVersion: 1},

@@ -13,7 +13,8 @@ import (
 	"github.com/synod/synod/internal/kv/member"
 )
 
-func (all reports) Text() string {
+// Text implements [command.Result].
+func (all Reports) Text() string {
 	rows := []string{"ENDPOINT\tNAME\tROLE\tLEADER\tTERM\tREVISION\tAPPLIED\tSIZE"}
 	for _, r := range all {
 		progress := "-\t-\t-\t-"
@@ -36,20 +37,20 @@ func (all reports) Text() string {
 
 // bestPlaced returns the report that can tell most of the members: one that hears
 // a quorum, and the leader's if it does.
-func (all reports) bestPlaced() (report, bool) {
-	informed := slices.DeleteFunc(slices.Clone(all), func(r report) bool { return r.Tolerates == nil })
+func (all Reports) bestPlaced() (Report, bool) {
+	informed := slices.DeleteFunc(slices.Clone(all), func(r Report) bool { return r.Tolerates == nil })
 	if len(informed) == 0 {
-		return report{}, false
+		return Report{}, false
 	}
-	if i := slices.IndexFunc(informed, func(r report) bool { return r.Role == "leader" && *r.Tolerates >= 0 }); i >= 0 {
+	if i := slices.IndexFunc(informed, func(r Report) bool { return r.Role == "leader" && *r.Tolerates >= 0 }); i >= 0 {
 		return informed[i], true
 	}
-	return slices.MaxFunc(informed, func(a, b report) int { return cmp.Compare(*a.Tolerates, *b.Tolerates) }), true
+	return slices.MaxFunc(informed, func(a, b Report) int { return cmp.Compare(*a.Tolerates, *b.Tolerates) }), true
 }
 
 // withBuilds completes a view with the builds that the other endpoints know of.
 // A member of the first release knows none, and may well lead during an upgrade.
-func (all reports) withBuilds(view []member.Health) []member.Health {
+func (all Reports) withBuilds(view []member.Health) []member.Health {
 	view = slices.Clone(view)
 	for i := range view {
 		if m := &view[i]; m.MaxClusterVersion == 0 {
@@ -61,7 +62,7 @@ func (all reports) withBuilds(view []member.Health) []member.Health {
 }
 
 // buildOf prefers a member's own word to what another remembers of it.
-func (all reports) buildOf(name string) (known member.Health) {
+func (all Reports) buildOf(name string) (known member.Health) {
 	for _, r := range all {
 		i := slices.IndexFunc(r.Members, func(m member.Health) bool { return m.Name == name })
 		switch {
@@ -77,7 +78,7 @@ func (all reports) buildOf(name string) (known member.Health) {
 	return known
 }
 
-func (r report) outlook() string {
+func (r Report) outlook() string {
 	rows, warnings := []string{"MEMBER\tROLE\tSTATE\tLAG\tROUND TRIP\tCLOCK\tBUILD"}, ""
 	for _, m := range r.Members {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s", command.Printable(m.Name), command.Printable(m.Role), command.Printable(m.State), measurements(m), command.Printable(m.Release())))
@@ -91,7 +92,7 @@ func (r report) outlook() string {
 }
 
 // versioning gives the cluster version, and who keeps it from rising.
-func (r report) versioning() string {
+func (r Report) versioning() string {
 	var holders, older []string
 	for _, m := range r.Members {
 		switch {
@@ -150,7 +151,7 @@ func tolerance(spare int) string {
 }
 
 // suspicions leaves out a peer that has only been ahead, as any is of a laggard.
-func (r report) suspicions() (text string) {
+func (r Report) suspicions() (text string) {
 	for _, s := range r.Suspects {
 		if s.Forged > 0 {
 			text += fmt.Sprintf("%s has had %d forged messages from %s\n", command.Printable(r.Name), s.Forged, command.Printable(s.Name))

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/synod/synod/internal/testing/seeded"
 )
 
 func TestOutputIsPrintableAndLosesNothing(t *testing.T) {

@@ -29,7 +29,7 @@ type Flags struct {
 	Endpoints                   []string
 	DialTimeout, CommandTimeout time.Duration
 	files                       tlsFlags
-	Tls                         *tls.Config // what check read from files
+	TLS                         *tls.Config // what check read from files
 }
 
 // Register adds the flags to a command.
@@ -64,7 +64,7 @@ func (f *Flags) Check() (err error) {
 		}
 		f.Endpoints[i] = strings.TrimPrefix(p.URL(), netflags.Scheme(false))
 	}
-	f.Tls, err = f.files.load()
+	f.TLS, err = f.files.load()
 	return err
 }
 
@@ -73,7 +73,7 @@ func (f *Flags) Check() (err error) {
 func (f *Flags) Connect(ctx context.Context, endpoints ...string) (*clientv3.Client, error) {
 	var config *tls.Config
 	if strings.HasPrefix(endpoints[0], netflags.Scheme(true)) {
-		config = f.Tls
+		config = f.TLS
 	}
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints:            endpoints,

@@ -62,14 +62,14 @@ func (f *SeatFlags) RegisterSeat(flags *pflag.FlagSet, w SeatWords) {
 	flags.StringVar(&f.profile, "cpuprofile", "", "write a CPU profile of the whole run to this `file`")
 }
 
-// A seat is what a member holds while it runs, besides the listeners in its Config.
-type seat struct {
+// A Seat is what a member holds while it runs, besides the listeners in its Config.
+type Seat struct {
 	Clients, Metrics []net.Listener
 	stopProfile      func() error
 }
 
 // Take checks the flags and the data directory, and only then opens the ports. It completes cfg.
-func (f *SeatFlags) Take(cfg *synod.Config, checkDir func(string) error) (s seat, err error) {
+func (f *SeatFlags) Take(cfg *synod.Config, checkDir func(string) error) (s Seat, err error) {
 	cfg.Name = f.name
 	cfg.Dir, err = command.DataDirOf(f.dataDir, f.name, f.dirSuffix)
 	if err := cmp.Or(command.CheckName(f.name), err); err != nil {
@@ -109,7 +109,7 @@ func (f *SeatFlags) Take(cfg *synod.Config, checkDir func(string) error) (s seat
 }
 
 // Leave ends what the member has not taken over.
-func (s seat) Leave() error {
+func (s Seat) Leave() error {
 	netflags.CloseAll(s.Metrics)
 	return s.stopProfile()
 }

@@ -47,7 +47,7 @@ type ledgerClientFlags struct {
 }
 
 func (f *ledgerClientFlags) register(cmd *cobra.Command) {
-	f.Flags.Register(cmd)
+	f.Register(cmd)
 	f.Endpoints, f.CommandTimeout = servecmd.Layout{Nodes: 1, Port: ledgerPort}.Addrs()[:1], 10*time.Second
 	for _, name := range []string{"endpoints", "command-timeout"} {
 		cmd.Flag(name).DefValue = cmd.Flag(name).Value.String()
@@ -69,7 +69,7 @@ func (f *ledgerClientFlags) with(use func(*ledgerapi.Client) error) error {
 	for _, endpoint := range f.Endpoints {
 		urls = append(urls, netflags.Place{Addr: strings.TrimPrefix(endpoint, netflags.Scheme(true)), Secure: strings.HasPrefix(endpoint, netflags.Scheme(true))}.URL())
 	}
-	client := ledgerapi.NewClient(urls, f.Tls, f.DialTimeout, f.CommandTimeout)
+	client := ledgerapi.NewClient(urls, f.TLS, f.DialTimeout, f.CommandTimeout)
 	defer client.Close()
 	client.Local = f.local
 	err := use(client)
