@@ -48,7 +48,7 @@ func listByJSON(ctx context.Context, m *testcluster.Member) error {
 	if err != nil {
 		return err
 	}
-	defer r.Body.Close()
+	defer func() { _ = r.Body.Close() }()
 	n, err := io.Copy(io.Discard, r.Body)
 	if err == nil && n < listedKeys*listedValueSize {
 		err = fmt.Errorf("a reply has status %d and %d bytes", r.StatusCode, n)
