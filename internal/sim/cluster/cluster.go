@@ -70,18 +70,18 @@ type Cluster struct {
 	// TimeStolen is how far traitors have run log time ahead of every clock, in all.
 	TimeStolen time.Duration
 
-	id       uint64         // of the first to be founded
-	version  version.Number // the greatest that any member has applied
-	yielded  bool           // a second one has been given up
-	founders []replica.Peer
-	betrayed bool          // some member has been made a traitor
-	forked   bool          // see Fork
-	timeLead time.Duration // see checkStamps
-	decided  decidedLog
-	protocol protocol
-	watch    protocolWatch
-	history  history
-	views    []*viewWatch // those that are open
+	id        uint64         // of the first to be founded
+	version   version.Number // the greatest that any member has applied
+	hadSecond bool           // whose frames are rightly refused, however late they come
+	founders  []replica.Peer
+	betrayed  bool          // some member has been made a traitor
+	forked    bool          // see Fork
+	timeLead  time.Duration // see checkStamps
+	decided   decidedLog
+	protocol  protocol
+	watch     protocolWatch
+	history   history
+	views     []*viewWatch // those that are open
 }
 
 // New returns a cluster whose founders have just been started.

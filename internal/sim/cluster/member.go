@@ -284,7 +284,7 @@ func (m embedder) Log(line process.Log) {
 }
 
 func (m embedder) Hangup(reason string) {
-	if !m.cluster.hasSecond() || reason != "it belongs to another cluster" {
+	if !m.cluster.hadSecond || reason != "it belongs to another cluster" {
 		m.cluster.Violate(NoFalseAlarm, "%s refused an honest peer: %s", m.Name, reason)
 	}
 }
@@ -299,7 +299,6 @@ func (m embedder) Ended(err error) {
 		c.Count(PathDiskHalt)
 	case errors.Is(err, replica.ErrDamaged) && m.Damaged:
 	case errors.Is(err, replica.ErrSecondCluster) && m.Second():
-		c.yielded = true
 	case errors.Is(err, version.ErrTooNew) && m.Old() && m.engine == nil: // the real one would notice nothing later
 	case errors.Is(err, journal.ErrVersion) && m.Damaged:
 	case errors.Is(err, replica.ErrDataLost) && !c.quorumIsIntact():

@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"slices"
-
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
@@ -26,11 +24,6 @@ func (m *Member) leavesCluster(self engine.NodeID) bool {
 		c.Violate(Agreement, "%s has founded a second cluster, as %x", m.Name, uint64(self))
 	}
 	c.Count(PathSecondCluster)
-	m.machine.unwatched, m.Incarnation = true, 0
+	c.hadSecond, m.machine.unwatched, m.Incarnation = true, true, 0
 	return true
-}
-
-// hasSecond reports whether some members have cause to refuse each other.
-func (c *Cluster) hasSecond() bool {
-	return slices.ContainsFunc(c.Members, (*Member).Second) || c.yielded
 }
