@@ -30,6 +30,7 @@ func TestAnOutvotedMemberServesNothing(t *testing.T) {
 	f := startFlock(t, often, often, often)
 	good, bad := f.members[0], f.members[1]
 	must(good.Put(f.ctx, "k", "precious"))
+	must(bad.Get(f.ctx, "k")) // or the watcher could be told of that put
 	conn := bad.ActiveConnection()
 	watch := must(pb.NewWatchClient(conn).Watch(f.ctx))
 	must(0, watch.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: &pb.WatchCreateRequest{Key: []byte("k")}}}))
