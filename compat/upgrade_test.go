@@ -285,13 +285,17 @@ func TestUpgradeOpensTheBackupsOfTheLastRelease(t *testing.T) {
 	at, backup := "--endpoints="+c.Members[0].Endpoint, filepath.Join(dir, "backup.db")
 	run(t, dir, old.Binary, "put", "k", "saved", at)
 	run(t, dir, old.Binary, "snapshot", "save", backup, at)
+	var flags []string
+	if subjectEngines(t)[0].Byzantine {
+		flags = []string{"--writers=all"}
+	}
 	// Either release may have restored it.
 	for _, restorer := range []string{subject.Binary, old.Binary} {
 		c.KillAll()
 		for _, m := range c.Members {
 			must(t, os.RemoveAll(m.Dir))
 			run(t, dir, restorer, "snapshot", "restore", backup, "--data-dir", m.Dir)
-			m.Install(subject.Binary)
+			m.Install(subject.Binary, flags...)
 		}
 		must(t, c.Restart(bounded(t)))
 		if got := run(t, dir, subject.Binary, "get", "k", at); !strings.Contains(got, "saved") {

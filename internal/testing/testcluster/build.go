@@ -19,6 +19,8 @@ type System struct {
 	Name   string
 	Binary string
 	Args   []string // what comes before the flags
+	// openWriters says that it founds a cluster under PBFT without being told who may write.
+	openWriters bool
 	// probe, if set, tells whether a member serves, in place of a read from the store.
 	probe func(ctx context.Context, endpoint string) error
 }

@@ -68,7 +68,7 @@ func (c *Cluster) found(ctx context.Context, cfg Config) error {
 	}
 	for _, m := range c.Members {
 		m.command = append(m.command, "--initial-cluster", strings.Join(founders, ","))
-		if cfg.Engine == "pbft" { // by name, as the last release does not know "all"
+		if cfg.Engine == "pbft" && !cfg.System.openWriters {
 			m.command = append(m.command, "--writers", strings.Join(names, ","))
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // Ledger returns the system that serves a ledger with Synod's binary. Its members have
 // no Status, and its cluster no Leader.
 func Ledger(synod System) System {
-	return System{Name: "ledger", Binary: synod.Binary, Args: []string{"ledger", "serve"}, probe: probeLedger}
+	return System{Name: "ledger", Binary: synod.Binary, Args: []string{"ledger", "serve"}, probe: probeLedger, openWriters: synod.openWriters}
 }
 
 // probeLedger asks what a node can answer only when it is in touch with the others.

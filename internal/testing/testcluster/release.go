@@ -18,7 +18,7 @@ func Release(dir string) (System, error) {
 		return System{}, err
 	}
 	binary, err := Build(dir, "./cmd/synod", dir)
-	return System{Name: "release", Binary: binary, Args: []string{"serve"}}, err
+	return System{Name: "release", Binary: binary, Args: []string{"serve"}, openWriters: true}, err
 }
 
 func checkout(dir string) error {
