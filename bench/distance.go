@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/synod/synod/internal/testing/testcluster"
 )
@@ -64,27 +63,19 @@ func (s *scaling) distance(ctx context.Context) error {
 }
 
 // withDistantRig calls f with three members that reach each other through delaying proxies.
-// A shell starts each, and appends the addresses, which override those that it was given.
 func (s *scaling) withDistantRig(ctx context.Context, system testcluster.System, label string, f func(rig) error) error {
-	const members = 3
-	port, err := testcluster.FreePorts(2 * members)
-	if err != nil {
+	var stops []func()
+	defer func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}()
+	delay := func(advertised, listening string) error {
+		stop, err := startDelayer(ctx, advertised, listening, s.roundTrip/2)
+		if err == nil {
+			stops = append(stops, stop)
+		}
 		return err
 	}
-	var founders []string
-	var cases string
-	for i := range members {
-		name, advertised, actual := fmt.Sprint("n", i+1), testcluster.Loopback(port+2*i), testcluster.Loopback(port+2*i+1)
-		stop, err := startDelayer(ctx, advertised, actual, s.roundTrip/2)
-		if err != nil {
-			return err
-		}
-		defer stop()
-		founders = append(founders, name+"=http://"+advertised)
-		cases += fmt.Sprintf(`*" --name %s "*) advertised=%s actual=%s;; `, name, advertised, actual)
-	}
-	script := `case "$*" in ` + cases + `esac; exec "$@" --listen-peer-urls http://$actual ` +
-		`--initial-advertise-peer-urls http://$advertised --initial-cluster ` + strings.Join(founders, ",")
-	system.Binary, system.Args = "/bin/sh", slices.Concat([]string{"-c", script, "sh", system.Binary}, system.Args)
-	return s.withRig(ctx, testcluster.Config{System: system, Size: members}, label, f)
+	return s.withRig(ctx, testcluster.Config{System: system, Size: 3, Relay: delay}, label, f)
 }

@@ -29,6 +29,9 @@ type Config struct {
 	Env   []string // added to this program's environment
 	// Proxied puts a Network between the members, which must be Synod's.
 	Proxied bool
+	// Relay, if set, puts the caller's own proxy before each member: it must pass what
+	// arrives at the advertised peer address on to the one that the member listens on.
+	Relay func(advertised, listening string) error
 	// PeerTLS has the members, which must be Synod's, talk TLS to each other.
 	// The engine pbft implies it.
 	PeerTLS bool
@@ -97,11 +100,16 @@ func (c *Cluster) newMember(cfg Config, name string) (*Member, error) {
 		return nil, err
 	}
 	listening := m.peerAddr
-	if cfg.Proxied {
+	switch {
+	case cfg.Proxied:
 		listening = Loopback(port + 2)
-		if err := c.Network.proxy(m.peerAddr, listening, identity); err != nil {
-			return nil, err
-		}
+		err = c.Network.proxy(m.peerAddr, listening, identity)
+	case cfg.Relay != nil:
+		listening = Loopback(port + 2)
+		err = cfg.Relay(m.peerAddr, listening)
+	}
+	if err != nil {
+		return nil, err
 	}
 	m.command = slices.Concat([]string{cfg.System.Binary}, cfg.System.Args, []string{
 		"--name", name, "--data-dir", m.Dir,
