@@ -6,7 +6,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/replica/health"
 )
 
 // A board shows the replica's latest status to other goroutines.
@@ -20,7 +22,7 @@ type board struct {
 type posted struct {
 	Status
 	recovered, ready bool
-	health           *replica.Health
+	health           *health.Report
 	leaderChanges    uint64
 	serving          context.Context
 }
@@ -87,7 +89,7 @@ func (b *board) retire() {
 // list fills in the members, this one and the leader.
 func (p *posted) list(s *replica.Status) {
 	p.Members, p.Leader = nil, Member{}
-	p.Self.ID, p.Self.Voter = replica.MemberID(s.ClusterID, p.Self.Name), false
+	p.Self.ID, p.Self.Voter = datadir.MemberID(s.ClusterID, p.Self.Name), false
 	if l := s.Leader; l.Name != "" { // it may be too new to be among the members
 		p.Leader = Member{ID: s.LeaderID, Name: l.Name, Addr: string(l.Addr), Voter: true, Started: true}
 	}

@@ -17,7 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/testkit"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 var engineName = flag.String("engine", "", "the engine of the tests that do not try each")
@@ -291,12 +291,5 @@ func matches(t *testing.T, err error, want ...error) {
 		if errors.Is(err, outcome) && !errors.Is(errors.Join(want...), outcome) {
 			t.Errorf("error %q also matches %q", err, outcome)
 		}
-	}
-}
-
-func mentions(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("error %q does not mention %q", err, text)
 	}
 }

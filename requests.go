@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/replica"
-	"github.com/synod/synod/internal/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/replica/apply"
 )
 
 // Propose has the cluster apply a command, and returns the result once this
@@ -118,7 +118,7 @@ func replicaNewcomers(peers []Peer) []replica.Peer {
 // TransferLeadership returns once the named voter leads. With no name, it
 // returns once this member does not.
 func (n *Node) TransferLeadership(ctx context.Context, name string) error {
-	return n.call(ctx, &replica.Handover{To: name})
+	return n.call(ctx, &replica.LeadershipTransfer{To: name})
 }
 
 // Snapshot returns once this member has a durable snapshot of all that it had applied.

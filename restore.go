@@ -10,10 +10,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/replica"
 )
 
 // A Seed is a saved state to found a new cluster with. Only State is required.
@@ -58,7 +59,7 @@ func Restore(dir string, seed Seed) (err error) {
 	if seed.Requests == nil {
 		seed.Requests = recalled.requestsAt(seed.Time)
 	}
-	plan := replica.Seed{Time: seed.Time, Requests: seed.Requests, Name: seed.Name, Engine: seed.Engine, Token: seed.Token, Peers: replicaPeers(seed.Peers)}
+	plan := datadir.Seed{Time: seed.Time, Requests: seed.Requests, Name: seed.Name, Engine: seed.Engine, Token: seed.Token, Peers: replicaPeers(seed.Peers)}
 	if seed.Dated {
 		plan.Restored = time.Now()
 	}
@@ -74,10 +75,10 @@ func Restore(dir string, seed Seed) (err error) {
 	if err != nil {
 		return err
 	}
-	if name, occupied := replica.Occupant(names); occupied {
+	if name, occupied := datadir.Occupant(names); occupied {
 		return fmt.Errorf("data directory %q is not empty, as it holds %q; restore into a new one", dir, name)
 	}
-	if err := replica.Sow(disk, plan, seed.State); err != nil {
+	if err := datadir.WriteSeed(disk, plan, seed.State); err != nil {
 		return fmt.Errorf("cannot restore into %q: %w", dir, err)
 	}
 	return nil
@@ -190,7 +191,7 @@ func RecoverAll(ctx context.Context, dirs []string, sm StateMachine) (Recovery, 
 	return r, s.Doubt
 }
 
-func salvage(ctx context.Context, dirs []string, sm StateMachine) (_ replica.Salvaged, err error) {
+func salvage(ctx context.Context, dirs []string, sm StateMachine) (_ replica.Recovered, err error) {
 	var survivors []replica.Survivor
 	for _, dir := range dirs {
 		disk, failure := host.OpenReadOnly(dir)
@@ -198,10 +199,10 @@ func salvage(ctx context.Context, dirs []string, sm StateMachine) (_ replica.Sal
 			failure = fmt.Errorf("%q: %w", dir, failure)
 		}
 		if failure != nil {
-			return replica.Salvaged{}, failure
+			return replica.Recovered{}, failure
 		}
 		defer func() { err = errors.Join(err, disk.Close()) }()
 		survivors = append(survivors, replica.Survivor{Dir: dir, Disk: disk})
 	}
-	return replica.SalvageAll(survivors, sm, ctx.Err)
+	return replica.Recover(survivors, sm, ctx.Err)
 }

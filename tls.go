@@ -6,10 +6,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/synod/synod/internal/engine/engines"
+	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/consensus/byzantine"
+	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/host"
-	"github.com/synod/synod/internal/pki"
-	"github.com/synod/synod/internal/replica"
 )
 
 // TLS holds a member's certificate and key, and the CAs that vouch for the other
@@ -94,7 +94,7 @@ func (c Config) checkExposure() error {
 
 // bindTLS holds the certificates, now and as they are replaced, to this member.
 // It returns a keyring if the engine needs one.
-func (c Config) bindTLS(kind engines.Kind) (replica.Keyring, error) {
+func (c Config) bindTLS(kind engines.Kind) (byzantine.Keyring, error) {
 	switch {
 	case c.TLS == nil:
 		return nil, nil

@@ -10,9 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/synod/synod/internal/causal"
+	"github.com/synod/synod/internal/clock/causal"
 )
 
 // fileInManual returns a line of script that saves the block of a page which begins so.
@@ -48,24 +47,13 @@ func TestClocksManual(t *testing.T) {
 func TestTopologyManual(t *testing.T) {
 	t.Parallel()
 	runManual(t, "topology.md", map[string]string{
+		"topology show": "exits 0 %s\nstdout '^diameter +5 hops'",
 		"topology serve ring.dot": fileInManual(t, "topology.md", "digraph ring", "ring.dot") +
 			"start manager %s --listen $A0\nawait manager '^Managing a 3-node graph'",
 		"mesh run": "start a %[1]s --manager $A0\nstart b %[1]s --manager $A0\nstart c %[1]s --manager $A0\n" +
 			`await a '"settled":true,"nodes":3,'`,
 		"topology serve --tree": "start tree %s --listen $A1\nawait tree '^Managing a 2-ary tree'",
 	})
-}
-
-func TestPrintedBoundStillHolds(t *testing.T) {
-	for measured, want := range map[[2]time.Duration]string{
-		{1499, 1000}:          "[+1µs 2µs 3 within the bound]",
-		{-time.Second, 1}:     "[-1s 1µs 3 ahead]",
-		{time.Minute, 20_000}: "[+1m0s 20µs 3 behind]",
-	} {
-		if got := fmt.Sprint(clockReport{Offset: &measured[0], Bound: &measured[1], Trips: 3}.cells()); got != want {
-			t.Errorf("%v is shown as %s, want %s", measured, got, want)
-		}
-	}
 }
 
 // Loading checks each clock against the send that it names. This checks that send against the packet's id.

@@ -1,4 +1,5 @@
-// Package cli is the synod command. Each subcommand has a file of its name.
+// Package cli is the synod command. Each family of commands has a package below it,
+// and the tests that run the whole program are here.
 //
 // Every command keeps to the same rules. Results go to standard output, as text
 // or with --json as JSON, and logs and errors to standard error. The exit status
@@ -7,4 +8,6 @@
 // their way out, so that they cannot drive a terminal.
 //
 // The package only wires others together: it holds no protocol and no storage.
+//
+//rules:class free
 package cli

@@ -3,12 +3,12 @@ package host
 import (
 	"testing"
 
-	"github.com/synod/synod/internal/golden"
-	"github.com/synod/synod/internal/version"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/testing/golden"
 )
 
 func TestTheTransportMatchesItsSamples(t *testing.T) {
-	g := greeting{address: "a:1", versions: newVersions("raft", version.V2)}
+	g := handshake{address: "a:1", versions: newVersions("raft", version.V2)}
 	golden.Check(t, "transport", 1, golden.Set{
 		"greeting":     g.encode(),
 		"frame header": appendHeader(nil, [][]byte{[]byte("two "), []byte("parts")}),

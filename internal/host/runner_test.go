@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
 )
 
 func TestFlushComesFirst(t *testing.T) {
@@ -30,11 +30,11 @@ func TestWakeTimeMoves(t *testing.T) {
 	n := startNode(t)
 	for _, delays := range [][]time.Duration{
 		{time.Hour, time.Millisecond},                  // earlier
-		{20 * time.Millisecond, 60 * time.Millisecond}, // later: the alarm rings early, and is set again
+		{20 * time.Millisecond, 60 * time.Millisecond}, // later: the timer rings early, and is set again
 		{-time.Second}, // past
 	} {
 		for _, delay := range delays {
-			n.do(func(*process.Effects) { n.toy.wake = n.alarm.Now().Add(delay) })
+			n.do(func(*process.Effects) { n.toy.wake = n.timer.Now().Add(delay) })
 		}
 		n.expect("woke")
 		eventually(t, "no wake-up is pending", func() (idle bool) {
@@ -88,7 +88,7 @@ func TestCallersCannotCrowdOutPeersOrResults(t *testing.T) {
 	}
 	release := n.block()
 	must(t, n.Submit(t.Context(), "request"))
-	conn := dial(t, n.address, testGreeting.encode(), frameOf("heartbeat"))
+	conn := dial(t, n.address, testHandshake.encode(), frameOf("heartbeat"))
 	eventually(t, "the heartbeat is in", waiting(2))
 	_, err := conn.Write(frameOf("held back"))
 	must(t, err)

@@ -6,13 +6,13 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/engine/engines"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/process"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
-	"github.com/synod/synod/internal/version"
 )
 
 // Options describe a cluster. Only NewMachine is required.
@@ -70,18 +70,18 @@ type Cluster struct {
 	// TimeStolen is how far traitors have run log time ahead of every clock, in all.
 	TimeStolen time.Duration
 
-	id       uint64         // of the first to be founded
-	version  version.Number // the greatest that any member has applied
-	yielded  bool           // a second one has been given up
-	founders []replica.Peer
-	betrayed bool          // some member has been made a traitor
-	forked   bool          // see Fork
-	timeLead time.Duration // see checkStamps
-	decided  decidedLog
-	protocol protocol
-	watch    protocolWatch
-	history  history
-	views    []*viewWatch // those that are open
+	id        uint64         // of the first to be founded
+	version   version.Number // the greatest that any member has applied
+	hadSecond bool           // whose frames are rightly refused, however late they come
+	founders  []replica.Peer
+	betrayed  bool          // some member has been made a traitor
+	forked    bool          // see Fork
+	timeLead  time.Duration // see checkStamps
+	decided   decidedLog
+	protocol  protocol
+	watch     protocolWatch
+	history   history
+	views     []*viewWatch // those that are open
 }
 
 // New returns a cluster whose founders have just been started.

@@ -8,9 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/engine"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/replica"
+	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica"
 )
 
 // A Legacy is a state that a cluster leaves to its successor, with the steps that
@@ -19,12 +20,12 @@ type Legacy struct {
 	cluster *Cluster
 	inner   machine.StateMachine
 	steps   []step
-	seed    replica.Seed
+	seed    datadir.Seed
 }
 
 // Save returns the present state of a running member.
 func (m *Member) Save() (*Legacy, error) {
-	l := &Legacy{cluster: m.cluster, inner: m.cluster.NewMachine(), seed: replica.Seed{Time: m.cluster.LogTime()}}
+	l := &Legacy{cluster: m.cluster, inner: m.cluster.NewMachine(), seed: datadir.Seed{Time: m.cluster.LogTime()}}
 	var state bytes.Buffer
 	if _, err := writeOnce(m.machine.Freeze(), &state); err != nil {
 		return nil, err
@@ -33,13 +34,15 @@ func (m *Member) Save() (*Legacy, error) {
 }
 
 // Salvage returns what the disk of a stopped member holds.
-func (m *Member) Salvage() (*Legacy, replica.Salvaged, error) { return m.cluster.Salvage([]*Member{m}) }
+func (m *Member) Salvage() (*Legacy, replica.Recovered, error) {
+	return m.cluster.Salvage([]*Member{m})
+}
 
 // Salvage returns what the disks of stopped members hold between them.
 //
 // It checks that no acknowledged command is lost which one of them has in its true
 // slot, unless the salvage has said that it left so many out.
-func (c *Cluster) Salvage(survivors []*Member) (*Legacy, replica.Salvaged, error) {
+func (c *Cluster) Salvage(survivors []*Member) (*Legacy, replica.Recovered, error) {
 	l, found, err := c.salvage(survivors)
 	if err != nil || len(survivors) == 1 {
 		return l, found, err
@@ -67,14 +70,14 @@ func (c *Cluster) acknowledgedAt(s step) bool {
 	return s.command != nil && s.command.step != 0 && s.command.step <= c.history.visible && c.history.steps[s.command.step-1].slot == s.slot
 }
 
-func (c *Cluster) salvage(members []*Member) (*Legacy, replica.Salvaged, error) {
+func (c *Cluster) salvage(members []*Member) (*Legacy, replica.Recovered, error) {
 	var survivors []replica.Survivor
 	for _, m := range members {
 		survivors = append(survivors, replica.Survivor{Dir: m.Name, Disk: m.Disk})
 	}
 	l := &Legacy{cluster: c, inner: c.NewMachine()}
-	found, err := replica.SalvageAll(survivors, l, func() error { return nil })
-	l.seed = replica.Seed{Time: found.Time, Requests: found.Requests}
+	found, err := replica.Recover(survivors, l, func() error { return nil })
+	l.seed = datadir.Seed{Time: found.Time, Requests: found.Requests}
 	return l, found, err
 }
 
@@ -141,7 +144,7 @@ func (c *Cluster) Succeed(l *Legacy, founders []*Member) error {
 	}
 	for _, m := range founders {
 		c.founders = append(c.founders, m.Peer())
-		if err := replica.Sow(m.Disk, l.seed, l.Freeze()); err != nil {
+		if err := datadir.WriteSeed(m.Disk, l.seed, l.Freeze()); err != nil {
 			return fmt.Errorf("restoring %s: %w", m.Name, err)
 		}
 	}

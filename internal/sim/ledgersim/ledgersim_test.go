@@ -8,14 +8,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/chain"
-	"github.com/synod/synod/internal/machine"
-	"github.com/synod/synod/internal/pow"
-	"github.com/synod/synod/internal/process"
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/ledger/pow"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 	"github.com/synod/synod/internal/sim/search"
-	"github.com/synod/synod/internal/wire"
 )
 
 func campaign(t *testing.T, cfg search.Config, runs int) search.Summary {
@@ -166,7 +167,7 @@ func TestBugsInAMinerAreFound(t *testing.T) {
 			if bug.configure != nil {
 				cfg.Kinds = []string{}
 			}
-			cfg.Play = func(cfg search.Config, seed uint64, faults []search.Fault) search.Result {
+			cfg.Play = func(cfg search.Config, seed uint64, faults []fault.Fault) search.Result {
 				n := newNetwork(cfg, seed)
 				n.wrap = func(cfg pow.Config) (process.Process, *pow.Node) {
 					if bug.configure != nil {

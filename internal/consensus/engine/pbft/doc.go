@@ -1,0 +1,63 @@
+// Package pbft is Practical Byzantine Fault Tolerance, as an engine. Of n voters,
+// f = (n-1)/3 may do anything at all.
+//
+// Section numbers such as §4.2 refer to Castro and Liskov, "Practical Byzantine
+// Fault Tolerance" (OSDI 1999). Package message has what is signed and sent.
+//
+//	primary.go       proposing
+//	agreement.go     pre-prepare, prepare and commit, over the slots of window.go
+//	log.go           deciding in order; logtime.go bounds the primary's clock
+//	checkpoints.go   stable checkpoints, which move the watermarks
+//	complaints.go    when a primary has to go
+//	viewchange.go    leaving a view; newview.go begins the next
+//	status.go        who is there, and retransmission
+//	catchup.go       decisions with their proofs, for laggards and observers
+//	snapshots.go     state transfer, and the release of the log
+//	readmission.go   a seat for a voter that has lost its disk
+//	equivocation.go  proof of lying
+//	recovery.go      reading the journal back; disk.go bounds what waits for it
+//
+// Invariants:
+//
+//   - Every vote is on disk before it leaves, the primary's pre-prepare too.
+//   - A slot is decided only on a quorum's signed commits, in order, and in one
+//     place. A node that is not a voter needs nothing else to follow safely.
+//   - What a peer merely says of itself affects only liveness, unless f+1 say it.
+//   - Each peer has a fixed share of memory, however much it sends.
+//
+// Where this differs from the paper:
+//
+//   - A quorum is ceil((n+f+1)/2), which is 2f+1 only when n = 3f+1.
+//   - A node leaves a view only on f+1 signed complaints, and passes them on. So
+//     all leave together, and no node is stranded in a view of its own.
+//   - A frequent checkpoint certifies a hash chained over the entries, which is
+//     cheap. Snapshots are rare, and f+1 equal digests certify one.
+//   - Reads are ordered like writes. The paper's read-only optimisation lets a
+//     faulty primary starve a client.
+//   - The paper's replicas never lose their disks. Here one that does counts
+//     against f until its readmission has begun a new era.
+//
+// # Ordering
+//
+// The primary signs a pre-prepare for each batch. Each backup checks every request's signature and the
+// batch's time stamp, syncs it, and sends a prepare to all. With a quorum of those it syncs the proof
+// and sends a commit. A quorum of commits decides the slot, and is the proof that laggards and
+// observers are given. Every 16 slots the voters sign a checkpoint, which moves the window of 64 slots
+// in which they vote.
+//
+// # Changing the view
+//
+// A node whose request is overdue sends it to every voter, and each then holds the primary to it. A
+// voter complains if the primary is silent or has lied, if a request has waited two election timeouts,
+// or if requests are late most of the time. A complaint binds nobody, so a voter that was cut off is
+// not stranded. On f + 1 complaints all leave the view. Every backup checks the new view, and works out
+// for itself what it must keep.
+//
+// A timeout doubles each time that it ends a view, up to 64 times its length, until nothing has been
+// overdue for four election timeouts.
+//
+// A node that sent a forged message is ignored for an election timeout. A voter that signs two
+// contradictory statements is not accepted as primary.
+//
+//rules:class pure
+package pbft

@@ -1,0 +1,89 @@
+package replica
+
+import (
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/health"
+	"github.com/synod/synod/internal/consensus/replica/upgrade"
+)
+
+func (r *Replica) pollHealth() {
+	r.health.Watch(r.applying.listing, r.applying.membership, r.identity.Name)
+	if number, due := r.health.Pulse(r.status.Decided); due {
+		r.sendToMembers(ping{number: number})
+		r.reportObjectors()
+	}
+	r.health.Refresh(r.histories.conflicting, func(id engine.NodeID) (upgrade.Announcement, bool) { return r.upgrading.census.Of(r.trust.node(id)) })
+}
+
+func (r *Replica) watchedNode(id engine.NodeID) *health.Peer {
+	for member := range r.applying.membership.All() {
+		if member.ID != 0 && r.trust.same(member.ID, id) {
+			return r.health.Named(member.Name)
+		}
+	}
+	return nil
+}
+
+// peerGone acts on the world's hint that a process has ended.
+func (r *Replica) peerGone(addr process.Address) {
+	if r.phase != running {
+		return
+	}
+	for member := range r.status.Membership.All() {
+		if at, _ := r.contacts.addressOf(member.ID, r.status.Membership); at == addr && member.ID != 0 {
+			r.engine.Gone(r.Now, member.ID)
+			r.upgrading.census.Forget(r.trust.node(member.ID))
+			r.upgrading.review = true
+			if p := r.health.Named(member.Name); p != nil {
+				r.health.Lost(p)
+			}
+		}
+	}
+}
+
+func (m ping) handle(r *Replica, e envelope) error {
+	r.noticeNode(e)
+	reply := pong{Number: m.number, Epoch: r.status.Epoch, Applied: r.applying.applied, Stalled: r.diskStalled()}
+	if r.cfg.WallClock != nil {
+		reply.Wall = uint64(r.cfg.WallClock().UnixNano())
+	}
+	r.sendTo(e.addr, e.from, reply)
+	// A peer that is back should not have to wait for the next pulse to count.
+	if p := r.watchedNode(e.from); p != nil && !p.Answers && m.number != 0 {
+		r.sendTo(e.addr, e.from, ping{})
+	}
+	return nil
+}
+
+func (m pong) handle(r *Replica, e envelope) error {
+	if p := r.watchedNode(e.from); p != nil {
+		r.health.Answered(p, e.from, health.Pong(m))
+		r.notePeersProgress()
+	}
+	return nil
+}
+
+func (r *Replica) diskStalled() bool {
+	return r.log.Stalled(r.cfg.stallTimeout())
+}
+
+// tolerance counts the voters that are well, beyond a quorum. One that has lost its
+// data, or has another history, is not, until it is readmitted.
+func (r *Replica) tolerance() int {
+	spare := func(voters []engine.Member) int {
+		well := 0
+		for _, member := range voters {
+			p := r.health.Named(member.Name)
+			if member.ID == r.identity.ID && !r.diskStalled() || p.IsWell(member.ID) && !r.peerHistory(member.ID).Conflicts {
+				well++
+			}
+		}
+		return well - r.trust.quorum(len(voters))
+	}
+	m := r.applying.membership
+	if m.Joint() {
+		return min(spare(m.Voters), spare(m.Outgoing))
+	}
+	return spare(m.Voters)
+}

@@ -1,8 +1,0 @@
-//go:build !unix
-
-package host
-
-import "math"
-
-// descriptorLimit is out of reach where sockets and files share no table.
-func descriptorLimit() int { return math.MaxInt }

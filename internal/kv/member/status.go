@@ -1,0 +1,169 @@
+package member
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/synod/synod"
+	"github.com/synod/synod/internal/clock/offset"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+// Status is what a member tells the command line of itself and of the others, as JSON.
+type Status struct {
+	// Build is empty, and ClusterVersion 1, from the first release, which tells neither.
+	Build          string `json:"build"`
+	ClusterVersion int    `json:"cluster_version"`
+	Observer       bool   `json:"observer,omitempty"`
+	// Leader is the name of the real one, also at an observer.
+	Leader string `json:"leader,omitempty"`
+	// Tolerates is [synod.Status.Tolerates].
+	Tolerates int       `json:"tolerates"`
+	Members   []Health  `json:"members,omitempty"`
+	Suspects  []Suspect `json:"suspects,omitempty"`
+	// Compared is missing where the members do not compare their states.
+	Compared *Compared `json:"compared,omitempty"`
+	// Received and Sent are the node's wall clock as it took the call and as it
+	// answered, in Unix nanoseconds.
+	Received int64 `json:"received"`
+	Sent     int64 `json:"sent"`
+}
+
+// Compared is the last corruption check in which all members agreed; zero if there was none.
+type Compared struct {
+	At       time.Time `json:"at,omitzero"`
+	Revision int64     `json:"revision"`
+}
+
+// Health is a member as the node sees it. Durations are in nanoseconds.
+type Health struct {
+	Name string `json:"name"`
+	// Role is leader, follower, candidate or learner.
+	Role string `json:"role"`
+	// State is up, stalled, forked, down or unstarted.
+	State     string        `json:"state"`
+	Term      uint64        `json:"term"`
+	Lag       uint64        `json:"lag"`
+	RoundTrip time.Duration `json:"round_trip_ns"`
+	Skew      time.Duration `json:"skew_ns"`
+	SkewBound time.Duration `json:"skew_bound_ns"`
+	Skewed    bool          `json:"skewed,omitempty"`
+	// These are the member's [synod.Release].
+	Build             string `json:"version"`
+	MaxClusterVersion int    `json:"max_cluster_version"`
+	HoldsVersion      bool   `json:"holds_version,omitempty"`
+}
+
+// Release names the member's build for people.
+func (h Health) Release() string {
+	if h.MaxClusterVersion == 1 {
+		return "first release"
+	}
+	return cmp.Or(h.Build, "unknown")
+}
+
+// The State of a member that is well, and of one whose history conflicts with this node's.
+const (
+	StateUp     = "up"
+	StateForked = "forked"
+)
+
+// HealthOf returns the health of m, as a node whose status is now sees it.
+func HealthOf(now synod.Status, m synod.Member) Health {
+	peer := synod.PeerStatus{Answers: m.Name == now.Self.Name, Term: now.Term, Lag: now.Decided - min(now.Applied, now.Decided)}
+	if peer.Answers {
+		peer.Release = now.Release
+	}
+	if i := slices.IndexFunc(now.Peers, func(p synod.PeerStatus) bool { return p.Name == m.Name }); i >= 0 {
+		peer = now.Peers[i]
+	}
+	h := Health{
+		Name: m.Name, Role: "learner", State: StateUp, Term: peer.Term, Lag: peer.Lag,
+		RoundTrip: peer.RoundTrip, Skew: peer.Skew, SkewBound: peer.SkewBound, Skewed: offset.Alarming(peer.Skew, peer.SkewBound),
+		Build: peer.Release.Build, MaxClusterVersion: peer.Release.MaxClusterVersion, HoldsVersion: peer.Release.HoldsVersion,
+	}
+	switch {
+	case m.Name == now.Leader.Name:
+		h.Role = "leader"
+	case m.Voter:
+		h.Role = "follower"
+	case m.Candidate:
+		h.Role = "candidate"
+	}
+	switch {
+	case !m.Started:
+		h.State = "unstarted"
+	case slices.Contains(now.Conflicts, m.Name):
+		h.State = StateForked
+	case !peer.Answers:
+		h.State = "down"
+	case peer.Stalled:
+		h.State = "stalled"
+	}
+	return h
+}
+
+// A Suspect is a [synod.Suspect].
+type Suspect struct {
+	Name         string `json:"name"`
+	Forged       uint64 `json:"forged"`
+	OutOfWindow  uint64 `json:"out_of_window"`
+	Equivocation string `json:"equivocation,omitempty"`
+}
+
+// Status describes the member to a caller whose request was received at the given time.
+func (m *Member) Status(received time.Time) Status {
+	now := m.Node.Status()
+	status := Status{
+		Build: now.Release.Build, ClusterVersion: now.ClusterVersion, Observer: now.Observer, Leader: now.Leader.Name,
+		Tolerates: now.Tolerates, Members: healthOfAll(now), Received: received.UnixNano(),
+	}
+	for _, suspect := range now.Suspects {
+		status.Suspects = append(status.Suspects, Suspect(suspect))
+	}
+	if c := m.CorruptionCheck(); c.Applies {
+		status.Compared = &Compared{At: c.AgreedAt.UTC(), Revision: c.AgreedRevision}
+	}
+	status.Sent = time.Now().UnixNano()
+	return status
+}
+
+func healthOfAll(now synod.Status) (all []Health) {
+	for _, m := range now.Members {
+		all = append(all, HealthOf(now, m))
+	}
+	return all
+}
+
+// Usage is how much a member's copy of the store holds. A Quota of 0 is none.
+type Usage struct{ Revision, Bytes, Quota int64 }
+
+// Usage takes the node's lock.
+func (m *Member) Usage() (u Usage) {
+	m.Node.ReadLocal(func() {
+		v := m.store.Peek()
+		u = Usage{Revision: v.Revision(), Bytes: v.Bytes(), Quota: v.Quota()}
+	})
+	return u
+}
+
+// An Overview is what a member can tell without asking any other.
+type Overview struct {
+	synod.Status
+	Usage
+	Keys            int64
+	Health          []Health // in the order of Members
+	Alarms          []store.Alarm
+	CorruptionCheck CorruptionCheck
+}
+
+// Overview takes the node's lock.
+func (m *Member) Overview() Overview {
+	now := m.Node.Status()
+	all, _ := m.LocalGet(&store.Range{Span: store.Span{Key: []byte{0}, End: []byte{0}}, CountOnly: true}) // the present can always be read
+	return Overview{
+		Status: now, Usage: m.Usage(), Keys: all.Count,
+		Health: healthOfAll(now), Alarms: m.Alarms(), CorruptionCheck: m.CorruptionCheck(),
+	}
+}
