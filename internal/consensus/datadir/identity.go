@@ -73,7 +73,12 @@ func (i Identity) saveAs(disk process.Disk, name string) error {
 		b = wire.AppendSection(b, tagVersion, wire.AppendUint(nil, i.Version))
 		b = wire.AppendSection(b, tagCluster, wire.AppendWord(nil, i.Cluster))
 	}
-	if _, err := snapshot.Write(disk, identityScratchName, b, func(io.Writer) error { return nil }); err != nil {
+	return saveRecord(disk, name, b)
+}
+
+// saveRecord replaces a file with one that holds a small record, under a checksum.
+func saveRecord(disk process.Disk, name string, record []byte) error {
+	if _, err := snapshot.Write(disk, identityScratchName, record, func(io.Writer) error { return nil }); err != nil {
 		return err
 	}
 	return CommitFile(disk, identityScratchName, name)

@@ -17,10 +17,7 @@ func formerName(owner engine.NodeID) string { return fmt.Sprintf("moved-%016x", 
 
 // SaveFormerAddr records the address that a member is leaving.
 func SaveFormerAddr(disk process.Disk, owner engine.NodeID, addr process.Address) error {
-	if _, err := snapshot.Write(disk, identityScratchName, []byte(addr), func(io.Writer) error { return nil }); err != nil {
-		return err
-	}
-	return CommitFile(disk, identityScratchName, formerName(owner))
+	return saveRecord(disk, formerName(owner), []byte(addr))
 }
 
 // LoadFormerAddr returns no address if there is no such file, or if it is damaged.
