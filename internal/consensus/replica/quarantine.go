@@ -76,10 +76,13 @@ func (r *Replica) doubting() func(engine.Membership) error {
 	if doubter == nil || !r.trust.believesPeers { // where a liar could accuse every member
 		return func(engine.Membership) error { return nil }
 	}
-	return func(members engine.Membership) error {
-		self, _ := members.Named(name)
-		return doubter.DoubtsMember(datadir.MemberID(cluster, cmp.Or(self.Alias, name)))
-	}
+	return func(members engine.Membership) error { return doubtOf(doubter, cluster, members, name) }
+}
+
+// doubtOf asks the machine about the member of that name, which need not be listed.
+func doubtOf(doubter Doubter, cluster uint64, members engine.Membership, name string) error {
+	member, _ := members.Named(name)
+	return doubter.DoubtsMember(datadir.MemberID(cluster, cmp.Or(member.Alias, name)))
 }
 
 func (r *Replica) takeDoubt(reason error) {

@@ -110,13 +110,7 @@ func (v *rival) take(m joinResponse, from engine.NodeID) {
 }
 
 func (v *rival) works() bool {
-	voters, answers := v.claim.decided.Voters, 0
-	for _, member := range voters {
-		if slices.Contains(v.answered, member.ID) {
-			answers++
-		}
-	}
-	return v.led && answers > len(voters)/2
+	return v.led && engine.IsMajority(v.claim.decided.Voters, func(id engine.NodeID) bool { return slices.Contains(v.answered, id) })
 }
 
 // askRival asks to join under no cluster's id, as the other would refuse this one's.

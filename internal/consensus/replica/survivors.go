@@ -304,10 +304,10 @@ func (all survivorLogs) run(m machine.StateMachine) (Recovered, error) {
 // doubt says why a member whose machine this is would be in quarantine, if it would.
 func (r *survivorLog) doubt(m machine.StateMachine, members engine.Membership) error {
 	doubter, ok := m.(Doubter)
-	switch self, _ := members.Named(r.self.Name); {
+	switch {
 	case r.Diverged:
 		return errDiverged
-	case ok && !r.byzantine() && doubter.DoubtsMember(datadir.MemberID(r.self.Cluster, cmp.Or(self.Alias, r.self.Name))) != nil:
+	case ok && !r.byzantine() && doubtOf(doubter, r.self.Cluster, members, r.self.Name) != nil:
 		return errors.New("a corruption check or a CORRUPT alarm has put it in doubt")
 	}
 	return nil

@@ -23,8 +23,8 @@ var upgradeBugs = []bug{
 		name:     "second-cluster-never-yields",
 		breaks:   "A wiped founder that has founded a second cluster stays in it.",
 		file:     "consensus/replica/rival.go",
-		old:      "v.led && answers > len(voters)/2",
-		new:      "v.led && answers == len(voters)",
+		old:      "engine.IsMajority(v.claim.decided.Voters, func(id engine.NodeID) bool { return slices.Contains(v.answered, id) })",
+		new:      "!slices.ContainsFunc(v.claim.decided.Voters, func(m engine.Member) bool { return !slices.Contains(v.answered, m.ID) })",
 		caughtBy: []string{cluster.Termination},
 	},
 }
