@@ -53,11 +53,9 @@ func (r *Replica) pollJoin() {
 			return
 		}
 	}
-	if !r.Due(a.requestAt) {
+	if !r.Every(pause, &a.requestAt) {
 		return
 	}
-	a.requestAt = r.Now.Add(pause)
-	r.WakeAt(a.requestAt)
 	for _, addr := range r.everyAddress() {
 		r.sendTo(addr, 0, r.joinRequest())
 	}

@@ -48,9 +48,8 @@ func (r *Replica) pollChanges() {
 	applied := r.applying.membership
 	r.settleChanges(applied)
 	for _, c := range r.changes {
-		if r.status.Leader != 0 && r.Due(c.sendAt) {
-			c.sent, c.sendAt = true, r.Now.Add(r.cfg.HeartbeatInterval)
-			r.WakeAt(c.sendAt)
+		if r.status.Leader != 0 && r.Every(r.cfg.HeartbeatInterval, &c.sendAt) {
+			c.sent = true
 			r.askLeader(changeRequest{version: applied.Since, change: c.Change})
 		}
 	}

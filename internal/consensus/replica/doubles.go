@@ -29,9 +29,7 @@ func (r *Replica) pollProbe() {
 		r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 			return func() { r.resume(saved) }, datadir.RemoveFormerAddr(disk, saved.ID)
 		})
-	} else if r.Due(a.requestAt) {
-		a.requestAt = r.Now.Add(r.cfg.HeartbeatInterval)
-		r.WakeAt(a.requestAt)
+	} else if r.Every(r.cfg.HeartbeatInterval, &a.requestAt) {
 		parts := encodeFrame(envelope{cluster: r.identity.Cluster, from: r.identity.ID ^ 2, to: r.identity.ID}, ping{})
 		r.Out.Sends = append(r.Out.Sends, process.Send{To: a.probe.addr, Parts: parts, Urgent: true})
 	}

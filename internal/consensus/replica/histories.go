@@ -133,11 +133,9 @@ func (r *Replica) followSnapshot(snapshot engine.Checkpoint) {
 
 func (r *Replica) pollHistories() {
 	h := &r.histories
-	if r.followHistory(); !r.canCompare() || !r.Due(h.askAt) {
+	if r.followHistory(); !r.canCompare() || !r.Every(r.cfg.pulse(), &h.askAt) {
 		return
 	}
-	h.askAt = r.Now.Add(r.cfg.pulse())
-	r.WakeAt(h.askAt)
 	r.sendToMembers(r.question())
 	r.weighConflicts()
 }

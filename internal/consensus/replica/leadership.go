@@ -69,10 +69,8 @@ func (r *Replica) transferTo(h *LeadershipTransfer) {
 	case r.status.Leader == transferee.ID:
 		r.publish() // so that the caller sees the transferee in the status
 		r.answer(h, nil)
-	case r.status.Leader != 0 && r.Due(h.sendAt):
+	case r.status.Leader != 0 && r.Every(2*r.cfg.ElectionTimeout, &h.sendAt):
 		// Each attempt pauses writes, so they get time between attempts.
-		h.sendAt = r.Now.Add(2 * r.cfg.ElectionTimeout)
-		r.WakeAt(h.sendAt)
 		r.askLeader(leadershipRequest{epoch: r.status.Epoch, to: transferee.ID})
 	}
 }

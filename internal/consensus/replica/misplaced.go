@@ -48,9 +48,7 @@ func (r *Replica) pollMisplaced() {
 		r.pollProbe()
 	case r.Due(a.askUntil):
 		r.haltMisplaced("or give it the second with `synod member move`, and start it while another member runs")
-	case r.Due(a.requestAt):
-		a.requestAt = r.Now.Add(r.cfg.HeartbeatInterval)
-		r.WakeAt(a.requestAt)
+	case r.Every(r.cfg.HeartbeatInterval, &a.requestAt):
 		for _, addr := range r.everyAddress() {
 			r.sendTo(addr, 0, joinRequest{name: r.identity.Name})
 		}

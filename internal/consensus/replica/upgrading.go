@@ -78,10 +78,8 @@ func (r *Replica) pollUpgrade() {
 	if r.cfg.Speaks == version.V1 {
 		return
 	}
-	due := r.Due(u.announceAt)
+	due := r.Every(r.cfg.pulse(), &u.announceAt)
 	if due {
-		u.announceAt = r.Now.Add(r.cfg.pulse())
-		r.WakeAt(u.announceAt)
 		u.census.Expire(r.Now)
 	}
 	if due || u.review || u.listing != r.applying.listing {

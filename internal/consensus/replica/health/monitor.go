@@ -133,11 +133,9 @@ func named(peers []*Peer, name string) *Peer {
 
 // Pulse returns the number of the ping to send to every peer, if one is due.
 func (m *Monitor) Pulse(decided engine.Slot) (number uint64, due bool) {
-	if !m.Loop.Due(m.pulseAt) {
+	if !m.Loop.Every(m.Interval, &m.pulseAt) {
 		return 0, false
 	}
-	m.pulseAt = m.Loop.Now.Add(m.Interval)
-	m.Loop.WakeAt(m.pulseAt)
 	m.pulse, m.Outdated = pulse{number: m.pulse.number + 1, at: m.Loop.Now, decided: decided}, true
 	for _, p := range m.peers {
 		if p.missed++; p.Member.ID == 0 {

@@ -38,6 +38,16 @@ func (l *Loop) Due(t process.Time) bool {
 	return l.Now >= t
 }
 
+// Every is Due for what recurs: once the time has come, it puts *next off by the interval.
+func (l *Loop) Every(interval time.Duration, next *process.Time) bool {
+	due := l.Due(*next)
+	if due {
+		*next = l.Now.Add(interval)
+		l.WakeAt(*next)
+	}
+	return due
+}
+
 // Run asks for a job. The job must not touch the member's state; the completion that
 // it returns may. An error halts the member.
 func (l *Loop) Run(lane process.Lane, job func(process.Disk) (Completion, error)) {
