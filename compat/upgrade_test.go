@@ -23,7 +23,10 @@ import (
 	"github.com/synod/synod/internal/testing/testcluster"
 )
 
-const holdVersion = "--hold-version"
+const (
+	holdVersion  = "--hold-version"
+	refusedAPeer = "refused a peer"
+)
 
 // A release is the last one, as source and as a program.
 type release struct {
@@ -58,6 +61,8 @@ type upgrade struct {
 	observers []*observer
 	client    *clientv3.Client
 	lease     clientv3.LeaseID
+	// shutOut is set once the old binary has been started where it must be refused.
+	shutOut bool
 }
 
 func onEachEngine(t *testing.T, test func(*upgrade)) {
@@ -109,6 +114,15 @@ func (u *upgrade) count(words string) (n int) {
 	return n
 }
 
+func (u *upgrade) neverLogged(phrases ...string) {
+	u.Helper()
+	for _, words := range phrases {
+		if u.count(words) > 0 {
+			u.Errorf("a member has logged %q", words)
+		}
+	}
+}
+
 // swap does to one member what the manual says.
 func (u *upgrade) swap(m *testcluster.Member, binary string, flags ...string) {
 	u.Helper()
@@ -150,10 +164,9 @@ func (u *upgrade) check() {
 	if len(held.Kvs) != 1 || clientv3.LeaseID(held.Kvs[0].Lease) != u.lease {
 		u.Errorf("the key of a lease that was kept alive is now %v", held.Kvs)
 	}
-	for _, words := range []string{"refilling from peers", "readmitting", "refused a peer", "quarantine", "no honest one"} {
-		if u.count(words) > 0 {
-			u.Errorf("a member has logged %q", words)
-		}
+	u.neverLogged("refilling from peers", "readmitting", "quarantine", "no honest one")
+	if !u.shutOut {
+		u.neverLogged(refusedAPeer)
 	}
 	hashes := map[uint32]bool{}
 	for _, m := range u.Members {
@@ -182,8 +195,11 @@ func TestUpgradeOneMemberAtATime(t *testing.T) {
 }
 
 // refuseTheOldBinary wants the last release to refuse a directory of the present version.
+// It listens while it reads the directory, so it and its peers may also refuse each other.
 func (u *upgrade) refuseTheOldBinary(m *testcluster.Member) {
 	u.Helper()
+	u.neverLogged(refusedAPeer)
+	u.shutOut = true
 	must(u, m.Terminate(bounded(u)))
 	before := filesOf(u.T, m.Dir)
 	m.Install(u.old.Binary)
