@@ -94,3 +94,60 @@ func ExampleNode_ProposeOnce() {
 	// paid;
 	// true true
 }
+
+// A cluster is lost. What its one surviving directory holds founds another.
+func ExampleRecover() {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "synod")
+	check(err)
+	defer func() { check(os.RemoveAll(dir)) }()
+	old, _ := local(dir, "old")
+	node, err := synod.Start(old, new(diary))
+	check(err)
+	_, err = node.Propose(ctx, []byte("hello"))
+	check(errors.Join(err, node.Shutdown(ctx)))
+
+	var state diary
+	found, err := synod.Recover(ctx, old.Dir, &state)
+	check(err)
+	cfg, _ := local(dir, "new")
+	check(synod.Restore(cfg.Dir, found.Seed(state.Freeze())))
+
+	node, err = synod.Start(cfg, new(diary))
+	check(err)
+	defer func() { check(node.Shutdown(ctx)) }()
+	result, err := node.Propose(ctx, []byte(" again"))
+	check(err)
+	fmt.Printf("%s\n", result)
+	// Output: hello again
+}
+
+// These are the files of a Kubernetes secret that all the members mount.
+func ExampleLoadTLSFiles() {
+	certs, err := synod.LoadTLSFiles(synod.TLSFiles{Cert: "/tls/tls.crt", Key: "/tls/tls.key", CA: "/tls/ca.crt", SharedNames: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	node, err := synod.Start(synod.Config{Name: "a", Dir: "data/a", TLS: certs, Peers: []synod.Peer{
+		{Name: "a", Addr: "a.diary.svc:7001"}, {Name: "b", Addr: "b.diary.svc:7001"}, {Name: "c", Addr: "c.diary.svc:7001"},
+	}}, new(diary))
+	if err != nil {
+		log.Fatal(err)
+	}
+	<-node.Done()
+}
+
+// The directory is what "synod certs --dir certs a=10.0.0.1 b=10.0.0.2 c=10.0.0.3" makes.
+func ExampleLoadTLS() {
+	certs, err := synod.LoadTLS("certs", "a")
+	if err != nil {
+		log.Fatal(err)
+	}
+	node, err := synod.Start(synod.Config{Name: "a", Dir: "data/a", TLS: certs, Peers: []synod.Peer{
+		{Name: "a", Addr: "10.0.0.1:7001"}, {Name: "b", Addr: "10.0.0.2:7001"}, {Name: "c", Addr: "10.0.0.3:7001"},
+	}}, new(diary))
+	if err != nil {
+		log.Fatal(err)
+	}
+	<-node.Done()
+}

@@ -1,4 +1,4 @@
-package synod_test
+package library
 
 import (
 	"testing"

@@ -1,9 +1,8 @@
-package synod_test
+package library
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -17,33 +16,6 @@ import (
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/testing/testkit"
 )
-
-// A cluster is lost. What its one surviving directory holds founds another.
-func ExampleRecover() {
-	ctx := context.Background()
-	dir, err := os.MkdirTemp("", "synod")
-	check(err)
-	defer func() { check(os.RemoveAll(dir)) }()
-	old, _ := local(dir, "old")
-	node, err := synod.Start(old, new(diary))
-	check(err)
-	_, err = node.Propose(ctx, []byte("hello"))
-	check(errors.Join(err, node.Shutdown(ctx)))
-
-	var state diary
-	found, err := synod.Recover(ctx, old.Dir, &state)
-	check(err)
-	cfg, _ := local(dir, "new")
-	check(synod.Restore(cfg.Dir, found.Seed(state.Freeze())))
-
-	node, err = synod.Start(cfg, new(diary))
-	check(err)
-	defer func() { check(node.Shutdown(ctx)) }()
-	result, err := node.Propose(ctx, []byte(" again"))
-	check(err)
-	fmt.Printf("%s\n", result)
-	// Output: hello again
-}
 
 // restore stops the member if need be, and gives it a new directory with a state.
 func (m *member) restore(text string) {
@@ -312,7 +284,7 @@ func TestRecoverSaysIfTheStateIsUnsound(t *testing.T) {
 	equal(t, found.Name+state.text, "ax")
 }
 
-// dated is a tape that begins with the time of its founding.
+// dated is a tape that begins with the time of its bootstrap.
 type dated struct{ tape }
 
 func (*dated) Found(at time.Time, saved io.Reader, first io.Writer) error {
@@ -320,7 +292,7 @@ func (*dated) Found(at time.Time, saved io.Reader, first io.Writer) error {
 	return err
 }
 
-func TestFoundersOfADatedSeedAreGivenOneTime(t *testing.T) {
+func TestMembersOfADatedSeedAreGivenOneTime(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "ab")
 	for _, m := range c {

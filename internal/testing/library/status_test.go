@@ -1,4 +1,4 @@
-package synod_test
+package library
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 
 func TestStatus(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, "abc").patient()
+	c := newCluster(t, "abc").steady()
 	a, b := c[0], c[1]
 	a.start()
 	b.start()
@@ -41,7 +41,7 @@ func TestStatus(t *testing.T) {
 
 func TestLeadership(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, "abc").patient().start()
+	c := newCluster(t, "abc").steady().start()
 	a, b := c[0], c[1]
 	a.lead()
 	updates, unread := b.Leadership(b.ctx), b.Leadership(b.ctx)

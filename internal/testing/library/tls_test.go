@@ -1,7 +1,6 @@
-package synod_test
+package library
 
 import (
-	"log"
 	"os"
 	"strings"
 	"testing"
@@ -86,34 +85,4 @@ func TestANodeFollowsItsFiles(t *testing.T) {
 	if c[1].start(); c[1].read() != "x" {
 		t.Errorf("over new connections it has %q", c[1].read())
 	}
-}
-
-// These are the files of a Kubernetes secret that all the members mount.
-func ExampleLoadTLSFiles() {
-	certs, err := synod.LoadTLSFiles(synod.TLSFiles{Cert: "/tls/tls.crt", Key: "/tls/tls.key", CA: "/tls/ca.crt", SharedNames: true})
-	if err != nil {
-		log.Fatal(err)
-	}
-	node, err := synod.Start(synod.Config{Name: "a", Dir: "data/a", TLS: certs, Peers: []synod.Peer{
-		{Name: "a", Addr: "a.diary.svc:7001"}, {Name: "b", Addr: "b.diary.svc:7001"}, {Name: "c", Addr: "c.diary.svc:7001"},
-	}}, new(diary))
-	if err != nil {
-		log.Fatal(err)
-	}
-	<-node.Done()
-}
-
-// The directory is what "synod certs --dir certs a=10.0.0.1 b=10.0.0.2 c=10.0.0.3" makes.
-func ExampleLoadTLS() {
-	certs, err := synod.LoadTLS("certs", "a")
-	if err != nil {
-		log.Fatal(err)
-	}
-	node, err := synod.Start(synod.Config{Name: "a", Dir: "data/a", TLS: certs, Peers: []synod.Peer{
-		{Name: "a", Addr: "10.0.0.1:7001"}, {Name: "b", Addr: "10.0.0.2:7001"}, {Name: "c", Addr: "10.0.0.3:7001"},
-	}}, new(diary))
-	if err != nil {
-		log.Fatal(err)
-	}
-	<-node.Done()
 }

@@ -1,4 +1,4 @@
-package synod_test
+package library
 
 import (
 	"errors"
@@ -51,7 +51,7 @@ func TestEveryEngineOutlivesEachMemberAndThenAll(t *testing.T) {
 	})
 }
 
-func TestEveryEngineRefillsAWipedMember(t *testing.T) {
+func TestEveryEngineResyncsAWipedMember(t *testing.T) {
 	onEveryEngine(t, func(t *testing.T, _ engines.Kind, c cluster) {
 		wiped := c[2]
 		wiped.stop()

@@ -1,4 +1,4 @@
-package synod_test
+package library
 
 import (
 	"context"
@@ -115,7 +115,7 @@ func TestInvalidChanges(t *testing.T) {
 
 func TestLeaderStepsAside(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, "abc").patient().start()
+	c := newCluster(t, "abc").steady().start()
 	c[0].lead()
 	must(t, c[0].TransferLeadership(c[0].ctx, ""))
 	equal(t, c[0].Status().IsLeader(), false)
@@ -123,7 +123,7 @@ func TestLeaderStepsAside(t *testing.T) {
 	c[0].lead()
 	term := c[0].Status().Term
 	c[0].stop()
-	// No waiting: the heir was elected before Shutdown returned.
+	// No waiting: the transferee was elected before Shutdown returned.
 	equal(t, max(c[1].Status().Term, c[2].Status().Term), term+1)
 	equal(t, c[1].propose("x"), "1")
 }

@@ -1,4 +1,4 @@
-package synod_test
+package library
 
 import (
 	"context"
@@ -66,11 +66,11 @@ func TestOutcomesAreTruthful(t *testing.T) {
 	}
 }
 
-// A founder whose peer never comes answers nothing, so a call there that misses its news hangs.
+// An initial member whose peer never comes answers nothing, so a call there that misses its news hangs.
 func TestCallsThatShareAContextEndWithItOrWithTheMember(t *testing.T) {
 	t.Parallel()
-	for _, founders := range []string{"a", "ab"} {
-		m := newCluster(t, founders)[0]
+	for _, initial := range []string{"a", "ab"} {
+		m := newCluster(t, initial)[0]
 		m.start()
 		race := func(ctx context.Context, end func(), want error) {
 			var began, callers sync.WaitGroup

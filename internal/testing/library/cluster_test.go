@@ -1,4 +1,4 @@
-package synod_test
+package library
 
 import (
 	"context"
@@ -24,7 +24,9 @@ var engineName = flag.String("engine", "", "the engine of the tests that do not 
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait for timeouts, so more may run than there are cores.
-	check(flag.Set("test.parallel", "6"))
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
 	goleak.VerifyTestMain(m)
 }
 
@@ -147,7 +149,7 @@ func (m *member) stop() {
 	must(m.t, m.Shutdown(m.ctx))
 }
 
-// kill stops the member with no handover and no seal.
+// kill stops the member with no leadership transfer and no seal.
 func (m *member) kill() {
 	_ = m.Shutdown(cancelled())
 	_ = m.Shutdown(context.Background()) // however slow the disk is
@@ -191,7 +193,7 @@ func (m *member) await(what string, holds func() bool) {
 
 type cluster []*member
 
-// newCluster returns founders, one for each letter, that have not been started.
+// newCluster returns initial members, one for each letter, that have not been started.
 func newCluster(t *testing.T, letters string) (c cluster) {
 	for _, letter := range letters {
 		c = append(c, newMember(t, string(letter)))
@@ -229,9 +231,9 @@ func (c cluster) newcomer(name string) *member {
 	return m
 }
 
-// patient gives the members a timeout that no busy machine will reach, for tests
+// steady gives the members a timeout that no busy machine will reach, for tests
 // that need the leader to stay put.
-func (c cluster) patient() cluster {
+func (c cluster) steady() cluster {
 	for _, m := range c {
 		m.cfg.ElectionTimeout = 1500 * time.Millisecond
 	}
