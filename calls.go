@@ -12,7 +12,7 @@ import (
 func (n *Node) call(ctx context.Context, request replica.Request) error {
 	w := n.waiters.take(ctx)
 	defer n.waiters.giveBack(w)
-	request.Common().Tag = w
+	request.Common().Caller = w
 
 	if err := n.runner.Submit(ctx, request); errors.Is(err, host.ErrStopped) {
 		return request.Abandoned(n.stopped())

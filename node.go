@@ -83,7 +83,7 @@ func (n *Node) deliver(output any) {
 	case *replica.Status:
 		n.board.post(o)
 	case replica.Request:
-		o.Common().Tag.(*waiter).news <- answered
+		o.Common().Caller.(*waiter).news <- answered
 	}
 }
 

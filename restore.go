@@ -54,7 +54,7 @@ type Seed struct {
 // directory until a Restore there has succeeded.
 func Restore(dir string, seed Seed) (err error) {
 	if _, isFile := seed.State.(*os.File); !isFile {
-		defer func() { _ = machine.CloseView(seed.State) }() // the directory does not depend on it
+		defer func() { _ = machine.CloseFrozen(seed.State) }() // the directory does not depend on it
 	}
 	if seed.Requests == nil {
 		seed.Requests = recalled.requestsAt(seed.Time)

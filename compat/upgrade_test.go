@@ -164,7 +164,7 @@ func (u *upgrade) check() {
 	if len(held.Kvs) != 1 || clientv3.LeaseID(held.Kvs[0].Lease) != u.lease {
 		u.Errorf("the key of a lease that was kept alive is now %v", held.Kvs)
 	}
-	u.neverLogged("refilling from peers", "readmitting", "quarantine", "no honest one")
+	u.neverLogged("refilling from peers", "resyncing from peers", "readmitting", "quarantine", "no honest one")
 	if !u.shutOut {
 		u.neverLogged(refusedAPeer)
 	}

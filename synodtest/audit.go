@@ -243,7 +243,7 @@ func (r *replay) writeLate() error {
 }
 
 // discard closes a view. As on a real member, a failure to do so spoils nothing.
-func discard(view io.WriterTo) { _ = machine.CloseView(view) }
+func discard(view io.WriterTo) { _ = machine.CloseFrozen(view) }
 
 // written returns what a view writes, and closes it.
 func written(view io.WriterTo) ([]byte, error) {

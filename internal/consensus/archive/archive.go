@@ -12,7 +12,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 )
 
-// ErrDamaged reports a file that does not hold what a mark says.
+// ErrDamaged reports a file that does not hold the prefix that it should.
 var ErrDamaged = errors.New("the archive is damaged")
 
 // suspectZeros is how many zeros at the end of a file make Check verify it.
@@ -29,9 +29,9 @@ type Archive struct {
 // New returns an empty archive in a file. With no file it stays in memory.
 func New(file process.File) *Archive { return &Archive{file: file, hash: sha256.New()} }
 
-// Check returns [ErrDamaged] if the file that should hold the bytes up to a durable mark
+// Check returns [ErrDamaged] if the file that should hold a durable prefix
 // is missing or too short, or if its end has been zeroed. It changes nothing.
-func Check(disk process.Disk, name string, durable Mark) error {
+func Check(disk process.Disk, name string, durable Prefix) error {
 	if durable.Size == 0 {
 		return nil
 	}
@@ -48,7 +48,7 @@ func Check(disk process.Disk, name string, durable Mark) error {
 }
 
 // checkEnd reads the whole file only if it ends in zeros, which may be its owner's own.
-func checkEnd(file process.File, durable Mark) error {
+func checkEnd(file process.File, durable Prefix) error {
 	size, err := file.Size()
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func checkEnd(file process.File, durable Mark) error {
 	if slices.Max(end) > 0 {
 		return nil
 	}
-	return Verify(file, Mark{}, durable)
+	return Verify(file, Prefix{}, durable)
 }
 
 // Open opens a file that has passed Check, and makes it if it is missing.
@@ -122,11 +122,11 @@ func (a *Archive) Flush() error {
 	return nil
 }
 
-// Mark returns the present end.
-func (a *Archive) Mark() Mark { return markOf(a.Size(), a.hash) }
+// Prefix returns all that has been appended so far.
+func (a *Archive) Prefix() Prefix { return prefixOf(a.Size(), a.hash) }
 
-// Resume goes on from a mark, up to which the file is complete.
-func (a *Archive) Resume(m Mark) (err error) {
+// Resume goes on from a prefix, up to which the file is complete.
+func (a *Archive) Resume(m Prefix) (err error) {
 	if a.file == nil && m.Size > 0 {
 		return errors.New("the state has an archive, which is not at hand")
 	}

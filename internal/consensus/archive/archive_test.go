@@ -17,10 +17,10 @@ import (
 
 func newDisk() *simdisk.Disk { return simdisk.New(rand.New(rand.NewPCG(1, 2))) }
 
-func markAfter(content []byte) Mark {
+func markAfter(content []byte) Prefix {
 	a := New(nil)
 	a.Append(content)
-	return a.Mark()
+	return a.Prefix()
 }
 
 func TestAnArchiveIsItsBytesThroughFlushesAndResumes(t *testing.T) {
@@ -31,18 +31,18 @@ func TestAnArchiveIsItsBytesThroughFlushesAndResumes(t *testing.T) {
 			a.Append(piece)
 			want = append(want, piece...)
 			if rapid.Bool().Draw(t, "flush") {
-				flushErr, mark := a.Flush(), a.Mark()
-				if mark.Size > 0 {
-					mark = ReadMark(wire.NewReader(mark.AppendTo(nil)))
+				flushErr, prefix := a.Flush(), a.Prefix()
+				if prefix.Size > 0 {
+					prefix = ReadPrefix(wire.NewReader(prefix.AppendTo(nil)))
 				}
 				a.Append([]byte("lost"))
-				if err := errors.Join(flushErr, a.Flush(), a.Resume(mark)); err != nil {
+				if err := errors.Join(flushErr, a.Flush(), a.Resume(prefix)); err != nil {
 					t.Fatal(err)
 				}
 			}
 			from := rapid.IntRange(0, len(want)).Draw(t, "from")
 			got, err := io.ReadAll(io.NewSectionReader(a, int64(from), 1<<20))
-			if err != nil || !bytes.Equal(got, want[from:]) || a.Mark() != markAfter(want) {
+			if err != nil || !bytes.Equal(got, want[from:]) || a.Prefix() != markAfter(want) {
 				t.Fatalf("got %x, %v, want %x", got, err, want[from:])
 			}
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // ErrOtherKey refuses a peer that has a voter's name without its key.
-var ErrOtherKey = errors.New("its key is not the one that was pinned for its name at founding")
+var ErrOtherKey = errors.New("its key is not the one that was pinned for its name at bootstrap")
 
 // Endorsements is what a blank member has heard from each voter, in the order of their names.
 // It adopts a bootstrap record once f+1 voters have, so that one of them is honest. The first

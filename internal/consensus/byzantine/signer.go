@@ -97,7 +97,7 @@ func (s *Signer) vetItem(item apply.SignedItem) error {
 	return nil
 }
 
-// VetRequest checks one opening or bundle, and returns whose it is.
+// VetRequest checks one session request or bundle, and returns whose it is.
 func (s *Signer) VetRequest(encoded []byte) (origin engine.NodeID, err error) {
 	items, err := s.reader.ReadSigned(encoded, 1)
 	if err != nil {
@@ -106,7 +106,7 @@ func (s *Signer) VetRequest(encoded []byte) (origin engine.NodeID, err error) {
 	return items[0].Origin, s.vetItem(items[0])
 }
 
-// SignRequest returns an opening or a bundle in the form to send. An observer's key is not
+// SignRequest returns a session request or a bundle in the form to send. An observer's key is not
 // in the bootstrap record, so its credential goes along.
 func (s *Signer) SignRequest(item []byte, observer bool) []byte {
 	signed := apply.Signed{Signature: s.keyring.Sign(s.signedRequest(item)), Item: item}

@@ -16,22 +16,22 @@ type Contents struct {
 	// Snapshot names the newest, if there is one. Checkpoint is what it covers, or else the start of the log.
 	Snapshot   string
 	Checkpoint engine.Checkpoint
-	// Diverged and Conflicting say which marks there are.
+	// Diverged and Conflicting say which quarantine files there are.
 	Diverged, Conflicting bool
 }
 
-// Read changes nothing. If the snapshot is damaged, it returns the marks with the error.
+// Read changes nothing. If the snapshot is damaged, it returns those two with the error.
 func Read(disk process.Disk, self Identity) (Contents, error) {
 	c := Contents{Checkpoint: engine.Checkpoint{Membership: self.Bootstrap.Membership()}}
-	err := c.readMarks(disk, self.ID)
+	err := c.readQuarantine(disk, self.ID)
 	if err == nil {
 		err = c.readSnapshot(disk, self)
 	}
 	return c, err
 }
 
-// readMarks looks for the empty files that keep a member in quarantine.
-func (c *Contents) readMarks(disk process.Disk, self engine.NodeID) error {
+// readQuarantine looks for the empty files that keep a member in quarantine.
+func (c *Contents) readQuarantine(disk process.Disk, self engine.NodeID) error {
 	names, err := disk.List()
 	c.Diverged, c.Conflicting = slices.Contains(names, DivergedName(self)), slices.Contains(names, ConflictName(self))
 	return err

@@ -24,8 +24,8 @@ import (
 // cannot choose it.
 const dateSize = 8
 
-// maxFoundingSkew is by how much the clocks of founders may differ.
-const maxFoundingSkew = time.Minute
+// maxFounderSkew is by how much the clocks of founders may differ.
+const maxFounderSkew = time.Minute
 
 func (s Seed) dated() bool { return !s.Restored.IsZero() }
 
@@ -46,12 +46,12 @@ func dateOf(c Bootstrap) time.Time {
 
 // CheckDating returns an error, to follow "was restored", if a member cannot date the seed.
 func (s Seed) CheckDating(m machine.StateMachine, clock func() time.Time) error {
-	_, founds := m.(machine.FoundingMachine)
+	_, dates := m.(machine.FoundingMachine)
 	switch {
 	case !s.dated():
-	case !founds || clock == nil:
+	case !dates || clock == nil:
 		return errors.New("for a machine with a Found method, which this one lacks")
-	case clock().Before(s.Restored.Add(-maxFoundingSkew)):
+	case clock().Before(s.Restored.Add(-maxFounderSkew)):
 		return fmt.Errorf("at %s, and the clock says %s; set it right, or restore again if it was wrong then", stamp(s.Restored), stamp(clock()))
 	}
 	return nil
@@ -60,8 +60,8 @@ func (s Seed) CheckDating(m machine.StateMachine, clock func() time.Time) error 
 // checkDate takes any date from the restore until now, since the founder that chose it
 // may have been waiting.
 func (s Seed) checkDate(date, now time.Time) error {
-	if date.Before(s.Restored.Add(-maxFoundingSkew)) || date.After(now.Add(maxFoundingSkew)) {
-		return fmt.Errorf("it dates the founding at %s, but by this member's clock that lies between %s and %s; "+
+	if date.Before(s.Restored.Add(-maxFounderSkew)) || date.After(now.Add(maxFounderSkew)) {
+		return fmt.Errorf("it dates the bootstrap at %s, but by this member's clock that lies between %s and %s; "+
 			"set the founders' clocks right, and restore each again", stamp(date), stamp(s.Restored), stamp(now))
 	}
 	return nil

@@ -38,7 +38,7 @@ type Identity struct {
 	Name   string
 	Engine string
 	ID     engine.NodeID
-	// MustJoin marks a directory that once held data, so must not found anew.
+	// MustJoin marks a directory that once held data, so must not bootstrap anew.
 	MustJoin  bool
 	Bootstrap Bootstrap // has no founders while the member is blank
 	// Known is a recent decided membership: whom to ask if the rest is lost.

@@ -19,23 +19,23 @@ import (
 )
 
 // A restored directory holds one file, the seed: a machine's state, and nothing of
-// the members, sessions or log that led to it. Its member is blank, and founds a
+// the members, sessions or log that led to it. Its member is blank, and bootstraps a
 // cluster like any other, so that cluster has a new id and no past. Three rules
 // make every member begin with the same state:
 //
-//   - The bootstrap record holds the seed's digest, so only equal seeds found together.
+//   - The bootstrap record holds the seed's digest, so only equal seeds bootstrap together.
 //   - A founder turns its seed into a snapshot before it saves the bootstrap record. Whoever
 //     comes later is sent a snapshot, as if the log had been released.
 //   - A member with a seed adopts only a bootstrap record that was written with it. So it
 //     never trades its state for that of a survivor, or of an earlier restore.
 //
-// Founders are restored apart, so a seed cannot hold what must differ from one founding
+// Founders are restored apart, so a seed cannot hold what must differ from one bootstrap
 // to the next. For that a seed is dated: see dating.go.
 
 // A seed is written in format 1 unless it has requests or is dated.
 const seedVersion = 2
 
-// A Seed describes a state to found a cluster with. It is stored in a snapshot's frame:
+// A Seed describes a state to bootstrap a cluster with. It is stored in a snapshot's frame:
 //
 //	meta      version time name engine token count (name addr)... restored size
 //	body      requests state
@@ -181,7 +181,7 @@ func LoadSeed(disk process.Disk) (*StoredSeed, error) {
 	return nil, nil
 }
 
-var errRestored = errors.New("it belongs to a running cluster, and this member was restored to found a new one; " +
+var errRestored = errors.New("it belongs to a running cluster, and this member was restored to bootstrap a new one; " +
 	"stop that peer, or start this member with an empty directory to join it")
 
 // Vet returns an error unless a blank member with this seed, or with none, may

@@ -156,7 +156,7 @@ type Checkpoint struct {
 	Digest [32]byte
 	Size   int64
 	// Archive is how much of the machine's archive goes with it. No engine reads it.
-	Archive archive.Mark
+	Archive archive.Prefix
 	// Version is the cluster's, as of the slot. No engine reads it either.
 	Version version.Number
 	// Lineage is the encoded outline of the history up to the slot. Nor does any read that.

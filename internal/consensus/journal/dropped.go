@@ -8,7 +8,7 @@ import (
 // What recovery drops is first copied to a file called dropped-NUMBER, for whoever has
 // to find out what a crash cost. No program reads it. It has a line of text that says
 // where the bytes lay, and then the bytes. The copies of all a directory's journals are
-// numbered together, so that the bounds hold however often a member is refilled.
+// numbered together, so that the bounds hold however often a member is resynced.
 const (
 	copyPrefix  = "dropped-"
 	maxCopies   = 4

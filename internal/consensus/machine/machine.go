@@ -25,14 +25,14 @@ type StateMachine interface {
 	// must not change the result afterwards.
 	Apply(cmd Command) []byte
 	// Freeze returns the present state, to be written out later while Apply
-	// goes on. It should be quick. Whoever calls it must call [CloseView].
+	// goes on. It should be quick. Whoever calls it must call [CloseFrozen].
 	Freeze() io.WriterTo
 	// Restore replaces the whole state with one that Freeze wrote.
 	Restore(r io.Reader) error
 }
 
-// CloseView closes what Freeze returned, if that is an [io.Closer].
-func CloseView(view io.WriterTo) error {
+// CloseFrozen closes what Freeze returned, if that is an [io.Closer].
+func CloseFrozen(view io.WriterTo) error {
 	if closer, ok := view.(io.Closer); ok {
 		return closer.Close()
 	}
@@ -86,7 +86,7 @@ type Versioned interface {
 type FoundingMachine interface {
 	StateMachine
 	// Found writes the first state of a restored cluster, for Restore, given what
-	// was saved and the time of the founding. It may run at the same time as a read,
+	// was saved and the time of the bootstrap. It may run at the same time as a read,
 	// so it must use nothing but its arguments.
 	Found(at time.Time, saved io.Reader, first io.Writer) error
 }

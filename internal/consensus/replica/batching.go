@@ -118,7 +118,7 @@ func (r *Replica) timeToBatch() bool {
 		r.Due(b.lastAt.Add(maxGathering)))
 }
 
-// toLeader passes a bundle or an opening to the leader, which may be this member.
+// toLeader passes a bundle or a session request to the leader, which may be this member.
 func (r *Replica) toLeader(sender engine.NodeID, item []byte) {
 	urgent := r.isUrgentItem(item)
 	if !r.leads() {

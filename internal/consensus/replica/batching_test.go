@@ -40,11 +40,11 @@ func TestUrgentAndOrdinaryItemsTakeTurns(t *testing.T) {
 	expect("an urgent item alone", send('u', apply.MaxUrgentSize))
 	urgent, tooLarge := send('u', apply.MaxUrgentSize), send('u', apply.MaxUrgentSize+1)
 	expect("the item that was passed over", largest)
-	expect("an opening, ahead of what is too large to be urgent", urgent, sendOpening(r), tooLarge)
+	expect("a session request, ahead of what is too large to be urgent", urgent, sendOpenSession(r), tooLarge)
 }
 
-func sendOpening(r *Replica) []byte {
-	item := apply.Opening{Origin: 2}.Encode()
+func sendOpenSession(r *Replica) []byte {
+	item := apply.OpenSession{Origin: 2}.Encode()
 	r.toLeader(2, item)
 	return item
 }

@@ -62,11 +62,11 @@ func (r *Replica) claim(names []string) {
 		r.halt(fmt.Errorf("data directory %s holds a file called %q that Synod cannot read; use an empty directory", r.cfg.Dir, datadir.IdentityName))
 		return
 	case fresh.MustJoin && len(r.cfg.Peers) == 1:
-		r.halt(fmt.Errorf("%w: %s holds data but no readable %q file, and there is no peer to refill from; restore a backup",
+		r.halt(fmt.Errorf("%w: %s holds data but no readable %q file, and there is no peer to resync from; restore a backup",
 			ErrDamaged, r.cfg.Dir, datadir.IdentityName))
 		return
 	case fresh.MustJoin:
-		r.Out.Log(slog.LevelWarn, "the data directory has lost its identity; refilling from peers", "dir", r.cfg.Dir)
+		r.Out.Log(slog.LevelWarn, "the data directory has lost its identity; resyncing from peers", "dir", r.cfg.Dir)
 	}
 	r.become(fresh)
 }
@@ -120,8 +120,8 @@ func (r *Replica) start(found *recovery) {
 	r.lookAtEngine()
 	r.startLog(found)
 	r.startTransfers(found)
-	founding := r.identity.Bootstrap.Membership()
-	r.applying = applying{version: version.V1, state: apply.New(r.origin(), r.cfg.Machine, founding), membership: founding, listing: 1, recovered: r.status.Decided}
+	initial := r.identity.Bootstrap.Membership()
+	r.applying = applying{version: version.V1, state: apply.New(r.origin(), r.cfg.Machine, initial), membership: initial, listing: 1, recovered: r.status.Decided}
 	r.applying.state.RelayUrgent(r.cfg.Urgent)
 	if found.archive != nil {
 		r.applying.state.UseArchive(archive.New(found.archive))
@@ -148,10 +148,10 @@ func (r *Replica) repair(found *recovery, damage error) {
 		return
 	}
 	if r.identity.Alone() {
-		r.halt(fmt.Errorf("%w (%s: %w), and there is no other member to refill from; restore a backup", ErrDamaged, r.cfg.Dir, damage))
+		r.halt(fmt.Errorf("%w (%s: %w), and there is no other member to resync from; restore a backup", ErrDamaged, r.cfg.Dir, damage))
 		return
 	}
-	r.Out.Log(slog.LevelWarn, "the data directory is damaged; refilling from peers", "dir", r.cfg.Dir, "damage", damage.Error())
+	r.Out.Log(slog.LevelWarn, "the data directory is damaged; resyncing from peers", "dir", r.cfg.Dir, "damage", damage.Error())
 	next := r.identity
 	next.ID = r.newIncarnation()
 	r.become(next)

@@ -20,14 +20,14 @@ import (
 //
 // The first by name writes the bootstrap record, once every other has asked to join while blank
 // and named its incarnation, which proves the join request fresh. While one founder has
-// its data, the others thus cannot found a second cluster. If all were wiped,
+// its data, the others thus cannot bootstrap a second cluster. If all were wiped,
 // only the members that have joined since can tell them, so they listen first.
 type bootstrapping struct {
 	key          uint64          // a hash of the token and the list; zero if joining
 	founders     []engine.Member // by name; an id is zero until that member is heard
 	endorsements byzantine.Endorsements
 	seed         *datadir.StoredSeed // nil unless the directory was restored
-	foundAt      process.Time        // when the listening is over
+	listenUntil  process.Time        // when the listening is over
 	reportAt     process.Time
 	giveUpAt     process.Time // unless zero, when to stop for want of writers
 	warned       bool
@@ -38,7 +38,7 @@ type bootstrapping struct {
 // run out, and then they have to connect.
 func (c *Config) listeningTime() time.Duration { return 2*c.ElectionTimeout + 500*time.Millisecond }
 
-var errOtherFounders = errors.New("it was started with another list of founding members, or another token, writers, snapshot interval " +
+var errOtherFounders = errors.New("it was started with another list of initial members, or another token, writers, snapshot interval " +
 	"or ledger's authors; or the two were not restored from the same backup in the same way; start the one that is wrong again, as the others were")
 
 func (r *Replica) token() uint64 { return datadir.Hash([]byte(r.cfg.Token)) }
@@ -115,7 +115,7 @@ func (r *Replica) heardCluster(e envelope) {
 	if i < 0 && f.seed != nil {
 		return // a survivor of the old cluster must not hold up its successor
 	}
-	f.foundAt = r.Now.Add(r.cfg.listeningTime())
+	f.listenUntil = r.Now.Add(r.cfg.listeningTime())
 	if i >= 0 {
 		if f.founders[i].Name != r.identity.Name {
 			f.founders[i].ID = 0 // it is blank no longer
@@ -126,10 +126,10 @@ func (r *Replica) heardCluster(e envelope) {
 	// for a member, which settles the matter even if nothing more gets through.
 	if e.to != 0 {
 		f.key, f.founders = 0, nil
-		r.Out.Log(slog.LevelInfo, "a running cluster has a member at this address; joining it, and founding none", "from", string(e.addr))
+		r.Out.Log(slog.LevelInfo, "a running cluster has a member at this address; joining it, and bootstrapping none", "from", string(e.addr))
 	} else if !f.warned {
 		f.warned = true
-		r.Out.Log(slog.LevelInfo, "a running cluster is calling at this address; founding none while it does", "from", string(e.addr))
+		r.Out.Log(slog.LevelInfo, "a running cluster is calling at this address; bootstrapping none while it does", "from", string(e.addr))
 	}
 }
 
@@ -137,7 +137,7 @@ func (r *Replica) heardCluster(e envelope) {
 func (r *Replica) hearFounder(name string, id engine.NodeID) {
 	f := &r.bootstrapping
 	if i := slices.IndexFunc(f.founders, func(m engine.Member) bool { return m.Name == name }); i >= 0 && f.founders[i].ID != id {
-		f.founders[i].ID, f.foundAt = id, r.Now.Add(r.cfg.listeningTime())
+		f.founders[i].ID, f.listenUntil = id, r.Now.Add(r.cfg.listeningTime())
 		r.admission.requestAt = r.Now
 	}
 }
@@ -145,7 +145,7 @@ func (r *Replica) hearFounder(name string, id engine.NodeID) {
 func (r *Replica) pollBootstrap() {
 	r.pollGivingUp()
 	f := &r.bootstrapping
-	if f.key != 0 && f.founders[0].Name == r.identity.Name && len(f.missing()) == 0 && r.Due(f.foundAt) {
+	if f.key != 0 && f.founders[0].Name == r.identity.Name && len(f.missing()) == 0 && r.Due(f.listenUntil) {
 		c := r.draftBootstrap()
 		c.Seed = f.seed.DatedDigest(r.cfg.WallClock)
 		r.adopt(c, c.Membership())
@@ -188,7 +188,7 @@ func (r *Replica) reportWaiting() {
 	}
 	f.reportAt = r.Now.Add(40 * r.cfg.ElectionTimeout)
 	if names := f.missing(); len(names) > 0 {
-		r.Out.Log(slog.LevelInfo, "waiting for every founding member to show up", "missing", strings.Join(names, ","),
+		r.Out.Log(slog.LevelInfo, "waiting for every initial member to show up", "missing", strings.Join(names, ","),
 			"hint", "if they are running, check that all were given the same members and token (and for a ledger, authors), and restored from the same backup or from none")
 	} else if r.cfg.Observer {
 		r.Out.Log(slog.LevelInfo, "waiting for the voters to answer", "voters", strings.Join(r.voterNames(), ","))
@@ -218,14 +218,14 @@ func (r *Replica) weighBootstrap(c datadir.Bootstrap, e envelope) error {
 		return errOtherFounders
 	case !bytes.Equal(key, e.key):
 		return byzantine.ErrOtherKey
-	case heard.Endorse(e.name, c) || r.wouldFound(c):
+	case heard.Endorse(e.name, c) || r.wouldWrite(c):
 		r.adopt(c, c.Membership())
 	}
 	return nil
 }
 
-// wouldFound reports whether this member is a founder that could have written the record itself.
-func (r *Replica) wouldFound(c datadir.Bootstrap) bool {
+// wouldWrite reports whether this member is a founder that could have written the record itself.
+func (r *Replica) wouldWrite(c datadir.Bootstrap) bool {
 	f := &r.bootstrapping
 	if f.key == 0 {
 		return false

@@ -47,9 +47,9 @@ type Request interface {
 
 // Call is the part that every Request has.
 type Call struct {
-	// Tag is the caller's, to find its way back by.
-	Tag any
-	Err error
+	// Caller is for whoever made the request, to find the way back by.
+	Caller any
+	Err    error
 
 	answered bool
 }

@@ -18,7 +18,7 @@ func peers(letters string) (list []Peer) {
 	return list
 }
 
-func seats(letters string) (list []engine.Member) {
+func membersOf(letters string) (list []engine.Member) {
 	for _, p := range peers(letters) {
 		list = append(list, engine.Member{ID: engine.NodeID(p.Name[0]), Name: p.Name, Addr: p.Addr})
 	}
@@ -46,7 +46,7 @@ func TestChangeSteps(t *testing.T) {
 		{Change{Voters: []Peer{{Name: "c"}}, Learners: []Peer{{Name: "a"}}}, []string{"bc(a)"}},
 		{Change{Voters: peers("ed"), Remove: []string{"a", "b", "c"}}, []string{"ab(cde)", "de()"}},
 	} {
-		m := engine.Membership{Voters: seats("ab"), Learners: seats("c")}
+		m := engine.Membership{Voters: membersOf("ab"), Learners: membersOf("c")}
 		var got []string
 		for !c.change.madeIn(m) && len(got) < 5 {
 			if err := c.change.check(m); err != nil {
@@ -59,7 +59,7 @@ func TestChangeSteps(t *testing.T) {
 			t.Errorf("%v went through %v, want %v", c.change, got, c.want)
 		}
 	}
-	if (Change{}).madeIn(engine.Membership{Voters: seats("a"), Outgoing: seats("b")}) {
+	if (Change{}).madeIn(engine.Membership{Voters: membersOf("a"), Outgoing: membersOf("b")}) {
 		t.Error("a change counts as made while the membership is joint")
 	}
 }
@@ -69,7 +69,7 @@ func TestChangeCheck(t *testing.T) {
 	for i := range engine.MaxMembers - 1 {
 		crowd = append(crowd, Peer{Name: fmt.Sprint(i), Addr: process.Address(fmt.Sprint(i))})
 	}
-	m := engine.Membership{Voters: seats("ab")}
+	m := engine.Membership{Voters: membersOf("ab")}
 	for want, change := range map[string]Change{
 		"no voter":              {Learners: peers("a"), Remove: []string{"b"}},
 		"twice":                 {Voters: peers("d"), Learners: peers("d")},
@@ -89,7 +89,7 @@ func TestChangeCheck(t *testing.T) {
 // A newcomer may take its name between the operator's look at the list and the change.
 func TestChangeKnowsANewcomerByItsAddress(t *testing.T) {
 	newcomer := engine.Member{ID: 1, Name: "c", Addr: "x", Alias: "x"}
-	m := engine.Membership{Voters: seats("ab"), Learners: []engine.Member{newcomer}}
+	m := engine.Membership{Voters: membersOf("ab"), Learners: []engine.Member{newcomer}}
 	for _, c := range []struct {
 		change Change
 		want   string

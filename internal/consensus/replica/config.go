@@ -21,7 +21,7 @@ type Config struct {
 	Self Peer
 	// Dir is what messages call the data directory.
 	Dir string
-	// Peers are the founding members, or with Join, whom to ask for admission.
+	// Peers are the initial members, or with Join, whom to ask for admission.
 	Peers []Peer
 	Join  bool
 	Token string
@@ -41,7 +41,7 @@ type Config struct {
 	// Writers is sorted, and names the only nodes that may propose, if any. See AllWriters.
 	Writers []string
 	// WritersUnsaid says that the operator has made no choice of them, so that the member
-	// must not found a cluster.
+	// must not bootstrap a cluster.
 	WritersUnsaid bool
 	// Speaks is the greatest version that the member understands. It is version.Latest,
 	// unless the simulator has it stand in for an older release.
@@ -53,7 +53,7 @@ type Config struct {
 
 	// Rand must be seeded differently at each boot, and not be predictable from its outputs.
 	Rand *rand.Rand
-	// WallClock, if set, is compared with the peers' for Health, and dates the founding of a restored cluster.
+	// WallClock, if set, is compared with the peers' for Health, and dates the bootstrap of a restored cluster.
 	WallClock func() time.Time
 
 	ElectionTimeout   time.Duration
@@ -111,6 +111,6 @@ func (c *Config) Release() upgrade.Release {
 // pulse is how often a member pings the others.
 func (c *Config) pulse() time.Duration { return 2 * c.ElectionTimeout }
 
-// stallTimeout is how long a leader's disk may hang before it hands over: long
+// stallTimeout is how long a leader's disk may hang before it transfers leadership: long
 // enough that a busy disk causes no election.
 func (c *Config) stallTimeout() time.Duration { return max(8*c.ElectionTimeout, time.Second) }

@@ -23,7 +23,7 @@ var errDisputed = fmt.Errorf("%w: its history conflicts with another node's, and
 
 func (r *Replica) conflictError() error {
 	return fmt.Errorf("its history conflicts with the other voters', and it may be the only member that has some acknowledged writes; "+
-		"stop it, move %s away and keep it, and start it again to refill; `synod snapshot recover --from DIR --save FILE` saves a store's data", r.cfg.Dir)
+		"stop it, move %s away and keep it, and start it again to resync; `synod snapshot recover --from DIR --save FILE` saves a store's data", r.cfg.Dir)
 }
 
 // weighConflicts follows a change in the outcome of the comparisons, or in who is about.
@@ -97,7 +97,7 @@ func (r *Replica) dispute(open bool) {
 // withdraw takes the member out of its cluster. An empty file keeps that for later boots.
 // The first release would pass over that file and serve, so it is shut out.
 func (r *Replica) withdraw() {
-	r.leaveMark(datadir.ConflictName(r.identity.ID))
+	r.saveQuarantine(datadir.ConflictName(r.identity.ID))
 	r.requireVersion(version.V2)
 	r.condemnConflicting()
 }

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -63,6 +64,7 @@ func TestFramesMatchTheirSamples(t *testing.T) {
 		"ping":             ping{number: 4},
 		"pong":             pong{Number: 4, Epoch: 5, Applied: 300, Stalled: true, Wall: 6},
 	})
+	framesOfV1 := slices.Collect(maps.Values(set))
 	cluster, keyring := fixedBootstrap.ClusterID(), new(recordingKeyring)
 	signer := byzantine.NewSigner(keyring, fixedBootstrap, cluster)
 	signer.SignRequest([]byte("item"), false)
@@ -73,8 +75,12 @@ func TestFramesMatchTheirSamples(t *testing.T) {
 	golden.Check(t, "member-frames", 1, set)
 
 	later := laterFrames()
+	sampled := map[string]bool{}
+	for _, frame := range slices.Concat(framesOfV1, slices.Collect(maps.Values(later))) {
+		sampled[Peek(frame).Kind] = true
+	}
 	for _, kind := range frameKinds {
-		if kind != "" && set[kind] == nil && later[kind] == nil {
+		if kind != "" && !sampled[kind] {
 			t.Errorf("the frame %q has no sample; add one to laterFrames", kind)
 		}
 	}

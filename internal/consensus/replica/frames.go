@@ -63,7 +63,7 @@ type (
 		batches [][]byte
 		urgent  bool // for the sender's world; it is not encoded
 	}
-	// forward carries a bundle or an opening to the leader.
+	// forward carries a bundle or a session request to the leader.
 	forward struct {
 		item   []byte
 		urgent bool // as above

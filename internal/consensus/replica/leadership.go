@@ -38,7 +38,7 @@ func (r *Replica) pollLeadershipTransfers() {
 		switch transferrer, supported := r.engine.(engine.Transferrer); {
 		case h.answered:
 		case !supported:
-			r.answer(h, fmt.Errorf("engine %s cannot hand over: %w", r.cfg.EngineName, errors.ErrUnsupported))
+			r.answer(h, fmt.Errorf("engine %s cannot transfer leadership: %w", r.cfg.EngineName, errors.ErrUnsupported))
 		case h.To == "":
 			r.stepAside(h, transferrer)
 		case !r.trust.believesPeers: // or a traitor could ask to be made leader

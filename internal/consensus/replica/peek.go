@@ -14,9 +14,9 @@ type FrameInfo struct {
 }
 
 var frameKinds = [...]string{
-	kindEnginePacket: "engine", kindForward: "forward", kindJoinRequest: "knock", kindJoinResponse: "welcome",
+	kindEnginePacket: "engine", kindForward: "forward", kindJoinRequest: "join-request", kindJoinResponse: "join-response",
 	kindChunkRequest: "chunk-request", kindChunk: "chunk", kindBadSnapshot: "bad-snapshot",
-	kindChangeRequest: "change-request", kindLeadershipRequest: "handover-request", kindPing: "ping", kindPong: "pong",
+	kindChangeRequest: "change-request", kindLeadershipRequest: "transfer-request", kindPing: "ping", kindPong: "pong",
 	kindAnnounce: "announce", kindRelay: "relay", kindComparison: "comparison",
 }
 

@@ -112,7 +112,7 @@ func (r *Replica) pollSession() {
 		return
 	}
 	if q.opening == nil {
-		q.opening = r.signRequest(apply.Opening{Origin: r.origin(), Nonce: q.nonce, Replaces: q.replaces, ClientAddrs: r.cfg.ClientAddrs}.Encode())
+		q.opening = r.signRequest(apply.OpenSession{Origin: r.origin(), Nonce: q.nonce, Replaces: q.replaces, ClientAddrs: r.cfg.ClientAddrs}.Encode())
 	}
 	q.openAt = r.Now.Add(r.cfg.ElectionTimeout)
 	r.WakeAt(q.openAt)

@@ -116,16 +116,16 @@ func (r *Replica) noteDivergence() {
 	if r.status.Diverged == 0 || r.quarantine.diverged {
 		return
 	}
-	r.leaveMark(datadir.DivergedName(r.identity.ID))
+	r.saveQuarantine(datadir.DivergedName(r.identity.ID))
 	r.condemnDiverged()
 }
 
 func (r *Replica) condemnDiverged() {
 	r.quarantine.diverged = true
 	r.condemn(fmt.Errorf("its snapshot has differed from an honest voter's, so its state is corrupt, or the state machine does not write "+
-		"equal states as equal bytes; stop it, move %s away, and start it again to refill from the others", r.cfg.Dir))
+		"equal states as equal bytes; stop it, move %s away, and start it again to resync from the others", r.cfg.Dir))
 }
 
-func (r *Replica) leaveMark(name string) {
-	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) { return nil, datadir.LeaveMark(disk, name) })
+func (r *Replica) saveQuarantine(name string) {
+	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) { return nil, datadir.Quarantine(disk, name) })
 }

@@ -40,7 +40,7 @@ type Replica struct {
 	applying            applying
 	horizon             horizon
 	snapshots           snapshots
-	views               []*heldView
+	views               []*heldState
 	files               transfer.Files
 	sender              *transfer.Sender
 	fetcher             *transfer.Fetcher
@@ -235,7 +235,7 @@ func (r *Replica) explain(err error) error {
 		return fmt.Errorf("data directory %s: %w", r.cfg.Dir, err)
 	}
 	if datadir.IsDamage(err) {
-		return fmt.Errorf("%w (%s: %w); start the member again and it will refill from its peers", ErrDamaged, r.cfg.Dir, err)
+		return fmt.Errorf("%w (%s: %w); start the member again and it will resync from its peers", ErrDamaged, r.cfg.Dir, err)
 	}
 	return fmt.Errorf("stopped on a failure in data directory %s: %w", r.cfg.Dir, err)
 }

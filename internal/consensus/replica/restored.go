@@ -48,7 +48,7 @@ func (r *Replica) takeSeed(s *datadir.StoredSeed) error {
 		return errors.New("without the archive that this machine keeps, and so would lack its history; " +
 			"start it on a directory that a member has run in, or on an empty one")
 	case cfg.Observer:
-		return errors.New("to found a cluster, which an observer cannot; start it with an empty directory")
+		return errors.New("to bootstrap a cluster, which an observer cannot; start it with an empty directory")
 	case s.Name != "" && s.Name != cfg.Self.Name:
 		return fmt.Errorf("for member %q; start it under that name", s.Name)
 	case s.Engine != "" && s.Engine != cfg.EngineName:
@@ -67,6 +67,6 @@ func (r *Replica) takeSeed(s *datadir.StoredSeed) error {
 	}
 	cfg.Peers, cfg.Token, cfg.Join = peers, cmp.Or(s.Token, cfg.Token), false
 	r.bootstrapping.seed = s
-	r.Out.Log(slog.LevelInfo, "founding a new cluster from a restored state", "state", s.Fingerprint, "founders", len(peers))
+	r.Out.Log(slog.LevelInfo, "bootstrapping a new cluster from a restored state", "state", s.Fingerprint, "founders", len(peers))
 	return nil
 }

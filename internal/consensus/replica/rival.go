@@ -14,10 +14,10 @@ import (
 )
 
 // A founder that is wiped while its cluster is out of reach cannot tell that from a first
-// start, and founds a second cluster. When the first one calls, the member asks it as a
+// start, and bootstraps a second cluster. When the first one calls, the member asks it as a
 // blank member would, and yields if all of this holds:
 //
-//   - Its own cluster is as it was founded: neither restored nor given another member.
+//   - Its own cluster is as it was bootstrapped: neither restored nor given another member.
 //     An operator who has done either means this cluster to be.
 //   - The other has the same token, and the same founders unless this member is alone.
 //   - The other has a member that has run under this name and at this address.
@@ -27,7 +27,7 @@ import (
 // stop a healthy one. Where voters may lie they are fixed, so none of this can arise.
 
 // ErrSecondCluster is why a member halts when it yields.
-var ErrSecondCluster = errors.New("the member had founded a second cluster")
+var ErrSecondCluster = errors.New("the member had bootstrapped a second cluster")
 
 // maxRivals bounds the other clusters that a member listens to.
 const maxRivals = 8
@@ -44,13 +44,13 @@ type rival struct {
 	roundAt  process.Time
 }
 
-// mayBeSecond reports whether this member's cluster could have been founded by mistake.
+// mayBeSecond reports whether this member's cluster could have been bootstrapped by mistake.
 func (r *Replica) mayBeSecond() bool {
 	c := r.identity.Bootstrap
 	// A member that has just joined has no log yet, so its engine knows only the founders.
 	for _, members := range []engine.Membership{r.status.Membership, r.identity.Known} {
 		for member := range members.All() {
-			if _, founded := c.Membership().Named(member.Name); !founded {
+			if _, initial := c.Membership().Named(member.Name); !initial {
 				return false
 			}
 		}

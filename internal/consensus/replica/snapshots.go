@@ -83,12 +83,12 @@ func (r *Replica) roomBeforeSnapshot() int64 {
 	}
 }
 
-// freeze takes a snapshot: a frozen view now, written out in the background.
+// freeze takes a snapshot: a frozen state now, written out in the background.
 func (r *Replica) freeze() {
 	s, state := &r.snapshots, r.applying.state
 	s.taking, s.rotten, s.logBytes = true, false, 0
 	r.applying.busy = true
-	view := &heldView{lane: process.LaneState}
+	view := &heldState{lane: process.LaneState}
 	r.views = append(r.views, view)
 	r.Run(process.LaneState, func(process.Disk) (loop.Completion, error) {
 		view.frozen = state.Freeze()
@@ -100,7 +100,7 @@ func (r *Replica) freeze() {
 }
 
 // writeSnapshot halts the member if it fails, and then Release closes the view.
-func (r *Replica) writeSnapshot(view *heldView) {
+func (r *Replica) writeSnapshot(view *heldState) {
 	owner, archived, frozen := r.identity.ID, r.files.Archive, view.frozen
 	view.lane = process.LaneBulk
 	r.Run(process.LaneBulk, func(disk process.Disk) (loop.Completion, error) {
@@ -118,9 +118,9 @@ func (r *Replica) writeSnapshot(view *heldView) {
 		unclosed := view.close()
 		return func() {
 			r.snapshots.taking = false
-			r.views = slices.DeleteFunc(r.views, func(held *heldView) bool { return held == view })
+			r.views = slices.DeleteFunc(r.views, func(held *heldState) bool { return held == view })
 			if unclosed != nil {
-				r.Out.Log(slog.LevelWarn, "could not close the state machine's frozen view", "cause", unclosed)
+				r.Out.Log(slog.LevelWarn, "could not close the state machine's frozen state", "cause", unclosed)
 			}
 			r.Out.Log(slog.LevelInfo, "took a snapshot", "slot", uint64(checkpoint.Slot), "bytes", info.Size)
 			r.snapshotStored(checkpoint)

@@ -12,7 +12,7 @@ import (
 	"github.com/synod/synod/internal/consensus/replica/health"
 )
 
-// Status is a member's view of its cluster. A new one is output whenever it
+// Status is what a member knows of its cluster. A new one is output whenever it
 // changes, and neither it nor its slices are changed afterwards.
 type Status struct {
 	Summary

@@ -284,7 +284,7 @@ func (all survivorLogs) run(m machine.StateMachine) (Recovered, error) {
 	if err != nil {
 		return Recovered{}, err
 	}
-	rest := state.Salvage()
+	rest := state.Recover()
 	if err := all.each(tail.Kept, rest.Apply); err != nil {
 		return Recovered{}, err
 	}

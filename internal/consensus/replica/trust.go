@@ -84,14 +84,14 @@ func (r *Replica) checkPlace(c datadir.Bootstrap) error {
 	case !votes && !r.cfg.Observer:
 		return fmt.Errorf("%q is not a voter of this cluster; start it as an observer", name)
 	case votes && !bytes.Equal(key, r.cfg.Keyring.Key()):
-		return fmt.Errorf("the key of %q is not the one that was pinned at founding; start it with that key", name)
+		return fmt.Errorf("the key of %q is not the one that was pinned at bootstrap; start it with that key", name)
 	case !r.cfg.agreesOnWriters(c):
-		return fmt.Errorf("the writers were fixed at founding as %s, and cannot be %q", c.DescribeWriters(), r.cfg.Writers)
+		return fmt.Errorf("the writers were fixed at bootstrap as %s, and cannot be %q", c.DescribeWriters(), r.cfg.Writers)
 	}
 	return nil
 }
 
-// signRequest returns an opening or a bundle of this member's, in the form to send.
+// signRequest returns a session request or a bundle of this member's, in the form to send.
 func (r *Replica) signRequest(item []byte) []byte {
 	if !r.trust.signs {
 		return item

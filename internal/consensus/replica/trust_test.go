@@ -118,7 +118,7 @@ func addByzantineSamples(f *testing.F) {
 const envelopeSize = 24
 
 // Whatever one voter sends under its own name, the others neither panic nor halt.
-// Once the cluster is founded they also go on, with the writer's commands and no
+// Once the cluster is bootstrapped they also go on, with the writer's commands and no
 // others.
 //
 // A step of the script is a byte and a frame without its envelope. The byte's bits

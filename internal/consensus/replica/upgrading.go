@@ -199,7 +199,7 @@ func (r *Replica) leastOfPeers() version.Number {
 	return r.identity.Version
 }
 
-// isSoleFounder reports whether this member founded its cluster alone, and is alone in it.
+// isSoleFounder reports whether this member bootstrapped its cluster alone, and is alone in it.
 func (r *Replica) isSoleFounder() bool {
 	i := &r.identity
 	return len(i.Bootstrap.Founders) == 1 && len(i.Known.Voters) == 1 && i.Alone() && (r.phase != running || r.mayBeSecond())

@@ -7,15 +7,15 @@ import (
 	"github.com/synod/synod/internal/consensus/replica/apply"
 )
 
-// A heldView is a frozen state from its Freeze until it is closed. It passes from a job
+// A heldState is a frozen state from its Freeze until it is closed. It passes from a job
 // of one lane, through the process, to a job of another, and a stop may drop it at any
 // of those steps. So the Replica lists it all the while, under the lane that has it.
-type heldView struct {
+type heldState struct {
 	lane   process.Lane  // set by the process
 	frozen *apply.Frozen // that lane's; nil before the Freeze and once it is closed
 }
 
-func (v *heldView) close() error {
+func (v *heldState) close() error {
 	frozen := v.frozen
 	if frozen == nil {
 		return nil

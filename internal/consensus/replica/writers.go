@@ -24,9 +24,9 @@ func (c *Config) recordedWriters() []string {
 	return c.Writers
 }
 
-// agreesOnWriters allows for a cluster that was founded with a node called "all" as its writer.
-func (c *Config) agreesOnWriters(founded datadir.Bootstrap) bool {
-	return len(c.Writers) == 0 || slices.Equal(c.Writers, founded.Writers) || slices.Equal(c.recordedWriters(), founded.Writers)
+// agreesOnWriters allows for a cluster that was bootstrapped with a node called "all" as its writer.
+func (c *Config) agreesOnWriters(initial datadir.Bootstrap) bool {
+	return len(c.Writers) == 0 || slices.Equal(c.Writers, initial.Writers) || slices.Equal(c.recordedWriters(), initial.Writers)
 }
 
 // joinInsteadOfBootstrap is for a founder that has not been told the writers. It may be a

@@ -4,7 +4,7 @@
 // no state for it, except that [Files] holds on to a file for as long as chunks of it are asked for.
 //
 // A machine's archive is the same bytes on every member, and only grows. A snapshot
-// holds a mark in it, and becomes durable only after the archive has, up to there.
+// names a prefix of it, and becomes durable only after the archive has, up to there.
 // So a member that has fetched a snapshot goes on to fetch the tail that its own archive
 // lacks, which any peer has whose newest snapshot is no older.
 //

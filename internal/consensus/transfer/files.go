@@ -21,8 +21,8 @@ type Files struct {
 	Archive process.File
 
 	owner    engine.NodeID
-	old      []File       // kept only while they are being read
-	archived archive.Mark // that of the newest snapshot
+	old      []File         // kept only while they are being read
+	archived archive.Prefix // that of the newest snapshot
 }
 
 // A File is a snapshot that is durable under its proper name.

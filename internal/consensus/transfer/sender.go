@@ -95,7 +95,7 @@ func (s *Sender) CheckArchive(damaged func(error)) {
 	}
 	s.checkAt = process.Never
 	s.Loop.Run(process.LaneBulk, func(process.Disk) (loop.Completion, error) {
-		err := archive.Verify(file, archive.Mark{}, durable)
+		err := archive.Verify(file, archive.Prefix{}, durable)
 		return func() {
 			if err != nil {
 				damaged(err)

@@ -12,7 +12,7 @@ import (
 
 // A tail is the part of an archive that a fetched snapshot waits for.
 type tail struct {
-	from     archive.Mark
+	from     archive.Prefix
 	snapshot engine.Checkpoint
 }
 

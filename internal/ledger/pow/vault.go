@@ -79,11 +79,11 @@ func (n *Node) boot() {
 }
 
 func (v *vault) load(disk process.Disk, cfg Config) (unsettled []chain.Block, err error) {
-	var mark archive.Mark
+	var mark archive.Prefix
 	var body []byte
 	_, err = snapshot.Read(disk, TipName, func(meta []byte, r io.Reader) (err error) {
 		in := wire.NewReader(meta)
-		mark = archive.ReadMark(in)
+		mark = archive.ReadPrefix(in)
 		body, err = io.ReadAll(r)
 		return errors.Join(err, in.Finish())
 	})
@@ -133,7 +133,7 @@ func (v *vault) save(disk process.Disk, unsettled []chain.Block) error {
 	if err := v.file.Sync(); err != nil {
 		return err
 	}
-	_, err := snapshot.Write(disk, scratchName, v.archive.Mark().AppendTo(nil), func(w io.Writer) error {
+	_, err := snapshot.Write(disk, scratchName, v.archive.Prefix().AppendTo(nil), func(w io.Writer) error {
 		_, _ = w.Write(appendBlocks(nil, unsettled)) // Write keeps the first error
 		_, err := v.store.Freeze().WriteTo(w)
 		return err

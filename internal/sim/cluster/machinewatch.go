@@ -194,13 +194,13 @@ func (w *machineWatch) afterStep() {
 func (w *machineWatch) sampleNow() {
 	view := w.inner.Freeze()
 	defer discard(view)
-	if _, err := w.sample(view, w.archive.Mark(), io.Discard, w.steps, w.restored); err != nil {
+	if _, err := w.sample(view, w.archive.Prefix(), io.Discard, w.steps, w.restored); err != nil {
 		w.member.cluster.Violate(SnapshotFidelity, "the state machine of %s could not write a snapshot: %v", w.member.Name, err)
 	}
 }
 
 // sample writes a frozen state out, and keeps its digest for Verify.
-func (w *machineWatch) sample(frozen io.WriterTo, archived archive.Mark, out io.Writer, steps int, restored bool) (int64, error) {
+func (w *machineWatch) sample(frozen io.WriterTo, archived archive.Prefix, out io.Writer, steps int, restored bool) (int64, error) {
 	h := &w.member.cluster.history
 	digest, size, err := digestOf(frozen, archived, out)
 	if err == nil && !w.unwatched && w.member.branch == nil {
@@ -209,7 +209,7 @@ func (w *machineWatch) sample(frozen io.WriterTo, archived archive.Mark, out io.
 	return size, err
 }
 
-func digestOf(frozen io.WriterTo, archived archive.Mark, out io.Writer) (digest uint64, size int64, err error) {
+func digestOf(frozen io.WriterTo, archived archive.Prefix, out io.Writer) (digest uint64, size int64, err error) {
 	hash := fnv.New64a()
 	if archived.Size > 0 {
 		hash.Write(archived.AppendTo(nil))

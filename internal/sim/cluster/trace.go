@@ -109,7 +109,7 @@ func (m *Member) EpochAt(slot engine.Slot) uint64 {
 	return m.engine.log.epochAt(slot)
 }
 
-// Describe returns a packet's kind, such as "append" or "knock", and its epoch if
+// Describe returns a packet's kind, such as "append" or "join-request", and its epoch if
 // it has one.
 func (c *Cluster) Describe(p *sim.Packet) (kind string, epoch uint64) {
 	return c.describe(replica.Peek(p.Frame))

@@ -14,14 +14,14 @@ import (
 type viewWatch struct {
 	of       *machineWatch
 	inner    io.WriterTo
-	archived archive.Mark
+	archived archive.Prefix
 	steps    int
 	restored bool
 	closed   bool
 }
 
 func (w *machineWatch) Freeze() io.WriterTo {
-	v := &viewWatch{of: w, inner: w.inner.Freeze(), archived: w.archive.Mark(), steps: w.steps, restored: w.restored}
+	v := &viewWatch{of: w, inner: w.inner.Freeze(), archived: w.archive.Prefix(), steps: w.steps, restored: w.restored}
 	w.member.cluster.views = append(w.member.cluster.views, v)
 	return v
 }
@@ -44,7 +44,7 @@ func (v *viewWatch) Close() error {
 		return nil
 	}
 	v.closed, c.views = true, slices.DeleteFunc(c.views, func(other *viewWatch) bool { return other == v })
-	return machine.CloseView(v.inner)
+	return machine.CloseFrozen(v.inner)
 }
 
 // checkViewsAreClosed is for a member whose process has just ended.
@@ -62,7 +62,7 @@ func (c *Cluster) CloseViews() {
 }
 
 // discard closes a view. As on a real member, a failure to do so spoils nothing.
-func discard(view io.WriterTo) { _ = machine.CloseView(view) }
+func discard(view io.WriterTo) { _ = machine.CloseFrozen(view) }
 
 // writeOnce writes a view, and closes it.
 func writeOnce(view io.WriterTo, out io.Writer) (int64, error) {

@@ -26,7 +26,7 @@ type packet struct {
 // replicaKinds and the engine's own are spelt out so that a misspelt kind is an
 // error, and not a rule or a count that matches nothing.
 var replicaKinds = []string{
-	"forward", "knock", "welcome", "chunk-request", "chunk", "bad-snapshot", "change-request", "handover-request", "comparison",
+	"forward", "join-request", "join-response", "chunk-request", "chunk", "bad-snapshot", "change-request", "transfer-request", "comparison",
 }
 
 // synonyms lets a script that is for several engines use Raft's word for the kinds

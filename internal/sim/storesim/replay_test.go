@@ -25,7 +25,7 @@ type replay struct {
 
 func newReplay(m machine.StateMachine) *replay {
 	r := &replay{State: apply.New(1, m, engine.Membership{Voters: []engine.Member{{ID: 1, Name: "a"}}})}
-	r.next(apply.Opening{Origin: 1}.Encode())
+	r.next(apply.OpenSession{Origin: 1}.Encode())
 	for i := range 16 {
 		r.run(true, command("", &store.Put{Key: fmt.Append(nil, "k", i), Value: make([]byte, 256<<10)}))
 	}

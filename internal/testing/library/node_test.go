@@ -88,7 +88,7 @@ func TestDamagedMemberResyncs(t *testing.T) {
 	equal(t, rotted > 0, true)
 	a.start()
 	equal(t, a.read(), "t")
-	equal(t, strings.Contains(a.log.String(), "is damaged; refilling"), true)
+	equal(t, strings.Contains(a.log.String(), "is damaged; resyncing"), true)
 }
 
 func TestBadConfig(t *testing.T) {
@@ -225,7 +225,7 @@ func TestPeerWithOtherInitialMembersIsRefused(t *testing.T) {
 	b.cfg.Peers = c[:2].peers()
 	a.start()
 	b.start()
-	refusedOnce(a, b, "another list of founding members")
+	refusedOnce(a, b, "another list of initial members")
 	equal(t, a.Status().ClusterID, 0)
 }
 

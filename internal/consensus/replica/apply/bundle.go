@@ -23,21 +23,21 @@ const (
 	MaxBundleSpan = 4096
 )
 
-// A batch is a Raise, or a run of items, each an Opening or a Bundle, bare or Signed:
+// A batch is a Raise, or a run of items, each an OpenSession or a Bundle, bare or Signed:
 //
-//	opening   1 origin nonce replaces count clientAddr...
+//	open      1 origin nonce replaces count clientAddr...
 //	bundle    2 origin session seq floor count (id data)...
 //	signed    3 signature(64) credential item
 const (
-	kindOpening byte = iota + 1
+	kindOpenSession byte = iota + 1
 	kindBundle
 	kindSigned
 	kindRaise
 )
 
-// An Opening asks for a new session. It takes effect only if Replaces names the
+// An OpenSession asks for a new session. It takes effect only if Replaces names the
 // origin's present session, so one that was delayed past a restart does nothing.
-type Opening struct {
+type OpenSession struct {
 	Origin      engine.NodeID
 	Nonce       uint64 // drawn at each boot, so that the origin knows its own
 	Replaces    engine.Slot
@@ -62,8 +62,8 @@ type Command struct {
 }
 
 // Encode returns o as an item of a batch.
-func (o Opening) Encode() []byte {
-	b := wire.AppendWord(wire.AppendWord([]byte{kindOpening}, o.Origin), o.Nonce)
+func (o OpenSession) Encode() []byte {
+	b := wire.AppendWord(wire.AppendWord([]byte{kindOpenSession}, o.Origin), o.Nonce)
 	return appendAddrs(wire.AppendUint(b, o.Replaces), o.ClientAddrs)
 }
 
@@ -87,26 +87,26 @@ type Reader struct {
 	commands []Command // reused from bundle to bundle
 }
 
-// Read calls opening or bundle for each item, up to the first that is malformed.
+// Read calls open or bundle for each item, up to the first that is malformed.
 // A bundle's commands are valid only during the call.
-func (r *Reader) Read(batch []byte, opening func(Opening), bundle func(Bundle)) error {
+func (r *Reader) Read(batch []byte, open func(OpenSession), bundle func(Bundle)) error {
 	in := wire.NewReader(batch)
 	for in.Len() > 0 {
 		if kind := in.Byte(); kind == kindSigned {
-			r.readWrapped(in, readSigned(in).Item, opening, bundle)
+			r.readWrapped(in, readSigned(in).Item, open, bundle)
 		} else {
-			r.readItem(in, kind, opening, bundle)
+			r.readItem(in, kind, open, bundle)
 		}
 	}
 	return in.Finish()
 }
 
-func (r *Reader) readItem(in *wire.Reader, kind byte, opening func(Opening), bundle func(Bundle)) {
+func (r *Reader) readItem(in *wire.Reader, kind byte, open func(OpenSession), bundle func(Bundle)) {
 	switch kind {
-	case kindOpening:
-		o := Opening{Origin: engine.NodeID(in.Word()), Nonce: in.Word(), Replaces: engine.Slot(in.Uint()), ClientAddrs: readAddrs(in)}
+	case kindOpenSession:
+		o := OpenSession{Origin: engine.NodeID(in.Word()), Nonce: in.Word(), Replaces: engine.Slot(in.Uint()), ClientAddrs: readAddrs(in)}
 		if !in.Failed() {
-			opening(o)
+			open(o)
 		}
 	case kindBundle:
 		if u := r.readBundle(in); !in.Failed() {
@@ -120,7 +120,7 @@ func (r *Reader) readItem(in *wire.Reader, kind byte, opening func(Opening), bun
 
 // Check returns an error unless the batch is well formed.
 func (r *Reader) Check(batch []byte) error {
-	return r.Read(batch, func(Opening) {}, func(Bundle) {})
+	return r.Read(batch, func(OpenSession) {}, func(Bundle) {})
 }
 
 func (r *Reader) readBundle(in *wire.Reader) Bundle {

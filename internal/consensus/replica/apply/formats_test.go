@@ -30,7 +30,7 @@ func TestSnapshotsMatchTheirSamples(t *testing.T) {
 
 func TestBatchesMatchTheirSamples(t *testing.T) {
 	golden.Check(t, "batches", 1, golden.Set{
-		"opening": Opening{Origin: 1, Nonce: 2, Replaces: 300, ClientAddrs: []string{"a:80", "b:80"}}.Encode(),
+		"opening": OpenSession{Origin: 1, Nonce: 2, Replaces: 300, ClientAddrs: []string{"a:80", "b:80"}}.Encode(),
 		"bundle":  Bundle{Origin: 1, Session: 300, Seq: 5, Floor: 4, Commands: []Command{{ID: "id", Data: []byte("x")}, {}}}.Encode(),
 		"signed":  Signed{Signature: engine.Signature{1}, Credential: []byte("credential"), Item: []byte("item")}.Encode(),
 	})

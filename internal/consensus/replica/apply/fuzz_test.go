@@ -9,7 +9,7 @@ import (
 	"github.com/synod/synod/internal/base/wire/testdata/allocs"
 )
 
-var sampleBatch = slices.Concat(bundle(1, 1, "", "x"), Opening{Origin: 2}.Encode(), bundle(2, 1, "id", "y"), bundle(3, 2, "id", "z"))
+var sampleBatch = slices.Concat(bundle(1, 1, "", "x"), OpenSession{Origin: 2}.Encode(), bundle(2, 1, "id", "y"), bundle(3, 2, "id", "z"))
 
 // emptyCommands is the batch that costs the most memory for its size.
 var emptyCommands = Bundle{Origin: 1, Session: 1, Commands: make([]Command, MaxBundleCommands)}.Encode()
@@ -34,7 +34,7 @@ func FuzzBatch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, batch []byte) {
 		var again []byte
 		err := new(Reader).Read(batch,
-			func(o Opening) { again = append(again, o.Encode()...) },
+			func(o OpenSession) { again = append(again, o.Encode()...) },
 			func(u Bundle) { again = append(again, u.Encode()...) })
 		if !bytes.HasPrefix(batch, again) || (err == nil) != (len(again) == len(batch)) {
 			t.Fatalf("%x was read as %x, with error %v", batch, again, err)

@@ -8,7 +8,7 @@ import (
 // MaxCredential bounds the proof of a name that a signed item may carry, in bytes.
 const MaxCredential = 4096
 
-// Signed wraps an opening or a bundle in its origin's signature. Voters check that
+// Signed wraps a session request or a bundle in its origin's signature. Voters check that
 // before they vote, so a decided batch is applied without looking at it.
 type Signed struct {
 	Signature engine.Signature
@@ -51,7 +51,7 @@ func (r *Reader) ReadSigned(batch []byte, most int) ([]SignedItem, error) {
 		item := SignedItem{Signed: readSigned(in)}
 		item.Encoded = batch[:len(batch)-in.Len()]
 		r.readWrapped(in, item.Item,
-			func(o Opening) { item.Origin = o.Origin },
+			func(o OpenSession) { item.Origin = o.Origin },
 			func(u Bundle) { item.Origin, item.Writes = u.Origin, len(u.Commands) > 0 })
 		if in.Failed() {
 			return nil, wire.ErrMalformed
@@ -62,9 +62,9 @@ func (r *Reader) ReadSigned(batch []byte, most int) ([]SignedItem, error) {
 }
 
 // readWrapped reads what a Signed holds, and fails outer unless it is one item.
-func (r *Reader) readWrapped(outer *wire.Reader, item []byte, opening func(Opening), bundle func(Bundle)) {
+func (r *Reader) readWrapped(outer *wire.Reader, item []byte, open func(OpenSession), bundle func(Bundle)) {
 	if in := wire.NewReader(item); !outer.Failed() {
-		if r.readItem(in, in.Byte(), opening, bundle); in.Finish() != nil {
+		if r.readItem(in, in.Byte(), open, bundle); in.Finish() != nil {
 			outer.Fail()
 		}
 	}

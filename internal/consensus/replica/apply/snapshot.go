@@ -25,7 +25,7 @@ import (
 //
 // where size is that of the sessions and requests, each a count and its items. Format 1
 // is written while the cluster version is 1. In place of sections it has the archive's
-// mark alone, if there is one.
+// prefix alone, if there is one.
 const snapshotVersion = 2
 
 // The sections of the meta. The version is first, and decides which others there may be.
@@ -46,7 +46,7 @@ type Frozen struct {
 // Freeze returns the present state. It copies no results.
 func (s *State) Freeze() *Frozen {
 	f := &Frozen{
-		Checkpoint: engine.Checkpoint{Position: s.position, Membership: s.membership, Archive: s.archive.Mark(), Version: s.version},
+		Checkpoint: engine.Checkpoint{Position: s.position, Membership: s.membership, Archive: s.archive.Prefix(), Version: s.version},
 		requests:   s.requests.queue,
 		machine:    s.machine.Freeze(),
 	}
@@ -59,8 +59,8 @@ func (s *State) Freeze() *Frozen {
 	return f
 }
 
-// Close closes the machine's view.
-func (f *Frozen) Close() error { return machine.CloseView(f.machine) }
+// Close closes the machine's frozen state.
+func (f *Frozen) Close() error { return machine.CloseFrozen(f.machine) }
 
 // Meta returns the snapshot's meta.
 func (f *Frozen) Meta() []byte {
@@ -97,7 +97,7 @@ func ReadMeta(meta []byte) (engine.Checkpoint, error) {
 	if format > 1 {
 		readSections(in, &c)
 	} else if in.Len() > 0 {
-		c.Archive = archive.ReadMark(in)
+		c.Archive = archive.ReadPrefix(in)
 	}
 	if c.Version > version.Latest {
 		return engine.Checkpoint{}, version.TooNew("the snapshot", c.Version, version.Latest)
@@ -111,7 +111,7 @@ func readSections(in *wire.Reader, c *engine.Checkpoint) {
 		case tagVersion:
 			c.Version = version.Number(in.Uint())
 		case tagArchive:
-			c.Archive = archive.ReadMark(in)
+			c.Archive = archive.ReadPrefix(in)
 		case tagLineage:
 			c.Lineage = string(in.Take(in.Len()))
 			if _, err := lineage.Decode(c.Lineage); err != nil {

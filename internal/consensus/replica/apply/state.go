@@ -24,7 +24,7 @@ type State struct {
 	version    version.Number
 	position   engine.Position
 	membership engine.Membership
-	sessions   []*session // in the order of their members' first opening
+	sessions   []*session // in the order of their members' first session
 	requests   requests
 	lineage    lineage.Lineage // kept from version 2 on
 
@@ -57,10 +57,10 @@ type Report struct {
 }
 
 // New returns the state before slot 1, as seen by the given member.
-func New(self engine.NodeID, m machine.StateMachine, founding engine.Membership) *State {
+func New(self engine.NodeID, m machine.StateMachine, initial engine.Membership) *State {
 	timed, _ := m.(machine.TimedMachine)
 	frugal, _ := m.(machine.Frugal)
-	return &State{version: version.V1, self: self, machine: m, timed: timed, frugal: frugal, archive: archive.New(nil), membership: founding}
+	return &State{version: version.V1, self: self, machine: m, timed: timed, frugal: frugal, archive: archive.New(nil), membership: initial}
 }
 
 // UseArchive gives an archiving machine its archive, before anything else is done.
@@ -149,7 +149,7 @@ func (s *State) session(origin engine.NodeID) *session {
 	return nil
 }
 
-func (s *State) open(o Opening) {
+func (s *State) open(o OpenSession) {
 	if _, member := s.membership.Find(o.Origin); !member && !isName(o.Origin) {
 		return
 	}

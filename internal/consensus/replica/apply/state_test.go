@@ -33,7 +33,7 @@ var pair = engine.Membership{Voters: []engine.Member{{ID: 1, Name: "a"}, {ID: 2,
 // opened returns member 1's state, with its session opened in slot 1.
 func opened() *State {
 	s := New(1, new(echo), pair)
-	s.next(0, Opening{Origin: 1, Nonce: 7, ClientAddrs: []string{"a:80"}}.Encode())
+	s.next(0, OpenSession{Origin: 1, Nonce: 7, ClientAddrs: []string{"a:80"}}.Encode())
 	return s
 }
 
@@ -72,9 +72,9 @@ func TestABundleRunsOnceAndNeverBelowTheFloor(t *testing.T) {
 		{bundle(3, 1, "", "x"), false}, // given up by its sender
 		{bundle(4, 1, "", "x"), true},  // at the floor
 		{bundle(5+MaxBundleSpan, 4, "", "x"), false},
-		{Opening{Origin: 1}.Encode(), false}, // a late copy, which ends nothing
+		{OpenSession{Origin: 1}.Encode(), false}, // a late copy, which ends nothing
 		{bundle(6, 4, "", "x"), true},
-		{Opening{Origin: 1, Replaces: 1}.Encode(), false},
+		{OpenSession{Origin: 1, Replaces: 1}.Encode(), false},
 		{bundle(7, 4, "", "x"), false}, // of the ended session
 	} {
 		before := s.ran()

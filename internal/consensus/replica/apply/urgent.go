@@ -34,11 +34,11 @@ func (f Urgency) coversAll(u Bundle) bool {
 	return len(u.Commands) > 0 && !slices.ContainsFunc(u.Commands, func(c Command) bool { return !f.Covers(c.Data) })
 }
 
-// IsUrgent reports whether encoded items are all openings, or bundles of urgent commands.
-// An opening is urgent because its member can propose nothing without it.
+// IsUrgent reports whether encoded items are all session requests, or bundles of urgent commands.
+// A session request is urgent because its member can propose nothing without it.
 func (r *Reader) IsUrgent(items []byte, f Urgency) bool {
 	urgent := true
-	err := r.Read(items, func(Opening) {}, func(u Bundle) { urgent = urgent && f.coversAll(u) })
+	err := r.Read(items, func(OpenSession) {}, func(u Bundle) { urgent = urgent && f.coversAll(u) })
 	return urgent && err == nil
 }
 

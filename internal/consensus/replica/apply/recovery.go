@@ -7,7 +7,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-// Seeded returns a state that has no sessions, and the requests of [Salvage.Requests].
+// Seeded returns a state that has no sessions, and the requests of [Recovery.Requests].
 // Its body ends where the machine's begins, and the caller writes that.
 func Seeded(c engine.Checkpoint, requests []byte) (*Frozen, error) {
 	f := &Frozen{Checkpoint: c, machine: new(bytes.Reader)}
@@ -19,13 +19,13 @@ func Seeded(c engine.Checkpoint, requests []byte) (*Frozen, error) {
 	return f, in.Finish()
 }
 
-// A Salvage runs batches that may or may not have been decided, on a state that
+// A Recovery runs batches that may or may not have been decided, on a state that
 // will never be replicated again.
 //
 // It runs every bundle once, unless the decided slots have settled its fate. It
-// heeds neither openings nor floors. An opening may be lost in a gap, and a batch
+// heeds neither session requests nor floors. A session request may be lost in a gap, and a batch
 // that was never decided must not shut out a later one that was.
-type Salvage struct {
+type Recovery struct {
 	// Commands counts those that were run, and Omitted those that only Omit was shown.
 	Commands, Omitted int
 
@@ -39,11 +39,11 @@ type bundleID struct {
 	seq     uint64
 }
 
-// Salvage ends the decided slots. Apply must not be called again.
-func (s *State) Salvage() *Salvage { return &Salvage{state: s, ran: map[bundleID]bool{}} }
+// Recover ends the decided slots. Apply must not be called again.
+func (s *State) Recover() *Recovery { return &Recovery{state: s, ran: map[bundleID]bool{}} }
 
 // Apply runs a slot, which need not follow the last.
-func (v *Salvage) Apply(at engine.Position, batch []byte) {
+func (v *Recovery) Apply(at engine.Position, batch []byte) {
 	s := v.state
 	s.raise(batch)
 	s.position = engine.Position{Slot: at.Slot, Time: max(at.Time, s.position.Time)}
@@ -51,12 +51,12 @@ func (v *Salvage) Apply(at engine.Position, batch []byte) {
 	if s.timed != nil {
 		s.timed.Advance(s.position.Time)
 	}
-	_ = s.reader.Read(batch, func(Opening) {}, v.run) // as in State.Apply
+	_ = s.reader.Read(batch, func(OpenSession) {}, v.run) // as in State.Apply
 }
 
 // Omit counts the commands of a batch that is left out. Apply must not be called again.
-func (v *Salvage) Omit(_ engine.Position, batch []byte) {
-	_ = v.state.reader.Read(batch, func(Opening) {}, func(u Bundle) {
+func (v *Recovery) Omit(_ engine.Position, batch []byte) {
+	_ = v.state.reader.Read(batch, func(OpenSession) {}, func(u Bundle) {
 		if v.admit(u) {
 			v.Omitted += len(u.Commands)
 		}
@@ -65,7 +65,7 @@ func (v *Salvage) Omit(_ engine.Position, batch []byte) {
 
 // Requests returns the remembered request ids with their results, for [Seeded]. With
 // none it returns nil.
-func (v *Salvage) Requests() []byte {
+func (v *Recovery) Requests() []byte {
 	if len(v.state.requests.queue) == 0 {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (v *Salvage) Requests() []byte {
 }
 
 // admit reports whether a bundle is new, and its fate open.
-func (v *Salvage) admit(u Bundle) bool {
+func (v *Recovery) admit(u Bundle) bool {
 	id := bundleID{u.Origin, u.Session, u.Seq}
 	if owner := v.state.session(u.Origin); v.ran[id] || owner != nil && owner.settled(u) {
 		return false
@@ -82,7 +82,7 @@ func (v *Salvage) admit(u Bundle) bool {
 	return true
 }
 
-func (v *Salvage) run(u Bundle) {
+func (v *Recovery) run(u Bundle) {
 	if !v.admit(u) {
 		return
 	}

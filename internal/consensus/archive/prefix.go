@@ -16,23 +16,23 @@ import (
 // would have to wait for.
 const syncInterval = 4 << 20
 
-// A Mark names the start of an archive. The zero Mark is that of no bytes.
-type Mark struct {
+// A Prefix names the start of an archive. The zero Prefix is that of no bytes.
+type Prefix struct {
 	Size int64
 	// state is SHA-256 after those bytes, unfinished, so that what follows can be
 	// checked without reading them.
 	state string
 }
 
-func markOf(size int64, h hash.Hash) Mark {
+func prefixOf(size int64, h hash.Hash) Prefix {
 	if size == 0 {
-		return Mark{}
+		return Prefix{}
 	}
 	state, _ := h.(encoding.BinaryMarshaler).MarshalBinary() // never fails
-	return Mark{size, string(state)}
+	return Prefix{size, string(state)}
 }
 
-func (m Mark) resume() (hash.Hash, error) {
+func (m Prefix) resume() (hash.Hash, error) {
 	h := sha256.New()
 	if m.Size == 0 {
 		return h, nil
@@ -40,26 +40,28 @@ func (m Mark) resume() (hash.Hash, error) {
 	return h, h.(encoding.BinaryUnmarshaler).UnmarshalBinary([]byte(m.state))
 }
 
-// AppendTo encodes a mark that is not zero.
-func (m Mark) AppendTo(b []byte) []byte { return wire.AppendBytes(wire.AppendInt(b, m.Size), m.state) }
+// AppendTo encodes a prefix that is not zero.
+func (m Prefix) AppendTo(b []byte) []byte {
+	return wire.AppendBytes(wire.AppendInt(b, m.Size), m.state)
+}
 
-// ReadMark undoes AppendTo.
-func ReadMark(in *wire.Reader) Mark {
-	m := Mark{in.Int(), in.Text()}
+// ReadPrefix undoes AppendTo.
+func ReadPrefix(in *wire.Reader) Prefix {
+	m := Prefix{in.Int(), in.Text()}
 	if _, err := m.resume(); err != nil || m.Size <= 0 || m.Size > math.MaxInt64/2 {
 		in.Fail()
 	}
 	return m
 }
 
-// Verify checks that part, from its start, holds the bytes between two marks.
-func Verify(part io.ReaderAt, from, to Mark) error {
+// Verify checks that part, from its start, holds the bytes between two prefixes.
+func Verify(part io.ReaderAt, from, to Prefix) error {
 	h, err := from.resume()
 	if err != nil {
 		return err
 	}
 	n, err := io.Copy(h, io.NewSectionReader(part, 0, to.Size-from.Size))
-	if err == nil && markOf(from.Size+n, h) != to {
+	if err == nil && prefixOf(from.Size+n, h) != to {
 		err = fmt.Errorf("%w: bytes %d to %d do not match their hash", ErrDamaged, from.Size, to.Size)
 	}
 	return err
@@ -67,7 +69,7 @@ func Verify(part io.ReaderAt, from, to Mark) error {
 
 // Graft verifies part, and then writes it into an archive's file and syncs that.
 // Appends may go on meanwhile, since they write the same bytes in the same places.
-func Graft(file process.File, part io.ReaderAt, from, to Mark) error {
+func Graft(file process.File, part io.ReaderAt, from, to Prefix) error {
 	if err := Verify(part, from, to); err != nil {
 		return err
 	}
