@@ -101,11 +101,11 @@ func (c Config) bindTLS(kind engines.Kind) (byzantine.Keyring, error) {
 	case c.TLS.identities() == nil:
 		return nil, errors.New("the TLS settings are empty; make them with NewTLS or LoadTLS")
 	}
-	seat := pki.Seat{Name: c.Name, Addr: c.Peers[c.ownIndex()].Addr, Signs: kind.Byzantine}
+	member := pki.Member{Name: c.Name, Addr: c.Peers[c.ownIndex()].Addr, Signs: kind.Byzantine}
 	for _, p := range c.Peers {
-		seat.Members = append(seat.Members, p.Name)
+		member.Members = append(member.Members, p.Name)
 	}
-	identity, err := c.TLS.identities().Bind(seat, c.Logger)
+	identity, err := c.TLS.identities().Bind(member, c.Logger)
 	if err != nil || !kind.Byzantine {
 		return nil, err
 	}

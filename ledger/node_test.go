@@ -205,7 +205,7 @@ func TestANodeStartsOnlyOnItsOwnLedger(t *testing.T) {
 type refusals chan string
 
 func (r refusals) Write(line []byte) (int, error) {
-	if bytes.Contains(line, []byte("refused a peer")) && !bytes.Contains(line, []byte("no greeting in time")) && len(r) < cap(r) {
+	if bytes.Contains(line, []byte("refused a peer")) && !bytes.Contains(line, []byte("no handshake in time")) && len(r) < cap(r) {
 		r <- string(line)
 	}
 	return len(line), nil

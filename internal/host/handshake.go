@@ -125,7 +125,7 @@ func readField(r io.Reader) (string, error) {
 		return "", err
 	}
 	if length > maxHandshakeField {
-		return "", violation("its greeting is too long")
+		return "", violation("its handshake is too long")
 	}
 	field := make([]byte, length)
 	if _, err := io.ReadFull(r, field); err != nil {

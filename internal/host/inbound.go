@@ -29,7 +29,7 @@ type inbound struct {
 	running sync.WaitGroup
 	slots   chan struct{} // holds a token for each plain connection that has finished its handshake
 	lobby   netserve.Lobby
-	roster  roster
+	guests  guestList
 
 	mu       sync.Mutex
 	lastLink process.Link
@@ -49,7 +49,7 @@ func startInbound(listeners []net.Listener, mailbox *mailbox, out *outbound) *in
 	in := &inbound{
 		self: out.self, limits: lim, refusals: out.refusals, mailbox: mailbox, heardFrom: out.heardFrom, identity: out.identity,
 		lobby:  netserve.Lobby{Limit: lim.inbound, ByHost: true},
-		roster: roster{limits: lim, sendsTo: out.sendsTo, guests: map[string]*guest{}},
+		guests: guestList{limits: lim, sendsTo: out.sendsTo, guests: map[string]*guest{}},
 		slots:  make(chan struct{}, lim.inbound), links: map[process.Link]link{},
 	}
 	in.ctx, in.cancel = context.WithCancel(context.Background())
@@ -132,7 +132,7 @@ func (in *inbound) shakeHands(conn net.Conn, r *bufio.Reader) (process.Address, 
 	}
 	from, err := in.self.expect(r)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return "", violation("it sent no greeting in time")
+		return "", violation("it sent no handshake in time")
 	}
 	if _, mismatch := errors.AsType[violation](err); err == nil || mismatch && !errors.Is(err, errNotAPeer) {
 		// A failed write shows as a failed read soon enough.

@@ -15,7 +15,7 @@ import (
 	"github.com/synod/synod/internal/host/netserve"
 )
 
-// admitTLS is admit for a node with TLS, where the roster takes the place of the slots.
+// admitTLS is admit for a node with TLS, where the guest list takes the place of the slots.
 func (in *inbound) admitTLS(conn net.Conn) {
 	in.lobby.Enter(conn)
 	in.running.Go(func() {
@@ -48,11 +48,11 @@ func (in *inbound) serveTLS(ctx context.Context, raw net.Conn, end func()) (stri
 	}
 	name = sender
 	v := &visit{from, end}
-	share, err := in.roster.enter(name, v)
+	share, err := in.guests.enter(name, v)
 	if err != nil {
 		return name, err
 	}
-	defer in.roster.leave(name, v)
+	defer in.guests.leave(name, v)
 	in.lobby.Leave(raw)
 	in.heardFrom(from)
 	// The link has the raw connection: closing a tls.Conn writes, and so may wait.

@@ -33,13 +33,13 @@ type reservedDisk struct {
 func reserve(disk process.Disk, logger *slog.Logger, stopped *atomic.Bool) *reservedDisk {
 	d := &reservedDisk{Disk: disk, logger: logger, stopped: stopped}
 	if disk != nil {
-		d.refill()
+		d.replenish()
 	}
 	return d
 }
 
-// refill takes back as many spares as it can.
-func (d *reservedDisk) refill() {
+// replenish takes back as many spares as it can.
+func (d *reservedDisk) replenish() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for len(d.spares) < spareDescriptors && !d.stopped.Load() {
@@ -72,7 +72,7 @@ func (d *reservedDisk) close() {
 
 // insist repeats an operation until it has had the descriptor that it needs.
 func (d *reservedDisk) insist(operation func() error) error {
-	defer d.refill()
+	defer d.replenish()
 	for warned := false; !d.stopped.Load(); {
 		err := operation()
 		if !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) {
@@ -123,6 +123,6 @@ type reservedFile struct {
 }
 
 func (f reservedFile) Close() error {
-	defer f.disk.refill()
+	defer f.disk.replenish()
 	return f.File.Close()
 }

@@ -190,9 +190,9 @@ func TestANameMayClaimFewAddresses(t *testing.T) {
 	n.log.expectOneLine(t, "claimed 2 other addresses")
 }
 
-func TestRosterFreesOnlyWhatCostsNothing(t *testing.T) {
+func TestGuestListFreesOnlyWhatCostsNothing(t *testing.T) {
 	sending := true
-	r := roster{
+	r := guestList{
 		limits: limits{names: 1, perName: 1, claims: 1, idle: -1}, guests: map[string]*guest{},
 		sendsTo: func(process.Address) bool { return sending },
 	}

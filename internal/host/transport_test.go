@@ -235,8 +235,8 @@ func TestBadSenderLosesItsConnectionAndGetsOneLine(t *testing.T) {
 		"does not speak":        {[]byte("hi\n")},
 		"format version 2":      {[]byte(magic), {0, 2}},
 		`protocol \"other/1\"`:  {handshake{protocol: "other/1", address: "\x1b[2J\n"}.encode()},
-		"greeting is too long":  {[]byte(magic), {0, formatVersion, 0xff, 0xff}},
-		"no greeting in time":   {[]byte(magic)},
+		"handshake is too long": {[]byte(magic), {0, formatVersion, 0xff, 0xff}},
+		"no handshake in time":  {[]byte(magic)},
 		"over the size limit":   {hello, binary.BigEndian.AppendUint32(nil, process.MaxFrame+1), make([]byte, 4)},
 		"with a wrong checksum": {hello, damaged},
 		"wrong checksum":        {hello, make([]byte, 64)},
@@ -244,7 +244,7 @@ func TestBadSenderLosesItsConnectionAndGetsOneLine(t *testing.T) {
 	} {
 		t.Run(cause, func(t *testing.T) {
 			n := startNode(t, func(_ *Config, lim *limits) {
-				if cause == "no greeting in time" {
+				if cause == "no handshake in time" {
 					lim.handshake = 10 * time.Millisecond
 				}
 			})

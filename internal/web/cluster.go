@@ -50,12 +50,12 @@ type testimony struct {
 	isolated bool
 }
 
-// describe takes the view of the best placed member, and adds what is known of each seat.
-func describe(seats []Seat) cluster {
+// describe takes the view of the best placed member, and adds what is known of each local member.
+func describe(locals []Local) cluster {
 	var all []testimony
-	for _, seat := range seats {
-		if seat.Source != nil {
-			all = append(all, testimony{seat.Source.Overview(), seat.Isolated})
+	for _, local := range locals {
+		if local.Source != nil {
+			all = append(all, testimony{local.Source.Overview(), local.Isolated})
 		}
 	}
 	var o member.Overview
@@ -65,7 +65,7 @@ func describe(seats []Seat) cluster {
 	c := cluster{
 		Witness: legible(o.Self.Name), Engine: o.Engine, EpochName: epochName(o.Engine), Term: o.Term, Leader: legible(o.Leader.Name),
 		Tolerates: o.Tolerates, Revision: o.Revision, Keys: o.Keys, Bytes: o.Bytes, Quota: o.Quota,
-		Members: membersOf(o, seats, all), Version: o.ClusterVersion,
+		Members: membersOf(o, locals, all), Version: o.ClusterVersion,
 	}
 	if slices.ContainsFunc(c.Members, func(m memberRow) bool { return m.Name == c.Leader && m.isGone() }) {
 		c.Leader = "" // though the others have yet to replace it
@@ -90,7 +90,7 @@ func one(b bool) uint64 {
 	return 0
 }
 
-func membersOf(o member.Overview, seats []Seat, all []testimony) []memberRow {
+func membersOf(o member.Overview, locals []Local, all []testimony) []memberRow {
 	members := mapped(o.Health, func(h member.Health) memberRow { return memberRow{Health: h} })
 	find := func(name string) int {
 		return slices.IndexFunc(members, func(m memberRow) bool { return m.Name == name })
@@ -103,18 +103,18 @@ func membersOf(o member.Overview, seats []Seat, all []testimony) []memberRow {
 			}
 		}
 	}
-	for _, seat := range seats {
-		if seat.Name == "" {
+	for _, local := range locals {
+		if local.Name == "" {
 			continue
 		}
-		if find(seat.Name) < 0 {
-			members = append(members, memberRow{Health: member.Health{Name: seat.Name, State: "unstarted"}})
+		if find(local.Name) < 0 {
+			members = append(members, memberRow{Health: member.Health{Name: local.Name, State: "unstarted"}})
 		}
-		m := &members[find(seat.Name)]
-		switch m.Ours, m.Isolated = true, seat.Isolated; {
-		case seat.Source == nil:
+		m := &members[find(local.Name)]
+		switch m.Ours, m.Isolated = true, local.Isolated; {
+		case local.Source == nil:
 			m.State, m.Role = stateStopped, ""
-		case seat.Isolated && len(seats) > 1:
+		case local.Isolated && len(locals) > 1:
 			m.State = stateIsolated
 		}
 	}

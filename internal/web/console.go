@@ -7,9 +7,9 @@ import (
 )
 
 // Controls act on a cluster that runs in this process. Members are known by their
-// place in Seats, and to ask for what is so already is no error.
+// place in Locals, and to ask for what is so already is no error.
 type Controls interface {
-	Seats() []Seat
+	Locals() []Local
 	SetRunning(member int, running bool) error
 	SetIsolated(member int, isolated bool)
 	// SetLoaded starts or stops a client that keeps writing.
@@ -20,7 +20,7 @@ type Controls interface {
 // NewConsole returns a dashboard with buttons. It is no member's, so that it outlives
 // whichever is stopped, and it must be served by [httpserve.ServePage].
 func NewConsole(controls Controls) *Dashboard {
-	d := newDashboard(controls.Seats)
+	d := newDashboard(controls.Locals)
 	d.controls = controls
 	d.route("POST /api/act", func(r *http.Request) (any, error) {
 		a, err := readOrder[action](r)
@@ -38,7 +38,7 @@ type action struct {
 }
 
 func (a action) carryOut(c Controls) error {
-	member := slices.IndexFunc(c.Seats(), func(s Seat) bool { return s.Name == a.Member })
+	member := slices.IndexFunc(c.Locals(), func(s Local) bool { return s.Name == a.Member })
 	switch {
 	case a.Verb == "load" || a.Verb == "unload":
 		return c.SetLoaded(a.Verb == "load")

@@ -30,8 +30,8 @@ type source struct {
 	*etcdapi.Server
 }
 
-// A Seat is a member in this process.
-type Seat struct {
+// A Local is a member in this process.
+type Local struct {
 	Name     string
 	Source   Source // nil while it is stopped
 	Isolated bool
@@ -40,7 +40,7 @@ type Seat struct {
 // A Dashboard is the page of a running cluster.
 type Dashboard struct {
 	site
-	seats    func() []Seat
+	locals   func() []Local
 	controls Controls // nil if it is read-only
 	console  string   // the address of one that is not
 
@@ -53,14 +53,14 @@ type Dashboard struct {
 // address of a console, unless that is empty.
 func OnMember(console string) func(*etcdapi.Server) etcdapi.Dashboard {
 	return func(s *etcdapi.Server) etcdapi.Dashboard {
-		d := newDashboard(func() []Seat { return []Seat{{Source: SourceOf(s)}} })
+		d := newDashboard(func() []Local { return []Local{{Source: SourceOf(s)}} })
 		d.console = console
 		return d
 	}
 }
 
-func newDashboard(seats func() []Seat) *Dashboard {
-	d := &Dashboard{site: newSite("live.html"), seats: seats}
+func newDashboard(locals func() []Local) *Dashboard {
+	d := &Dashboard{site: newSite("live.html"), locals: locals}
 	d.route("GET /api/state", d.answerState)
 	d.route("GET /api/keys", reading(d, listKeys))
 	d.route("GET /api/value", reading(d, findValue))
@@ -84,9 +84,9 @@ func (d *Dashboard) Run(ctx context.Context) {
 func (d *Dashboard) sample(now time.Time) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	seats := d.seats()
-	d.traffic.sample(now, seats)
-	d.events.compare(now, describe(seats))
+	locals := d.locals()
+	d.traffic.sample(now, locals)
+	d.events.compare(now, describe(locals))
 }
 
 // A report is all that the page shows of the cluster. Times are in Unix milliseconds.
@@ -105,7 +105,7 @@ func (d *Dashboard) answerState(r *http.Request) (any, error) {
 	since, _ := strconv.ParseInt(r.URL.Query().Get("since"), 10, 64) // or else from the start
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	now, c := time.Now(), describe(d.seats())
+	now, c := time.Now(), describe(d.locals())
 	d.events.compare(now, c)
 	return report{
 		cluster: c, Now: now.UnixMilli(), Samples: d.traffic.since(since), Events: slices.Clone(d.events.list),
@@ -118,11 +118,11 @@ func (d *Dashboard) answerState(r *http.Request) (any, error) {
 func (d *Dashboard) view() (*store.View, error) {
 	var views []*store.View
 	var refusal error
-	for _, seat := range d.seats() {
-		if seat.Source == nil {
+	for _, local := range d.locals() {
+		if local.Source == nil {
 			continue
 		}
-		if view, err := seat.Source.Browse(); err != nil {
+		if view, err := local.Source.Browse(); err != nil {
 			refusal = err
 		} else {
 			views = append(views, view)

@@ -36,7 +36,7 @@ func healthy(self string) *fakeSource {
 	return s
 }
 
-func (s *fakeSource) seats() []Seat { return []Seat{{Source: sourceOf{s}}} }
+func (s *fakeSource) locals() []Local { return []Local{{Source: sourceOf{s}}} }
 
 func words(c cluster) string {
 	return strings.Join(append([]string{string(c.Verdict.Level), c.Verdict.Text, c.Advice}, mapped(c.Findings, func(f finding) string { return f.Text })...), "|")
@@ -60,7 +60,7 @@ func TestWords(t *testing.T) {
 	} {
 		s := healthy("b")
 		change(s)
-		if got := words(describe(s.seats())); !strings.Contains(got, want) {
+		if got := words(describe(s.locals())); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q in it", got, want)
 		}
 	}
@@ -68,14 +68,14 @@ func TestWords(t *testing.T) {
 
 func TestConsoleBelievesTheMajority(t *testing.T) {
 	a, b := healthy("a"), healthy("b")
-	seats := []Seat{{"a", sourceOf{a}, true}, {"b", sourceOf{b}, false}, {"c", nil, false}}
-	same(t, "before an election", describe(seats).Verdict.Text, "Choosing a leader")
+	locals := []Local{{"a", sourceOf{a}, true}, {"b", sourceOf{b}, false}, {"c", nil, false}}
+	same(t, "before an election", describe(locals).Verdict.Text, "Choosing a leader")
 	b.Leader.Name, b.Term, b.Health[0].Role = "b", 2, "follower"
-	c := describe(seats)
+	c := describe(locals)
 	same(t, "after it", []any{c.Witness, c.Leader, c.Term, c.Members[0].Term}, "[b b 2 1]")
 	same(t, "findings", mapped(c.Findings, func(f finding) string { return f.Text }),
 		"[a is cut off from the others. It believes that it leads, but can decide nothing. c is stopped.]")
-	same(t, "with all stopped", describe([]Seat{{Name: "a"}}).Verdict.Text, "Every member is stopped")
+	same(t, "with all stopped", describe([]Local{{Name: "a"}}).Verdict.Text, "Every member is stopped")
 }
 
 func TestEvents(t *testing.T) {
@@ -90,13 +90,13 @@ func TestEvents(t *testing.T) {
 		func() { s.Suspects[0].Forged++ },
 	} {
 		change()
-		log.compare(time.Now(), describe(s.seats()))
+		log.compare(time.Now(), describe(s.locals()))
 	}
 	same(t, "events", mapped(log.list, func(e event) string { return e.Text }), "[a leads in term 1. a does not answer. The quorum is lost. "+
 		"There is no leader. a is no longer a member. There is a quorum. b leads in term 2. c has sent forged messages.]")
 	for range 3 * maxEvents {
 		s.Term++
-		log.compare(time.Now(), describe(s.seats()))
+		log.compare(time.Now(), describe(s.locals()))
 	}
 	same(t, "events kept", len(log.list), maxEvents)
 }
@@ -107,11 +107,11 @@ func TestTrafficOutlivesARestart(t *testing.T) {
 	at := func(second int) time.Time { return time.Unix(int64(1+second), 0) }
 	old, restarted := healthy("a"), healthy("a")
 	old.traffic = etcdapi.Traffic{Writes: 900, Within: map[time.Duration]uint64{ms: 900, 3 * ms: 900}}
-	log.sample(at(0), old.seats())
+	log.sample(at(0), old.locals())
 	old.traffic = etcdapi.Traffic{Reads: 20, Writes: 980, Failed: 10, Within: map[time.Duration]uint64{ms: 900, 3 * ms: 1000}}
-	log.sample(at(2), old.seats())
+	log.sample(at(2), old.locals())
 	restarted.traffic = etcdapi.Traffic{Writes: 4, Within: map[time.Duration]uint64{ms: 4, 3 * ms: 4}}
-	log.sample(at(3), restarted.seats())
+	log.sample(at(3), restarted.locals())
 	same(t, "samples", log.since(0), []sample{{3000, 10, 35, 5, 2, 2.98}, {4000, 0, 4, 0, 0.5, 0.99}})
 	same(t, "new samples", len(log.since(3000)), 1)
 	for second := range 2 * maxSamples {
@@ -122,7 +122,7 @@ func TestTrafficOutlivesARestart(t *testing.T) {
 
 type fakeControls struct{ done []string }
 
-func (*fakeControls) Seats() []Seat { return []Seat{{Name: "a"}} }
+func (*fakeControls) Locals() []Local { return []Local{{Name: "a"}} }
 func (c *fakeControls) SetRunning(int, bool) error {
 	c.done = append(c.done, "running")
 	return nil
@@ -135,7 +135,7 @@ func TestOnlyTheConsolesOwnPageActs(t *testing.T) {
 	const url, stop = "http://127.0.0.1:1/api/act", `{"verb":"stop","member":"a"}`
 	controls := &fakeControls{}
 	console := served(t, NewConsole(controls))
-	same(t, "a member's page", call(newDashboard(controls.Seats), url, stop).Code, http.StatusNotFound)
+	same(t, "a member's page", call(newDashboard(controls.Locals), url, stop).Code, http.StatusNotFound)
 	same(t, "a GET", call(console, url+"?verb=stop&member=a", "").Code, http.StatusMethodNotAllowed)
 	same(t, "another port", call(console, url, stop, "Sec-Fetch-Site", "same-site").Code, http.StatusForbidden)
 	same(t, "an old browser", call(console, url, stop, "Origin", "http://example.com").Code, http.StatusForbidden)
@@ -150,7 +150,7 @@ func TestOnlyTheConsolesOwnPageActs(t *testing.T) {
 }
 
 func TestAssets(t *testing.T) {
-	d := newDashboard(healthy("a").seats)
+	d := newDashboard(healthy("a").locals)
 	for path, kind := range map[string]string{"/": "text/html", "/live.js": "text/javascript", "/style.css": "text/css", "/api/state": "application/json"} {
 		header := call(d, path, "").Header()
 		if csp := header.Get("Content-Security-Policy"); !strings.HasPrefix(header.Get("Content-Type"), kind) ||

@@ -51,7 +51,7 @@ func judge(c cluster, o member.Overview) (verdict finding, advice string) {
 	case c.Witness == "":
 		return found(bad, "Every member is stopped"), "Their data is on disk. Start enough of them for a quorum, and the cluster goes on."
 	case len(o.WaitingFor) > 0:
-		return found(warning, "Waiting for %s", listOf(mapped(o.WaitingFor, legible))), "The cluster forms once every founding member has started."
+		return found(warning, "Waiting for %s", listOf(mapped(o.WaitingFor, legible))), "The cluster forms once every initial member has started."
 	case o.ClusterID == 0:
 		return found(warning, "Not in a cluster yet"), c.Witness + " is waiting to found one, or to be let into one."
 	case c.Tolerates < 0:

@@ -20,7 +20,7 @@ func dashboardOf(keys int, pair func(i int) (key, value string)) *Dashboard {
 	st, _, err := b.Finish(0)
 	s := healthy("a")
 	s.view = must(st, err).View()
-	return newDashboard(s.seats)
+	return newDashboard(s.locals)
 }
 
 func TestText(t *testing.T) {

@@ -32,14 +32,14 @@ type trafficLog struct {
 	samples []sample
 }
 
-func (l *trafficLog) sample(now time.Time, seats []Seat) {
+func (l *trafficLog) sample(now time.Time, locals []Local) {
 	counted, fresh := map[Source]etcdapi.Traffic{}, etcdapi.Traffic{Within: map[time.Duration]uint64{}}
-	for _, seat := range seats {
-		if seat.Source == nil {
+	for _, local := range locals {
+		if local.Source == nil {
 			continue
 		}
-		t, old := seat.Source.Traffic(), l.counted[seat.Source]
-		counted[seat.Source] = t
+		t, old := local.Source.Traffic(), l.counted[local.Source]
+		counted[local.Source] = t
 		fresh.Reads += t.Reads - old.Reads
 		fresh.Writes += t.Writes - old.Writes
 		fresh.Failed += t.Failed - old.Failed

@@ -13,7 +13,7 @@ func (s *Source) Handle() *Handle { return &Handle{s} }
 func (h *Handle) Source() *Source { return h.source }
 
 // Borrow returns what gives the current identity, or an error unless that covers a
-// host:port. It binds the source to no seat, as a member may be using it too.
+// host:port. It binds the source to no member, as one may be using it too.
 func (h *Handle) Borrow(address string) (func() *Identity, error) {
 	if h.source == nil {
 		return nil, errors.New("the TLS settings are empty; make them with synod.NewTLS or synod.LoadTLS")

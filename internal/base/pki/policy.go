@@ -69,27 +69,27 @@ func (id *Identity) dialler() *x509.Certificate {
 	return id.chain[0]
 }
 
-// A Seat is the place in a cluster that an identity has to fit.
-type Seat struct {
+// A Member is the one whom an identity has to fit.
+type Member struct {
 	Name, Addr string
 	Members    []string // the names of the members that are known
 	Signs      bool     // the key also signs votes
 }
 
-func (s Seat) check(id *Identity) error {
-	if s.Signs && (id.policy.SharedNames || id.dialling != nil) {
+func (m Member) check(id *Identity) error {
+	if m.Signs && (id.policy.SharedNames || id.dialling != nil) {
 		return errors.New("under pbft a member has one certificate, and that bears its own name")
 	}
 	if err := id.checkOwn(); err != nil {
 		return err
 	}
-	if name := id.dialler().Subject.CommonName; name != s.Name && !id.policy.SharedNames {
-		return fmt.Errorf("the certificate is that of %q, and this member is %q", name, s.Name)
+	if name := id.dialler().Subject.CommonName; name != m.Name && !id.policy.SharedNames {
+		return fmt.Errorf("the certificate is that of %q, and this member is %q", name, m.Name)
 	}
-	if err := Covers(id.chain[0], s.Addr); err != nil {
+	if err := Covers(id.chain[0], m.Addr); err != nil {
 		return err
 	}
-	if _, err := id.Sender(id.dialler(), s.Addr); err != nil || !s.Signs {
+	if _, err := id.Sender(id.dialler(), m.Addr); err != nil || !m.Signs {
 		return err
 	}
 	_, err := id.Keyring()

@@ -40,10 +40,10 @@ func meet(t *testing.T, id *Identity, host string) error {
 }
 
 func TestAWildcardServesEveryMemberUnderIt(t *testing.T) {
-	ca, seat := newCA(time.Now()), Seat{Name: "a", Addr: "a.peers.test:1", Members: []string{"a", "b"}}
+	ca, member := newCA(time.Now()), Member{Name: "a", Addr: "a.peers.test:1", Members: []string{"a", "b"}}
 	for _, name := range []string{"", "*.peers.test"} {
 		c := ca.foreign(name, "*.peers.test")
-		id := testkit.Value(testkit.Value(ForPeers(filesOf(t, ca, c), Policy{SharedNames: true})).Bind(seat, nil))
+		id := testkit.Value(testkit.Value(ForPeers(filesOf(t, ca, c), Policy{SharedNames: true})).Bind(member, nil))
 		if err := meet(t, id, "b.peers.test"); err != nil {
 			t.Errorf("named %q: %v", name, err)
 		}

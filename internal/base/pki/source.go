@@ -91,29 +91,29 @@ func (s *Source) blame(err error) error {
 	return fmt.Errorf("cannot use %q: %s", s.files.Cert, Explain(err))
 }
 
-// Bind returns the current identity if it fits seat, and from then on takes only
+// Bind returns the current identity if it fits member, and from then on takes only
 // replacements that do. The logger may be nil.
-func (s *Source) Bind(seat Seat, logger *slog.Logger) (*Identity, error) {
+func (s *Source) Bind(member Member, logger *slog.Logger) (*Identity, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.refresh()
 	first := *s.current
-	first.policy.members = seat.Members
-	if err := seat.check(&first); err != nil {
+	first.policy.members = member.Members
+	if err := member.check(&first); err != nil {
 		return nil, s.blame(err)
 	}
 	s.current, s.logger = &first, cmp.Or(logger, discard)
 	s.vet = func(id *Identity) error {
-		if seat.Signs && !belongTogether(id.chain[0], first.certificate.PrivateKey) {
+		if member.Signs && !belongTogether(id.chain[0], first.certificate.PrivateKey) {
 			return errKeyChanged
 		}
-		return seat.check(id)
+		return member.check(id)
 	}
 	s.warnOfOpenKeys()
 	return s.current, nil
 }
 
-// LogTo has a source that is bound to no seat log what becomes of new files.
+// LogTo has a source that is bound to no member log what becomes of new files.
 func (s *Source) LogTo(logger *slog.Logger) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -53,8 +53,8 @@ func filesOf(t *testing.T, ca *Authority, c tls.Certificate) Files {
 // bound returns the source of a member "a", and its log.
 func bound(files Files, policy Policy, signs bool) (*Source, *bytes.Buffer) {
 	source, log := testkit.Value(ForPeers(files, policy)), new(bytes.Buffer)
-	seat := Seat{Name: "a", Addr: "127.0.0.1:1", Members: []string{"a", "b"}, Signs: signs}
-	testkit.Value(source.Bind(seat, slog.New(slog.NewTextHandler(log, nil))))
+	member := Member{Name: "a", Addr: "127.0.0.1:1", Members: []string{"a", "b"}, Signs: signs}
+	testkit.Value(source.Bind(member, slog.New(slog.NewTextHandler(log, nil))))
 	return source, log
 }
 
@@ -153,7 +153,7 @@ func TestAKeyThatSignsVotesCannotChange(t *testing.T) {
 	if files.put(renewed); !shows(source, renewed) {
 		t.Error("a renewal was not taken")
 	}
-	_, err := testkit.Value(ForPeers(files, Policy{SharedNames: true})).Bind(Seat{Name: "a", Addr: "127.0.0.1:1", Signs: true}, nil)
+	_, err := testkit.Value(ForPeers(files, Policy{SharedNames: true})).Bind(Member{Name: "a", Addr: "127.0.0.1:1", Signs: true}, nil)
 	testkit.WantError(t, err, "bears its own name")
 }
 
@@ -176,7 +176,7 @@ func TestDiallingWithACertificateOfItsOwn(t *testing.T) {
 	files, dialling := filesOf(t, ca, ca.now(member("a"))), ca.now(Holder{Name: "dialler"})
 	other := filesOf(t, ca, dialling)
 	files.DialCert, files.DialKey = other.Cert, other.Key
-	_, err := testkit.Value(ForPeers(files, Policy{SharedNames: true})).Bind(Seat{Name: "a", Addr: "127.0.0.1:1"}, nil)
+	_, err := testkit.Value(ForPeers(files, Policy{SharedNames: true})).Bind(Member{Name: "a", Addr: "127.0.0.1:1"}, nil)
 	testkit.WantError(t, err, `not for "127.0.0.1"`)
 	source, _ := bound(files, Policy{SharedNames: true, AnyDialHost: true, AllowedNames: []string{"a", "dialler"}}, false)
 	if !source.Current().DialPeer("").Certificates[0].Leaf.Equal(dialling.Leaf) || !lets(source, dialling) || lets(source, ca.now(Holder{Name: "app"})) {

@@ -37,7 +37,7 @@ func (l memberList) Text() string {
 }
 
 // strangers returns the peers that are not listed as they are given. Only those may be
-// made learners in passing: a voter is listed as a learner while it refills.
+// made learners in passing: a voter is listed as a learner while it resyncs.
 func (l memberList) strangers(peers []etcdapi.Peer) []etcdapi.Peer {
 	return slices.DeleteFunc(slices.Clone(peers), func(p etcdapi.Peer) bool {
 		return slices.ContainsFunc(l, func(m listedMember) bool { return m.Name == p.Name && (p.URL == "" || p.URL == m.PeerURL) })

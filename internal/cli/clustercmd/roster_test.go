@@ -7,7 +7,7 @@ import (
 	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
-func TestAVoterThatRefillsIsNotInvitedAsALearner(t *testing.T) {
+func TestAVoterThatResyncsIsNotInvitedAsALearner(t *testing.T) {
 	members := memberList{{Name: "n1", PeerURL: "http://a:1"}, {Name: "n2", PeerURL: "http://b:1", Learner: true}}
 	strangers := []etcdapi.Peer{{Name: "n3", URL: "http://c:1"}, {Name: "n2", URL: "http://elsewhere:1"}}
 	asked := append([]etcdapi.Peer{{Name: "n1"}, {Name: "n2"}, {Name: "n2", URL: "http://b:1"}}, strangers...)

@@ -17,7 +17,7 @@ import (
 	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
-// Halt stops a member without a handover, so that the others have to elect.
+// Halt stops a member without a leadership transfer, so that the others have to elect.
 func (m *Member) Halt() error {
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
@@ -29,7 +29,7 @@ func (m *Member) Halt() error {
 // How long a member that is stopping waits.
 const (
 	DrainTimeout    = 2 * time.Second // for the requests in flight to finish
-	HandoverTimeout = 3 * time.Second // for another member to take the lead
+	TransferTimeout = 3 * time.Second // for another member to take the lead
 )
 
 // A Member is a node, its store, and the server that clients talk to.
@@ -63,7 +63,7 @@ func (m *Member) drain() {
 
 // stop hands over leadership, if that can be done in time, and ends the node.
 func (m *Member) stop() error {
-	ctx, cancel := context.WithTimeout(context.Background(), HandoverTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), TransferTimeout)
 	defer cancel()
 	defer m.serving.Wait()
 	return m.failure(m.Server.Member.Shutdown(ctx))

@@ -46,7 +46,7 @@ func RefuseEtcds(dir string) error {
 
 // CheckEtcdDefault keeps a command line that left the directory to etcd's default
 // from starting afresh beside its data.
-func (f *SeatFlags) CheckEtcdDefault(dir string) error {
+func (f *NodeFlags) CheckEtcdDefault(dir string) error {
 	if _, err := os.Stat(dir); err == nil || f.dataDir != "" {
 		return nil
 	}
@@ -81,7 +81,7 @@ func isContent(name string) bool {
 }
 
 // usedByMember goes by names alone, so that a member whose files are damaged, or
-// partly gone, can still start and refill.
+// partly gone, can still start and resync.
 func usedByMember(names []string) bool {
 	locked := slices.Contains(names, "LOCK")
 	return slices.ContainsFunc(names, func(name string) bool {

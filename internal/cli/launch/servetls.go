@@ -182,7 +182,7 @@ func (f *serveTLS) clientPolicy() (pki.Policy, error) {
 }
 
 // checkSchemes refuses peer URLs of both kinds.
-func (f *SeatFlags) checkSchemes(peers []netflags.Place) error {
+func (f *NodeFlags) checkSchemes(peers []netflags.Place) error {
 	for _, given := range []struct{ flag, list string }{
 		{"listen-peer-urls", f.listenPeer}, {"initial-advertise-peer-urls", f.advertisePeer}, {"initial-cluster", f.initialCluster},
 	} {

@@ -50,7 +50,7 @@ func newLedgerDev() *cobra.Command {
 		Short: "Run a whole ledger in one process",
 		Long: `Run a whole ledger in one process, on real sockets and files. Node i, from 0, serves
 clients on port+2i and its peers on port+2i+1, all on 127.0.0.1. A second run finds the
-data of the first, and takes from it whatever is fixed at founding.`,
+data of the first, and takes from it whatever is fixed at bootstrap.`,
 		Example: "  synod ledger dev --engine pow --nodes 5 --topology ring:5 --data-dir mined",
 		Args:    command.TakesNothing,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },

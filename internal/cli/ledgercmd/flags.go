@@ -44,10 +44,10 @@ func (f *ledgerFlags) register(cmd *cobra.Command, member *launch.MemberFlags, l
 	} {
 		flags.AddFlag(store.Flag(name))
 	}
-	flags.Var(&f.authors, "authors", "the only authors who may append, or files of them, fixed at founding (default anyone)")
-	flags.IntVar(&f.work.Depth, "depth", 6, "under pow, how many `blocks` deep is final, fixed at founding")
-	flags.DurationVar(&f.work.Interval, "block-interval", time.Second, "under pow, the time that a block should take, fixed at founding")
-	flags.Uint64Var(&f.work.Difficulty, "difficulty", 0, "under pow, the `hashes` that a block takes at first, fixed at founding (default 400,000 for each second)")
+	flags.Var(&f.authors, "authors", "the only authors who may append, or files of them, fixed at bootstrap (default anyone)")
+	flags.IntVar(&f.work.Depth, "depth", 6, "under pow, how many `blocks` deep is final, fixed at bootstrap")
+	flags.DurationVar(&f.work.Interval, "block-interval", time.Second, "under pow, the time that a block should take, fixed at bootstrap")
+	flags.Uint64Var(&f.work.Difficulty, "difficulty", 0, "under pow, the `hashes` that a block takes at first, fixed at bootstrap (default 400,000 for each second)")
 	flags.IntVar(&f.hashRate, "hash-rate", 100_000, "under pow, the most `hashes` a second that a node tries; 0 for none")
 	flags.StringVar(&f.topology, "topology", "", "under pow, a DOT or GML `file` or a shape that says who gossips with whom (default all)")
 }

@@ -77,7 +77,7 @@ func stopLedger(nodes ...*ledgerNode) error {
 	}
 	errs := make([]error, len(nodes))
 	together(launch.DrainTimeout, func(ctx context.Context, i int) { nodes[i].server.Shutdown(ctx) })
-	together(launch.HandoverTimeout, func(ctx context.Context, i int) {
+	together(launch.TransferTimeout, func(ctx context.Context, i int) {
 		errs[i] = nodes[i].failure(nodes[i].node.Shutdown(ctx))
 		nodes[i].serving.Wait()
 	})

@@ -16,14 +16,14 @@ import (
 )
 
 type ledgerServeFlags struct {
-	launch.SeatFlags
+	launch.NodeFlags
 	member launch.MemberFlags
 	ledger ledgerFlags
 }
 
-var ledgerSeat = launch.SeatWords{
+var ledgerWords = launch.NodeWords{
 	Noun: "node", DirSuffix: ".ledger", Port: ledgerPort, Token: "ledger",
-	StateUsage: "found a ledger, or refill an emptied node of one", TokenUsage: "tells ledgers apart; under pow, a new ledger that is given none draws one",
+	StateUsage: "bootstrap a ledger, or resync an emptied node of one", TokenUsage: "tells ledgers apart; under pow, a new ledger that is given none draws one",
 }
 
 func newLedgerServe() *cobra.Command {
@@ -41,7 +41,7 @@ and under pow the same --depth, --block-interval and --difficulty.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
 	cmd.Flags().SortFlags = false
-	f.RegisterSeat(cmd.Flags(), ledgerSeat)
+	f.RegisterNode(cmd.Flags(), ledgerWords)
 	f.ledger.register(cmd, &f.member, slog.LevelInfo)
 	return cmd
 }

@@ -25,12 +25,12 @@ type devMembers struct {
 	acting sync.Mutex
 	closed bool
 
-	mu    sync.Mutex
-	seats []*devSeat
-	load  *devLoad // nil unless it runs
+	mu   sync.Mutex
+	all  []*devMember
+	load *devLoad // nil unless it runs
 }
 
-type devSeat struct {
+type devMember struct {
 	cfg          synod.Config
 	client, peer string         // addresses
 	member       *launch.Member // nil while stopped
@@ -38,31 +38,31 @@ type devSeat struct {
 
 // add starts a member for the first time. It takes over the listeners, even if it fails.
 func (d *devMembers) add(cfg synod.Config, client, peer net.Listener) error {
-	seat := &devSeat{cfg: cfg, client: client.Addr().String(), peer: peer.Addr().String()}
-	d.seats = append(d.seats, seat)
-	return d.start(seat, client, peer)
+	dm := &devMember{cfg: cfg, client: client.Addr().String(), peer: peer.Addr().String()}
+	d.all = append(d.all, dm)
+	return d.start(dm, client, peer)
 }
 
-func (d *devMembers) start(seat *devSeat, client, peer net.Listener) error {
-	cfg := seat.cfg
-	cfg.Listeners = []net.Listener{host.Line{Listener: peer, Dial: d.board.dialFrom(seat.peer)}}
+func (d *devMembers) start(dm *devMember, client, peer net.Listener) error {
+	cfg := dm.cfg
+	cfg.Listeners = []net.Listener{host.Line{Listener: peer, Dial: d.board.dialFrom(dm.peer)}}
 	m, err := d.flags.StartMember(cfg, []net.Listener{client}, d.fail)
-	d.seat(seat, m)
+	d.set(dm, m)
 	return err
 }
 
-func (d *devMembers) seat(seat *devSeat, m *launch.Member) {
+func (d *devMembers) set(dm *devMember, m *launch.Member) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	seat.member = m
+	dm.member = m
 }
 
 func (d *devMembers) running() (members []*launch.Member) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, seat := range d.seats {
-		if seat.member != nil {
-			members = append(members, seat.member)
+	for _, dm := range d.all {
+		if dm.member != nil {
+			members = append(members, dm.member)
 		}
 	}
 	return members
@@ -98,41 +98,41 @@ func (d *devMembers) act(change func() error) error {
 	return change()
 }
 
-// Seats implements [web.Controls].
-func (d *devMembers) Seats() []web.Seat {
+// Locals implements [web.Controls].
+func (d *devMembers) Locals() []web.Local {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	seats := make([]web.Seat, len(d.seats))
-	for i, seat := range d.seats {
-		seats[i] = web.Seat{Name: seat.cfg.Name, Isolated: d.board.isIsolated(seat.peer)}
-		if seat.member != nil {
-			seats[i].Source = web.SourceOf(seat.member.Server)
+	locals := make([]web.Local, len(d.all))
+	for i, dm := range d.all {
+		locals[i] = web.Local{Name: dm.cfg.Name, Isolated: d.board.isIsolated(dm.peer)}
+		if dm.member != nil {
+			locals[i].Source = web.SourceOf(dm.member.Server)
 		}
 	}
-	return seats
+	return locals
 }
 
 // SetRunning implements [web.Controls].
 func (d *devMembers) SetRunning(i int, running bool) error {
 	return d.act(func() error {
-		seat := d.seats[i]
-		switch m := seat.member; {
+		dm := d.all[i]
+		switch m := dm.member; {
 		case running == (m != nil):
 			return nil
 		case !running:
-			d.seat(seat, nil)
+			d.set(dm, nil)
 			return m.Halt()
 		}
-		listeners, err := netflags.Listen("port", seat.client, seat.peer)
+		listeners, err := netflags.Listen("port", dm.client, dm.peer)
 		if err != nil {
 			return err
 		}
-		return d.start(seat, listeners[0], listeners[1])
+		return d.start(dm, listeners[0], listeners[1])
 	})
 }
 
 // SetIsolated implements [web.Controls].
-func (d *devMembers) SetIsolated(i int, isolated bool) { d.board.isolate(d.seats[i].peer, isolated) }
+func (d *devMembers) SetIsolated(i int, isolated bool) { d.board.isolate(d.all[i].peer, isolated) }
 
 // SetLoaded implements [web.Controls].
 func (d *devMembers) SetLoaded(loaded bool) error {
@@ -165,9 +165,9 @@ func (d *devMembers) Loaded() bool {
 
 // reachable returns the endpoints of the members that are neither stopped nor isolated.
 func (d *devMembers) reachable() (endpoints []string) {
-	for i, seat := range d.Seats() {
-		if seat.Source != nil && !seat.Isolated {
-			endpoints = append(endpoints, d.seats[i].client)
+	for i, dm := range d.Locals() {
+		if dm.Source != nil && !dm.Isolated {
+			endpoints = append(endpoints, d.all[i].client)
 		}
 	}
 	return endpoints

@@ -20,7 +20,7 @@ import (
 
 type serveFlags struct {
 	launch.MemberFlags
-	launch.SeatFlags
+	launch.NodeFlags
 	configFile string
 }
 
@@ -43,7 +43,7 @@ SIGTERM or SIGINT finishes the requests in flight, hands over leadership and exi
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.configFile, configFlag, "", "YAML `file` of settings, in etcd's form")
-	f.RegisterSeat(flags, launch.StoreSeat)
+	f.RegisterNode(flags, launch.StoreWords)
 	flags.StringVar(&f.ListenHTTP, "listen-client-http-urls", "", "further `URLs` to serve clients on, which are not published")
 	flags.StringVar(&f.ListenMetrics, netflags.MetricsFlag, "", "`URLs` that serve only metrics and health")
 	flags.BoolVar(&f.InsecureMetrics, "insecure-metrics", false, "as --insecure, but for --listen-metrics-urls alone")

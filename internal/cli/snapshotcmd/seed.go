@@ -78,7 +78,7 @@ func (f *seedFlags) register(cmd *cobra.Command, byDefault bump) {
 // plan checks the flags and the directory, before any long work begins.
 func (f *seedFlags) plan() (seed synod.Seed, err error) {
 	if f.name != "" {
-		f.dataDir, err = command.DataDirOf(f.dataDir, f.name, launch.StoreSeat.DirSuffix)
+		f.dataDir, err = command.DataDirOf(f.dataDir, f.name, launch.StoreWords.DirSuffix)
 		if err := cmp.Or(command.CheckName(f.name), err); err != nil {
 			return seed, err
 		}
@@ -185,7 +185,7 @@ func (t teeState) WriteTo(w io.Writer) (int64, error) {
 type seededDir struct {
 	DataDir string `json:"data_dir"`
 	holdings
-	// AutoRevision says that the revision will be moved on further, at the founding.
+	// AutoRevision says that the revision will be moved on further, at bootstrap.
 	AutoRevision bool `json:"auto_revision,omitempty"`
 	// State is a short digest, which is the same on founders that will agree.
 	State    string   `json:"state"`

@@ -16,7 +16,7 @@
 //   - No file, however damaged, causes a panic.
 //
 // The checksum guards against accidents only, and a backup is not encrypted.
-// Founding a cluster from a store is left to package synod.
+// Bootstrapping a cluster from a store is left to package synod.
 //
 //rules:class free
 package backup

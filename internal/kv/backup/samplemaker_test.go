@@ -103,9 +103,9 @@ func (c *sampleCluster) useEveryCommand(round int64) {
 		&store.Compact{Revision: 3 + first/4},
 		&store.SetQuota{Bytes: 1<<20 + round},
 		&store.SetAlarm{Alarm: store.Alarm{Kind: 9, Member: uint64(round)}, Raised: true},
-		&store.StartAudit{Time: round, Members: []store.Auditee{{ID: 1, Voter: true}, {ID: 2}}},
+		&store.StartCheck{Time: round, Members: []store.Participant{{ID: 1, Voter: true}, {ID: 2}}},
 	} {
 		c.apply(m, "", req)
 	}
-	c.apply(m, "", &store.Report{Slot: m.store.Peek().Audit().Began.Slot, Member: 1, Digest: store.Digest{1}})
+	c.apply(m, "", &store.Report{Slot: m.store.Peek().CorruptionCheck().Began.Slot, Member: 1, Digest: store.Digest{1}})
 }

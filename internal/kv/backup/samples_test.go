@@ -112,8 +112,8 @@ func describeStore(t *testing.T, v *store.View) string {
 	for _, a := range v.Alarms() {
 		fmt.Fprintf(&b, "alarm %d of member %d\n", a.Kind, a.Member)
 	}
-	for _, f := range v.Audit().Findings {
-		fmt.Fprintf(&b, "audit at revision %d: member %d has verdict %d\n", v.Audit().Began.Revision, f.ID, f.Verdict)
+	for _, f := range v.CorruptionCheck().Findings {
+		fmt.Fprintf(&b, "audit at revision %d: member %d has verdict %d\n", v.CorruptionCheck().Began.Revision, f.ID, f.Verdict)
 	}
 	return b.String()
 }

@@ -121,7 +121,7 @@ func TestASilentMemberDoesNotCountAsAgreeing(t *testing.T) {
 	must(m.Put(f.ctx, "k", "precious"))
 	f.stop(2)
 	stopped := time.Now()
-	eventually(f.ctx, t, "a comparison without n2", func() bool {
+	eventually(f.ctx, t, "a corruption check without n2", func() bool {
 		c := m.server.Member.CorruptionCheck()
 		return c.BeganAt.After(stopped) && slices.Equal(c.Silent, []string{"n2"})
 	})
@@ -135,7 +135,7 @@ func TestASilentMemberDoesNotCountAsAgreeing(t *testing.T) {
 	f.awaitAlarm(m, store.Alarm{Kind: store.Corrupt, Member: f.members[1].node.Status().Self.ID})
 }
 
-func TestAComparisonAtStartFindsADivergedLearner(t *testing.T) {
+func TestACorruptionCheckAtStartFindsADivergedLearner(t *testing.T) {
 	t.Parallel()
 	never := member.Maintenance{CheckInterval: -1}
 	f := startFlock(t, never, never)

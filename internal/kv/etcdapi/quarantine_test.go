@@ -72,7 +72,7 @@ func TestDisarmingDoesNotClearAMemberThatStillDiffers(t *testing.T) {
 
 	must(bad.AlarmDisarm(f.ctx, &clientv3.AlarmMember{}))
 	same(t, "refused", inQuarantine(f.localRead(bad)), true)
-	f.awaitAlarm(bad, accused) // it has asked for another comparison
+	f.awaitAlarm(bad, accused) // it has asked for another corruption check
 
 	f.stop(1)
 	f.dirs[1] = t.TempDir()

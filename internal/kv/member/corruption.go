@@ -37,8 +37,8 @@ type CorruptionCheck struct {
 
 // CorruptionCheck returns what is known of the members' agreement. It takes the node's lock.
 func (m *Member) CorruptionCheck() CorruptionCheck {
-	var check store.Audit
-	m.Node.ReadLocal(func() { check = m.store.Peek().Audit() })
+	var check store.CorruptionCheck
+	m.Node.ReadLocal(func() { check = m.store.Peek().CorruptionCheck() })
 	return CorruptionCheck{
 		Applies:  checksCorruption(m.Node) && len(m.Node.Status().Members) > 1,
 		AgreedAt: timeOf(check.Agreed), AgreedRevision: check.Agreed.Revision, BeganAt: timeOf(check.Began),
@@ -57,7 +57,7 @@ func timeOf(m store.Moment) time.Time {
 	return time.UnixMilli(m.Time)
 }
 
-func found(node *synod.Node, check store.Audit, verdict store.Verdict) (names []string) {
+func found(node *synod.Node, check store.CorruptionCheck, verdict store.Verdict) (names []string) {
 	for _, f := range check.Findings {
 		if f.Verdict == verdict {
 			names = append(names, nameOf(node, f.ID))
@@ -76,7 +76,7 @@ func nameOf(node *synod.Node, id uint64) string {
 	return strconv.FormatUint(id, 16)
 }
 
-// A checker plays one member's part in each corruption check, which the store records as a [store.Audit].
+// A checker plays one member's part in each corruption check, which the store records as a [store.CorruptionCheck].
 type checker struct {
 	worker
 	interval time.Duration
@@ -118,9 +118,9 @@ func (c *checker) run() {
 }
 
 // follow returns the latest check, and forgets its part in any earlier one.
-func (c *checker) follow() (check store.Audit) {
+func (c *checker) follow() (check store.CorruptionCheck) {
 	var view *store.View
-	c.node.ReadLocal(func() { check, view = c.store.Peek().Audit(), c.store.TakeAudited() })
+	c.node.ReadLocal(func() { check, view = c.store.Peek().CorruptionCheck(), c.store.TakeChecked() })
 	if check.Began != c.latest {
 		c.latest, c.since, c.view, c.report = check.Began, time.Now(), view, nil
 		if began := timeOf(check.Began); began.Before(c.started) {
@@ -154,7 +154,7 @@ func (c *checker) answer() {
 	}
 }
 
-func (c *checker) due(check store.Audit) bool {
+func (c *checker) due(check store.CorruptionCheck) bool {
 	if c.owesOne || c.wantsRetrial(check) {
 		return true
 	}
@@ -168,7 +168,7 @@ func (c *checker) due(check store.Audit) bool {
 
 // wantsRetrial reports whether this member was outvoted, its alarm has been disarmed, and no
 // check is under way that would end its quarantine.
-func (c *checker) wantsRetrial(check store.Audit) (wants bool) {
+func (c *checker) wantsRetrial(check store.CorruptionCheck) (wants bool) {
 	self := c.node.Status().Self.ID
 	c.node.ReadLocal(func() { wants = c.store.AwaitsAcquittal(self) })
 	judged := slices.ContainsFunc(check.Findings, func(f store.Finding) bool { return f.ID == self && f.Verdict == store.Differs })
@@ -176,16 +176,16 @@ func (c *checker) wantsRetrial(check store.Audit) (wants bool) {
 }
 
 // begin starts the check that follows last.
-func (c *checker) begin(last store.Audit) {
-	req := &store.StartAudit{Time: time.Now().UnixMilli()}
+func (c *checker) begin(last store.CorruptionCheck) {
+	req := &store.StartCheck{Time: time.Now().UnixMilli()}
 	for _, m := range c.node.Status().Members {
-		req.Members = append(req.Members, store.Auditee{ID: m.ID, Voter: m.Voter})
+		req.Members = append(req.Members, store.Participant{ID: m.ID, Voter: m.Voter})
 	}
 	if (len(req.Members) > 1 || c.wantsRetrial(last)) && c.propose(req) != nil {
 		return
 	}
 	if silent := found(c.node, last, store.Silent); len(silent) > 0 && !c.owesOne {
-		c.logger.Warn("the last comparison of states ended without some members' digests", "silent", silent)
+		c.logger.Warn("the last corruption check ended without some members' digests", "silent", silent)
 	}
 	c.owesOne = false
 }

@@ -27,7 +27,7 @@ type Maintenance struct {
 	// CheckInterval is how often the member, while it leads, has all compare
 	// their states. If negative it never does. The default is [DefaultCheckInterval].
 	CheckInterval time.Duration
-	// CheckAtStart makes it ask for one comparison once it has caught up.
+	// CheckAtStart makes it ask for one corruption check once it has caught up.
 	CheckAtStart bool
 }
 

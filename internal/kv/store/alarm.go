@@ -60,7 +60,7 @@ func (v *View) raise(a Alarm) bool {
 
 func (v *View) checkAlarms(req Request) Error {
 	switch req.(type) {
-	case *Renew, *Tick, *SetAlarm, *SetQuota, *StartAudit, *Report:
+	case *Renew, *Tick, *SetAlarm, *SetQuota, *StartCheck, *Report:
 		return 0
 	}
 	if v.Raised(Corrupt) {

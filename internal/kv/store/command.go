@@ -16,7 +16,7 @@ const (
 	kindTick
 	kindSetAlarm
 	kindSetQuota
-	kindStartAudit
+	kindStartCheck
 	kindReport
 )
 
@@ -160,27 +160,27 @@ func readAlarm(r *wire.Reader) Alarm { return Alarm{Kind: AlarmKind(r.Int()), Me
 
 func (q *SetQuota) appendTo(b []byte) []byte { return appendInts(append(b, kindSetQuota), q.Bytes) }
 
-func (a *StartAudit) appendTo(b []byte) []byte {
-	b = wire.AppendCount(appendInts(append(b, kindStartAudit), a.Time), len(a.Members))
+func (a *StartCheck) appendTo(b []byte) []byte {
+	b = wire.AppendCount(appendInts(append(b, kindStartCheck), a.Time), len(a.Members))
 	for _, m := range a.Members {
-		b = appendAuditee(b, m)
+		b = appendParticipant(b, m)
 	}
 	return b
 }
 
-func readStartAudit(r *wire.Reader) *StartAudit {
-	a := &StartAudit{Time: r.Int()}
-	for range r.CountUpTo(maxAuditees) {
-		a.Members = append(a.Members, readAuditee(r))
+func readStartCheck(r *wire.Reader) *StartCheck {
+	a := &StartCheck{Time: r.Int()}
+	for range r.CountUpTo(maxParticipants) {
+		a.Members = append(a.Members, readParticipant(r))
 	}
 	return a
 }
 
-func appendAuditee(b []byte, m Auditee) []byte {
+func appendParticipant(b []byte, m Participant) []byte {
 	return wire.AppendBool(wire.AppendWord(b, m.ID), m.Voter)
 }
 
-func readAuditee(r *wire.Reader) Auditee { return Auditee{ID: r.Word(), Voter: r.Bool()} }
+func readParticipant(r *wire.Reader) Participant { return Participant{ID: r.Word(), Voter: r.Bool()} }
 
 func (p *Report) appendTo(b []byte) []byte {
 	return append(wire.AppendWord(wire.AppendUint(append(b, kindReport), p.Slot), p.Member), p.Digest[:]...)
@@ -226,8 +226,8 @@ func decode(data []byte) (Request, error) {
 		req = &SetAlarm{Alarm: readAlarm(r), Raised: r.Bool()}
 	case kindSetQuota:
 		req = &SetQuota{Bytes: r.Int()}
-	case kindStartAudit:
-		req = readStartAudit(r)
+	case kindStartCheck:
+		req = readStartCheck(r)
 	case kindReport:
 		req = &Report{Slot: r.Uint(), Member: r.Word(), Digest: readDigest(r)}
 	default:

@@ -24,10 +24,10 @@
 // [Hold]. Compares over ranges use bounds kept in the index. What those cannot settle is
 // limited in cost.go. At version 1 a proposer gets the same by [Strip] and [View.Vet].
 //
-// # Upkeep
+// # Maintenance
 //
 // The quota is part of the state, so all members refuse the same write. So is the
-// tally of an [Audit], in which members compare digests of their states.
+// tally of a [CorruptionCheck], in which members compare digests of their states.
 //
 // # Invariants
 //

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,7 +47,7 @@ func fixedCommands() []Request {
 		&SetQuota{Bytes: 1 << 20},
 		&SetAlarm{Alarm: Alarm{Kind: NoSpace, Member: 7}, Raised: true},
 		&Put{Key: []byte("e")},
-		&StartAudit{Time: 8, Members: []Auditee{{ID: 1, Voter: true}, {ID: 2}}},
+		&StartCheck{Time: 8, Members: []Participant{{ID: 1, Voter: true}, {ID: 2}}},
 		&Report{Slot: 26, Member: 1, Digest: Digest{1}},
 	}
 }
@@ -55,7 +56,8 @@ func fixedCommands() []Request {
 func historyOf(t *testing.T, s *Store, commands []Request) golden.Set {
 	set := golden.Set{}
 	for i, req := range commands {
-		name, at := fmt.Sprintf("%02d %s", i+1, reflect.TypeOf(req).Elem().Name()), time.Duration(i)*time.Second
+		kind := strings.Replace(reflect.TypeOf(req).Elem().Name(), "StartCheck", "StartAudit", 1) // as the released samples label it
+		name, at := fmt.Sprintf("%02d %s", i+1, kind), time.Duration(i)*time.Second
 		s.Advance(at)
 		set[name] = Encode(req)
 		set[name+" result"] = bytes.Clone(s.Apply(machine.Command{Data: set[name], Slot: uint64(i + 1), Time: at}))

@@ -22,7 +22,7 @@ func seedRequests() []Request {
 		&Put{Key: []byte("b"), IgnoreValue: true, PrevKV: true}, &Range{Span: everything, Revision: 4, Limit: 1},
 		&Txn{If: []Compare{{Span: key("b"), Field: FieldLease, Relation: Equal, Number: 7}}, Then: []Op{&Txn{Then: []Op{put("c", "")}}}},
 		&Grant{TTL: 3}, &Renew{[]int64{7}}, &Revoke{7}, &Delete{everything, true}, &Compact{5}, &Tick{}, &SetAlarm{},
-		&SetQuota{100}, &StartAudit{1, []Auditee{{1, true}}}, &Report{Member: 1},
+		&SetQuota{100}, &StartCheck{1, []Participant{{1, true}}}, &Report{Member: 1},
 	}
 }
 

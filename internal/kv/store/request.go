@@ -157,15 +157,15 @@ type SetAlarm struct {
 // SetQuota bounds [View.Bytes]. Unless Bytes is positive, there is no bound.
 type SetQuota struct{ Bytes int64 }
 
-// StartAudit ends the last audit, and begins one of the state as it is now.
-type StartAudit struct {
+// StartCheck ends the last check, and begins one of the state as it is now.
+type StartCheck struct {
 	// Time is the proposer's, in Unix milliseconds. The store only keeps it.
 	Time    int64
-	Members []Auditee
+	Members []Participant
 }
 
-// Report gives a member's digest for the audit that began in Slot. It does nothing
-// if that audit is over, did not ask the member, or has heard from it.
+// Report gives a member's digest for the check that began in Slot. It does nothing
+// if that check is over, did not ask the member, or has heard from it.
 type Report struct {
 	Slot, Member uint64
 	Digest       Digest

@@ -20,7 +20,7 @@ import (
 //	| format | header | leases, by id | live, by key | dead, by key | replaced, by age |
 //
 // The header holds the counters, the length of each list, the alarms, the quota
-// and the latest audit. The last list has a record for each change in history,
+// and the latest check. The last list has a record for each change in history,
 // empty if it replaced nothing. Restoring only appends. The other indexes are
 // rebuilt from the lists.
 const (
@@ -60,28 +60,28 @@ func (v *View) appendHeader(b []byte, sizes listSizes) []byte {
 		b = appendAlarm(b, a)
 	}
 	b = wire.AppendBool(appendInts(b, v.space.quota, v.space.excused), v.space.full)
-	return appendAudit(b, &v.audit)
+	return appendCheck(b, &v.check)
 }
 
-func appendAudit(b []byte, a *Audit) []byte {
+func appendCheck(b []byte, a *CorruptionCheck) []byte {
 	for _, m := range []Moment{a.Began, a.Agreed} {
 		b = appendInts(wire.AppendUint(b, m.Slot), m.Revision, m.Time)
 	}
 	b = wire.AppendCount(b, len(a.Findings))
 	for _, f := range a.Findings {
-		if b = append(appendAuditee(b, f.Auditee), byte(f.Verdict)); f.Verdict != Silent {
+		if b = append(appendParticipant(b, f.Participant), byte(f.Verdict)); f.Verdict != Silent {
 			b = append(b, f.digest[:]...)
 		}
 	}
 	return b
 }
 
-func readAudit(r *wire.Reader) (a Audit) {
+func readCheck(r *wire.Reader) (a CorruptionCheck) {
 	for _, m := range []*Moment{&a.Began, &a.Agreed} {
 		*m = Moment{Slot: r.Uint(), Revision: r.Int(), Time: r.Int()}
 	}
-	for range r.CountUpTo(maxAuditees) {
-		f := Finding{Auditee: readAuditee(r), Verdict: readBelow(r, Differs+1)}
+	for range r.CountUpTo(maxParticipants) {
+		f := Finding{Participant: readParticipant(r), Verdict: readBelow(r, Differs+1)}
 		if f.Verdict != Silent {
 			f.digest = readDigest(r)
 		}
@@ -238,7 +238,7 @@ func (l *loader) readHeader(b []byte, sizes *listSizes) bool {
 		}
 	}
 	v.space = space{quota: r.Int(), excused: r.Int(), full: r.Bool()}
-	v.audit = readAudit(r)
+	v.check = readCheck(r)
 	const huge = math.MaxInt64 / 2 // no counter gets here, so none can overflow
 	return r.Finish() == nil && len(v.alarms) <= maxAlarms && v.space.quota >= 0 && ascending(0, v.space.excused, maxExcused) &&
 		ascending(-1, h.floor, v.sweep.target, h.compacted, h.rev) && ascending(1, h.rev, huge) &&

@@ -26,7 +26,7 @@ type View struct {
 
 	sweep  sweep
 	alarms []Alarm // sorted; replaced, never changed
-	audit  Audit
+	check  CorruptionCheck
 
 	// clusterVersion is the replica's to keep, so no snapshot of the store holds it.
 	clusterVersion cluster.Number
@@ -37,9 +37,9 @@ type View struct {
 type Store struct {
 	state  View
 	frozen *View // a copy of state, if one was asked for since the last change
-	// audited is the state as the latest audit began, until it is taken.
-	audited *View
-	// verdicts are those of earlier audits, as far as this copy has seen them.
+	// checked is the state as the latest check began, until it is taken.
+	checked *View
+	// verdicts are those of earlier checks, as far as this copy has seen them.
 	verdicts map[uint64]Verdict
 	holds    holds
 	excess   int64 // since it was last taken
@@ -144,8 +144,8 @@ func (s *Store) run(req Request, slot uint64, room int) (Result, Error) {
 		return s.changeAlarm(req)
 	case *SetQuota:
 		s.state.setQuota(req.Bytes)
-	case *StartAudit:
-		s.startAudit(req, slot)
+	case *StartCheck:
+		s.startCheck(req, slot)
 	case *Report:
 		s.state.report(req)
 	}

@@ -46,7 +46,7 @@ func TestFormatsAreStable(t *testing.T) {
 		"09":                               &Tick{},
 		"0a02090000000000000001":           &SetAlarm{Alarm{NoSpace, 9}, true},
 		"0b0a":                             &SetQuota{5},
-		"0c0601090000000000000001":         &StartAudit{3, []Auditee{{9, true}}},
+		"0c0601090000000000000001":         &StartCheck{3, []Participant{{9, true}}},
 		"0d04090000000000000007" + strings.Repeat("00", 31): &Report{4, 9, Digest{7}},
 	} {
 		same(t, fmt.Sprintf("%T", req), fmt.Sprintf("%x", Encode(req)), want)

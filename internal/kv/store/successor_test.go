@@ -89,15 +89,15 @@ func TestASuccessorHasThePresentAndNoPast(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := randomStore(t)
 		keys, leases, rev := keysAt(t, s, 0), s.state.leases.Len(), s.state.Revision()
-		must(t, s, &StartAudit{Members: []Auditee{{ID: 1, Voter: true}}})
+		must(t, s, &StartCheck{Members: []Participant{{ID: 1, Voter: true}}})
 		must(t, s, &SetAlarm{Alarm: Alarm{Kind: Corrupt, Member: 1}, Raised: true})
 		same(t, "succeeding", s.Succeed(1000), nil)
 
 		s = reloaded(t, s)
 		v := s.View()
 		same(t, "keys", keysAt(t, s, 0), keys)
-		same(t, "what is left", []any{v.Revision(), v.dead.Len(), v.history.changes.next - v.history.changes.first, v.Alarms(), v.Audit(), len(v.Leases())},
-			[]any{rev + 1000, 0, 0, []Alarm{}, Audit{}, leases})
+		same(t, "what is left", []any{v.Revision(), v.dead.Len(), v.history.changes.next - v.history.changes.first, v.Alarms(), v.CorruptionCheck(), len(v.Leases())},
+			[]any{rev + 1000, 0, 0, []Alarm{}, CorruptionCheck{}, leases})
 		for _, id := range v.Leases() {
 			granted, left, _ := v.TimeToLive(id)
 			same(t, "time to live", left, time.Duration(granted)*time.Second)

@@ -14,7 +14,7 @@ import (
 // That is one byte, which says what becomes of the revision, and then a snapshot.
 //
 // Clusters that are restored from one backup know nothing of each other, so they take
-// their numbers from the time of their founding. Lease ids go on from its nanoseconds.
+// their numbers from the time of their bootstrap. Lease ids go on from its nanoseconds.
 // The revision, if it is by the clock, goes on from its microseconds: no cluster makes a
 // million revisions a second, and that stays below 2^53 until the year 2255.
 type Successor struct {

@@ -3,8 +3,8 @@
 import { byId, update } from "./dom.js";
 
 /** How many milliseconds to wait for a call that is made once. One that is repeated gives up sooner. */
-export const patience = 60_000;
-const briefPatience = 5000;
+export const longTimeout = 60_000;
+const briefTimeout = 5000;
 
 /** A Refusal is an answer, unlike the other errors of a call. */
 export class Refusal extends Error {}
@@ -23,13 +23,13 @@ async function call(url, options, wait) {
 }
 
 /** @param {string} name @param {Record<string, string>} query */
-export function get(name, query = {}, wait = briefPatience) {
+export function get(name, query = {}, wait = briefTimeout) {
   return call(`api/${name}?${new URLSearchParams(query)}`, {}, wait);
 }
 
 /** @param {object} order */
 export function post(order) {
-  return call("api/act", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(order) }, patience);
+  return call("api/act", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(order) }, longTimeout);
 }
 
 /**

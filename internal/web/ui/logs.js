@@ -43,12 +43,12 @@ function logs(run, present, lanes) {
     lanes.map((node, i) => {
       const [state, down] = [states[i], run.absence(node, present)];
       const term = state && run.data.events.term[state.event];
-      const standing = down || (state ? `${state.role}${term ? ` · ${run.data.epochName} ${term}` : ""}` : "starting");
+      const status = down || (state ? `${state.role}${term ? ` · ${run.data.epochName} ${term}` : ""}` : "starting");
       const end = endOf(state);
       return svg("g", { class: down ? "log down" : "log", transform: `translate(0 ${26 + row * i})`, "data-node": run.data.nodes[node].name },
         svg("path", { class: "grid", d: `M0 .5H${width}` }),
         svg("text", { class: "name", y: 19 }, clip(run.data.nodes[node].name, 14)),
-        svg("text", { class: !down && state?.role === "leader" ? "standing leads" : "standing", y: 34 }, standing),
+        svg("text", { class: !down && state?.role === "leader" ? "status leads" : "status", y: 34 }, status),
         end < first && svg("text", { class: "tick", x: gutter, y: 26 }, end ? `← ends at slot ${integer(end)}` : "empty"),
         state && slots.map((slot) => slot <= end && slotShape(state, slot, x(slot))));
     }));

@@ -1,6 +1,6 @@
 // The playground of a simulated mesh. The simulation is the server's; this page asks for each round.
 
-import { Refusal, complain, get, patience, post, repeat } from "./api.js";
+import { Refusal, complain, get, longTimeout, post, repeat } from "./api.js";
 import { Palette } from "./colour.js";
 import { byId, control, delegate, headline, html, update } from "./dom.js";
 import { Field } from "./field.js";
@@ -21,7 +21,7 @@ const roundMillis = 140;
 const mostLinkButtons = 100;
 
 /** @type {import("./graph.js").Drawing & {quantities: string[], frame: Frame}} */
-const network = await get("network", {}, patience).catch((error) => {
+const network = await get("network", {}, longTimeout).catch((error) => {
   complain(error);
   throw error;
 });

@@ -20,11 +20,11 @@ func digestOf(t failer, v *View) Digest {
 	return d
 }
 
-// beginAudit asks members 1, 2 and so on, of whom the first are voters.
-func beginAudit(s *Store, slot uint64, voters, learners int) {
-	req := &StartAudit{Time: 1000}
+// beginCheck asks members 1, 2 and so on, of whom the first are voters.
+func beginCheck(s *Store, slot uint64, voters, learners int) {
+	req := &StartCheck{Time: 1000}
 	for i := range voters + learners {
-		req.Members = append(req.Members, Auditee{uint64(i + 1), i < voters})
+		req.Members = append(req.Members, Participant{uint64(i + 1), i < voters})
 	}
 	s.Apply(machine.Command{Data: Encode(req), Slot: slot})
 }
@@ -36,12 +36,12 @@ func accused(s *Store) (members []uint64) {
 	return members
 }
 
-func TestAuditVerdicts(t *testing.T) {
+func TestCorruptionCheckVerdicts(t *testing.T) {
 	for name, c := range map[string]struct {
 		voters, learners int
 		reports          string // each a member and its digest
 		agreed           bool
-		accused, later   []uint64 // at once, and once the next audit has begun
+		accused, later   []uint64 // at once, and once the next check has begun
 	}{
 		"all agree":              {3, 1, "1a 2a 3a 4a", true, nil, nil},
 		"a voter is silent":      {3, 0, "1a 2a", false, nil, nil},
@@ -58,45 +58,45 @@ func TestAuditVerdicts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := New()
-			beginAudit(s, 5, c.voters, c.learners)
+			beginCheck(s, 5, c.voters, c.learners)
 			for report := range strings.FieldsSeq(c.reports) {
 				must(t, s, &Report{5, uint64(report[0] - '0'), Digest{report[1]}})
 				restore(t, s, snapshotOf(t, s.Peek()))
 			}
 			same(t, "accused", accused(s), c.accused)
-			beginAudit(s, 6, c.voters, c.learners)
+			beginCheck(s, 6, c.voters, c.learners)
 			same(t, "accused later", accused(s), c.later)
-			same(t, "agreed", s.state.audit.Agreed == Moment{5, 1, 1000}, c.agreed)
+			same(t, "agreed", s.state.check.Agreed == Moment{5, 1, 1000}, c.agreed)
 		})
 	}
 }
 
 func TestLateReports(t *testing.T) {
 	s := New()
-	beginAudit(s, 5, 3, 1)
-	beginAudit(s, 6, 3, 1)
+	beginCheck(s, 5, 3, 1)
+	beginCheck(s, 6, 3, 1)
 	must(t, s, &Report{5, 1, Digest{9}})
-	same(t, "awaited after a report for the audit before", s.state.audit.Awaits(1), true)
+	same(t, "awaited after a report for the check before", s.state.check.Awaits(1), true)
 
 	frozen := s.View()
 	for i, digest := range []Digest{{1}, {1}, {2}} {
 		must(t, s, &Report{6, uint64(i + 1), digest})
 	}
-	same(t, "awaited in a frozen view", frozen.Audit().Awaits(1), true)
+	same(t, "awaited in a frozen view", frozen.CorruptionCheck().Awaits(1), true)
 	same(t, "disarmed", must(t, s, &SetAlarm{Alarm{Corrupt, 3}, false}).Count, 1)
 	must(t, s, &Report{6, 4, Digest{1}})
 	same(t, "accused again", accused(s), []uint64{})
 }
 
-func TestAnAuditIsOfTheStateAtItsCommand(t *testing.T) {
+func TestACorruptionCheckIsOfTheStateAtItsCommand(t *testing.T) {
 	s, other := sample(t), sample(t)
-	beginAudit(s, 5, 2, 0)
-	beginAudit(other, 5, 2, 0)
+	beginCheck(s, 5, 2, 0)
+	beginCheck(other, 5, 2, 0)
 	must(t, s, put("later", ""))
-	beginAudit(s, 5, 2, 0)
-	same(t, "digest", digestOf(t, s.TakeAudited()), digestOf(t, other.Peek()))
+	beginCheck(s, 5, 2, 0)
+	same(t, "digest", digestOf(t, s.TakeChecked()), digestOf(t, other.Peek()))
 	restore(t, other, snapshotOf(t, s.Peek()))
-	same(t, "taken twice, or after a restore", []*View{s.TakeAudited(), other.TakeAudited()}, []*View{nil, nil})
+	same(t, "taken twice, or after a restore", []*View{s.TakeChecked(), other.TakeChecked()}, []*View{nil, nil})
 }
 
 func TestDigestCoversTheWholeStore(t *testing.T) {

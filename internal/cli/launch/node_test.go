@@ -21,9 +21,9 @@ func TestWildcardIsNeverAdvertised(t *testing.T) {
 }
 
 func TestServeWithNoFlagsIsAClusterOfOne(t *testing.T) {
-	var f SeatFlags
+	var f NodeFlags
 	flags := new(pflag.FlagSet)
-	f.RegisterSeat(flags, StoreSeat)
+	f.RegisterNode(flags, StoreWords)
 	listening, err := netflags.ParseListenURLs("flag", flags.Lookup("listen-peer-urls").DefValue, netflags.Guard{})
 	if err != nil {
 		t.Fatal(err)

@@ -18,8 +18,8 @@ import (
 	"github.com/synod/synod/internal/host"
 )
 
-// SeatFlags say who one member of a store or a ledger is, and where it and its founders are.
-type SeatFlags struct {
+// NodeFlags say who one member of a store or a ledger is, and where it and its founders are.
+type NodeFlags struct {
 	name, dataDir, dirSuffix       string
 	listenClient, advertiseClient  string
 	listenPeer, advertisePeer      string
@@ -34,15 +34,15 @@ type SeatFlags struct {
 	InsecureMetrics           bool
 }
 
-// SeatWords are what differs in those flags between a store and a ledger.
-type SeatWords struct {
+// NodeWords are what differs in those flags between a store and a ledger.
+type NodeWords struct {
 	Noun, DirSuffix, Token string
 	StateUsage, TokenUsage string
 	Port                   int // for clients; the next is for peers
 }
 
-// RegisterSeat adds the flags to a command.
-func (f *SeatFlags) RegisterSeat(flags *pflag.FlagSet, w SeatWords) {
+// RegisterNode adds the flags to a command.
+func (f *NodeFlags) RegisterNode(flags *pflag.FlagSet, w NodeWords) {
 	f.dirSuffix, f.state = w.DirSuffix, command.OneOf("new", "existing")
 	say := strings.NewReplacer("member", w.Noun).Replace
 	flags.StringVar(&f.name, "name", "default", say("this member's name"))
@@ -52,24 +52,24 @@ func (f *SeatFlags) RegisterSeat(flags *pflag.FlagSet, w SeatWords) {
 	flags.StringVar(&f.listenPeer, "listen-peer-urls", fmt.Sprint("http://127.0.0.1:", w.Port+1), say("`URLs` to accept other members on"))
 	flags.StringVar(&f.advertisePeer, "initial-advertise-peer-urls", "",
 		say("`URL` that other members dial (default this member's in --initial-cluster, or the first listened on)"))
-	flags.StringVar(&f.initialCluster, "initial-cluster", "", say("founding members, as `NAME=URL,...` (default this one alone)"))
+	flags.StringVar(&f.initialCluster, "initial-cluster", "", say("initial members, as `NAME=URL,...` (default this one alone)"))
 	flags.Var(&f.state, "initial-cluster-state", w.StateUsage)
 	flags.StringVar(&f.Token, "initial-cluster-token", w.Token, w.TokenUsage)
 	flags.BoolVar(&f.observer, "observer", false, "follow the pbft voters of --initial-cluster without being a member")
-	flags.StringSliceVar(&f.writers, "writers", nil, "under pbft, the only `NAMES` that may write, or all; needed at founding, and then fixed")
+	flags.StringSliceVar(&f.writers, "writers", nil, "under pbft, the only `NAMES` that may write, or all; needed at bootstrap, and then fixed")
 	f.tls.register(flags)
 	flags.BoolVar(&f.insecure, "insecure", false, "allow listening and talking beyond loopback without demanding certificates")
 	flags.StringVar(&f.profile, "cpuprofile", "", "write a CPU profile of the whole run to this `file`")
 }
 
-// A Seat is what a member holds while it runs, besides the listeners in its Config.
-type Seat struct {
+// Ports are what a member holds while it runs, besides the listeners in its Config.
+type Ports struct {
 	Clients, Metrics []net.Listener
 	stopProfile      func() error
 }
 
 // Take checks the flags and the data directory, and only then opens the ports. It completes cfg.
-func (f *SeatFlags) Take(cfg *synod.Config, checkDir func(string) error) (s Seat, err error) {
+func (f *NodeFlags) Take(cfg *synod.Config, checkDir func(string) error) (s Ports, err error) {
 	cfg.Name = f.name
 	cfg.Dir, err = command.DataDirOf(f.dataDir, f.name, f.dirSuffix)
 	if err := cmp.Or(command.CheckName(f.name), err); err != nil {
@@ -109,7 +109,7 @@ func (f *SeatFlags) Take(cfg *synod.Config, checkDir func(string) error) (s Seat
 }
 
 // Leave ends what the member has not taken over.
-func (s Seat) Leave() error {
+func (s Ports) Leave() error {
 	netflags.CloseAll(s.Metrics)
 	return s.stopProfile()
 }
@@ -133,7 +133,7 @@ func (at places) listen() (all []net.Listener, err error) {
 
 // places reads the flags that hold URLs. It gives cfg the addresses to publish,
 // and returns those to listen on.
-func (f *SeatFlags) places(cfg *synod.Config) (at places, err error) {
+func (f *NodeFlags) places(cfg *synod.Config) (at places, err error) {
 	read := func(flag, list string, g netflags.Guard) (found []netflags.Place) {
 		if err == nil {
 			found, err = netflags.ParseListenURLs(flag, list, g)
@@ -169,7 +169,7 @@ func (f *SeatFlags) places(cfg *synod.Config) (at places, err error) {
 }
 
 // checkExposure gives the library's refusal in the words of the flags.
-func (f *SeatFlags) checkExposure(peers []synod.Peer, listening []netflags.Place) error {
+func (f *NodeFlags) checkExposure(peers []synod.Peer, listening []netflags.Place) error {
 	exposure := host.Exposure{Authenticated: slices.ContainsFunc(listening, netflags.IsSecure), Insecure: f.insecure}
 	for _, p := range peers {
 		if p.Name != f.name && !exposure.Allows(p.Addr) {
@@ -198,8 +198,8 @@ func startProfile(path string) (stop func() error, err error) {
 	}, nil
 }
 
-// StoreSeat has the words and defaults of the store's members.
-var StoreSeat = SeatWords{
+// StoreWords has the words and defaults of the store's members.
+var StoreWords = NodeWords{
 	Noun: "member", DirSuffix: ".synod", Port: 2379, Token: "etcd-cluster",
-	StateUsage: "found a cluster, or wait to be admitted to one", TokenUsage: "tells apart clusters with the same founders",
+	StateUsage: "bootstrap a cluster, or wait to be admitted to one", TokenUsage: "tells apart clusters with the same founders",
 }

@@ -41,7 +41,7 @@ func advertised(flag, list string, fallback []netflags.Place) (places []netflags
 }
 
 // founders returns the members of --initial-cluster, this one among them.
-func (f *SeatFlags) founders(listening []netflags.Place) ([]synod.Peer, error) {
+func (f *NodeFlags) founders(listening []netflags.Place) ([]synod.Peer, error) {
 	const flag = "initial-advertise-peer-urls"
 	if strings.Contains(f.advertisePeer, ",") {
 		return nil, command.Usagef("--%s lists several, and a member has only one peer URL", flag)
