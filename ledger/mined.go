@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/synod/synod"
@@ -81,7 +82,8 @@ func launchMined(cfg Config, wanted *chain.Rules) (*mined, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules, err := cfg.knownRules(wanted, dir)
+	bootstrap := cfg.bootstrap(wanted, self)
+	rules, err := cfg.knownRules(bootstrap, dir)
 	if err != nil {
 		host.CloseAll(listeners)
 		return nil, errors.Join(err, dir.Close())
@@ -98,33 +100,41 @@ func launchMined(cfg Config, wanted *chain.Rules) (*mined, error) {
 		defer close(m.released)
 		defer func() { _ = dir.Close() }() // all that matters has been synced
 		if m.asking {
-			rules, on.Listeners = cfg.found(ctx, wanted, on)
+			rules, on.Listeners = learnRules(ctx, bootstrap, on)
 		}
 		if rules == nil {
 			host.CloseAll(on.Listeners)
 			close(m.halted)
 			return
 		}
-		// Nodes that have yet to learn the name call to hear it.
-		on.Expected = func(protocol string, _ bool) bool {
-			return wanted.Name == "" && strings.HasPrefix(protocol, pow.FoundingProtocol(wanted))
+		var older atomic.Pointer[chain.Rules]
+		founded := wanted.Name == "" && !cfg.Join && rules.Name == bootstrap.Drawn
+		on.Expected = func(protocol string, dialled bool) bool {
+			if callers := bootstrap.Recognise(protocol); callers != nil && founded && !dialled {
+				older.Store(callers)
+				stop()
+			}
+			// Nodes that have yet to learn the name call to hear it.
+			return wanted.Name == "" && strings.HasPrefix(protocol, pow.BootstrapProtocol(wanted))
 		}
-		m.run(ctx, cfg.mining(rules, neighbours), on)
+		if m.err = m.run(ctx, cfg.mining(rules, neighbours), on); older.Load() != nil {
+			m.err = errors.Join(m.err, cfg.dispute(rules, older.Load()))
+		}
+		close(m.halted)
+		<-m.runner.Done()
 	}()
 	return m, nil
 }
 
-// run mines until ctx ends or the process halts, and returns once its jobs have ended.
-func (m *mined) run(ctx context.Context, cfg pow.Config, on host.Config) {
+// run mines until ctx ends or the process halts. Its jobs may not have ended by then.
+func (m *mined) run(ctx context.Context, cfg pow.Config, on host.Config) error {
 	m.own, m.node = cfg.Rules, pow.New(cfg)
 	on.Process, on.Protocol, on.Output = m.node, pow.Protocol(cfg.Rules), m.deliver
 	m.runner = host.Start(on)
 	close(m.started)
 	defer context.AfterFunc(ctx, m.runner.Stop)()
 	<-m.runner.Halted()
-	m.err = m.runner.Err()
-	close(m.halted)
-	<-m.runner.Done()
+	return m.runner.Err()
 }
 
 func (m *mined) awaitBoot(ctx context.Context) error {

@@ -219,5 +219,6 @@ func (n *Node) Shutdown(ctx context.Context) error { return n.orderer.Shutdown(c
 func (n *Node) Done() <-chan struct{} { return n.orderer.Done() }
 
 // Err says why the node stopped by itself, as [synod.Node.Err] does. It may also be
-// [ErrDeepFork], or that the ledger was founded with other settings.
+// [ErrDeepFork], that the ledger was founded with other settings, or that the node has
+// founded a ledger in the place of one that still runs.
 func (n *Node) Err() error { return n.orderer.Err() }

@@ -4,7 +4,7 @@
 //
 // A [Tree] is the fork choice: the blocks that are not yet final, the orphans and
 // the pool. A [Node] is the process around one, which mines, gossips and saves. A
-// [Founding] comes before it, to name a ledger that was given no name.
+// [Bootstrap] comes before it, to name a ledger that was given no name.
 //
 // Invariants:
 //

@@ -63,12 +63,12 @@ func SavedName(disk process.Disk) (name string, found bool) {
 	return name, !errors.Is(err, fs.ErrNotExist) // booting explains any other failure
 }
 
-// A Founding is the process of a node that has an empty directory and no name for its
+// A Bootstrap is the process of a node that has an empty directory and no name for its
 // ledger. It takes the name from a peer that runs a ledger with the same settings. If
 // every peer is waiting too, and lists the same peers, the first by address draws one.
 //
 // Its events are process.Message and Sighting. Its one output is the ledger's *chain.Rules.
-type Founding struct {
+type Bootstrap struct {
 	Nameless *chain.Rules
 	Verify   chain.Verifier
 	Self     process.Address
@@ -86,25 +86,25 @@ type Founding struct {
 type Sighting string
 
 // Protocol is spoken by those who would found the same ledger together.
-func (f *Founding) Protocol() string {
-	listed := slices.Sorted(slices.Values(append(slices.Clone(f.Others), f.Self)))
-	return fmt.Sprintf("%s/%.8x", FoundingProtocol(f.Nameless), sha256.Sum256(fmt.Appendf(nil, "%q", listed)))
+func (b *Bootstrap) Protocol() string {
+	listed := slices.Sorted(slices.Values(append(slices.Clone(b.Others), b.Self)))
+	return fmt.Sprintf("%s/%.8x", BootstrapProtocol(b.Nameless), sha256.Sum256(fmt.Appendf(nil, "%q", listed)))
 }
 
-// FoundingProtocol begins the protocol of every Founding with these rules.
-func FoundingProtocol(nameless *chain.Rules) string {
+// BootstrapProtocol begins the protocol of every Bootstrap with these rules.
+func BootstrapProtocol(nameless *chain.Rules) string {
 	return "pow-founding/1/" + nameless.ID.String()[:16]
 }
 
 // Recognise returns the rules of the ledger that has a protocol, or nil unless they are
 // the wanted ones but for a name that nobody chose. It may run on any goroutine.
-func (f *Founding) Recognise(protocol string) *chain.Rules {
+func (b *Bootstrap) Recognise(protocol string) *chain.Rules {
 	names := undrawnNames
 	if parts := strings.SplitN(protocol, "/", 4); len(parts) == 4 {
 		names = parts[3:]
 	}
 	for _, name := range names {
-		if rules, err := Named(f.Nameless, name, f.Verify); err == nil && Protocol(rules) == protocol {
+		if rules, err := Named(b.Nameless, name, b.Verify); err == nil && Protocol(rules) == protocol {
 			return rules
 		}
 	}
@@ -112,49 +112,49 @@ func (f *Founding) Recognise(protocol string) *chain.Rules {
 }
 
 // Handle implements process.Process.
-func (f *Founding) Handle(now process.Time, event process.Event, out *process.Effects) {
+func (b *Bootstrap) Handle(now process.Time, event process.Event, out *process.Effects) {
 	switch e := event.(type) {
 	case process.Message:
-		if f.heardAt == nil {
-			f.heardAt = map[process.Address]process.Time{}
+		if b.heardAt == nil {
+			b.heardAt = map[process.Address]process.Time{}
 		}
-		if slices.Contains(f.Others, e.From) {
-			f.heardAt[e.From] = now
+		if slices.Contains(b.Others, e.From) {
+			b.heardAt[e.From] = now
 		}
 	case Sighting:
-		f.settle(f.Recognise(string(e)), out)
+		b.settle(b.Recognise(string(e)), out)
 	}
 }
 
-func (f *Founding) settle(rules *chain.Rules, out *process.Effects) {
-	if rules != nil && !f.settled {
-		f.settled = true
+func (b *Bootstrap) settle(rules *chain.Rules, out *process.Effects) {
+	if rules != nil && !b.settled {
+		b.settled = true
 		out.Output(rules)
 	}
 }
 
 // Flush implements process.Process.
-func (f *Founding) Flush(now process.Time, out *process.Effects) process.Time {
-	missing := slices.DeleteFunc(slices.Clone(f.Others), func(addr process.Address) bool {
-		at, heard := f.heardAt[addr]
+func (b *Bootstrap) Flush(now process.Time, out *process.Effects) process.Time {
+	missing := slices.DeleteFunc(slices.Clone(b.Others), func(addr process.Address) bool {
+		at, heard := b.heardAt[addr]
 		return heard && now.Sub(at) < callLifetime
 	})
-	if f.Drawn != "" && len(missing) == 0 && (len(f.Others) == 0 || f.Self < slices.Min(f.Others)) {
-		rules, _ := Named(f.Nameless, f.Drawn, f.Verify) // a drawn name is short enough
-		f.settle(rules, out)
+	if b.Drawn != "" && len(missing) == 0 && (len(b.Others) == 0 || b.Self < slices.Min(b.Others)) {
+		rules, _ := Named(b.Nameless, b.Drawn, b.Verify) // a drawn name is short enough
+		b.settle(rules, out)
 	}
-	if f.settled {
+	if b.settled {
 		return process.Never
 	}
-	if now >= f.callAt {
-		f.callAt = now.Add(callPause)
-		for _, addr := range f.Others {
+	if now >= b.callAt {
+		b.callAt = now.Add(callPause)
+		for _, addr := range b.Others {
 			out.Send(addr, []byte{kindHello})
 		}
 	}
-	if now >= f.reportAt {
-		f.reportAt = now.Add(reportPause)
+	if now >= b.reportAt {
+		b.reportAt = now.Add(reportPause)
 		out.Log(slog.LevelInfo, "waiting for a node that runs the ledger, or for every founder to show up", "missing", missing)
 	}
-	return f.callAt
+	return b.callAt
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/synod/synod"
@@ -66,6 +68,59 @@ func TestAMinerThatWaitsForItsLedgerStops(t *testing.T) {
 		must(0, node.Shutdown(context.Background()))
 		if _, err := node.Head(ctx); !errors.Is(err, synod.ErrStopped) {
 			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestAnEmptiedFounderStopsWhenItsLedgerCalls(t *testing.T) {
+	t.Parallel()
+	ctx, cfgs := bounded(t), configs(t, ledger.ProofOfWork, 2)
+	founder, joiner := cfgs[0], cfgs[1]
+	founder.Peers = founder.Peers[:1]
+	first, joined := start(t, founder), start(t, joiner)
+	id := idOf(ctx, joined)
+	must(0, errors.Join(joined.Shutdown(ctx), first.Shutdown(ctx), os.RemoveAll(founder.Dir)))
+
+	second := start(t, founder)
+	secondID := idOf(ctx, second)
+	joined = start(t, joiner)
+	select {
+	case <-second.Done():
+	case <-ctx.Done():
+		t.Fatal("the founder goes on with a second ledger")
+	}
+	stopped := second.Shutdown(ctx)
+	_, restarted := ledger.Start(founder)
+	for _, err := range []error{stopped, restarted} {
+		if err == nil || !strings.Contains(err.Error(), "older ledger "+id.String()) {
+			t.Fatalf("got %v", err)
+		}
+	}
+
+	// Both ways out work, and neither ledger has lost anything.
+	must(0, os.Remove(filepath.Join(founder.Dir, "ledger-pow", "pow-disputed")))
+	kept := start(t, founder)
+	if got := idOf(ctx, kept); got != secondID {
+		t.Errorf("the founder kept the ledger %v, and not %v", got, secondID)
+	}
+	must(0, kept.Shutdown(ctx))
+	founder.Dir, founder.Peers = t.TempDir(), joiner.Peers
+	if got := idOf(ctx, start(t, founder)); got != id || joined.Err() != nil {
+		t.Errorf("the founder rejoined the ledger %v, and not %v; the other node has %v", got, id, joined.Err())
+	}
+}
+
+func TestAnEmptyMinerThatIsToJoinFoundsNothing(t *testing.T) {
+	t.Parallel()
+	for _, token := range []string{"", "chosen"} {
+		cfg := configs(t, ledger.ProofOfWork, 1)[0]
+		cfg.Token, cfg.Join = token, true
+		node, err := ledger.Start(cfg)
+		if err == nil {
+			err = node.Shutdown(context.Background())
+		}
+		if err == nil || !strings.Contains(err.Error(), "lists no other node") {
+			t.Errorf("with the token %q: got %v", token, err)
 		}
 	}
 }
