@@ -37,13 +37,13 @@ func VerifyExport(r io.Reader, visit func(Block) error, trusted ...Head) (Summar
 	if len(trusted) == 0 {
 		return Summary{}, fmt.Errorf("%w: give VerifyExport a head, or use InspectExport", ErrUntrusted)
 	}
-	return chain.Audit{Verify: ed25519.Verify, CheckAll: checkAll, Trusted: trusted, Visit: visit}.Run(r)
+	return exportCheck(visit, trusted...).Run(r)
 }
 
 // InspectExport is [VerifyExport] with nothing to trust. It shows only that the export is
 // sound in itself, which a forgery may be too.
 func InspectExport(r io.Reader, visit func(Block) error) (Summary, error) {
-	return chain.Audit{Verify: ed25519.Verify, CheckAll: checkAll, Visit: visit}.Run(r)
+	return exportCheck(visit).Run(r)
 }
 
 // A Trust is a head, with the hashes that check any receipt for a block up to it, offline.
@@ -58,7 +58,7 @@ type Trust = chain.Trust
 
 // NewTrust makes the trust of a head, from an export that passes through it.
 func NewTrust(export io.Reader, trusted Head) (Trust, error) {
-	return chain.Audit{Verify: ed25519.Verify, CheckAll: checkAll}.Trust(export, trusted)
+	return exportCheck(nil).Trust(export, trusted)
 }
 
 // ParseReceipt reads a receipt's JSON. Unlike package json, it refuses fields that are
@@ -67,6 +67,10 @@ func ParseReceipt(document []byte) (Receipt, error) { return chain.ParseProof[Re
 
 // ParseExtension is [ParseReceipt] for an extension.
 func ParseExtension(document []byte) (Extension, error) { return chain.ParseProof[Extension](document) }
+
+func exportCheck(visit func(Block) error, trusted ...Head) chain.ExportCheck {
+	return chain.ExportCheck{Verify: ed25519.Verify, CheckAll: checkAll, Trusted: trusted, Visit: visit}
+}
 
 // leastShare is the number of signatures that is worth a goroutine.
 const leastShare = 8

@@ -15,14 +15,14 @@ import (
 type Contents struct {
 	// Snapshot names the newest, if there is one. Checkpoint is what it covers, or else the start of the log.
 	Snapshot   string
-	Checkpoint engine.Checkpoint
+	Checkpoint engine.SnapshotMeta
 	// Diverged and Conflicting say which quarantine files there are.
 	Diverged, Conflicting bool
 }
 
 // Read changes nothing. If the snapshot is damaged, it returns those two with the error.
 func Read(disk process.Disk, self Identity) (Contents, error) {
-	c := Contents{Checkpoint: engine.Checkpoint{Membership: self.Bootstrap.Membership()}}
+	c := Contents{Checkpoint: engine.SnapshotMeta{Membership: self.Bootstrap.Membership()}}
 	err := c.readQuarantine(disk, self.ID)
 	if err == nil {
 		err = c.readSnapshot(disk, self)
@@ -67,7 +67,7 @@ func (c *Contents) Tidy(disk process.Disk, self engine.NodeID) error {
 }
 
 // VerifySnapshot reads a whole file, and returns what it covers.
-func VerifySnapshot(disk process.Disk, name string) (checkpoint engine.Checkpoint, err error) {
+func VerifySnapshot(disk process.Disk, name string) (checkpoint engine.SnapshotMeta, err error) {
 	info, err := snapshot.Read(disk, name, func(meta []byte, _ io.Reader) (err error) {
 		checkpoint, err = apply.ReadMeta(meta)
 		return err

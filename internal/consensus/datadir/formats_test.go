@@ -17,7 +17,7 @@ var (
 	fixedMembership = engine.Membership{
 		Since: 3, Voters: []engine.Member{{ID: 0x0102030405060708, Name: "a", Addr: "a:1"}},
 		Outgoing: []engine.Member{{ID: 2, Name: "b", Addr: "b:2"}},
-		Learners: []engine.Member{{ID: 4, Name: "c", Addr: "c:3", Alias: "d", Candidate: true}},
+		Learners: []engine.Member{{ID: 4, Name: "c", Addr: "c:3", Alias: "d", AutoPromote: true}},
 	}
 	fixedBootstrap = Bootstrap{
 		Token: 5, Seed: "seed", Founders: fixedMembership.Voters, Keys: [][]byte{[]byte("key")}, Writers: []string{"a", "w"}, SnapshotBytes: 1 << 20,

@@ -96,7 +96,7 @@ func decodeSeed(meta []byte, body io.Reader) (_ Seed, err error) {
 
 // Check returns an error if the requests are not what a recovery gave.
 func (s Seed) Check() error {
-	if _, err := apply.Seeded(engine.Checkpoint{}, s.Requests); err != nil {
+	if _, err := apply.Seeded(engine.SnapshotMeta{}, s.Requests); err != nil {
 		return fmt.Errorf("the request ids are not those of a recovery: %w", err)
 	}
 	return nil
@@ -200,7 +200,7 @@ func (s *StoredSeed) Vet(c Bootstrap, self engine.NodeID, clock func() time.Time
 
 // WriteSnapshot writes the cluster's first snapshot, in the same bytes on every founder.
 func (s *StoredSeed) WriteSnapshot(disk process.Disk, owner engine.NodeID, c Bootstrap, m machine.StateMachine) error {
-	frozen, err := apply.Seeded(engine.SeedCheckpoint(c.Founders, s.Time), s.Requests)
+	frozen, err := apply.Seeded(engine.SeedSnapshot(c.Founders, s.Time), s.Requests)
 	if err != nil {
 		return err
 	}

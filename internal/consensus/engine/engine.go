@@ -23,11 +23,11 @@ type Engine interface {
 	// Replay is called before Start with each record that the journal still
 	// holds, oldest first. Some may be older than the last Output.Release.
 	Replay(write WriteSeq, head []byte, batchSize int) error
-	// Start ends recovery. The checkpoint is that of the newest snapshot, or
-	// else slot 0 with the founding membership. An error from Replay or Start
+	// Start ends recovery. It is told of the newest snapshot, or
+	// else of slot 0 with the founding membership. An error from Replay or Start
 	// means that records are missing or make no sense. What was replayed is made
 	// durable after Start, and before any other call.
-	Start(now process.Time, snapshot Checkpoint) error
+	Start(now process.Time, snapshot SnapshotMeta) error
 
 	// Receive takes a packet. It returns an error if the packet is malformed.
 	Receive(now process.Time, from NodeID, head []byte, batches [][]byte) error
@@ -45,7 +45,7 @@ type Engine interface {
 	// Durable reports that the records up to this number are on disk.
 	Durable(now process.Time, through WriteSeq)
 	// Snapshotted reports that a snapshot is on disk, made here or fetched.
-	Snapshotted(now process.Time, snapshot Checkpoint)
+	Snapshotted(now process.Time, snapshot SnapshotMeta)
 	// Poll fires timers and emits what was held back for batching. It follows
 	// each burst of other calls, and returns when it is next due.
 	Poll(now process.Time) (wake process.Time)
@@ -90,7 +90,7 @@ type Config struct {
 	ElectionTimeout time.Duration
 	// HeartbeatInterval is the longest time for which a leader is silent.
 	HeartbeatInterval time.Duration
-	// StallTimeout is how long a leader's write may take before it hands over.
+	// StallTimeout is how long a leader's write may take before it transfers leadership.
 	StallTimeout time.Duration
 	// WindowBytes bounds the batches that are in flight to one peer, and those
 	// that are proposed but undecided.
@@ -99,15 +99,15 @@ type Config struct {
 	RetainBytes int64
 	// BatchBytes is the size at which the replica ends a batch.
 	BatchBytes int64
-	// Notary is set for an engine that expects members to lie.
-	Notary Notary
+	// Signer is set for an engine that expects members to lie.
+	Signer Signer
 }
 
 // SlotOverhead is added to a batch's size wherever log is counted in bytes, so
 // that a bound on bytes is also a bound on slots.
 const SlotOverhead = 256
 
-// Status is an engine's present view.
+// Status is where an engine stands.
 type Status struct {
 	// Epoch never decreases, and rises when the leader may have changed.
 	Epoch uint64
@@ -148,8 +148,8 @@ type Decision struct {
 	Membership *Membership
 }
 
-// A Checkpoint says what a snapshot covers.
-type Checkpoint struct {
+// A SnapshotMeta says what a snapshot covers.
+type SnapshotMeta struct {
 	Position
 	Membership Membership
 	// Digest and Size are those of the file.

@@ -26,10 +26,10 @@ type Member struct {
 	Name string
 	Addr process.Address
 	// The rest means nothing to an engine. Alias is what the member was called
-	// when it was invited by address alone. Candidate marks a learner that is to
+	// when it was invited by address alone. AutoPromote marks a learner that is to
 	// vote as soon as it can.
-	Alias     string
-	Candidate bool
+	Alias       string
+	AutoPromote bool
 }
 
 // A Membership says who takes part. Its slices are never changed in place.
@@ -103,7 +103,7 @@ func Includes(members []Member, id NodeID) bool {
 func IsMajority(voters []Member, yes func(NodeID) bool) bool {
 	count := 0
 	for _, v := range voters {
-		if v.ID != 0 && yes(v.ID) { // no leader gives an empty seat a vote, but a peer's bytes might
+		if v.ID != 0 && yes(v.ID) { // no leader gives a vote to a member with no id, but a peer's bytes might
 			count++
 		}
 	}
@@ -126,7 +126,7 @@ func AppendMembers(b []byte, members []Member) []byte {
 	b = wire.AppendCount(b, len(members))
 	for _, m := range members {
 		b = wire.AppendBytes(wire.AppendBytes(wire.AppendWord(b, m.ID), m.Name), m.Addr)
-		b = wire.AppendBool(wire.AppendBytes(b, m.Alias), m.Candidate)
+		b = wire.AppendBool(wire.AppendBytes(b, m.Alias), m.AutoPromote)
 	}
 	return b
 }
@@ -135,7 +135,7 @@ func AppendMembers(b []byte, members []Member) []byte {
 func ReadMembers(r *wire.Reader) []Member {
 	var members []Member
 	for range r.CountUpTo(2 * MaxMembers) { // one that is being readmitted is listed twice
-		m := Member{ID: NodeID(r.Word()), Name: r.Text(), Addr: process.Address(r.Text()), Alias: r.Text(), Candidate: r.Bool()}
+		m := Member{ID: NodeID(r.Word()), Name: r.Text(), Addr: process.Address(r.Text()), Alias: r.Text(), AutoPromote: r.Bool()}
 		if max(len(m.Name), len(m.Addr), len(m.Alias)) > MaxNameLength {
 			r.Fail()
 			return nil

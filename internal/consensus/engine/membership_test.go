@@ -14,7 +14,7 @@ var joint = Membership{
 	Since:    9,
 	Voters:   []Member{{ID: 1, Name: "a", Addr: "a:1"}, {ID: 2, Name: "b", Addr: "b:1"}},
 	Outgoing: []Member{{ID: 1, Name: "a", Addr: "a:1"}, {ID: 3, Name: "c", Addr: "c:1"}, {ID: 4, Name: "d", Addr: "d:1"}},
-	Learners: []Member{{ID: 3, Name: "c", Addr: "c:1"}, {ID: 0, Name: "e", Addr: "e:1", Alias: "e:1", Candidate: true}},
+	Learners: []Member{{ID: 3, Name: "c", Addr: "c:1"}, {ID: 0, Name: "e", Addr: "e:1", Alias: "e:1", AutoPromote: true}},
 }
 
 func FuzzReadMembership(f *testing.F) {

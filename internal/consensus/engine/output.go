@@ -12,8 +12,8 @@ type Output struct {
 	// Fetch, if set, is a peer that has a snapshot which this node needs. The
 	// engine repeats it for as long as the need lasts.
 	Fetch NodeID
-	// Vouched takes the place of Fetch where no one peer is believed.
-	Vouched *Vouched
+	// Certified takes the place of Fetch where no one peer is believed.
+	Certified *CertifiedSnapshot
 	// Faults are for the operator, and a forger is ignored for a while.
 	Faults []Fault
 	// Release, if set, is the oldest record that is still needed once every

@@ -7,13 +7,13 @@ import "time"
 // snapshot, and no engine needs to know of seeds.
 const SeedSlot Slot = 1
 
-// SeedCheckpoint returns what the first snapshot of such a cluster covers.
+// SeedSnapshot returns what the first snapshot of such a cluster covers.
 //
 // Raft reads the mark as term 1. Paxos reads it as a chain that the first opening
 // replaces, and PBFT as a hash; both are in their first era. The membership dates
 // from the slot, so no view change reaches back to it.
-func SeedCheckpoint(founders []Member, logTime time.Duration) Checkpoint {
-	return Checkpoint{
+func SeedSnapshot(founders []Member, logTime time.Duration) SnapshotMeta {
+	return SnapshotMeta{
 		Position:   Position{Slot: SeedSlot, Time: logTime, Mark: [32]byte{1}},
 		Membership: Membership{Since: SeedSlot, Voters: founders},
 	}

@@ -32,9 +32,9 @@ func ByzantineQuorum(voters int) int { return (voters + Tolerated(voters) + 2) /
 // A Signature is that of Ed25519, or of the simulator's stand-in for it.
 type Signature = [64]byte
 
-// A Notary signs and checks for one member of one cluster. A signature made for
+// A Signer signs and checks for one member of one cluster. A signature made for
 // another cluster, or for anything but an engine, does not pass.
-type Notary interface {
+type Signer interface {
 	Sign(message []byte) Signature
 	// Verify checks a signature against the key that was pinned at founding.
 	Verify(voter string, message []byte, signature Signature) bool
@@ -51,8 +51,8 @@ type Skeptic interface {
 	Awaiting(since process.Time)
 }
 
-// A Vouched is a snapshot that at least one honest voter says it has.
-type Vouched struct {
+// A CertifiedSnapshot is one that at least one honest voter says it has.
+type CertifiedSnapshot struct {
 	Slot   Slot
 	Size   int64
 	Digest [32]byte

@@ -107,7 +107,7 @@ func (c Change) invite(m engine.Membership) (_ engine.Membership, invited bool) 
 		if _, listed := m.Named(p.Name); listed {
 			continue
 		}
-		member := engine.Member{Name: p.Name, Addr: p.Addr, Candidate: slices.Contains(c.Candidates, p)}
+		member := engine.Member{Name: p.Name, Addr: p.Addr, AutoPromote: slices.Contains(c.Candidates, p)}
 		if p.Name == string(p.Addr) {
 			member.Alias = p.Name
 		}
@@ -125,7 +125,7 @@ func (c Change) goal(m engine.Membership) engine.Membership {
 	for _, p := range c.Voters {
 		if _, votes := (engine.Membership{Voters: m.Voters}).Named(p.Name); !votes {
 			member, _ := m.Named(p.Name)
-			member.Candidate = false
+			member.AutoPromote = false
 			next.Voters, next.Learners = withMember(next.Voters, member), without(next.Learners, p.Name)
 		}
 	}
@@ -135,11 +135,11 @@ func (c Change) goal(m engine.Membership) engine.Membership {
 			next.Learners = withMember(next.Learners, member)
 		}
 		next.Voters = without(next.Voters, p.Name)
-		next.Learners = amended(next.Learners, p.Name, func(member *engine.Member) { member.Candidate = false })
+		next.Learners = amended(next.Learners, p.Name, func(member *engine.Member) { member.AutoPromote = false })
 	}
 	for _, p := range c.Candidates {
 		if _, votes := (engine.Membership{Voters: m.Voters}).Named(p.Name); !votes {
-			next.Learners = amended(next.Learners, p.Name, func(member *engine.Member) { member.Candidate = true })
+			next.Learners = amended(next.Learners, p.Name, func(member *engine.Member) { member.AutoPromote = true })
 		}
 	}
 	for _, p := range c.Moves {

@@ -70,7 +70,7 @@ func presumesHistory(f frame) bool {
 	return false
 }
 
-func (r *Replica) startHistories(snapshot engine.Checkpoint) {
+func (r *Replica) startHistories(snapshot engine.SnapshotMeta) {
 	r.histories = histories{
 		own: lineage.NewHistory(r.engine, snapshot), boot: r.proposals.nonce, askAt: r.Now,
 		peers: lineage.Peers{Lapse: health.MissedPulses * r.cfg.pulse()},
@@ -126,7 +126,7 @@ func (r *Replica) followHistory() {
 
 // followSnapshot is called once the engine has been told of one. The records that it
 // has let go are still to be had.
-func (r *Replica) followSnapshot(snapshot engine.Checkpoint) {
+func (r *Replica) followSnapshot(snapshot engine.SnapshotMeta) {
 	r.histories.own = lineage.NewHistory(r.engine, snapshot)
 	r.keepReplaced()
 }

@@ -40,7 +40,7 @@ func (r *Replica) pollCandidates() {
 	}
 	latest := r.status.Membership
 	for _, member := range latest.Learners {
-		if member.Candidate && member.ID != 0 && r.tryMembership(Change{Voters: []Peer{{Name: member.Name}}}.goal(latest)) {
+		if member.AutoPromote && member.ID != 0 && r.tryMembership(Change{Voters: []Peer{{Name: member.Name}}}.goal(latest)) {
 			r.Out.Log(slog.LevelInfo, "promoting a member that has caught up", "name", member.Name)
 			return
 		}

@@ -35,7 +35,7 @@ func (r *Replica) recover() {
 		WindowBytes: limits.WindowBytes, RetainBytes: limits.SnapshotBytes / 2, BatchBytes: limits.BatchBytes,
 	}
 	if r.trust.signs {
-		cfg.Notary = r.signer
+		cfg.Signer = r.signer
 	}
 	found.engine = r.cfg.NewEngine(cfg)
 	self, options := r.identity, r.journalOptions(r.identity.ID)

@@ -192,7 +192,7 @@ func (r *Replica) drainEngine() {
 	r.takeBarriers(o.Barriers)
 	r.takeFaults(o.Faults)
 	r.noteDivergence()
-	r.fetcher.Poll(o.Fetch, o.Vouched)
+	r.fetcher.Poll(o.Fetch, o.Certified)
 	o.Reset()
 }
 

@@ -129,7 +129,7 @@ func (r *Replica) writeSnapshot(view *heldState) {
 }
 
 // snapshotStored notes a snapshot that is durable under its proper name.
-func (r *Replica) snapshotStored(checkpoint engine.Checkpoint) {
+func (r *Replica) snapshotStored(checkpoint engine.SnapshotMeta) {
 	if r.files.Add(checkpoint) {
 		r.engine.Snapshotted(r.Now, checkpoint)
 		r.followSnapshot(checkpoint)

@@ -134,7 +134,7 @@ func (r *Replica) listMembers() []MemberStatus {
 		}
 		status := MemberStatus{
 			Peer: Peer{Name: m.Name, Addr: m.Addr}, ID: r.idOf(m), Started: m.ID != 0,
-			Voter: a.membership.IsVoter(m.ID), Candidate: m.Candidate,
+			Voter: a.membership.IsVoter(m.ID), Candidate: m.AutoPromote,
 		}
 		for _, s := range a.sessions {
 			if s.Of(m.ID) {

@@ -16,7 +16,7 @@ func (r *Replica) startTransfers(found *recovery) {
 		Loop: &r.Loop, Files: &r.files, ChunkBytes: r.cfg.Limits.ChunkBytes, Halt: r.halt,
 		Ask:    func(peer engine.NodeID, m transfer.Request) { r.send(peer, chunkRequest(m)) },
 		Reject: func(peer engine.NodeID, slot engine.Slot) { r.send(peer, badSnapshot{slot: slot}) },
-		Installed: func(checkpoint engine.Checkpoint) {
+		Installed: func(checkpoint engine.SnapshotMeta) {
 			r.requireVersion(checkpoint.Version)
 			r.snapshotStored(checkpoint)
 		},

@@ -31,7 +31,7 @@ type Fetcher struct {
 	Ask    func(peer engine.NodeID, m Request)
 	Reject func(peer engine.NodeID, slot engine.Slot)
 	// Installed is told of a snapshot that has become durable. It must add it to Files.
-	Installed func(engine.Checkpoint)
+	Installed func(engine.SnapshotMeta)
 	Halt      func(error)
 
 	download
@@ -49,7 +49,7 @@ type download struct {
 	retried bool         // since then
 
 	// certified, if set, is the only file that will do.
-	certified *engine.Vouched
+	certified *engine.CertifiedSnapshot
 	// tail is set once the file is in, and the download has turned to the archive.
 	tail *tail
 
@@ -62,7 +62,7 @@ type download struct {
 
 // Poll keeps the download going. The engine asks for one by naming a source, or where
 // no one peer is believed, a certified snapshot.
-func (f *Fetcher) Poll(source engine.NodeID, certified *engine.Vouched) {
+func (f *Fetcher) Poll(source engine.NodeID, certified *engine.CertifiedSnapshot) {
 	if certified != nil {
 		source = f.chooseSource(certified)
 	}
@@ -195,7 +195,7 @@ func (f *Fetcher) fetchAgain(from engine.NodeID, bad engine.Slot) {
 }
 
 // install is the end of a job, which commits a fetched snapshot.
-func (f *Fetcher) install(disk process.Disk, owner engine.NodeID, checkpoint engine.Checkpoint) (loop.Completion, error) {
+func (f *Fetcher) install(disk process.Disk, owner engine.NodeID, checkpoint engine.SnapshotMeta) (loop.Completion, error) {
 	return func() {
 		f.download, f.source.stalls = download{}, 0
 		f.Loop.Out.Log(slog.LevelInfo, "installed a snapshot", "slot", uint64(checkpoint.Slot), "bytes", checkpoint.Size)

@@ -34,12 +34,12 @@ type File struct {
 }
 
 // NewFiles begins with what a boot has found.
-func NewFiles(owner engine.NodeID, newest engine.Checkpoint, archive process.File) Files {
+func NewFiles(owner engine.NodeID, newest engine.SnapshotMeta, archive process.File) Files {
 	return Files{Newest: File{Slot: newest.Slot, Size: newest.Size}, Archive: archive, owner: owner, archived: newest.Archive}
 }
 
 // Add notes a file that was taken or fetched, and reports whether it is the newest.
-func (s *Files) Add(checkpoint engine.Checkpoint) (newest bool) {
+func (s *Files) Add(checkpoint engine.SnapshotMeta) (newest bool) {
 	file := File{Slot: checkpoint.Slot, Size: checkpoint.Size}
 	if newest = file.Slot > s.Newest.Slot; newest {
 		file, s.Newest, s.archived = s.Newest, file, checkpoint.Archive

@@ -17,7 +17,7 @@ type sourceChoice struct {
 const maxStallDoublings = 6
 
 // chooseSource returns whom the download is from, and starts one if need be.
-func (f *Fetcher) chooseSource(v *engine.Vouched) engine.NodeID {
+func (f *Fetcher) chooseSource(v *engine.CertifiedSnapshot) engine.NodeID {
 	s := &f.source
 	if f.from != 0 {
 		if f.received == f.size || f.Loop.Now < s.giveUpAt {

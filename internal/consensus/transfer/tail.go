@@ -13,7 +13,7 @@ import (
 // A tail is the part of an archive that a fetched snapshot waits for.
 type tail struct {
 	from     archive.Prefix
-	snapshot engine.Checkpoint
+	snapshot engine.SnapshotMeta
 }
 
 // fetchTail turns the download from a verified snapshot to its archive.

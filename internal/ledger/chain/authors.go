@@ -12,25 +12,25 @@ import (
 const MaxAuthors = 1 << 16
 
 // Authors says how far each author's sequence has come.
-type Authors struct{ tree *btree.BTreeG[standing] }
+type Authors struct{ tree *btree.BTreeG[lastUse] }
 
-// standing is where an author's last transaction is.
-type standing struct {
+// lastUse is where an author's last transaction is.
+type lastUse struct {
 	author           Author
 	sequence, height uint64
 }
 
 // NewAuthors returns those of an empty ledger.
 func NewAuthors() Authors {
-	less := func(a, b standing) bool { return compareAuthors(a.author, b.author) < 0 }
+	less := func(a, b lastUse) bool { return compareAuthors(a.author, b.author) < 0 }
 	return Authors{btree.NewBTreeGOptions(less, btree.Options{NoLocks: true, Degree: 8})}
 }
 
 // Copy is quick, and the two may then go to different lanes.
 func (a Authors) Copy() Authors { return Authors{a.tree.Copy()} }
 
-func (a Authors) of(author Author) standing {
-	s, _ := a.tree.Get(standing{author: author})
+func (a Authors) of(author Author) lastUse {
+	s, _ := a.tree.Get(lastUse{author: author})
 	return s
 }
 
@@ -54,14 +54,14 @@ func (a Authors) Check(tx Transaction) error {
 func (a Authors) Admit(tx Transaction, height uint64) error {
 	err := a.Check(tx)
 	if err == nil {
-		a.tree.Set(standing{tx.Author, tx.Sequence, height})
+		a.tree.Set(lastUse{tx.Author, tx.Sequence, height})
 	}
 	return err
 }
 
 func (a Authors) appendTo(b []byte) []byte {
 	b = wire.AppendCount(b, a.tree.Len())
-	a.tree.Scan(func(s standing) bool {
+	a.tree.Scan(func(s lastUse) bool {
 		b = wire.AppendUint(wire.AppendUint(append(b, s.author[:]...), s.sequence), s.height)
 		return true
 	})
@@ -71,7 +71,7 @@ func (a Authors) appendTo(b []byte) []byte {
 func readAuthors(in *wire.Reader) Authors {
 	a := NewAuthors()
 	for range in.Count(len(Author{}) + 2) {
-		a.tree.Set(standing{Author(ReadHash(in)), in.Uint(), in.Uint()})
+		a.tree.Set(lastUse{Author(ReadHash(in)), in.Uint(), in.Uint()})
 	}
 	return a
 }

@@ -71,8 +71,8 @@ type BlockError struct {
 func (e *BlockError) Error() string { return fmt.Sprintf("block %d is bad: %v", e.Height, e.Err) }
 func (e *BlockError) Unwrap() error { return e.Err }
 
-// An Audit says how to check an export.
-type Audit struct {
+// An ExportCheck says how to check an export.
+type ExportCheck struct {
 	Verify Verifier
 	// CheckAll returns the result of Rules.Check for each transaction. It is most
 	// of the work, which a caller may spread over its cores.
@@ -83,9 +83,9 @@ type Audit struct {
 	Visit func(Block) error
 }
 
-// auditor is an Audit at work.
-type auditor struct {
-	Audit
+// exportReader is an ExportCheck at work.
+type exportReader struct {
+	ExportCheck
 	in      *bufio.Reader
 	rules   *Rules
 	tip     Header
@@ -95,8 +95,8 @@ type auditor struct {
 }
 
 // Run checks an export, and holds one block of it at a time.
-func (audit Audit) Run(r io.Reader) (Summary, error) {
-	a := &auditor{Audit: audit, in: bufio.NewReaderSize(r, 64<<10), authors: NewAuthors()}
+func (check ExportCheck) Run(r io.Reader) (Summary, error) {
+	a := &exportReader{ExportCheck: check, in: bufio.NewReaderSize(r, 64<<10), authors: NewAuthors()}
 	if magic, err := a.in.Peek(len(ExportMagic)); err != nil && !errors.Is(err, io.EOF) {
 		return Summary{}, err
 	} else if string(magic) != ExportMagic {
@@ -127,7 +127,7 @@ func (audit Audit) Run(r io.Reader) (Summary, error) {
 }
 
 // readPart returns a part's content and the hash at its end, or nil for an empty one.
-func (a *auditor) readPart(limit int) (content []byte, hash Hash, err error) {
+func (a *exportReader) readPart(limit int) (content []byte, hash Hash, err error) {
 	var length uint32
 	if err = binary.Read(a.in, binary.LittleEndian, &length); err == nil && length > 0 {
 		if length <= uint32(len(hash)) || length > uint32(limit+len(hash)) {
@@ -144,7 +144,7 @@ func (a *auditor) readPart(limit int) (content []byte, hash Hash, err error) {
 	return content, hash, err
 }
 
-func (a *auditor) readCharter() error {
+func (a *exportReader) readCharter() error {
 	encoded, id, err := a.readPart(maxCharter)
 	if err != nil {
 		return err
@@ -161,7 +161,7 @@ func (a *auditor) readCharter() error {
 }
 
 // readBlock returns nil after the last.
-func (a *auditor) readBlock() (*Block, error) {
+func (a *exportReader) readBlock() (*Block, error) {
 	encoded, hash, err := a.readPart(maxEncodedBlock)
 	if err != nil || encoded == nil {
 		return nil, err
@@ -187,7 +187,7 @@ func (a *auditor) readBlock() (*Block, error) {
 	return &b, nil
 }
 
-func (a *auditor) meetTrusted() error {
+func (a *exportReader) meetTrusted() error {
 	for _, trusted := range a.Trusted {
 		if trusted.Height == a.tip.Height && trusted != a.tree.head(a.rules) {
 			return fmt.Errorf("%w: blocks 0 to %d lead to head %v, and not to the one given: this is another ledger, or history has been rewritten",
@@ -197,7 +197,7 @@ func (a *auditor) meetTrusted() error {
 	return nil
 }
 
-func (a *auditor) readEnd() error {
+func (a *exportReader) readEnd() error {
 	height, hash, err := a.readPart(8)
 	if err != nil {
 		return fmt.Errorf("the head after block %d: %w", a.tip.Height, err)

@@ -47,8 +47,8 @@ func TestATrustMatchesItsSamples(t *testing.T) {
 	s := newSample(mined, 3)
 	s.add(s.next())
 	s.add(s.next())
-	audit := Audit{Verify: ed25519.Verify, CheckAll: func(_ *Rules, txs []Transaction) []error { return make([]error, len(txs)) }}
-	trust := testkit.Value(audit.Trust(bytes.NewReader(s.export()), s.Head()))
+	check := ExportCheck{Verify: ed25519.Verify, CheckAll: func(_ *Rules, txs []Transaction) []error { return make([]error, len(txs)) }}
+	trust := testkit.Value(check.Trust(bytes.NewReader(s.export()), s.Head()))
 	golden.Check(t, "ledger-trust", trustVersion, golden.Set{"trust": testkit.Value(json.Marshal(trust))})
 }
 

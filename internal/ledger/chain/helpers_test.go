@@ -75,7 +75,7 @@ func checkExport(export []byte, trusted ...Head) (Summary, error) {
 		}
 		return errs
 	}
-	return Audit{Verify: ed25519.Verify, CheckAll: checkAll, Trusted: trusted}.Run(bytes.NewReader(export))
+	return ExportCheck{Verify: ed25519.Verify, CheckAll: checkAll, Trusted: trusted}.Run(bytes.NewReader(export))
 }
 
 func bothOrderings(t *testing.T, test func(*testing.T, Charter)) {

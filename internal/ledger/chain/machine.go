@@ -26,14 +26,16 @@ const (
 // its signature, and the machine does not: that is most of the cost. Where a member
 // may lie, every machine checks.
 type Machine struct {
-	verify  Verifier
-	wary    bool
-	archive machine.Archive
-	store   *Store
+	verify    Verifier
+	byzantine bool
+	archive   machine.Archive
+	store     *Store
 }
 
 // NewMachine returns one whose ledger is yet to be founded.
-func NewMachine(verify Verifier, wary bool) *Machine { return &Machine{verify: verify, wary: wary} }
+func NewMachine(verify Verifier, byzantine bool) *Machine {
+	return &Machine{verify: verify, byzantine: byzantine}
+}
 
 // UseArchive implements machine.ArchivingMachine.
 func (m *Machine) UseArchive(a machine.Archive) { m.archive = a }
@@ -68,7 +70,7 @@ func (m *Machine) Apply(cmd machine.Command) []byte {
 
 func (m *Machine) append(txs []Transaction, at time.Duration) []byte {
 	s, check := m.store, m.store.rules.CheckForm
-	if m.wary {
+	if m.byzantine {
 		check = s.rules.Check
 	}
 	result, accepted, authors := wire.AppendCount(nil, len(txs)), txs[:0], s.authors.Copy()

@@ -61,7 +61,7 @@ func (l links) encode() []byte {
 }
 
 func damagedAt(height uint64) error {
-	return fmt.Errorf("%w at block %d; if the other members are sound, empty this one's data directory, and it will refill", archive.ErrDamaged, height)
+	return fmt.Errorf("%w at block %d; if the other members are sound, empty this one's data directory, and it will resync", archive.ErrDamaged, height)
 }
 
 // readSummed returns a reader of one part of a record, less its checksum.

@@ -46,7 +46,7 @@ func (s *Store) Append(b Block) Anchor {
 		body = wire.AppendUint(body, s.authors.of(tx.Author).height)
 	}
 	for _, tx := range b.Transactions {
-		s.authors.tree.Set(standing{tx.Author, tx.Sequence, b.Height})
+		s.authors.tree.Set(lastUse{tx.Author, tx.Sequence, b.Height})
 	}
 	body = withSum(body)
 

@@ -143,7 +143,7 @@ func TestAnEscapeHidesNoRepeatedField(t *testing.T) {
 
 // A forger can make every hash right, so each rule has to be checked for itself.
 func TestAnExportThatIsHashedAfreshStillObeysTheRules(t *testing.T) {
-	sealed := func(b Block) Block {
+	rebuilt := func(b Block) Block {
 		b.Header, _ = Mine(b.Header, 1<<20)
 		return b
 	}
@@ -160,12 +160,12 @@ func TestAnExportThatIsHashedAfreshStillObeysTheRules(t *testing.T) {
 		"easy": {mined, func(s *sample) Block {
 			b := s.next()
 			b.Difficulty = 1
-			return sealed(b)
+			return rebuilt(b)
 		}, ErrWork},
 		"boast": {mined, func(s *sample) Block {
 			b := s.next()
 			b.Work++
-			return sealed(b)
+			return rebuilt(b)
 		}, ErrWork},
 		"unmined": {mined, func(s *sample) Block {
 			b := s.next()

@@ -53,9 +53,9 @@ func grow(subtrees []subtree, s subtree) []subtree {
 }
 
 // Trust checks an export that ends at a trusted head, and keeps what its receipts need.
-func (audit Audit) Trust(export io.Reader, head Head) (Trust, error) {
+func (check ExportCheck) Trust(export io.Reader, head Head) (Trust, error) {
 	var subtrees []subtree
-	audit.Trusted, audit.Visit = []Head{head}, func(b Block) error {
+	check.Trusted, check.Visit = []Head{head}, func(b Block) error {
 		if b.Height == 1 {
 			subtrees = []subtree{{hash: b.Parent, empty: true}}
 		}
@@ -64,7 +64,7 @@ func (audit Audit) Trust(export io.Reader, head Head) (Trust, error) {
 		}
 		return nil
 	}
-	summary, err := audit.Run(export)
+	summary, err := check.Run(export)
 	if err != nil {
 		return Trust{}, err
 	}

@@ -25,8 +25,8 @@ func sparse(c Charter, payload string) *sample {
 
 // trustOf returns the trust as it is kept.
 func (s *sample) trustOf(head Head) []byte {
-	audit := Audit{Verify: ed25519.Verify, CheckAll: func(*Rules, []Transaction) []error { return nil }}
-	return testkit.Value(json.Marshal(testkit.Value(audit.Trust(bytes.NewReader(s.export()), head))))
+	check := ExportCheck{Verify: ed25519.Verify, CheckAll: func(*Rules, []Transaction) []error { return nil }}
+	return testkit.Value(json.Marshal(testkit.Value(check.Trust(bytes.NewReader(s.export()), head))))
 }
 
 func TestATrustCoversJustTheReceiptsUpToItsHead(t *testing.T) {

@@ -63,15 +63,15 @@ func (w *Writer) Write(ctx context.Context, payloads [][]byte) ([]*ledger.Receip
 
 // persist goes on for as long as every node might take to answer, after the last progress.
 func (w *Writer) persist(ctx context.Context, open []*entry) error {
-	patience := time.Duration(len(w.client.urls))*w.client.Timeout + settling(w.info.Charter)
-	for giveUpAt := time.Now().Add(patience); ; {
+	timeout := time.Duration(len(w.client.urls))*w.client.Timeout + settling(w.info.Charter)
+	for giveUpAt := time.Now().Add(timeout); ; {
 		before := len(open)
 		err := w.try(ctx, open)
 		if open = slices.DeleteFunc(open, func(e *entry) bool { return e.receipt != nil }); len(open) == 0 {
 			return nil
 		}
 		if len(open) < before {
-			giveUpAt = time.Now().Add(patience)
+			giveUpAt = time.Now().Add(timeout)
 		}
 		if !passing(err) || time.Now().After(giveUpAt) {
 			return err

@@ -28,7 +28,7 @@ func TestTheVaultAndTheFramesMatchTheirSamples(t *testing.T) {
 }
 
 func TestAFoundingMatchesItsSamples(t *testing.T) {
-	f := Founding{Nameless: newBench(t).rules, Self: "b:2", Others: []process.Address{"a:1"}}
+	f := Bootstrap{Nameless: newBench(t).rules, Self: "b:2", Others: []process.Address{"a:1"}}
 	named, err := Named(f.Nameless, DrawnName("NAME"), nil)
 	testkit.Must(t, err)
 	golden.Check(t, "pow-founding", 1, golden.Set{"protocol": []byte(f.Protocol()), "protocol of the ledger": []byte(Protocol(named))})

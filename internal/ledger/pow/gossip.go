@@ -14,7 +14,7 @@ import (
 const (
 	// maxCallers bounds the peers that are not listed as neighbours.
 	maxCallers = 64
-	// silentBeats is how many greetings a peer may miss and still count as heard.
+	// silentBeats is how many heartbeats a peer may miss and still count as heard.
 	silentBeats = 6
 	// reofferIntervals is how often the pool's oldest are sent again, in block intervals.
 	reofferIntervals = 4
@@ -22,8 +22,8 @@ const (
 	complaintGap = 10 * time.Second
 )
 
-// gossip floods new tips and transactions, and greets each peer on a beat. Whatever
-// is lost, a greeting shows who has more work, and catching up does the rest.
+// gossip floods new tips and transactions, and sends each peer a heartbeat. Whatever
+// is lost, a heartbeat shows who has more work, and catching up does the rest.
 type gossip struct {
 	peers     []*peer
 	announced chain.Header

@@ -36,7 +36,7 @@ func (b *bench) tx(sequence uint64, payload string) chain.Transaction {
 	return chain.Sign(key, b.rules.ID, sequence, []byte(payload))
 }
 
-func (b *bench) seal(block chain.Block) chain.Block {
+func (b *bench) mine(block chain.Block) chain.Block {
 	b.nonce += 1 << 32
 	block.Nonce = b.nonce
 	block.Header, _ = chain.Mine(block.Header, 1<<30)
@@ -46,7 +46,7 @@ func (b *bench) seal(block chain.Block) chain.Block {
 func (b *bench) after(parent chain.Header, gap time.Duration, txs ...chain.Transaction) chain.Block {
 	block := chain.NewBlock(parent, 0, txs)
 	block.Header = b.rules.Stamp(parent, block.Header, parent.Time+gap)
-	return b.seal(block)
+	return b.mine(block)
 }
 
 // branch returns blocks of even difficulty, the first of which holds txs.
@@ -139,10 +139,10 @@ func TestEachBadBlockIsRefusedWithItsReason(t *testing.T) {
 		want  error
 	}{
 		"unmined":      {edit(func(block *chain.Block) { block.Nonce = b.nonce - 1 }), chain.ErrWork},
-		"too easy":     {b.seal(edit(func(block *chain.Block) { block.Difficulty = 2 })), chain.ErrWork},
+		"too easy":     {b.mine(edit(func(block *chain.Block) { block.Difficulty = 2 })), chain.ErrWork},
 		"cheap orphan": {b.after(chain.Header{Height: 9, Difficulty: 1}, time.Second), chain.ErrWork},
 		"future":       {b.after(b.Tip(), now+MaxLead), chain.ErrTimestamp},
-		"past":         {b.seal(edit(func(block *chain.Block) { block.Time = b.Tip().Time })), chain.ErrTimestamp},
+		"past":         {b.mine(edit(func(block *chain.Block) { block.Time = b.Tip().Time })), chain.ErrTimestamp},
 		"other body":   {edit(func(block *chain.Block) { block.Transactions = nil }), chain.ErrMalformed},
 		"replay":       {b.after(b.Tip(), time.Second, b.tx(1, "first")), chain.ErrReplay},
 		"forged":       {b.after(b.Tip(), time.Second, pooled), chain.ErrSignature},
@@ -197,7 +197,7 @@ func TestWorkThatIsOnlyClaimedHaltsNobody(t *testing.T) {
 	b.add(b.branch(b.Tip(), 5)...)
 	boast := b.branch(b.rules.Genesis, 1)[0]
 	boast.Work = 1 << 60
-	if _, err := b.Follow(new(Trail), b.seal(boast), now); !errors.Is(err, chain.ErrWork) {
+	if _, err := b.Follow(new(Trail), b.mine(boast), now); !errors.Is(err, chain.ErrWork) {
 		t.Error(err)
 	}
 }

@@ -63,7 +63,7 @@ func (n *Node) boot() {
 	n.onVault(func(disk process.Disk, v *vault) (completion, error) {
 		unsettled, err := v.load(disk, cfg)
 		if errors.Is(err, snapshot.ErrDamaged) || errors.Is(err, archive.ErrDamaged) {
-			err = fmt.Errorf("%w; if the other nodes are sound, empty the directory, and it will refill", err)
+			err = fmt.Errorf("%w; if the other nodes are sound, empty the directory, and it will resync", err)
 		}
 		if err != nil {
 			return nil, err

@@ -46,9 +46,9 @@ type engineWatch struct {
 	// batches has the checksum of each record's batch, by its number - 1.
 	batches []uint32
 
-	starting *engine.Checkpoint // given to Start, until the member puts the engine to work
-	status   engine.Status      // as of the last look
-	checked  engine.Slot        // decisions up to here have been compared
+	starting *engine.SnapshotMeta // given to Start, until the member puts the engine to work
+	status   engine.Status        // as of the last look
+	checked  engine.Slot          // decisions up to here have been compared
 }
 
 // reconfigurerWatch is an engineWatch of an engine whose membership can change.
@@ -86,7 +86,7 @@ func (w *engineWatch) Replay(write engine.WriteSeq, head []byte, batchSize int) 
 	return w.Engine.Replay(write, head, batchSize)
 }
 
-func (w *engineWatch) Start(now process.Time, snapshot engine.Checkpoint) error {
+func (w *engineWatch) Start(now process.Time, snapshot engine.SnapshotMeta) error {
 	if err := w.Engine.Start(now, snapshot); err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (w *engineWatch) Status() engine.Status {
 	return w.Engine.Status()
 }
 
-func (w *engineWatch) started(snapshot engine.Checkpoint) {
+func (w *engineWatch) started(snapshot engine.SnapshotMeta) {
 	if d := &w.member.cluster.decided; len(d.everListed) == 0 {
 		d.setMembership(snapshot.Membership)
 	}
@@ -134,7 +134,7 @@ func (w *engineWatch) Durable(now process.Time, through engine.WriteSeq) {
 	w.look()
 }
 
-func (w *engineWatch) Snapshotted(now process.Time, snapshot engine.Checkpoint) {
+func (w *engineWatch) Snapshotted(now process.Time, snapshot engine.SnapshotMeta) {
 	w.Engine.Snapshotted(now, snapshot)
 	w.covered(snapshot)
 	if files := w.member.JournalFiles(); len(files) > 2 {
@@ -157,7 +157,7 @@ func (w *engineWatch) Transfer(now process.Time, to engine.NodeID) bool {
 }
 
 // covered checks a snapshot, which stands for the decisions up to its slot.
-func (w *engineWatch) covered(snapshot engine.Checkpoint) {
+func (w *engineWatch) covered(snapshot engine.SnapshotMeta) {
 	c := w.member.cluster
 	if w.member.branch != nil {
 		w.member.checkOnBranch(snapshot.Position)

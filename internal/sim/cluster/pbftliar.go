@@ -141,7 +141,7 @@ func (l *pbftLiar) send(p engine.Packet, m message.Message) {
 
 const floodSize = 12
 
-func (l *pbftLiar) sign(s message.Statement) engine.Signature { return l.cfg.Notary.Sign(s.Bytes()) }
+func (l *pbftLiar) sign(s message.Statement) engine.Signature { return l.cfg.Signer.Sign(s.Bytes()) }
 
 func (l *pbftLiar) chance(in int) bool { return l.member.cluster.World.Rand.IntN(in) == 0 }
 

@@ -170,7 +170,7 @@ func (c *Cluster) rewriteHistory(steps []step) {
 // watchFromSeed starts the engine's checkers anew, with the seed's slot decided.
 func (c *Cluster) watchFromSeed(logTime time.Duration) {
 	now := c.World.ClockBound()
-	c.decided = decidedLog{slots: []decidedSlot{{Position: engine.SeedCheckpoint(nil, logTime).Position, stampedAt: now}}}
+	c.decided = decidedLog{slots: []decidedSlot{{Position: engine.SeedSnapshot(nil, logTime).Position, stampedAt: now}}}
 	c.watch = c.protocol.newWatch(c)
 	switch w := c.watch.(type) {
 	case *raftWatch:

@@ -109,7 +109,7 @@ func audit(s *chain.Store, trusted ...chain.Head) (blocks []chain.Block, err err
 		blocks = append(blocks, b)
 		return nil
 	}
-	_, err = chain.Audit{Verify: verify, CheckAll: checkAll, Trusted: trusted, Visit: keep}.Run(&export)
+	_, err = chain.ExportCheck{Verify: verify, CheckAll: checkAll, Trusted: trusted, Visit: keep}.Run(&export)
 	return blocks, err
 }
 

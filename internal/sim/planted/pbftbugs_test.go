@@ -47,8 +47,8 @@ var pbftBugs = []bug{
 		name:     "pbft-requests-unchecked",
 		breaks:   "Backups vote for a batch in which the primary has altered a request.",
 		file:     "consensus/engine/pbft/agreement.go",
-		old:      "p.cfg.Notary.Vet(batch)",
-		new:      "p.cfg.Notary.Vet(nil)",
+		old:      "p.cfg.Signer.Vet(batch)",
+		new:      "p.cfg.Signer.Vet(nil)",
 		caughtBy: []string{cluster.Integrity},
 	},
 	{

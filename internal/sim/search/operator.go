@@ -101,7 +101,7 @@ func (h *harm) startNewcomer() replica.Peer {
 // by a candidate's promotion.
 func (r *run) changing() bool {
 	return r.change != nil || slices.ContainsFunc(r.Memberships(), func(m engine.Membership) bool {
-		return slices.ContainsFunc(m.Learners, func(seat engine.Member) bool { return seat.Candidate })
+		return slices.ContainsFunc(m.Learners, func(seat engine.Member) bool { return seat.AutoPromote })
 	})
 }
 

@@ -23,7 +23,7 @@ func (m snapshotOffer) handle(p *Paxos, e envelope) error {
 }
 
 // Snapshotted implements engine.Engine.
-func (p *Paxos) Snapshotted(now process.Time, snapshot engine.Checkpoint) {
+func (p *Paxos) Snapshotted(now process.Time, snapshot engine.SnapshotMeta) {
 	previous := p.snapshot
 	if snapshot.Slot <= previous {
 		return

@@ -59,7 +59,7 @@
 // # Taking over
 //
 //   - A voter that has heard no leader for an election timeout asks the others whether they have lost
-//     theirs too. A member that was cut off therefore raises no ballot, and unseats nobody when it
+//     theirs too. A member that was cut off therefore raises no ballot, and deposes nobody when it
 //     returns.
 //   - It syncs a new ballot, and sends one prepare for all the slots that it has not decided.
 //   - Each acceptor syncs its promise, and reports what it has accepted for those slots, and in which

@@ -161,8 +161,8 @@ func FuzzReplay(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, records []byte, slot uint8, alone bool) {
 		n := newNode(t)
-		if n.checkpoint.Slot = Slot(slot); alone {
-			n.checkpoint.Membership = engine.Membership{Voters: members(1)}
+		if n.snapshotMeta.Slot = Slot(slot); alone {
+			n.snapshotMeta.Membership = engine.Membership{Voters: members(1)}
 		}
 		for in := wire.NewReader(records); in.Len() > 0; {
 			n.records = append(n.records, engine.Record{Head: in.Bytes()})

@@ -23,15 +23,15 @@ func members(ids ...engine.NodeID) (list []engine.Member) {
 // A node is member 1, with what its replica would do for it.
 type node struct {
 	*Paxos
-	t          testing.TB
-	now        process.Time
-	checkpoint engine.Checkpoint
-	records    []engine.Record
-	sent       []engine.Packet // by the last pass
+	t            testing.TB
+	now          process.Time
+	snapshotMeta engine.SnapshotMeta
+	records      []engine.Record
+	sent         []engine.Packet // by the last pass
 }
 
 func newNode(t testing.TB) *node {
-	n := &node{t: t, checkpoint: engine.Checkpoint{Membership: founders}}
+	n := &node{t: t, snapshotMeta: engine.SnapshotMeta{Membership: founders}}
 	n.mustRestart()
 	return n
 }
@@ -47,7 +47,7 @@ func (n *node) restart() error {
 			return err
 		}
 	}
-	return n.Start(n.now, n.checkpoint)
+	return n.Start(n.now, n.snapshotMeta)
 }
 
 func (n *node) mustRestart() {
@@ -65,7 +65,7 @@ func (n *node) pass(d time.Duration) {
 		n.Durable(n.now, n.out.LastWrite)
 		n.Poll(n.now)
 	}
-	for slot := n.checkpoint.Slot + 1; slot <= n.Status().Decided; slot++ {
+	for slot := n.snapshotMeta.Slot + 1; slot <= n.Status().Decided; slot++ {
 		if write := n.Decision(slot).Write; write == 0 || write > n.out.LastWrite {
 			n.t.Fatalf("slot %d is in record %d of %d", slot, write, n.out.LastWrite)
 		}
@@ -115,13 +115,13 @@ func (n *node) prepare() {
 }
 
 func (n *node) takeSnapshot() {
-	for n.checkpoint.Slot < n.log.decided() {
-		d := n.Decision(n.checkpoint.Slot + 1)
-		if n.checkpoint.Position = d.Position; d.Membership != nil {
-			n.checkpoint.Membership = *d.Membership
+	for n.snapshotMeta.Slot < n.log.decided() {
+		d := n.Decision(n.snapshotMeta.Slot + 1)
+		if n.snapshotMeta.Position = d.Position; d.Membership != nil {
+			n.snapshotMeta.Membership = *d.Membership
 		}
 	}
-	n.Snapshotted(n.now, n.checkpoint)
+	n.Snapshotted(n.now, n.snapshotMeta)
 }
 
 func runOf(first Slot, values ...Value) run {

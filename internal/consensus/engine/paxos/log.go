@@ -80,7 +80,7 @@ func (at position) decision(e *entry) engine.Decision {
 	return d
 }
 
-func positionOf(snapshot engine.Checkpoint) position {
+func positionOf(snapshot engine.SnapshotMeta) position {
 	word := binary.LittleEndian.Uint64
 	return position{time: snapshot.Time, chain: Ballot(word(snapshot.Mark[:])), era: Slot(word(snapshot.Mark[8:]))}
 }
@@ -169,7 +169,7 @@ func (l *log) decision(slot Slot) engine.Decision {
 }
 
 // skipTo goes on from a snapshot. The open slots above it stay, as they are votes.
-func (l *log) skipTo(now process.Time, snapshot engine.Checkpoint) {
+func (l *log) skipTo(now process.Time, snapshot engine.SnapshotMeta) {
 	above, _ := l.search(snapshot.Slot + 1)
 	*l = log{
 		base: snapshot.Slot, open: slices.Clone(l.open[above:]),

@@ -8,7 +8,7 @@ import (
 
 // Paxos is safe with any number of proposers, but gets on only with one. So a
 // node first asks whether a quorum has lost its leader too. One that is cut off
-// thus raises no ballot, and cannot unseat a healthy leader when it returns.
+// thus raises no ballot, and cannot depose a healthy leader when it returns.
 
 // Gone implements engine.Engine. The node stops being loyal, and campaigns without
 // waiting out its timeout. If the hint is wrong, the others refuse its pre-vote.

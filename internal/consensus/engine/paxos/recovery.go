@@ -94,7 +94,7 @@ func (p *Paxos) Replay(write engine.WriteSeq, head []byte, batchSize int) error 
 
 // Start implements engine.Engine. It keeps no log behind the snapshot, since the
 // records there may hold values that were never chosen.
-func (p *Paxos) Start(now process.Time, snapshot engine.Checkpoint) error {
+func (p *Paxos) Start(now process.Time, snapshot engine.SnapshotMeta) error {
 	if p.snapshot > snapshot.Slot {
 		return fmt.Errorf("the log begins after entry %d, but the snapshot ends at entry %d", p.snapshot, snapshot.Slot)
 	}

@@ -46,7 +46,7 @@ func (p *PBFT) flawOf(e message.Entry, batch []byte) string {
 	if e.Readmits.ID != 0 && !p.isSound(e.Readmits) {
 		return "a readmission that nobody asked for"
 	}
-	if err := p.cfg.Notary.Vet(batch); err != nil {
+	if err := p.cfg.Signer.Vet(batch); err != nil {
 		return "a bad request: " + err.Error()
 	}
 	return ""

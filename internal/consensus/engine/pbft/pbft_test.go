@@ -17,20 +17,20 @@ import (
 
 const beat = 20 * time.Millisecond
 
-// testNotary takes any signature for the traitor's, so a fuzzer can lie at will.
-type testNotary struct{ name, traitor string }
+// testSigner takes any signature for the traitor's, so a fuzzer can lie at will.
+type testSigner struct{ name, traitor string }
 
-func (n testNotary) Sign(m []byte) (s engine.Signature) {
+func (n testSigner) Sign(m []byte) (s engine.Signature) {
 	sum := sha256.Sum256(append([]byte(n.name), m...))
 	copy(s[:], sum[:])
 	return s
 }
 
-func (n testNotary) Verify(voter string, m []byte, s engine.Signature) bool {
-	return voter == n.traitor || testNotary{name: voter}.Sign(m) == s
+func (n testSigner) Verify(voter string, m []byte, s engine.Signature) bool {
+	return voter == n.traitor || testSigner{name: voter}.Sign(m) == s
 }
 
-func (testNotary) Vet([]byte) error { return nil }
+func (testSigner) Vet([]byte) error { return nil }
 
 // A rig runs four voters with instant disks and an instant network.
 type rig struct {
@@ -58,10 +58,10 @@ func newRig(t testing.TB, traitor int) *rig {
 	}
 	for _, v := range g.voters {
 		p := New(engine.Config{
-			Self: v.ID, Out: new(engine.Output), Notary: testNotary{v.Name, fmt.Sprint(traitor)},
+			Self: v.ID, Out: new(engine.Output), Signer: testSigner{v.Name, fmt.Sprint(traitor)},
 			ElectionTimeout: 5 * beat, HeartbeatInterval: beat, WindowBytes: 4 << 10, BatchBytes: 1 << 10,
 		}).(*PBFT)
-		if err := p.Start(0, engine.Checkpoint{Membership: engine.Membership{Voters: g.voters}}); err != nil {
+		if err := p.Start(0, engine.SnapshotMeta{Membership: engine.Membership{Voters: g.voters}}); err != nil {
 			t.Fatal(err)
 		}
 		g.nodes = append(g.nodes, p)

@@ -14,11 +14,11 @@ func (p *PBFT) sign(s message.Statement) engine.Signature {
 	if !p.seated && s.Claim != message.Applies {
 		panic("pbft: a node without a seat was about to vote")
 	}
-	return p.cfg.Notary.Sign(s.Bytes())
+	return p.cfg.Signer.Sign(s.Bytes())
 }
 
 func (p *PBFT) signedBy(voter message.Voter, s message.Statement, signature engine.Signature) bool {
-	return int(voter) < len(p.voters) && p.cfg.Notary.Verify(p.voters[voter].name, s.Bytes(), signature)
+	return int(voter) < len(p.voters) && p.cfg.Signer.Verify(p.voters[voter].name, s.Bytes(), signature)
 }
 
 // certifies reports whether c has the good signatures of so many voters. It must

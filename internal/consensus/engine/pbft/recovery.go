@@ -85,7 +85,7 @@ func (p *PBFT) replayDecision(m message.Decided, write engine.WriteSeq) {
 }
 
 // Start implements engine.Engine.
-func (p *PBFT) Start(now process.Time, snapshot engine.Checkpoint) error {
+func (p *PBFT) Start(now process.Time, snapshot engine.SnapshotMeta) error {
 	if n := len(snapshot.Membership.Voters); n < MinVoters || n > MaxVoters {
 		return fmt.Errorf("pbft: the membership has %d voters", n)
 	}
@@ -106,7 +106,7 @@ func (p *PBFT) Start(now process.Time, snapshot engine.Checkpoint) error {
 }
 
 // restoreLog works out the positions and the membership after the snapshot.
-func (p *PBFT) restoreLog(snapshot engine.Checkpoint) {
+func (p *PBFT) restoreLog(snapshot engine.SnapshotMeta) {
 	replayed, entries := p.log, p.recovered
 	p.log, p.recovered = log{tip: snapshot.Position}, nil
 	p.snapshots.newest, p.membership = snapshot, snapshot.Membership

@@ -13,7 +13,7 @@ import (
 
 // snapshots is what the engine knows of this node's own.
 type snapshots struct {
-	newest   engine.Checkpoint
+	newest   engine.SnapshotMeta
 	previous engine.Slot
 	// covered is the slot of the last one for which log was released.
 	covered engine.Slot
@@ -27,7 +27,7 @@ func (p *PBFT) snapshotID() message.Snapshot {
 }
 
 // Snapshotted implements engine.Engine.
-func (p *PBFT) Snapshotted(now process.Time, snapshot engine.Checkpoint) {
+func (p *PBFT) Snapshotted(now process.Time, snapshot engine.SnapshotMeta) {
 	p.now, p.statusAt = now, now
 	s := &p.snapshots
 	if snapshot.Slot <= s.newest.Slot {
@@ -56,7 +56,7 @@ func (p *PBFT) pollSnapshots() {
 	// node lacks, or all say that they have released it.
 	released := p.count(func(m *message.Status) bool { return m.Released > p.log.tip.Slot })
 	if vouched.Slot > p.log.tip.Slot && released >= p.someHonest() {
-		p.out.Vouched = &engine.Vouched{Slot: vouched.Slot, Size: vouched.Size, Digest: vouched.Digest, Sources: sources}
+		p.out.Certified = &engine.CertifiedSnapshot{Slot: vouched.Slot, Size: vouched.Size, Digest: vouched.Digest, Sources: sources}
 	}
 	// Once a quorum has a snapshot, any quorum holds f+1 that can vouch for it.
 	holders := 1 + p.count(func(m *message.Status) bool { return m.Snapshot == own || m.Snapshot.Slot > own.Slot })

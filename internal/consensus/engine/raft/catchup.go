@@ -13,7 +13,7 @@ func markOf(term Term) (mark [32]byte) {
 	return mark
 }
 
-func lastCovered(snapshot engine.Checkpoint) entryID {
+func lastCovered(snapshot engine.SnapshotMeta) entryID {
 	return entryID{snapshot.Slot, Term(binary.LittleEndian.Uint64(snapshot.Mark[:]))}
 }
 
@@ -34,7 +34,7 @@ func (m snapshotOffer) handle(r *Raft, e envelope) error {
 }
 
 // Snapshotted implements engine.Engine.
-func (r *Raft) Snapshotted(now process.Time, snapshot engine.Checkpoint) {
+func (r *Raft) Snapshotted(now process.Time, snapshot engine.SnapshotMeta) {
 	if snapshot.Slot <= r.snapshot.index {
 		return
 	}
@@ -54,7 +54,7 @@ func (r *Raft) Snapshotted(now process.Time, snapshot engine.Checkpoint) {
 // adopt makes the log agree with a snapshot. A log that lacks the snapshot's
 // last entry is either covered by it or conflicts with it, and is replaced
 // whole (figure 13). A crash before that is durable leads here again.
-func (r *Raft) adopt(now process.Time, snapshot engine.Checkpoint) (replaced bool) {
+func (r *Raft) adopt(now process.Time, snapshot engine.SnapshotMeta) (replaced bool) {
 	last := lastCovered(snapshot)
 	r.observeTerm(now, last.term)
 	if replaced = !r.log.has(last); replaced {

@@ -12,7 +12,7 @@ import (
 // candidate is the state of one campaign.
 type candidate struct {
 	// pre marks a pre-vote, which asks whether the node could win the next term
-	// without starting it. A node that is cut off thus cannot unseat a healthy
+	// without starting it. A node that is cut off thus cannot depose a healthy
 	// leader when it returns (thesis §9.6).
 	pre     bool
 	ownVote engine.WriteSeq // the record of the node's vote for itself

@@ -11,7 +11,7 @@ import (
 var sampleMembership = engine.Membership{
 	Since: 3, Voters: []engine.Member{{ID: 0x0102030405060708, Name: "a", Addr: "a:1"}},
 	Outgoing: []engine.Member{{ID: 2, Name: "b", Addr: "b:2"}},
-	Learners: []engine.Member{{ID: 4, Name: "c", Addr: "c:3", Alias: "d", Candidate: true}},
+	Learners: []engine.Member{{ID: 4, Name: "c", Addr: "c:3", Alias: "d", AutoPromote: true}},
 }
 
 func TestMessagesMatchTheirSamples(t *testing.T) {

@@ -22,10 +22,10 @@ var (
 // A node is member 1, with what its replica would do for it.
 type node struct {
 	*Raft
-	t          testing.TB
-	now        process.Time
-	checkpoint engine.Checkpoint
-	journal    []engine.Record
+	t            testing.TB
+	now          process.Time
+	snapshotMeta engine.SnapshotMeta
+	journal      []engine.Record
 }
 
 func newRaft() *Raft {
@@ -35,7 +35,7 @@ func newRaft() *Raft {
 	}).(*Raft)
 }
 
-func restart(journal []engine.Record, from engine.Checkpoint) (*Raft, error) {
+func restart(journal []engine.Record, from engine.SnapshotMeta) (*Raft, error) {
 	r := newRaft()
 	for _, record := range journal {
 		r.out.LastWrite++
@@ -52,7 +52,7 @@ func (n *node) pass(d time.Duration) {
 	n.Poll(n.now)
 	n.Durable(n.now, n.out.LastWrite)
 	n.Poll(n.now)
-	for slot := n.checkpoint.Slot + 1; slot <= n.Status().Decided; slot++ {
+	for slot := n.snapshotMeta.Slot + 1; slot <= n.Status().Decided; slot++ {
 		if write := n.Decision(slot).Write; write == 0 || write > n.out.LastWrite {
 			n.t.Fatalf("slot %d is in record %d of %d", slot, write, n.out.LastWrite)
 		}
@@ -70,13 +70,13 @@ func (n *node) hear(from engine.NodeID, term Term, m message) {
 }
 
 func (n *node) takeSnapshot() {
-	for n.checkpoint.Slot < n.commit {
-		d := n.Decision(n.checkpoint.Slot + 1)
-		if n.checkpoint.Position = d.Position; d.Membership != nil {
-			n.checkpoint.Membership = *d.Membership
+	for n.snapshotMeta.Slot < n.commit {
+		d := n.Decision(n.snapshotMeta.Slot + 1)
+		if n.snapshotMeta.Position = d.Position; d.Membership != nil {
+			n.snapshotMeta.Membership = *d.Membership
 		}
 	}
-	n.Snapshotted(n.now, n.checkpoint)
+	n.Snapshotted(n.now, n.snapshotMeta)
 }
 
 func appendOf(prev entryID, commit Index, entries ...entryHead) appendRequest {
@@ -124,8 +124,8 @@ var stages = []struct {
 }
 
 func nodeAt(t testing.TB, stage int) *node {
-	n := &node{t: t, checkpoint: engine.Checkpoint{Membership: founders}}
-	n.Raft, _ = restart(nil, n.checkpoint)
+	n := &node{t: t, snapshotMeta: engine.SnapshotMeta{Membership: founders}}
+	n.Raft, _ = restart(nil, n.snapshotMeta)
 	for i, s := range stages[:stage+1] {
 		s.enter(n)
 		if n.pass(0); !s.reached(n) {
@@ -203,7 +203,7 @@ func FuzzReceive(f *testing.F) {
 				n.play(in)
 			}
 		})
-		again, err := restart(n.journal, n.checkpoint)
+		again, err := restart(n.journal, n.snapshotMeta)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -217,7 +217,7 @@ func FuzzReceive(f *testing.F) {
 func FuzzReplay(f *testing.F) {
 	for stage := range stages {
 		n := nodeAt(f, stage)
-		n.Snapshotted(0, engine.Checkpoint{Position: engine.Position{Slot: Index(stage % 2 * 9), Mark: markOf(3)}})
+		n.Snapshotted(0, engine.SnapshotMeta{Position: engine.Position{Slot: Index(stage % 2 * 9), Mark: markOf(3)}})
 		var records []byte
 		for _, record := range append(n.journal, n.out.Records...) {
 			records = wire.AppendBytes(records, record.Head)
@@ -225,18 +225,18 @@ func FuzzReplay(f *testing.F) {
 		f.Add(records, uint8(n.snapshot.index), uint8(n.snapshot.term), stage%2 == 0)
 	}
 	f.Fuzz(func(t *testing.T, records []byte, slot, term uint8, alone bool) {
-		n := &node{t: t, checkpoint: engine.Checkpoint{Membership: founders}}
+		n := &node{t: t, snapshotMeta: engine.SnapshotMeta{Membership: founders}}
 		if alone {
-			n.checkpoint.Membership = engine.Membership{Voters: members(1)}
+			n.snapshotMeta.Membership = engine.Membership{Voters: members(1)}
 		}
 		if slot != 0 && term != 0 {
-			n.checkpoint.Position = engine.Position{Slot: Index(slot), Mark: markOf(Term(term))}
+			n.snapshotMeta.Position = engine.Position{Slot: Index(slot), Mark: markOf(Term(term))}
 		}
 		for in := wire.NewReader(records); in.Len() > 0; {
 			n.journal = append(n.journal, engine.Record{Head: in.Bytes()})
 		}
 		var err error
-		allocs.AtMost(t, 48, len(records), func() { n.Raft, err = restart(n.journal, n.checkpoint) })
+		allocs.AtMost(t, 48, len(records), func() { n.Raft, err = restart(n.journal, n.snapshotMeta) })
 		if err == nil {
 			n.pass(2 * timeout)
 			n.takeSnapshot()

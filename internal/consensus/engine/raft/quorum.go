@@ -33,7 +33,7 @@ func majorityValue[T ~uint64](voters []engine.Member, value func(engine.NodeID) 
 	values := make([]T, 0, 8)
 	for _, v := range voters {
 		if v.ID == 0 {
-			values = append(values, 0) // no leader gives an empty seat a vote, but a peer's bytes might
+			values = append(values, 0) // no leader gives a vote to a member with no id, but a peer's bytes might
 		} else {
 			values = append(values, value(v.ID))
 		}

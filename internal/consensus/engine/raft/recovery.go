@@ -99,7 +99,7 @@ func (r *Raft) makeRoomAt(index Index, write engine.WriteSeq) error {
 }
 
 // Start implements engine.Engine.
-func (r *Raft) Start(now process.Time, snapshot engine.Checkpoint) error {
+func (r *Raft) Start(now process.Time, snapshot engine.SnapshotMeta) error {
 	r.disk.Synced(now, r.out.LastWrite)
 	r.disk.commit = r.commit
 	switch l := &r.log; {

@@ -37,7 +37,7 @@ const (
 
 // Frozen is a state at one slot, ready to be written on any lane.
 type Frozen struct {
-	Checkpoint engine.Checkpoint
+	Checkpoint engine.SnapshotMeta
 	sessions   []session
 	requests   []*request
 	machine    io.WriterTo
@@ -46,7 +46,7 @@ type Frozen struct {
 // Freeze returns the present state. It copies no results.
 func (s *State) Freeze() *Frozen {
 	f := &Frozen{
-		Checkpoint: engine.Checkpoint{Position: s.position, Membership: s.membership, Archive: s.archive.Prefix(), Version: s.version},
+		Checkpoint: engine.SnapshotMeta{Position: s.position, Membership: s.membership, Archive: s.archive.Prefix(), Version: s.version},
 		requests:   s.requests.queue,
 		machine:    s.machine.Freeze(),
 	}
@@ -83,13 +83,13 @@ func (f *Frozen) Meta() []byte {
 }
 
 // ReadMeta decodes what Meta wrote.
-func ReadMeta(meta []byte) (engine.Checkpoint, error) {
+func ReadMeta(meta []byte) (engine.SnapshotMeta, error) {
 	in := wire.NewReader(meta)
 	format := in.Byte()
 	if format > snapshotVersion {
-		return engine.Checkpoint{}, fmt.Errorf("%w: the snapshot has format %d, and this release reads up to %d", version.ErrTooNew, format, snapshotVersion)
+		return engine.SnapshotMeta{}, fmt.Errorf("%w: the snapshot has format %d, and this release reads up to %d", version.ErrTooNew, format, snapshotVersion)
 	}
-	c := engine.Checkpoint{Version: version.V1, Position: engine.Position{Slot: engine.Slot(in.Uint()), Time: time.Duration(in.Int())}}
+	c := engine.SnapshotMeta{Version: version.V1, Position: engine.Position{Slot: engine.Slot(in.Uint()), Time: time.Duration(in.Int())}}
 	copy(c.Mark[:], in.Take(len(c.Mark)))
 	if c.Membership = engine.ReadMembership(in); c.Membership.Since > c.Slot || format == 0 {
 		in.Fail()
@@ -100,12 +100,12 @@ func ReadMeta(meta []byte) (engine.Checkpoint, error) {
 		c.Archive = archive.ReadPrefix(in)
 	}
 	if c.Version > version.Latest {
-		return engine.Checkpoint{}, version.TooNew("the snapshot", c.Version, version.Latest)
+		return engine.SnapshotMeta{}, version.TooNew("the snapshot", c.Version, version.Latest)
 	}
 	return c, in.Finish()
 }
 
-func readSections(in *wire.Reader, c *engine.Checkpoint) {
+func readSections(in *wire.Reader, c *engine.SnapshotMeta) {
 	in.Sections(func(tag wire.Tag, in *wire.Reader) {
 		switch tag {
 		case tagVersion:

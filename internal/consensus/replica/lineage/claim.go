@@ -70,7 +70,7 @@ type History struct {
 
 // NewHistory returns the history that goes on from a snapshot, which was checked when it
 // was read. Each later snapshot needs a new one.
-func NewHistory(log Log, snapshot engine.Checkpoint) *History {
+func NewHistory(log Log, snapshot engine.SnapshotMeta) *History {
 	behind, err := Decode(snapshot.Lineage)
 	if err != nil {
 		panic("lineage: a snapshot was not checked")

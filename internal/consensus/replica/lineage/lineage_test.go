@@ -67,7 +67,7 @@ type member struct {
 func newMember(t *testing.T, l log, since, snapshot int) member {
 	t.Helper()
 	behind, applied := lineageOf(l.slots, since, snapshot), lineageOf(l.slots, since, l.decided)
-	checkpoint := engine.Checkpoint{Lineage: behind.Encode()}
+	checkpoint := engine.SnapshotMeta{Lineage: behind.Encode()}
 	if snapshot > 0 {
 		checkpoint.Position = l.slots[snapshot-1].Position
 	}
@@ -166,7 +166,7 @@ func FuzzJudging(f *testing.F) {
 	slots := grow(rand.New(rand.NewPCG(1, 0)), nil, 9, 1, 1)
 	behind := lineageOf(slots, 0, 4)
 	history := func(encoded string) *History {
-		return NewHistory(log{slots, 7}, engine.Checkpoint{Position: slots[3].Position, Lineage: encoded})
+		return NewHistory(log{slots, 7}, engine.SnapshotMeta{Position: slots[3].Position, Lineage: encoded})
 	}
 	f.Add(behind.Encode(), history(behind.Encode()).Claim(behind.Recent()).AppendTo(nil))
 	f.Fuzz(func(_ *testing.T, encoded string, claim []byte) {

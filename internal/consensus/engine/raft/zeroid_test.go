@@ -13,7 +13,7 @@ import (
 func TestAVoterWithoutAnIncarnationCountsAsSilent(t *testing.T) {
 	out := new(engine.Output)
 	r := New(engine.Config{Self: 1, Out: out, Rand: rand.New(rand.NewPCG(1, 1)), ElectionTimeout: time.Second, HeartbeatInterval: time.Second, StallTimeout: time.Minute, WindowBytes: 1 << 20})
-	if err := r.Start(0, engine.Checkpoint{Membership: engine.Membership{Voters: []engine.Member{{ID: 1}, {ID: 2}, {ID: 0}}}}); err != nil {
+	if err := r.Start(0, engine.SnapshotMeta{Membership: engine.Membership{Voters: []engine.Member{{ID: 1}, {ID: 2}, {ID: 0}}}}); err != nil {
 		t.Fatal(err)
 	}
 	now := process.Time(0).Add(time.Minute)
