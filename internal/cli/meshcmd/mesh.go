@@ -96,7 +96,7 @@ func (f *meshFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.stdin, "stdin", false, "take readings from the lines of standard input")
 	flags.StringSliceVar(&f.format.Quantities, "quantity", nil, "take only the readings with these `names`; a single one also names bare numbers")
 	flags.Float64Var(&f.format.Weight, "weight", 1, "the weight of this node's readings")
-	flags.DurationVar(&f.maxAge, "max-age", 0, "withdraw a live reading that is not renewed in this time (default never)")
+	flags.DurationVar(&f.maxAge, "max-age", meshio.DefaultMaxAge, "withdraw a live reading that is not renewed in this time; 0 for never")
 
 	f.broker.register(flags)
 	flags.StringVar(&f.metrics, "metrics", "", "serve Prometheus metrics at `IP:PORT`")
@@ -136,8 +136,8 @@ func (f *meshFlags) check(cmd *cobra.Command) error {
 	switch {
 	case !(f.format.Weight >= least && f.format.Weight <= most):
 		return command.Usagef("--weight must be from %v to %v; a node with no reading counts for nothing", averaging.MinWeight, averaging.MaxWeight)
-	case given("max-age") && (f.maxAge <= 0 || !live):
-		return command.Usagef("--max-age must be above zero, and is for --stdin and --mqtt-readings")
+	case given("max-age") && (f.maxAge < 0 || !live):
+		return command.Usagef("--max-age must not be negative, and is for --stdin and --mqtt-readings")
 	case !f.isLock() && (given("original") || given("threshold") || given("wait")):
 		return command.Usagef("--original, --threshold and --wait are for --method lock")
 	case f.isLock() && live:

@@ -8,9 +8,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/meshio"
+	"github.com/synod/synod/internal/sim/meshsim"
 	"github.com/synod/synod/mesh"
 )
 
@@ -91,4 +97,49 @@ func TestMeshLine(t *testing.T) {
 			t.Errorf("got  %q\nwant %q", got, c.want)
 		}
 	}
+}
+
+// A simulatedNode is node 0 of a simulated mesh, as a feed's holder.
+type simulatedNode struct{ *meshsim.Network }
+
+func (n simulatedNode) SetSensor(sensor string, readings ...mesh.Reading) error {
+	return n.SetReadings(0, averaging.Reading{Name: readings[0].Name, Value: averaging.Value(readings[0].Value) * averaging.One})
+}
+
+func (n simulatedNode) ClearSensor(sensor string, names ...string) error {
+	if sensor != "" { // it has no first reading to give up
+		n.ClearReadings(0, names...)
+	}
+	return nil
+}
+
+func TestByDefaultASilentSensorLeavesTheMean(t *testing.T) {
+	var f meshFlags
+	f.register(new(cobra.Command))
+	synctest.Test(t, func(t *testing.T) {
+		network, err := meshsim.New(meshsim.Config{
+			Names: []string{"sensor", "constant"}, Neighbours: [][]int{{1}},
+			Readings: [][]averaging.Reading{nil, {{Name: "t", Value: 10 * averaging.One}}},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var log strings.Builder
+		feed := meshio.NewFeed(simulatedNode{network}, f.format, f.maxAge, slog.New(slog.NewTextHandler(&log, nil)))
+		after := func(silence time.Duration, mean float64, warnings int) {
+			t.Helper()
+			time.Sleep(silence)
+			synctest.Wait()
+			if !network.Run(100) || network.Means(1)[0] != mean || strings.Count(log.String(), "topic=attic") != warnings {
+				t.Fatalf("after %v the mean is %v, want %v and %d warnings in:\n%s", silence, network.Means(1), mean, warnings, &log)
+			}
+		}
+		for range 3 { // a battery sensor that reports daily
+			feed.TakeMessage("attic", []byte("t=30"))
+			after(24*time.Hour, 20, 0)
+		}
+		after(2*time.Hour, 10, 1)
+		feed.TakeMessage("attic", []byte("t=20"))
+		after(time.Hour, 15, 1)
+	})
 }

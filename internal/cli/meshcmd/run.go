@@ -179,7 +179,7 @@ func (n *meshNode) read(stdin io.Reader) {
 		n.life.Fail(fmt.Errorf("cannot read standard input: %w", err))
 		return
 	}
-	n.logger.Info("standard input has ended; the node runs on with its last readings")
+	n.logger.Info("standard input has ended; the node runs on, and its last readings count until --max-age")
 }
 
 // report gives an output each new result. Every output has its own call, so one

@@ -46,7 +46,7 @@ func newSimMesh() *cobra.Command {
 		Long: `Run the real averaging code on a simulated network. In a round each node may send
 each neighbour one message. The result is the first round after which every node
 stays at the true mean, to within 0.1% of the mean absolute reading (1 unit for
-lock). Equal arguments give the same result.
+lock). It exits 1 if there is no such round. Equal arguments give the same result.
 
 ` + topologycmd.Help + `
 
@@ -149,7 +149,5 @@ func (f *meshSimFlags) simulate(cmd *cobra.Command) error {
 		}
 		report = s.summarise(runs)
 	}
-	err = errors.Join(err, command.Show(cmd, report), s.savePlot(runs))
-	s.noteMisses(runs)
-	return err
+	return errors.Join(err, command.Show(cmd, report), s.savePlot(runs), s.checkConverged(runs))
 }

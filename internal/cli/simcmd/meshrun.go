@@ -132,8 +132,8 @@ func (s *meshSim) runAll(ctx context.Context) ([]meshRun, error) {
 	return runs, nil
 }
 
-// noteMisses tells of runs that never found the mean, which the exit status does not.
-func (s *meshSim) noteMisses(runs []meshRun) {
+// checkConverged returns an error if some run never found the mean.
+func (s *meshSim) checkConverged(runs []meshRun) error {
 	missed, cutShort := 0, false
 	for _, run := range runs {
 		if !run.Rounds.isNumber() {
@@ -141,7 +141,7 @@ func (s *meshSim) noteMisses(runs []meshRun) {
 		}
 	}
 	if missed == 0 {
-		return
+		return nil
 	}
 	which, why := "the run", "the nodes settled on wrong values"
 	if len(runs) > 1 {
@@ -150,7 +150,7 @@ func (s *meshSim) noteMisses(runs []meshRun) {
 	if cutShort {
 		why = fmt.Sprintf("--max-rounds ends a run after %s", command.CountOf(s.maxRounds, "round"))
 	}
-	fmt.Fprintf(os.Stderr, "note: %s did not find the mean to within %s; %s\n", which, s.measure().target(), why)
+	return fmt.Errorf("%s did not find the mean to within %s; %s", which, s.measure().target(), why)
 }
 
 // A meshRun is what is kept of each of many runs.

@@ -13,6 +13,11 @@ import (
 	"github.com/synod/synod/mesh"
 )
 
+// DefaultMaxAge is how long a live reading counts unless it is renewed. A battery sensor may
+// report only once a day, and Zigbee2MQTT gives one this long before it calls it offline.
+// Tasmota and ESPHome report within minutes, unless they are told to sleep.
+const DefaultMaxAge = 25 * time.Hour
+
 // A Holder holds readings, as a [mesh.Node] does.
 type Holder interface {
 	SetSensor(sensor string, readings ...mesh.Reading) error
