@@ -1,22 +1,14 @@
 package meshcmd
 
 import (
-	"fmt"
 	"net/url"
-	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/synod/synod/internal/base/pki"
-	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/mesh/mqtt"
-)
-
-const (
-	maxPasswordFile = 1 << 20
-	maxPassword     = 1<<16 - 1 // which is MQTT's limit
 )
 
 // brokerFlags say how a node uses MQTT.
@@ -75,18 +67,5 @@ func (f *brokerFlags) password(broker *url.URL, insecure bool) ([]byte, error) {
 	case !exposure.Allows(broker.Host):
 		return nil, command.Usagef("mqtt:// would send the password to %s in the clear; use mqtts://, or add --insecure if you trust the network", broker.Host)
 	}
-	return readBrokerPassword(f.passwordFile)
-}
-
-// readBrokerPassword keeps spaces, which a password may end in.
-func readBrokerPassword(path string) ([]byte, error) {
-	text, err := textfile.Load(path, maxPasswordFile)
-	if err != nil {
-		return nil, err
-	}
-	password := strings.Trim(text, "\n")
-	if password == "" || len(password) > maxPassword || strings.Contains(password, "\n") {
-		return nil, fmt.Errorf("%s must hold a password, as one line of up to %d bytes", path, maxPassword)
-	}
-	return []byte(password), nil
+	return mqtt.ReadPassword(f.passwordFile)
 }

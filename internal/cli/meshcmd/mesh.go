@@ -1,7 +1,11 @@
 package meshcmd
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"log/slog"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +15,10 @@ import (
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/topologycmd"
 	"github.com/synod/synod/internal/mesh/averaging"
+	"github.com/synod/synod/internal/mesh/daemon"
+	"github.com/synod/synod/internal/mesh/meshhost"
 	"github.com/synod/synod/internal/mesh/meshio"
+	"github.com/synod/synod/internal/topology/manager"
 	"github.com/synod/synod/mesh"
 )
 
@@ -77,7 +84,7 @@ A reading, a line of --stdin or a message of --mqtt-readings has one of these fo
 			if err := f.check(cmd); err != nil {
 				return err
 			}
-			return f.run(cmd)
+			return command.UnlessInterrupted(cmd.Context(), f.run(cmd))
 		},
 	}
 	f.register(cmd)
@@ -163,7 +170,7 @@ func (f *meshFlags) config(logger *slog.Logger) (cfg mesh.Config, err error) {
 			return cfg, err
 		}
 	}
-	cfg.Listen, cfg.Neighbours, err = f.wiring.resolve(logger)
+	err = f.wiring.resolve(&cfg)
 	return cfg, err
 }
 
@@ -183,4 +190,67 @@ func (f *meshFlags) firstReadings() (readings []mesh.Reading, err error) {
 		readings = append(readings, update.Set...)
 	}
 	return readings, nil
+}
+
+func (f *meshFlags) run(cmd *cobra.Command) (err error) {
+	screen, method, j := newMeshScreen(cmd), mesh.Method(f.method.Value), f.joining
+	defer screen.close()
+	logger := slog.New(slog.NewTextHandler(screen, &slog.HandlerOptions{Level: f.logLevel}))
+	cfg := daemon.Config{
+		Manager: manager.Config{Manager: j.manager, Addr: j.advertise, Token: j.token, Insecure: f.insecure},
+		Format:  f.format, MaxAge: f.maxAge,
+		Show: func(node string, e mesh.Estimate) error {
+			return screen.show(newMeshResult(node, method, e, time.Now()))
+		},
+		Encode: func(node string, e mesh.Estimate) ([]byte, error) {
+			var line bytes.Buffer
+			err := command.WriteJSON(&line, newMeshResult(node, method, e, time.Now()))
+			return bytes.TrimSpace(line.Bytes()), err
+		},
+	}
+	if f.stdin {
+		cfg.Stdin = cmd.InOrStdin()
+	}
+	if cfg.Broker, err = f.broker.config(f.insecure); err != nil {
+		return err
+	}
+	if cfg.Metrics, err = f.metricsAddress(); err != nil {
+		return err
+	}
+	if cfg.Node, err = f.config(logger); err != nil {
+		return err
+	}
+	if cfg.Manager.TLS, err = topologycmd.ManagerTLS(j.certsDir, cmp.Or(j.certName, cfg.Node.Name), "", logger); err != nil {
+		return err
+	}
+	return f.explain(daemon.Run(cmd.Context(), cfg))
+}
+
+// explain puts a failure to start in terms of the command line.
+func (f *meshFlags) explain(err error) error {
+	switch {
+	case errors.Is(err, mesh.ErrExposed) && f.isLock():
+		return command.Usagef("%v; lock cannot use a key, so pass --insecure if the network is trusted", err)
+	case errors.Is(err, mesh.ErrExposed):
+		return command.Usagef("%v; give --key-file, or --insecure", err)
+	case errors.Is(err, manager.ErrExposed):
+		return command.Usagef("%v; give --certs-dir, or --insecure", err)
+	case errors.Is(err, mesh.ErrConfig), errors.Is(err, mesh.ErrReading):
+		return command.Usagef("%v", err)
+	}
+	return err
+}
+
+func (f *meshFlags) metricsAddress() (*net.TCPAddr, error) {
+	if f.metrics == "" {
+		return nil, nil
+	}
+	addr, err := meshhost.ParseListen(f.metrics)
+	if err != nil {
+		return nil, command.Usagef("--metrics %q %v", f.metrics, err)
+	}
+	if !addr.Addr().IsLoopback() && !f.insecure {
+		return nil, command.Usagef("anyone who can reach %s could read the metrics, which no key protects; pass --insecure to allow that", f.metrics)
+	}
+	return net.TCPAddrFromAddrPort(addr), nil
 }

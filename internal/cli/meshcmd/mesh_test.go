@@ -50,8 +50,9 @@ func TestMeshWiring(t *testing.T) {
 		if c.wiring.topology == "" {
 			c.wiring.topology = file
 		}
-		listen, neighbours, err := c.wiring.resolve(slog.New(slog.DiscardHandler))
-		if got := fmt.Sprintf("%s %v %v", listen, neighbours, err); !strings.Contains(got, c.want) {
+		cfg := mesh.Config{Logger: slog.New(slog.DiscardHandler)}
+		err := c.wiring.resolve(&cfg)
+		if got := fmt.Sprintf("%s %v %v", cfg.Listen, cfg.Neighbours, err); !strings.Contains(got, c.want) {
 			t.Errorf("%+v gives %s, want %s", c.wiring, got, c.want)
 		}
 	}

@@ -2,22 +2,16 @@ package meshcmd
 
 import (
 	"fmt"
-	"log/slog"
-	"math"
-	"net"
-	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/topologycmd"
-	"github.com/synod/synod/internal/mesh/meshhost"
+	"github.com/synod/synod/internal/mesh/daemon"
 	"github.com/synod/synod/mesh"
-	"github.com/synod/synod/topology"
 )
 
 const defaultMeshPort = 7400
@@ -40,90 +34,80 @@ func (w *meshWiring) register(flags *pflag.FlagSet) {
 	})
 }
 
-// resolve returns where to listen, and the neighbours. Flags overrule the topology.
-func (w *meshWiring) resolve(logger *slog.Logger) (listen string, neighbours []mesh.Neighbour, err error) {
+// resolve fills in where to listen, and the neighbours. Flags overrule the topology.
+func (w *meshWiring) resolve(cfg *mesh.Config) error {
 	for _, text := range w.neighbours {
 		name, addr, _ := strings.Cut(text, "=")
 		if name == "" || addr == "" || strings.HasPrefix(name, "serial:") {
-			return "", nil, command.Usagef("--neighbour %q is not of the form NAME=HOST:PORT or NAME=serial:DEVICE", text)
+			return command.Usagef("--neighbour %q is not of the form NAME=HOST:PORT or NAME=serial:DEVICE", text)
 		}
-		neighbours = append(neighbours, mesh.Neighbour{Name: name, Addr: addr})
+		cfg.Neighbours = append(cfg.Neighbours, mesh.Neighbour{Name: name, Addr: addr})
 	}
-	listen = w.listen
+	cfg.Listen = w.listen
 	if w.topology != "" {
-		if listen, neighbours, err = w.addTopology(neighbours, logger); err != nil {
-			return "", nil, err
+		if err := w.addTopology(cfg); err != nil {
+			return err
 		}
 	}
 	needsPort := func(n mesh.Neighbour) bool { return !strings.HasPrefix(n.Addr, "serial:") }
-	if listen == "" && slices.ContainsFunc(neighbours, needsPort) {
-		return "", nil, command.Usagef("the neighbours need an address at which to reach %q; give --listen, or an addr in the topology", w.name)
+	if cfg.Listen == "" && slices.ContainsFunc(cfg.Neighbours, needsPort) {
+		return command.Usagef("the neighbours need an address at which to reach %q; give --listen, or an addr in the topology", w.name)
 	}
-	return listen, neighbours, nil
+	return nil
 }
 
-func (w *meshWiring) addTopology(given []mesh.Neighbour, logger *slog.Logger) (listen string, all []mesh.Neighbour, err error) {
+func (w *meshWiring) addTopology(cfg *mesh.Config) error {
 	g, err := topologycmd.Open(w.topology)
 	if err != nil {
-		return "", nil, err
+		return err
 	}
 	self, ok := g.Index(w.name)
 	if !ok {
-		return "", nil, command.Usagef("%s has no node %q; its nodes are %s", w.topology, w.name, command.Counted(g.Names()))
+		return command.Usagef("%s has no node %q; its nodes are %s", w.topology, w.name, command.Counted(g.Names()))
 	}
 	if parts := len(g.Parts()); parts > 1 {
-		logger.Warn("the topology is not connected, so each part has its own mean", "parts", parts)
+		cfg.Logger.Warn("the topology is not connected, so each part has its own mean", "parts", parts)
 	}
-	addrs, err := w.addresses(g)
+	addrs, err := daemon.Addresses(g, w.port)
 	if err != nil {
-		return "", nil, err
+		return command.Usagef("--port %v", err)
 	}
-	all = given
-	for _, node := range g.Neighbours(self) {
-		switch name := g.Name(node); {
-		case slices.ContainsFunc(given, func(n mesh.Neighbour) bool { return n.Name == name }):
-		case addrs[node] == "":
-			return "", nil, fmt.Errorf(`%s: node %q has no address; give it one, as in addr="HOST:PORT"`, w.topology, name)
-		default:
-			all = append(all, mesh.Neighbour{Name: name, Addr: addrs[node]})
-		}
+	if err := daemon.Wire(cfg, g, self, addrs); err != nil {
+		return fmt.Errorf("%s: %w", w.topology, err)
 	}
-	if w.listen != "" || addrs[self] == "" {
-		return w.listen, all, nil
-	}
-	if listen, err = listenFor(addrs[self]); err != nil {
-		return "", nil, fmt.Errorf("%s: node %q has the address %q, which %w", w.topology, w.name, addrs[self], err)
-	}
-	return listen, all, nil
+	return nil
 }
 
-// addresses has each node's addr attribute, or loopback ports if no node has one.
-func (w *meshWiring) addresses(g *topology.Graph) ([]string, error) {
-	addrs := make([]string, g.Len())
-	for node := range addrs {
-		addrs[node] = strings.TrimSpace(g.Attr(node, "addr"))
-	}
-	if slices.Max(addrs) != "" {
-		return addrs, nil
-	}
-	if w.port < 1 || w.port > math.MaxUint16+1-len(addrs) {
-		return nil, command.Usagef("--port must leave room for %d ports in a row, from 1 to 65535", len(addrs))
-	}
-	for node := range addrs {
-		addrs[node] = net.JoinHostPort("127.0.0.1", strconv.Itoa(w.port+node))
-	}
-	return addrs, nil
+// joinFlags are for a mesh node that takes its name and neighbours from a topology manager.
+type joinFlags struct {
+	manager, advertise, token string
+	certsDir, certName        string
 }
 
-// listenFor returns where a node listens to be found at addr. A host's name may
-// stand for any of its interfaces, and a serial line needs none.
-func listenFor(addr string) (string, error) {
-	endpoint, err := meshhost.ParseAddress(process.Address(addr))
-	if err != nil || endpoint.Device != "" {
-		return "", err
+func (j *joinFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&j.manager, "manager", "", "take the name and neighbours from the topology manager at `HOST:PORT`")
+	flags.StringVar(&j.advertise, "advertise", "", "the `HOST:PORT` that the manager gives the neighbours (default: that of --listen)")
+	flags.StringVar(&j.token, "token", "", "what the manager knows this node by, across restarts (default: its address)")
+	flags.StringVar(&j.certsDir, "certs-dir", "", "reach the manager by TLS, with ca.crt, NAME.crt and NAME.key from this `directory`")
+	flags.StringVar(&j.certName, "cert-name", "", "the `NAME` of this node's certificate (default: --name)")
+}
+
+func (f *meshFlags) checkJoining(cmd *cobra.Command) error {
+	given, j := cmd.Flags().Changed, f.joining
+	switch {
+	case j.manager == "" && j != joinFlags{}:
+		return command.Usagef("--advertise, --token, --certs-dir and --cert-name are for --manager")
+	case j.manager == "" && f.wiring.name == "":
+		return command.Usagef("--name must say which node this is")
+	case j.manager == "":
+	case given("topology") || given("neighbour") || given("port"):
+		return command.Usagef("--manager gives the neighbours, so leave out --topology, --neighbour and --port")
+	case f.isLock():
+		return command.Usagef("lock cannot change its neighbours, so it cannot use --manager")
+	case j.certsDir == "" && j.certName != "":
+		return command.Usagef("--cert-name is for --certs-dir")
+	case j.certsDir != "" && j.certName == "" && f.wiring.name == "":
+		return command.Usagef("--certs-dir needs --cert-name or --name, to say which certificate is this node's")
 	}
-	if _, err := netip.ParseAddr(endpoint.Host); err != nil && endpoint.Host != "localhost" {
-		return fmt.Sprint(":", endpoint.Port), nil
-	}
-	return addr, nil
+	return nil
 }

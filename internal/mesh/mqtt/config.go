@@ -13,10 +13,16 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/synod/synod/internal/base/textfile"
 )
 
-// maxTopic is the size limit of a topic, in bytes.
-const maxTopic = 1024
+// Size limits, in bytes.
+const (
+	maxTopic        = 1024
+	maxPasswordFile = 1 << 20
+	maxPassword     = 1<<16 - 1 // which is MQTT's limit
+)
 
 // Config says which broker to use, and for what.
 type Config struct {
@@ -94,4 +100,17 @@ func CheckFilter(filter string) error {
 		}
 	}
 	return nil
+}
+
+// ReadPassword reads one from a file. It keeps spaces, which a password may end in.
+func ReadPassword(path string) ([]byte, error) {
+	text, err := textfile.Load(path, maxPasswordFile)
+	if err != nil {
+		return nil, err
+	}
+	password := strings.Trim(text, "\n")
+	if password == "" || len(password) > maxPassword || strings.Contains(password, "\n") {
+		return nil, fmt.Errorf("%s must hold a password, as one line of up to %d bytes", path, maxPassword)
+	}
+	return []byte(password), nil
 }
