@@ -17,12 +17,17 @@ const maxFailures = 3
 // origin is the zero of this process's monotonic clock.
 var origin = time.Now()
 
-func monotonic(t time.Time) process.Time { return process.Time(t.Sub(origin)) }
+// monotonic goes by way of the present, so that a time which has lost its monotonic reading
+// is not off by every step of the wall clock since the origin.
+func monotonic(t time.Time) process.Time {
+	now := time.Now()
+	return process.Time(now.Sub(origin) + t.Sub(now))
+}
 
 // A Trip is the four times of a request and its reply.
 type Trip struct {
 	// Sent and Received are from [time.Now], just before the request left and just after
-	// the reply came. Pass them as they are: it is their monotonic readings that count.
+	// the reply came.
 	Sent, Received time.Time
 	// RemoteReceived and RemoteSent are the other machine's clock as it took the request
 	// and as it answered. If it reads its clock once, give that time for both.

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unsafe"
 )
 
 // delayed is a probe of a clock that is an hour behind. It sleeps, so it is for a synctest bubble.
@@ -172,5 +173,48 @@ func TestVectorEncodings(t *testing.T) {
 	}
 	if v.Compare(fromJSON) != Equal || v.Compare(fromBinary) != Equal || v.Compare(first) != After {
 		t.Errorf("%v, after %v, is read as %v and %v", v, first, fromJSON, fromBinary)
+	}
+}
+
+func TestACopyOfAVectorStaysAsItWas(t *testing.T) {
+	var v, other Vector
+	v.Tick("a")
+	v.Tick("b")
+	ticked := v
+	v.Tick("b")
+	merged := v
+	other.Tick("a")
+	if err := v.Merge(other.Tick("a")); err != nil || ticked.String() != `{"a":1,"b":1}` || merged.String() != `{"a":1,"b":2}` {
+		t.Errorf("the copies are %v and %v, with the error %v", ticked, merged, err)
+	}
+}
+
+func TestARestartUnderOneNameIsCaught(t *testing.T) {
+	restart := func(name func(string) string) (Order, error) {
+		var first, second Vector
+		host := name("a")
+		first.Tick(host)
+		old, young := first.Tick(host), second.Tick(name("a"))
+		return young.Compare(old), second.Merge(old)
+	}
+	if _, err := restart(strings.Clone); !errors.Is(err, ErrRestarted) {
+		t.Errorf("under one name: %v", err)
+	}
+	if order, err := restart(Incarnation); order != Concurrent || err != nil {
+		t.Errorf("as two incarnations: %v, %v", order, err)
+	}
+}
+
+func TestATripWithNoMonotonicReadingOutlastsAnEarlierStep(t *testing.T) {
+	// To move the origin's monotonic reading alone is to step the wall clock since then.
+	defer func(kept time.Time) { origin = kept }(origin)
+	(*[2]time.Duration)(unsafe.Pointer(&origin))[1] -= time.Hour
+	var c Clock
+	now := time.Now().Round(0)
+	if err := c.Add(Trip{now, now, now, now}); err != nil {
+		t.Fatal(err)
+	}
+	if e, _ := c.Estimate(); e.Offset.Abs() > time.Minute {
+		t.Errorf("the machine's own clock is %v ahead", e.Offset)
 	}
 }

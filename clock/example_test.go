@@ -14,7 +14,9 @@ func ExampleVector() {
 	question := alice.Tick("alice") // travels with her message
 	lunch := bob.Tick("bob")
 
-	bob.Merge(question)
+	if err := bob.Merge(question); err != nil {
+		log.Fatal(err)
+	}
 	answer := bob.Tick("bob")
 
 	fmt.Println(question, question.Compare(answer), answer)

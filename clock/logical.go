@@ -1,7 +1,9 @@
 package clock
 
 import (
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"iter"
 
 	"github.com/synod/synod/internal/base/wire"
@@ -22,24 +24,38 @@ func (l *Lamport) Tick() Lamport { return Lamport((*logical.Lamport)(l).Tick()) 
 func (l *Lamport) Merge(other Lamport) { (*logical.Lamport)(l).Merge(logical.Lamport(other)) }
 
 // A Vector is a logical clock that counts the known events of each host. It is used as a
-// [Lamport] is, and its zero value knows of none. A host that restarts without its
-// vector has to take a new name.
-//
-// Like a slice, a Vector shares memory with its copies, and is not for several goroutines
-// at once. Keep a [Vector.Clone], or what Tick returns.
-type Vector struct{ counts logical.Vector }
+// [Lamport] is, and its zero value knows of none. It is a value: a copy does not change with it.
+type Vector struct {
+	counts logical.Vector // which copies share, and so is replaced and never changed
+	host   string         // whose events it counts, unless it is a stamp
+}
+
+// ErrRestarted is wrapped by the error of [Vector.Merge].
+var ErrRestarted = errors.New("a host has restarted without its vector, or two have one name")
+
+// Incarnation returns host with a random suffix, as the name for one life of a host that does not store its vector.
+func Incarnation(host string) string { return host + "#" + rand.Text()[:12] }
 
 // Tick counts an event of host, and returns its stamp: a copy of the clock.
 func (v *Vector) Tick(host string) Vector {
+	*v = Vector{v.counts.Clone(), host}
 	v.counts.Tick(host)
 	return v.Clone()
 }
 
-// Merge takes note of the stamp on a message.
-func (v *Vector) Merge(other Vector) { v.counts.Merge(other.counts) }
+// Merge takes note of the stamp on a message. It also returns an error if the stamp knows of more
+// events of v's own host than v has counted, as then different events have had the same number.
+func (v *Vector) Merge(other Vector) (err error) {
+	if ours, theirs := v.Get(v.host), other.Get(v.host); v.host != "" && theirs > ours {
+		err = fmt.Errorf("%w: %q has counted %d events, and a stamp knows of %d; name it with Incarnation", ErrRestarted, v.host, ours, theirs)
+	}
+	v.counts = v.counts.Clone()
+	v.counts.Merge(other.counts)
+	return err
+}
 
-// Clone returns a copy that shares nothing with v.
-func (v Vector) Clone() Vector { return Vector{v.counts.Clone()} }
+// Clone returns a copy of v, as a stamp that counts for no host.
+func (v Vector) Clone() Vector { return Vector{counts: v.counts} }
 
 // Get returns the number of events known of host.
 func (v Vector) Get(host string) uint64 { return v.counts.Get(host) }
