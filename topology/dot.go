@@ -3,9 +3,7 @@ package topology
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/gonum/graph/formats/dot"
 	"gonum.org/v1/gonum/graph/formats/dot/ast"
@@ -23,7 +21,7 @@ func ReadDOT(r io.Reader) (*Graph, error) {
 	}
 	file, err := dot.ParseBytes(prepared)
 	if err != nil {
-		return nil, rewordSyntaxError(err)
+		return nil, fmt.Errorf("line %.200w", err) // which begins LINE:COLUMN, and ends with a token of any length
 	}
 	root := file.Graphs[0]
 	d := dotReader{graph: newGraph(root.Directed)}
@@ -34,20 +32,6 @@ func ReadDOT(r io.Reader) (*Graph, error) {
 		return nil, d.err
 	}
 	return d.graph.finish()
-}
-
-// The type of the parser's errors is not exported, so their text is all there is.
-var (
-	syntaxError = regexp.MustCompile(`(?s)^(\d+):\d+: error: (.*); got: (?:unknown/invalid token )?(.*)$`)
-	tokenNames  = strings.NewReplacer("graphx", "graph", " id", " a name")
-)
-
-func rewordSyntaxError(err error) error {
-	m := syntaxError.FindStringSubmatch(err.Error())
-	if m == nil {
-		return err
-	}
-	return fmt.Errorf("line %s: unexpected %.40s; %s", m[1], m[3], tokenNames.Replace(m[2]))
 }
 
 // A dotReader gives a syntax tree the meaning that Graphviz gives it.

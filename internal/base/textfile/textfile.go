@@ -36,7 +36,7 @@ func Load(path string, limit int) (string, error) {
 }
 
 // Read returns the text of r, which may be limit bytes long. The text is valid UTF-8,
-// has no byte order mark and no NUL, and its lines end in "\n".
+// has no byte order mark, and its lines end in "\n".
 func Read(r io.Reader, limit int) (string, error) {
 	content, err := io.ReadAll(io.LimitReader(NewReader(r), int64(limit)+1))
 	if err != nil {
@@ -46,7 +46,7 @@ func Read(r io.Reader, limit int) (string, error) {
 		return "", fmt.Errorf("the file is larger than the limit of %d MiB", limit>>20)
 	}
 	text := lineEnds.Replace(string(content))
-	if at := strings.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || r == 0 }); at >= 0 {
+	if at := strings.IndexRune(text, utf8.RuneError); at >= 0 {
 		return "", fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", 1+strings.Count(text[:at], "\n"))
 	}
 	return text, nil

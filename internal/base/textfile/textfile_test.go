@@ -16,7 +16,7 @@ func TestRead(t *testing.T) {
 		"\xff\xfe\xe9\x00\r\x00\n\x00":    "é\n",
 		"\xfe\xff\x00\xe9":                "é",
 		"a\r\n\xe9":                       "line 2 is not UTF-8 text; save the file as UTF-8",
-		"a\x00b\x00":                      "line 1 is not UTF-8 text; save the file as UTF-8",
+		"a\x00b\x00":                      "a\x00b\x00",
 		strings.Repeat("a", 1<<20):        strings.Repeat("a", 1<<20),
 		strings.Repeat("a", 1<<20) + "\n": "the file is larger than the limit of 1 MiB",
 	} {
