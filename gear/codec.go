@@ -32,36 +32,32 @@ func contain(err *error) {
 	}
 }
 
+var codec = dataflow.Codec{Encode: encode, Vet: vet}
+
 func encode(value any) (data []byte, err error) {
 	defer contain(&err)
-	if err := checkCycles(reflect.ValueOf(value), 0); err != nil {
+	if err := (walk{}).check(reflect.ValueOf(value)); err != nil {
 		return nil, err
 	}
-	if data, err = encoding.Marshal(value); len(data) > dataflow.MaxValue {
-		return nil, fmt.Errorf("it takes %d bytes, and the limit between nodes is %d", len(data), dataflow.MaxValue)
-	}
-	return data, err
+	return encoding.Marshal(value)
 }
-
-// emptyMap is the encoding of a struct that has no exported field.
-const emptyMap = "\xa0"
 
 // vet tries the receiver's half of a value's journey while the sender still has it.
-func vet(value any, data []byte) (err error) {
+func vet(v dataflow.Value, data []byte) (err error) {
 	defer contain(&err)
-	if value == nil {
+	switch {
+	case v.Local == nil:
 		return nil
+	case changed(v):
+		return errChanged
 	}
-	back := reflect.New(reflect.TypeOf(value))
-	if err := decoding.Unmarshal(data, back.Interface()); err != nil {
+	if err := decoding.Unmarshal(data, reflect.New(reflect.TypeOf(v.Local)).Interface()); err != nil {
 		return fmt.Errorf("it could not be read back: %w", err)
 	}
-	if v := reflect.Indirect(reflect.ValueOf(value)); string(data) == emptyMap && v.Kind() == reflect.Struct && !v.IsZero() &&
-		!slices.ContainsFunc(reflect.VisibleFields(v.Type()), reflect.StructField.IsExported) {
-		return errors.New("it would arrive empty, as only exported fields travel")
-	}
-	return nil
+	return walk{whole: true}.check(reflect.ValueOf(v.Local))
 }
+
+func changed(v dataflow.Value) bool { return v.Checksum != 0 && v.Checksum != checksumOf(v.Local) }
 
 func (k Key[T]) wrap(value T) dataflow.Value {
 	t := k.valueType()
@@ -72,19 +68,6 @@ func (k Key[T]) wrap(value T) dataflow.Value {
 	return v
 }
 
-// export is wrap for a value that is to leave the node.
-func (k Key[T]) export(value T) (v dataflow.Value, err error) {
-	v = k.wrap(value)
-	if v.Data, err = encode(v.Local); err != nil {
-		return v, fmt.Errorf("cannot encode the %s of key %q: %w", dataflow.TypeName(v.Type), k.name, err)
-	}
-	if err = vet(v.Local, v.Data); err != nil {
-		return v, fmt.Errorf("cannot send the %s of key %q: %w", dataflow.TypeName(v.Type), k.name, err)
-	}
-	v.Local = nil
-	return v, nil
-}
-
 // errOtherType is met in a gear only if two types of one program have one name and layout.
 var errOtherType = errors.New("the value is of another type")
 
@@ -92,21 +75,20 @@ func (k Key[T]) unwrap(v dataflow.Value) (value T, err error) {
 	switch t := k.valueType(); {
 	case t.isInterface() && v.Type == nilType:
 		return value, nil
+	case changed(v):
+		return value, fmt.Errorf("the %s of key %q: %w", dataflow.TypeName(v.Type), k.name, errChanged)
 	case v.Data == nil:
 		if value, fits := v.Local.(T); fits {
 			return value, nil
 		}
 	case t.Type == v.Type:
-		return decode[T](k.name, v)
+		var decoded T // not value, which would then be allocated on every path
+		err = decodeInto(&decoded, k.name, v)
+		return decoded, err
 	case t.isInterface():
 		return k.decodeKind(v)
 	}
 	return value, fmt.Errorf("key %q: %w", k.name, errOtherType)
-}
-
-func decode[T any](key string, v dataflow.Value) (value T, err error) {
-	err = decodeInto(&value, key, v)
-	return value, err
 }
 
 func (k Key[T]) decodeKind(v dataflow.Value) (value T, err error) {

@@ -58,7 +58,7 @@ type Config struct {
 	// Logger is by default slog's.
 	Logger *slog.Logger
 	// Trace, if set, receives the node's runs and messages with their vector clocks,
-	// for "synod trace". Every node of the network should have one.
+	// for "synod trace". A node that has one logs each neighbour that has none.
 	Trace io.Writer
 }
 

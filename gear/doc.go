@@ -36,11 +36,17 @@
 // sample: gear.NewKey[Shape]("shape", Circle{}, &Polygon{}). A value with no sample counts as another
 // type.
 //
-// A value that could not be read back is refused before it leaves. That is so of a cycle of pointers,
-// of a struct with no exported field, or with a field that holds an interface value, and a field of
-// type any arrives as plain numbers, maps and lists. Only if a type's own UnmarshalCBOR or
+// A value that could not be read back whole is refused before it leaves, and by [Key.In]. That is so of
+// a cycle of pointers, of a field that holds an interface value, and of an unexported field that is not
+// empty, unless it is a lock, is tagged cbor:"-", or its struct has a MarshalCBOR or MarshalBinary. A
+// field of type any arrives as plain numbers, maps and lists. Only if a type's own UnmarshalCBOR or
 // UnmarshalBinary fails at the receiver alone, or an int is too large for it, does a gear fail with its
 // inputs gone.
+//
+// Within a node a value is not copied, and belongs to the gear that takes it. A checksum catches a
+// change between the put and a peek or take: the gear then fails, with its inputs gone. It covers the
+// first 256 elements and fields, or 16 KiB of bytes, and of a map with over 127 entries the length. It
+// leaves out a struct with a field from package sync, and unexported fields behind a pointer.
 //
 // # Reservations
 //

@@ -17,10 +17,10 @@ type Key[T any] struct {
 
 // NewKey returns the key with a name, of 1 to 256 bytes.
 //
-// Within a node a value is handed over as it is, so whoever puts a pointer, slice or
-// map must not change it afterwards. Between nodes it travels as CBOR, which keeps
-// exported fields only. Its type must have the same name, such as "main.Token", and the
-// same fields at both ends. A gear that finds another type fails, and takes nothing.
+// Within a node a value is handed over as it is, and a gear fails if it finds that its input
+// has changed since the put. Between nodes it travels as CBOR, and is refused if a field would
+// be lost. Its type must have the same name, such as "main.Token", and the same fields at both
+// ends. A gear that finds another type fails, and takes nothing.
 //
 // If T is an interface, the key takes any implementation. To receive one from another
 // node it needs a sample of that type, unless it is a basic one such as int:
@@ -43,7 +43,11 @@ func (k Key[T]) Name() string { return k.name }
 // Put appends a value to the node's own queue. In a [Run] it returns at once. On a
 // [Node] it waits while the queue is full.
 func (k Key[T]) Put(s Scope, value T) error {
-	return s.put(dataflow.Put{Key: k.name, Value: k.wrap(value)}, dataflow.CheckName("key", k.name))
+	v := k.wrap(value)
+	if k.valueType().sharesMemory {
+		v.Checksum = checksumOf(v.Local)
+	}
+	return s.put(dataflow.Put{Key: k.name, Value: v}, dataflow.CheckName("key", k.name))
 }
 
 var errNoLabel = errors.New("the name of a neighbour is empty")
@@ -55,7 +59,7 @@ func (k Key[T]) PutTo(s Scope, neighbour string, value T) error {
 	if neighbour == "" {
 		err = errNoLabel
 	} else if err == nil {
-		p.Value, err = k.export(value)
+		p.Value, err = codec.Export(k.name, k.wrap(value))
 	}
 	return s.put(p, err)
 }

@@ -106,7 +106,7 @@ func (n *Node) launch(ctx context.Context) error {
 	}
 	cfg.Name, cfg.Logger = view.Name, cfg.Logger.With("node", view.Name)
 	core := dataflow.Config{
-		Name: cfg.Name, Epoch: uint64(max(time.Now().UnixNano(), 1)), Encode: encode, Vet: vet, Trace: n.trace != nil,
+		Name: cfg.Name, Epoch: uint64(max(time.Now().UnixNano(), 1)), Codec: codec, Trace: n.trace != nil,
 		Workers: cfg.Workers, QueueLimit: cfg.QueueLimit, Patience: cfg.Patience,
 	}
 	n.close = sync.OnceValue(n.shutDown)
@@ -183,7 +183,8 @@ func (n *Node) awaitEnd(ctx context.Context) error {
 
 // Close stops the node and gives up its place. It waits up to 5 s for the gears that
 // have their inputs to run, and for the neighbours to confirm its puts, and returns an
-// error if they have not. The node's queues and waiting gears are dropped.
+// error if they have not. The node's queues and waiting gears are dropped, and it logs any
+// values that [Node.Wait] has not reported.
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {

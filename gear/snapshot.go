@@ -54,6 +54,9 @@ func (k Key[T]) In(s *Snapshot) (map[string][]T, error) {
 			if holding.Key != k.name {
 				continue
 			}
+			if holding.Unreadable != "" {
+				return nil, fmt.Errorf("at %s: %s", part.Node, holding.Unreadable)
+			}
 			for _, v := range holding.Values {
 				value, err := k.unwrap(v)
 				if errors.Is(err, errOtherType) {

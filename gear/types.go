@@ -82,11 +82,12 @@ func kindsOf[T any](samples []T) (kinds []reflect.Type) {
 // A keyType is all that a key knows of its values.
 type keyType struct {
 	dataflow.Filter
-	kinds []reflect.Type // that an interface can decode
+	kinds        []reflect.Type // that an interface can decode
+	sharesMemory bool
 }
 
 func newKeyType[T any](samples []T) *keyType {
-	kt := &keyType{Filter: dataflow.Filter{Type: typeString(reflect.TypeFor[T]())}}
+	kt := &keyType{Filter: dataflow.Filter{Type: typeString(reflect.TypeFor[T]())}, sharesMemory: sharesMemory(reflect.TypeFor[T]())}
 	if reflect.TypeFor[T]().Kind() == reflect.Interface {
 		kt.kinds, kt.Others = kindsOf(samples), []string{nilType}
 		kt.Fits = func(v any) bool { _, fits := v.(T); return fits }

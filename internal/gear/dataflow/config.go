@@ -48,10 +48,8 @@ type Config struct {
 	Window int
 	// Patience is how long a gear waits before the node logs why.
 	Patience time.Duration
-	// Encode gives the bytes of a Value.Local that has to leave the node.
-	Encode func(any) ([]byte, error)
-	// Vet, unless nil, returns an error if no gear could get the value back from those bytes.
-	Vet func(value any, data []byte) error
+	// Codec is needed unless all values are held as Data.
+	Codec Codec
 	// Trace turns on [Traced] outputs. Their clocks go on from Clock.
 	Trace bool
 	Clock logical.Vector

@@ -18,6 +18,8 @@ type Value struct {
 	Type  string
 	Local any
 	Data  []byte
+	// Checksum, of Local, is the embedding program's.
+	Checksum uint64 `cbor:"-"`
 }
 
 // An Input is one value that a gear needs. Takes of one key get its values in

@@ -84,7 +84,7 @@ func (n *Node) refuse(c *claim) {
 func (n *Node) grant(c *claim) {
 	m, size, taken := about(kindGranted, c.id), 0, 0
 	for _, w := range c.wants {
-		v, err := n.exported(w.Key, w.value())
+		v, err := n.cfg.Codec.Export(w.Key, w.value())
 		if size += len(v.Data); err == nil && size > MaxValue {
 			err = fmt.Errorf("its inputs at %s take more than %d bytes, the limit between nodes", n.cfg.Name, MaxValue)
 		}

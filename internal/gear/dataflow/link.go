@@ -33,6 +33,7 @@ type link struct {
 	up           bool   // the neighbour has shown that it knows ours
 	departed     bool   // it said goodbye, and no new life has called
 	severed      bool
+	untraced     bool         // it is known to keep no trace
 	dropAt       process.Time // if it is no longer in the wiring
 
 	stream      fifo[message] // unacknowledged

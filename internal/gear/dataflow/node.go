@@ -140,6 +140,17 @@ func (n *Node) Undelivered() (values int) {
 	return values
 }
 
+// Leftovers returns the number of values in the queues, other than those left by a peek.
+func (n *Node) Leftovers() (values int) {
+	for _, key := range slices.Sorted(maps.Keys(n.queues)) {
+		q := n.queues[key]
+		if values += q.values.len() + q.line.len(); q.peeked {
+			values--
+		}
+	}
+	return values
+}
+
 // Outcome returns the stable verdict that was announced, or nil. It is forgotten
 // when a new neighbour answers, as that comes from outside.
 func (n *Node) Outcome() *Outcome { return n.outcome }

@@ -68,6 +68,8 @@ type Holding struct {
 	// Peeked says that a gear has read the first of them and left it.
 	Peeked bool    `json:"peeked,omitempty"`
 	Values []Value `json:"-" cbor:"v,omitempty"`
+	// Unreadable, unless empty, says why Values does not give what was put.
+	Unreadable string `json:"-" cbor:"u,omitempty"`
 }
 
 // A Place is where values are.

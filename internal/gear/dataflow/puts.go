@@ -90,7 +90,7 @@ func tooManyKeys(key string) error {
 }
 
 func (n *Node) putRemote(l *link, p *Put) (*fifo[waiter], error) {
-	v, err := n.exported(p.Key, p.Value)
+	v, err := n.cfg.Codec.Export(p.Key, p.Value)
 	if err != nil {
 		return nil, err
 	}
@@ -132,29 +132,4 @@ func (n *Node) withdraw(b *Batch) {
 		b.line, b.Err = nil, ErrWithdrawn
 		n.conclude(b)
 	}
-}
-
-// exported is encoded for a value that this node gives up.
-func (n *Node) exported(key string, v Value) (Value, error) {
-	encoded, err := n.encoded(key, v)
-	if err != nil || v.Data != nil || n.cfg.Vet == nil {
-		return encoded, err
-	}
-	if err := n.cfg.Vet(v.Local, encoded.Data); err != nil {
-		return v, fmt.Errorf("cannot send the %s of key %q: %w", TypeName(v.Type), key, err)
-	}
-	return encoded, nil
-}
-
-// encoded returns v in the form in which it can leave the node.
-func (n *Node) encoded(key string, v Value) (_ Value, err error) {
-	if v.Data == nil {
-		if v.Data, err = n.cfg.Encode(v.Local); err != nil {
-			return v, fmt.Errorf("cannot encode the %s of key %q: %w", TypeName(v.Type), key, err)
-		}
-	}
-	if len(v.Data) > MaxValue {
-		return v, fmt.Errorf("a value of key %q takes %d bytes, and the limit between nodes is %d", key, len(v.Data), MaxValue)
-	}
-	return Value{Type: v.Type, Data: v.Data}, nil
 }

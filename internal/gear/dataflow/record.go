@@ -63,10 +63,15 @@ func (r *recorder) add(h holder, v Value) {
 	if holding.Count++; !r.values || r.err != nil {
 		return
 	}
-	if v, r.err = r.n.encoded(h.key, v); r.err == nil {
-		holding.Values = append(holding.Values, v)
+	var encoded Value
+	if encoded, r.err = r.n.cfg.Codec.encoded(h.key, v); r.err != nil {
+		return
 	}
-	if r.size += len(v.Data); r.size > MaxPart {
+	if err := r.n.cfg.Codec.vet(h.key, v, encoded.Data); err != nil { // which spoils no other key
+		holding.Unreadable = err.Error()
+	}
+	holding.Values = append(holding.Values, encoded)
+	if r.size += len(encoded.Data); r.size > MaxPart {
 		r.err = errPartTooLarge
 	}
 }

@@ -1,6 +1,10 @@
 package dataflow
 
-import "github.com/synod/synod/internal/clock/logical"
+import (
+	"log/slog"
+
+	"github.com/synod/synod/internal/clock/logical"
+)
 
 // Traced is output for each event that moves a value, if Config.Trace is set.
 type Traced struct {
@@ -38,8 +42,13 @@ func (n *Node) stamp(m []byte, l *link, kind, key string) []byte {
 // traceReceipt leaves out a message from a node that keeps no trace, as its sending
 // is in none.
 func (n *Node) traceReceipt(l *link, clock logical.Vector, kind, key string) {
-	if n.cfg.Trace && clock.Len() > 0 {
+	switch {
+	case !n.cfg.Trace:
+	case clock.Len() > 0:
 		n.clock.Merge(clock)
 		n.trace(Traced{Type: "receive", Kind: kind, Text: key, Peer: l.Name, Sent: clock.Get(l.Name)})
+	case !l.untraced:
+		l.untraced = true
+		n.out.Log(slog.LevelWarn, "a neighbour keeps no trace, so events that it orders will pass for concurrent; give it a Trace", "neighbour", l.Name)
 	}
 }

@@ -190,6 +190,9 @@ func (h *Host) Close(ctx context.Context) (err error) {
 	} else if h.node.Working() {
 		err = fmt.Errorf("%s closed before all its gears had returned", h.cfg.Node.Name)
 	}
+	if values := h.node.Leftovers(); values > 0 && h.node.Outcome() == nil { // an outcome tells of them
+		h.cfg.Logger.Warn("the node closes before the network has ended, and drops its values; call Wait first", "values", values)
+	}
 	h.turn(nil, dataflow.Goodbye{})
 	h.closed = true
 	h.timer.Stop()
