@@ -53,6 +53,7 @@ gather() {
 	install -m 644 -t "$1" LICENSE README.md CHANGELOG.md
 	install -m 644 -D -t "$1/docs" docs/*.md docs/*.png
 	install -m 644 -D -t "$1/docs/charts" docs/charts/*.svg
+	install -m 644 -D -t "$1/bench" bench/README.md
 	[[ $GOOS != linux ]] || install -m 644 -D -t "$1/systemd" deploy/systemd/*
 }
 
@@ -67,6 +68,7 @@ package() {
 	install -m 644 -D -t "$root/usr/share/doc/synod" "$1"/{README.md,CHANGELOG.md,THIRD-PARTY-LICENSES}
 	install -m 644 -D -t "$root/usr/share/doc/synod/docs" "$1"/docs/*.*
 	install -m 644 -D -t "$root/usr/share/doc/synod/docs/charts" "$1"/docs/charts/*
+	install -m 644 -D -t "$root/usr/share/doc/synod/bench" "$1/bench/README.md"
 	install -m 644 LICENSE "$root/usr/share/doc/synod/copyright"
 	install -m 644 -D -t "$root/usr/lib/systemd/system" deploy/systemd/synod.service
 	install -m 644 -D deploy/systemd/synod.sysusers "$root/usr/lib/sysusers.d/synod.conf"

@@ -98,6 +98,9 @@ func installArchive(t *testing.T, dist shell) {
 	if read(t, dir, "LICENSE") != read(t, checkout, "LICENSE") {
 		t.Error("the archive's licence is not the project's")
 	}
+	if read(t, dir, "bench/README.md") != read(t, checkout, "bench/README.md") {
+		t.Error("the archive lacks the benchmark results that the manual links to")
+	}
 	if !strings.Contains(read(t, dir, "THIRD-PARTY-LICENSES"), "google.golang.org/grpc@") {
 		t.Error("the archive lacks the licence of gRPC")
 	}
