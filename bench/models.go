@@ -4,13 +4,9 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
-	"strings"
 
-	"github.com/synod/synod/internal/mesh/averaging"
 	"github.com/synod/synod/internal/sim/ledgersim"
 	"github.com/synod/synod/internal/sim/locksim"
-	"github.com/synod/synod/internal/sim/meshsim"
 )
 
 // lockRounds is far more than any of the lock method's networks needs.
@@ -49,13 +45,13 @@ func (c charts) mining(ctx context.Context, races int) error {
 
 func (c charts) lock(runs int) error {
 	var bars []bar
-	for _, network := range []struct{ name, links string }{
-		{"line", "01 12 23"}, {"ring", "01 12 23 03"}, {"full", "01 02 03 12 13 23"}, {"star", "01 12 13"}, {"irregular", "01 03 13 23"},
-	} {
+	for _, network := range locksim.WorkedNetworks {
 		for _, variant := range []string{"original", "default"} {
-			b := bar{label: network.name + ", " + variant}
+			b := bar{label: network.Name + ", " + variant}
 			for run := range uint64(runs) {
-				result, err := locksim.Run(locksim.Config{Config: workedRun(network.links, 1+run), Original: variant == "original"}, lockRounds)
+				cfg := locksim.WorkedRun(network.Links, 1+run)
+				cfg.Original = variant == "original"
+				result, err := locksim.Run(cfg, lockRounds)
 				if err != nil {
 					return err
 				}
@@ -65,20 +61,4 @@ func (c charts) lock(runs int) error {
 		}
 	}
 	return c.bars("lock", "Time until four nodes agree, by the lock method", "simulated seconds", bars)
-}
-
-// workedRun is four nodes with the thesis's starting colours, and links such as "01 12".
-func workedRun(links string, seed uint64) meshsim.Config {
-	c := meshsim.Config{Seed: seed, Quantities: []string{"r", "g", "b"}, Neighbours: make([][]int, 4), Readings: make([][]averaging.Reading, 4)}
-	for link := range strings.FieldsSeq(links) {
-		low, high := int(link[0]-'0'), int(link[1]-'0')
-		c.Neighbours[high] = append(c.Neighbours[high], low)
-	}
-	for node, colour := range [][3]averaging.Value{{0, 0, 100}, {0, 100, 0}, {100, 0, 0}, {0, 0, 0}} {
-		c.Names = append(c.Names, fmt.Sprint(node))
-		for channel, level := range colour {
-			c.Readings[node] = append(c.Readings[node], averaging.Reading{Name: c.Quantities[channel], Value: level * averaging.One})
-		}
-	}
-	return c
 }

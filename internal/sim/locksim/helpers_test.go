@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/synod/synod/internal/mesh/averaging"
 	"github.com/synod/synod/internal/sim/meshsim"
 	"github.com/synod/synod/topology"
 )
@@ -58,17 +57,8 @@ func tangle(chance float64) family {
 	}
 }
 
-// thesis is four nodes with the starting values of the worked run, and links such as "01 12".
 func thesis(links string) family {
-	return func(seed uint64) Config {
-		c := wired(seed, 4, func(low, high int) bool { return strings.Contains(links, fmt.Sprintf("%d%d", low, high)) })
-		for node, colour := range [][3]averaging.Value{{0, 0, 100}, {0, 100, 0}, {100, 0, 0}, {0, 0, 0}} {
-			for channel, level := range colour {
-				c.Readings[node][channel] = averaging.Reading{Name: channels[channel], Value: level * averaging.One}
-			}
-		}
-		return c
-	}
+	return func(seed uint64) Config { return WorkedRun(links, seed) }
 }
 
 func (f family) with(change func(*Config)) family {

@@ -27,7 +27,8 @@ func columnsOf(label string, results []Result) []string {
 
 func TestTheFiveNetworks(t *testing.T) {
 	t.Parallel()
-	for _, links := range []string{"01 12 23", "01 12 23 03", "01 02 03 12 13 23", "01 12 13", "01 03 13 23"} {
+	for _, network := range WorkedNetworks {
+		links := network.Links
 		documented(t, columnsOf("original", thesis(links).with(original).runs(t, 1000))...)
 		results := thesis(links).runs(t, 1000)
 		documented(t, columnsOf("default", results)...)
