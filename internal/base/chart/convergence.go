@@ -1,9 +1,7 @@
 package chart
 
 import (
-	"bytes"
 	"errors"
-	"image/color"
 	"math"
 	"os"
 	"path/filepath"
@@ -14,21 +12,13 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
 )
 
 const (
 	width, height = 9 * vg.Inch, 5 * vg.Inch
-	margin        = vg.Inch / 6
 	maxPoints     = 1000 // of one curve, which is more than the chart has pixels for
 	// decadesBelow is how far the axis goes on below the target. It cannot reach zero.
 	decadesBelow = 2
-)
-
-var (
-	curveColour  = color.NRGBA{R: 0x1f, G: 0x5f, B: 0xa8, A: 0xff}
-	targetColour = color.NRGBA{R: 0xc0, G: 0x39, B: 0x2b, A: 0xff}
-	gridColour   = color.Gray{Y: 0xe4}
 )
 
 // Convergence is a chart of errors, on a logarithmic axis, against rounds.
@@ -75,26 +65,21 @@ func (c Convergence) Save(path string) error {
 	if err != nil {
 		return err
 	}
-	drawing, err := draw.NewFormattedCanvas(width, height, format)
+	content, err := Render(p, width, height, format)
 	if err != nil {
 		return err
 	}
-	page := draw.New(drawing)
-	page.SetColor(p.BackgroundColor)
-	page.Fill(page.Path())
-	p.Draw(draw.Crop(page, margin, -margin, margin, -margin))
-	var content bytes.Buffer
-	if _, err := drawing.WriteTo(&content); err != nil {
-		return err
-	}
-	return os.WriteFile(path, content.Bytes(), 0o666)
+	return os.WriteFile(path, content, 0o666)
 }
 
 // plot draws logarithms on a linear axis. On its own logarithmic one, gonum misplaces
 // the axis's label and shrinks the chart to make room for it.
 func (c Convergence) plot() (*plot.Plot, error) {
-	p := c.frame()
-	colour := curveColour
+	p, _ := New(c.Title, "round", c.YLabel)
+	p.X.Min, p.X.Max = 0, 1
+	p.X.Tick.Marker = RoundTicks(1, 10, func(round float64) string { return strconv.Itoa(int(round)) })
+	p.Y.Tick.Marker = plot.TickerFunc(c.errorTicks)
+	colour := Blue
 	colour.A = uint8(math.MaxUint8 / math.Sqrt(float64(max(1, len(c.Curves))))) // so that overlap shows
 	for _, curve := range c.Curves {
 		line, err := plotter.NewLine(curve.points)
@@ -108,23 +93,11 @@ func (c Convergence) plot() (*plot.Plot, error) {
 		p.Add(line)
 	}
 	target := plotter.NewFunction(func(float64) float64 { return decadesBelow })
-	target.Color, target.Dashes = targetColour, []vg.Length{vg.Points(5), vg.Points(3)}
+	target.Color, target.Dashes = Red, []vg.Length{vg.Points(5), vg.Points(3)}
 	p.Add(target)
 	p.Legend.Add("target, "+c.label(c.Target), target)
 	p.Y.Min, p.Y.Max = -0.2, max(p.Y.Max, decadesBelow)+0.6 // room for the legend
 	return p, nil
-}
-
-func (c Convergence) frame() *plot.Plot {
-	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = c.Title, "round", c.YLabel
-	p.Title.Padding, p.Legend.Top = vg.Points(8), true
-	p.X.Min, p.X.Max, p.X.Tick.Marker = 0, 1, plot.TickerFunc(roundTicks)
-	p.Y.Tick.Marker = plot.TickerFunc(c.errorTicks)
-	grid := plotter.NewGrid()
-	grid.Horizontal.Color, grid.Vertical.Color = gridColour, gridColour
-	p.Add(grid)
-	return p
 }
 
 func (c Convergence) floor() float64 { return c.Target / math.Pow10(decadesBelow) }
@@ -138,18 +111,6 @@ func (c Convergence) errorTicks(_, top float64) []plot.Tick {
 	ticks := []plot.Tick{{Value: 0, Label: "≤" + c.label(c.floor())}}
 	for decade := 1; float64(decade) <= top; decade++ {
 		ticks = append(ticks, plot.Tick{Value: float64(decade), Label: c.label(c.floor() * math.Pow10(decade))})
-	}
-	return ticks
-}
-
-// roundTicks marks whole rounds, at most ten steps of 1, 2 or 5 times a power of ten.
-func roundTicks(_, last float64) (ticks []plot.Tick) {
-	step := 1.0
-	for i := 0; last > 10*step; i++ {
-		step *= []float64{2, 2.5, 2}[i%3]
-	}
-	for x := 0.0; x <= last; x += step {
-		ticks = append(ticks, plot.Tick{Value: x, Label: strconv.Itoa(int(x))})
 	}
 	return ticks
 }
