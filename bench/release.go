@@ -18,7 +18,7 @@ func buildRelease(dir string) (testcluster.System, error) {
 	if err := os.Mkdir(source, 0o700); err != nil {
 		return testcluster.System{}, err
 	}
-	return testcluster.Release(source)
+	return testcluster.Release(testcluster.LastRelease, source)
 }
 
 func (c *comparison) releaseReport() string {

@@ -37,7 +37,7 @@ type release struct {
 var buildLastRelease = sync.OnceValues(func() (r release, err error) {
 	r.source = filepath.Join(sharedDir, "last-release")
 	if err = os.Mkdir(r.source, 0o700); err == nil {
-		r.System, err = testcluster.Release(r.source)
+		r.System, err = testcluster.Release(testcluster.LastRelease, r.source)
 	}
 	r.Name = subject.Name // so that it runs on the engine of the flag
 	return r, err

@@ -5,7 +5,9 @@ package testcluster
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -19,7 +21,7 @@ type System struct {
 	Name   string
 	Binary string
 	Args   []string // what comes before the flags
-	// openWriters says that it founds a cluster under PBFT without being told who may write.
+	// openWriters says that it bootstraps a cluster under PBFT without being told who may write.
 	openWriters bool
 	// probe, if set, tells whether a member serves, in place of a read from the store.
 	probe func(ctx context.Context, endpoint string) error
@@ -29,17 +31,46 @@ type System struct {
 // module, so it uses the library versions that users get. The flags are
 // those of go build.
 func Synod(dir string, flags ...string) (System, error) {
-	root, err := goCommand("list", "-m", "-f", "{{.Dir}}", synodModule)
+	root, err := moduleRoot()
 	if err != nil {
 		return System{}, err
 	}
-	binary, err := filepath.Abs(filepath.Join(dir, "synod"))
-	if err != nil {
-		return System{}, err
-	}
-	_, err = goCommand(slices.Concat([]string{"build", "-C", root, "-o", binary}, flags, []string{"./cmd/synod"})...)
+	binary, err := Build(root, "./cmd/synod", dir, flags...)
 	return System{Name: "synod", Binary: binary, Args: []string{"serve"}}, err
 }
+
+// LastRelease is the commit of the release that this one has to run beside.
+const LastRelease = "93d5304"
+
+// Release writes the source of a commit, such as LastRelease, into dir from git's history, and builds it there.
+func Release(commit, dir string) (System, error) {
+	root, err := moduleRoot()
+	if err != nil {
+		return System{}, err
+	}
+	archive := filepath.Join(dir, "source.tar")
+	for _, cmd := range []*exec.Cmd{
+		exec.Command("git", "-C", root, "archive", "--output", archive, "--end-of-options", commit),
+		exec.Command("tar", "-C", dir, "-xf", archive),
+	} {
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return System{}, fmt.Errorf("%s is built from git's history, so this needs a whole clone: %s: %w\n%s", commit, cmd, err, out)
+		}
+	}
+	binary, err := Build(dir, "./cmd/synod", dir, "-buildvcs=false")
+	return System{Name: "release", Binary: binary, Args: []string{"serve"}, openWriters: true}, errors.Join(err, os.Remove(archive))
+}
+
+// Build builds one of the programs of the module in source, such as "./cmd/synod", into dir.
+func Build(source, pkg, dir string, flags ...string) (binary string, err error) {
+	binary, err = filepath.Abs(filepath.Join(dir, filepath.Base(pkg)))
+	if err == nil {
+		_, err = goCommand(slices.Concat([]string{"build", "-C", source, "-o", binary}, flags, []string{pkg})...)
+	}
+	return binary, err
+}
+
+func moduleRoot() (string, error) { return goCommand("list", "-m", "-f", "{{.Dir}}", synodModule) }
 
 // Etcd builds etcd, which the current module must list as a tool.
 func Etcd() (System, error) { return EtcdOf(".") }

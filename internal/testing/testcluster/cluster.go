@@ -3,6 +3,7 @@
 package testcluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ type Config struct {
 	PeerTLS bool
 }
 
-// A Cluster is a set of members that were founded together.
+// A Cluster is a set of members that were bootstrapped together.
 type Cluster struct {
 	Members []*Member
 	Network *Network // nil unless the cluster is proxied
@@ -45,50 +46,55 @@ type Cluster struct {
 	cfg Config
 }
 
-// Start founds a cluster and waits until every member serves.
+// Start bootstraps a cluster and waits until every member serves.
 func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 	cfg.PeerTLS = cfg.PeerTLS || cfg.Engine == "pbft"
 	c := &Cluster{cfg: cfg}
 	if cfg.Proxied {
 		c.Network = newNetwork()
 	}
-	if err := c.found(ctx, cfg); err != nil {
+	if err := c.bootstrap(ctx); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("starting %s: %w\n%s", cfg.System.Name, err, c.LogTails())
 	}
 	return c, nil
 }
 
-func (c *Cluster) found(ctx context.Context, cfg Config) error {
-	var founders, names []string
-	for i := range cfg.Size {
-		m, err := c.newMember(cfg, fmt.Sprintf("n%d", i+1))
-		if err != nil {
+func (c *Cluster) bootstrap(ctx context.Context) error {
+	var names []string
+	for i := range c.cfg.Size {
+		names = append(names, fmt.Sprintf("n%d", i+1))
+		if _, err := c.add(names[i]); err != nil {
 			return err
 		}
-		c.Members = append(c.Members, m)
-		founders, names = append(founders, m.Name+"="+cfg.peerURL(m.peerAddr)), append(names, m.Name)
 	}
 	for _, m := range c.Members {
-		m.command = append(m.command, "--initial-cluster", strings.Join(founders, ","))
-		if cfg.Engine == "pbft" && !cfg.System.openWriters {
+		m.command = append(m.command, "--initial-cluster", c.initialCluster())
+		if c.cfg.Engine == "pbft" && !c.cfg.System.openWriters {
 			m.command = append(m.command, "--writers", strings.Join(names, ","))
 		}
 	}
 	return c.Restart(ctx)
 }
 
-func (c *Cluster) newMember(cfg Config, name string) (*Member, error) {
+func (c *Cluster) initialCluster() string {
+	var peers []string
+	for _, m := range c.Members {
+		peers = append(peers, m.Name+"="+c.PeerURL(m))
+	}
+	return strings.Join(peers, ",")
+}
+
+// add puts a member that has not been started in Members.
+func (c *Cluster) add(name string) (*Member, error) {
+	cfg := c.cfg
 	port, err := FreePorts(3)
 	if err != nil {
 		return nil, err
 	}
-	if cfg.DataDir == "" {
-		cfg.DataDir = cfg.Dir
-	}
 	m := &Member{
 		Name:     name,
-		Dir:      filepath.Join(cfg.DataDir, name),
+		Dir:      filepath.Join(cmp.Or(cfg.DataDir, cfg.Dir), name),
 		Endpoint: Loopback(port),
 		peerAddr: Loopback(port + 1),
 		env:      cfg.Env,
@@ -125,22 +131,19 @@ func (c *Cluster) newMember(cfg Config, name string) (*Member, error) {
 	for _, flag := range cfg.Flags {
 		m.command = append(m.command, strings.ReplaceAll(flag, "{name}", name))
 	}
-	m.Conn, err = Dial(m.Endpoint)
+	if m.Conn, err = Dial(m.Endpoint); err == nil {
+		c.Members = append(c.Members, m)
+	}
 	return m, err
 }
 
 // Join starts a member that waits to be added to the cluster, and puts it in Members.
 func (c *Cluster) Join(name string) (*Member, error) {
-	m, err := c.newMember(c.cfg, name)
+	m, err := c.add(name)
 	if err != nil {
 		return nil, err
 	}
-	c.Members = append(c.Members, m)
-	var peers []string
-	for _, other := range c.Members {
-		peers = append(peers, other.Name+"="+c.PeerURL(other))
-	}
-	m.command = append(m.command, "--initial-cluster-state", "existing", "--initial-cluster", strings.Join(peers, ","))
+	m.command = append(m.command, "--initial-cluster-state", "existing", "--initial-cluster", c.initialCluster())
 	return m, m.Start()
 }
 

@@ -128,8 +128,8 @@ func (n *Network) relay(sender net.Conn, advertised, actual string) {
 	if identity := n.identityAt(advertised); identity != nil {
 		sender = tls.Server(sender, identity.AcceptPeers())
 	}
-	var greeting bytes.Buffer
-	from, err := readSender(io.TeeReader(sender, &greeting))
+	var handshake bytes.Buffer
+	from, err := readSender(io.TeeReader(sender, &handshake))
 	if err != nil {
 		return
 	}
@@ -145,11 +145,11 @@ func (n *Network) relay(sender net.Conn, advertised, actual string) {
 			_, _ = io.Copy(sender, receiver)
 			_ = sender.Close()
 		})
-		_, _ = io.Copy(gate{n, link{from, advertised}, receiver}, io.MultiReader(&greeting, sender))
+		_, _ = io.Copy(gate{n, link{from, advertised}, receiver}, io.MultiReader(&handshake, sender))
 	})
 }
 
-// readSender returns the address in a greeting, whose layout is in package host.
+// readSender returns the address in a handshake, whose layout is in package host.
 // Nothing else tells who dialled, as all members dial from the same IP address.
 func readSender(r io.Reader) (string, error) {
 	const magicAndFormat = 10
