@@ -5,9 +5,9 @@ import "github.com/synod/synod/internal/base/process"
 // A claim is a gear's interest in the queues of one node. It holds nothing until it
 // is reserved.
 type claim struct {
-	gear  string
-	wants []want
-	owner *task // if the gear is this node's
+	gear, homeName string
+	wants          []want
+	owner          *task // if the gear is this node's
 
 	// The rest is for a guest: the claim of a neighbour's gear.
 	home     *link
@@ -47,22 +47,22 @@ func (c *claim) add(in Input) {
 
 func (w *want) value() Value { return w.queue.values.all()[w.depth].Value }
 
-func (n *Node) lodge(c *claim) {
+func (qs *queues) lodge(c *claim) {
 	for i := range c.wants {
 		w := &c.wants[i]
-		if w.queue = n.queue(w.Key); w.first {
+		if w.queue = qs.get(w.Key); w.first {
 			w.queue.claims.push(c)
 			w.queue.guests += c.asGuest()
 		}
 	}
 }
 
-func (n *Node) dislodge(c *claim) {
+func (qs *queues) dislodge(c *claim) {
 	for i := range c.wants {
 		if w := &c.wants[i]; w.first {
 			w.queue.claims.remove(func(other *claim) bool { return other == c })
 			w.queue.guests -= c.asGuest()
-			n.touch(w.queue)
+			qs.touch(w.queue)
 		}
 	}
 	if c.home != nil {
@@ -87,7 +87,7 @@ const (
 )
 
 // supply returns an error if a value that c would get is of another type.
-func (n *Node) supply(c *claim) (supply, error) {
+func (qs *queues) supply(c *claim) (supply, error) {
 	s := available
 	for i := range c.wants {
 		switch w := &c.wants[i]; {
@@ -96,25 +96,14 @@ func (n *Node) supply(c *claim) (supply, error) {
 		case w.queue.takers > 0, w.queue.peekers > 0 && !w.Peek:
 			s = max(s, locked)
 		case w.Filter != nil && w.Filter.Type != w.value().Type && !w.Filter.alsoTakes(w.value()):
-			return lacking, w.Filter.Mismatch(w.Key, n.cfg.Name, w.value().Type)
+			return lacking, w.Filter.Mismatch(w.Key, qs.cfg.Name, w.value().Type)
 		}
 	}
 	return s, nil
 }
 
-// review acts on a change in one of a claim's queues.
-func (n *Node) review(c *claim) {
-	switch {
-	case c.reserved:
-	case c.home != nil:
-		n.reviewGuest(c)
-	case c.owner.state == Waiting:
-		n.try(c.owner)
-	}
-}
-
 // setReserved locks or unlocks a claim's queues. Peeks do not exclude each other.
-func (n *Node) setReserved(c *claim, reserved bool) {
+func (qs *queues) setReserved(c *claim, reserved bool) {
 	if c.reserved == reserved {
 		return
 	}
@@ -125,7 +114,7 @@ func (n *Node) setReserved(c *claim, reserved bool) {
 	}
 	for i := range c.wants {
 		w := &c.wants[i]
-		if n.touch(w.queue); w.Peek {
+		if qs.touch(w.queue); w.Peek {
 			w.queue.peekers += step
 		} else {
 			w.queue.takers += step
@@ -134,16 +123,16 @@ func (n *Node) setReserved(c *claim, reserved bool) {
 }
 
 // consume removes the values that a claim takes, and the claim.
-func (n *Node) consume(c *claim) {
-	n.setReserved(c, false)
+func (qs *queues) consume(c *claim) {
+	qs.setReserved(c, false)
 	for i := range c.wants {
 		w := &c.wants[i]
 		w.queue.peeked = w.queue.peeked || w.Peek
 	}
 	for i := range c.wants {
 		if w := &c.wants[i]; !w.Peek {
-			n.pop(w.queue)
+			qs.pop(w.queue)
 		}
 	}
-	n.dislodge(c)
+	qs.dislodge(c)
 }

@@ -16,38 +16,22 @@ type flow struct {
 
 // credit returns one credit: with others at half a window, or else with the next
 // delayed acknowledgement.
-func (n *Node) credit(l *link, key string) {
+func (l *link) credit(key string) {
 	if l.severed {
 		return
 	}
 	l.owed[key]++
-	if 2*l.owed[key] >= n.cfg.Window {
-		n.repay(l, key)
+	if 2*l.owed[key] >= l.cfg.Window {
+		l.repay(key)
 	} else {
-		l.repayAt = min(l.repayAt, n.now.Add(ackDelay))
-		n.linksDue = min(n.linksDue, l.repayAt)
+		l.repayAt = min(l.repayAt, l.now.Add(ackDelay))
+		*l.due = min(*l.due, l.repayAt)
 	}
 }
 
-func (n *Node) repay(l *link, key string) {
-	n.send(l, wire.AppendCount(wire.AppendBytes([]byte{kindCredit}, key), l.owed[key]), 0)
+func (l *link) repay(key string) {
+	l.send(wire.AppendCount(wire.AppendBytes([]byte{kindCredit}, key), l.owed[key]), 0)
 	delete(l.owed, key)
-}
-
-func (n *Node) onCredit(l *link, r *wire.Reader) {
-	key, credits := r.Text(), r.Uint()
-	f := l.flows[key]
-	if r.Finish() != nil || f == nil || credits > uint64(f.spent) {
-		r.Fail()
-		return
-	}
-	f.spent -= int(credits)
-	for f.spent < n.cfg.Window && f.line.len() > 0 {
-		n.apply(f.line.pop().batch)
-	}
-	if f.spent == 0 {
-		delete(l.flows, key)
-	}
 }
 
 // blocked returns the batches that wait for credit.

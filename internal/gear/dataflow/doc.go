@@ -5,15 +5,19 @@
 // inputs, and gets it back with the puts and setups that the gear asked for. A gear
 // therefore never blocks: what does not fit in a queue waits here, with no worker.
 //
-//	queue.go, puts.go       bounded queues, and puts that wait for room
-//	credit.go               push-back between nodes, key by key
-//	task.go, claim.go       a waiting gear, and its part at each node with an input
-//	types.go                which values an input takes
-//	reserve.go, guest.go    taking inputs at several nodes at once
-//	link.go, frames.go      streams that deliver once and in order
-//	wiring.go               neighbours that come, go and restart
-//	snapshot.go, record.go  Chandy and Lamport's snapshots (1985)
-//	verdict.go, explain.go  what a snapshot shows
+// A [Node] only routes events (node.go, route.go). The work is that of its parts, each
+// of which has pointers to those that it may use, and none to the node:
+//
+//	queues       queue.go, claim.go     bounded queues, and gears' claims on them
+//	neighbours   wiring.go              links that come, go and restart
+//	link         link.go, credit.go     a stream that delivers once and in order, with flow control by key
+//	scheduler    task.go, reserve.go    this node's gears, which take inputs at several nodes at once
+//	guests       guest.go               the other end of that, for the neighbours' gears
+//	putter       puts.go                puts, which wait for room or credit
+//	snapshotter  snapshot.go            Chandy and Lamport's snapshots (1985)
+//	recordings   record.go              what a snapshot holds of this node
+//	termination  verdict.go             termination detection
+//	reminders    remind.go, explain.go  why a gear waits
 //
 // # Invariants
 //

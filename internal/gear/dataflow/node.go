@@ -6,50 +6,49 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/base/process"
-	"github.com/synod/synod/internal/clock/logical"
 )
 
 // A Node is a [process.Process]. Its events are [process.Message], *[Batch], *[Run],
 // *[Survey], [Withdraw], [Seal], [Wire], [Leave] and [Goodbye]. Its outputs are
 // *Batch, *Run, *Survey, [Failure] and [Traced].
 type Node struct {
+	*env
+	queues      *queues
+	neighbours  *neighbours
+	scheduler   *scheduler
+	guests      *guests
+	putter      *putter
+	snapshots   *snapshotter
+	recordings  *recordings
+	termination *termination
+	reminders   *reminders
+	timer       *reminderTimer
+}
+
+// env is what every part has: the configuration, and the time and effects of the present step.
+type env struct {
 	cfg Config
 	now process.Time
 	out *process.Effects
-
-	queues  map[string]*queue
-	changed fifo[*queue] // those that have to be served
-
-	tasks    []*task // in no order
-	ready    fifo[*task]
-	spare    fifo[*task]
-	running  int
-	lastSite uint64
-	remindAt process.Time
-	reminded int
-
-	links     []*link // by name
-	labels    map[string]string
-	wirings   int // how often the labels or links have changed
-	epoch     uint64
-	linksDue  process.Time // when the first link has something to do
-	strangers map[string]int
-
-	snapshots    []*recording
-	lastSnapshot uint64
-	seen         map[string]snapshotID // the latest of each origin
-	outcome      *Outcome
-
-	sealed, leaving bool
-	clock           logical.Vector
 }
 
 // New returns a node with no neighbours.
 func New(cfg Config) *Node {
-	return &Node{
-		cfg: cfg.withDefaults(), epoch: cfg.Epoch, clock: cfg.Clock.Clone(), remindAt: process.Never, linksDue: process.Never,
-		queues: map[string]*queue{}, strangers: map[string]int{}, seen: map[string]snapshotID{},
+	e := &env{cfg: cfg.withDefaults()}
+	n := &Node{env: e, queues: &queues{env: e, byKey: map[string]*queue{}}, recordings: new(recordings), timer: &reminderTimer{e, process.Never}}
+	tracer := &tracer{e, cfg.Clock.Clone()}
+	n.neighbours = &neighbours{env: e, sever: n.sever, epoch: cfg.Epoch, due: process.Never, strangers: map[string]int{}}
+	n.termination = &termination{neighbours: n.neighbours}
+	n.scheduler = &scheduler{
+		env: e, queues: n.queues, neighbours: n.neighbours, termination: n.termination, recordings: n.recordings, tracer: tracer, timer: n.timer,
 	}
+	n.guests = &guests{e, n.queues, n.recordings, tracer, n.timer}
+	n.putter = &putter{e, n.queues, n.neighbours, n.scheduler, n.termination, n.recordings, tracer}
+	n.snapshots = &snapshotter{
+		env: e, neighbours: n.neighbours, termination: n.termination, recordings: n.recordings, record: n.record, seen: map[string]snapshotID{},
+	}
+	n.reminders = &reminders{env: e, scheduler: n.scheduler, neighbours: n.neighbours, timer: n.timer, record: n.record}
+	return n
 }
 
 // Handle implements [process.Process].
@@ -57,23 +56,27 @@ func (n *Node) Handle(now process.Time, event process.Event, out *process.Effect
 	n.now, n.out = now, out
 	switch e := event.(type) {
 	case *Run:
-		n.returned(e.task)
+		n.scheduler.returned(e.task)
+		if n.putter.begin(&e.Batch); e.line != nil {
+			n.timer.set()
+		}
 	case process.Message:
 		n.receive(e)
 	case *Batch:
-		n.fromOutside(e)
+		n.putter.fromOutside(e)
 	case Withdraw:
-		n.withdraw(e.Batch)
+		n.putter.withdraw(e.Batch)
 	case *Survey:
-		n.survey(e)
+		n.snapshots.survey(e)
 	case Wire:
-		n.wire(e)
+		n.neighbours.wire(e)
+		n.scheduler.rewired()
 	case Seal:
-		n.sealed = true
+		n.termination.sealed = true
 	case Leave:
-		n.leaving = true
+		n.scheduler.leaving = true
 	case Goodbye:
-		n.sayGoodbye()
+		n.neighbours.sayGoodbye()
 	default:
 		panic(fmt.Sprintf("dataflow: an event of type %T", event))
 	}
@@ -83,55 +86,45 @@ func (n *Node) Handle(now process.Time, event process.Event, out *process.Effect
 // Flush implements [process.Process].
 func (n *Node) Flush(now process.Time, out *process.Effects) process.Time {
 	n.now, n.out = now, out
-	if now >= n.linksDue {
-		n.dropRetired()
+	if now >= n.neighbours.due {
+		n.neighbours.dropRetired()
 	}
-	if now >= n.remindAt {
-		n.remind()
+	if now >= n.timer.at {
+		n.reminders.remind()
 	}
-	wake := n.advanceSnapshots()
-	n.startGears()
-	if now >= n.linksDue {
-		n.tendLinks()
+	wake := n.snapshots.advance()
+	n.scheduler.start()
+	if now >= n.neighbours.due {
+		n.neighbours.tend()
 	}
-	return min(wake, n.linksDue, n.remindAt)
-}
-
-// settle takes every step that the queues allow.
-func (n *Node) settle() {
-	for n.changed.len() > 0 {
-		n.serve(n.changed.pop())
-	}
+	return min(wake, n.neighbours.due, n.timer.at)
 }
 
 // Neighbours returns the labels that gears may use, sorted.
-func (n *Node) Neighbours() []string { return slices.Sorted(maps.Keys(n.labels)) }
+func (n *Node) Neighbours() []string { return n.neighbours.sortedLabels() }
 
 // CheckLabel returns an error unless gears may use a label.
-func (n *Node) CheckLabel(label string) error {
-	_, err := n.resolve(label)
-	return err
-}
+func (n *Node) CheckLabel(label string) error { return n.neighbours.check(label) }
 
 // Reached reports whether the neighbour with a label has answered.
 func (n *Node) Reached(label string) bool {
-	l, err := n.resolve(label)
+	l, err := n.neighbours.resolve(label)
 	return err == nil && (l == nil || l.up)
 }
 
 // Working reports whether a gear is taking its inputs, or has them and has not returned.
 func (n *Node) Working() bool {
-	return n.running > 0 || slices.ContainsFunc(n.tasks, func(t *task) bool { return t.state == Reserving || t.state == Ready })
+	return n.scheduler.running > 0 || slices.ContainsFunc(n.scheduler.tasks, func(t *task) bool { return t.state == Reserving || t.state == Ready })
 }
 
 // Drained reports whether the neighbours have all that this node has for them.
 func (n *Node) Drained() bool {
-	return n.Undelivered() == 0 && !slices.ContainsFunc(n.links, func(l *link) bool { return l.up && l.stream.len() > 0 })
+	return n.Undelivered() == 0 && !slices.ContainsFunc(n.neighbours.links, func(l *link) bool { return l.up && l.stream.len() > 0 })
 }
 
 // Undelivered returns the number of values for neighbours that are not known to have arrived.
 func (n *Node) Undelivered() (values int) {
-	for _, l := range n.links {
+	for _, l := range n.neighbours.links {
 		values += l.unconfirmed
 		for _, b := range l.blocked() {
 			values += len(b.Puts) - b.next
@@ -142,8 +135,8 @@ func (n *Node) Undelivered() (values int) {
 
 // Leftovers returns the number of values in the queues, other than those left by a peek.
 func (n *Node) Leftovers() (values int) {
-	for _, key := range slices.Sorted(maps.Keys(n.queues)) {
-		q := n.queues[key]
+	for _, key := range slices.Sorted(maps.Keys(n.queues.byKey)) {
+		q := n.queues.byKey[key]
 		if values += q.values.len() + q.line.len(); q.peeked {
 			values--
 		}
@@ -153,4 +146,4 @@ func (n *Node) Leftovers() (values int) {
 
 // Outcome returns the stable verdict that was announced, or nil. It is forgotten
 // when a new neighbour answers, as that comes from outside.
-func (n *Node) Outcome() *Outcome { return n.outcome }
+func (n *Node) Outcome() *Outcome { return n.termination.outcome }

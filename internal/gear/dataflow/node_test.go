@@ -236,7 +236,7 @@ func TestADeadNeighbourCostsBoundedMemory(t *testing.T) {
 		s.do("a", gear("near", false, "a/x"))
 		s.put("a", "b", "y", "v")
 	}
-	if backlog := s.nodes["a"].linkTo("b").stream.len(); backlog != 4+4 {
+	if backlog := s.nodes["a"].neighbours.linkTo("b").stream.len(); backlog != 4+4 {
 		t.Errorf("%d messages wait for b, and not a window of reports and one of values", backlog)
 	}
 	s.ran, s.drop = nil, nil

@@ -6,46 +6,40 @@ import (
 	"github.com/synod/synod/internal/base/wire"
 )
 
-func (n *Node) fromOutside(b *Batch) {
-	if b.Err = n.check(b); n.sealed {
+// A putter carries out batches, and takes in the neighbours' puts. What has to wait does so
+// in the line of a queue or of a flow.
+type putter struct {
+	*env
+	queues      *queues
+	neighbours  *neighbours
+	scheduler   *scheduler
+	termination *termination
+	recordings  *recordings
+	tracer      *tracer
+}
+
+func (pt *putter) fromOutside(b *Batch) {
+	if b.Err = pt.scheduler.check(b); pt.termination.sealed {
 		b.Err = ErrSealed
 	}
-	n.begin(b)
+	pt.begin(b)
 }
 
 // begin applies a batch that has been checked.
-func (n *Node) begin(b *Batch) {
+func (pt *putter) begin(b *Batch) {
 	if b.Err != nil {
-		n.conclude(b)
+		pt.conclude(b)
 	} else {
-		n.apply(b)
+		pt.apply(b)
 	}
-}
-
-// check finds the mistakes in a batch before any of it takes effect.
-func (n *Node) check(b *Batch) error {
-	for i := range b.Puts {
-		if err := n.CheckLabel(b.Puts[i].To); err != nil {
-			return err
-		}
-	}
-	for _, g := range b.Setups {
-		if err := n.checkGear(g); err != nil {
-			return fmt.Errorf("cannot set up gear %q: %w", g.Name, err)
-		}
-	}
-	if len(n.tasks)+len(b.Setups) > MaxGears && len(b.Setups) > 0 {
-		return fmt.Errorf("a node may have %d gears set up at once", MaxGears)
-	}
-	return nil
 }
 
 // apply goes on with a batch until it is done or has to wait. Setups come last, so
 // that a gear which sets up its successor is slowed by a full queue.
-func (n *Node) apply(b *Batch) {
+func (pt *putter) apply(b *Batch) {
 	for b.line = nil; b.next < len(b.Puts); b.next++ {
-		if b.line, b.Err = n.put(&b.Puts[b.next]); b.Err != nil {
-			n.conclude(b)
+		if b.line, b.Err = pt.put(&b.Puts[b.next]); b.Err != nil {
+			pt.conclude(b)
 			return
 		} else if b.line != nil {
 			b.line.push(waiter{batch: b})
@@ -53,32 +47,32 @@ func (n *Node) apply(b *Batch) {
 		}
 	}
 	for _, g := range b.Setups {
-		n.setUp(g)
+		pt.scheduler.setUp(g)
 	}
-	n.conclude(b)
+	pt.conclude(b)
 }
 
-func (n *Node) conclude(b *Batch) {
+func (pt *putter) conclude(b *Batch) {
 	if b.task != nil {
-		n.finish(b.task)
+		pt.scheduler.finish(b.task)
 	} else {
-		n.out.Output(b)
+		pt.out.Output(b)
 	}
 }
 
 // put makes a put, or returns the line in which it has to wait.
-func (n *Node) put(p *Put) (*fifo[waiter], error) {
-	l, err := n.resolve(p.To)
+func (pt *putter) put(p *Put) (*fifo[waiter], error) {
+	l, err := pt.neighbours.resolve(p.To)
 	switch {
 	case err != nil:
 		return nil, err
 	case l != nil:
-		return n.putRemote(l, p)
-	case len(n.queues) >= MaxKeys && n.queues[p.Key] == nil:
+		return pt.putRemote(l, p)
+	case len(pt.queues.byKey) >= MaxKeys && pt.queues.byKey[p.Key] == nil:
 		return nil, tooManyKeys(p.Key)
 	}
-	q := n.queue(p.Key)
-	if !n.hasRoom(q) {
+	q := pt.queues.get(p.Key)
+	if !pt.queues.hasRoom(q) {
 		return &q.line, nil
 	}
 	q.values.push(entry{Value: p.Value})
@@ -89,8 +83,8 @@ func tooManyKeys(key string) error {
 	return fmt.Errorf("cannot put %q: a node may have %d keys in use at once", key, MaxKeys)
 }
 
-func (n *Node) putRemote(l *link, p *Put) (*fifo[waiter], error) {
-	v, err := n.cfg.Codec.Export(p.Key, p.Value)
+func (pt *putter) putRemote(l *link, p *Put) (*fifo[waiter], error) {
+	v, err := pt.cfg.Codec.Export(p.Key, p.Value)
 	if err != nil {
 		return nil, err
 	}
@@ -102,34 +96,50 @@ func (n *Node) putRemote(l *link, p *Put) (*fifo[waiter], error) {
 		f = &flow{}
 		l.flows[p.Key] = f
 	}
-	if f.spent >= n.cfg.Window {
+	if f.spent >= pt.cfg.Window {
 		return &f.line, nil
 	}
 	f.spent++
 	m := append(make([]byte, 0, len(p.Key)+len(v.Type)+len(v.Data)+16), kindPut)
 	m = appendValue(wire.AppendBytes(m, p.Key), v)
-	n.send(l, n.stamp(m, l, "put", p.Key), 1)
+	l.send(pt.tracer.stamp(m, l, "put", p.Key), 1)
 	return nil, nil
 }
 
-func (n *Node) onPut(l *link, r *wire.Reader) {
+func (pt *putter) onPut(l *link, r *wire.Reader) {
 	key, v, clock := r.Text(), readValue(r), readClock(r)
 	if r.Finish() != nil {
 		return
 	}
-	n.traceReceipt(l, clock, "put", key)
-	n.recordInFlight(l, key, v)
-	if q := n.queue(key); n.hasRoom(q) {
-		n.admit(q, l, v)
+	pt.tracer.receipt(l, clock, "put", key)
+	pt.recordings.addInFlight(l, key, v)
+	if q := pt.queues.get(key); pt.queues.hasRoom(q) {
+		pt.queues.admit(q, l, v)
 	} else {
 		q.line.push(waiter{from: l, value: v})
 	}
 }
 
-func (n *Node) withdraw(b *Batch) {
+func (pt *putter) withdraw(b *Batch) {
 	if b.line != nil {
 		b.line.remove(func(w waiter) bool { return w.batch == b })
 		b.line, b.Err = nil, ErrWithdrawn
-		n.conclude(b)
+		pt.conclude(b)
+	}
+}
+
+func (pt *putter) onCredit(l *link, r *wire.Reader) {
+	key, credits := r.Text(), r.Uint()
+	f := l.flows[key]
+	if r.Finish() != nil || f == nil || credits > uint64(f.spent) {
+		r.Fail()
+		return
+	}
+	f.spent -= int(credits)
+	for f.spent < pt.cfg.Window && f.line.len() > 0 {
+		pt.apply(f.line.pop().batch)
+	}
+	if f.spent == 0 {
+		delete(l.flows, key)
 	}
 }

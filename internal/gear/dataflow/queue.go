@@ -28,65 +28,49 @@ type waiter struct {
 	value Value
 }
 
-// queue returns the queue of a key, which has to be served afterwards.
-func (n *Node) queue(key string) *queue {
-	q := n.queues[key]
+// queues is a node's values, and the claims on them.
+type queues struct {
+	*env
+	byKey   map[string]*queue
+	changed fifo[*queue] // those that have to be served
+}
+
+// get returns the queue of a key, which has to be served afterwards.
+func (qs *queues) get(key string) *queue {
+	q := qs.byKey[key]
 	if q == nil {
 		q = &queue{key: key}
-		n.queues[key] = q
+		qs.byKey[key] = q
 	}
-	n.touch(q)
+	qs.touch(q)
 	return q
 }
 
-func (n *Node) touch(q *queue) {
+func (qs *queues) touch(q *queue) {
 	if !q.changed {
 		q.changed = true
-		n.changed.push(q)
+		qs.changed.push(q)
 	}
 }
 
-func (n *Node) hasRoom(q *queue) bool { return q.values.len() < n.cfg.QueueLimit && q.line.len() == 0 }
-
-// serve lets in what waits for room, and shows the queue to its claims.
-func (n *Node) serve(q *queue) {
-	for q.values.len() < n.cfg.QueueLimit && q.line.len() > 0 {
-		if w := q.line.pop(); w.batch != nil {
-			q.values.push(entry{Value: w.batch.Puts[w.batch.next].Value})
-			w.batch.next++
-			n.apply(w.batch)
-		} else {
-			n.admit(q, w.from, w.value)
-		}
-	}
-	q.changed = false
-	// Only a guest has to be told that a queue is empty.
-	for i := 0; i < q.claims.len() && (q.values.len() > 0 || q.guests > 0); {
-		c := q.claims.all()[i]
-		n.review(c)
-		if i < q.claims.len() && q.claims.all()[i] == c {
-			i++
-		}
-	}
-	if len(n.queues) > idleQueues && !q.changed && q.values.len() == 0 && q.claims.len() == 0 {
-		delete(n.queues, q.key)
-	}
+func (qs *queues) hasRoom(q *queue) bool {
+	return q.values.len() < qs.cfg.QueueLimit && q.line.len() == 0
 }
 
 // admit appends a neighbour's value. Past MaxKeys it holds back the credit, which
 // bounds the keys that the neighbour can fill.
-func (n *Node) admit(q *queue, from *link, v Value) {
-	if len(n.queues) > MaxKeys {
+func (qs *queues) admit(q *queue, from *link, v Value) {
+	if len(qs.byKey) > MaxKeys {
 		q.values.push(entry{v, from})
 		return
 	}
 	q.values.push(entry{Value: v})
-	n.credit(from, q.key)
+	from.credit(q.key)
 }
 
-func (n *Node) pop(q *queue) {
+func (qs *queues) pop(q *queue) {
 	if e := q.values.pop(); e.creditor != nil {
-		n.credit(e.creditor, q.key)
+		e.creditor.credit(q.key)
 	}
 	q.peeked = false
 }

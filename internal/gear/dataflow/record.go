@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/synod/synod/internal/base/process"
 )
 
 // MaxPart is the size in bytes of the most that one node adds to a snapshot.
@@ -13,7 +15,7 @@ const MaxPart = 12 << 20
 // A recorder builds a node's part.
 type recorder struct {
 	Part
-	n      *Node
+	*env
 	values bool
 	size   int // of the values so far
 	err    error
@@ -32,14 +34,14 @@ type holder struct {
 }
 
 func (n *Node) record(values bool) recorder {
-	r := recorder{Part: Part{Node: n.cfg.Name, Sealed: n.sealed}, n: n, values: values, places: map[holder]int{}}
-	for _, key := range slices.Sorted(maps.Keys(n.queues)) {
-		r.addQueue(n.queues[key])
+	r := recorder{Part: Part{Node: n.cfg.Name, Sealed: n.termination.sealed}, env: n.env, values: values, places: map[holder]int{}}
+	for _, key := range slices.Sorted(maps.Keys(n.queues.byKey)) {
+		r.addQueue(n.queues.byKey[key])
 	}
-	for _, t := range n.tasks {
+	for _, t := range n.scheduler.tasks {
 		r.addTask(t)
 	}
-	for _, l := range n.links {
+	for _, l := range n.neighbours.links {
 		r.Stirring = r.Stirring || l.retired() || l.muted
 		r.Crediting = r.Crediting || len(l.owed) > 0
 		for _, b := range l.blocked() {
@@ -64,10 +66,10 @@ func (r *recorder) add(h holder, v Value) {
 		return
 	}
 	var encoded Value
-	if encoded, r.err = r.n.cfg.Codec.encoded(h.key, v); r.err != nil {
+	if encoded, r.err = r.cfg.Codec.encoded(h.key, v); r.err != nil {
 		return
 	}
-	if err := r.n.cfg.Codec.vet(h.key, v, encoded.Data); err != nil { // which spoils no other key
+	if err := r.cfg.Codec.vet(h.key, v, encoded.Data); err != nil { // which spoils no other key
 		holding.Unreadable = err.Error()
 	}
 	holding.Values = append(holding.Values, encoded)
@@ -82,14 +84,14 @@ func (r *recorder) addQueue(q *queue) {
 	values := q.values.all()
 	for _, c := range q.claims.all() {
 		if c.reserved {
-			h := r.n.reservation(c, q.key)
+			h := c.reservation(q.key)
 			r.holding(h)
 			for _, e := range values[:c.takes(q)] {
 				r.add(h, e.Value)
 			}
 			values = values[c.takes(q):]
 		} else if c.needs(q) > q.values.len() {
-			r.Lacks = append(r.Lacks, r.n.lack(c, q))
+			r.Lacks = append(r.Lacks, c.lack(q))
 		}
 	}
 	queued := holder{key: q.key, place: Queued}
@@ -108,9 +110,7 @@ func (r *recorder) addQueue(q *queue) {
 	}
 }
 
-func (n *Node) reservation(c *claim, key string) holder {
-	return holder{key, Reserved, n.nameOf(c.home), c.gear, c}
-}
+func (c *claim) reservation(key string) holder { return holder{key, Reserved, c.homeName, c.gear, c} }
 
 // takes returns how many of a queue's values the claim removes.
 func (c *claim) takes(q *queue) (count int) {
@@ -128,7 +128,7 @@ func (r *recorder) addTask(t *task) {
 	if t.state == Blocked { // it is found in its line
 		return
 	}
-	g := r.n.describe(t)
+	g := t.describe(r.now)
 	if t.state == Started && r.values {
 		r.running = append(r.running, t)
 	} else if t.state == Started || t.state == Ready {
@@ -141,8 +141,8 @@ func (r *recorder) addTask(t *task) {
 	r.Gears = append(r.Gears, g)
 }
 
-func (n *Node) describe(t *task) GearState {
-	g := GearState{Name: t.Gear.Name, State: t.state, Standing: t.Gear.Standing, For: n.now.Sub(t.since)}
+func (t *task) describe(now process.Time) GearState {
+	g := GearState{Name: t.Gear.Name, State: t.state, Standing: t.Gear.Standing, For: now.Sub(t.since)}
 	for _, s := range t.sites {
 		if s.link != nil && (t.state == Waiting && !s.present || s.asked()) {
 			for _, w := range s.wants {
@@ -158,7 +158,7 @@ func (n *Node) describe(t *task) GearState {
 func (r *recorder) addBlocked(b *Batch, at string) {
 	g := GearState{State: Blocked}
 	if b.task != nil {
-		g = r.n.describe(b.task)
+		g = b.task.describe(r.now)
 	}
 	g.Awaits = []Spot{{at, b.Puts[b.next].Key}}
 	r.Gears = append(r.Gears, g)
@@ -181,46 +181,56 @@ func (r *recorder) encode() ([]byte, error) {
 	return nil, cmp.Or(r.err, errPartTooLarge)
 }
 
+// recordings are a node's shares in the snapshots under way. The other parts tell it what arrives.
+type recordings struct{ underWay []*recording }
+
+func (rs *recordings) find(id snapshotID) *recording {
+	if i := slices.IndexFunc(rs.underWay, func(s *recording) bool { return s.id == id }); i >= 0 {
+		return rs.underWay[i]
+	}
+	return nil
+}
+
 // eachOpen calls f for the snapshots that are recording a link.
-func (n *Node) eachOpen(l *link, f func(*recording)) {
-	for _, s := range n.snapshots {
+func (rs *recordings) eachOpen(l *link, f func(*recording)) {
+	for _, s := range rs.underWay {
 		if slices.Contains(s.open, l) {
 			f(s)
 		}
 	}
 }
 
-func (n *Node) recordMessage(l *link, kind byte) {
-	n.eachOpen(l, func(s *recording) {
+func (rs *recordings) addMessage(l *link, kind byte) {
+	rs.eachOpen(l, func(s *recording) {
 		s.Stirring, s.Crediting = s.Stirring || kind < kindCredit, s.Crediting || kind == kindCredit
 	})
 }
 
-func (n *Node) recordInFlight(l *link, key string, v Value) {
-	n.eachOpen(l, func(s *recording) { s.add(holder{key: key, place: InFlight, node: l.Name}, v) })
+func (rs *recordings) addInFlight(l *link, key string, v Value) {
+	rs.eachOpen(l, func(s *recording) { s.add(holder{key: key, place: InFlight, node: l.Name}, v) })
 }
 
-// recordCommit strikes out a reservation whose commit was in flight. The gear's home
+// addCommit strikes out a reservation whose commit was in flight. The gear's home
 // had committed when it recorded, so the values are in its part.
-func (n *Node) recordCommit(c *claim) {
-	n.eachOpen(c.home, func(s *recording) {
+func (rs *recordings) addCommit(c *claim) {
+	rs.eachOpen(c.home, func(s *recording) {
 		for _, w := range c.wants {
-			*s.holding(n.reservation(c, w.Key)) = Holding{}
+			*s.holding(c.reservation(w.Key)) = Holding{}
 		}
 	})
 }
 
-// recordReturn adds the puts of a gear that was running when the node recorded. They
+// addReturn adds the puts of a gear that was running when the node recorded. They
 // depend on its inputs alone, so it might as well have returned before.
-func (n *Node) recordReturn(t *task) {
-	for _, s := range n.snapshots {
+func (rs *recordings) addReturn(t *task) {
+	for _, s := range rs.underWay {
 		i := slices.Index(s.running, t)
 		if i < 0 {
 			continue
 		}
 		if s.running = slices.Delete(s.running, i, i+1); t.Err == nil {
 			for _, p := range t.Puts {
-				s.add(holder{key: p.Key, place: InGear, node: n.cfg.Name, gear: t.Gear.Name}, p.Value)
+				s.add(holder{key: p.Key, place: InGear, node: s.Node, gear: t.Gear.Name}, p.Value)
 			}
 		}
 	}

@@ -21,27 +21,44 @@ const (
 	saidWithHint
 )
 
-func (n *Node) remindLater() {
-	if n.remindAt == process.Never {
-		n.remindAt = n.now.Add(n.cfg.Patience)
+// A reminderTimer is set by whatever begins to wait.
+type reminderTimer struct {
+	*env
+	at process.Time
+}
+
+func (rt *reminderTimer) set() {
+	if rt.at == process.Never {
+		rt.at = rt.now.Add(rt.cfg.Patience)
 	}
+}
+
+// reminders looks into long waits.
+type reminders struct {
+	*env
+	scheduler  *scheduler
+	neighbours *neighbours
+	timer      *reminderTimer
+	record     func(values bool) recorder
+
+	reminded int
 }
 
 // remind logs why gears have waited too long: once, and once more if a near miss
 // turns up later. A standing gear is meant to wait, so it needs the near miss.
-func (n *Node) remind() {
-	n.remindAt = process.Never
+func (rm *reminders) remind() {
+	rm.timer.at = process.Never
 	late := func(since process.Time, said reminder) bool {
-		n.remindAt = n.now.Add(n.cfg.Patience / 2)
-		return n.now.Sub(since) >= n.cfg.Patience && said != saidWithHint
+		rm.timer.at = rm.now.Add(rm.cfg.Patience / 2)
+		return rm.now.Sub(since) >= rm.cfg.Patience && said != saidWithHint
 	}
 	var waits []wait
-	for _, t := range n.tasks {
+	for _, t := range rm.scheduler.tasks {
 		if t.state != Started && t.state != Ready && late(t.since, t.said) {
 			waits = append(waits, wait{said: &t.said, task: t})
 		}
 	}
-	for _, l := range n.links {
+	for _, l := range rm.neighbours.links {
 		for _, id := range slices.Sorted(maps.Keys(l.guests)) {
 			if c := l.guests[id]; late(c.since, c.said) {
 				waits = append(waits, wait{said: &c.said, guest: c})
@@ -52,10 +69,10 @@ func (n *Node) remind() {
 		return
 	}
 	// They take turns, so that a crowd with nothing to say hides nobody.
-	here := &Snapshot{Parts: []Part{n.record(false).Part}}
+	here := &Snapshot{Parts: []Part{rm.record(false).Part}}
 	for range min(len(waits), maxReminders) {
-		n.reminded++
-		n.explainWait(here, waits[n.reminded%len(waits)])
+		rm.reminded++
+		rm.explainWait(here, waits[rm.reminded%len(waits)])
 	}
 }
 
@@ -66,26 +83,26 @@ type wait struct {
 	guest *claim
 }
 
-func (n *Node) explainWait(here *Snapshot, w wait) {
+func (rm *reminders) explainWait(here *Snapshot, w wait) {
 	var lines []string
 	level, c := saidPlainly, w.guest
 	quiet := c != nil // its home has logged that it waits
 	if t := w.task; t != nil {
-		g := n.describe(t)
+		g := t.describe(rm.now)
 		if t.state == Blocked {
 			p := t.Puts[t.next]
-			g.Awaits = []Spot{{cmp.Or(n.labels[p.To], p.To, n.cfg.Name), p.Key}}
+			g.Awaits = []Spot{{cmp.Or(rm.neighbours.labels[p.To], p.To, rm.cfg.Name), p.Key}}
 		} else if i := slices.IndexFunc(t.sites, func(s *site) bool { return s.link == nil }); i >= 0 {
 			c = &t.sites[i].claim
 		}
-		if line := here.explainGear(n.cfg.Name, g); line != "" {
+		if line := here.explainGear(rm.cfg.Name, g); line != "" {
 			lines = append(lines, line)
 		}
 		quiet = t.Gear.Standing && t.state == Waiting
 	}
-	for _, lack := range n.lacks(c) {
-		lines = append(lines, here.explainLack(n.cfg.Name, lack))
-		if here.hint(Spot{n.cfg.Name, lack.Key}, lack.Home) != "" {
+	for _, lack := range c.lacks() {
+		lines = append(lines, here.explainLack(rm.cfg.Name, lack))
+		if here.hint(Spot{rm.cfg.Name, lack.Key}, lack.Home) != "" {
 			level = saidWithHint
 		}
 	}
@@ -94,23 +111,23 @@ func (n *Node) explainWait(here *Snapshot, w wait) {
 	}
 	*w.said = level
 	for _, line := range lines {
-		n.out.Log(slog.LevelWarn, line)
+		rm.out.Log(slog.LevelWarn, line)
 	}
 }
 
 // lacks lists what a claim, which may be nil, finds too little of.
-func (n *Node) lacks(c *claim) (lacks []Lack) {
+func (c *claim) lacks() (lacks []Lack) {
 	if c == nil {
 		return nil
 	}
 	for _, w := range c.wants {
 		if w.first && c.needs(w.queue) > w.queue.values.len() {
-			lacks = append(lacks, n.lack(c, w.queue))
+			lacks = append(lacks, c.lack(w.queue))
 		}
 	}
 	return lacks
 }
 
-func (n *Node) lack(c *claim, q *queue) Lack {
-	return Lack{n.nameOf(c.home), c.gear, q.key, q.values.len(), c.needs(q)}
+func (c *claim) lack(q *queue) Lack {
+	return Lack{c.homeName, c.gear, q.key, q.values.len(), c.needs(q)}
 }

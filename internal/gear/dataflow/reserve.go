@@ -23,32 +23,32 @@ import (
 // holds none. There is no livelock: a refusal means that another gear has consumed a
 // value, or holds the lock and is asking at a later site, and that chain has an end.
 
-func (n *Node) watch(s *site) {
-	n.lastSite++
-	s.id, s.present, s.gone = n.lastSite, false, false
+func (sc *scheduler) watch(s *site) {
+	sc.lastSite++
+	s.id, s.present, s.gone = sc.lastSite, false, false
 	s.link.sites[s.id] = s
 	m := wire.AppendCount(wire.AppendBytes(about(kindWatch, s.id), s.gear), len(s.wants))
 	for _, w := range s.wants {
 		m = appendInput(m, w.Input)
 	}
-	n.send(s.link, m, 0)
+	s.link.send(m, 0)
 }
 
-func (n *Node) tell(s *site, kind byte) {
+func (sc *scheduler) tell(s *site, kind byte) {
 	if !s.gone {
-		n.send(s.link, about(kind, s.id), 0)
+		s.link.send(about(kind, s.id), 0)
 	}
 }
 
 // try begins an attempt, if every input of a waiting task is reported present.
-func (n *Node) try(t *task) {
-	all := !n.leaving
+func (sc *scheduler) try(t *task) {
+	all := !sc.leaving
 	for _, s := range t.sites {
 		if s.link != nil {
 			all = all && s.present
-		} else if supply, err := n.supply(&s.claim); err != nil {
+		} else if supply, err := sc.queues.supply(&s.claim); err != nil {
 			t.doom = err
-			n.reconsider(t)
+			sc.reconsider(t)
 			return
 		} else if supply != available {
 			return
@@ -56,96 +56,96 @@ func (n *Node) try(t *task) {
 	}
 	if all {
 		t.state = Reserving
-		n.advance(t)
+		sc.advance(t)
 	}
 }
 
 // advance reserves at the next site, or commits if there is none.
-func (n *Node) advance(t *task) {
+func (sc *scheduler) advance(t *task) {
 	for ; t.granted < len(t.sites); t.granted++ {
 		s := t.sites[t.granted]
 		if s.link != nil && s.present {
 			m := wire.AppendBool(about(kindReserve, s.id), t.granted == 0)
-			n.send(s.link, wire.AppendBool(m, t.granted == len(t.sites)-1), 0)
+			s.link.send(wire.AppendBool(m, t.granted == len(t.sites)-1), 0)
 			return
 		}
-		if s.link != nil || !n.reserveHere(s) {
-			n.backOff(t)
+		if s.link != nil || !sc.reserveHere(s) {
+			sc.backOff(t)
 			return
 		}
 	}
-	n.commit(t)
+	sc.commit(t)
 }
 
-func (n *Node) reserveHere(s *site) bool {
-	if supply, _ := n.supply(&s.claim); supply != available { // try will meet the error
+func (sc *scheduler) reserveHere(s *site) bool {
+	if supply, _ := sc.queues.supply(&s.claim); supply != available { // try will meet the error
 		return false
 	}
 	for i, slot := range s.slots {
 		s.task.Values[slot] = s.wants[i].value()
 	}
-	n.setReserved(&s.claim, true)
+	sc.queues.setReserved(&s.claim, true)
 	return true
 }
 
-func (n *Node) commit(t *task) {
+func (sc *scheduler) commit(t *task) {
 	for i, s := range t.sites {
 		if s.link == nil {
-			n.consume(&s.claim)
+			sc.queues.consume(&s.claim)
 			continue
 		}
 		if i < len(t.sites)-1 {
-			n.tell(s, kindCommit)
+			sc.tell(s, kindCommit)
 		}
 		delete(s.link.sites, s.id)
 	}
 	t.state = Ready
-	n.ready.push(t)
+	sc.ready.push(t)
 }
 
 // backOff ends an attempt that was refused.
-func (n *Node) backOff(t *task) {
+func (sc *scheduler) backOff(t *task) {
 	for i, s := range t.sites {
 		if s.link == nil {
-			n.setReserved(&s.claim, false)
-			n.touch(s.wants[0].queue) // for what was not reviewed during the attempt
+			sc.queues.setReserved(&s.claim, false)
+			sc.queues.touch(s.wants[0].queue) // for what was not reviewed during the attempt
 		} else if i < t.granted {
-			n.tell(s, kindRelease)
+			sc.tell(s, kindRelease)
 		}
 	}
 	clear(t.Values)
 	t.state, t.granted = Waiting, 0
-	n.reconsider(t)
+	sc.reconsider(t)
 }
 
 func (s *site) asked() bool { return s.task.state == Reserving && s.task.sites[s.task.granted] == s }
 
 // lose notes that a neighbour has forgotten a claim. If it had granted it, the
 // attempt goes on with the values in hand, since the neighbour has dropped its own.
-func (n *Node) lose(s *site) {
+func (sc *scheduler) lose(s *site) {
 	s.present, s.gone = false, true
 	if s.asked() {
-		n.backOff(s.task)
+		sc.backOff(s.task)
 	} else if s.task.state == Waiting {
-		n.reconsider(s.task)
+		sc.reconsider(s.task)
 	}
 }
 
 // onReport handles present, absent and refused.
-func (n *Node) onReport(l *link, kind byte, r *wire.Reader) {
+func (sc *scheduler) onReport(l *link, kind byte, r *wire.Reader) {
 	s := l.sites[r.Uint()]
 	if r.Finish() != nil || s == nil { // it crossed with a cancel
 		return
 	}
 	s.present = kind == kindPresent
 	if kind == kindRefused && s.asked() {
-		n.backOff(s.task)
+		sc.backOff(s.task)
 	} else if s.present && s.task.state == Waiting {
-		n.try(s.task)
+		sc.try(s.task)
 	}
 }
 
-func (n *Node) onGranted(l *link, r *wire.Reader) {
+func (sc *scheduler) onGranted(l *link, r *wire.Reader) {
 	s := l.sites[r.Uint()]
 	if s == nil || !s.asked() {
 		r.Fail()
@@ -160,19 +160,19 @@ func (n *Node) onGranted(l *link, r *wire.Reader) {
 	if r.Finish() != nil {
 		return
 	}
-	n.traceReceipt(l, clock, "grant", s.wants[0].Key)
+	sc.tracer.receipt(l, clock, "grant", s.wants[0].Key)
 	// Until a commit, the values of an earlier site are still that site's own.
 	if t.granted++; t.granted == len(t.sites) {
 		for i, w := range s.wants {
 			if !w.Peek {
-				n.recordInFlight(l, w.Key, t.Values[s.slots[i]])
+				sc.recordings.addInFlight(l, w.Key, t.Values[s.slots[i]])
 			}
 		}
 	}
-	n.advance(t)
+	sc.advance(t)
 }
 
-func (n *Node) onFailed(l *link, r *wire.Reader) {
+func (sc *scheduler) onFailed(l *link, r *wire.Reader) {
 	s, why := l.sites[r.Uint()], r.Text()
 	if r.Finish() != nil || s == nil {
 		return
@@ -182,5 +182,5 @@ func (n *Node) onFailed(l *link, r *wire.Reader) {
 		return
 	}
 	s.task.doom = errors.New(why)
-	n.lose(s)
+	sc.lose(s)
 }

@@ -63,86 +63,91 @@ func without(links []*link, l *link) []*link {
 	return slices.DeleteFunc(links, func(other *link) bool { return other == l })
 }
 
-func (n *Node) recording(id snapshotID) *recording {
-	if i := slices.IndexFunc(n.snapshots, func(s *recording) bool { return s.id == id }); i >= 0 {
-		return n.snapshots[i]
-	}
-	return nil
+// A snapshotter passes markers and parts between nodes.
+type snapshotter struct {
+	*env
+	neighbours  *neighbours
+	termination *termination
+	recordings  *recordings
+	record      func(values bool) recorder
+
+	last uint64                // the number of this node's latest
+	seen map[string]snapshotID // the latest of each origin
 }
 
 // tookPart rests on the order of markers: those of one origin first reach a node in
 // the order of their numbers.
-func (n *Node) tookPart(id snapshotID) bool {
-	last := n.seen[id.origin]
+func (sn *snapshotter) tookPart(id snapshotID) bool {
+	last := sn.seen[id.origin]
 	return last.epoch == id.epoch && last.number >= id.number
 }
 
-func (n *Node) survey(e *Survey) {
-	if len(n.snapshots) >= maxSnapshots {
-		e.Snapshot = &Snapshot{Verdict: Unknown, Aborted: fmt.Sprintf("%s is in %d snapshots already", n.cfg.Name, maxSnapshots)}
-		n.out.Output(e)
+func (sn *snapshotter) survey(e *Survey) {
+	if len(sn.recordings.underWay) >= maxSnapshots {
+		e.Snapshot = &Snapshot{Verdict: Unknown, Aborted: fmt.Sprintf("%s is in %d snapshots already", sn.cfg.Name, maxSnapshots)}
+		sn.out.Output(e)
 		return
 	}
-	n.lastSnapshot++
-	id := snapshotID{n.cfg.Name, n.cfg.Epoch, n.lastSnapshot}
-	n.join(&recording{id: id, patience: min(max(e.Patience, 1), MaxPatience), survey: e}, e.Values)
+	sn.last++
+	id := snapshotID{sn.cfg.Name, sn.cfg.Epoch, sn.last}
+	sn.join(&recording{id: id, patience: min(max(e.Patience, 1), MaxPatience), survey: e}, e.Values)
 }
 
 // join records the node's state and sends the markers.
-func (n *Node) join(s *recording, values bool) {
-	if len(n.seen) >= maxOrigins {
-		clear(n.seen)
+func (sn *snapshotter) join(s *recording, values bool) {
+	if len(sn.seen) >= maxOrigins {
+		clear(sn.seen)
 	}
-	n.seen[s.id.origin], n.snapshots, s.began = s.id, append(n.snapshots, s), n.now
-	s.recorder = n.record(values)
-	for _, l := range n.links {
+	sn.seen[s.id.origin], sn.recordings.underWay, s.began = s.id, append(sn.recordings.underWay, s), sn.now
+	s.recorder = sn.record(values)
+	for _, l := range sn.neighbours.links {
 		switch {
 		case l.departed:
 			s.abort("%s has left", l.Name)
 			continue
 		case l.stream.len() >= maxBacklog && l != s.parent:
-			s.abort("%s has not answered %s", l.Name, n.cfg.Name)
+			s.abort("%s has not answered %s", l.Name, sn.cfg.Name)
 			continue
 		case l != s.parent:
 			s.open = append(s.open, l)
 		}
 		m := wire.AppendBool(wire.AppendInt(s.id.message(kindMarker), s.patience), values)
-		n.send(l, wire.AppendBool(m, l == s.parent), 0)
+		l.send(wire.AppendBool(m, l == s.parent), 0)
 	}
 }
 
-func (n *Node) onMarker(l *link, r *wire.Reader) {
+func (sn *snapshotter) onMarker(l *link, r *wire.Reader) {
 	id, patience, values, fromChild := readSnapshotID(r), time.Duration(r.Int()), r.Bool(), r.Bool()
-	switch s := n.recording(id); {
+	switch s := sn.recordings.find(id); {
 	case r.Finish() != nil, patience <= 0, patience > MaxPatience:
 		r.Fail()
 	case s != nil && slices.Contains(s.open, l):
 		if s.open = without(s.open, l); fromChild {
 			s.children = append(s.children, l)
 		}
-	case n.tookPart(id), fromChild, id.origin == n.cfg.Name, len(n.snapshots) >= maxSnapshots:
-		n.send(l, id.message(kindDeclined), 0)
+	case sn.tookPart(id), fromChild, id.origin == sn.cfg.Name, len(sn.recordings.underWay) >= maxSnapshots:
+		l.send(id.message(kindDeclined), 0)
 	default:
-		n.join(&recording{id: id, patience: patience, parent: l}, values)
+		sn.join(&recording{id: id, patience: patience, parent: l}, values)
 	}
 }
 
-func (n *Node) onDeclined(l *link, r *wire.Reader) {
-	if s := n.recording(readSnapshotID(r)); r.Finish() == nil && s != nil && slices.Contains(s.open, l) {
+func (sn *snapshotter) onDeclined(l *link, r *wire.Reader) {
+	if s := sn.recordings.find(readSnapshotID(r)); r.Finish() == nil && s != nil && slices.Contains(s.open, l) {
 		s.open = without(s.open, l)
-		s.abort("%s could not record its link to %s", l.Name, n.cfg.Name)
+		s.abort("%s could not record its link to %s", l.Name, sn.cfg.Name)
 	}
 }
 
-func (n *Node) onPart(r *wire.Reader) {
-	if s, encoded := n.recording(readSnapshotID(r)), r.Bytes(); r.Finish() == nil && s != nil {
-		n.passUp(s, encoded)
+func (sn *snapshotter) onPart(r *wire.Reader) {
+	if s, encoded := sn.recordings.find(readSnapshotID(r)), r.Bytes(); r.Finish() == nil && s != nil {
+		sn.passUp(s, encoded)
 	}
 }
 
-func (n *Node) passUp(s *recording, encoded []byte) {
+func (sn *snapshotter) passUp(s *recording, encoded []byte) {
 	if s.parent != nil {
-		n.send(s.parent, wire.AppendBytes(s.id.message(kindPart), encoded), 0)
+		s.parent.send(wire.AppendBytes(s.id.message(kindPart), encoded), 0)
 		return
 	}
 	var part Part
@@ -153,16 +158,16 @@ func (n *Node) passUp(s *recording, encoded []byte) {
 	s.parts = append(s.parts, part)
 }
 
-func (n *Node) onDone(l *link, r *wire.Reader) {
-	if s, fault := n.recording(readSnapshotID(r)), r.Text(); r.Finish() == nil && s != nil {
+func (sn *snapshotter) onDone(l *link, r *wire.Reader) {
+	if s, fault := sn.recordings.find(readSnapshotID(r)), r.Text(); r.Finish() == nil && s != nil {
 		s.children, s.fault = without(s.children, l), cmp.Or(s.fault, fault)
 	}
 }
 
-// abortSnapshots faults the snapshots that still needed a link.
-func (n *Node) abortSnapshots(l *link, why string) {
-	n.snapshots = slices.DeleteFunc(n.snapshots, func(s *recording) bool { return s.parent == l })
-	for _, s := range n.snapshots {
+// abort faults the snapshots that still needed a link.
+func (sn *snapshotter) abort(l *link, why string) {
+	sn.recordings.underWay = slices.DeleteFunc(sn.recordings.underWay, func(s *recording) bool { return s.parent == l })
+	for _, s := range sn.recordings.underWay {
 		if slices.Contains(s.open, l) || slices.Contains(s.children, l) {
 			s.open, s.children = without(s.open, l), without(s.children, l)
 			s.abort("%s %s", l.Name, why)
@@ -170,17 +175,17 @@ func (n *Node) abortSnapshots(l *link, why string) {
 	}
 }
 
-// advanceSnapshots returns when the first of them runs out of patience.
-func (n *Node) advanceSnapshots() process.Time {
+// advance returns when the first of them runs out of patience.
+func (sn *snapshotter) advance() process.Time {
 	wake := process.Never
-	for i := 0; i < len(n.snapshots); {
-		s := n.snapshots[i]
-		if !s.handedIn && (len(s.open)+len(s.running) == 0 || n.now >= s.deadline()) {
-			n.handIn(s)
+	for i := 0; i < len(sn.recordings.underWay); {
+		s := sn.recordings.underWay[i]
+		if !s.handedIn && (len(s.open)+len(s.running) == 0 || sn.now >= s.deadline()) {
+			sn.handIn(s)
 		}
-		if s.handedIn && (len(s.children) == 0 || n.now >= s.deadline()) {
-			n.snapshots = slices.Delete(n.snapshots, i, i+1)
-			n.complete(s)
+		if s.handedIn && (len(s.children) == 0 || sn.now >= s.deadline()) {
+			sn.recordings.underWay = slices.Delete(sn.recordings.underWay, i, i+1)
+			sn.complete(s)
 			continue
 		}
 		wake = min(wake, s.deadline())
@@ -197,37 +202,44 @@ func (s *recording) deadline() process.Time {
 	return s.began.Add(s.patience)
 }
 
-func (n *Node) handIn(s *recording) {
+func (sn *snapshotter) handIn(s *recording) {
 	if len(s.open) > 0 {
-		s.abort("%s has not answered %s", s.open[0].Name, n.cfg.Name)
+		s.abort("%s has not answered %s", s.open[0].Name, sn.cfg.Name)
 	}
 	if len(s.running) > 0 {
-		s.abort("gear %q at %s is still running", s.running[0].Gear.Name, n.cfg.Name)
+		s.abort("gear %q at %s is still running", s.running[0].Gear.Name, sn.cfg.Name)
 	}
 	s.open, s.running, s.handedIn = nil, nil, true
 	encoded, err := s.encode()
 	if err != nil {
-		s.abort("%s: %v", n.cfg.Name, err)
+		s.abort("%s: %v", sn.cfg.Name, err)
 	}
 	if encoded != nil {
-		n.passUp(s, encoded)
+		sn.passUp(s, encoded)
 	}
 }
 
-func (n *Node) complete(s *recording) {
+func (sn *snapshotter) complete(s *recording) {
 	if len(s.children) > 0 {
-		s.abort("%s has not answered %s", s.children[0].Name, n.cfg.Name)
+		s.abort("%s has not answered %s", s.children[0].Name, sn.cfg.Name)
 	}
 	if s.parent != nil {
-		n.send(s.parent, wire.AppendBytes(s.id.message(kindDone), s.fault), 0)
+		s.parent.send(wire.AppendBytes(s.id.message(kindDone), s.fault), 0)
 		return
 	}
 	slices.SortFunc(s.parts, func(a, b Part) int { return cmp.Compare(a.Node, b.Node) })
 	snapshot := &Snapshot{Aborted: s.fault, Parts: s.parts}
 	snapshot.Verdict = snapshot.judge()
 	if s.survey.Announce && snapshot.Verdict.Stable() {
-		n.announce(s.id, snapshot.outcome(), nil)
+		sn.termination.announce(s.id, snapshot.outcome(), nil)
 	}
 	s.survey.Snapshot = snapshot
-	n.out.Output(s.survey)
+	sn.out.Output(s.survey)
+}
+
+func (sn *snapshotter) onOutcome(l *link, r *wire.Reader) {
+	id, o := readSnapshotID(r), &Outcome{Verdict(r.Text()), r.Bool(), r.Text()}
+	if r.Finish() == nil && sn.termination.sealed && sn.tookPart(id) {
+		sn.termination.announce(id, o, l)
+	}
 }

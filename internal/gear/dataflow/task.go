@@ -29,12 +29,12 @@ const maxSpare = 64
 type task struct {
 	Run
 	state State
-	index int // in Node.tasks
+	index int // in scheduler.tasks
 	since process.Time
 	said  reminder
 
 	sites   []*site // in the order of the nodes' names
-	planned int     // the Node.wirings that sites is for
+	planned int     // the neighbours.wirings that sites is for
 	granted int     // how many of the sites have been reserved
 	doom    error   // why it has to end once its attempt has
 }
@@ -51,7 +51,43 @@ type site struct {
 	gone    bool // the neighbour no longer has the claim
 }
 
-func (n *Node) checkGear(g *Gear) error {
+// A scheduler has a node's gears. It gets them their inputs, and hands them to the workers.
+type scheduler struct {
+	*env
+	queues      *queues
+	neighbours  *neighbours
+	termination *termination
+	recordings  *recordings
+	tracer      *tracer
+	timer       *reminderTimer
+
+	tasks    []*task // in no order
+	ready    fifo[*task]
+	spare    fifo[*task]
+	running  int
+	lastSite uint64
+	leaving  bool
+}
+
+// check finds the mistakes in a batch before any of it takes effect.
+func (sc *scheduler) check(b *Batch) error {
+	for i := range b.Puts {
+		if err := sc.neighbours.check(b.Puts[i].To); err != nil {
+			return err
+		}
+	}
+	for _, g := range b.Setups {
+		if err := sc.checkGear(g); err != nil {
+			return fmt.Errorf("cannot set up gear %q: %w", g.Name, err)
+		}
+	}
+	if len(sc.tasks)+len(b.Setups) > MaxGears && len(b.Setups) > 0 {
+		return fmt.Errorf("a node may have %d gears set up at once", MaxGears)
+	}
+	return nil
+}
+
+func (sc *scheduler) checkGear(g *Gear) error {
 	if len(g.Inputs) > MaxInputs {
 		return fmt.Errorf("it has %d inputs, and the limit is %d", len(g.Inputs), MaxInputs)
 	}
@@ -59,111 +95,122 @@ func (n *Node) checkGear(g *Gear) error {
 		return errors.New("it takes nothing, so it would run without end")
 	}
 	for _, in := range g.Inputs {
-		if err := n.CheckLabel(in.From); err != nil {
+		if err := sc.neighbours.check(in.From); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (n *Node) setUp(g *Gear) {
+func (sc *scheduler) setUp(g *Gear) {
 	var t *task
-	if n.spare.len() > 0 {
-		t = n.spare.pop()
+	if sc.spare.len() > 0 {
+		t = sc.spare.pop()
 	} else {
 		t = new(task)
 	}
-	t.Gear, t.task, t.index, t.planned = g, t, len(n.tasks), -1
+	t.Gear, t.task, t.index, t.planned = g, t, len(sc.tasks), -1
 	t.Values = slices.Grow(t.Values[:0], len(g.Inputs))[:len(g.Inputs)]
-	n.tasks = append(n.tasks, t)
-	n.await(t)
+	sc.tasks = append(sc.tasks, t)
+	sc.await(t)
 }
 
 // await lodges a task's claims.
-func (n *Node) await(t *task) {
-	if t.planned != n.wirings {
-		if err := n.plan(t); err != nil {
-			if n.outcome != nil { // its neighbour has only left a network that had ended
+func (sc *scheduler) await(t *task) {
+	if t.planned != sc.neighbours.wirings {
+		if err := sc.plan(t); err != nil {
+			if sc.termination.outcome != nil { // its neighbour has only left a network that had ended
 				err = nil
 			}
-			n.end(t, err)
+			sc.end(t, err)
 			return
 		}
 	}
-	t.state, t.granted, t.since, t.said = Waiting, 0, n.now, saidNothing
-	n.remindLater()
+	t.state, t.granted, t.since, t.said = Waiting, 0, sc.now, saidNothing
+	sc.timer.set()
 	for _, s := range t.sites {
 		if s.link == nil {
-			n.lodge(&s.claim)
+			sc.queues.lodge(&s.claim)
 		} else {
-			n.watch(s)
+			sc.watch(s)
 		}
 	}
 	if len(t.sites) == 0 {
-		n.try(t)
+		sc.try(t)
 	}
 }
 
 // plan sorts a gear's inputs by the node that has them.
-func (n *Node) plan(t *task) error {
-	t.sites, t.planned = t.sites[:0], n.wirings
+func (sc *scheduler) plan(t *task) error {
+	t.sites, t.planned = t.sites[:0], sc.neighbours.wirings
 	for slot, in := range t.Gear.Inputs {
-		l, err := n.resolve(in.From)
+		l, err := sc.neighbours.resolve(in.From)
 		if err != nil {
 			return err
 		}
 		i := slices.IndexFunc(t.sites, func(s *site) bool { return s.link == l })
 		if i < 0 {
 			i = len(t.sites)
-			t.addSite(l)
+			t.addSite(l, sc.cfg.Name)
 		}
 		t.sites[i].add(in)
 		t.sites[i].slots = append(t.sites[i].slots, slot)
 	}
 	if len(t.sites) > 1 {
-		slices.SortFunc(t.sites, func(a, b *site) int { return strings.Compare(n.nameOf(a.link), n.nameOf(b.link)) })
+		slices.SortFunc(t.sites, func(a, b *site) int {
+			return strings.Compare(sc.neighbours.nameOf(a.link), sc.neighbours.nameOf(b.link))
+		})
 	}
 	return nil
 }
 
 // addSite reuses the memory of an earlier plan, if there is some.
-func (t *task) addSite(l *link) {
+func (t *task) addSite(l *link, home string) {
 	last := len(t.sites)
 	if t.sites = slices.Grow(t.sites, 1)[:last+1]; t.sites[last] == nil {
-		t.sites[last] = &site{task: t, claim: claim{owner: t}}
+		t.sites[last] = &site{task: t, claim: claim{owner: t, homeName: home}}
 	}
 	s := t.sites[last]
 	s.link, s.gear, s.wants, s.slots = l, t.Gear.Name, s.wants[:0], s.slots[:0]
 }
 
 // cancel withdraws the claims of a task that holds no reservation.
-func (n *Node) cancel(t *task) {
+func (sc *scheduler) cancel(t *task) {
 	for _, s := range t.sites {
 		if s.link == nil {
-			n.dislodge(&s.claim)
+			sc.queues.dislodge(&s.claim)
 		} else {
-			n.tell(s, kindCancel)
+			sc.tell(s, kindCancel)
 			delete(s.link.sites, s.id)
 		}
 	}
 }
 
 // reconsider deals with what befell a task that holds no reservation.
-func (n *Node) reconsider(t *task) {
+func (sc *scheduler) reconsider(t *task) {
 	switch {
 	case t.doom != nil:
-		n.cancel(t)
-		n.end(t, t.doom)
-	case t.planned != n.wirings && !n.stillWired(t):
-		n.cancel(t)
-		n.await(t)
+		sc.cancel(t)
+		sc.end(t, t.doom)
+	case t.planned != sc.neighbours.wirings && !sc.stillWired(t):
+		sc.cancel(t)
+		sc.await(t)
 	}
 }
 
-func (n *Node) stillWired(t *task) bool {
+// rewired makes the waiting tasks follow their labels.
+func (sc *scheduler) rewired() {
+	for _, t := range slices.Clone(sc.tasks) {
+		if t.state == Waiting {
+			sc.reconsider(t)
+		}
+	}
+}
+
+func (sc *scheduler) stillWired(t *task) bool {
 	for _, s := range t.sites {
 		for _, w := range s.wants {
-			if l, err := n.resolve(w.From); err != nil || l != s.link {
+			if l, err := sc.neighbours.resolve(w.From); err != nil || l != s.link {
 				return false
 			}
 		}
@@ -171,42 +218,39 @@ func (n *Node) stillWired(t *task) bool {
 	return true
 }
 
-func (n *Node) startGears() {
-	for n.running < n.cfg.Workers && n.ready.len() > 0 {
-		t := n.ready.pop()
+func (sc *scheduler) start() {
+	for sc.running < sc.cfg.Workers && sc.ready.len() > 0 {
+		t := sc.ready.pop()
 		t.state = Started
-		n.running++
-		n.traceGear("start", t)
-		n.out.Output(&t.Run)
+		sc.running++
+		sc.tracer.gear("start", t)
+		sc.out.Output(&t.Run)
 	}
 }
 
-func (n *Node) returned(t *task) {
-	n.running--
-	t.state, t.since, t.said = Blocked, n.now, saidNothing
+// returned leaves the batch of a run ready to begin.
+func (sc *scheduler) returned(t *task) {
+	sc.running--
+	t.state, t.since, t.said = Blocked, sc.now, saidNothing
 	clear(t.Values)
 	if t.Err == nil {
-		t.Err = n.check(&t.Batch)
+		t.Err = sc.check(&t.Batch)
 	}
-	n.traceGear("return", t)
-	n.recordReturn(t)
-	n.begin(&t.Batch)
-	if t.line != nil {
-		n.remindLater()
-	}
+	sc.tracer.gear("return", t)
+	sc.recordings.addReturn(t)
 }
 
 // finish follows a run whose batch is done, or has failed.
-func (n *Node) finish(t *task) {
+func (sc *scheduler) finish(t *task) {
 	if !t.Gear.Standing && (!t.Again || t.Err != nil) {
-		n.end(t, t.Err)
+		sc.end(t, t.Err)
 		return
 	}
 	if t.Err != nil {
-		n.out.Output(Failure{t.Gear.Name, t.Err})
+		sc.out.Output(Failure{t.Gear.Name, t.Err})
 	}
 	t.rewind()
-	n.await(t)
+	sc.await(t)
 }
 
 func (t *task) rewind() {
@@ -215,16 +259,16 @@ func (t *task) rewind() {
 	t.Puts, t.Setups, t.next, t.Err, t.Again, t.doom = t.Puts[:0], t.Setups[:0], 0, nil, false, nil
 }
 
-func (n *Node) end(t *task, err error) {
+func (sc *scheduler) end(t *task, err error) {
 	if err != nil {
-		n.out.Output(Failure{t.Gear.Name, err})
+		sc.out.Output(Failure{t.Gear.Name, err})
 	}
-	last := len(n.tasks) - 1
-	n.tasks[t.index], n.tasks[last].index = n.tasks[last], t.index
-	n.tasks[last], n.tasks = nil, n.tasks[:last]
-	if n.spare.len() < maxSpare && cap(t.Puts)+cap(t.Setups) <= maxSpare {
+	last := len(sc.tasks) - 1
+	sc.tasks[t.index], sc.tasks[last].index = sc.tasks[last], t.index
+	sc.tasks[last], sc.tasks = nil, sc.tasks[:last]
+	if sc.spare.len() < maxSpare && cap(t.Puts)+cap(t.Setups) <= maxSpare {
 		t.rewind()
 		t.Gear = nil
-		n.spare.push(t)
+		sc.spare.push(t)
 	}
 }

@@ -18,37 +18,43 @@ type Traced struct {
 	Clock logical.Vector
 }
 
-func (n *Node) trace(e Traced) {
-	n.clock.Tick(n.cfg.Name)
-	e.Clock = n.clock.Clone()
-	n.out.Output(e)
+// A tracer has the node's vector clock.
+type tracer struct {
+	*env
+	clock logical.Vector
 }
 
-func (n *Node) traceGear(what string, t *task) {
-	if n.cfg.Trace {
-		n.trace(Traced{Type: what, Kind: "gear", Text: t.Gear.Name})
+func (tr *tracer) trace(e Traced) {
+	tr.clock.Tick(tr.cfg.Name)
+	e.Clock = tr.clock.Clone()
+	tr.out.Output(e)
+}
+
+func (tr *tracer) gear(what string, t *task) {
+	if tr.cfg.Trace {
+		tr.trace(Traced{Type: what, Kind: "gear", Text: t.Gear.Name})
 	}
 }
 
 // stamp appends the clock to a message that is about to be sent.
-func (n *Node) stamp(m []byte, l *link, kind, key string) []byte {
-	if !n.cfg.Trace {
+func (tr *tracer) stamp(m []byte, l *link, kind, key string) []byte {
+	if !tr.cfg.Trace {
 		return m
 	}
-	n.trace(Traced{Type: "send", Kind: kind, Text: key, Peer: l.Name})
-	return n.clock.Append(m)
+	tr.trace(Traced{Type: "send", Kind: kind, Text: key, Peer: l.Name})
+	return tr.clock.Append(m)
 }
 
-// traceReceipt leaves out a message from a node that keeps no trace, as its sending
+// receipt leaves out a message from a node that keeps no trace, as its sending
 // is in none.
-func (n *Node) traceReceipt(l *link, clock logical.Vector, kind, key string) {
+func (tr *tracer) receipt(l *link, clock logical.Vector, kind, key string) {
 	switch {
-	case !n.cfg.Trace:
+	case !tr.cfg.Trace:
 	case clock.Len() > 0:
-		n.clock.Merge(clock)
-		n.trace(Traced{Type: "receive", Kind: kind, Text: key, Peer: l.Name, Sent: clock.Get(l.Name)})
+		tr.clock.Merge(clock)
+		tr.trace(Traced{Type: "receive", Kind: kind, Text: key, Peer: l.Name, Sent: clock.Get(l.Name)})
 	case !l.untraced:
 		l.untraced = true
-		n.out.Log(slog.LevelWarn, "a neighbour keeps no trace, so events that it orders will pass for concurrent; give it a Trace", "neighbour", l.Name)
+		tr.out.Log(slog.LevelWarn, "a neighbour keeps no trace, so events that it orders will pass for concurrent; give it a Trace", "neighbour", l.Name)
 	}
 }

@@ -69,24 +69,24 @@ func (s *Snapshot) outcome() *Outcome {
 
 func (h Holding) leftOver() bool { return !h.Peeked || h.Count > 1 }
 
-// announce floods an outcome. Without it, the first node to see the end and exit
-// would abort the snapshots of all the others.
-func (n *Node) announce(id snapshotID, o *Outcome, from *link) {
-	if n.outcome != nil {
-		return
-	}
-	n.outcome = o
-	m := wire.AppendBytes(wire.AppendBool(wire.AppendBytes(id.message(kindOutcome), o.Verdict), o.Leftovers), o.Explanation)
-	for _, l := range n.links {
-		if l != from && l.up {
-			n.send(l, m, 0)
-		}
-	}
+// termination is what a node knows of the network's end.
+type termination struct {
+	neighbours *neighbours
+	sealed     bool
+	outcome    *Outcome
 }
 
-func (n *Node) onOutcome(l *link, r *wire.Reader) {
-	id, o := readSnapshotID(r), &Outcome{Verdict(r.Text()), r.Bool(), r.Text()}
-	if r.Finish() == nil && n.sealed && n.tookPart(id) {
-		n.announce(id, o, l)
+// announce floods an outcome. Without it, the first node to see the end and exit
+// would abort the snapshots of all the others.
+func (tm *termination) announce(id snapshotID, o *Outcome, from *link) {
+	if tm.outcome != nil {
+		return
+	}
+	tm.outcome = o
+	m := wire.AppendBytes(wire.AppendBool(wire.AppendBytes(id.message(kindOutcome), o.Verdict), o.Leftovers), o.Explanation)
+	for _, l := range tm.neighbours.links {
+		if l != from && l.up {
+			l.send(m, 0)
+		}
 	}
 }

@@ -35,118 +35,161 @@ func (e *UnknownNeighbourError) Error() string {
 	return fmt.Sprintf("%s has no neighbour %q; it knows %q", e.Node, e.Label, e.Known)
 }
 
+// neighbours is a node's links, and the labels that lead to them.
+type neighbours struct {
+	*env
+	// sever is called for a link that has ended, once no label leads to it.
+	sever func(l *link, why string)
+
+	links     []*link // by name
+	labels    map[string]string
+	wirings   int // how often the labels or links have changed
+	epoch     uint64
+	due       process.Time // when the first link has something to do
+	strangers map[string]int
+}
+
+func (ns *neighbours) sortedLabels() []string { return slices.Sorted(maps.Keys(ns.labels)) }
+
+func (ns *neighbours) check(label string) error {
+	_, err := ns.resolve(label)
+	return err
+}
+
 // resolve returns the link that a label stands for, which is nil for this node.
-func (n *Node) resolve(label string) (*link, error) {
+func (ns *neighbours) resolve(label string) (*link, error) {
 	if label == "" {
 		return nil, nil
 	}
-	name, known := n.labels[label]
+	name, known := ns.labels[label]
 	if !known {
-		return nil, &UnknownNeighbourError{n.cfg.Name, label, n.Neighbours()}
+		return nil, &UnknownNeighbourError{ns.cfg.Name, label, ns.sortedLabels()}
 	}
-	return n.linkTo(name), nil
+	return ns.linkTo(name), nil
 }
 
-func (n *Node) find(name string) (int, bool) {
-	return slices.BinarySearchFunc(n.links, name, func(l *link, name string) int { return cmp.Compare(l.Name, name) })
+func (ns *neighbours) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(ns.links, name, func(l *link, name string) int { return cmp.Compare(l.Name, name) })
 }
 
-func (n *Node) linkTo(name string) *link {
-	if i, found := n.find(name); found {
-		return n.links[i]
+func (ns *neighbours) linkTo(name string) *link {
+	if i, found := ns.find(name); found {
+		return ns.links[i]
 	}
 	return nil
 }
 
-func (n *Node) nameOf(l *link) string {
+func (ns *neighbours) nameOf(l *link) string {
 	if l == nil {
-		return n.cfg.Name
+		return ns.cfg.Name
 	}
 	return l.Name
 }
 
-func (n *Node) wire(w Wire) {
-	for _, l := range n.links {
-		l.dropAt = min(l.dropAt, n.now.Add(Grace))
+func (ns *neighbours) wire(w Wire) {
+	for _, l := range ns.links {
+		l.dropAt = min(l.dropAt, ns.now.Add(Grace))
 	}
 	for _, peer := range w.Peers {
-		if i, found := n.find(peer.Name); found {
-			n.links[i].Addr, n.links[i].dropAt = cmp.Or(peer.Addr, n.links[i].Addr), process.Never
-		} else if peer.Name != n.cfg.Name {
-			n.epoch++
-			n.links = slices.Insert(n.links, i, n.newLink(peer, n.epoch))
+		if i, found := ns.find(peer.Name); found {
+			ns.links[i].Addr, ns.links[i].dropAt = cmp.Or(peer.Addr, ns.links[i].Addr), process.Never
+		} else if peer.Name != ns.cfg.Name {
+			ns.epoch++
+			ns.links = slices.Insert(ns.links, i, ns.newLink(peer, ns.epoch))
 		}
 	}
-	n.labels, n.linksDue = maps.Clone(w.Labels), n.now
-	maps.DeleteFunc(n.labels, func(_, name string) bool {
-		l := n.linkTo(name)
-		return name != n.cfg.Name && (l == nil || l.retired())
+	ns.labels, ns.due = maps.Clone(w.Labels), ns.now
+	maps.DeleteFunc(ns.labels, func(_, name string) bool {
+		l := ns.linkTo(name)
+		return name != ns.cfg.Name && (l == nil || l.retired())
 	})
-	n.wirings++
-	for _, t := range slices.Clone(n.tasks) {
-		if t.state == Waiting {
-			n.reconsider(t)
-		}
-	}
+	ns.wirings++
 }
 
 func (l *link) retired() bool { return l.dropAt != process.Never }
 
-func (n *Node) dropRetired() {
-	for i := len(n.links) - 1; i >= 0; i-- {
-		if l := n.links[i]; n.now >= l.dropAt || l.retired() && l.departed {
-			n.links = slices.Delete(n.links, i, i+1)
-			n.sever(l, "is no longer a neighbour")
+func (ns *neighbours) dropRetired() {
+	for i := len(ns.links) - 1; i >= 0; i-- {
+		if l := ns.links[i]; ns.now >= l.dropAt || l.retired() && l.departed {
+			ns.links = slices.Delete(ns.links, i, i+1)
+			ns.sever(l, "is no longer a neighbour")
 		}
 	}
 }
 
 // renew ends a session, and returns the link for the neighbour's next life.
-func (n *Node) renew(old *link, why string) *link {
-	l := n.newLink(old.Peer, old.ours)
+func (ns *neighbours) renew(old *link, why string) *link {
+	l := ns.newLink(old.Peer, old.ours)
 	l.dropAt = old.dropAt
-	i, _ := n.find(l.Name)
-	n.links[i] = l
-	n.sever(old, why)
+	i, _ := ns.find(l.Name)
+	ns.links[i] = l
+	ns.sever(old, why)
 	return l
 }
 
-// sever undoes all that rests on a link, which no label leads to any more. Puts that
-// still waited for credit go to wherever their labels lead now.
-func (n *Node) sever(l *link, why string) {
-	l.severed = true
-	n.wirings++
-	n.abortSnapshots(l, why)
-	lost := l.unconfirmed
-	for _, id := range slices.Sorted(maps.Keys(l.guests)) {
-		lost += n.evict(l.guests[id])
-	}
-	for _, id := range slices.Sorted(maps.Keys(l.sites)) {
-		n.lose(l.sites[id])
-	}
-	for _, b := range l.blocked() {
-		n.apply(b)
-	}
-	n.settle()
-	if lost > 0 {
-		n.out.Log(slog.LevelWarn, "a node "+why+", and values may be lost", "neighbour", l.Name, "values", lost)
-	} else {
-		n.out.Log(slog.LevelDebug, "a node "+why, "neighbour", l.Name)
-	}
-}
-
-func (n *Node) noteStranger(from, to string) {
+func (ns *neighbours) noteStranger(from, to string) {
 	if len(from) > MaxName || len(to) > MaxName {
 		return
 	}
-	if len(n.strangers) >= maxStrangers {
-		clear(n.strangers)
+	if len(ns.strangers) >= maxStrangers {
+		clear(ns.strangers)
 	}
-	switch n.strangers[from]++; {
-	case n.strangers[from] != strangerFrames:
-	case to != n.cfg.Name:
-		n.out.Log(slog.LevelWarn, "a node takes this one for another; check its addresses", "from", from, "for", to)
+	switch ns.strangers[from]++; {
+	case ns.strangers[from] != strangerFrames:
+	case to != ns.cfg.Name:
+		ns.out.Log(slog.LevelWarn, "a node takes this one for another; check its addresses", "from", from, "for", to)
 	default:
-		n.out.Log(slog.LevelWarn, "a node that is no neighbour keeps calling; a link must be listed at both ends", "from", from)
+		ns.out.Log(slog.LevelWarn, "a node that is no neighbour keeps calling; a link must be listed at both ends", "from", from)
+	}
+}
+
+func (ns *neighbours) newLink(peer Peer, ours uint64) *link {
+	ns.due = ns.now
+	return &link{
+		env: ns.env, due: &ns.due, Peer: peer, ours: ours, round: 1, probeAt: ns.now, probePause: minProbe, askedAt: ns.now,
+		dropAt: process.Never, ackAt: process.Never, repayAt: process.Never,
+		flows: map[string]*flow{}, owed: map[string]int{}, sites: map[uint64]*site{}, guests: map[uint64]*claim{},
+	}
+}
+
+// identify returns the link that a frame belongs to, or nil if it is of another
+// session. Then the answer tells the sender which epochs are current.
+func (ns *neighbours) identify(l *link, h header) *link {
+	if h.source >= l.theirs {
+		if l.up && (h.source > l.theirs || h.target > l.ours) {
+			l = ns.renew(l, "has restarted")
+		}
+		l.theirs, l.departed = h.source, false
+		if h.target > l.ours { // an earlier life had a later clock
+			l.ours = h.target + 1 + ns.cfg.Epoch%(1<<32)
+			ns.epoch = max(ns.epoch, l.ours)
+		}
+	}
+	current := h.source == l.theirs && h.target == l.ours
+	if h.flags&flagProbe != 0 || !l.up && current || h.source == l.theirs && !current {
+		l.ackAt = ns.now
+	}
+	if !current {
+		return nil
+	}
+	return l
+}
+
+func (ns *neighbours) tend() {
+	due := process.Never
+	for _, l := range ns.links {
+		l.tend()
+		if due = min(due, l.ackAt, l.repayAt, l.dropAt); l.expectant() {
+			due = min(due, l.probeAt)
+		}
+	}
+	ns.due = due
+}
+
+func (ns *neighbours) sayGoodbye() {
+	for _, l := range ns.links {
+		if l.tend(); l.up {
+			l.transmit(flagGoodbye, nil)
+		}
 	}
 }
