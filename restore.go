@@ -13,7 +13,7 @@ import (
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/machine"
-	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/offline"
 	"github.com/synod/synod/internal/host"
 )
 
@@ -191,18 +191,18 @@ func RecoverAll(ctx context.Context, dirs []string, sm StateMachine) (Recovery, 
 	return r, s.Doubt
 }
 
-func salvage(ctx context.Context, dirs []string, sm StateMachine) (_ replica.Recovered, err error) {
-	var survivors []replica.Survivor
+func salvage(ctx context.Context, dirs []string, sm StateMachine) (_ offline.Recovered, err error) {
+	var survivors []offline.Survivor
 	for _, dir := range dirs {
 		disk, failure := host.OpenReadOnly(dir)
 		if failure != nil && len(dirs) > 1 {
 			failure = fmt.Errorf("%q: %w", dir, failure)
 		}
 		if failure != nil {
-			return replica.Recovered{}, failure
+			return offline.Recovered{}, failure
 		}
 		defer func() { err = errors.Join(err, disk.Close()) }()
-		survivors = append(survivors, replica.Survivor{Dir: dir, Disk: disk})
+		survivors = append(survivors, offline.Survivor{Dir: dir, Disk: disk})
 	}
-	return replica.Recover(survivors, sm, ctx.Err)
+	return offline.Recover(survivors, sm, ctx.Err)
 }

@@ -16,7 +16,8 @@ import (
 // applying feeds the state machine, one job at a time. Decisions stay with the
 // engine until their turn, so a slow machine builds no queue in memory.
 type applying struct {
-	state *apply.State // belongs to process.LaneState
+	state *apply.State                  // belongs to process.LaneState
+	doubt func(engine.Membership) error // asks its machine about this member
 	busy  bool
 	// recovered is the slot that was known decided at boot.
 	recovered engine.Slot
@@ -96,7 +97,7 @@ func (r *Replica) restore() {
 }
 
 func (r *Replica) changeState(change func(process.Disk, *apply.State) error) {
-	state, doubting := r.applying.state, r.doubting()
+	state, doubt := r.applying.state, r.applying.doubt
 	session := r.proposals.session
 	r.Run(process.LaneState, func(disk process.Disk) (loop.Completion, error) {
 		state.Await(session)
@@ -104,9 +105,9 @@ func (r *Replica) changeState(change func(process.Disk, *apply.State) error) {
 			return nil, err
 		}
 		report := state.Report()
-		doubt := doubting(report.Membership)
+		reason := doubt(report.Membership)
 		return func() {
-			r.takeDoubt(doubt)
+			r.takeDoubt(reason)
 			r.stateChanged(report)
 		}, nil
 	})

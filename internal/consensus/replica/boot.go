@@ -116,12 +116,14 @@ func (r *Replica) resume(saved datadir.Identity) {
 }
 
 func (r *Replica) start(found *recovery) {
-	r.phase, r.engine, r.engineOut = running, found.engine, found.out
+	r.phase, r.engine, r.engineOut = running, found.Engine, &found.Out
 	r.lookAtEngine()
 	r.startLog(found)
 	r.startTransfers(found)
 	initial := r.identity.Bootstrap.Membership()
 	r.applying = applying{version: version.V1, state: apply.New(r.origin(), r.cfg.Machine, initial), membership: initial, listing: 1, recovered: r.status.Decided}
+	doubter, self := r.cfg.Doubter, r.identity
+	r.applying.doubt = func(members engine.Membership) error { return DoubtOf(doubter, &self, members) }
 	r.applying.state.RelayUrgent(r.cfg.Urgent)
 	if found.archive != nil {
 		r.applying.state.UseArchive(archive.New(found.archive))

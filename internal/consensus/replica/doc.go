@@ -33,7 +33,7 @@
 //	doubles.go     a copy of a directory that runs beside its original
 //	rival.go       a second cluster, formed by mistake, yields to the first
 //	bootstrap.go   forming a new cluster; admission.go lets members in and out
-//	restored.go    forming one from a saved state; survivors.go recovers that from stopped members
+//	restored.go    forming one from a saved state; package offline recovers that from stopped members
 //	changes.go     callers' changes of membership; leadership.go, of leader
 //	replaced.go    keeping a copy of the undecided batches that a return costs
 //

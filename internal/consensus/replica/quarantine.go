@@ -70,19 +70,14 @@ func (r *Replica) refuseWaiting(err error) {
 	r.WakeAt(r.Now) // to drop them
 }
 
-// doubting returns what asks the machine about this member, for the state's lane.
-func (r *Replica) doubting() func(engine.Membership) error {
-	doubter, name, cluster := r.cfg.Doubter, r.cfg.Self.Name, r.admission.cluster
-	if doubter == nil || !r.trust.believesPeers { // where a liar could accuse every member
-		return func(engine.Membership) error { return nil }
+// DoubtOf asks a machine about the member of that name, which need not be listed. It asks nothing
+// where voters may lie, since a liar could accuse every member.
+func DoubtOf(doubter Doubter, self *datadir.Identity, members engine.Membership) error {
+	if doubter == nil || len(self.Bootstrap.Keys) > 0 {
+		return nil
 	}
-	return func(members engine.Membership) error { return doubtOf(doubter, cluster, members, name) }
-}
-
-// doubtOf asks the machine about the member of that name, which need not be listed.
-func doubtOf(doubter Doubter, cluster uint64, members engine.Membership, name string) error {
-	member, _ := members.Named(name)
-	return doubter.DoubtsMember(datadir.MemberID(cluster, cmp.Or(member.Alias, name)))
+	member, _ := members.Named(self.Name)
+	return doubter.DoubtsMember(datadir.MemberID(self.Cluster, cmp.Or(member.Alias, self.Name)))
 }
 
 func (r *Replica) takeDoubt(reason error) {

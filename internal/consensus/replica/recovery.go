@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"fmt"
 	"log/slog"
 
 	"github.com/synod/synod/internal/base/process"
@@ -17,27 +16,25 @@ import (
 // recovery is what a boot reads from the snapshot and the journal.
 type recovery struct {
 	datadir.Contents
-	engine  engine.Engine
-	out     *engine.Output
+	wal.Replay
 	archive process.File
 	journal *journal.Journal
-	records []wal.Record
 }
 
 // recover reads all that the directory holds, and changes nothing. So a directory that
 // is refused, or set aside as damaged, stays as it was found.
 func (r *Replica) recover() {
 	limits := r.cfg.Limits
-	found := &recovery{out: new(engine.Output)}
+	found := new(recovery)
 	cfg := engine.Config{
-		Self: r.identity.ID, Out: found.out, Rand: r.cfg.Rand,
+		Self: r.identity.ID, Out: &found.Out, Rand: r.cfg.Rand,
 		ElectionTimeout: r.cfg.ElectionTimeout, HeartbeatInterval: r.cfg.HeartbeatInterval, StallTimeout: r.cfg.stallTimeout(),
 		WindowBytes: limits.WindowBytes, RetainBytes: limits.SnapshotBytes / 2, BatchBytes: limits.BatchBytes,
 	}
 	if r.trust.signs {
 		cfg.Signer = r.signer
 	}
-	found.engine = r.cfg.NewEngine(cfg)
+	found.Engine = r.cfg.NewEngine(cfg)
 	self, options := r.identity, r.journalOptions(r.identity.ID)
 	_, archives := r.cfg.Machine.(machine.ArchivingMachine)
 	r.Run(process.LaneJournal, func(disk process.Disk) (loop.Completion, error) {
@@ -48,7 +45,7 @@ func (r *Replica) recover() {
 		}
 		var log *journal.Recovery
 		if err == nil {
-			log, err = journal.Recover(disk, options, found.replay)
+			log, err = journal.Recover(disk, options, found.Visit)
 		}
 		if datadir.IsDamage(err) {
 			return func() { r.repair(found, err) }, nil
@@ -60,7 +57,7 @@ func (r *Replica) recover() {
 // reopen makes the first change to the directory, unless the engine finds that the
 // snapshot and the journal do not fit together.
 func (r *Replica) reopen(found *recovery, log *journal.Recovery, archives bool) {
-	if err := found.engine.Start(r.Now, found.Checkpoint); err != nil {
+	if err := found.Engine.Start(r.Now, found.Checkpoint); err != nil {
 		r.repair(found, err)
 		return
 	}
@@ -99,13 +96,4 @@ func (r *Replica) reportRepairs(done journal.Repairs) {
 		attrs = append(attrs, "copy", done.Copy)
 	}
 	r.Out.Log(slog.LevelWarn, "dropped an unfinished write from the end of the journal", attrs...)
-}
-
-func (found *recovery) replay(record journal.Record, at journal.Location) error {
-	found.records = append(found.records, wal.Record{Location: at, Size: int64(len(record.Batch))})
-	found.out.LastWrite++
-	if err := found.engine.Replay(found.out.LastWrite, record.Head, len(record.Batch)); err != nil {
-		return fmt.Errorf("%w: %w", journal.ErrDamaged, err)
-	}
-	return nil
 }

@@ -17,7 +17,7 @@ func (r *Replica) startLog(found *recovery) {
 	r.log = wal.New(&r.Loop, wal.Config{
 		Journal: r.journalOptions(r.identity.ID), CacheBytes: r.cfg.Limits.CacheBytes, SpareBytes: 2 * r.cfg.Limits.SnapshotBytes,
 		SealAfter: 2 * r.cfg.HeartbeatInterval, Synced: r.synced,
-	}, found.journal, found.records)
+	}, found.journal, found.Records)
 	r.outbox = outbox{log: r.log, send: r.send, lines: map[engine.NodeID][]*linedUp{}}
 }
 

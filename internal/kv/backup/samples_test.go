@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/synod/synod/internal/consensus/engine/engines"
-	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/offline"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/testing/golden"
 )
@@ -158,7 +158,7 @@ func checkDirectories(t *testing.T, files fs.FS, engine string) {
 	for _, m := range c.members {
 		m.install(files, path.Join(engine, m.Name))
 		s := store.New()
-		found, err := replica.Recover([]replica.Survivor{{Disk: m.Disk}}, s, func() error { return nil })
+		found, err := offline.Recover([]offline.Survivor{{Disk: m.Disk}}, s, func() error { return nil })
 		if must(t, err); found.Snapshot == 0 || found.Decided <= found.Snapshot || kind.FixedVoters != (len(found.Membership.Learners) == 0) {
 			t.Errorf("%s has %+v", m.Name, found)
 		}

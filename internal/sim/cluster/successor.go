@@ -11,7 +11,7 @@ import (
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/machine"
-	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/offline"
 )
 
 // A Legacy is a state that a cluster leaves to its successor, with the steps that
@@ -34,7 +34,7 @@ func (m *Member) Save() (*Legacy, error) {
 }
 
 // Salvage returns what the disk of a stopped member holds.
-func (m *Member) Salvage() (*Legacy, replica.Recovered, error) {
+func (m *Member) Salvage() (*Legacy, offline.Recovered, error) {
 	return m.cluster.Salvage([]*Member{m})
 }
 
@@ -42,7 +42,7 @@ func (m *Member) Salvage() (*Legacy, replica.Recovered, error) {
 //
 // It checks that no acknowledged command is lost which one of them has in its true
 // slot, unless the salvage has said that it left so many out.
-func (c *Cluster) Salvage(survivors []*Member) (*Legacy, replica.Recovered, error) {
+func (c *Cluster) Salvage(survivors []*Member) (*Legacy, offline.Recovered, error) {
 	l, found, err := c.salvage(survivors)
 	if err != nil || len(survivors) == 1 {
 		return l, found, err
@@ -70,13 +70,13 @@ func (c *Cluster) acknowledgedAt(s step) bool {
 	return s.command != nil && s.command.step != 0 && s.command.step <= c.history.visible && c.history.steps[s.command.step-1].slot == s.slot
 }
 
-func (c *Cluster) salvage(members []*Member) (*Legacy, replica.Recovered, error) {
-	var survivors []replica.Survivor
+func (c *Cluster) salvage(members []*Member) (*Legacy, offline.Recovered, error) {
+	var survivors []offline.Survivor
 	for _, m := range members {
-		survivors = append(survivors, replica.Survivor{Dir: m.Name, Disk: m.Disk})
+		survivors = append(survivors, offline.Survivor{Dir: m.Name, Disk: m.Disk})
 	}
 	l := &Legacy{cluster: c, inner: c.NewMachine()}
-	found, err := replica.Recover(survivors, l, func() error { return nil })
+	found, err := offline.Recover(survivors, l, func() error { return nil })
 	l.seed = datadir.Seed{Time: found.Time, Requests: found.Requests}
 	return l, found, err
 }

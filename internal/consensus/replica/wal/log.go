@@ -5,6 +5,7 @@
 package wal
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
@@ -60,6 +61,23 @@ type Record struct {
 	Location journal.Location // set once the record is durable
 	Size     int64            // of the batch
 	batch    []byte           // nil once it has left the cache
+}
+
+// A Replay gives the records that a journal holds to a new engine, whose output is Out.
+type Replay struct {
+	Engine  engine.Engine
+	Out     engine.Output
+	Records []Record
+}
+
+// Visit takes the journal's next record.
+func (r *Replay) Visit(record journal.Record, at journal.Location) error {
+	r.Records = append(r.Records, Record{Location: at, Size: int64(len(record.Batch))})
+	r.Out.LastWrite++
+	if err := r.Engine.Replay(r.Out.LastWrite, record.Head, len(record.Batch)); err != nil {
+		return fmt.Errorf("%w: %w", journal.ErrDamaged, err)
+	}
+	return nil
 }
 
 func (w *Log) at(seq engine.WriteSeq) *Record { return &w.records[seq-w.first] }

@@ -1,4 +1,8 @@
-package replica
+// Package offline recovers a machine's state from the directories of stopped members, for a
+// cluster that has lost its quorum for good. It changes nothing in them.
+//
+//rules:class pure
+package offline
 
 import (
 	"bytes"
@@ -18,8 +22,10 @@ import (
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/replica/lineage"
+	"github.com/synod/synod/internal/consensus/replica/wal"
 	"github.com/synod/synod/internal/consensus/snapshot"
 )
 
@@ -51,9 +57,9 @@ type Recovered struct {
 	Superseded int
 	// Time is the log time that the machine has reached.
 	Time time.Duration
-	// Requests are the request ids that it has run, for a [Seed].
+	// Requests are the request ids that it has run, for a [datadir.Seed].
 	Requests []byte
-	// Doubt matches ErrQuarantined if the state of the base is known to be unsound.
+	// Doubt matches replica.ErrQuarantined if the state of the base is known to be unsound.
 	Doubt error
 }
 
@@ -110,7 +116,9 @@ func Recover(survivors []Survivor, m machine.StateMachine, proceed func() error)
 // survivorLog is a survivor that has been read.
 type survivorLog struct {
 	Survivor
-	*recovery
+	datadir.Contents
+	wal.Replay
+	journal *journal.Journal
 	self    datadir.Identity
 	decided engine.Slot
 	proceed func() error
@@ -130,46 +138,43 @@ func openSurvivor(s Survivor, proceed func() error) (*survivorLog, error) {
 	if err != nil || slices.Contains(names, datadir.ArchiveName(self.ID)) {
 		return nil, cmp.Or(err, errArchive)
 	}
-	found, err := inspect(s.Disk, self)
-	if err != nil {
-		return nil, err
-	}
-	return &survivorLog{Survivor: s, recovery: found, self: self, decided: found.engine.Status().Decided, proceed: proceed}, nil
+	r := &survivorLog{Survivor: s, self: self, proceed: proceed}
+	return r, r.inspect()
 }
 
 // inspect is a boot that changes nothing. The engine is nobody's, so it signs
 // nothing, and whatever it wants done is ignored.
-func inspect(disk process.Disk, self datadir.Identity) (*recovery, error) {
-	kind, err := engines.Find(self.Engine)
+func (r *survivorLog) inspect() error {
+	kind, err := engines.Find(r.self.Engine)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	found := &recovery{out: new(engine.Output)}
-	found.engine = kind.New(engine.Config{Out: found.out, Rand: rand.New(rand.NewPCG(0, 0)), ElectionTimeout: time.Second})
-	if found.Contents, err = datadir.Read(disk, self); err != nil {
-		return nil, err
+	r.Engine = kind.New(engine.Config{Out: &r.Out, Rand: rand.New(rand.NewPCG(0, 0)), ElectionTimeout: time.Second})
+	if r.Contents, err = datadir.Read(r.Disk, r.self); err != nil {
+		return err
 	}
-	if found.journal, err = journal.Inspect(disk, uint64(self.ID), found.replay); err != nil {
-		return nil, err
+	if r.journal, err = journal.Inspect(r.Disk, uint64(r.self.ID), r.Visit); err != nil {
+		return err
 	}
-	if err := found.engine.Start(0, found.Checkpoint); err != nil {
-		return nil, errors.Join(fmt.Errorf("%w: %w", journal.ErrDamaged, err), found.journal.Close())
+	if err := r.Engine.Start(0, r.Checkpoint); err != nil {
+		return errors.Join(fmt.Errorf("%w: %w", journal.ErrDamaged, err), r.journal.Close())
 	}
-	return found, nil
+	r.decided = r.Engine.Status().Decided
+	return nil
 }
 
 func (r *survivorLog) batchOf(write engine.WriteSeq) ([]byte, error) {
 	if err := r.proceed(); err != nil || write == 0 {
 		return nil, err
 	}
-	record, err := r.journal.Read(r.records[write-1].Location)
+	record, err := r.journal.Read(r.Records[write-1].Location)
 	return record.Batch, err
 }
 
 // eachDecided visits the decided slots after the snapshot.
 func (r *survivorLog) eachDecided(visit func(engine.Decision, []byte) error) error {
 	for slot := r.Checkpoint.Slot + 1; slot <= r.decided; slot++ {
-		d := r.engine.Decision(slot)
+		d := r.Engine.Decision(slot)
 		batch, err := r.batchOf(d.Write)
 		if err == nil {
 			err = visit(d, batch)
@@ -196,7 +201,7 @@ func (all survivorLogs) compare() error {
 		}
 		// Only the snapshots of an engine that expects lies must be equal byte for byte.
 		covered := testimony{by: r, position: r.Checkpoint.Position}
-		if r.byzantine() {
+		if len(r.self.Bootstrap.Keys) > 0 {
 			covered.snapshot = r.Checkpoint.Digest
 		}
 		if err := seen.add(covered); err != nil {
@@ -219,10 +224,10 @@ func (all survivorLogs) compareLineages() error {
 		if err != nil {
 			return err
 		}
-		claim := lineage.NewHistory(r.engine, r.Checkpoint).Claim(state.Report().Recent)
+		claim := lineage.NewHistory(r.Engine, r.Checkpoint).Claim(state.Report().Recent)
 		for _, judge := range all {
 			foundEarlier := r.Conflicting && !judge.Conflicting && r.decided < judge.Checkpoint.Slot
-			if foundEarlier || lineage.NewHistory(judge.engine, judge.Checkpoint).Contradicts(claim) {
+			if foundEarlier || lineage.NewHistory(judge.Engine, judge.Checkpoint).Contradicts(claim) {
 				return fmt.Errorf("the log of %q conflicts with that of %q, %w", r.Dir, judge.Dir, errTwoHistories)
 			}
 		}
@@ -270,13 +275,13 @@ func (all survivorLogs) run(m machine.StateMachine) (Recovered, error) {
 	s := Recovered{Engine: all[0].self.Engine, ClusterID: all[0].self.Cluster}
 	var started []engine.Engine
 	for i, r := range all {
-		s.Survivors, started = append(s.Survivors, Holding{Name: r.self.Name, Decided: r.decided}), append(started, r.engine)
-		if s.Epoch = max(s.Epoch, r.engine.Status().Epoch); r.decided > s.Decided {
+		s.Survivors, started = append(s.Survivors, Holding{Name: r.self.Name, Decided: r.decided}), append(started, r.Engine)
+		if s.Epoch = max(s.Epoch, r.Engine.Status().Epoch); r.decided > s.Decided {
 			s.Base, s.Decided = i, r.decided
 		}
 	}
 	base := all[s.Base]
-	tail := base.engine.(engine.Salvager).Salvage(started)
+	tail := base.Engine.(engine.Salvager).Salvage(started)
 	if s.Decided == 0 && (len(tail.Kept) == 0 || tail.Kept[0].Slot != 1) {
 		return Recovered{}, errHoldsNothing // or only the end of a log whose start it was waiting for
 	}
@@ -303,23 +308,21 @@ func (all survivorLogs) run(m machine.StateMachine) (Recovered, error) {
 
 // doubt says why a member whose machine this is would be in quarantine, if it would.
 func (r *survivorLog) doubt(m machine.StateMachine, members engine.Membership) error {
-	doubter, ok := m.(Doubter)
+	doubter, _ := m.(replica.Doubter)
 	switch {
 	case r.Diverged:
 		return errDiverged
-	case ok && !r.byzantine() && doubtOf(doubter, r.self.Cluster, members, r.self.Name) != nil:
+	case replica.DoubtOf(doubter, &r.self, members) != nil:
 		return errors.New("a corruption check or a CORRUPT alarm has put it in doubt")
 	}
 	return nil
 }
 
-// An unsoundError matches ErrQuarantined, whose own text is for a running member.
+// An unsoundError matches replica.ErrQuarantined, whose own text is for a running member.
 type unsoundError struct{ text string }
 
 func (e unsoundError) Error() string { return e.text }
-func (unsoundError) Unwrap() error   { return ErrQuarantined }
-
-func (r *survivorLog) byzantine() bool { return len(r.self.Bootstrap.Keys) > 0 }
+func (unsoundError) Unwrap() error   { return replica.ErrQuarantined }
 
 func (r *survivorLog) decidedState(m machine.StateMachine) (*apply.State, error) {
 	state := apply.New(0, m, r.self.Bootstrap.Membership())
