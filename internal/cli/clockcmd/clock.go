@@ -18,7 +18,7 @@ import (
 	"github.com/synod/synod/internal/cli/clustercmd"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/admin"
 )
 
 // Commands returns the commands clock and trace.
@@ -154,7 +154,7 @@ func statusProbe(member pb.MaintenanceClient) clock.Probe {
 		if trip.Received = time.Now(); err != nil {
 			return trip, err
 		}
-		own, err := etcdapi.ReadStatus(header)
+		own, err := admin.ReadStatus(header)
 		if err == nil && (own.Received == 0 || own.Sent == 0) {
 			err = errors.New("it does not tell its time, so it is no Synod member of this release")
 		}

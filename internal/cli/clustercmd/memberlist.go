@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/synod/synod/internal/cli/command"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/admin"
 )
 
 type memberList []listedMember
@@ -38,8 +38,8 @@ func (l memberList) Text() string {
 
 // strangers returns the peers that are not listed as they are given. Only those may be
 // made learners in passing: a voter is listed as a learner while it resyncs.
-func (l memberList) strangers(peers []etcdapi.Peer) []etcdapi.Peer {
-	return slices.DeleteFunc(slices.Clone(peers), func(p etcdapi.Peer) bool {
+func (l memberList) strangers(peers []admin.Peer) []admin.Peer {
+	return slices.DeleteFunc(slices.Clone(peers), func(p admin.Peer) bool {
 		return slices.ContainsFunc(l, func(m listedMember) bool { return m.Name == p.Name && (p.URL == "" || p.URL == m.PeerURL) })
 	})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
 	"github.com/synod/synod/internal/cli/netflags"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/admin"
 )
 
 // NewMember returns the command member.
@@ -71,11 +71,11 @@ name alone promotes it likewise.`,
 		if err != nil {
 			return err
 		}
-		change := etcdapi.Change{Candidates: peers}
+		change := admin.Change{Candidates: peers}
 		if learner {
-			change = etcdapi.Change{Learners: peers}
+			change = admin.Change{Learners: peers}
 		}
-		if i := slices.IndexFunc(peers, func(p etcdapi.Peer) bool { return r.votes(p.Name) }); i >= 0 {
+		if i := slices.IndexFunc(peers, func(p admin.Peer) bool { return r.votes(p.Name) }); i >= 0 {
 			return fmt.Errorf("%q is a voter already", peers[i].Name)
 		}
 		if err := r.change(ctx, change, r.flags.CommandTimeout); err != nil {
@@ -97,7 +97,7 @@ func newMemberRemove() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.change(ctx, etcdapi.Change{Remove: names}, r.flags.CommandTimeout)
+		return r.change(ctx, admin.Change{Remove: names}, r.flags.CommandTimeout)
 	})
 }
 
@@ -126,10 +126,10 @@ func newMemberReplace() *cobra.Command {
 		switch {
 		case err != nil:
 			return err
-		case slices.ContainsFunc(heirs, func(p etcdapi.Peer) bool { return p.Name == old[0] }):
+		case slices.ContainsFunc(heirs, func(p admin.Peer) bool { return p.Name == old[0] }):
 			return command.Usagef("%q cannot replace itself; to give it another address, use synod member move", old[0])
 		}
-		return r.replace(ctx, etcdapi.Change{Voters: heirs, Remove: old}, wait)
+		return r.replace(ctx, admin.Change{Voters: heirs, Remove: old}, wait)
 	}), &wait)
 }
 
@@ -141,7 +141,7 @@ func newMemberSet() *cobra.Command {
 		Long:    "Make the members that are listed the voters, and remove the others.\n" + waitingHelp,
 		Example: "  synod member set n1 n4=http://127.0.0.1:2388 n5=http://127.0.0.1:2390", Args: command.Takes(1, math.MaxInt, "one voter or more"),
 	}, func(ctx context.Context, r *roster, args []string) (err error) {
-		var change etcdapi.Change
+		var change admin.Change
 		if change.Voters, err = r.parse(args); err != nil {
 			return err
 		}
@@ -149,7 +149,7 @@ func newMemberSet() *cobra.Command {
 			return err
 		}
 		for _, m := range r.members {
-			if !slices.ContainsFunc(slices.Concat(change.Voters, change.Learners), func(p etcdapi.Peer) bool { return p.Name == m.Name }) {
+			if !slices.ContainsFunc(slices.Concat(change.Voters, change.Learners), func(p admin.Peer) bool { return p.Name == m.Name }) {
 				change.Remove = append(change.Remove, m.Name)
 			}
 		}
@@ -169,7 +169,7 @@ func newMemberMove() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.change(ctx, etcdapi.Change{Moves: peers}, r.flags.CommandTimeout)
+		return r.change(ctx, admin.Change{Moves: peers}, r.flags.CommandTimeout)
 	})
 }
 
@@ -193,14 +193,14 @@ func newMemberLead() *cobra.Command {
 }
 
 // parse reads members given as NAME=URL, or by name if they are members already.
-func (r *roster) parse(args []string) (peers []etcdapi.Peer, err error) {
+func (r *roster) parse(args []string) (peers []admin.Peer, err error) {
 	for _, arg := range args {
 		for entry := range strings.SplitSeq(arg, ",") {
 			peer, err := r.parsePeer(strings.TrimSpace(entry))
 			if err != nil {
 				return nil, err
 			}
-			if slices.ContainsFunc(peers, func(p etcdapi.Peer) bool { return p.Name == peer.Name }) {
+			if slices.ContainsFunc(peers, func(p admin.Peer) bool { return p.Name == peer.Name }) {
 				return nil, command.Usagef("%q is listed twice", peer.Name)
 			}
 			peers = append(peers, peer)
@@ -209,18 +209,18 @@ func (r *roster) parse(args []string) (peers []etcdapi.Peer, err error) {
 	return peers, nil
 }
 
-func (r *roster) parsePeer(entry string) (etcdapi.Peer, error) {
+func (r *roster) parsePeer(entry string) (admin.Peer, error) {
 	name, raw, hasURL := strings.Cut(entry, "=")
 	if !hasURL {
 		m, err := r.find(name)
 		if err != nil {
 			err = fmt.Errorf("%w; give a newcomer as NAME=URL", err)
 		}
-		return etcdapi.Peer{Name: m.Name}, err
+		return admin.Peer{Name: m.Name}, err
 	}
 	at, err := netflags.ParseURL("", raw)
 	if err != nil || name == "" || !netflags.Dialable(at.Addr) {
-		return etcdapi.Peer{}, command.Usagef("%q is not of the form NAME=http://HOST:PORT or NAME=https://HOST:PORT, with an address that peers can dial", entry)
+		return admin.Peer{}, command.Usagef("%q is not of the form NAME=http://HOST:PORT or NAME=https://HOST:PORT, with an address that peers can dial", entry)
 	}
-	return etcdapi.Peer{Name: name, URL: at.URL()}, nil
+	return admin.Peer{Name: name, URL: at.URL()}, nil
 }

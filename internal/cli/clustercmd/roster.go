@@ -13,17 +13,14 @@ import (
 
 	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
 	"github.com/synod/synod/internal/cli/netflags"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/member"
 )
 
@@ -131,7 +128,7 @@ func (r *roster) votes(name string) bool {
 }
 
 // replace makes a change that has to wait for its newcomers.
-func (r *roster) replace(ctx context.Context, change etcdapi.Change, wait time.Duration) error {
+func (r *roster) replace(ctx context.Context, change admin.Change, wait time.Duration) error {
 	if wait <= 0 {
 		return command.Usagef("--wait must be above zero")
 	}
@@ -141,7 +138,7 @@ func (r *roster) replace(ctx context.Context, change etcdapi.Change, wait time.D
 		return err
 	}
 	placed := slices.Concat(change.Voters, change.Learners)
-	if err := r.change(ctx, etcdapi.Change{Learners: r.members.strangers(placed)}, r.flags.CommandTimeout); err != nil {
+	if err := r.change(ctx, admin.Change{Learners: r.members.strangers(placed)}, r.flags.CommandTimeout); err != nil {
 		return err
 	}
 	r.sayHowToStart(placed)
@@ -149,7 +146,7 @@ func (r *roster) replace(ctx context.Context, change etcdapi.Change, wait time.D
 }
 
 // sayHowToStart gives the flags for those of the peers that have not run.
-func (r *roster) sayHowToStart(peers []etcdapi.Peer) {
+func (r *roster) sayHowToStart(peers []admin.Peer) {
 	var cluster []string
 	for _, m := range r.members {
 		cluster = append(cluster, m.Name+"="+m.PeerURL)
@@ -167,7 +164,7 @@ func (r *roster) say(format string, args ...any) {
 }
 
 // change asks for a change until it is made or refused, and lists the members again.
-func (r *roster) change(ctx context.Context, change etcdapi.Change, wait time.Duration) error {
+func (r *roster) change(ctx context.Context, change admin.Change, wait time.Duration) error {
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for awaited := ""; ; {
@@ -188,8 +185,8 @@ func (r *roster) change(ctx context.Context, change etcdapi.Change, wait time.Du
 
 // attempt asks once, or pauses if that would be in vain. It does not ask before each new
 // voter has said where it serves, as none of the old ones may be left to give the answer.
-func (r *roster) attempt(ctx context.Context, change etcdapi.Change) (made bool, err error) {
-	unheard := func(p etcdapi.Peer) bool {
+func (r *roster) attempt(ctx context.Context, change admin.Change) (made bool, err error) {
+	unheard := func(p admin.Peer) bool {
 		m, _ := r.find(p.Name)
 		return m.Learner && len(m.ClientURLs) == 0
 	}
@@ -197,7 +194,7 @@ func (r *roster) attempt(ctx context.Context, change etcdapi.Change) (made bool,
 		r.followMembers()
 		asking, cancel := context.WithTimeout(ctx, changeAttempt)
 		defer cancel()
-		err := etcdapi.ChangeMembers(asking, r.client.ActiveConnection(), change)
+		err := admin.ChangeMembers(asking, r.client.ActiveConnection(), change)
 		if err == nil {
 			return true, nil
 		} else if !slices.Contains([]codes.Code{codes.DeadlineExceeded, codes.Canceled, codes.Unavailable}, status.Code(err)) {
@@ -211,7 +208,7 @@ func (r *roster) attempt(ctx context.Context, change etcdapi.Change) (made bool,
 	return false, nil
 }
 
-func (r *roster) listAfter(ctx context.Context, change etcdapi.Change) error {
+func (r *roster) listAfter(ctx context.Context, change admin.Change) error {
 	if err := r.refresh(ctx); err != nil && !change.DryRun {
 		return fmt.Errorf("the change is made, but the members could not be listed afterwards: %w", err)
 	}
@@ -219,19 +216,17 @@ func (r *roster) listAfter(ctx context.Context, change etcdapi.Change) error {
 }
 
 // awaited describes the new voters, which a change waits for.
-func (r *roster) awaited(ctx context.Context, change etcdapi.Change) string {
+func (r *roster) awaited(ctx context.Context, change admin.Change) string {
 	ctx, cancel := context.WithTimeout(ctx, changeAttempt)
 	defer cancel()
-	var header metadata.MD
-	_, err := pb.NewMaintenanceClient(r.client.ActiveConnection()).Status(ctx, &pb.StatusRequest{}, grpc.Header(&header))
-	own, unreadable := etcdapi.ReadStatus(header)
-	if errors.Join(err, unreadable, r.refresh(ctx)) != nil {
+	_, own, err := admin.AskStatus(ctx, r.client.ActiveConnection())
+	if errors.Join(err, r.refresh(ctx)) != nil {
 		return "an answer from the cluster"
 	}
 	var awaited []string
 	for _, m := range own.Members {
 		switch {
-		case r.votes(m.Name) || !slices.ContainsFunc(change.Voters, func(p etcdapi.Peer) bool { return p.Name == m.Name }):
+		case r.votes(m.Name) || !slices.ContainsFunc(change.Voters, func(p admin.Peer) bool { return p.Name == m.Name }):
 		case m.State == member.StateUp:
 			awaited = append(awaited, fmt.Sprintf("%s (%d slots behind)", m.Name, m.Lag))
 		default:

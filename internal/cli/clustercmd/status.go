@@ -12,13 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
 
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
 	"github.com/synod/synod/internal/cli/netflags"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/member"
 )
 
@@ -66,10 +64,10 @@ type Report struct {
 	ClusterID      string `json:"cluster_id"`
 
 	// These are missing if the endpoint does not answer, or has no cluster yet.
-	Tolerates *int             `json:"tolerates,omitempty"`
-	Members   []member.Health  `json:"members,omitempty"`
-	Compared  *member.Compared `json:"compared,omitempty"`
-	Suspects  []member.Suspect `json:"suspects,omitempty"`
+	Tolerates *int            `json:"tolerates,omitempty"`
+	Members   []member.Health `json:"members,omitempty"`
+	Compared  *admin.Compared `json:"compared,omitempty"`
+	Suspects  []admin.Suspect `json:"suspects,omitempty"`
 
 	listed []*pb.Member
 }
@@ -144,13 +142,11 @@ func (f *StatusFlags) ask(ctx context.Context, r *Report) error {
 	if err != nil {
 		return f.Client.Explain(err)
 	}
-	var header metadata.MD
-	status, err := pb.NewMaintenanceClient(client.ActiveConnection()).Status(ctx, &pb.StatusRequest{}, grpc.Header(&header))
+	status, own, err := admin.AskStatus(ctx, client.ActiveConnection())
 	if err != nil {
 		return f.Client.Explain(err)
 	}
 	r.fill(status, list.Members)
-	own, err := etcdapi.ReadStatus(header)
 	if r.Suspects, r.Members, r.Compared = own.Suspects, own.Members, own.Compared; len(r.Members) > 0 {
 		r.Tolerates = &own.Tolerates
 	}
@@ -158,7 +154,7 @@ func (f *StatusFlags) ask(ctx context.Context, r *Report) error {
 	if own.Observer {
 		r.Role, r.Leader = "observer", own.Leader
 	}
-	return err
+	return nil
 }
 
 func (r *Report) fill(status *pb.StatusResponse, members []*pb.Member) {

@@ -4,11 +4,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/member"
 )
 
 func TestStatusShowsProofOfEquivocation(t *testing.T) {
-	text := Reports{{Name: "a", Suspects: []member.Suspect{
+	text := Reports{{Name: "a", Suspects: []admin.Suspect{
 		{Name: "b", Forged: 2, Equivocation: "it signed x and y"}, {Name: "c", OutOfWindow: 9},
 	}}}.Text()
 	if want := "a has had 2 forged messages from b\na has proof that b equivocated: it signed x and y\n"; !strings.HasSuffix(text, want) {

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/member"
 )
 
@@ -113,7 +114,7 @@ func (r Report) versioning() string {
 	return text + "\n"
 }
 
-func agreement(c *member.Compared) string {
+func agreement(c *admin.Compared) string {
 	switch {
 	case c == nil:
 		return ""

@@ -18,7 +18,7 @@ import (
 
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/netflags"
-	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // keepAlive is how soon a silent connection is probed, and then given up.
@@ -144,7 +144,7 @@ func (f *Flags) Explain(err error) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		return noAnswer(f.CommandTimeout)
 	case errors.Is(err, rpctypes.ErrTimeout): // the member shares the deadline, and may notice it first
-		return noAnswer(min(f.CommandTimeout, etcdapi.DefaultRequestTimeout))
+		return noAnswer(min(f.CommandTimeout, member.DefaultRequestTimeout))
 	case errors.Is(err, context.Canceled):
 		return command.ErrInterrupted
 	case errors.Is(err, rpctypes.ErrNoSpace):

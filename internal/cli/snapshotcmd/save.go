@@ -19,8 +19,8 @@ import (
 
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
+	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/backup"
-	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
 // snapshotSilence is the time that a member has, by default, for each piece of a backup.
@@ -93,7 +93,7 @@ func saveFrom(cmd *cobra.Command, f *kvclient.Flags, path string, allowStale boo
 	}
 	defer kvclient.HangUp(client)
 	if allowStale {
-		ctx = metadata.AppendToOutgoingContext(ctx, etcdapi.AllowStaleKey, "1")
+		ctx = metadata.AppendToOutgoingContext(ctx, admin.AllowStaleKey, "1")
 	}
 	p := newByteProgress(cmd)
 	info, err := backup.SaveWith(path, backup.SaveOptions{AllowStale: allowStale, Progress: p.report}, func(w io.Writer) error {

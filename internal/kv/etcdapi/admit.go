@@ -4,61 +4,91 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
+	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/synod/synod/internal/kv/member"
 )
 
-func (s *Server) hasLeader() bool { return s.node.Status().Leader.Name != "" }
+// servedInQuarantine has the calls by which an operator finds out what is wrong, and
+// mends it. None gives out anything of the keys or leases.
+var servedInQuarantine = []string{
+	pb.Maintenance_Status_FullMethodName, pb.Maintenance_Alarm_FullMethodName,
+	pb.Maintenance_Hash_FullMethodName, pb.Maintenance_HashKV_FullMethodName,
+	pb.Cluster_MemberList_FullMethodName, healthpb.Health_Check_FullMethodName, healthpb.Health_List_FullMethodName,
+}
+
+// An admission decides which calls and streams are served, and ends the streams that no longer may be.
+type admission struct {
+	session *member.Session
+	// Keepalives are counted apart, or watchers could keep a holder from renewing.
+	streams, keepAlives member.Allowance
+}
+
+func newAdmission(session *member.Session, maxStreams int) *admission {
+	return &admission{session, member.Allowance{MaxCount: maxStreams}, member.Allowance{MaxCount: maxStreams}}
+}
 
 func requiresLeader(ctx context.Context) bool {
 	values := metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataRequireLeaderKey)
 	return len(values) > 0 && values[0] == rpctypes.MetadataHasLeader
 }
 
-func (s *Server) admitCall(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	if !s.hasLeader() && requiresLeader(ctx) {
+func (a *admission) call(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	m := a.session.Member
+	if !m.HasLeader() && requiresLeader(ctx) {
 		return nil, rpctypes.ErrGRPCNoLeader
 	}
-	// The node bounds the bytes of waiting writes, but a waiting read holds its request too.
-	size := int64(proto.Size(req.(proto.Message)))
-	calls, bytes := s.calls.Add(1), s.callBytes.Add(size)
-	defer s.calls.Add(-1)
-	defer s.callBytes.Add(-size)
-	if calls > int64(s.cfg.MaxCalls) || bytes > int64(s.cfg.MaxCallBytes) {
+	size := proto.Size(req.(proto.Message))
+	defer a.session.Calls.GiveBack(size)
+	if !a.session.Calls.Take(size) {
 		return nil, rpctypes.ErrGRPCRequestTooManyRequests
 	}
-	return s.gateCall(ctx, req, info, handle)
+	if cause := context.Cause(m.Node.Serving()); cause != nil && !slices.Contains(servedInQuarantine, info.FullMethod) {
+		return nil, quarantineError(cause)
+	}
+	return hintLeader(ctx, m.Node, req, handle)
 }
 
-// admitStream gives a stream a context that also ends when the server stops or,
-// if the client asked for that, when the leader is lost.
-func (s *Server) admitStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	parent := s.running
+// stream gives a stream a context that also ends when the server stops, when a quarantine
+// begins or, if the client asked for that, when the leader is lost.
+func (a *admission) stream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+	m, parent := a.session.Member, a.session.Running
 	if requiresLeader(stream.Context()) {
-		if parent = *s.led.Load(); !s.hasLeader() {
+		if parent = a.session.Led(); !m.HasLeader() {
 			return rpctypes.ErrGRPCNoLeader
 		}
 	}
-	open := &s.streams
+	open := &a.streams
 	if info.FullMethod == pb.Lease_LeaseKeepAlive_FullMethodName {
-		open = &s.keepAlives // or watchers could keep a holder from renewing
+		open = &a.keepAlives
 	}
-	defer open.Add(-1)
-	if open.Add(1) > int64(s.cfg.MaxStreams) {
+	defer open.GiveBack(0)
+	if !open.Take(0) {
 		return rpctypes.ErrGRPCRequestTooManyRequests
 	}
-	ctx, cancel := context.WithCancel(stream.Context())
-	defer cancel()
-	defer context.AfterFunc(parent, cancel)()
-	err := handle(srv, boundStream{stream, ctx})
-	if err != nil && parent.Err() != nil {
-		return context.Cause(parent)
+	serving := m.Node.Serving()
+	if serving.Err() == nil || info.FullMethod == healthpb.Health_Watch_FullMethodName {
+		ctx, cancel := context.WithCancel(stream.Context())
+		defer cancel()
+		defer context.AfterFunc(parent, cancel)()
+		defer context.AfterFunc(serving, cancel)()
+		if err = handle(srv, boundStream{stream, ctx}); err == nil {
+			return nil
+		}
+	}
+	switch {
+	case parent.Err() != nil:
+		return memberError(context.Cause(parent))
+	case serving.Err() != nil:
+		return quarantineError(context.Cause(serving))
 	}
 	return err
 }
@@ -96,36 +126,4 @@ func receive[T any](ctx context.Context, recv func() (T, error), capacity int) (
 		}
 	}()
 	return out, errs
-}
-
-func (s *Server) renewLed() context.CancelCauseFunc {
-	ctx, cancel := context.WithCancelCause(s.running)
-	s.led.Store(&ctx)
-	return cancel
-}
-
-// followLeadership ends the streams that require a leader once there has been none
-// for a while, so that their clients try another member. An ordinary election is
-// over sooner. When the node stops, it ends all streams.
-func (s *Server) followLeadership(endLed context.CancelCauseFunc) {
-	defer s.stop(rpctypes.ErrGRPCStopped)
-	var timeout <-chan time.Time
-	for changes := s.node.Leadership(s.running); ; {
-		select {
-		case now, ok := <-changes:
-			if !ok {
-				return
-			}
-			if now.Leader.Name != "" {
-				timeout = nil
-			} else if timeout == nil {
-				timeout = time.After(s.cfg.NoLeaderTimeout)
-			}
-		case <-timeout:
-			s.cfg.Logger.Debug("no leader; ending the client streams that require one")
-			end := endLed
-			endLed, timeout = s.renewLed(), nil
-			end(rpctypes.ErrGRPCNoLeader)
-		}
-	}
 }

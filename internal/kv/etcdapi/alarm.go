@@ -27,9 +27,9 @@ func (s maintenanceService) Alarm(ctx context.Context, r *pb.AlarmRequest) (*pb.
 	default:
 		return nil, status.Errorf(codes.InvalidArgument, "synod: unknown alarm action %d", r.Action)
 	}
-	res, err := s.propose(ctx, req)
+	res, err := s.Propose(ctx, req)
 	if err != nil {
-		return nil, err
+		return nil, memberError(err)
 	}
 	reply := &pb.AlarmResponse{Header: s.header(res.Revision)}
 	if res.Count > 0 {
@@ -40,8 +40,8 @@ func (s maintenanceService) Alarm(ctx context.Context, r *pb.AlarmRequest) (*pb.
 }
 
 func (s maintenanceService) listAlarms(ctx context.Context, kind pb.AlarmType) (*pb.AlarmResponse, error) {
-	if err := s.barrier(ctx); err != nil {
-		return nil, err
+	if err := s.Barrier(ctx); err != nil {
+		return nil, memberError(err)
 	}
 	reply := &pb.AlarmResponse{Header: s.localHeader()}
 	for _, a := range s.Member.Alarms() {

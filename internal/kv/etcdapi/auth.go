@@ -15,7 +15,7 @@ var errNoUsers = status.Error(codes.Unimplemented,
 // authService answers as an etcd whose authentication is off, and stays off.
 type authService struct {
 	pb.UnimplementedAuthServer
-	*Server
+	*backend
 }
 
 // AuthStatus gives the revision of an etcd that has never had a user.

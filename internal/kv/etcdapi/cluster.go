@@ -12,19 +12,24 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/member"
 )
 
 type clusterService struct {
 	pb.UnimplementedClusterServer
-	*Server
+	*backend
 }
 
 func (s clusterService) MemberList(ctx context.Context, r *pb.MemberListRequest) (*pb.MemberListResponse, error) {
 	if r.Linearizable {
-		if err := s.barrier(ctx); err != nil {
-			return nil, err
+		if err := s.Barrier(ctx); err != nil {
+			return nil, memberError(err)
 		}
 	}
 	return &pb.MemberListResponse{Header: s.header(0), Members: s.listMembers()}, nil
@@ -106,22 +111,45 @@ func (s maintenanceService) MoveLeader(ctx context.Context, r *pb.MoveLeaderRequ
 	if state := member.HealthOf(s.node.Status(), m).State; state != member.StateUp {
 		return nil, status.Errorf(codes.FailedPrecondition, "synod: member %q is %s, and cannot lead", m.Name, state)
 	}
-	if err := s.node.TransferLeadership(s.deadlines.bound(ctx), m.Name); err != nil {
+	if err := s.node.TransferLeadership(s.Bound(ctx), m.Name); err != nil {
 		return nil, changeError(err)
 	}
 	return &pb.MoveLeaderResponse{Header: s.header(0)}, nil
 }
 
+func (s clusterService) registerAdmin(registrar grpc.ServiceRegistrar) {
+	service := newService(admin.Service)
+	service.Methods = []grpc.MethodDesc{unaryMethod(service, admin.ChangeMethod, s.change)}
+	registrar.RegisterService(service, s)
+}
+
+func (s clusterService) change(ctx context.Context, r *wrapperspb.BytesValue) (*emptypb.Empty, error) {
+	change, dryRun, err := admin.ReadChange(r.Value, s.peerAddr)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.CatchUp(ctx); err != nil {
+		return nil, memberError(err)
+	}
+	if err := member.CheckQuorum(s.node.Status(), change); err != nil {
+		return nil, status.Error(codes.FailedPrecondition, "synod: "+err.Error())
+	}
+	if !dryRun {
+		err = s.node.ChangeMembers(s.Bound(ctx), change)
+	}
+	return new(emptypb.Empty), changeError(err)
+}
+
 // changeAsEtcd has etcd's words for a change that would lose the quorum.
-func (s *Server) changeAsEtcd(ctx context.Context, change synod.Change) error {
+func (s clusterService) changeAsEtcd(ctx context.Context, change synod.Change) error {
 	if member.CheckQuorum(s.node.Status(), change) != nil {
 		return rpctypes.ErrGRPCUnhealthy
 	}
-	return s.changeMembers(ctx, change)
+	return changeError(s.node.ChangeMembers(s.Bound(ctx), change))
 }
 
-func (s *Server) listMembers() (members []*pb.Member) {
-	for _, m := range s.outlook().Members {
+func (s clusterService) listMembers() (members []*pb.Member) {
+	for _, m := range outlook(s.node).Members {
 		if m.Name == m.Addr && !m.Started {
 			m.Name = "" // as in etcd, until it starts
 		}
@@ -135,9 +163,9 @@ func (s *Server) listMembers() (members []*pb.Member) {
 	return members
 }
 
-func (s *Server) memberByID(ctx context.Context, id uint64) (synod.Member, error) {
-	if err := s.catchUp(ctx); err != nil {
-		return synod.Member{}, err
+func (s *backend) memberByID(ctx context.Context, id uint64) (synod.Member, error) {
+	if err := s.CatchUp(ctx); err != nil {
+		return synod.Member{}, memberError(err)
 	}
 	for _, m := range s.node.Status().Members {
 		if m.ID == id {
@@ -147,7 +175,7 @@ func (s *Server) memberByID(ctx context.Context, id uint64) (synod.Member, error
 	return synod.Member{}, rpctypes.ErrGRPCMemberNotFound
 }
 
-func (s *Server) peerScheme() string {
+func (s clusterService) peerScheme() string {
 	if s.cfg.PeerTLS {
 		return "https"
 	}
@@ -155,7 +183,7 @@ func (s *Server) peerScheme() string {
 }
 
 // peerAddr returns the host:port of a peer URL.
-func (s *Server) peerAddr(raw string) (string, error) {
+func (s clusterService) peerAddr(raw string) (string, error) {
 	u, err := url.Parse(raw)
 	switch {
 	case err != nil || u.Hostname() == "" || u.Port() == "" || u.Path != "":
@@ -168,7 +196,7 @@ func (s *Server) peerAddr(raw string) (string, error) {
 
 // vacantAddr returns the address in a list of peer URLs, unless a member other
 // than the given one has it.
-func (s *Server) vacantAddr(ctx context.Context, urls []string, owner uint64) (string, error) {
+func (s clusterService) vacantAddr(ctx context.Context, urls []string, owner uint64) (string, error) {
 	if len(urls) == 0 {
 		return "", rpctypes.ErrGRPCMemberBadURLs
 	} else if len(urls) > 1 {
@@ -178,8 +206,8 @@ func (s *Server) vacantAddr(ctx context.Context, urls []string, owner uint64) (s
 	if err != nil {
 		return "", err
 	}
-	if err := s.catchUp(ctx); err != nil {
-		return "", err
+	if err := s.CatchUp(ctx); err != nil {
+		return "", memberError(err)
 	}
 	if slices.ContainsFunc(s.node.Status().Members, func(m synod.Member) bool { return m.Addr == addr && m.ID != owner }) {
 		return "", rpctypes.ErrGRPCPeerURLExist

@@ -20,9 +20,7 @@ const (
 	electionService = "v3electionpb.Election"
 )
 
-func (s *Server) registerConcurrency(r grpc.ServiceRegistrar) {
-	q := &queues{kvService: kvService{Server: s}}
-
+func registerConcurrency(r grpc.ServiceRegistrar, q *queues) {
 	lock := newService(lockService)
 	lock.Streams = []grpc.StreamDesc{blockingMethod("Lock", q.lock)}
 	lock.Methods = []grpc.MethodDesc{unaryMethod(lock, "Unlock", q.unlock)}

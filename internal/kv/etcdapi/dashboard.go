@@ -20,7 +20,7 @@ type Dashboard interface {
 func (s *Server) routeDashboard(mux *http.ServeMux) {
 	if s.cfg.Web.Dashboard != nil {
 		d := s.cfg.Web.Dashboard(s)
-		s.background.Go(func() { d.Run(s.running) })
+		s.background.Go(func() { d.Run(s.Running) })
 		mux.Handle("GET /ui/", http.StripPrefix("/ui", d))
 	}
 }

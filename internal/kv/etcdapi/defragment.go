@@ -9,7 +9,7 @@ import (
 func (s maintenanceService) Defragment(ctx context.Context, _ *pb.DefragmentRequest) (*pb.DefragmentResponse, error) {
 	running, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.running, cancel)()
+	defer context.AfterFunc(s.Running, cancel)()
 	if err := s.Member.Defragment(running); err != nil {
 		return nil, waitError(ctx, err)
 	}

@@ -1,6 +1,7 @@
-// Package etcdapi serves etcd's API from a [member.Member]. It checks requests by
+// Package etcdapi serves etcd's API from a [member.Session]. It checks requests by
 // etcd's rules, turns them into the store's commands and reads, and words the answers
 // as etcd does. It holds no replicated state, and sees the store only as the member shows it.
+// The same port carries Synod's own calls: those of packages admin and oncewire.
 //
 // Each listener carries gRPC and HTTP, told apart by a connection's first bytes
 // (package httpserve). HTTP has the JSON routes, which are a client of the gRPC server

@@ -8,13 +8,13 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"strings"
+
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/oncewire"
 	"github.com/synod/synod/internal/kv/store"
 )
-
-var errResultLost = oncewire.ErrResultLost
 
 // storeErrors has etcd's words for the store's errors. Clients match the text.
 var storeErrors = map[error]error{
@@ -27,8 +27,8 @@ var storeErrors = map[error]error{
 	store.ErrNoSpace:         rpctypes.ErrGRPCNoSpace,
 	store.ErrCorrupt:         rpctypes.ErrGRPCCorrupt,
 	store.ErrTooManyAlarms:   status.Error(codes.ResourceExhausted, "synod: "+store.ErrTooManyAlarms.Error()),
-	store.ErrResultTooLarge:  errResultLost,
-	store.ErrResultLost:      errResultLost,
+	store.ErrResultTooLarge:  oncewire.ErrResultLost,
+	store.ErrResultLost:      oncewire.ErrResultLost,
 	store.ErrComparesTooMuch: status.Error(codes.InvalidArgument, "synod: "+store.ErrComparesTooMuch.Error()),
 	store.ErrCopiesTooMuch:   status.Error(codes.InvalidArgument, "synod: "+store.ErrCopiesTooMuch.Error()),
 }
@@ -54,9 +54,11 @@ func memberError(err error) error {
 	case refused:
 		return storeError(refusal.Err)
 	case errors.Is(err, synod.ErrResultLost):
-		return errResultLost
+		return oncewire.ErrResultLost
 	case errors.Is(err, synod.ErrIDReused):
 		return oncewire.ErrTagVoid
+	case errors.Is(err, member.ErrNoLeader):
+		return rpctypes.ErrGRPCNoLeader
 	case errors.Is(err, synod.ErrBusy):
 		return rpctypes.ErrGRPCRequestTooManyRequests
 	case errors.Is(err, synod.ErrQuarantined) && !errors.Is(err, synod.ErrOutcomeUnknown):
@@ -87,4 +89,20 @@ func waitError(ctx context.Context, err error) error {
 		return ended(ctx)
 	}
 	return memberError(err)
+}
+
+func changeError(err error) error {
+	switch {
+	case errors.Is(err, synod.ErrInvalidChange):
+		return status.Error(codes.InvalidArgument, "synod: "+strings.TrimPrefix(err.Error(), synod.ErrNotApplied.Error()+": "))
+	case errors.Is(err, errors.ErrUnsupported):
+		return status.Error(codes.Unimplemented, "synod: "+strings.TrimPrefix(err.Error(), synod.ErrNotApplied.Error()+": "))
+	}
+	return memberError(err)
+}
+
+// quarantineError has the code on which etcd's client tries another member. With
+// etcd's own "corrupt cluster" it would give up.
+func quarantineError(cause error) error {
+	return status.Error(codes.Unavailable, "synod: "+cause.Error())
 }

@@ -39,7 +39,7 @@ type gateway struct {
 	mux  *runtime.ServeMux
 	conn *grpc.ClientConn
 
-	budget       *replyBudget
+	codec        *budgetCodec
 	running      context.Context
 	bodyBytes    atomic.Int64 // of the requests in progress
 	renewalBytes atomic.Int64 // of keepalives, which are counted apart so that writes cannot shut them out
@@ -61,13 +61,13 @@ func (s *Server) startGateway() *gateway {
 		gw.RegisterKVHandler, gw.RegisterWatchHandler, gw.RegisterLeaseHandler,
 		gw.RegisterClusterHandler, gw.RegisterMaintenanceHandler, gw.RegisterAuthHandler,
 	} {
-		err = errors.Join(err, register(s.running, mux, conn))
+		err = errors.Join(err, register(s.Running, mux, conn))
 	}
 	if err != nil {
 		panic(err) // nothing above depends on input
 	}
 	s.background.Go(func() { _ = s.grpc.Serve(pipe) }) // a pipe fails only by closing
-	return &gateway{mux: mux, conn: conn, budget: s.budget, running: s.running, maxBodyBytes: int64(s.cfg.MaxCallBytes)}
+	return &gateway{mux: mux, conn: conn, codec: s.codec, running: s.Running, maxBodyBytes: int64(s.MaxCallBytes)}
 }
 
 // ServeHTTP reads the whole body first, even that of a stream. HTTP/1 clients send
@@ -87,14 +87,14 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err = checkStreamBody(r.URL.Path, body)
 	}
 	if err == nil {
-		err = context.Cause(g.running)
+		err = memberError(g.running.Err())
 	}
 	if err != nil {
 		runtime.HTTPError(r.Context(), g.mux, etcdJSON, w, r, err)
 		return
 	}
 	r.Body = io.NopCloser(strings.NewReader(body))
-	defer g.budget.followJSON(r)()
+	defer g.codec.followJSON(r)()
 	g.mux.ServeHTTP(w, r)
 }
 

@@ -16,6 +16,8 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+
+	"github.com/synod/synod/internal/kv/member"
 )
 
 var oneShot = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
@@ -123,9 +125,9 @@ func TestAJSONWatchOutlivesItsBodyAndSendsAChunkEach(t *testing.T) {
 
 	leaver := m.dial(ctx, t)
 	openJSONWatch(t, leaver)
-	same(t, "streams", m.server.streams.Load(), 2)
+	same(t, "streams", m.server.admission.streams.Count.Load(), 2)
 	same(t, "closing", leaver.Close(), nil)
-	eventually(ctx, t, "its stream ending", func() bool { return m.server.streams.Load() == 1 })
+	eventually(ctx, t, "its stream ending", func() bool { return m.server.admission.streams.Count.Load() == 1 })
 
 	same(t, "shutdown", m.server.Shutdown(ctx), nil)
 	same(t, "the last word", next(),
@@ -135,7 +137,7 @@ func TestAJSONWatchOutlivesItsBodyAndSendsAChunkEach(t *testing.T) {
 
 func TestJSONMeetsTheSameAdmission(t *testing.T) {
 	t.Parallel()
-	ctx, members := start(t, 2, Config{MaxStreams: 1, MaxCallBytes: 1500})
+	ctx, members := start(t, 2, Config{MaxStreams: 1, Limits: member.Limits{MaxCallBytes: 1500}})
 	m, tooMany := members[0], "etcdserver: too many requests"
 	create(t, must(m.rawWatch(ctx)), &pb.WatchCreateRequest{Key: []byte("k")})
 	contains(t, m.fetch(ctx, "/v3/watch", "{}"), `429 {"error":{"code":8,"message":"`+tooMany)
@@ -152,7 +154,7 @@ func TestJSONMeetsTheSameAdmission(t *testing.T) {
 	same(t, "what was written", must(m.Get(ctx, "k")).Count, 0)
 
 	same(t, "stopping the other member", members[1].node.Shutdown(ctx), nil)
-	eventually(ctx, t, "no leader", func() bool { return !m.server.hasLeader() })
+	eventually(ctx, t, "no leader", func() bool { return !m.server.Member.HasLeader() })
 	same(t, "a put that requires a leader", m.fetch(ctx, "/v3/kv/put", `{"key":"aw=="}`, "Grpc-Metadata-Hasleader", "true"), failed(503, 14, "etcdserver: no leader"))
 }
 

@@ -11,6 +11,8 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // A check is one named condition of /livez or /readyz. The names are etcd's.
@@ -19,22 +21,25 @@ type check struct {
 	run  func(context.Context) error
 }
 
+// probes answer a monitor's questions about a member's health.
+type probes struct{ *member.Session }
+
 // liveness has nothing that a restart would not mend, such as a lost quorum or a quarantine.
-func (s *Server) liveness() []check {
+func (s probes) liveness() []check {
 	return []check{{"serializable_read", func(ctx context.Context) error { return s.tryRead(ctx, true) }}}
 }
 
-func (s *Server) readiness() []check {
+func (s probes) readiness() []check {
 	return append(s.liveness(),
 		check{"linearizable_read", func(ctx context.Context) error { return s.tryRead(ctx, false) }},
 		check{"data_corruption", func(context.Context) error {
-			if slices.Contains(s.raisedAlarms(), pb.AlarmType_CORRUPT) {
+			if slices.Contains(raisedAlarms(s.Member), pb.AlarmType_CORRUPT) {
 				return errors.New("alarm activated: CORRUPT")
 			}
-			return context.Cause(s.node.Serving())
+			return context.Cause(s.Member.Node.Serving())
 		}},
 		check{"non_learner", func(context.Context) error {
-			if !s.outlook().Self.Voter {
+			if !outlook(s.Member.Node).Self.Voter {
 				return errors.New("not supported for learner")
 			}
 			return nil
@@ -42,25 +47,25 @@ func (s *Server) readiness() []check {
 	)
 }
 
-func (s *Server) tryRead(ctx context.Context, serializable bool) error {
-	if err := context.Cause(s.running); err != nil {
-		return rpctypes.Error(err)
+func (s probes) tryRead(ctx context.Context, serializable bool) error {
+	if err := s.Running.Err(); err != nil {
+		return rpctypes.Error(memberError(err))
 	}
 	if serializable {
-		s.node.ReadLocal(func() {})
+		s.Member.Node.ReadLocal(func() {})
 		return nil
 	}
-	if !s.hasLeader() {
+	if !s.Member.HasLeader() {
 		return rpctypes.ErrNoLeader
 	}
 	// A deadline of its own lets the wait end when the prober gives up.
-	ctx, cancel := context.WithTimeout(ctx, s.cfg.RequestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, s.RequestTimeout)
 	defer cancel()
-	return rpctypes.Error(s.catchUp(ctx))
+	return rpctypes.Error(memberError(s.CatchUp(ctx)))
 }
 
-func (s *Server) raisedAlarms() (kinds []pb.AlarmType) {
-	for _, a := range s.Member.Alarms() {
+func raisedAlarms(m *member.Member) (kinds []pb.AlarmType) {
+	for _, a := range m.Alarms() {
 		kinds = append(kinds, alarmMember(a).Alarm)
 	}
 	return kinds
@@ -99,7 +104,7 @@ func runChecks(w http.ResponseWriter, r *http.Request, checks ...check) {
 	_, _ = fmt.Fprintf(w, "%sok\n", &report) // the client has gone
 }
 
-func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
+func (s probes) serveHealth(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
 	reason, code := s.ailment(r.Context(), query["exclude"], query.Get("serializable") == "true"), http.StatusOK
 	if reason != "" {
@@ -109,8 +114,8 @@ func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
 }
 
 // ailment returns etcd's words for what is wrong, if anything is.
-func (s *Server) ailment(ctx context.Context, excludedAlarms []string, serializable bool) string {
-	for _, kind := range s.raisedAlarms() {
+func (s probes) ailment(ctx context.Context, excludedAlarms []string, serializable bool) string {
+	for _, kind := range raisedAlarms(s.Member) {
 		switch {
 		case slices.Contains(excludedAlarms, kind.String()):
 		case kind == pb.AlarmType_NOSPACE, kind == pb.AlarmType_CORRUPT:
@@ -119,7 +124,7 @@ func (s *Server) ailment(ctx context.Context, excludedAlarms []string, serializa
 			return "ALARM UNKNOWN"
 		}
 	}
-	switch err := cmp.Or(context.Cause(s.node.Serving()), s.tryRead(ctx, serializable)); {
+	switch err := cmp.Or(context.Cause(s.Member.Node.Serving()), s.tryRead(ctx, serializable)); {
 	case errors.Is(err, rpctypes.ErrNoLeader):
 		return "RAFT NO LEADER"
 	case err != nil:

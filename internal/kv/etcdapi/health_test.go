@@ -45,7 +45,7 @@ func TestHealthRoutes(t *testing.T) {
 	alarm(pb.AlarmRequest_DEACTIVATE)
 
 	same(t, "stopping the other member", members[1].node.Shutdown(ctx), nil)
-	eventually(ctx, t, "no leader", func() bool { return !m.server.hasLeader() })
+	eventually(ctx, t, "no leader", func() bool { return !m.server.Member.HasLeader() })
 	expect(map[string]string{
 		"/health":                           unhealthy("RAFT NO LEADER"),
 		"/health?serializable=true":         healthy,
@@ -56,7 +56,7 @@ func TestHealthRoutes(t *testing.T) {
 	})
 
 	same(t, "stopping the node", m.node.Shutdown(ctx), nil)
-	<-m.server.running.Done()
+	<-m.server.Running.Done()
 	expect(map[string]string{"/livez": "503 [-]serializable_read failed: etcdserver: server stopped\n\n"})
 }
 

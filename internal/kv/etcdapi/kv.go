@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -16,17 +17,19 @@ const envelopeBytes = 17
 
 type kvService struct {
 	pb.UnimplementedKVServer
-	*Server
+	*backend
+	counts *countCache
 }
 
 // write proposes op, which was parsed from r.
-func (s kvService) write(ctx context.Context, r proto.Message, op store.Op) (outcome, error) {
+func (s kvService) write(ctx context.Context, r proto.Message, op store.Op) (member.Outcome, error) {
 	cmd := store.Encode(op)
 	// No request is four times the size of its command, so most need no measuring.
 	if room := s.cfg.MaxRequestBytes - envelopeBytes; len(cmd) > room/4 && proto.Size(r) > room {
-		return outcome{}, rpctypes.ErrGRPCRequestTooLarge
+		return member.Outcome{}, rpctypes.ErrGRPCRequestTooLarge
 	}
-	return s.transact(ctx, op, cmd, s.submit)
+	out, err := s.Transact(ctx, op, cmd, s.Submit)
+	return out, memberError(err)
 }
 
 func (s kvService) Put(ctx context.Context, r *pb.PutRequest) (*pb.PutResponse, error) {
@@ -38,7 +41,7 @@ func (s kvService) Put(ctx context.Context, r *pb.PutRequest) (*pb.PutResponse, 
 	if err != nil {
 		return nil, err
 	}
-	return budgeted(s.budget, res.share, putReply(s.header(res.Revision), &res.Result)), nil
+	return budgeted(ctx, s.codec, res.Share, putReply(s.header(res.Revision), &res.Result)), nil
 }
 
 func (s kvService) DeleteRange(ctx context.Context, r *pb.DeleteRangeRequest) (*pb.DeleteRangeResponse, error) {
@@ -50,7 +53,7 @@ func (s kvService) DeleteRange(ctx context.Context, r *pb.DeleteRangeRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	return budgeted(s.budget, res.share, deleteReply(s.header(res.Revision), &res.Result)), nil
+	return budgeted(ctx, s.codec, res.Share, deleteReply(s.header(res.Revision), &res.Result)), nil
 }
 
 func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, error) {
@@ -58,7 +61,7 @@ func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, 
 	if err != nil {
 		return nil, err
 	}
-	var res outcome
+	var res member.Outcome
 	if txn.ReadOnly() {
 		res.Result, err = s.readTxn(ctx, txn, serializable(r))
 	} else {
@@ -67,13 +70,13 @@ func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, 
 	if err != nil {
 		return nil, err
 	}
-	return budgeted(s.budget, res.share, txnReply(s.header(res.Revision), txn, &res.Result)), nil
+	return budgeted(ctx, s.codec, res.Share, txnReply(s.header(res.Revision), txn, &res.Result)), nil
 }
 
 func (s kvService) readTxn(ctx context.Context, txn *store.Txn, serializable bool) (store.Result, error) {
-	view, err := s.view(ctx, serializable)
+	view, err := s.View(ctx, serializable)
 	if err != nil {
-		return store.Result{}, err
+		return store.Result{}, memberError(err)
 	}
 	res, err := view.Txn(txn)
 	return res, storeError(err)
@@ -88,9 +91,9 @@ func serializable(r *pb.TxnRequest) bool {
 }
 
 func (s kvService) Compact(ctx context.Context, r *pb.CompactionRequest) (*pb.CompactionResponse, error) {
-	res, err := s.propose(ctx, &store.Compact{Revision: r.Revision})
+	res, err := s.Propose(ctx, &store.Compact{Revision: r.Revision})
 	if err != nil {
-		return nil, err
+		return nil, memberError(err)
 	}
 	return &pb.CompactionResponse{Header: s.header(res.Revision)}, nil
 }

@@ -14,21 +14,21 @@ const maxRenewals = 512
 
 type leaseService struct {
 	pb.UnimplementedLeaseServer
-	*Server
+	*backend
 }
 
 func (s leaseService) LeaseGrant(ctx context.Context, r *pb.LeaseGrantRequest) (*pb.LeaseGrantResponse, error) {
-	res, err := s.propose(ctx, &store.Grant{ID: r.ID, TTL: r.TTL})
+	res, err := s.Propose(ctx, &store.Grant{ID: r.ID, TTL: r.TTL})
 	if err != nil {
-		return nil, unrepeatable(err)
+		return nil, unrepeatable(memberError(err))
 	}
 	return &pb.LeaseGrantResponse{Header: s.header(res.Revision), ID: res.Lease, TTL: res.TTL}, nil
 }
 
 func (s leaseService) LeaseRevoke(ctx context.Context, r *pb.LeaseRevokeRequest) (*pb.LeaseRevokeResponse, error) {
-	res, err := s.propose(ctx, &store.Revoke{ID: r.ID})
+	res, err := s.Propose(ctx, &store.Revoke{ID: r.ID})
 	if err != nil {
-		return nil, unrepeatable(err)
+		return nil, unrepeatable(memberError(err))
 	}
 	return &pb.LeaseRevokeResponse{Header: s.header(res.Revision)}, nil
 }
@@ -62,11 +62,11 @@ func (s leaseService) LeaseKeepAlive(stream pb.Lease_LeaseKeepAliveServer) error
 
 func (s leaseService) renew(stream pb.Lease_LeaseKeepAliveServer, ids []int64) error {
 	// A deadline of its own lets the wait end with the stream.
-	ctx, cancel := context.WithTimeout(stream.Context(), s.cfg.RequestTimeout)
+	ctx, cancel := context.WithTimeout(stream.Context(), s.RequestTimeout)
 	defer cancel()
-	res, err := s.propose(ctx, &store.Renew{IDs: ids})
+	res, err := s.Propose(ctx, &store.Renew{IDs: ids})
 	if err != nil {
-		return err
+		return memberError(err)
 	}
 	header := s.header(res.Revision)
 	for _, renewed := range res.Results {
@@ -80,8 +80,8 @@ func (s leaseService) renew(stream pb.Lease_LeaseKeepAliveServer, ids []int64) e
 func (s leaseService) LeaseTimeToLive(ctx context.Context, r *pb.LeaseTimeToLiveRequest) (*pb.LeaseTimeToLiveResponse, error) {
 	// Log time stands still between batches, so a mere read would overstate
 	// the time that is left.
-	if _, err := s.propose(ctx, &store.Tick{}); err != nil {
-		return nil, err
+	if _, err := s.Propose(ctx, &store.Tick{}); err != nil {
+		return nil, memberError(err)
 	}
 	view := s.Member.LocalView()
 	reply := &pb.LeaseTimeToLiveResponse{Header: s.header(view.Revision()), ID: r.ID, TTL: -1}
@@ -95,9 +95,9 @@ func (s leaseService) LeaseTimeToLive(ctx context.Context, r *pb.LeaseTimeToLive
 }
 
 func (s leaseService) LeaseLeases(ctx context.Context, _ *pb.LeaseLeasesRequest) (*pb.LeaseLeasesResponse, error) {
-	view, err := s.view(ctx, false)
+	view, err := s.View(ctx, false)
 	if err != nil {
-		return nil, err
+		return nil, memberError(err)
 	}
 	reply := &pb.LeaseLeasesResponse{Header: s.header(view.Revision())}
 	for _, id := range view.Leases() {

@@ -12,39 +12,40 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
 const maxScrapes = 16
 
 // newMetrics gives each server a registry of its own, as a process may run several.
-func (s *Server) newMetrics() (*meters, http.Handler) {
+func newMetrics(m *member.Member, logger *slog.Logger) (*meters, http.Handler) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), stateCollector{s})
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), stateCollector{m})
 	return newMeters(registry), promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		MaxRequestsInFlight: maxScrapes,
-		ErrorLog:            slog.NewLogLogger(s.cfg.Logger.Handler(), slog.LevelWarn),
+		ErrorLog:            slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	})
 }
 
 // A stateCollector reads the node and the store when it is scraped, and so costs
 // nothing in between.
-type stateCollector struct{ *Server }
+type stateCollector struct{ *member.Member }
 
 // Describe names nothing in advance, which Prometheus allows.
 func (stateCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (c stateCollector) Collect(out chan<- prometheus.Metric) {
-	now, counts := c.node.Status(), c.node.Metrics()
+	now, counts := c.Node.Status(), c.Node.Metrics()
 	scrape(out).consensus(now, counts)
 	scrape(out).peers(now, counts)
 	scrape(out).versions(now)
-	scrape(out).store(c.Member.LocalView())
-	if compared := c.Member.CorruptionCheck(); compared.Applies {
+	scrape(out).store(c.LocalView())
+	if compared := c.CorruptionCheck(); compared.Applies {
 		scrape(out).gauge("synod_last_agreement_timestamp_seconds", "When all members last compared their states and agreed.", float64(max(compared.AgreedAt.Unix(), 0)), nil)
 	}
 	for _, kind := range []pb.AlarmType{pb.AlarmType_NOSPACE, pb.AlarmType_CORRUPT} {
-		scrape(out).gauge("synod_alarm_raised", "Whether the alarm is raised.", truth(slices.Contains(c.raisedAlarms(), kind)), prometheus.Labels{"alarm": kind.String()})
+		scrape(out).gauge("synod_alarm_raised", "Whether the alarm is raised.", truth(slices.Contains(raisedAlarms(c.Member), kind)), prometheus.Labels{"alarm": kind.String()})
 	}
 }
 
@@ -92,9 +93,7 @@ func (s scrape) store(v *store.View) {
 	s.gauge("etcd_mvcc_db_total_size_in_use_in_bytes", "The same, as nothing is lost to fragments.", float64(v.Bytes()), nil)
 	s.gauge("etcd_debugging_mvcc_current_revision", "The store's revision.", float64(v.Revision()), nil)
 	s.gauge("etcd_debugging_mvcc_compact_revision", "The revision of the last compaction.", float64(max(v.Compacted(), 0)), nil)
-	if all, err := v.Range(&store.Range{Span: store.Span{Key: []byte{0}, End: []byte{0}}, CountOnly: true}); err == nil {
-		s.gauge("etcd_debugging_mvcc_keys_total", "Keys in the store.", float64(all.Count), nil)
-	}
+	s.gauge("etcd_debugging_mvcc_keys_total", "Keys in the store.", float64(v.Keys()), nil)
 }
 
 func (s scrape) gauge(name, help string, value float64, labels prometheus.Labels) {

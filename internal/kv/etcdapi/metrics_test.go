@@ -30,7 +30,7 @@ func (m testMember) metric(ctx context.Context, series string) float64 {
 
 func TestMetricsFollowTheCluster(t *testing.T) {
 	t.Parallel()
-	ctx, members := start(t, 2, Config{RequestTimeout: time.Minute}, member.Maintenance{Quota: 1 << 30})
+	ctx, members := start(t, 2, Config{Limits: member.Limits{RequestTimeout: time.Minute}}, member.Maintenance{Quota: 1 << 30})
 	m, other := members[0], members[1]
 	expect := func(want map[string]float64) {
 		t.Helper()

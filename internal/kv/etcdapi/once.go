@@ -14,7 +14,9 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/synod/synod"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/oncewire"
 )
 
@@ -35,69 +37,55 @@ type onceService struct {
 	leaseService
 }
 
-// proposeReserved proposes under a turn or the id of tickets.
-func (s *Server) proposeReserved(ctx context.Context, id string, cmd []byte) ([]byte, error) {
-	return s.node.ProposeOnce(context.WithValue(s.deadlines.bound(ctx), apply.ReservedIDs{}, true), id, cmd)
-}
-
-func (s *Server) registerOnce(r grpc.ServiceRegistrar) {
+func registerOnce(r grpc.ServiceRegistrar, kv kvService, leases leaseService) {
 	desc := newService(oncewire.Service)
-	desc.Methods = append(desc.Methods, unaryMethod(desc, oncewire.TicketMethod, s.issueTicket))
+	desc.Methods = append(desc.Methods, unaryMethod(desc, oncewire.TicketMethod, kv.issueTicket))
 	for _, etcd := range []*grpc.ServiceDesc{&pb.KV_ServiceDesc, &pb.Lease_ServiceDesc} {
 		desc.Methods = append(desc.Methods, slices.DeleteFunc(slices.Clone(etcd.Methods), func(m grpc.MethodDesc) bool {
 			return oncewire.Writes["/"+etcd.ServiceName+"/"+m.MethodName] == ""
 		})...)
 	}
-	r.RegisterService(desc, onceService{kvService{Server: s}, leaseService{Server: s}})
+	r.RegisterService(desc, onceService{kv, leases})
 }
 
-// issueTicket goes through the log, since log time stands still between batches.
-func (s *Server) issueTicket(ctx context.Context, _ *emptypb.Empty) (*wrapperspb.BytesValue, error) {
-	answer, err := s.proposeReserved(ctx, apply.TicketID, nil)
+func (s *backend) issueTicket(ctx context.Context, _ *emptypb.Empty) (*wrapperspb.BytesValue, error) {
+	issued, err := s.Ticket(ctx)
 	if err != nil {
 		return nil, memberError(err)
 	}
-	ticket := oncewire.Ticket{Cluster: s.node.Status().ClusterID, Issued: apply.ReadTicket(answer)}
+	ticket := oncewire.Ticket{Cluster: s.node.Status().ClusterID, Issued: issued}
 	return wrapperspb.Bytes(oncewire.Encode(ticket)), nil
 }
 
-// A taggedCall goes with a tagged write, in its context, to where it is proposed.
-type taggedCall struct {
-	id      string
-	decided bool // the log has given its result
-}
-
-type taggedCallKey struct{}
-
 // hintLeader runs a tagged write under its tag, and tells the client whether this
 // member leads. An observer never does, so it draws no client.
-func (s *Server) hintLeader(ctx context.Context, req any, handle grpc.UnaryHandler) (any, error) {
+func hintLeader(ctx context.Context, node *synod.Node, req any, handle grpc.UnaryHandler) (any, error) {
 	if method, _ := grpc.Method(ctx); !strings.HasPrefix(method, "/"+oncewire.Service+"/") || method == ticketMethod {
 		return handle(ctx, req)
 	}
-	id, err := s.requestID(ctx)
+	id, err := requestID(ctx, node.Status().ClusterID)
 	if err != nil {
 		return nil, err
 	}
-	call := &taggedCall{id: id}
-	reply, err := handle(context.WithValue(ctx, taggedCallKey{}, call), req)
+	tag := &member.Tag{ID: id}
+	reply, err := handle(member.WithTag(ctx, tag), req)
 	// Setting a trailer fails only when the client has gone.
-	if err != nil && call.decided {
+	if err != nil && tag.Decided {
 		_ = grpc.SetTrailer(ctx, decidedTrailer)
 	}
-	if s.node.Status().IsLeader() {
+	if node.Status().IsLeader() {
 		_ = grpc.SetTrailer(ctx, leadsTrailer)
 	}
 	return reply, err
 }
 
-func (s *Server) requestID(ctx context.Context) (string, error) {
+func requestID(ctx context.Context, cluster uint64) (string, error) {
 	values := metadata.ValueFromIncomingContext(ctx, oncewire.TagKey)
 	if len(values) != 1 {
 		return "", errBadTag
 	}
 	tag, ok := oncewire.Decode[oncewire.Tag]([]byte(values[0]))
-	switch cluster := s.node.Status().ClusterID; {
+	switch {
 	case !ok:
 		return "", errBadTag
 	case cluster == 0:

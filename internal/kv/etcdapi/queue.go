@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -30,7 +29,12 @@ var errPlaceLost = status.Error(codes.Unknown, "mutex: session is expired") // e
 // leads. Package concurrency of etcd's client keeps the same keys.
 type queues struct {
 	kvService
-	waiters, waiterBytes atomic.Int64
+	waiters member.Allowance
+}
+
+// newQueues leaves half of the streams to watches and keepalives.
+func newQueues(kv kvService) *queues {
+	return &queues{kv, member.Allowance{MaxCount: (kv.cfg.MaxStreams + 1) / 2, MaxBytes: kv.MaxCallBytes / 16}}
 }
 
 func queueOf(name []byte) store.Span {
@@ -60,14 +64,11 @@ func (p *place) is(field store.Field, revision int64) []store.Compare {
 	return []store.Compare{{Span: store.Span{Key: p.key}, Field: field, Relation: store.Equal, Number: revision}}
 }
 
-// admitWaiter leaves half of the streams to watches and keepalives.
 func (q *queues) admitWaiter(size int) (leave func(), err error) {
 	if size+envelopeBytes > maxRequestBytes {
 		return nil, rpctypes.ErrGRPCRequestTooLarge
 	}
-	waiters, bytes := q.waiters.Add(1), q.waiterBytes.Add(int64(size))
-	leave = func() { q.waiters.Add(-1); q.waiterBytes.Add(-int64(size)) }
-	if waiters > int64(q.cfg.MaxStreams+1)/2 || bytes > int64(q.cfg.MaxCallBytes)/16 {
+	if leave = func() { q.waiters.GiveBack(size) }; !q.waiters.Take(size) {
 		leave()
 		return nil, rpctypes.ErrGRPCRequestTooManyRequests
 	}
@@ -106,7 +107,7 @@ func (q *queues) acquire(ctx context.Context, name, value []byte, lease int64) (
 // outlastShutdown returns a context that ends a moment after the server stops.
 func (q *queues) outlastShutdown() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.Background())
-	stop := context.AfterFunc(q.running, func() { time.AfterFunc(flushGrace, cancel) })
+	stop := context.AfterFunc(q.Running, func() { time.AfterFunc(flushGrace, cancel) })
 	return ctx, func() { stop(); cancel() }
 }
 
@@ -129,10 +130,10 @@ func (q *queues) join(ctx context.Context, name, value []byte, lease int64) (*pl
 	own, head := &store.Range{Span: store.Span{Key: p.key}, KeysOnly: true}, headOf(p.queue)
 	head.KeysOnly = true
 	txn := &store.Txn{If: p.is(store.FieldCreateRevision, 0), Then: []store.Op{put}, Else: []store.Op{own, head, put}}
-	res, err := q.transact(ctx, txn, store.Encode(txn), q.node.Propose)
-	res.share.release() // the keys go to no client
+	res, err := q.Transact(ctx, txn, store.Encode(txn), q.node.Propose)
+	res.Share.Release() // the keys go to no client
 	if err != nil {
-		return nil, err
+		return nil, memberError(err)
 	}
 	p.created, p.joined = res.Revision, res.Revision
 	if !res.Succeeded {

@@ -9,6 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	cpb "github.com/synod/synod/internal/kv/etcdapi/concurrencypb"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // A lockCall is a call of Lock that may still be waiting.
@@ -52,7 +53,7 @@ func TestAWaiterWhoseLeaseEndsGetsNoLock(t *testing.T) {
 }
 
 func TestAWaiterOutlastsTheTimeoutAndStarvesNobody(t *testing.T) {
-	ctx, m := startOne(t, Config{MaxCalls: 1, MaxStreams: 4, RequestTimeout: time.Second})
+	ctx, m := startOne(t, Config{MaxStreams: 4, Limits: member.Limits{MaxCalls: 1, RequestTimeout: time.Second}})
 	first := m.newLease(ctx)
 	same(t, "the first call", <-m.askLock(ctx, t, first).done, nil)
 	waiter := m.askLock(ctx, t, m.newLease(ctx))
@@ -60,7 +61,7 @@ func TestAWaiterOutlastsTheTimeoutAndStarvesNobody(t *testing.T) {
 	same(t, "one waiter too many", <-m.askLock(ctx, t, m.newLease(ctx)).done, rpctypes.ErrGRPCRequestTooManyRequests)
 	must(m.KeepAliveOnce(ctx, first))
 
-	<-m.server.deadlines.bound(context.Background()).Done()
+	<-m.server.Bound(context.Background()).Done()
 	must(m.Revoke(ctx, first))
 	same(t, "the waiter", <-waiter.done, nil)
 }
@@ -82,7 +83,7 @@ func TestAWaiterThatEndsLeavesNoKey(t *testing.T) {
 // be the one that is given up, and at any time.
 func TestAnAbandonedCallDoesNotUndoItsTwin(t *testing.T) {
 	ctx, m := startOne(t, Config{})
-	q := &queues{kvService: kvService{Server: m.server}}
+	q := newQueues(kvService{backend: m.server.backend, counts: &countCache{}})
 	for _, order := range []string{"abandoned first", "abandoned second", "abandoned after the grant"} {
 		lease := m.newLease(ctx)
 		join := func() *place { return must(q.join(ctx, []byte("lock"), nil, int64(lease))) }

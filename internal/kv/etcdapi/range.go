@@ -22,7 +22,8 @@ func (s kvService) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResp
 	}
 	var res store.Result
 	if len(q.End) == 0 {
-		res, err = s.lookUp(ctx, q, r.Serializable)
+		res, err = s.Get(ctx, q, r.Serializable)
+		err = memberError(err)
 	} else {
 		res, err = s.scan(ctx, q, r.Serializable)
 	}
@@ -32,20 +33,10 @@ func (s kvService) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResp
 	return rangeReply(s.header(res.Revision), &res), nil
 }
 
-// lookUp reads one key, as fresh as view would.
-func (s kvService) lookUp(ctx context.Context, q *store.Range, serializable bool) (res store.Result, err error) {
-	if serializable && s.Member.Synced() {
-		res, err = s.Member.LocalGet(q)
-	} else {
-		res, err = s.Member.Get(s.deadlines.bound(ctx), q)
-	}
-	return res, memberError(err)
-}
-
 func (s kvService) scan(ctx context.Context, q *store.Range, serializable bool) (res store.Result, err error) {
-	view, err := s.view(ctx, serializable)
+	view, err := s.View(ctx, serializable)
 	if err != nil {
-		return res, err
+		return res, memberError(err)
 	}
 	paged := q.Limit > 0 && q.InKeyOrder() && !q.Filtered() && !q.CountOnly
 	if count, known := s.counts.get(q.Span, q.Revision); paged && known {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -25,7 +26,7 @@ func TestAMemberWithoutItsDataDoesNotPassForAnEmptyStore(t *testing.T) {
 	startRestored := func(i int) testMember {
 		cfg := synod.Config{Name: peers[i].Name, Dir: t.TempDir(), Peers: peers, Listeners: listeners[i : i+1]}
 		same(t, "restoring", synod.Restore(cfg.Dir, synod.Seed{State: saved.View()}), nil)
-		return startMember(ctx, t, cfg, Config{RequestTimeout: 100 * time.Millisecond})
+		return startMember(ctx, t, cfg, Config{Limits: member.Limits{RequestTimeout: 100 * time.Millisecond}})
 	}
 
 	m := startRestored(0)
@@ -36,7 +37,7 @@ func TestAMemberWithoutItsDataDoesNotPassForAnEmptyStore(t *testing.T) {
 	_, many := m.rawKV().Range(ctx, &pb.RangeRequest{Key: key, RangeEnd: []byte{0}, Serializable: true})
 	_, txn := m.rawKV().Txn(ctx, &pb.TxnRequest{Success: []*pb.RequestOp{{Request: &pb.RequestOp_RequestRange{RequestRange: get}}}})
 	same(t, "reads", []error{one, many, txn}, []error{rpctypes.ErrGRPCTimeout, rpctypes.ErrGRPCTimeout, rpctypes.ErrGRPCTimeout})
-	same(t, "liveness", m.server.tryRead(ctx, true), nil)
+	same(t, "liveness", probes{m.server.Session}.tryRead(ctx, true), nil)
 
 	startRestored(1)
 	same(t, "the revision that the watch begins at", must(watch.Recv()).Header.Revision, 2)

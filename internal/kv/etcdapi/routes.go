@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/etcd/api/v3/version"
 
 	"github.com/synod/synod/internal/host/httpserve"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // Web adjusts the HTTP routes.
@@ -21,17 +22,17 @@ type Web struct {
 }
 
 // monitorRoutes returns the routes that give away no data.
-func (s *Server) monitorRoutes(metrics http.Handler) *http.ServeMux {
-	mux := http.NewServeMux()
+func monitorRoutes(session *member.Session, metrics http.Handler) *http.ServeMux {
+	mux, p := http.NewServeMux(), probes{session}
 	mux.Handle("GET /metrics", metrics)
-	mux.HandleFunc("GET /health", s.serveHealth)
-	routeChecks(mux, "/livez", s.liveness())
-	routeChecks(mux, "/readyz", s.readiness())
+	mux.HandleFunc("GET /health", p.serveHealth)
+	routeChecks(mux, "/livez", p.liveness())
+	routeChecks(mux, "/readyz", p.readiness())
 	return mux
 }
 
 func (s *Server) clientRoutes(metrics http.Handler) *http.ServeMux {
-	mux := s.monitorRoutes(metrics)
+	mux := monitorRoutes(s.Session, metrics)
 	mux.HandleFunc("GET /version", serveVersion)
 	mux.Handle("/v3/", s.gateway)
 	mux.Handle("/v3beta/", s.gateway)

@@ -6,11 +6,9 @@ import (
 	"log/slog"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -46,9 +44,6 @@ const (
 	flushGrace = time.Second
 )
 
-// DefaultRequestTimeout is the longest that a call waits for the cluster, whatever its own deadline.
-const DefaultRequestTimeout = 7 * time.Second
-
 // The defaults of a [Config]'s limits on one request, which are etcd's, and the most that gRPC lets in.
 const (
 	DefaultMaxTxnOps       = maxTxnOps
@@ -60,11 +55,8 @@ const (
 type Config struct {
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
-	// RequestTimeout bounds a call's wait for the cluster. The default is [DefaultRequestTimeout].
-	RequestTimeout time.Duration
-	// NoLeaderTimeout is how long a stream that requires a leader outlives the
-	// last one. The default is 3 s.
-	NoLeaderTimeout time.Duration
+	// Limits count only unary calls as calls.
+	member.Limits
 	// ProgressInterval is how often a quiet watcher that asked for progress
 	// notices gets one. The default is 10 minutes.
 	ProgressInterval time.Duration
@@ -72,10 +64,6 @@ type Config struct {
 	MaxTxnOps int
 	// MaxRequestBytes bounds a write. The default is [DefaultMaxRequestBytes].
 	MaxRequestBytes int
-	// MaxCalls bounds the unary calls in progress. The default is 16,384.
-	MaxCalls int
-	// MaxCallBytes bounds the total size of their requests. The default is 256 MiB.
-	MaxCallBytes int
 	// MaxStreams bounds the open keepalive streams, and separately all others. The default is 32,768.
 	MaxStreams int
 	// MaxHTTPConns bounds the HTTP connections of clients, and separately those of monitors. The default is 16,384.
@@ -87,63 +75,55 @@ type Config struct {
 
 func (c Config) withDefaults() Config {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	c.RequestTimeout = cmp.Or(c.RequestTimeout, DefaultRequestTimeout)
-	c.NoLeaderTimeout = cmp.Or(c.NoLeaderTimeout, 3*time.Second)
 	c.ProgressInterval = cmp.Or(c.ProgressInterval, 10*time.Minute)
 	c.MaxTxnOps = cmp.Or(c.MaxTxnOps, DefaultMaxTxnOps)
 	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, DefaultMaxRequestBytes)
-	c.MaxCalls = cmp.Or(c.MaxCalls, 1<<14)
-	c.MaxCallBytes = cmp.Or(c.MaxCallBytes, 256<<20)
 	c.MaxStreams = cmp.Or(c.MaxStreams, 1<<15)
 	return c
 }
 
 // A Server answers etcd's clients on behalf of one member.
 type Server struct {
-	Member *member.Member
-	node   *synod.Node // the member's
-	cfg    Config
-
+	*backend
+	admission    *admission
 	grpc         *grpc.Server
-	rpcConns     *netserve.Handoff
 	gateway      *gateway
 	web, monitor *httpserve.Server
 	meters       *meters
-
-	calls, callBytes, streams atomic.Int64
-	keepAlives                atomic.Int64 // streams that do not count among those
-	deadlines                 deadlines
-	counts                    countCache
-	budget                    *replyBudget
-
-	// running ends when Shutdown begins or the node stops.
-	running context.Context
-	stop    context.CancelCauseFunc
-	// led ends when there has been no leader for too long, and is then replaced.
-	led        atomic.Pointer[context.Context]
-	background sync.WaitGroup
+	background   sync.WaitGroup
 }
+
+// A backend is all that a service may touch.
+type backend struct {
+	*member.Session
+	node  *synod.Node // the member's
+	cfg   Config
+	codec *budgetCodec
+}
+
+func (s *backend) header(revision int64) *pb.ResponseHeader {
+	status := s.node.Status()
+	return &pb.ResponseHeader{ClusterId: status.ClusterID, MemberId: status.Self.ID, Revision: revision, RaftTerm: status.Term}
+}
+
+func (s *backend) localHeader() *pb.ResponseHeader { return s.header(s.Member.Usage().Revision) }
 
 // New returns a server for m. The caller must call Shutdown.
 func New(m *member.Member, cfg Config) *Server {
-	s := &Server{Member: m, node: m.Node, cfg: cfg.withDefaults()}
-	s.running, s.stop = context.WithCancelCause(context.Background())
-	s.deadlines.init(s.cfg.RequestTimeout)
-	s.budget = newReplyBudget(s.cfg.RequestTimeout)
-	meters, metrics := s.newMetrics()
+	codec := newBudgetCodec()
+	s := &Server{backend: &backend{Session: m.Open(cfg.Limits, codec.clientOf), node: m.Node, cfg: cfg.withDefaults(), codec: codec}}
+	s.admission = newAdmission(s.Session, s.cfg.MaxStreams)
+	meters, metrics := newMetrics(m, s.cfg.Logger)
 	s.grpc, s.meters = s.newGRPC(meters), meters
 
-	endLed := s.renewLed()
-	s.background.Go(func() { s.followLeadership(endLed) })
-
-	s.rpcConns = netserve.NewHandoff(context.Background(), &net.TCPAddr{})
-	s.background.Go(func() { _ = s.grpc.Serve(s.rpcConns) }) // a handoff fails only by closing
+	rpcConns := netserve.NewHandoff(context.Background(), &net.TCPAddr{})
+	s.background.Go(func() { _ = s.grpc.Serve(rpcConns) }) // a handoff fails only by closing
 	s.gateway = s.startGateway()
 	web := httpserve.Config{Logger: s.cfg.Logger, Browsers: s.cfg.Web.Browsers, MaxConns: s.cfg.MaxHTTPConns}
 	web.Browsers.Advertised = func() []string { return m.Node.Status().Self.ClientAddrs }
 	monitor := web
-	web.HTTP2, monitor.Rank = s.rpcConns.Give, netserve.RankMonitor
-	s.web, s.monitor = httpserve.New(s.clientRoutes(metrics), web), httpserve.New(s.monitorRoutes(metrics), monitor)
+	web.HTTP2, monitor.Rank = rpcConns.Give, netserve.RankMonitor
+	s.web, s.monitor = httpserve.New(s.clientRoutes(metrics), web), httpserve.New(monitorRoutes(s.Session, metrics), monitor)
 	return s
 }
 
@@ -157,29 +137,30 @@ func (s *Server) ServeMetrics(l net.Listener) error { return s.monitor.Serve(l) 
 
 func (s *Server) newGRPC(meters *meters) *grpc.Server {
 	g := grpc.NewServer(
-		grpc.UnaryInterceptor(meters.calls(s.admitCall)), // each step calls the next, as gRPC's chain allocates
-		grpc.ChainStreamInterceptor(meters.streams(s.admitStream), s.gateStream),
-		grpc.ForceServerCodecV2(s.budget.codec()),
+		grpc.UnaryInterceptor(meters.calls(s.admission.call)), // each step calls the next, as gRPC's chain allocates
+		grpc.StreamInterceptor(meters.streams(s.admission.stream)),
+		grpc.ForceServerCodecV2(s.codec),
 		grpc.ConnectionTimeout(settingsTimeout),
 		grpc.MaxHeaderListSize(2*httpserve.DefaultMaxHeaderBytes), // room for what the gateway passes on
 		grpc.MaxRecvMsgSize(maxMessageBytes),
-		grpc.MaxConcurrentStreams(uint32(2*(s.cfg.MaxCalls+2*s.cfg.MaxStreams))),
+		grpc.MaxConcurrentStreams(uint32(2*(s.MaxCalls+2*s.cfg.MaxStreams))),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Hour, Timeout: 20 * time.Second}),
 	)
-	pb.RegisterKVServer(g, kvService{Server: s})
-	pb.RegisterWatchServer(g, watchService{Server: s})
-	pb.RegisterLeaseServer(g, leaseService{Server: s})
-	pb.RegisterClusterServer(g, clusterService{Server: s})
-	s.registerChange(g)
-	pb.RegisterMaintenanceServer(g, maintenanceService{Server: s})
-	pb.RegisterAuthServer(g, authService{Server: s})
-	s.registerConcurrency(g)
-	s.registerOnce(g)
-	healthpb.RegisterHealthServer(g, healthService{running: s.running, serving: s.node.Serving})
+	kv, leases, cluster := kvService{backend: s.backend, counts: &countCache{}}, leaseService{backend: s.backend}, clusterService{backend: s.backend}
+	pb.RegisterKVServer(g, kv)
+	pb.RegisterWatchServer(g, watchService{backend: s.backend})
+	pb.RegisterLeaseServer(g, leases)
+	pb.RegisterClusterServer(g, cluster)
+	cluster.registerAdmin(g)
+	pb.RegisterMaintenanceServer(g, maintenanceService{backend: s.backend})
+	pb.RegisterAuthServer(g, authService{backend: s.backend})
+	registerConcurrency(g, newQueues(kv))
+	registerOnce(g, kv, leases)
+	healthpb.RegisterHealthServer(g, healthService{running: s.Running, serving: s.node.Serving})
 	meters.cover(g.GetServiceInfo())
 	return g
 }
@@ -188,7 +169,7 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 // calls in progress. If ctx ends first, it cuts them off and returns ctx's error.
 // It does not stop the member.
 func (s *Server) Shutdown(ctx context.Context) error {
-	s.stop(rpctypes.ErrGRPCStopped)
+	s.Drain()
 	draining, giveUp := context.WithCancel(context.Background())
 	drained := make(chan struct{})
 	go func() {
@@ -200,7 +181,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		close(drained)
 	}()
 	err := s.awaitDrain(ctx, drained)
-	s.deadlines.expire()
+	s.Close()
 	giveUp()
 	s.grpc.Stop()
 	<-drained
@@ -212,7 +193,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // awaitDrain does not wait for ever on a client that has stopped reading.
 func (s *Server) awaitDrain(ctx context.Context, drained <-chan struct{}) error {
 	for {
-		idle := s.calls.Load() == 0
+		idle := s.Calls.Count.Load() == 0
 		select {
 		case <-drained:
 			return nil

@@ -14,11 +14,12 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 func TestWithoutALeader(t *testing.T) {
 	t.Parallel()
-	ctx, members := start(t, 2, Config{NoLeaderTimeout: 500 * time.Millisecond, RequestTimeout: time.Second, MaxCalls: 1})
+	ctx, members := start(t, 2, Config{Limits: member.Limits{NoLeaderTimeout: 500 * time.Millisecond, RequestTimeout: time.Second, MaxCalls: 1}})
 	m, strict := members[0], clientv3.WithRequireLeader(ctx)
 	must(m.Put(ctx, "k", "v"))
 	patient, impatient := must(m.rawWatch(ctx)), must(m.rawWatch(strict))
@@ -34,7 +35,7 @@ func TestWithoutALeader(t *testing.T) {
 
 	waiting := make(chan error, 1)
 	go func() { waiting <- second(m.Put(ctx, "k", "")) }()
-	eventually(ctx, t, "the put waiting", func() bool { return m.server.calls.Load() == 1 })
+	eventually(ctx, t, "the put waiting", func() bool { return m.server.Calls.Count.Load() == 1 })
 	same(t, "one call too many", second(m.Put(ctx, "k", "")), rpctypes.ErrTooManyRequests)
 	same(t, "a put that does not require a leader", <-waiting, rpctypes.ErrTimeout)
 	same(t, "a linearizable read", second(m.rawKV().Range(ctx, &pb.RangeRequest{Key: []byte("k")})), rpctypes.ErrGRPCTimeout)
@@ -42,7 +43,7 @@ func TestWithoutALeader(t *testing.T) {
 
 func TestWaitingRequestsAreBoundedInBytes(t *testing.T) {
 	t.Parallel()
-	ctx, members := start(t, 2, Config{MaxCallBytes: 1500})
+	ctx, members := start(t, 2, Config{Limits: member.Limits{MaxCallBytes: 1500}})
 	m, large := members[0], strings.Repeat("x", 1000)
 	for range 3 {
 		must(m.Put(ctx, "k", large))
@@ -52,12 +53,12 @@ func TestWaitingRequestsAreBoundedInBytes(t *testing.T) {
 	waitingCtx, giveUp := context.WithCancel(ctx)
 	waiting := make(chan error, 1)
 	go func() { waiting <- second(m.Put(waitingCtx, "k", large)) }()
-	eventually(ctx, t, "the put waiting", func() bool { return m.server.callBytes.Load() > 1000 })
+	eventually(ctx, t, "the put waiting", func() bool { return m.server.Calls.Bytes.Load() > 1000 })
 	same(t, "another large put", second(m.Put(ctx, "k", large)), rpctypes.ErrTooManyRequests)
 	same(t, "a small call", second(m.Get(ctx, "k", clientv3.WithSerializable())), nil)
 	giveUp()
 	same(t, "the first put", <-waiting, context.Canceled)
-	eventually(ctx, t, "its room coming back", func() bool { return m.server.callBytes.Load() == 0 })
+	eventually(ctx, t, "its room coming back", func() bool { return m.server.Calls.Bytes.Load() == 0 })
 }
 
 func TestUnknownOutcomesAreNotRetriedByTheClient(t *testing.T) {
@@ -74,7 +75,9 @@ func TestShutdownEndsStreamsEvenIfTheyAreNotRead(t *testing.T) {
 	ctx, m := startOne(t, Config{MaxStreams: 2})
 	idle, stuck, renewals := must(m.rawWatch(ctx)), must(m.rawWatch(ctx)), must(m.rawLease().LeaseKeepAlive(ctx))
 	create(t, stuck, &pb.WatchCreateRequest{Key: []byte("k")})
-	eventually(ctx, t, "three streams", func() bool { return m.server.streams.Load()+m.server.keepAlives.Load() == 3 })
+	eventually(ctx, t, "three streams", func() bool {
+		return m.server.admission.streams.Count.Load()+m.server.admission.keepAlives.Count.Load() == 3
+	})
 	same(t, "a fourth", second(must(m.rawWatch(ctx)).Recv()), rpctypes.ErrGRPCRequestTooManyRequests)
 	for range 20 {
 		must(m.Put(ctx, "k", strings.Repeat("x", 1<<20)))
@@ -91,17 +94,4 @@ func TestStreamsEndWhenTheNodeStops(t *testing.T) {
 	same(t, "stopping", m.node.Shutdown(ctx), nil)
 	same(t, "watch", second(stream.Recv()), rpctypes.ErrGRPCStopped)
 	same(t, "put", second(m.Put(ctx, "k", "")), rpctypes.ErrStopped)
-}
-
-func TestDeadlinesAreSharedAndNeverShort(t *testing.T) {
-	var d deadlines
-	d.init(time.Hour)
-	soon, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	least := time.Now().Add(time.Hour)
-	shared := d.bound(t.Context())
-	at, _ := shared.Deadline()
-	same(t, "own, shared, short", []bool{d.bound(soon) == soon, d.bound(t.Context()) == shared, at.Before(least)}, "[true true false]")
-	d.expire()
-	same(t, "after expire", shared.Err(), context.Canceled)
 }

@@ -3,8 +3,6 @@ package etcdapi
 import (
 	"bufio"
 	"bytes"
-	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -14,22 +12,18 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/backup"
-	"github.com/synod/synod/internal/kv/store"
 )
 
 // snapshotChunk is the most that one message of a backup holds.
 const snapshotChunk = 256 << 10
 
-// AllowStaleKey is the metadata by which a call for a backup accepts one from a member
-// that cannot prove that it is current.
-const AllowStaleKey = "synod-allow-stale"
-
 // Snapshot streams a backup from a frozen view, so it holds up no write, and needs
 // memory only for a few chunks and for the versions that change meanwhile.
 func (s maintenanceService) Snapshot(_ *pb.SnapshotRequest, stream pb.Maintenance_SnapshotServer) error {
-	view, confirmed, err := s.viewToBackUp(stream.Context())
-	if status.Code(err) == codes.Unavailable {
+	view, confirmed, err := s.ViewToBackUp(stream.Context(), metadata.ValueFromIncomingContext(stream.Context(), admin.AllowStaleKey) != nil)
+	if err = memberError(err); status.Code(err) == codes.Unavailable {
 		// On that code etcd's client asks again without end, and etcdctl would never exit.
 		// The client still knows the error by its text.
 		return status.Error(codes.FailedPrecondition, rpctypes.ErrorDesc(err))
@@ -46,27 +40,6 @@ func (s maintenanceService) Snapshot(_ *pb.SnapshotRequest, stream pb.Maintenanc
 	}
 	s.cfg.Logger.Info("sent a backup", "revision", view.Revision(), "bytes", b.Size(), "confirmed", confirmed)
 	return nil
-}
-
-// viewToBackUp is linearizable. Only for a caller that allows a stale backup does it
-// settle for what this member has, and then not if that is yet to be the cluster's.
-func (s *Server) viewToBackUp(ctx context.Context) (view *store.View, confirmed bool, err error) {
-	timeout := s.cfg.RequestTimeout
-	if !s.hasLeader() {
-		timeout = s.cfg.NoLeaderTimeout
-	}
-	brief, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	view, err = s.Member.View(brief)
-	switch timedOut := errors.Is(err, context.DeadlineExceeded); {
-	case !timedOut:
-		return view, true, memberError(err)
-	case metadata.ValueFromIncomingContext(ctx, AllowStaleKey) != nil && s.Member.Synced():
-		return s.Member.LocalView(), false, nil
-	case s.hasLeader():
-		return nil, false, memberError(err)
-	}
-	return nil, false, rpctypes.ErrGRPCNoLeader
 }
 
 type snapshotSender struct {

@@ -14,7 +14,9 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/backup"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // backUp saves what the member sends. It calls meanwhile once that has begun.
@@ -31,11 +33,11 @@ func backUp(ctx context.Context, t *testing.T, m testMember, meanwhile func()) b
 }
 
 func allowingStale(ctx context.Context) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, AllowStaleKey, "1")
+	return metadata.AppendToOutgoingContext(ctx, admin.AllowStaleKey, "1")
 }
 
 func TestABackupIsOfOneMomentAndStaleOnlyIfAskedFor(t *testing.T) {
-	ctx, members := start(t, 3, Config{RequestTimeout: 20 * time.Second, NoLeaderTimeout: 50 * time.Millisecond})
+	ctx, members := start(t, 3, Config{Limits: member.Limits{RequestTimeout: 20 * time.Second, NoLeaderTimeout: 50 * time.Millisecond}})
 	const keys = 12 // of more bytes than any window, so that the member must wait for its reader
 	for i := range keys {
 		must(members[0].Put(ctx, string(rune('a'+i)), strings.Repeat("v", 1<<19)))
@@ -46,7 +48,7 @@ func TestABackupIsOfOneMomentAndStaleOnlyIfAskedFor(t *testing.T) {
 
 	must(m.Get(ctx, "a"))
 	same(t, "stopping", []error{members[0].node.Shutdown(ctx), members[1].node.Shutdown(ctx)}, []error{nil, nil})
-	eventually(ctx, t, "the loss of the leader", func() bool { return !m.server.hasLeader() })
+	eventually(ctx, t, "the loss of the leader", func() bool { return !m.server.Member.HasLeader() })
 	_, err := must(pb.NewMaintenanceClient(m.ActiveConnection()).Snapshot(ctx, &pb.SnapshotRequest{})).Recv()
 	same(t, "unasked", rpctypes.Error(err), rpctypes.ErrNoLeader)
 	_, err = m.SnapshotWithVersion(ctx)
@@ -63,7 +65,7 @@ func TestAMemberThatHoldsNothingGivesNoBackup(t *testing.T) {
 	m := startMember(ctx, t, synod.Config{
 		Name: "a", Dir: t.TempDir(), Listeners: []net.Listener{own},
 		Peers: []synod.Peer{{Name: "a", Addr: own.Addr().String()}, {Name: "b", Addr: absent.Addr().String()}},
-	}, Config{NoLeaderTimeout: time.Millisecond})
+	}, Config{Limits: member.Limits{NoLeaderTimeout: time.Millisecond}})
 	_, err := must(pb.NewMaintenanceClient(m.ActiveConnection()).Snapshot(allowingStale(ctx), &pb.SnapshotRequest{})).Recv()
 	same(t, "error", rpctypes.Error(err), rpctypes.ErrNoLeader)
 }

@@ -2,38 +2,28 @@ package etcdapi
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/metadata"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/kv/member"
+	"github.com/synod/synod/internal/kv/admin"
 )
 
 // storageVersion is what etcd's own storage calls itself in release Version.
 const storageVersion = "3.7.0"
 
-// statusKey is the header in which a reply to Status carries a [member.Status], as etcd's has no fields for it.
-const statusKey = "synod-standing-bin"
-
 type maintenanceService struct {
 	pb.UnimplementedMaintenanceServer
-	*Server
+	*backend
 }
 
 func (s maintenanceService) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
 	received := time.Now()
-	usage, now := s.Member.Usage(), s.outlook()
-	encoded, err := json.Marshal(s.Member.Status(received))
-	if err == nil {
-		err = grpc.SetHeader(ctx, metadata.Pairs(statusKey, string(encoded)))
-	}
-	if err != nil {
+	usage, now := s.Member.Usage(), outlook(s.node)
+	if err := admin.TellStatus(ctx, s.Member, received); err != nil {
 		return nil, err
 	}
 	// Tools divide by the size, and etcd's is never zero.
@@ -65,8 +55,8 @@ func (s maintenanceService) Status(ctx context.Context, _ *pb.StatusRequest) (*p
 
 // outlook is the node's status as etcd's clients are shown it. An observer poses
 // as a cluster of one, or they would find the voters, and wander to a traitor.
-func (s *Server) outlook() synod.Status {
-	now := s.node.Status()
+func outlook(node *synod.Node) synod.Status {
+	now := node.Status()
 	if now.Observer {
 		now.Self.Voter = true // clients pass over a learner
 		now.Members = []synod.Member{now.Self}
@@ -75,14 +65,4 @@ func (s *Server) outlook() synod.Status {
 		}
 	}
 	return now
-}
-
-// ReadStatus finds the member's own status in the header of a reply to Status. Without
-// one it is zero.
-func ReadStatus(header metadata.MD) (status member.Status, err error) {
-	if values := header.Get(statusKey); len(values) > 0 {
-		status.ClusterVersion = 1
-		err = json.Unmarshal([]byte(values[0]), &status)
-	}
-	return status, err
 }

@@ -19,6 +19,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/member"
+	"github.com/synod/synod/internal/kv/oncewire"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -32,7 +34,7 @@ func atEachVersion(t *testing.T, test func(context.Context, *testing.T, testMemb
 			m := startMember(ctx, t, synod.Config{
 				Name: "a", Dir: t.TempDir(), Peers: []synod.Peer{{Name: "a", Addr: l.Addr().String()}},
 				Listeners: []net.Listener{l}, HoldVersion: v == 1, ElectionTimeout: 100 * time.Millisecond,
-			}, Config{})
+			}, Config{Limits: member.Limits{RequestTimeout: time.Minute}})
 			for i := range 10 {
 				must(m.Put(ctx, fmt.Sprint("k", i), strings.Repeat("x", 100<<10)))
 			}
@@ -42,13 +44,7 @@ func atEachVersion(t *testing.T, test func(context.Context, *testing.T, testMemb
 	}
 }
 
-func (p *replyPool) clients() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.conns)
-}
-
-func (b *replyBudget) idle() bool { return b.medium.clients()+b.large.clients() == 0 }
+func (m testMember) budgetIdle() bool { return m.server.Replies.Conns() == 0 }
 
 func TestLargeRepliesAreReadFromHistory(t *testing.T) {
 	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
@@ -63,7 +59,7 @@ func TestLargeRepliesAreReadFromHistory(t *testing.T) {
 		same(t, "after", []any{after.Header.Revision, after.Count, len(after.Kvs[0].Value)}, []any{12, 7, 3})
 		same(t, "previous", []any{r[1].GetResponsePut().PrevKv.ModRevision, len(r[2].GetResponseTxn().Responses[0].GetResponseDeleteRange().PrevKvs)}, []any{2, 3})
 		same(t, "the past", len(r[4].GetResponseRange().Kvs), 3)
-		eventually(ctx, t, "the budget given back", m.server.budget.idle)
+		eventually(ctx, t, "the budget given back", m.budgetIdle)
 
 		_, err := m.Txn(ctx).Then(clientv3.OpPut("k0", "never"), clientv3.OpGet("k", clientv3.WithRev(99))).Commit()
 		same(t, "a future revision", err, rpctypes.ErrFutureRev)
@@ -71,17 +67,17 @@ func TestLargeRepliesAreReadFromHistory(t *testing.T) {
 }
 
 // logged runs op under a tag, if there is one, and returns the bytes of its result in the log.
-func logged(ctx context.Context, m testMember, tag string, op store.Op) (res outcome, size int, err error) {
+func logged(ctx context.Context, m testMember, tag string, op store.Op) (res member.Outcome, size int, err error) {
 	if tag != "" {
-		ctx = context.WithValue(ctx, taggedCallKey{}, &taggedCall{id: tag})
+		ctx = member.WithTag(ctx, &member.Tag{ID: tag})
 	}
-	res, err = m.server.transact(ctx, op, store.Encode(op), func(ctx context.Context, cmd []byte) ([]byte, error) {
-		answer, err := m.server.submit(ctx, cmd)
+	res, err = m.server.Transact(ctx, op, store.Encode(op), func(ctx context.Context, cmd []byte) ([]byte, error) {
+		answer, err := m.server.Submit(ctx, cmd)
 		size = len(answer)
 		return answer, err
 	})
-	res.share.release()
-	return res, size, err
+	res.Share.Release()
+	return res, size, memberError(err)
 }
 
 func TestARepeatGetsTheFirstReplyInEitherForm(t *testing.T) {
@@ -100,7 +96,7 @@ func TestARepeatGetsTheFirstReplyInEitherForm(t *testing.T) {
 		last := must(m.Compact(ctx, must(m.Put(ctx, "z", "")).Header.Revision)).Header.Revision
 		eventually(ctx, t, "the sweep", func() bool { return m.server.Member.LocalView().Swept(last) })
 		_, _, err := logged(ctx, m, "tagged", op)
-		same(t, "after a compaction", err, errResultLost)
+		same(t, "after a compaction", err, oncewire.ErrResultLost)
 	})
 }
 
@@ -118,8 +114,11 @@ func TestCostlyComparesAreRefused(t *testing.T) {
 
 func TestLargeRepliesWaitForTheBudget(t *testing.T) {
 	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
-		b := m.server.budget
-		same(t, "taking the budget", b.medium.member.Acquire(ctx, mediumPoolBytes), nil)
+		// Four connections with four of the largest medium replies each take all the room for those.
+		var taken []*member.Share
+		for i := range 16 {
+			taken = append(taken, must(m.server.Replies.Reserve(fromPort(ctx, i%4), maxMessageBytes)))
+		}
 		done := make(chan int, 2)
 		go func() {
 			done <- len(must(m.rawKV().DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("k0"), PrevKv: true})).PrevKvs[0].Value)
@@ -135,12 +134,14 @@ func TestLargeRepliesWaitForTheBudget(t *testing.T) {
 			done <- len(must(io.ReadAll(r.Body)))
 		}()
 		defer http.DefaultClient.CloseIdleConnections()
-		eventually(ctx, t, "two waiters", func() bool { return b.medium.clients() == 2 })
+		eventually(ctx, t, "two waiters", func() bool { return m.server.Replies.Conns() == 4+2 })
 		small := must(m.Txn(ctx).Then(clientv3.OpPut("z", ""), clientv3.OpGet("k", clientv3.WithPrefix(), clientv3.WithKeysOnly())).Commit())
 		same(t, "keys left, and large replies sent", []any{small.Responses[1].GetResponseRange().Count, len(done)}, []any{8, 0})
-		b.medium.member.Release(mediumPoolBytes)
+		for _, share := range taken {
+			share.Release()
+		}
 		same(t, "both whole", min(<-done, <-done) >= 100<<10, true)
-		eventually(ctx, t, "the budget given back", b.idle)
+		eventually(ctx, t, "the budget given back", m.budgetIdle)
 	})
 }
 
@@ -148,44 +149,22 @@ func fromPort(ctx context.Context, port int) context.Context {
 	return peer.NewContext(ctx, &peer.Peer{Addr: &net.TCPAddr{Port: port}})
 }
 
-func TestAClientThatDoesNotReadHoldsUpItselfAlone(t *testing.T) {
-	b := newReplyBudget(time.Millisecond)
-	unread := must(b.reserve(fromPort(t.Context(), 1), 2*largePoolBytes))
-	must(b.reserve(fromPort(t.Context(), 2), largePoolBytes)).release()
-	same(t, "room on its own connection", b.large.conns[":1"].TryAcquire(1), false)
-	unread.release()
-	same(t, "all given back", []bool{b.idle(), b.large.member.TryAcquire(largePoolBytes)}, []bool{true, true})
-}
-
-// Kubernetes reads a key in each update that meets a conflict, and has seconds to do it in.
-func TestAReplyOfOneKeyWaitsForNoStalledConnection(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
-	defer cancel()
-	b := newReplyBudget(time.Hour)
-	defer must(b.reserve(fromPort(ctx, 1), largePoolBytes)).release()
-	for range b.medium.connBytes / mediumReplyBytes {
-		defer must(b.reserve(fromPort(ctx, 1), mediumReplyBytes)).release()
-	}
-	same(t, "room on the stalled connection", b.medium.conns[":1"].TryAcquire(1), false)
-	must(b.reserve(fromPort(ctx, 2), maxRequestBytes)).release()
-}
-
 // The steps are gRPC's: it queues the buffer, lets go of it, and then ends the call.
 func TestAReplyCountsUntilItIsSentOrItsCallIsCanceled(t *testing.T) {
+	_, m := startOne(t, Config{})
 	for _, canceled := range []bool{false, true} {
-		b := newReplyBudget(time.Hour)
 		call, end := context.WithCancel(t.Context())
-		reply := budgeted(b, must(b.reserve(call, largePoolBytes)), &pb.RangeRequest{Key: make([]byte, smallReplyBytes)})
-		data := must(b.codec().Marshal(reply))
+		reply := budgeted(call, m.server.codec, must(m.server.Replies.Reserve(call, 64<<20)), &pb.RangeRequest{Key: make([]byte, 64<<10)})
+		data := must(m.server.codec.Marshal(reply))
 		data.Ref()
 		if canceled {
 			end()
 		}
 		data.Free()
 		end()
-		same(t, "given back while it is queued", b.idle(), canceled)
+		same(t, "given back while it is queued", m.budgetIdle(), canceled)
 		data.Free()
-		same(t, "given back in the end", b.idle(), true)
+		same(t, "given back in the end", m.budgetIdle(), true)
 	}
 }
 

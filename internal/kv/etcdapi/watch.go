@@ -28,13 +28,13 @@ var refusals = map[error]string{
 
 type watchService struct {
 	pb.UnimplementedWatchServer
-	*Server
+	*backend
 }
 
 // A watchCall is one client stream. A single goroutine handles its requests and
 // sends its responses, which keeps them in order.
 type watchCall struct {
-	*Server
+	*backend
 	client   pb.Watch_WatchServer
 	watchers *member.WatchStream
 }
@@ -44,7 +44,7 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 	if s.Member.AwaitSynced(ctx) != nil {
 		return ended(ctx)
 	}
-	c := &watchCall{Server: s.Server, client: client, watchers: s.Member.Watch()}
+	c := &watchCall{backend: s.backend, client: client, watchers: s.Member.Watch()}
 	defer c.watchers.Close()
 	requests, failed := receive(ctx, client.Recv, 0)
 	// Clients that connected together should not all be told at once.

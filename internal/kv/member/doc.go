@@ -1,8 +1,8 @@
 // Package member is one running member of the store, whatever protocol its clients
 // speak. It owns a [synod.Node], the [store.Store] that the node replicates, the
 // watches on that store, and the maintenance that goes on unasked. A front end, such
-// as package etcdapi, turns bytes into its calls and words its answers. Several front
-// ends may share one member.
+// as package etcdapi, opens a [Session], turns bytes into its calls and words its answers.
+// Several front ends may share one member.
 //
 // # Invariants
 //
@@ -10,12 +10,11 @@
 //     The rest run on a frozen view.
 //   - A member that began without data does not pass for an empty store (resync.go).
 //   - Maintenance goes through the log like any other write, and never holds up Shutdown.
-//   - An error is the node's, or is wrapped in a [StoreError].
+//   - An error is the node's or [ErrNoLeader], or is wrapped in a [StoreError].
 //
 // # Left out
 //
-// How long a call may wait, and how many may, is for each front end to say. So is
-// refusing calls during a quarantine: see [synod.Node.Serving].
+// Which calls to refuse during a quarantine is for each front end to say: see [synod.Node.Serving].
 //
 //rules:class free
 package member

@@ -15,8 +15,9 @@ import (
 // A Member is a node, its store, and the work that they do in the background.
 type Member struct {
 	// Node is for the cluster's status and membership, and for proposals.
-	Node  *synod.Node
-	store *store.Store // only to be touched inside the node's Read and ReadLocal
+	Node   *synod.Node
+	store  *store.Store // only to be touched inside the node's Read and ReadLocal
+	logger *slog.Logger
 
 	hold    atomic.Pointer[store.Hold] // the latest
 	hub     *hub
@@ -31,7 +32,7 @@ type Member struct {
 // New takes over a node that was started with st as its state machine. The logger
 // may be nil. The caller must call Shutdown.
 func New(node *synod.Node, st *store.Store, settings Maintenance, logger *slog.Logger) *Member {
-	m := &Member{Node: node, store: st, synced: make(chan struct{}), hashing: make(chan struct{}, 1)}
+	m := &Member{Node: node, store: st, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), synced: make(chan struct{}), hashing: make(chan struct{}, 1)}
 	m.running, m.stop = context.WithCancel(context.Background())
 	node.ReadLocal(func() { st.PublishHolds(m.hold.Store) })
 	m.hub = &hub{node: node, store: st, running: m.running, spawn: m.background.Go, router: store.NewRouter()}
@@ -43,7 +44,7 @@ func New(node *synod.Node, st *store.Store, settings Maintenance, logger *slog.L
 		}
 	})
 	m.startResync()
-	w := worker{node: node, store: st, running: m.running, logger: cmp.Or(logger, slog.New(slog.DiscardHandler))}
+	w := worker{node: node, store: st, running: m.running, logger: m.logger}
 	for _, task := range w.tasks(settings) {
 		m.background.Go(task)
 	}
@@ -82,6 +83,9 @@ func ResultOf(answer []byte, err error) (store.Result, error) {
 	res, err := store.DecodeResult(answer)
 	return res, fromStore(err)
 }
+
+// HasLeader reports whether the member knows of a leader.
+func (m *Member) HasLeader() bool { return hasLeader(m.Node) }
 
 func hasLeader(node *synod.Node) bool { return node.Status().Leader.Name != "" }
 

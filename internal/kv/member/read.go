@@ -16,7 +16,7 @@ func (m *Member) View(ctx context.Context) (v *store.View, err error) {
 }
 
 // LocalView returns a frozen view of this member's copy, which may be out of date.
-// No client should be shown one until the member is Synced.
+// No client should be shown one before AwaitSynced has returned.
 func (m *Member) LocalView() (v *store.View) {
 	m.Node.ReadLocal(func() { v = m.store.View() })
 	return v
@@ -28,23 +28,53 @@ func (m *Member) Browse() (*store.View, error) {
 	return view, context.Cause(m.Node.Serving())
 }
 
+// View returns a frozen view. Unless it is serializable, it has every write that was
+// acknowledged before the call.
+func (s *Session) View(ctx context.Context, serializable bool) (*store.View, error) {
+	if serializable && s.Member.isSynced() {
+		return s.Member.LocalView(), nil
+	}
+	return s.Member.View(s.Bound(ctx))
+}
+
 // Get reads one key, as fresh as View, and for less than freezing a view would cost.
-func (m *Member) Get(ctx context.Context, q *store.Range) (res store.Result, err error) {
-	if failure := m.Node.Read(ctx, func() { res, err = m.store.Peek().Range(q) }); failure != nil {
+func (s *Session) Get(ctx context.Context, q *store.Range, serializable bool) (res store.Result, err error) {
+	m := s.Member
+	if serializable && m.isSynced() {
+		m.Node.ReadLocal(func() { res, err = m.store.Peek().Range(q) })
+	} else if failure := m.Node.Read(s.Bound(ctx), func() { res, err = m.store.Peek().Range(q) }); failure != nil {
 		return res, failure
 	}
 	return res, fromStore(err)
 }
 
-// LocalGet is Get from this member's copy.
-func (m *Member) LocalGet(q *store.Range) (res store.Result, err error) {
-	m.Node.ReadLocal(func() { res, err = m.store.Peek().Range(q) })
-	return res, fromStore(err)
+// ViewToBackUp is linearizable. Only for a caller that allows a stale backup does it
+// settle for what this member has, and then not if that is yet to be the cluster's.
+func (s *Session) ViewToBackUp(ctx context.Context, allowStale bool) (view *store.View, confirmed bool, err error) {
+	m, timeout := s.Member, s.RequestTimeout
+	if !m.HasLeader() {
+		timeout = s.NoLeaderTimeout
+	}
+	brief, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	switch view, err = m.View(brief); {
+	case !errors.Is(err, context.DeadlineExceeded):
+		return view, true, err
+	case allowStale && m.isSynced():
+		return m.LocalView(), false, nil
+	case m.HasLeader():
+		return nil, false, err
+	}
+	return nil, false, ErrNoLeader
 }
 
-// Barrier waits until this member has applied all that was acknowledged before the
-// call. In a quarantine that no command can lift, it does not wait.
-func (m *Member) Barrier(ctx context.Context) error { return barrier(ctx, m.Node) }
+// CatchUp waits until this member has applied all that was acknowledged before the call.
+func (s *Session) CatchUp(ctx context.Context) error {
+	return s.Member.Node.Read(s.Bound(ctx), func() {})
+}
+
+// Barrier is CatchUp for a call that is served in quarantine. In one that no command can lift, it does not wait.
+func (s *Session) Barrier(ctx context.Context) error { return barrier(s.Bound(ctx), s.Member.Node) }
 
 func barrier(ctx context.Context, node *synod.Node) error {
 	if err := node.Read(ctx, func() {}); !errors.Is(err, synod.ErrQuarantined) {
@@ -53,12 +83,12 @@ func barrier(ctx context.Context, node *synod.Node) error {
 	return nil
 }
 
-// catchUpBriefly is Barrier for a call that a member answers even when it is cut off.
+// catchUpBriefly is a barrier for a call that a member answers even when it is cut off.
 func (m *Member) catchUpBriefly(ctx context.Context) {
 	if hasLeader(m.Node) {
 		brief, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		_ = m.Barrier(brief)
+		_ = barrier(brief, m.Node)
 	}
 }
 

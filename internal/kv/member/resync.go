@@ -14,15 +14,15 @@ func (m *Member) startResync() {
 		return
 	}
 	m.background.Go(func() {
-		repeat(m.running, minLookInterval, func() (again bool) { return m.Barrier(m.running) != nil })
+		repeat(m.running, minLookInterval, func() (again bool) { return barrier(m.running, m.Node) != nil })
 		if m.running.Err() == nil {
 			close(m.synced)
 		}
 	})
 }
 
-// Synced reports whether this member's copy is a state that the cluster has had.
-func (m *Member) Synced() bool {
+// isSynced reports whether this member's copy is a state that the cluster has had.
+func (m *Member) isSynced() bool {
 	select {
 	case <-m.synced:
 		return true
@@ -31,7 +31,7 @@ func (m *Member) Synced() bool {
 	}
 }
 
-// AwaitSynced waits until the member is Synced, or ctx ends.
+// AwaitSynced waits until this member's copy is a state that the cluster has had, or ctx ends.
 func (m *Member) AwaitSynced(ctx context.Context) error {
 	select {
 	case <-m.synced:

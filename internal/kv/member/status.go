@@ -10,33 +10,7 @@ import (
 	"github.com/synod/synod/internal/kv/store"
 )
 
-// Status is what a member tells the command line of itself and of the others, as JSON.
-type Status struct {
-	// Build is empty, and ClusterVersion 1, from the first release, which tells neither.
-	Build          string `json:"build"`
-	ClusterVersion int    `json:"cluster_version"`
-	Observer       bool   `json:"observer,omitempty"`
-	// Leader is the name of the real one, also at an observer.
-	Leader string `json:"leader,omitempty"`
-	// Tolerates is [synod.Status.Tolerates].
-	Tolerates int       `json:"tolerates"`
-	Members   []Health  `json:"members,omitempty"`
-	Suspects  []Suspect `json:"suspects,omitempty"`
-	// Compared is missing where the members do not compare their states.
-	Compared *Compared `json:"compared,omitempty"`
-	// Received and Sent are the node's wall clock as it took the call and as it
-	// answered, in Unix nanoseconds.
-	Received int64 `json:"received"`
-	Sent     int64 `json:"sent"`
-}
-
-// Compared is the last corruption check in which all members agreed; zero if there was none.
-type Compared struct {
-	At       time.Time `json:"at,omitzero"`
-	Revision int64     `json:"revision"`
-}
-
-// Health is a member as the node sees it. Durations are in nanoseconds.
+// Health is a member as the node sees it. Its JSON is part of package admin's API, with durations in nanoseconds.
 type Health struct {
 	Name string `json:"name"`
 	// Role is leader, follower, candidate or learner.
@@ -104,32 +78,8 @@ func HealthOf(now synod.Status, m synod.Member) Health {
 	return h
 }
 
-// A Suspect is a [synod.Suspect].
-type Suspect struct {
-	Name         string `json:"name"`
-	Forged       uint64 `json:"forged"`
-	OutOfWindow  uint64 `json:"out_of_window"`
-	Equivocation string `json:"equivocation,omitempty"`
-}
-
-// Status describes the member to a caller whose request was received at the given time.
-func (m *Member) Status(received time.Time) Status {
-	now := m.Node.Status()
-	status := Status{
-		Build: now.Release.Build, ClusterVersion: now.ClusterVersion, Observer: now.Observer, Leader: now.Leader.Name,
-		Tolerates: now.Tolerates, Members: healthOfAll(now), Received: received.UnixNano(),
-	}
-	for _, suspect := range now.Suspects {
-		status.Suspects = append(status.Suspects, Suspect(suspect))
-	}
-	if c := m.CorruptionCheck(); c.Applies {
-		status.Compared = &Compared{At: c.AgreedAt.UTC(), Revision: c.AgreedRevision}
-	}
-	status.Sent = time.Now().UnixNano()
-	return status
-}
-
-func healthOfAll(now synod.Status) (all []Health) {
+// HealthOfAll returns the health of each member, in order.
+func HealthOfAll(now synod.Status) (all []Health) {
 	for _, m := range now.Members {
 		all = append(all, HealthOf(now, m))
 	}
@@ -161,9 +111,10 @@ type Overview struct {
 // Overview takes the node's lock.
 func (m *Member) Overview() Overview {
 	now := m.Node.Status()
-	all, _ := m.LocalGet(&store.Range{Span: store.Span{Key: []byte{0}, End: []byte{0}}, CountOnly: true}) // the present can always be read
+	var keys int
+	m.Node.ReadLocal(func() { keys = m.store.Peek().Keys() })
 	return Overview{
-		Status: now, Usage: m.Usage(), Keys: all.Count,
-		Health: healthOfAll(now), Alarms: m.Alarms(), CorruptionCheck: m.CorruptionCheck(),
+		Status: now, Usage: m.Usage(), Keys: int64(keys),
+		Health: HealthOfAll(now), Alarms: m.Alarms(), CorruptionCheck: m.CorruptionCheck(),
 	}
 }

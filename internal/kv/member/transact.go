@@ -4,36 +4,71 @@ import (
 	"context"
 	"errors"
 
+	"fmt"
+
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/kv/store"
 )
 
-// A Write is an operation on keys.
-type Write struct {
-	Op store.Op
-	// Command is Op, encoded.
-	Command []byte
-	// Tagged says that the write goes under a request id, and so may have run already.
-	Tagged bool
+// errReplyAbandoned ends a call whose write stands. So it says that the write may have, and a tagged one is sent again.
+var errReplyAbandoned = fmt.Errorf("%w: the call ended before its reply was read", synod.ErrOutcomeUnknown)
+
+// A Proposer has the cluster apply a command.
+type Proposer func(ctx context.Context, cmd []byte) ([]byte, error)
+
+// An Outcome is an operation's whole result, and what its reply may take of the budget.
+// The caller releases that once the reply is sent.
+type Outcome struct {
+	store.Result
+	Share *Share
 }
 
-// Transact has w applied by propose. If applying has left part of the result out, it
-// returns a Reply instead, which the caller builds when it has room.
-func (m *Member) Transact(ctx context.Context, w Write, propose func(context.Context, []byte) ([]byte, error)) (store.Result, *store.Reply, error) {
-	if err := m.vet(w.Op); err != nil {
+// Transact has op applied by propose, which is Submit unless the wait is to have no bound.
+// It reads whatever of the result applying has left out. cmd is op, encoded.
+func (s *Session) Transact(ctx context.Context, op store.Op, cmd []byte, propose Proposer) (out Outcome, err error) {
+	res, reply, err := s.Member.transact(ctx, op, cmd, propose)
+	if err != nil || reply == nil {
+		return Outcome{Result: res}, err
+	}
+	serving := s.Member.Node.Serving()
+	interrupt := func() error {
+		if ctx.Err() != nil || serving.Err() != nil {
+			return errReplyAbandoned
+		}
+		return nil
+	}
+	weight, err := reply.Weigh(interrupt)
+	if err != nil {
+		return out, err
+	}
+	if out.Share, err = s.Replies.Reserve(ctx, weight); err != nil {
+		return out, err
+	}
+	if out.Result, err = reply.Build(interrupt); err != nil {
+		out.Share.Release()
+	}
+	if errors.Is(err, store.ErrResultTooLarge) {
+		err = fromStore(err)
+	}
+	return out, err
+}
+
+// transact returns a Reply in place of a result of which applying has left part out.
+func (m *Member) transact(ctx context.Context, op store.Op, cmd []byte, propose Proposer) (store.Result, *store.Reply, error) {
+	if err := m.vet(op); err != nil {
 		return store.Result{}, nil, err
 	}
-	if !store.Reads(w.Op) {
-		res, err := ResultOf(propose(ctx, w.Command))
+	if !store.Reads(op) {
+		res, err := ResultOf(propose(ctx, cmd))
 		return res, nil, err
 	}
-	hold, stripped := m.hold.Load(), m.mustStrip(w)
+	hold, stripped := m.hold.Load(), m.mustStrip(op, tagOf(ctx) != nil)
 	attempt := func() ([]byte, error) {
 		if stripped {
-			return propose(ctx, store.Encode(store.Strip(w.Op)))
+			return propose(ctx, store.Encode(store.Strip(op)))
 		}
-		return propose(ctx, w.Command)
+		return propose(ctx, cmd)
 	}
 	answer, err := attempt()
 	if errors.Is(err, synod.ErrIDReused) {
@@ -43,7 +78,7 @@ func (m *Member) Transact(ctx context.Context, w Write, propose func(context.Con
 	}
 	res, err := ResultOf(answer, err)
 	if errors.Is(err, store.ErrOutline) || err == nil && stripped {
-		reply, err := m.reply(hold, w.Op, res)
+		reply, err := m.reply(hold, op, res)
 		return store.Result{}, reply, err
 	}
 	return res, nil, err
@@ -65,15 +100,15 @@ func (m *Member) vet(op store.Op) (err error) {
 	return fromStore(err)
 }
 
-// mustStrip reports whether to keep w's reads out of the log. A tagged write keeps
+// mustStrip reports whether to keep op's reads out of the log. A tagged write keeps
 // light ones, since a member of the last release recognises no other form of it.
-func (m *Member) mustStrip(w Write) bool {
+func (m *Member) mustStrip(op store.Op, tagged bool) bool {
 	if m.boundsCost() {
 		return false
 	}
 	light := false
-	if w.Tagged {
-		m.Node.ReadLocal(func() { light = m.store.Peek().Light(w.Op) })
+	if tagged {
+		m.Node.ReadLocal(func() { light = m.store.Peek().Light(op) })
 	}
 	return !light
 }

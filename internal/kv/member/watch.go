@@ -17,7 +17,7 @@ type WatchStream struct {
 	woken    chan struct{}
 }
 
-// Watch opens a stream with no watchers. The member should be Synced. The caller must call Close.
+// Watch opens a stream with no watchers. AwaitSynced should have returned. The caller must call Close.
 func (m *Member) Watch() *WatchStream {
 	s := &WatchStream{hub: m.hub, woken: make(chan struct{}, 1)}
 	m.hub.do(func() { s.watchers = m.hub.router.NewStream(s.wake) })

@@ -1,4 +1,4 @@
-package etcdapi
+package member
 
 import (
 	"context"
@@ -26,11 +26,11 @@ func (d *deadlines) init(timeout time.Duration) {
 	d.base, d.expire = context.WithCancel(context.Background())
 }
 
-// bound returns the context under which a call should wait for the cluster: its
+// Bound returns the context under which a call should wait for the cluster: its
 // own if that ends soon enough, and otherwise a shared one. A call that is
 // canceled while it waits under a shared context keeps its place until the cluster
 // answers or the timeout passes.
-func (d *deadlines) bound(ctx context.Context) context.Context {
+func (d *deadlines) Bound(ctx context.Context) context.Context {
 	limit := time.Now().Add(d.timeout)
 	if own, ok := ctx.Deadline(); ok && own.Before(limit) || ctx.Err() != nil {
 		return ctx

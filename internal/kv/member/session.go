@@ -1,0 +1,99 @@
+package member
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+)
+
+// DefaultRequestTimeout is the longest that a call waits for the cluster, whatever its own deadline.
+const DefaultRequestTimeout = 7 * time.Second
+
+// ErrNoLeader ends what cannot go on without a leader.
+var ErrNoLeader = errors.New("there is no leader")
+
+// Limits bound the calls of one session. The zero value is ready to use.
+type Limits struct {
+	// RequestTimeout bounds a call's wait for the cluster. The default is [DefaultRequestTimeout].
+	RequestTimeout time.Duration
+	// NoLeaderTimeout is how long a stream that requires a leader outlives the
+	// last one. The default is 3 s.
+	NoLeaderTimeout time.Duration
+	// MaxCalls bounds the calls in progress. The default is 16,384.
+	MaxCalls int
+	// MaxCallBytes bounds the total size of their requests. The default is 256 MiB.
+	MaxCallBytes int
+}
+
+// A Session is a front end's way into a member. The front end admits each call to Calls,
+// and then reads and writes through the session, which bounds the call's wait for the
+// cluster and the memory of its reply.
+type Session struct {
+	Member *Member
+	Limits
+	// Calls counts requests too. The node bounds the bytes of waiting writes, but a waiting read also holds its own.
+	Calls   Allowance
+	Replies *ReplyBudget
+	deadlines
+
+	// Running ends at Drain, or when the member stops. Drain lets the calls in progress finish.
+	Running context.Context
+	Drain   context.CancelFunc
+	led     atomic.Pointer[context.Context]
+}
+
+// Open returns a session. Its clientOf is asked only about calls with large replies. The caller must call Close.
+func (m *Member) Open(l Limits, clientOf func(call context.Context) Client) *Session {
+	s := &Session{Member: m, Limits: Limits{
+		RequestTimeout: cmp.Or(l.RequestTimeout, DefaultRequestTimeout), NoLeaderTimeout: cmp.Or(l.NoLeaderTimeout, 3*time.Second),
+		MaxCalls: cmp.Or(l.MaxCalls, 1<<14), MaxCallBytes: cmp.Or(l.MaxCallBytes, 256<<20),
+	}}
+	s.Calls.MaxCount, s.Calls.MaxBytes = s.MaxCalls, s.MaxCallBytes
+	s.Replies = newReplyBudget(s.RequestTimeout, clientOf)
+	s.deadlines.init(s.RequestTimeout)
+	s.Running, s.Drain = context.WithCancel(m.running)
+	endLed := s.renewLed()
+	m.background.Go(func() { s.followLeadership(endLed) })
+	return s
+}
+
+// Close drains the session, and ends the waits that it has bounded.
+func (s *Session) Close() {
+	s.Drain()
+	s.expire()
+}
+
+// Led returns a context that ends with Running, or else with the cause ErrNoLeader
+// once there has been none for a while, so that a client can try another member.
+// An ordinary election is over sooner.
+func (s *Session) Led() context.Context { return *s.led.Load() }
+
+func (s *Session) renewLed() context.CancelCauseFunc {
+	ctx, cancel := context.WithCancelCause(s.Running)
+	s.led.Store(&ctx)
+	return cancel
+}
+
+func (s *Session) followLeadership(endLed context.CancelCauseFunc) {
+	var timeout <-chan time.Time
+	for changes := s.Member.Node.Leadership(s.Running); ; {
+		select {
+		case now, ok := <-changes:
+			if !ok {
+				return
+			}
+			if now.Leader.Name != "" {
+				timeout = nil
+			} else if timeout == nil {
+				timeout = time.After(s.NoLeaderTimeout)
+			}
+		case <-timeout:
+			s.Member.logger.Debug("no leader; ending the client streams that require one")
+			end := endLed
+			endLed, timeout = s.renewLed(), nil
+			end(ErrNoLeader)
+		}
+	}
+}
