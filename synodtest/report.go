@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/clock/causal"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/fault"
 	"github.com/synod/synod/internal/sim/search"
@@ -68,7 +69,7 @@ func (p plan) rerun(seed uint64, only []int) (_ search.Result, _ history, err er
 	var trace bytes.Buffer
 	if p.traceFile != "" {
 		lines := causal.NewWriter(&trace, causal.NewHeader("synodtest", fmt.Sprint("seed ", seed))) // plain data, into memory
-		cfg.Trace = cluster.WithClocks(func(e cluster.Event) { lines.Write(e) })
+		cfg.Trace = sim.WithClocks(func(e sim.Event) { lines.Write(e) })
 	}
 	result := search.Run(cfg, seed)
 	if p.traceFile != "" {

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim"
 )
 
 // simDigest runs the simulator in a process of its own.
@@ -57,15 +57,15 @@ func TestSimTracePairsItsEvents(t *testing.T) {
 	}
 
 	openers := map[string]string{"receive": "send", "return": "call", "heal": "fault"}
-	seen := map[string]map[uint64]cluster.Event{}
+	seen := map[string]map[uint64]sim.Event{}
 	var now int64
 	for line := range bytes.Lines(rest) {
-		var e cluster.Event
+		var e sim.Event
 		if err := json.Unmarshal(line, &e); err != nil || e.Time < now {
 			t.Fatalf("%s is malformed (%v), or before time %d", line, err, now)
 		}
 		if now = e.Time; seen[e.Type] == nil {
-			seen[e.Type] = map[uint64]cluster.Event{}
+			seen[e.Type] = map[uint64]sim.Event{}
 		}
 		seen[e.Type][e.ID] = e
 		opener, opened := seen[openers[e.Type]][e.ID]

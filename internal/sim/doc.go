@@ -4,7 +4,8 @@
 // It runs on one goroutine and reads nothing from outside, so a seed always
 // gives the same run, and a second of it takes only as long as its events do.
 //
-// The world knows nothing of what its processes do. The packages below it do:
+// The world keeps the trace and the first violation, and knows nothing of what its
+// processes do. The packages below it do:
 //
 //	simdisk   the virtual disk
 //	cluster   replicas in a world, and the checkers that watch them

@@ -38,12 +38,6 @@ type Packet struct {
 	needs  version.Number
 }
 
-// An Observer sees packets as they are sent and as they arrive.
-type Observer interface {
-	Sent(*Packet)
-	Arrived(*Packet)
-}
-
 // maxQueued bounds the frames that wait for a slow link. More are dropped.
 const maxQueued = 4096
 
@@ -100,9 +94,10 @@ func (w *World) post(p *Packet) {
 	net.sent++
 	p.ID = net.sent
 	w.Note(uint64(crc32.Checksum(p.Frame, castagnoli))<<16 | uint64(to.index))
-	if w.Observer != nil {
-		w.Observer.Sent(p)
+	if w.OnPacket != nil {
+		w.OnPacket(p)
 	}
+	w.tracePacket("send", p, from, to)
 	if from.linkTo(to).cuts > 0 || net.Filter != nil && !net.Filter(p) || w.chance(net.Loss) {
 		return
 	}
@@ -155,8 +150,6 @@ func (p *Packet) happen() {
 	if !p.To.Running() || p.To.Speaks != 0 && p.needs > p.To.Speaks {
 		return
 	}
-	if o := p.To.world.Observer; o != nil {
-		o.Arrived(p)
-	}
+	p.To.world.tracePacket("receive", p, p.To, p.From)
 	p.To.deliver(process.Message{From: p.From.Addr, Name: p.From.Name, Key: p.From.Key, Link: process.Link(p.From.index), Frame: p.Frame})
 }

@@ -102,6 +102,9 @@ func (n *Node) Fork() *Node {
 	n.forks++
 	n.twin.Label = fmt.Sprint(n.Label, ".twin", n.forks)
 	n.twin.Disk.Crash()
+	// The copying shows as a message, since that is how the twin comes to know what it knows.
+	w.Trace(Event{Type: "send", Node: n.Label, Peer: n.twin.Label, Kind: "disk"})
+	w.Trace(Event{Type: "receive", Node: n.twin.Label, Peer: n.Label, Kind: "disk"})
 	return n.twin
 }
 
@@ -114,6 +117,7 @@ func (n *Node) Start(p process.Process, embedder Embedder) {
 		panic("sim: the node is running already")
 	}
 	w := n.world
+	w.Trace(Event{Type: "start", Node: n.Label})
 	n.clock = clock{setAt: w.now, reading: process.Time(Span{0, time.Hour}.Draw(w.Rand)), drift: n.clock.drift}
 	n.life = &life{node: n, process: p, embedder: embedder, wake: process.Never}
 	n.life.turnIn(0)
@@ -134,6 +138,7 @@ func (n *Node) end(err error) {
 		n.Disk.Crash()
 		l.release()
 		n.world.Note(uint64(n.index))
+		n.world.Trace(Event{Type: "end", Node: n.Label, Text: err.Error()})
 		l.embedder.Ended(err)
 	}
 }

@@ -12,8 +12,17 @@ type World struct {
 	// Rand is the source of every choice.
 	Rand    *rand.Rand
 	Network Network
-	// Observer, if set, sees every message.
-	Observer Observer
+	// OnPacket, if set, sees every packet as it is sent.
+	OnPacket func(*Packet)
+	// Tracer, if set, gets every event. It needs Describe, which returns a packet's
+	// kind, such as "append", and its epoch if it has one.
+	Tracer   func(Event)
+	Describe func(*Packet) (kind string, epoch uint64)
+
+	// Violation is the first, or nil.
+	Violation *Violation
+	// Reached counts the rare paths that were taken.
+	Reached map[string]int
 
 	now      time.Duration
 	queue    queue
@@ -21,7 +30,6 @@ type World struct {
 	machines int // those nodes, and their twins
 	effects  process.Effects
 	digest   uint64
-	events   int64
 	ended    bool
 
 	// The largest drift and the sum of the jumps so far: see ClockBound.
@@ -33,6 +41,7 @@ func New(seed uint64) *World {
 	return &World{
 		Rand:    NewRand(seed, 0),
 		Network: Network{Latency: Span{100 * time.Microsecond, 400 * time.Microsecond}},
+		Reached: map[string]int{},
 		nodes:   map[process.Address]*Node{},
 	}
 }
@@ -40,6 +49,14 @@ func New(seed uint64) *World {
 // NewRand returns one of a seed's independent random sources.
 func NewRand(seed, stream uint64) *rand.Rand {
 	return rand.New(rand.NewPCG(mix(seed, 1), mix(stream, seed)))
+}
+
+// Pick returns one of the choices, each as likely as any other.
+func Pick[T any](r *rand.Rand, from []T) T { return from[r.IntN(len(from))] }
+
+// Shuffle puts s in a random order.
+func Shuffle[T any](r *rand.Rand, s []T) {
+	r.Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
 }
 
 // A Span is a range of durations, both ends included.
@@ -52,9 +69,6 @@ func (s Span) Draw(r *rand.Rand) time.Duration {
 
 // Now returns the true time since the world began.
 func (w *World) Now() time.Duration { return w.now }
-
-// Events returns how many events have happened.
-func (w *World) Events() int64 { return w.events }
 
 // Digest returns a hash of everything that has happened.
 func (w *World) Digest() uint64 { return w.digest }
@@ -93,8 +107,17 @@ func (w *World) RunUntil(limit time.Duration, done func() bool) bool {
 		}
 		var e event
 		w.now, e = w.queue.pop()
-		w.events++
 		e.happen()
 	}
 	return false
+}
+
+// Poll is RunUntil for a condition that is asked only once in each period, as it is costly.
+func (w *World) Poll(limit, period time.Duration, done func() bool) bool {
+	for deadline := w.now + limit; !done(); w.Run(period) {
+		if w.now >= deadline || w.ended {
+			return false
+		}
+	}
+	return true
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/clock/causal"
-	simcluster "github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim"
 )
 
 // A recording is a trace as its page wants it. It leaves out the vector clocks, which
@@ -57,10 +57,10 @@ type nodeState struct {
 
 // extras are the fields that the simulators add to an event.
 type extras struct {
-	ID    uint64           `json:"id"`
-	Term  uint64           `json:"term"`
-	State simcluster.State `json:"state"`
-	Means []*float64       `json:"means"`
+	ID    uint64     `json:"id"`
+	Term  uint64     `json:"term"`
+	State sim.State  `json:"state"`
+	Means []*float64 `json:"means"`
 }
 
 func record(t *causal.Trace) *recording {

@@ -15,7 +15,7 @@ import (
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/clock/causal"
-	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/locksim"
 	"github.com/synod/synod/internal/sim/meshsim"
 	"github.com/synod/synod/internal/web"
@@ -88,9 +88,9 @@ func (s *meshSim) runTraced(cmd *cobra.Command) (locksim.Result, error) {
 // meshTracer gives each event its vector clock and writes it, until the trace is full.
 func meshTracer(lines *causal.Writer, names []string, full func() bool) func(meshsim.Traced) {
 	var means []figure
-	write := cluster.WithClocks(func(e cluster.Event) {
+	write := sim.WithClocks(func(e sim.Event) {
 		lines.Write(struct {
-			cluster.Event
+			sim.Event
 			Means []figure `json:"means,omitempty"`
 		}{e, means})
 	})
@@ -98,7 +98,7 @@ func meshTracer(lines *causal.Writer, names []string, full func() bool) func(mes
 		if full() {
 			return
 		}
-		e := cluster.Event{Time: int64(t.At), Type: t.Type, Node: names[t.Node], ID: uint64(t.ID), Kind: t.Kind}
+		e := sim.Event{Time: int64(t.At), Type: t.Type, Node: names[t.Node], ID: uint64(t.ID), Kind: t.Kind}
 		if t.ID != 0 {
 			e.Peer = names[t.Peer]
 		}

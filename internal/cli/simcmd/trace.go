@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/clock/causal"
-	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim"
 )
 
 // A traceHeader is the first line of a trace.
@@ -36,7 +36,7 @@ type traceFile struct {
 	buffer *bufio.Writer
 	lines  *causal.Writer
 	// write gives an event its vector clock, and writes it.
-	write func(cluster.Event)
+	write func(sim.Event)
 }
 
 func createTrace(name string, header traceHeader) (*traceFile, error) {
@@ -46,7 +46,7 @@ func createTrace(name string, header traceHeader) (*traceFile, error) {
 	}
 	t := &traceFile{file: file, buffer: bufio.NewWriter(file)}
 	t.lines = causal.NewWriter(t.buffer, header)
-	t.write = cluster.WithClocks(func(e cluster.Event) { t.lines.Write(e) })
+	t.write = sim.WithClocks(func(e sim.Event) { t.lines.Write(e) })
 	return t, nil
 }
 

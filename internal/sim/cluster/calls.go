@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/sim"
 )
 
 // A Command is one request. It travels with its number in front, by which the
@@ -125,8 +126,8 @@ func (m *Member) ChangeMembers(change replica.Change, timeout time.Duration, don
 	})
 }
 
-// HandOver asks for the named voter to lead, or with no name, for m not to.
-func (m *Member) HandOver(to string, timeout time.Duration, done func(error)) {
+// TransferLeadership asks for the named voter to lead, or with no name, for m not to.
+func (m *Member) TransferLeadership(to string, timeout time.Duration, done func(error)) {
 	m.call("handover", &replica.LeadershipTransfer{To: to}, timeout, done)
 }
 
@@ -150,7 +151,7 @@ func (m *Member) call(kind string, request replica.Request, timeout time.Duratio
 	c.history.calls++
 	pending := &call{request: request, number: c.history.calls, done: done}
 	m.calls = append(m.calls, pending)
-	c.Trace(Event{Type: "call", Node: m.Name, ID: pending.number, Kind: kind})
+	c.Trace(sim.Event{Type: "call", Node: m.Name, ID: pending.number, Kind: kind})
 	m.Submit(request)
 	if timeout > 0 {
 		c.World.After(timeout, func() {
@@ -186,7 +187,7 @@ func (m *Member) abandonCalls() {
 func (m *Member) finish(pending *call, err error) {
 	c, done := m.cluster, pending.done
 	pending.done = nil
-	event := Event{Type: "return", Node: m.Name, ID: pending.number}
+	event := sim.Event{Type: "return", Node: m.Name, ID: pending.number}
 	if err != nil {
 		event.Text = err.Error()
 	}

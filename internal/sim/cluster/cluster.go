@@ -3,7 +3,7 @@ package cluster
 import (
 	"cmp"
 	"fmt"
-	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
@@ -31,8 +31,8 @@ type Options struct {
 	ElectionTimeout time.Duration
 	// SecondClusters excuses wiped founders that found one.
 	SecondClusters bool
-	// Trace, if set, gets every event.
-	Trace func(Event)
+	// OnEvent, if set, gets every event.
+	OnEvent func(sim.Event)
 	// DigestEveryStep compares the machines' states after each command, and not
 	// only at snapshots. It is slow, and says exactly where they diverge.
 	DigestEveryStep bool
@@ -50,14 +50,10 @@ func SmallLimits() replica.Limits {
 type Cluster struct {
 	Options
 	// Kind is the engine that Options names.
-	Kind  engines.Kind
-	World *sim.World
+	Kind engines.Kind
+	*sim.World
 	// Members holds every member that there has ever been.
 	Members []*Member
-	// Violation is the first, or nil.
-	Violation *Violation
-	// Reached counts the rare paths that were taken.
-	Reached map[string]int
 	// Acknowledged counts the proposals and reads that succeeded.
 	Acknowledged int
 	// OnStatus are called when a member's status changes, as it does after each
@@ -93,8 +89,9 @@ func New(o Options) *Cluster {
 	o.Engine, o.Founders = kind.Name, cmp.Or(o.Founders, max(3, kind.MinVoters))
 	o.Limits = cmp.Or(o.Limits, SmallLimits())
 	o.ElectionTimeout = cmp.Or(o.ElectionTimeout, 250*time.Millisecond)
-	c := &Cluster{Options: o, Kind: kind, protocol: protocols[kind.Name], World: sim.New(o.Seed), Reached: map[string]int{}}
-	c.World.Observer = observer{c}
+	c := &Cluster{Options: o, Kind: kind, protocol: protocols[kind.Name], World: sim.New(o.Seed)}
+	c.Tracer, c.OnPacket = o.OnEvent, c.sent
+	c.Describe = func(p *sim.Packet) (string, uint64) { return c.describe(replica.Peek(p.Frame)) }
 	c.watch = c.protocol.newWatch(c)
 	for range o.Founders {
 		c.founders = append(c.founders, c.NewMember().Peer())
@@ -164,12 +161,15 @@ func (c *Cluster) Memberships() []engine.Membership {
 	return append([]engine.Membership{c.decided.membership}, c.watch.undecidedMemberships()...)
 }
 
-// Guard calls fn, and turns a panic into a violation.
-func (c *Cluster) Guard(fn func()) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			c.Violate(NoFalseAlarm, "panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	fn()
+// Present returns the members that have not been told of their removal.
+func (c *Cluster) Present() []*Member {
+	return slices.DeleteFunc(slices.Clone(c.Members), (*Member).Removed)
+}
+
+// Listed returns the members of the latest decided membership.
+func (c *Cluster) Listed() (members []*Member) {
+	for entry := range c.decided.membership.All() {
+		members = append(members, c.Member(entry.Name))
+	}
+	return members
 }

@@ -97,7 +97,6 @@ func (m *Member) Start() {
 	}
 	watched := m.newMachine()
 	m.Err, m.engine, m.StartedAt = nil, nil, c.World.Now()
-	c.Trace(Event{Type: "start", Node: m.Label})
 	cfg := replica.Config{
 		Self: m.Peer(), Dir: m.Name, Peers: peers, Join: m.Join, ClientAddrs: []string{m.Name + ":client"},
 		Machine: watched, Doubter: m, EngineName: c.Engine, NewEngine: m.newEngine, Rand: sim.NewRand(c.World.Rand.Uint64(), 1),
@@ -238,7 +237,7 @@ func (m *Member) statusChanged(s *replica.Status) {
 	if s.Faults != old.Faults {
 		c.checkSuspects(m)
 	}
-	if c.Options.Trace != nil {
+	if c.Tracer != nil {
 		c.traceState(m)
 	}
 	if m.twin {
@@ -278,8 +277,8 @@ func (m embedder) Log(line process.Log) {
 			c.Count(counted[1])
 		}
 	}
-	if c.Options.Trace != nil {
-		c.Trace(Event{Type: "log", Node: m.Label, Text: strings.TrimSpace(fmt.Sprintln(append([]any{line.Message}, line.Attrs...)...))})
+	if c.Tracer != nil {
+		c.Trace(sim.Event{Type: "log", Node: m.Label, Text: strings.TrimSpace(fmt.Sprintln(append([]any{line.Message}, line.Attrs...)...))})
 	}
 }
 
@@ -292,7 +291,6 @@ func (m embedder) Hangup(reason string) {
 func (m embedder) Ended(err error) {
 	c := m.cluster
 	m.Err, m.Status = err, replica.Status{}
-	c.Trace(Event{Type: "end", Node: m.Label, Text: err.Error()})
 	switch {
 	case errors.Is(err, simdisk.ErrCrashed), errors.Is(err, replica.ErrStopped):
 	case errors.Is(err, simdisk.ErrIO), errors.Is(err, simdisk.ErrFull):
@@ -339,3 +337,8 @@ func (c *Cluster) HasQuorum(counts func(engine.Member) bool) bool {
 }
 
 func (c *Cluster) quorumIsIntact() bool { return c.HasQuorum(c.Intact) }
+
+// Dependable reports whether a membership's entry is Intact, and its member has told no lie.
+func (c *Cluster) Dependable(entry engine.Member) bool {
+	return c.Intact(entry) && !c.Member(entry.Name).Traitor
+}

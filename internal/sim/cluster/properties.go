@@ -1,9 +1,6 @@
 package cluster
 
-import (
-	"fmt"
-	"time"
-)
+import "github.com/synod/synod/internal/sim"
 
 // The properties that a cluster is held to. A workload may add its own.
 const (
@@ -46,29 +43,9 @@ const (
 	// VersionHeld: the cluster version rises only with every member's consent, and no
 	// older release applies it.
 	VersionHeld = "version-held"
-	// NoFalseAlarm: nothing panics, halts or reports damage without a cause.
-	NoFalseAlarm = "no-false-alarm"
+	// NoFalseAlarm is the property of every world.
+	NoFalseAlarm = sim.NoFalseAlarm
 )
-
-// A Violation is a property that did not hold.
-type Violation struct { //nolint:errname // it is a finding first, and an error for convenience
-	Property string
-	Detail   string
-	At       time.Duration
-}
-
-func (v *Violation) Error() string {
-	return fmt.Sprintf("%s violated at %v: %s", v.Property, v.At, v.Detail)
-}
-
-// Violate records a violation and ends the world, unless it has ended already.
-func (c *Cluster) Violate(property, format string, args ...any) {
-	if c.Violation == nil {
-		c.Violation = &Violation{Property: property, Detail: fmt.Sprintf(format, args...), At: c.World.Now()}
-		c.Trace(Event{Type: "violation", Kind: property, Text: c.Violation.Detail})
-		c.World.End()
-	}
-}
 
 // Rare paths that every cluster counts. An engine and a workload add their own.
 const (
@@ -91,6 +68,3 @@ var commonPaths = []string{
 	PathSnapshot, PathInstall, PathBadSnapshot, PathRepair, PathReadmission,
 	PathLeaderChange, PathMemberRemoved, PathRollover, PathRecalledResult, PathDiskHalt, PathVersionRaised,
 }
-
-// Count notes that a rare path was taken.
-func (c *Cluster) Count(path string) { c.Reached[path]++ }

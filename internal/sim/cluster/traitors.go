@@ -104,7 +104,6 @@ func (m *Member) Twin() *Member {
 		Name: m.Name, Node: m.Fork(), Join: m.Join, Traitor: true, Damaged: m.Damaged, Incarnation: m.Incarnation,
 		cluster: m.cluster, journalled: maps.Clone(m.journalled), twin: true,
 	}
-	m.cluster.traceFork(m, twin)
 	twin.Start()
 	return twin
 }

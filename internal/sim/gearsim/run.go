@@ -8,7 +8,6 @@ import (
 
 	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim"
-	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/fault"
 	"github.com/synod/synod/internal/sim/search"
 )
@@ -87,7 +86,7 @@ func (r *run) guard(f func()) {
 
 func (r *run) violate(property, format string, args ...any) {
 	if r.result.Violation == nil {
-		r.result.Violation = &cluster.Violation{Property: property, Detail: fmt.Sprintf(format, args...), At: r.world.Now()}
+		r.result.Violation = &sim.Violation{Property: property, Detail: fmt.Sprintf(format, args...), At: r.world.Now()}
 		r.note("violation", property, r.result.Violation.Detail)
 		r.world.End()
 	}

@@ -42,22 +42,22 @@ func (m *miner) checkStatus(s pow.Status) {
 	buries := func(h chain.Header) bool { return h.Height >= s.Final.Height+depth-1 && n.known.descends(h, s.Final) }
 	switch {
 	case !n.known.descends(s.Tip, s.Final) || !n.known.descends(s.Final, old.Final):
-		n.violate(Finality, "%s has left block %d, which was final", m.Label, old.Final.Height)
+		n.Violate(Finality, "%s has left block %d, which was final", m.Label, old.Final.Height)
 	case s.Tip.Height >= s.Final.Height+depth:
-		n.violate(Finality, "%s has block %d at depth %d or more, and does not call it final", m.Label, s.Final.Height+1, depth)
+		n.Violate(Finality, "%s has block %d at depth %d or more, and does not call it final", m.Label, s.Final.Height+1, depth)
 	case s.Final.Height > 0 && !buries(s.Tip) && !slices.ContainsFunc(n.known.all, buries):
-		n.violate(Finality, "%s calls block %d final, which has never been %d deep", m.Label, s.Final.Height, depth)
+		n.Violate(Finality, "%s calls block %d final, which has never been %d deep", m.Label, s.Final.Height, depth)
 	case s.Tip.Work < old.Tip.Work:
-		n.violate(OneChain, "%s has gone over to a chain with less work", m.Label)
+		n.Violate(OneChain, "%s has gone over to a chain with less work", m.Label)
 	}
 	if s.Undone > old.Undone {
-		if n.count(pathReorganisation); uint64(s.Undone-old.Undone) == depth-1 {
-			n.count(pathDeepest)
+		if n.Count(pathReorganisation); uint64(s.Undone-old.Undone) == depth-1 {
+			n.Count(pathDeepest)
 		}
 	}
 	if m.late && s.InStep && s.Final.Height > old.Final.Height+depth {
 		m.late = false
-		n.count(pathCatchUp)
+		n.Count(pathCatchUp)
 	}
 }
 
@@ -65,14 +65,14 @@ func (m *miner) checkStatus(s pow.Status) {
 func (m *miner) checkSettled(s pow.Settled) {
 	n, block := m.network, s.Anchor.Block
 	if block.Height <= m.settled.Height || !n.known.descends(block, m.settled) {
-		n.violate(Finality, "%s has settled block %d after block %d, which it does not follow", m.Label, block.Height, m.settled.Height)
+		n.Violate(Finality, "%s has settled block %d after block %d, which it does not follow", m.Label, block.Height, m.settled.Height)
 	}
 	m.settled = block
 }
 
 func (m *miner) checkHalt() {
 	n, s := m.network, m.status
-	n.count(pathDeepFork)
+	n.Count(pathDeepFork)
 	best := s.Tip
 	for _, h := range n.known.all {
 		if h.Work > best.Work && !n.known.descends(h, s.Final) {
@@ -80,11 +80,11 @@ func (m *miner) checkHalt() {
 		}
 	}
 	if best == s.Tip {
-		n.violate(JustHalt, "%s halted, though every chain with more work than its own holds its final block %d", m.Label, s.Final.Height)
+		n.Violate(JustHalt, "%s halted, though every chain with more work than its own holds its final block %d", m.Label, s.Final.Height)
 	}
 	for _, r := range m.receipts {
 		if !n.known.descends(best, r.Block) {
-			n.count(pathVoid)
+			n.Count(pathVoid)
 		}
 	}
 }
@@ -92,22 +92,18 @@ func (m *miner) checkHalt() {
 // demandConvergence requires the nodes to settle all that their clients wait for, and
 // then all to hold as final one block that is higher than any was when the faults ended.
 func (n *network) demandConvergence() {
-	var mark uint64
+	var highest uint64
 	for _, h := range n.known.all {
-		mark = max(mark, h.Height)
+		highest = max(highest, h.Height)
 	}
-	for deadline := n.world.Now() + convergenceLimit; n.result.Violation == nil; n.world.Run(interval) {
-		if n.converged(mark) && n.auditAll() {
-			return
-		}
-		if n.world.Now() > deadline {
-			property := OneChain
-			if slices.ContainsFunc(n.miners, func(m *miner) bool { return len(m.waiting) > 0 }) {
-				property = cluster.Termination
-			}
-			n.violate(property, "%v after the last fault, %s", convergenceLimit, n.describe())
-		}
+	if n.Poll(convergenceLimit, interval, func() bool { return n.converged(highest) && n.checkExports() }) {
+		return
 	}
+	property := OneChain
+	if slices.ContainsFunc(n.miners, func(m *miner) bool { return len(m.waiting) > 0 }) {
+		property = cluster.Termination
+	}
+	n.Violate(property, "%v after the last fault, %s", convergenceLimit, n.describe())
 }
 
 func (n *network) converged(beyond uint64) bool {
@@ -117,21 +113,21 @@ func (n *network) converged(beyond uint64) bool {
 	})
 }
 
-// auditAll checks what each node has on disk. It returns false if a read met a crash.
-func (n *network) auditAll() bool {
+// checkExports checks what each node has on disk. It returns false if a read met a crash.
+func (n *network) checkExports() bool {
 	var blocks [][]chain.Block
 	for _, m := range n.miners {
 		s := m.node.Store()
 		if s == nil {
 			return false
 		}
-		own, err := audit(s)
+		own, err := verifyExport(s)
 		if errors.Is(err, simdisk.ErrCrashed) {
 			return false
 		} else if err != nil {
-			n.violate(Validity, "the export of %s: %v", m.Label, err)
+			n.Violate(Validity, "the export of %s: %v", m.Label, err)
 		} else if err := checkOnce(own); err != nil {
-			n.violate(Receipts, "on %s, %v", m.Label, err)
+			n.Violate(Receipts, "on %s, %v", m.Label, err)
 		}
 		blocks = append(blocks, own)
 	}
@@ -139,7 +135,7 @@ func (n *network) auditAll() bool {
 		for _, r := range issuer.receipts {
 			for i, own := range blocks {
 				if due := n.miners[i] == issuer || r.Block.Height <= uint64(len(own)); due && !holds(own, r) {
-					n.violate(Receipts, "%s lacks %q in block %d, for which %s gave a receipt", n.miners[i].Label, r.Transaction.Payload, r.Block.Height, issuer.Label)
+					n.Violate(Receipts, "%s lacks %q in block %d, for which %s gave a receipt", n.miners[i].Label, r.Transaction.Payload, r.Block.Height, issuer.Label)
 				}
 			}
 		}

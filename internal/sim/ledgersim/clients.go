@@ -21,8 +21,8 @@ type client struct {
 
 func (c *client) later() {
 	n := c.network
-	n.world.After(sim.Span{Most: 100 * time.Millisecond}.Draw(n.world.Rand), func() {
-		switch m := n.miners[n.world.Rand.IntN(len(n.miners))]; {
+	n.After(sim.Span{Most: 100 * time.Millisecond}.Draw(n.Rand), func() {
+		switch m := sim.Pick(n.Rand, n.miners); {
 		case !n.working:
 		case m.status == nil:
 			c.later()
@@ -37,7 +37,7 @@ func (c *client) later() {
 
 func (c *client) send(last uint64) {
 	n, s := c.network, new(pow.Submission)
-	for i := range uint64(1 + n.world.Rand.IntN(3)) {
+	for i := range uint64(1 + n.Rand.IntN(3)) {
 		n.payloads++
 		s.Transactions = append(s.Transactions, sign(c.author, n.rules.ID, last+1+i, fmt.Sprint(n.payloads)))
 	}
@@ -64,12 +64,12 @@ func (c *client) settle(s pow.Settled) {
 		if chain.Same(c.open[i], tx) {
 			r := s.Anchor.Receipts(s.Transactions)(index)
 			if err := chain.VerifyReceipt(r, r.Head, verify); err != nil || r.Finality != "probable" {
-				n.violate(Receipts, "the %s receipt for %q: %v", r.Finality, tx.Payload, err)
+				n.Violate(Receipts, "the %s receipt for %q: %v", r.Finality, tx.Payload, err)
 			}
 			c.at.receipts = append(c.at.receipts, r)
-			n.result.Operations++
+			n.receipts++
 		} else {
-			n.count(pathRival)
+			n.Count(pathRival)
 		}
 		if c.open = slices.Delete(c.open, i, i+1); len(c.open) == 0 {
 			c.leave()

@@ -93,8 +93,8 @@ func sign(author chain.Author, ledger chain.Hash, sequence uint64, payload strin
 	return tx
 }
 
-// audit exports a store and checks that as a user would. It returns the blocks from 1.
-func audit(s *chain.Store, trusted ...chain.Head) (blocks []chain.Block, err error) {
+// verifyExport exports a store and checks that as a user would. It returns the blocks from 1.
+func verifyExport(s *chain.Store, trusted ...chain.Head) (blocks []chain.Block, err error) {
 	var export bytes.Buffer
 	if err := chain.Export(&export, s.Rules(), s.Head(), func(height uint64) ([]chain.Block, error) { return s.Blocks(height, 4<<10) }); err != nil {
 		return nil, err

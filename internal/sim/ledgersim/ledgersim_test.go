@@ -201,18 +201,18 @@ func TestAHealedPartitionConvergesOrHaltsByItsDepth(t *testing.T) {
 		for _, m := range n.miners {
 			m.start()
 		}
-		n.world.Run(5 * time.Second)
-		n.world.Network.Filter = func(p *sim.Packet) bool { return (p.From.Addr < "n3") == (p.To.Addr < "n3") }
+		n.Run(5 * time.Second)
+		n.Network.Filter = func(p *sim.Packet) bool { return (p.From.Addr < "n3") == (p.To.Addr < "n3") }
 		own := map[bool]uint64{false: 4, true: 7}[deep] + weak[0].status.Tip.Height
-		n.world.RunUntil(time.Hour, func() bool { return weak[0].status.Tip.Height >= own })
+		n.RunUntil(time.Hour, func() bool { return weak[0].status.Tip.Height >= own })
 		if strong[0].status.Tip.Work <= weak[0].status.Tip.Work {
 			t.Fatal("the weak side is ahead")
 		}
-		n.world.Network.Filter = nil
+		n.Network.Filter = nil
 		n.demandConvergence()
-		halts, undone := n.result.Reached[pathDeepFork], weak[0].status.Undone
-		if n.result.Violation != nil || deep && halts != 2 || !deep && (halts != 0 || undone < 4) {
-			t.Errorf("deep %v: %d halts, %d blocks undone, %v", deep, halts, undone, n.result.Violation)
+		halts, undone := n.Reached[pathDeepFork], weak[0].status.Undone
+		if n.Violation != nil || deep && halts != 2 || !deep && (halts != 0 || undone < 4) {
+			t.Errorf("deep %v: %d halts, %d blocks undone, %v", deep, halts, undone, n.Violation)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -27,29 +26,31 @@ const (
 
 // A network is one run under proof of work.
 type network struct {
-	cfg    search.Config
-	world  *sim.World
+	*sim.World
+	seed   uint64
+	length time.Duration
 	rules  *chain.Rules
 	miners []*miner
 	known  headers
-	result search.Result
 	// wrap, in a test, plants a bug in each node.
 	wrap func(pow.Config) (process.Process, *pow.Node)
 
 	working  bool // clients start new appends
 	payloads int
-	healing  []func()
+	receipts int
+	faults   fault.Injector
 }
 
 func newNetwork(cfg search.Config, seed uint64) *network {
 	random := sim.NewRand(seed, 1)
 	size := cmp.Or(cfg.Nodes, 2+random.IntN(5))
-	n := &network{cfg: cfg, world: sim.New(seed), working: true, result: search.Result{Seed: seed, Nodes: size, Reached: map[string]int{}}}
-	n.world.Network.Latency.Most = []time.Duration{time.Millisecond, 10 * time.Millisecond, 40 * time.Millisecond}[random.IntN(3)]
-	n.world.Observer = n
+	n := &network{World: sim.New(seed), seed: seed, length: cfg.Length, working: true}
+	n.Network.Latency.Most = sim.Pick(random, []time.Duration{time.Millisecond, 10 * time.Millisecond, 40 * time.Millisecond})
+	n.Tracer, n.Describe = cfg.Trace, func(p *sim.Packet) (string, uint64) { return pow.KindOf(p.Frame), 0 }
+	n.faults.World = n.World
 	tries := 0
 	for i := range size {
-		m := &miner{Node: n.world.Add(process.Address(fmt.Sprint("n", i+1))), network: n, tries: random.IntN(5)}
+		m := &miner{Node: n.Add(process.Address(fmt.Sprint("n", i+1))), network: n, tries: random.IntN(5)}
 		if i == 0 {
 			m.tries++
 		}
@@ -71,14 +72,12 @@ func newNetwork(cfg search.Config, seed uint64) *network {
 	return n
 }
 
-func (n *network) play(faults []fault.Fault) (result search.Result) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			n.violate(cluster.NoFalseAlarm, "panic: %v\n%s", cause, debug.Stack())
-		}
-		n.result.Simulated, n.result.Digest = n.world.Now(), n.world.Digest()
-		result = n.result
-	}()
+func (n *network) play(faults []fault.Fault) search.Result {
+	n.Guard(func() { n.run(faults) })
+	return search.ResultOf(&n.faults, n.seed, len(n.miners), n.receipts)
+}
+
+func (n *network) run(faults []fault.Fault) {
 	for _, m := range n.miners {
 		m.start()
 	}
@@ -86,40 +85,12 @@ func (n *network) play(faults []fault.Fault) (result search.Result) {
 		(&client{network: n, author: author}).later()
 	}
 	for _, f := range faults {
-		n.world.After(f.At, func() { n.inflict(f) })
+		n.After(f.At, func() { n.inflict(f) })
 	}
-	n.world.Run(n.cfg.Length)
+	n.Run(n.length)
 	n.working = false
-	for _, heal := range n.healing {
-		heal()
-	}
+	n.faults.HealAll()
 	n.demandConvergence()
-	return n.result
-}
-
-func (n *network) count(path string) { n.result.Reached[path]++ }
-
-func (n *network) violate(property, format string, args ...any) {
-	if n.result.Violation == nil {
-		n.result.Violation = &cluster.Violation{Property: property, Detail: fmt.Sprintf(format, args...), At: n.world.Now()}
-		n.trace(cluster.Event{Type: "violation", Kind: property, Text: n.result.Violation.Detail})
-		n.world.End()
-	}
-}
-
-func (n *network) trace(e cluster.Event) {
-	if n.cfg.Trace != nil {
-		e.Time = int64(n.world.Now())
-		n.cfg.Trace(e)
-	}
-}
-
-// Sent and Arrived make a network a sim.Observer.
-func (n *network) Sent(p *sim.Packet)    { n.tracePacket("send", p, p.From, p.To) }
-func (n *network) Arrived(p *sim.Packet) { n.tracePacket("receive", p, p.To, p.From) }
-
-func (n *network) tracePacket(what string, p *sim.Packet, node, peer *sim.Node) {
-	n.trace(cluster.Event{Type: what, Node: node.Label, Peer: peer.Label, ID: p.ID, Kind: pow.KindOf(p.Frame), Bytes: len(p.Frame)})
 }
 
 // A miner is one machine, through all its boots. With no tries it only follows.
@@ -155,14 +126,13 @@ func (m *miner) start() {
 	}
 	cfg := pow.Config{
 		Rules: n.rules, Verify: verify, Dir: m.Label, Neighbours: m.neighbours, Tries: m.tries, Pace: jobTime,
-		Clock: func() time.Duration { return 1<<60 + n.world.Now() + m.skew }, Rand: sim.NewRand(n.world.Rand.Uint64(), 1),
+		Clock: func() time.Duration { return 1<<60 + n.Now() + m.skew }, Rand: sim.NewRand(n.Rand.Uint64(), 1),
 	}
 	m.node = pow.New(cfg)
 	var p process.Process = m.node
 	if n.wrap != nil {
 		p, m.node = n.wrap(cfg)
 	}
-	n.trace(cluster.Event{Type: "start", Node: m.Label})
 	m.Start(p, m)
 }
 
@@ -191,39 +161,59 @@ func (m *miner) Output(value any) {
 }
 
 func (m *miner) Log(line process.Log) {
-	if m.network.cfg.Trace != nil {
-		m.network.trace(cluster.Event{Type: "log", Node: m.Label, Text: fmt.Sprint(line.Message, " ", line.Attrs)})
+	if m.network.Tracer != nil {
+		m.network.Trace(sim.Event{Type: "log", Node: m.Label, Text: fmt.Sprint(line.Message, " ", line.Attrs)})
 	}
 	if line.Message == "refused a block" { // no clock is far enough out for that
-		m.network.violate(cluster.NoFalseAlarm, "%s refused an honest block: %v", m.Label, line.Attrs)
+		m.network.Violate(cluster.NoFalseAlarm, "%s refused an honest block: %v", m.Label, line.Attrs)
 	}
 }
 
 func (m *miner) Hangup(reason string) {
-	m.network.violate(cluster.NoFalseAlarm, "%s refused an honest peer: %s", m.Label, reason)
+	m.network.Violate(cluster.NoFalseAlarm, "%s refused an honest peer: %s", m.Label, reason)
 }
 
 func (m *miner) Ended(err error) {
 	n := m.network
-	n.trace(cluster.Event{Type: "end", Node: m.Label, Text: err.Error()})
 	deep := errors.Is(err, pow.ErrDeepFork)
 	switch {
 	case deep:
 		m.checkHalt()
 	case errors.Is(err, simdisk.ErrIO), errors.Is(err, simdisk.ErrFull):
-		n.count(cluster.PathDiskHalt)
+		n.Count(cluster.PathDiskHalt)
 	case !errors.Is(err, simdisk.ErrCrashed):
-		n.violate(cluster.NoFalseAlarm, "%s halted: %v", m.Label, err)
+		n.Violate(cluster.NoFalseAlarm, "%s halted: %v", m.Label, err)
 	}
 	for _, c := range slices.Clone(m.waiting) {
 		c.leave()
 	}
 	m.status = nil
 	m.held++
-	n.world.After(sim.Span{Least: time.Millisecond, Most: 300 * time.Millisecond}.Draw(n.world.Rand), func() {
+	n.After(sim.Span{Least: time.Millisecond, Most: 300 * time.Millisecond}.Draw(n.Rand), func() {
 		if m.held--; deep {
 			m.empty()
 		}
 		m.start()
 	})
+}
+
+const tracedBlocks = 64
+
+// traceState tells of a chain as of a log, with the final blocks decided. In place of a
+// term each block has a number from its hash, by which a replay shows forks.
+func (m *miner) traceState(s pow.Status) {
+	n := m.network
+	if n.Tracer == nil {
+		return
+	}
+	state := &sim.State{Role: "miner", Last: s.Tip.Height, Decided: s.Final.Height}
+	if m.tries == 0 {
+		state.Role = "follower"
+	}
+	for block := s.Tip; block.Height > 0 && len(state.Terms) < tracedBlocks; block = n.known.byHash[block.Parent] {
+		hash := block.Hash()
+		state.Terms = append(state.Terms, [2]uint64{block.Height, 1 + uint64(hash[len(hash)-1])%99})
+	}
+	slices.Reverse(state.Terms)
+	n.Trace(sim.Event{Type: "state", Node: m.Label, State: state})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"
 	"github.com/synod/synod/internal/sim/simdisk"
@@ -58,10 +59,10 @@ func storeOf(m *cluster.Member) *chain.Store {
 func (w *workload) Step(m *cluster.Member) {
 	switch s := storeOf(m); {
 	case s == nil:
-		rules, _ := chain.NewRules(chain.Charter{Salt: chain.Hash{byte(w.World.Rand.Uint32())}, Ordering: w.kind.Name, Authors: authors}, verify)
+		rules, _ := chain.NewRules(chain.Charter{Salt: chain.Hash{byte(w.Rand.Uint32())}, Ordering: w.kind.Name, Authors: authors}, verify)
 		m.Propose(w.NewCommand(chain.FoundCommand(rules)), callTimeout, func([]byte, error) {})
-	case len(w.receipts) > 0 && w.World.Rand.IntN(8) == 0:
-		w.renew(m, w.receipts[w.World.Rand.IntN(len(w.receipts))])
+	case len(w.receipts) > 0 && w.Rand.IntN(8) == 0:
+		w.renew(m, sim.Pick(w.Rand, w.receipts))
 	default:
 		w.append(m, s)
 	}
@@ -69,8 +70,8 @@ func (w *workload) Step(m *cluster.Member) {
 
 // append offers a few transactions as a node would, and now and then one that must be refused.
 func (w *workload) append(m *cluster.Member, s *chain.Store) {
-	rules, random := s.Rules(), w.World.Rand
-	author := authors[random.IntN(len(authors))]
+	rules, random := s.Rules(), w.Rand
+	author := sim.Pick(random, authors)
 	var txs []chain.Transaction
 	for i := range uint64(1 + random.IntN(2)) {
 		w.payloads++
@@ -79,7 +80,7 @@ func (w *workload) append(m *cluster.Member, s *chain.Store) {
 	bad, last := true, &txs[len(txs)-1]
 	switch draw := random.IntN(16); {
 	case draw == 0 && len(w.receipts) > 0:
-		*last = w.receipts[random.IntN(len(w.receipts))].Transaction
+		*last = sim.Pick(random, w.receipts).Transaction
 	case draw == 1:
 		*last = sign(author, rules.ID, last.Sequence+1000, "early")
 	case draw == 2:
@@ -160,30 +161,30 @@ func prove(s *chain.Store, old chain.Receipt) (err error) {
 	return errors.Join(chain.VerifyReceipt(*renewed, s.Head(), verify), extension.Verify(old.Head))
 }
 
-// Finish audits each member after a read, by when it must have all that the one before had.
+// Finish checks each member after a read, by when it must have all that the one before had.
 func (w *workload) Finish() {
 	var heads []chain.Head
 	for _, m := range w.Members {
-		if _, seated := w.Memberships()[0].Named(m.Name); !seated && !m.Observer {
+		if _, listed := w.Memberships()[0].Named(m.Name); !listed && !m.Observer {
 			continue
 		}
-		for deadline, audited := w.World.Now()+time.Minute, false; !audited && w.Violation == nil; {
-			if w.World.Now() > deadline {
+		for deadline, checked := w.Now()+time.Minute, false; !checked && w.Violation == nil; {
+			if w.Now() > deadline {
 				w.Violate(cluster.Termination, "%s serves no read", m.Name)
 			}
 			answered, receipts := false, w.receipts
 			m.Read(callTimeout, func(err error) {
 				if answered = true; err == nil {
-					heads, audited = w.auditMember(m, receipts, heads)
+					heads, checked = w.checkExport(m, receipts, heads)
 				}
 			})
-			w.World.RunUntil(2*callTimeout, func() bool { return answered })
-			w.World.Run(20 * time.Millisecond)
+			w.RunUntil(2*callTimeout, func() bool { return answered })
+			w.Run(20 * time.Millisecond)
 		}
 	}
 }
 
-func (w *workload) auditMember(m *cluster.Member, receipts []chain.Receipt, heads []chain.Head) (_ []chain.Head, audited bool) {
+func (w *workload) checkExport(m *cluster.Member, receipts []chain.Receipt, heads []chain.Head) (_ []chain.Head, checked bool) {
 	s := storeOf(m)
 	if s == nil {
 		if len(receipts)+len(heads) > 0 {
@@ -191,7 +192,7 @@ func (w *workload) auditMember(m *cluster.Member, receipts []chain.Receipt, head
 		}
 		return heads, true
 	}
-	blocks, err := audit(s, heads...)
+	blocks, err := verifyExport(s, heads...)
 	switch {
 	case errors.Is(err, simdisk.ErrCrashed):
 		return heads, false

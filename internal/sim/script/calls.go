@@ -153,7 +153,7 @@ func (r *run) change(w *words) {
 
 func (r *run) transfer(w *words) {
 	m, c := r.member(w.next()), r.newCall(w.next())
-	m.HandOver(r.member(w.next()).Name, r.ElectionTimeout, c.finish)
+	m.TransferLeadership(r.member(w.next()).Name, r.ElectionTimeout, c.finish)
 }
 
 func (r *run) snapshot(w *words) {

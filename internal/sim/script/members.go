@@ -124,7 +124,7 @@ func (r *run) rotateTo(m *cluster.Member) {
 			return
 		}
 		if leader := r.Leader(); leader != nil {
-			leader.HandOver("", 0, func(error) {})
+			leader.TransferLeadership("", 0, func(error) {})
 		}
 		r.await("the next view", func() bool { return m.Status.Epoch > term && r.Leader() != nil && r.Leader().Status.Epoch > term })
 	}

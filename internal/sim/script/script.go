@@ -10,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
@@ -61,12 +62,12 @@ var ErrOtherEngine = errors.New("the script is not for this engine")
 // Run plays a script on an engine from each of the first seeds, or from more if
 // it asks for them, and returns the first failure. If trace is set, it gets every
 // event.
-func Run(text string, kind engines.Kind, seeds int, trace func(cluster.Event)) error {
+func Run(text string, kind engines.Kind, seeds int, trace func(sim.Event)) error {
 	for seed := 1; seed <= seeds; seed++ {
 		r := &run{kind: kind, calls: map[string]*call{}, requests: map[string]*cluster.Command{}, notes: map[string]*notes{}}
 		r.options = cluster.Options{Seed: uint64(seed), Engine: kind.Name, Limits: cluster.SmallLimits()}
 		r.options.NewMachine = func() machine.StateMachine { return &tally{ballast: r.ballast} }
-		r.options.Trace = func(e cluster.Event) {
+		r.options.OnEvent = func(e sim.Event) {
 			if e.Type == "log" {
 				r.notesOf(e.Node).logs = append(r.notesOf(e.Node).logs, e.Text)
 			}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/consensus/engine/engines"
-	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/script"
 )
 
@@ -48,11 +48,11 @@ func TestScripts(t *testing.T) {
 	}
 }
 
-func tracer(t *testing.T, kind engines.Kind) func(cluster.Event) {
+func tracer(t *testing.T, kind engines.Kind) func(sim.Event) {
 	if !*events {
 		return nil
 	}
-	return func(e cluster.Event) {
+	return func(e sim.Event) {
 		t.Log(kind.Name, time.Duration(e.Time), e.Node, e.Type, e.Kind, e.Peer, e.Text, e.State)
 	}
 }

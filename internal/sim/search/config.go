@@ -46,7 +46,7 @@ type Config struct {
 	// Rate is the operations per second; 100 by default.
 	Rate int
 
-	Trace           func(cluster.Event)
+	Trace           func(sim.Event)
 	DigestEveryStep bool
 
 	// Play, if set, takes the place of the cluster and the workload: it inflicts the
@@ -58,14 +58,12 @@ type Config struct {
 type Result struct {
 	Seed       uint64
 	Nodes      int
-	Violation  *cluster.Violation
+	Violation  *sim.Violation
 	Inflicted  []fault.Inflicted
 	Simulated  time.Duration
 	Operations int // acknowledged
 	Digest     uint64
 	Reached    map[string]int
-
-	scheduled []int // the numbers of its faults
 }
 
 // CheckOnly returns an error if Only names a fault that the seed's schedule lacks.
@@ -76,4 +74,13 @@ func (cfg Config) CheckOnly(seed uint64) error {
 func (cfg Config) schedule(seed uint64) fault.Schedule {
 	kind, _ := engines.Find(cfg.Engine) // a run reports a bad name
 	return schedule(sim.NewRand(seed, 2), cfg.Kinds, kind.Byzantine, cmp.Or(cfg.Length, DefaultLength))
+}
+
+// ResultOf describes a run that has ended, in the world of its faults.
+func ResultOf(faults *fault.Injector, seed uint64, nodes, operations int) Result {
+	w := faults.World
+	return Result{
+		Seed: seed, Nodes: nodes, Violation: w.Violation, Inflicted: faults.Inflicted,
+		Simulated: w.Now(), Operations: operations, Digest: w.Digest(), Reached: w.Reached,
+	}
 }

@@ -17,7 +17,8 @@
 //
 // # Faults
 //
-// Most names say what happens. These need more:
+// A fault is a function in the file of its group, such as diskfaults.go, and a row of the
+// table in faults.go. Most names say what happens. These need more:
 //
 //   - slow-links: each link carries 1 to 64 kB a second
 //   - succession: one leader after another is cut off, early in its term

@@ -1,123 +1,88 @@
 package search
 
 import (
-	"fmt"
 	"math/rand/v2"
-	"strings"
+	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/fault"
 )
 
-// A kind is one way to do harm. inflict says what it did, or "" if the cluster's
+// A kind is how one kind of fault is done. inflict says what it did, or "" if the cluster's
 // state ruled it out.
 type kind struct {
 	fault.Kind
 	weight  int
-	inflict func(*harm) string
+	inflict func(*injection) string
 }
 
 var kinds = []kind{
-	{fault.Loss, 1, (*harm).loss},
-	{fault.Delay, 1, (*harm).delay},
-	{fault.SlowLinks, 1, (*harm).slowLinks},
-	{fault.Duplication, 1, (*harm).duplication},
-	{fault.Reordering, 2, (*harm).reordering},
-	{fault.Partition, 3, (*harm).partition},
-	{fault.PartialPartition, 2, (*harm).partialPartition},
-	{fault.OneWayPartition, 2, (*harm).oneWayPartition},
-	{fault.Succession, 3, (*harm).succession},
-	{fault.Rumour, 1, (*harm).rumour},
-	{fault.Crash, 2, (*harm).crash},
-	{fault.Restart, 1, (*harm).restart},
-	{fault.Pause, 2, (*harm).pause},
-	{fault.ClockDrift, 1, (*harm).drift},
-	{fault.ClockJump, 1, (*harm).jump},
-	{fault.Ambush, 4, (*harm).ambush},
-	{fault.PowerCut, 3, (*harm).powerCut},
-	{fault.TornWrite, 3, (*harm).tornWrite},
-	{fault.FailedSync, 1, (*harm).failedSync},
-	{fault.Stall, 2, (*harm).stall},
-	{fault.FullDisk, 1, (*harm).fullDisk},
-	{fault.Rot, 2, (*harm).rot},
-	{fault.Wipe, 1, (*harm).wipe},
-	{fault.WipedFounder, 2, (*harm).wipeFounders},
-	{fault.Upgrade, 2, (*harm).changeRelease},
-	{fault.Membership, 3, (*harm).changeMembers},
-	{fault.Transfer, 2, (*harm).transfer},
-	{fault.Compaction, 1, (*harm).compact},
-	{fault.Snapshot, 1, (*harm).snapshot},
-	{fault.Lie, 8, (*harm).lie},
-	{fault.Twins, 3, (*harm).twins},
+	{fault.Loss, 1, loss},
+	{fault.Delay, 1, delay},
+	{fault.SlowLinks, 1, slowLinks},
+	{fault.Duplication, 1, duplication},
+	{fault.Reordering, 2, reordering},
+	{fault.Partition, 3, partition},
+	{fault.PartialPartition, 2, partialPartition},
+	{fault.OneWayPartition, 2, oneWayPartition},
+	{fault.Succession, 3, succession},
+	{fault.Rumour, 1, rumour},
+	{fault.Crash, 2, crash},
+	{fault.Restart, 1, restart},
+	{fault.Pause, 2, pause},
+	{fault.ClockDrift, 1, drift},
+	{fault.ClockJump, 1, jump},
+	{fault.Ambush, 4, ambush},
+	{fault.PowerCut, 3, powerCut},
+	{fault.TornWrite, 3, tornWrite},
+	{fault.FailedSync, 1, failedSync},
+	{fault.Stall, 2, stall},
+	{fault.FullDisk, 1, fullDisk},
+	{fault.Rot, 2, rot},
+	{fault.Wipe, 1, wipe},
+	{fault.WipedFounder, 2, wipeFounders},
+	{fault.Upgrade, 2, changeRelease},
+	{fault.Membership, 3, changeMembers},
+	{fault.Transfer, 2, transfer},
+	{fault.Compaction, 1, compact},
+	{fault.Snapshot, 1, snapshot},
+	{fault.Lie, 8, lie},
+	{fault.Twins, 3, twins},
 }
 
 // Kinds returns the kinds of fault that [Run] can inflict.
 func Kinds() fault.Catalogue { return fault.CatalogueOf(kinds) }
 
-// harm is a fault at work.
-type harm struct {
-	*run
-	fault.Fault
-	fault.Damage
-	random *rand.Rand
-	target *cluster.Member // the leader, as often as not
-}
-
-func (h *harm) heal() {
-	if h.Heal() {
-		h.Trace(cluster.Event{Type: "heal", ID: uint64(h.Number), Kind: h.Kind})
+// schedule draws a run's faults. Each run uses only some of the allowed kinds,
+// as a bug that needs two of them often hides when a third is present.
+func schedule(random *rand.Rand, allowed []string, byzantine bool, length time.Duration) fault.Schedule {
+	var all, mix []string
+	for _, k := range kinds {
+		if allowed != nil && !slices.Contains(allowed, k.Name) || k.Group == fault.Byzantine && !byzantine {
+			continue
+		}
+		all = append(all, k.Name)
+		if random.IntN(5) < 2 || k.Group == fault.Byzantine && random.IntN(2) == 0 {
+			mix = append(mix, slices.Repeat([]string{k.Name}, k.weight*(1+random.IntN(3)))...)
+		}
 	}
-}
-
-func names(members []*cluster.Member) string {
-	var list []string
-	for _, m := range members {
-		list = append(list, m.Name)
+	if len(mix) == 0 {
+		mix = all
 	}
-	return "[" + strings.Join(list, " ") + "]"
-}
+	if len(mix) == 0 {
+		return nil
+	}
 
-// keepDown stops the supervisor from restarting a member until the fault heals.
-func (h *harm) keepDown(m *cluster.Member) {
-	h.held[m]++
-	h.OnHeal(func() {
-		h.held[m]--
-		h.revive(m)
-	})
-}
-
-func (h *harm) crash() string {
-	h.keepDown(h.target)
-	h.target.Kill()
-	h.target.SeemGone()
-	return h.target.Name + " is killed"
-}
-
-func (h *harm) rumour() string {
-	h.target.SeemGone()
-	return h.target.Name + " is wrongly taken for dead"
-}
-
-func (h *harm) restart() string {
-	h.keepDown(h.target)
-	h.target.Stop()
-	return h.target.Name + " is shut down"
-}
-
-func (h *harm) pause() string {
-	h.OnHeal(h.target.Pause())
-	return h.target.Name + " is frozen"
-}
-
-func (h *harm) drift() string {
-	millionths := h.random.IntN(100_001) - 50_000
-	h.target.SetDrift(millionths)
-	h.OnHeal(func() { h.target.SetDrift(0) })
-	return fmt.Sprintf("the clock of %s gains %d millionths", h.target.Name, millionths)
-}
-
-func (h *harm) jump() string {
-	h.target.JumpClock(h.Length)
-	return fmt.Sprintf("the clock of %s jumps by %v", h.target.Name, h.Length.Round(time.Millisecond))
+	const ms = time.Millisecond
+	lengths := []sim.Span{{Least: ms, Most: 50 * ms}, {Least: 50 * ms, Most: 700 * ms}, {Least: 300 * ms, Most: 1500 * ms}, {Least: 1000 * ms, Most: 5000 * ms}}
+	var faults []fault.Fault
+	for i := range 1 + int(length/time.Second)*(1+random.IntN(8))/2 {
+		at := sim.Span{Most: length - 1}.Draw(random)
+		if i > 0 && random.IntN(3) == 0 { // trouble comes in bursts
+			at = min(faults[i-1].At+lengths[random.IntN(2)].Draw(random), length-1)
+		}
+		faults = append(faults, fault.Fault{Kind: sim.Pick(random, mix), At: at, Length: sim.Pick(random, lengths).Draw(random), OwnSeed: random.Uint64()})
+	}
+	return fault.NewSchedule(append(faults, fault.Fault{Kind: minorityKind, At: length, OwnSeed: random.Uint64()}))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
@@ -48,8 +49,8 @@ func (w *chainWorkload) Begin(c *cluster.Cluster)       { w.Cluster = c }
 func (*chainWorkload) Finish()                          {}
 
 func (w *chainWorkload) Step(m *cluster.Member) {
-	data := binary.AppendUvarint(nil, w.World.Rand.Uint64())
-	switch w.World.Rand.IntN(5) {
+	data := binary.AppendUvarint(nil, w.Rand.Uint64())
+	switch w.Rand.IntN(5) {
 	case 0, 1:
 		m.Read(time.Second, func(error) {})
 	case 2:
@@ -62,7 +63,7 @@ func (w *chainWorkload) Step(m *cluster.Member) {
 func (w *chainWorkload) insist(m *cluster.Member, command *cluster.Command, tries int) {
 	m.Propose(command, 300*time.Millisecond, func(_ []byte, err error) {
 		if errors.Is(err, replica.ErrOutcomeUnknown) && tries > 1 {
-			w.insist(pick(w.World.Rand, w.Members), command, tries-1)
+			w.insist(sim.Pick(w.Rand, w.Members), command, tries-1)
 		}
 	})
 }

@@ -12,7 +12,7 @@ func Shrink(cfg Config, failed Result) (only []int, shrunk Result) {
 	return ShrinkWith(func(keep []int) Result {
 		cfg.Only = keep
 		return Run(cfg, failed.Seed)
-	}, failed, cfg.Only, failed.scheduled)
+	}, failed, cfg.Only, cfg.schedule(failed.Seed).Only(cfg.Only).Numbers())
 }
 
 // ShrinkWith is Shrink for any kind of run. It is given a way to repeat the failed one

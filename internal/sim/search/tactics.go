@@ -14,7 +14,7 @@ type tactics struct {
 	// triggers are drawn from for an ambush. Each is a result of triggerOf.
 	triggers []string
 	// triggerOf refines a packet's kind, to tell its rare uses from the rest.
-	triggerOf func(r *run, from *cluster.Member, kind string) string
+	triggerOf func(c *cluster.Cluster, from *cluster.Member, kind string) string
 	// proposal is the kind of packet in which a leader sends a new batch.
 	proposal string
 	// offer is the kind of packet that shows a snapshot to be wanted.
@@ -43,7 +43,7 @@ var tacticsFor = map[string]tactics{
 			"pre-prepare", "commit", "commit", "complaint", "grounds", "view-change", "view-change", "new-view", "new-view",
 			"checkpoint", "decisions", "application", "chunk-request",
 		},
-		triggerOf: func(_ *run, _ *cluster.Member, kind string) string { return kind },
+		triggerOf: func(_ *cluster.Cluster, _ *cluster.Member, kind string) string { return kind },
 		proposal:  "pre-prepare", offer: "chunk", progressLimit: 30 * time.Second,
 	},
 	"paxos": {
@@ -58,27 +58,27 @@ var tacticsFor = map[string]tactics{
 
 var majoritySizes = []int{1, 2, 3, 3, 3, 3, 3, 3, 3, 4, 4, 5, 5, 5, 6, 7}
 
-func raftTrigger(r *run, from *cluster.Member, kind string) string {
+func raftTrigger(c *cluster.Cluster, from *cluster.Member, kind string) string {
 	if kind != "append" {
 		return kind
 	}
-	if all := r.Memberships(); all[len(all)-1].Joint() {
+	if all := c.Memberships(); all[len(all)-1].Joint() {
 		return "joint-append"
 	}
-	if from.EpochAt(r.Decided()) != from.EpochAt(from.LastSlot()) {
+	if from.EpochAt(c.Decided()) != from.EpochAt(from.LastSlot()) {
 		return "first-append" // of a leader that has yet to commit
 	}
 	return kind
 }
 
-func paxosTrigger(r *run, from *cluster.Member, kind string) string {
+func paxosTrigger(c *cluster.Cluster, from *cluster.Member, kind string) string {
 	if kind != "accept" {
 		return kind
 	}
-	if all := r.Memberships(); all[len(all)-1].Joint() {
+	if all := c.Memberships(); all[len(all)-1].Joint() {
 		return "stop-accept"
 	}
-	if from.EpochAt(r.Decided()) != from.Status.Epoch {
+	if from.EpochAt(c.Decided()) != from.Status.Epoch {
 		return "first-accept" // of a leader whose opening is not decided
 	}
 	return kind

@@ -247,7 +247,7 @@ func TestLeasesAreKeptBesideTheLastRelease(t *testing.T) {
 			old.Start()
 			s.awaitLeader()
 			if s.Leader() == old {
-				old.HandOver("", 0, func(error) {})
+				old.TransferLeadership("", 0, func(error) {})
 				s.until("another leader", func() bool { return s.Leader() != nil && s.Leader() != old })
 			}
 			s.World.Network.Bandwidth = slowLink

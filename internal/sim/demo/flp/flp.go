@@ -57,7 +57,7 @@ type Result struct {
 	DecidedAt time.Duration
 	Last      Reign
 
-	Violation *cluster.Violation
+	Violation *sim.Violation
 	Digest    uint64
 }
 

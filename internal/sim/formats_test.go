@@ -1,4 +1,4 @@
-package cluster
+package sim
 
 import (
 	"encoding/json"

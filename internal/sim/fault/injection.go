@@ -1,0 +1,94 @@
+package fault
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/synod/synod/internal/sim"
+)
+
+// An Injection is a fault at work.
+type Injection struct {
+	Fault
+	Damage
+	// Random is the source of its own choices.
+	Random *rand.Rand
+}
+
+// An Injector inflicts faults on a world, records and traces them, and heals them.
+type Injector struct {
+	World     *sim.World
+	Inflicted []Inflicted
+	active    []*Injection
+}
+
+// Inflict calls how, which says what it did, or "" if the state of the world ruled the
+// fault out. The fault heals after its length, if it has one.
+func (j *Injector) Inflict(in *Injection, how func() string) {
+	in.At = j.World.Now()
+	what := how()
+	if what == "" {
+		return
+	}
+	j.Inflicted, j.active = append(j.Inflicted, Inflicted{in.Fault, what}), append(j.active, in)
+	j.World.Trace(sim.Event{Type: "fault", ID: uint64(in.Number), Kind: in.Kind, Text: what})
+	if in.Length > 0 {
+		j.World.After(in.Length, func() { j.Heal(in) })
+	}
+}
+
+// Heal ends a fault, unless that has ended already.
+func (j *Injector) Heal(in *Injection) {
+	if in.Heal() {
+		j.World.Trace(sim.Event{Type: "heal", ID: uint64(in.Number), Kind: in.Kind})
+	}
+}
+
+// HealAll ends every fault.
+func (j *Injector) HealAll() {
+	for _, in := range j.active {
+		j.Heal(in)
+	}
+	j.active = nil
+}
+
+// Damage is what one fault has done, kept so that it can be undone.
+type Damage struct {
+	undo   []func()
+	Healed bool
+}
+
+// OnHeal adds a step to the healing. Steps run in the order they were added.
+func (d *Damage) OnHeal(undo func()) { d.undo = append(d.undo, undo) }
+
+// Undo takes back what has been done so far.
+func (d *Damage) Undo() {
+	undo := d.undo
+	d.undo = nil
+	for _, each := range undo {
+		each()
+	}
+}
+
+// Heal ends the fault. It reports false, and does nothing, if that has ended already.
+func (d *Damage) Heal() bool {
+	if d.Healed {
+		return false
+	}
+	d.Healed = true
+	d.Undo()
+	return true
+}
+
+// CutLink stops the frames from one node to another until the fault heals.
+func (d *Damage) CutLink(from, to *sim.Node) {
+	from.Cut(to)
+	d.OnHeal(func() { from.Mend(to) })
+}
+
+// Raise adds to a chance or a delay until the fault heals, and returns what it added.
+func Raise[T int | time.Duration](d *Damage, value *T, by T) T {
+	*value += by
+	d.OnHeal(func() { *value -= by })
+	return by
+}

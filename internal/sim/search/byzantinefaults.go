@@ -1,0 +1,94 @@
+package search
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/sim"
+	"github.com/synod/synod/internal/sim/cluster"
+)
+
+// A member that has once lied counts against f for the rest of its run.
+
+func (n *nemesis) traitors() []*cluster.Member {
+	return slices.DeleteFunc(n.Present(), func(m *cluster.Member) bool { return !m.Traitor })
+}
+
+// mayCorrupt reports whether the cluster can afford to have a member lie.
+func (n *nemesis) mayCorrupt(m *cluster.Member) bool {
+	switch {
+	case m.Traitor:
+		return true
+	case m.Observer || n.Decided() == 0 || len(n.traitors()) >= cmp.Or(n.cfg.Traitors, engine.Tolerated(n.Founders)):
+		return false
+	}
+	return n.cfg.Traitors != 0 || n.operator.mayDestroy(m)
+}
+
+// recruit turns the fault on a traitor, new or old, and reports whether it found one.
+func recruit(in *injection) bool {
+	if traitors := in.traitors(); !in.mayCorrupt(in.target) && len(traitors) > 0 {
+		in.target = sim.Pick(in.Random, traitors)
+	}
+	return in.mayCorrupt(in.target)
+}
+
+func lie(in *injection) string {
+	if !recruit(in) {
+		return ""
+	}
+	victims := in.Present()
+	if in.Random.IntN(3) > 0 {
+		victims = slices.DeleteFunc(victims, func(*cluster.Member) bool { return in.Random.IntN(2) == 0 })
+	}
+	lie := sim.Pick(in.Random, cluster.Lies)
+	if in.Length > 0 {
+		in.Length += 4 * in.ElectionTimeout // long enough to meet a view change
+	}
+	in.OnHeal(in.target.Lie(lie, victims))
+	return fmt.Sprintf("%s turns traitor: %s, against %s", in.target.Name, lie, names(victims))
+}
+
+// twins runs as many members twice as may lie. The originals talk to one part of
+// the cluster and the copies to the rest, and the parts change now and then.
+func twins(in *injection) string {
+	if !recruit(in) || in.twinned {
+		return ""
+	}
+	var originals, copies []*cluster.Member
+	for _, m := range append([]*cluster.Member{in.target}, in.Present()...) {
+		if !slices.Contains(originals, m) && m.Running() && in.mayCorrupt(m) {
+			twin := m.Twin()
+			originals, copies = append(originals, m), append(copies, twin)
+			in.OnHeal(twin.Kill)
+		}
+	}
+	if len(originals) == 0 {
+		return ""
+	}
+	in.twinned = true
+	in.OnHeal(func() { in.twinned = false })
+	if in.Length > 0 {
+		in.Length += 4 * in.ElectionTimeout
+	}
+	divide(in, originals, copies)
+	return fmt.Sprintf("%s run twice, on each side of a partition", names(originals))
+}
+
+func divide(in *injection, originals, copies []*cluster.Member) {
+	if in.Healed {
+		return
+	}
+	honest := in.except(originals...)
+	sim.Shuffle(in.Random, honest)
+	half := (len(honest) + in.Random.IntN(2)) / 2
+	division := in.against(in.target)
+	division.separate(slices.Concat(originals, honest[:half]), slices.Concat(copies, honest[half:]))
+	in.OnHeal(division.Undo)
+	in.After(sim.Span{Least: in.ElectionTimeout / 10, Most: 6 * in.ElectionTimeout}.Draw(in.Random), func() {
+		division.Undo()
+		divide(in, originals, copies)
+	})
+}

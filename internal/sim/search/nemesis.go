@@ -1,0 +1,147 @@
+package search
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/synod/synod/internal/sim"
+	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
+)
+
+// A nemesis inflicts the faults of one run on its cluster.
+type nemesis struct {
+	*cluster.Cluster
+	cfg       Config
+	tactics   tactics
+	compacter Compacter // nil if the workload is none
+	faults    fault.Injector
+
+	operator   *operator
+	supervisor supervisor
+	traps      []trap
+	stopped    bool // the first phase is over
+	twinned    bool // some members run twice
+}
+
+func newNemesis(cfg Config, workload Workload, o *operator) *nemesis {
+	n := &nemesis{
+		Cluster: o.Cluster, cfg: cfg, tactics: tacticsFor[cfg.Engine], faults: fault.Injector{World: o.World}, operator: o,
+		supervisor: supervisor{world: o.World, held: map[*cluster.Member]int{}, awaitingEnd: map[*cluster.Member][]func(){}},
+	}
+	n.compacter, _ = workload.(Compacter)
+	n.OnEnd = append(n.OnEnd, n.supervisor.ended)
+	n.OnSend = append(n.OnSend, n.springTrap)
+	return n
+}
+
+func (n *nemesis) allows(k fault.Kind) bool {
+	return n.cfg.Kinds == nil || slices.Contains(n.cfg.Kinds, k.Name)
+}
+
+func (n *nemesis) inflict(f fault.Fault) {
+	random := sim.NewRand(f.OwnSeed, 0)
+	target := sim.Pick(random, n.Present())
+	if leader := n.Leader(); random.IntN(2) == 0 && leader != nil {
+		target = leader
+	}
+	k, _ := fault.Find(kinds, f.Kind) // the schedule was drawn from them
+	n.aim(f, random, target).begin(k.inflict)
+}
+
+func (n *nemesis) aim(f fault.Fault, random *rand.Rand, target *cluster.Member) *injection {
+	return &injection{nemesis: n, Injection: fault.Injection{Fault: f, Random: random}, target: target}
+}
+
+// stop ends the first phase.
+func (n *nemesis) stop() {
+	n.stopped, n.traps = true, nil
+	n.faults.HealAll()
+	for _, m := range n.Members {
+		upgrade(m)
+	}
+}
+
+// unlessStopped returns fn, to be called only during the first phase.
+func (n *nemesis) unlessStopped(fn func()) func() {
+	return func() {
+		if !n.stopped {
+			fn()
+		}
+	}
+}
+
+// An injection is a fault at work on a cluster.
+type injection struct {
+	*nemesis
+	fault.Injection
+	target *cluster.Member // the leader, as often as not
+}
+
+func (in *injection) begin(inflict func(*injection) string) {
+	in.faults.Inflict(&in.Injection, func() string { return inflict(in) })
+}
+
+// against returns a further injection of the same fault.
+func (in *injection) against(victim *cluster.Member) *injection {
+	return in.aim(in.Fault, in.Random, victim)
+}
+
+// within calls strike after a random delay.
+func (in *injection) within(most time.Duration, strike func()) {
+	in.After(sim.Span{Most: most}.Draw(in.Random), in.unlessStopped(strike))
+}
+
+// whenEnded calls fn just after the target's process next ends.
+func (in *injection) whenEnded(fn func()) { in.supervisor.whenEnded(in.target, in.unlessStopped(fn)) }
+
+// keepDown stops the supervisor from restarting a member until the fault heals.
+func (in *injection) keepDown(m *cluster.Member) { in.OnHeal(in.supervisor.hold(m)) }
+
+// except returns the present members but those given.
+func (n *nemesis) except(members ...*cluster.Member) []*cluster.Member {
+	return slices.DeleteFunc(n.Present(), func(m *cluster.Member) bool { return slices.Contains(members, m) })
+}
+
+func names(members []*cluster.Member) string {
+	var list []string
+	for _, m := range members {
+		list = append(list, m.Name)
+	}
+	return "[" + strings.Join(list, " ") + "]"
+}
+
+// A supervisor restarts a member whose process has ended, as systemd would.
+type supervisor struct {
+	world       *sim.World
+	held        map[*cluster.Member]int
+	awaitingEnd map[*cluster.Member][]func()
+}
+
+func (s supervisor) whenEnded(m *cluster.Member, fn func()) {
+	s.awaitingEnd[m] = append(s.awaitingEnd[m], fn)
+}
+
+func (s supervisor) ended(m *cluster.Member) {
+	for _, fn := range s.awaitingEnd[m] {
+		s.world.After(0, fn)
+	}
+	delete(s.awaitingEnd, m)
+	s.world.After(sim.Span{Least: time.Millisecond, Most: 300 * time.Millisecond}.Draw(s.world.Rand), func() { s.revive(m) })
+}
+
+func (s supervisor) hold(m *cluster.Member) (release func()) {
+	s.held[m]++
+	return func() {
+		s.held[m]--
+		s.revive(m)
+	}
+}
+
+func (s supervisor) revive(m *cluster.Member) {
+	if s.held[m] == 0 && !m.Removed() {
+		m.Start()
+	}
+}
