@@ -8,14 +8,19 @@ import (
 	"github.com/synod/synod/internal/consensus/engine/pbft/message"
 )
 
+const maxDecisionsPerPacket = 64
+
+// catchUp is this node's search for the slots after its tip, and its answers to others'.
+//
 // A decision travels with a quorum's commits, so one voter's word is enough to
 // ask for it, and the answer needs no trust. A voter asks when it has fallen
 // behind. Any other node always has a question open, and learns in no other way.
-
-const maxDecisionsPerPacket = 64
-
-// catchUp is this node's search for the slots after its tip.
 type catchUp struct {
+	common
+	out        *engine.Output
+	timer      *viewTimer
+	batchBytes int64
+
 	// The open question: whom it was put to, for which slot and when, and since
 	// when an answer has been due.
 	source           *peer
@@ -24,6 +29,8 @@ type catchUp struct {
 
 	turn     int // sources are taken in rotation
 	timeouts int // recent ones, each of which doubles the next
+	// shunnedUntil is set for a voter that fails to send decisions that it should have.
+	shunnedUntil [MaxVoters]process.Time
 
 	// stuckAt is a tip that has been behind some voter's since stuckSince.
 	stuckAt    engine.Slot
@@ -32,60 +39,58 @@ type catchUp struct {
 	hurry bool
 }
 
-func (p *PBFT) pollCatchUp() {
-	c := &p.catchUp
-	behind := p.count(p.canServe) > 0
-	if !behind || c.stuckAt != p.log.tip.Slot {
-		c.stuckAt, c.stuckSince, c.hurry = p.log.tip.Slot, p.now, c.hurry && behind
+func (c *catchUp) ask() {
+	behind := c.replicas.count(c.canServe) > 0
+	if !behind || c.stuckAt != c.log.tip.Slot {
+		c.stuckAt, c.stuckSince, c.hurry = c.log.tip.Slot, c.now, c.hurry && behind
 	}
-	if c.source != nil && p.answerMayCome() {
+	if c.source != nil && c.answerMayCome() {
 		return
 	}
 	c.source = nil
-	if p.seated && !c.hurry && p.now.Sub(c.stuckSince) < p.grace() && !p.isFarBehind() {
+	if c.replicas.voting && !c.hurry && c.now.Sub(c.stuckSince) < c.grace() && !c.replicas.farAheadOf(c.log.tip.Slot) {
 		return
 	}
-	if c.source = p.chooseSource(); c.source != nil {
-		c.asked, c.askedAt, c.dueFrom = p.log.tip.Slot+1, p.now, p.now
-		p.tell(c.source, message.Ask{From: c.asked})
+	if c.source = c.chooseSource(); c.source != nil {
+		c.asked, c.askedAt, c.dueFrom = c.log.tip.Slot+1, c.now, c.now
+		c.replicas.tell(c.source, message.Ask{From: c.asked})
 	}
 }
 
 // grace is how long a voter waits for a slot that others have decided, before it asks.
 // Where views have been timing out the slot is likely to be queued on a slow link, and
 // a copy would only add to the queue.
-func (p *PBFT) grace() time.Duration {
-	return p.cfg.HeartbeatInterval << min(p.discontent.failures+p.discontent.slowness, maxDoublings/2)
+func (c *catchUp) grace() time.Duration {
+	return c.heartbeat << min(c.timer.failures+c.timer.slowness, maxDoublings/2)
 }
 
-func (p *PBFT) canServe(s *message.Status) bool {
-	return s.Released <= p.log.tip.Slot && s.Decided > p.log.tip.Slot
+func (c *catchUp) canServe(s *message.Status) bool {
+	return s.Released <= c.log.tip.Slot && s.Decided > c.log.tip.Slot
 }
 
 // answerMayCome reports whether the open question is still worth waiting for.
-func (p *PBFT) answerMayCome() bool {
-	c := &p.catchUp
-	if c.asked <= p.log.tip.Slot {
+func (c *catchUp) answerMayCome() bool {
+	if c.asked <= c.log.tip.Slot {
 		c.timeouts = max(c.timeouts-1, 0)
 		return false
 	}
-	if !p.canServe(&c.source.status) && p.count(p.canServe) < p.someHonest() {
-		c.dueFrom = p.now
-		return p.now.Sub(c.askedAt) < p.cfg.ElectionTimeout
+	if !c.canServe(&c.source.status) && !c.replicas.someHonestSay(c.canServe) {
+		c.dueFrom = c.now
+		return c.now.Sub(c.askedAt) < c.electionTimeout
 	}
-	if p.now.Sub(c.dueFrom) < 2*p.cfg.HeartbeatInterval<<c.timeouts {
+	if c.now.Sub(c.dueFrom) < 2*c.heartbeat<<c.timeouts {
 		return true
 	}
-	c.source.shunnedUntil, c.timeouts = p.now.Add(8*p.silence()), min(c.timeouts+1, maxDoublings/2)
+	c.shunnedUntil[c.source.place], c.timeouts = c.now.Add(8*c.silence()), min(c.timeouts+1, maxDoublings/2)
 	return false
 }
 
 // chooseSource returns the next of the most promising voters, or nil.
-func (p *PBFT) chooseSource() (best *peer) {
-	c, bestRank := &p.catchUp, 0
-	for i := range p.voters {
-		v := p.voters[(c.turn+1+i)%len(p.voters)]
-		if rank := p.promiseOf(v); rank > bestRank {
+func (c *catchUp) chooseSource() (best *peer) {
+	bestRank := 0
+	for i := range c.replicas.voters {
+		v := c.replicas.voters[(c.turn+1+i)%len(c.replicas.voters)]
+		if rank := c.rank(v); rank > bestRank {
 			best, bestRank = v, rank
 		}
 	}
@@ -95,68 +100,68 @@ func (p *PBFT) chooseSource() (best *peer) {
 	return best
 }
 
-func (p *PBFT) promiseOf(v *peer) int {
-	trusted := p.now >= v.shunnedUntil
+func (c *catchUp) rank(v *peer) int {
+	trusted := c.now >= c.shunnedUntil[v.place]
 	switch {
-	case !p.isPresent(v) || v.status.Released > p.log.tip.Slot:
+	case !c.replicas.isPresent(v) || v.status.Released > c.log.tip.Slot:
 		return 0
-	case p.canServe(&v.status) && trusted && v != p.primary():
+	case c.canServe(&v.status) && trusted && v != c.view.primary():
 		return 4
-	case p.canServe(&v.status) && trusted: // its links are the busiest
+	case c.canServe(&v.status) && trusted: // its links are the busiest
 		return 3
-	case !p.seated && trusted && v.status.Seated: // it may have more by now
+	case !c.replicas.voting && trusted && v.status.Voting: // it may have more by now
 		return 2
-	case p.canServe(&v.status) || !p.seated:
+	case c.canServe(&v.status) || !c.replicas.voting:
 		return 1
 	}
 	return 0
 }
 
 // answerAsks sends each node that is waiting for decisions some of them.
-func (p *PBFT) answerAsks() {
-	for _, group := range [...][]*peer{p.voters, p.observers} {
+func (c *catchUp) answerAsks() {
+	for _, group := range [...][]*peer{c.replicas.voters, c.replicas.observers} {
 		for _, v := range group {
-			if v.wants <= p.log.released() {
+			if v.wants <= c.log.released() {
 				v.wants = 0
-			} else if v.wants <= p.log.tip.Slot {
-				p.answer(v)
+			} else if v.wants <= c.log.tip.Slot {
+				c.answer(v)
 			}
 		}
 	}
 }
 
-func (p *PBFT) answer(to *peer) {
+func (c *catchUp) answer(to *peer) {
 	var records []engine.WriteSeq
 	var size int64
-	for _, d := range p.log.from(to.wants) {
-		if len(records) == 2*maxDecisionsPerPacket || size > 0 && size+d.size > p.cfg.BatchBytes {
+	for _, d := range c.log.from(to.wants) {
+		if len(records) == 2*maxDecisionsPerPacket || size > 0 && size+d.size > c.batchBytes {
 			break
 		}
 		records, size = append(records, d.proof, d.Write), size+d.size
 	}
-	if p.spend(to, size) {
-		p.out.SendEager(to.id, message.Encode(message.Decisions{}), records...)
+	if c.replicas.spend(to, size) {
+		c.out.SendEager(to.id, message.Encode(message.Decisions{}), records...)
 		to.wants = 0
 	}
 }
 
-func (p *PBFT) onDecisions(from *peer, batches [][]byte) error {
+func (c *catchUp) onDecisions(from *peer, batches [][]byte, decide func(message.Proof, []byte)) error {
 	for ; len(batches) > 0; batches = batches[2:] {
 		proof, err := message.DecodeProof(batches[0])
 		if err != nil {
 			return err
 		}
-		if proof.Slot != p.log.tip.Slot+1 {
+		if proof.Slot != c.log.tip.Slot+1 {
 			continue
 		}
 		// A faulty primary can have slots committed beyond the end of its era. They
 		// are void, and no honest voter passes one on.
-		if proof.View.Era() != p.era() || message.BatchDigest(batches[1]) != proof.Entry.Batch || !p.proves(proof, message.Commits) {
-			p.blame(from, engine.Forgery, "a decision with a bad proof")
+		if proof.View.Era() != c.view.era() || message.BatchDigest(batches[1]) != proof.Entry.Batch || !c.certs.proves(proof, message.Commits) {
+			c.replicas.blame(from, engine.Forgery, "a decision with a bad proof")
 			return nil
 		}
-		p.decide(proof, batches[1])
-		p.catchUp.hurry = true
+		decide(proof, batches[1])
+		c.hurry = true
 	}
 	return nil
 }

@@ -5,82 +5,89 @@ import (
 	"github.com/synod/synod/internal/consensus/engine/pbft/message"
 )
 
-// checkpointInterval is the distance between checkpoints (§4.3). One is stable
-// when a quorum has signed it. No view change need look below it, since f+1
-// honest voters have decided that far and can prove each slot.
+// checkpointInterval is the distance between checkpoints.
 const checkpointInterval = 16
 
-// checkpointBox returns where a voter's checkpoint for a slot is kept. Two are
-// enough: the primary gets no further ahead of the stable one.
-func (v *peer) checkpointBox(slot engine.Slot) *ballot {
-	return &v.checkpoints[slot/checkpointInterval%2]
+// checkpoints collects the garbage of the message log (§4.3). A checkpoint is stable
+// when a quorum has signed it. No view change need look below it, since f+1
+// honest voters have decided that far and can prove each slot.
+type checkpoints struct {
+	common
+	messages *messageLog
+	journal  *journal
+
+	// Two boxes are enough: the primary gets no further ahead of the stable checkpoint.
+	boxes [2]votes
 }
 
-// pollCheckpoints makes one out of turn when the primary is held up for lack of
+func (c *checkpoints) box(slot engine.Slot) *votes { return &c.boxes[slot/checkpointInterval%2] }
+
+// poll takes one out of turn when the primary is held up for lack of
 // it. A voter that has restarted, or fetched a snapshot, has skipped some. With
 // nothing being decided, all come to the same tip.
-func (p *PBFT) pollCheckpoints() {
-	if p.log.tip.Slot >= p.stable.Slot+2*checkpointInterval {
-		p.checkpoint()
+func (c *checkpoints) poll() {
+	if c.log.tip.Slot >= c.messages.stable.Slot+2*checkpointInterval {
+		c.take()
 	}
 }
 
-// checkpoint votes for the log's tip.
-func (p *PBFT) checkpoint() {
-	at := p.log.tip
-	if !p.seated || at.Slot <= p.stable.Slot {
+// take votes for the log's tip.
+func (c *checkpoints) take() {
+	at := c.log.tip
+	if !c.replicas.voting || at.Slot <= c.messages.stable.Slot {
 		return
 	}
-	own := p.ownBallot(message.Checkpoint{Slot: at.Slot, Mark: at.Mark}.Statement())
-	*p.voters[p.self].checkpointBox(at.Slot) = own
-	p.broadcast(checkpointOf(own))
-	p.tryToStabilise(own.Statement)
+	own := c.certs.ownVote(message.Checkpoint{Slot: at.Slot, Mark: at.Mark}.Statement())
+	c.box(at.Slot)[c.replicas.self] = own
+	c.replicas.multicast(checkpointOf(own))
+	c.tryToStabilise(own.Statement)
 }
 
-func checkpointOf(b ballot) message.Checkpoint {
-	return message.Checkpoint{Slot: b.Slot, Mark: b.Digest, Signature: b.signature}
+func checkpointOf(v vote) message.Checkpoint {
+	return message.Checkpoint{Slot: v.Slot, Mark: v.Digest, Signature: v.signature}
 }
 
-func (p *PBFT) onCheckpoint(from *peer, m message.Checkpoint) {
-	if p.seated && m.Slot > p.stable.Slot {
-		p.cast(from, from.checkpointBox(m.Slot), ballot{Statement: m.Statement(), signature: m.Signature})
-		p.tryToStabilise(m.Statement())
+func (c *checkpoints) onCheckpoint(from *peer, m message.Checkpoint) {
+	if c.replicas.voting && m.Slot > c.messages.stable.Slot {
+		c.certs.cast(c.box(m.Slot), from, m.Statement(), m.Signature)
+		c.tryToStabilise(m.Statement())
 	}
 }
 
-func (p *PBFT) tryToStabilise(s message.Statement) {
-	if c, ok := p.certify(s, func(v *peer) *ballot { return v.checkpointBox(s.Slot) }); ok {
-		p.stabilise(c)
+func (c *checkpoints) tryToStabilise(s message.Statement) {
+	if cert, ok := c.certs.certify(c.box(s.Slot), s, nil); ok {
+		c.stabilise(cert)
 	}
 }
 
-func (p *PBFT) onStable(from *peer, m message.Stable) {
+func (c *checkpoints) onStable(from *peer, m message.Stable) {
 	switch {
-	case !p.seated || m.Slot <= p.stable.Slot:
-	case p.certifies(m.Certificate, message.Reached, p.quorum()):
-		p.stabilise(m.Certificate)
+	case !c.replicas.voting || m.Slot <= c.messages.stable.Slot:
+	case c.certs.certifies(m.Certificate, message.Reached, c.replicas.quorum()):
+		c.stabilise(m.Certificate)
 	default:
-		p.blame(from, engine.Forgery, "a checkpoint with a bad certificate")
+		c.replicas.blame(from, engine.Forgery, "a checkpoint with a bad certificate")
 	}
 }
 
 // stabilise moves the watermarks. The node need not have decided that far.
-func (p *PBFT) stabilise(c message.Certificate) {
-	if c.Slot > p.stable.Slot {
-		p.stable = c
-		p.journal(message.Stable{Certificate: c}, nil)
-		p.trimWindow()
+func (c *checkpoints) stabilise(cert message.Certificate) {
+	if cert.Slot > c.messages.stable.Slot {
+		c.messages.stable = cert
+		c.journal.write(message.Stable{Certificate: cert}, nil)
+		c.messages.trim()
 	}
 }
 
-// resendCheckpoints helps a voter whose watermarks seem to be stuck.
-func (p *PBFT) resendCheckpoints(to *peer) {
-	if to.status.Stable < p.stable.Slot {
-		p.out.Send(to.id, message.Encode(message.Stable{Certificate: p.stable}))
+// resend helps a voter whose watermarks seem to be stuck.
+func (c *checkpoints) resend(to *peer) {
+	stable := c.messages.stable
+	if to.status.Stable < stable.Slot {
+		c.replicas.send(to, message.Stable{Certificate: stable})
 	}
-	for _, own := range p.voters[p.self].checkpoints {
-		if own.Slot > max(p.stable.Slot, to.status.Stable) {
-			p.out.Send(to.id, message.Encode(checkpointOf(own)))
+	for i := range c.boxes {
+		if own := c.boxes[i][c.replicas.self]; own.Slot > max(stable.Slot, to.status.Stable) {
+			c.replicas.send(to, checkpointOf(own))
 		}
 	}
 }

@@ -4,18 +4,30 @@
 // Section numbers such as §4.2 refer to Castro and Liskov, "Practical Byzantine
 // Fault Tolerance" (OSDI 1999). Package message has what is signed and sent.
 //
+// The node is made of parts. Each owns its state, and knows only parts that come before
+// it in this list. First comes what a replica holds (§4):
+//
+//	replicas.go      who they are, what they say of themselves, and sending to them
+//	certificates.go  votes and certificates; equivocation.go has the proof of lying
+//	view.go          the present view, and its primary
+//	log.go           the decided slots; logtime.go bounds the primary's clock
+//	messagelog.go    the undecided ones, between the watermarks
+//	journal.go       what waits for the disk
+//
+// Then come the sub-protocols:
+//
+//	checkpoints.go   stable checkpoints, which move the watermarks (§4.3)
+//	readmission.go   the vote for a voter that has lost its disk
+//	timer.go         when a primary has to go (§4.5.2)
+//	agreement.go     pre-prepare, prepare and commit (§4.2)
 //	primary.go       proposing
-//	agreement.go     pre-prepare, prepare and commit, over the slots of window.go
-//	log.go           deciding in order; logtime.go bounds the primary's clock
-//	checkpoints.go   stable checkpoints, which move the watermarks
-//	complaints.go    when a primary has to go
-//	viewchange.go    leaving a view; newview.go begins the next
-//	status.go        who is there, and retransmission
+//	viewchange.go    leaving a view; newview.go begins the next (§4.4)
+//	complaints.go    the f+1 signatures on which all leave
 //	catchup.go       decisions with their proofs, for laggards and observers
-//	snapshots.go     state transfer, and the release of the log
-//	readmission.go   a seat for a voter that has lost its disk
-//	equivocation.go  proof of lying
-//	recovery.go      reading the journal back; disk.go bounds what waits for it
+//	snapshots.go     state transfer
+//	status.go        retransmission
+//
+// pbft.go puts them together, and recovery.go reads the journal back into them.
 //
 // Invariants:
 //

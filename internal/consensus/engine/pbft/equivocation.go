@@ -11,52 +11,51 @@ import (
 // of a question is compromised or broken, and its operator should know. It is
 // also not suffered as primary.
 
-// contradicted takes two ballots of one voter that differ in their digests alone.
-func (p *PBFT) contradicted(v *peer, first, second ballot) {
-	if !v.equivocated && p.check(v, &first) && p.check(v, &second) {
-		p.convict(v, first, second)
+// contradicted takes two votes of one voter that differ in their digests alone.
+func (c *certifier) contradicted(v *peer, first, second vote) {
+	if !v.equivocated && c.check(v, &first) && c.check(v, &second) {
+		c.convict(v, first, second)
 	}
 }
 
 // compareOrders takes a backup's prepare for another entry than this node's, to
 // see if the primary has ordered both.
-func (p *PBFT) compareOrders(from *peer, s *slot, m message.Prepare) {
-	primary := p.primary()
+func (c *certifier) compareOrders(from, primary *peer, own vote, m message.Prepare) {
 	switch none := (engine.Signature{}); {
-	case primary.equivocated || s.prePrepare == none || m.Primary == none:
-	case p.signedBy(primary.place, m.Statement(), m.Primary):
-		p.convict(primary, s.primaryBallot(), ballot{Statement: m.Statement(), signature: m.Primary})
+	case primary.equivocated || own.signature == none || m.Primary == none:
+	case c.signedBy(primary.place, m.Statement(), m.Primary):
+		c.convict(primary, own, vote{Statement: m.Statement(), signature: m.Primary})
 	default:
-		p.blame(from, engine.Forgery, "a prepare for what the primary never ordered")
+		c.replicas.blame(from, engine.Forgery, "a prepare for what the primary never ordered")
 	}
 }
 
-func (p *PBFT) onEquivocation(from *peer, m message.Equivocation) {
-	first, second := m.First, m.Second()
+func (c *certifier) onEquivocation(from *peer, m message.Equivocation, era message.Era) {
+	first, second, voters := m.First, m.Second(), c.replicas.voters
 	isVote := first.Claim == message.Prepares || first.Claim == message.Commits
 	switch {
-	case int(m.Voter) < len(p.voters) && p.voters[m.Voter].equivocated:
-	case isVote && first.View.Era() != p.era(): // the voter may have been rebuilt since
+	case int(m.Voter) < len(voters) && voters[m.Voter].equivocated:
+	case isVote && first.View.Era() != era: // the voter may have been rebuilt since
 	case (isVote || first.Claim == message.Reached) && first != second &&
-		p.signedBy(m.Voter, first, m.Signatures[0]) && p.signedBy(m.Voter, second, m.Signatures[1]):
-		p.convict(p.voters[m.Voter], ballot{Statement: first, signature: m.Signatures[0]}, ballot{Statement: second, signature: m.Signatures[1]})
+		c.signedBy(m.Voter, first, m.Signatures[0]) && c.signedBy(m.Voter, second, m.Signatures[1]):
+		c.convict(voters[m.Voter], vote{Statement: first, signature: m.Signatures[0]}, vote{Statement: second, signature: m.Signatures[1]})
 	default:
-		p.blame(from, engine.Forgery, "a false accusation")
+		c.replicas.blame(from, engine.Forgery, "a false accusation")
 	}
 }
 
 // convict reports the proof, and passes it on.
-func (p *PBFT) convict(v *peer, first, second ballot) {
+func (c *certifier) convict(v *peer, first, second vote) {
 	v.equivocated = true
-	p.blame(v, engine.Equivocation, fmt.Sprintf("it signed %v (signature %x) and %v (signature %x)",
+	c.replicas.blame(v, engine.Equivocation, fmt.Sprintf("it signed %v (signature %x) and %v (signature %x)",
 		first.Statement, first.signature, second.Statement, second.signature))
 
 	proof := message.Equivocation{
 		Voter: v.place, First: first.Statement, Other: second.Digest,
 		Signatures: [2]engine.Signature{first.signature, second.signature},
 	}
-	p.announce(proof)
-	for _, o := range p.observers {
-		p.tell(o, proof)
+	c.replicas.announce(proof)
+	for _, o := range c.replicas.observers {
+		c.replicas.tell(o, proof)
 	}
 }

@@ -10,8 +10,9 @@ import (
 
 // log is the decided slots that the journal still holds.
 type log struct {
-	decisions []decision
-	tip       engine.Position // of the last decided slot, held or not
+	decisions  []decision
+	tip        engine.Position   // of the last decided slot, held or not
+	membership engine.Membership // as of that slot
 }
 
 type decision struct {
@@ -29,9 +30,6 @@ func (l *log) released() engine.Slot { return l.tip.Slot - engine.Slot(len(l.dec
 
 // from returns the decisions from a slot above l.released() on.
 func (l *log) from(slot engine.Slot) []decision { return l.decisions[slot-l.released()-1:] }
-
-// Decision implements engine.Engine.
-func (p *PBFT) Decision(slot engine.Slot) engine.Decision { return p.log.from(slot)[0].Decision }
 
 // A mark is a hash chained over the entries, and then the era that follows:
 //
@@ -62,35 +60,12 @@ func advance(at engine.Position, e message.Entry, digest message.Digest) engine.
 	return next
 }
 
-// decide is the one place where a slot becomes final. The proof is good, and is
-// of the next slot. The batch is needed only if the window lacks it.
-func (p *PBFT) decide(proof message.Proof, batch []byte) {
-	s, e := p.window.open(proof.Slot), proof.Entry
-	if s.statement.Digest != proof.Digest {
-		p.timekeeper.learn(p.now, e.Step)
-	}
-	stored, ok := s.batch(e.Batch)
-	if !ok {
-		stored = storedBatch{write: p.journal(message.Learned{Slot: s.number, Batch: e.Batch}, batch), size: int64(len(batch))}
-	}
-	s.batches = nil
-	p.extendLog(e, stored, p.journalProof(message.Decided{Slot: s.number, Entry: e}, proof.Encode()))
-
+func (l *log) extend(e message.Entry, batch storedBatch, proof engine.WriteSeq) {
+	l.tip = advance(l.tip, e, e.Digest())
+	d := newDecision(l.tip, batch, proof)
 	if e.Readmits.ID != 0 {
-		p.beginEra()
+		l.membership = readmitted(l.membership, e.Readmits, d.Slot)
+		d.Membership = new(l.membership)
 	}
-	if p.trimWindow(); s.number%checkpointInterval == 0 {
-		p.checkpoint()
-	}
-	p.measurePipeline()
-}
-
-func (p *PBFT) extendLog(e message.Entry, batch storedBatch, proof engine.WriteSeq) {
-	p.log.tip = advance(p.log.tip, e, e.Digest())
-	d := newDecision(p.log.tip, batch, proof)
-	if e.Readmits.ID != 0 {
-		p.membership = readmitted(p.membership, e.Readmits, d.Slot)
-		d.Membership = new(p.membership)
-	}
-	p.log.decisions = append(p.log.decisions, d)
+	l.decisions = append(l.decisions, d)
 }

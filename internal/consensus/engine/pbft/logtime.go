@@ -38,10 +38,8 @@ func (t *timekeeper) step(now process.Time, last time.Duration) time.Duration {
 	return min(max(c.Stamp(now)-last, 0), engine.TickInterval)
 }
 
-// LimitTime implements engine.Engine.
-func (p *PBFT) LimitTime(now process.Time, horizon time.Duration) {
-	t := &p.timekeeper
-	t.limit = t.clock(p.pipeline.tip.Time)
+func (t *timekeeper) setHorizon(now process.Time, last, horizon time.Duration) {
+	t.limit = t.clock(last)
 	t.limit.Limit(now, horizon)
 	_, t.anchor = t.limit.Last()
 }

@@ -49,38 +49,38 @@ func inherit(changes []message.ViewChange, eraBegan engine.Slot) (h inheritance)
 }
 
 // tryNewView begins the view, if its primary has a quorum's view changes.
-func (p *PBFT) tryNewView() {
-	m := message.NewView{View: p.view}
-	for _, v := range p.voters {
-		if v.hasMovedTo(p.view) && len(m.Changes) < p.quorum() {
-			m.Changes = append(m.Changes, *v.change)
+func (c *viewChange) tryNewView() {
+	m := message.NewView{View: c.view.number}
+	for _, v := range c.replicas.voters {
+		if c.hasMoved(v.place) && len(m.Changes) < c.replicas.quorum() {
+			m.Changes = append(m.Changes, *c.latest[v.place])
 		}
 	}
-	if len(m.Changes) == p.quorum() {
-		p.journal(m, nil)
-		p.broadcast(m)
-		p.beginView(m)
+	if len(m.Changes) == c.replicas.quorum() {
+		c.journal.write(m, nil)
+		c.replicas.multicast(m)
+		c.beginView(m)
 	}
 }
 
-func (p *PBFT) onNewView(from *peer, m message.NewView) {
+func (c *viewChange) onNewView(from *peer, m message.NewView) {
 	switch {
-	case !p.seated || m.View != p.view || p.active || from != p.primary():
-	case p.isValidNewView(m):
-		p.journal(m, nil)
-		p.beginView(m)
+	case !c.replicas.voting || m.View != c.view.number || c.view.active || from != c.view.primary():
+	case c.isValidNewView(m):
+		c.journal.write(m, nil)
+		c.beginView(m)
 	default:
-		p.blame(from, engine.Forgery, "a new view that does not hold")
-		p.discontent.outraged = true
+		c.replicas.blame(from, engine.Forgery, "a new view that does not hold")
+		c.timer.primaryLied = true
 	}
 }
 
-func (p *PBFT) isValidNewView(m message.NewView) bool {
-	if len(m.Changes) != p.quorum() {
+func (c *viewChange) isValidNewView(m message.NewView) bool {
+	if len(m.Changes) != c.replicas.quorum() {
 		return false
 	}
-	for i, c := range m.Changes {
-		if i > 0 && c.Voter <= m.Changes[i-1].Voter || !p.isValidChange(c) {
+	for i, change := range m.Changes {
+		if i > 0 && change.Voter <= m.Changes[i-1].Voter || !c.isValid(change) {
 			return false
 		}
 	}
@@ -89,27 +89,25 @@ func (p *PBFT) isValidNewView(m message.NewView) bool {
 
 // beginView prepares the inherited entries again. That needs no batch: f+1
 // honest voters stored each one when it was first prepared.
-func (p *PBFT) beginView(m message.NewView) {
-	p.stabilise(p.assignInherited(m))
-	for _, s := range p.open() {
-		if s.assignedIn(p.view) {
-			p.prepare(s)
-			p.broadcast(p.prepareOf(s))
-		}
+func (c *viewChange) beginView(m message.NewView) {
+	c.checkpoints.stabilise(c.assignInherited(m))
+	for _, s := range c.messages.assigned(m.View, 0) {
+		c.agreement.prepare(s)
+		c.replicas.multicast(s.prepareBy(c.replicas.self))
 	}
-	p.discontent.since, p.statusAt = p.now, p.now
-	p.measurePipeline()
+	c.timer.since, c.statusAt = c.now, c.now
+	c.primary.measure()
 }
 
 // assignInherited is the part of beginView that recovery repeats. It returns the
 // checkpoint that the view starts from.
-func (p *PBFT) assignInherited(m message.NewView) message.Certificate {
-	h := inherit(m.Changes, p.membership.Since)
-	p.newView, p.active, p.firstFree = &m, true, h.first+engine.Slot(len(h.entries))
+func (c *viewChange) assignInherited(m message.NewView) message.Certificate {
+	h := inherit(m.Changes, c.log.membership.Since)
+	c.view.newView, c.view.active, c.view.firstFree = &m, true, h.first+engine.Slot(len(h.entries))
 	for i, e := range h.entries {
 		// A slot that is decided here gets no more votes. Its proof serves instead.
-		if number := h.first + engine.Slot(i); number > max(p.log.tip.Slot, p.stable.Slot) {
-			s := p.window.open(number)
+		if number := h.first + engine.Slot(i); number > max(c.log.tip.Slot, c.messages.stable.Slot) {
+			s := c.messages.slots.open(number)
 			s.entry, s.prePrepare = e, engine.Signature{}
 			s.statement = message.Statement{Claim: message.Prepares, View: m.View, Slot: number, Digest: e.Digest()}
 		}

@@ -2,6 +2,7 @@ package pbft
 
 import (
 	"errors"
+	"time"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -15,44 +16,80 @@ const (
 )
 
 // PBFT is one node's share of the protocol. The node need not be a voter.
+//
+// It gives each event to the part that it concerns, and itself does only what
+// concerns them all: to decide a slot, to begin an era, and to recover.
 type PBFT struct {
-	cfg engine.Config
-	out *engine.Output
-	now process.Time // of the present call
+	common
+	out        *engine.Output
+	journal    *journal
+	messages   *messageLog
+	timekeeper *timekeeper
 
-	// What survives a restart.
-	view      message.View
-	grounds   message.Certificate // on which the view before ended, if any
-	newView   *message.NewView    // that began this view, unless it is an era's first
-	stable    message.Certificate // its slot is the low watermark
-	window    window
-	log       log
-	snapshots snapshots
+	checkpoints   *checkpoints
+	readmissions  *readmissions
+	timer         *viewTimer
+	agreement     *agreement
+	primary       *primary
+	viewChange    *viewChange
+	complaints    *complaints
+	catchUp       *catchUp
+	snapshots     *snapshots
+	retransmitter *retransmitter
 
-	membership engine.Membership
-	voters     []*peer // in the order of membership.Voters, this node included
-	observers  []*peer
-	self       message.Voter
-	// seated says that this incarnation is a voter. Only then is self valid.
-	seated bool
-	// active says that the view has begun, and firstFree is the first slot that
-	// earlier views left to it.
-	active    bool
-	firstFree engine.Slot
-
-	pipeline   pipeline
-	timekeeper timekeeper
-	discontent discontent
-	catchUp    catchUp
-	disk       disk
-
-	statusAt  process.Time
-	admitAt   process.Time    // no readmission follows hard on another
 	recovered []message.Entry // during replay, those of the log's slots
 }
 
-// New returns a node that is ready for Replay and Start.
-func New(cfg engine.Config) engine.Engine { return &PBFT{cfg: cfg, out: cfg.Out} }
+// common is what a sub-protocol needs to take part at all. The view and the log
+// are there to be read: only a view change moves the one, and only PBFT the other.
+type common struct {
+	*clock
+	replicas *replicas
+	certs    *certifier
+	view     *viewState
+	log      *log
+}
+
+// A clock has the time of the present call, and the periods that timers are made of.
+type clock struct {
+	now process.Time
+	// statusAt is when the next status is due. What the others should hear of soon brings it forward.
+	statusAt                   process.Time
+	heartbeat, electionTimeout time.Duration
+}
+
+// silence is how long a node may go unheard before it is taken to be gone.
+func (c *clock) silence() time.Duration { return 2 * c.electionTimeout }
+
+// New returns a node that is ready for Replay and Start. Each part is handed only
+// parts that come before it.
+func New(cfg engine.Config) engine.Engine {
+	c := common{clock: &clock{heartbeat: cfg.HeartbeatInterval, electionTimeout: cfg.ElectionTimeout}, log: new(log)}
+	c.replicas = &replicas{clock: c.clock, out: cfg.Out, id: cfg.Self, fullAllowance: max(cfg.WindowBytes, 64<<10)}
+	c.certs, c.view = &certifier{signer: cfg.Signer, replicas: c.replicas}, &viewState{replicas: c.replicas}
+
+	p := &PBFT{common: c, out: cfg.Out, messages: &messageLog{decided: c.log}, timekeeper: new(timekeeper)}
+	p.journal = &journal{out: cfg.Out, maxBacklog: max(4*cfg.WindowBytes, 256<<10)}
+	p.checkpoints = &checkpoints{common: c, messages: p.messages, journal: p.journal}
+	p.readmissions = &readmissions{common: c}
+	p.timer = &viewTimer{common: c, readmissionDue: p.readmissions.dueAt}
+	p.agreement = &agreement{common: c, messages: p.messages, journal: p.journal, timekeeper: p.timekeeper, timer: p.timer}
+	p.primary = &primary{
+		common: c, messages: p.messages, journal: p.journal, timekeeper: p.timekeeper, timer: p.timer, agreement: p.agreement,
+		batchBytes: cfg.BatchBytes, windowBytes: cfg.WindowBytes,
+	}
+	p.viewChange = &viewChange{
+		common: c, messages: p.messages, journal: p.journal, checkpoints: p.checkpoints, timer: p.timer, agreement: p.agreement, primary: p.primary,
+	}
+	p.complaints = &complaints{common: c, timer: p.timer, leaveView: p.viewChange.leave}
+	p.catchUp = &catchUp{common: c, out: cfg.Out, timer: p.timer, batchBytes: cfg.BatchBytes}
+	p.snapshots = &snapshots{replicas: c.replicas, log: c.log, out: cfg.Out, retainBytes: cfg.RetainBytes}
+	p.retransmitter = &retransmitter{
+		common: c, messages: p.messages, journal: p.journal, snapshots: p.snapshots,
+		checkpoints: p.checkpoints, agreement: p.agreement, viewChange: p.viewChange,
+	}
+	return p
+}
 
 var errUnexpected = errors.New("pbft: it sent a record as a message, or the wrong number of batches")
 
@@ -66,17 +103,17 @@ func (p *PBFT) Receive(now process.Time, id engine.NodeID, head []byte, batches 
 	if !batchesFit(m, len(batches)) {
 		return errUnexpected
 	}
-	from := p.peer(id)
+	from := p.replicas.sender(id)
 	if from == nil {
 		return nil
 	}
 	switch m := m.(type) {
 	case message.Status:
-		p.onStatus(from, m)
+		p.retransmitter.onStatus(from, m)
 	case message.Ask:
 		from.wants = m.From
 	default:
-		if from.votes && !p.disk.overwhelmed(p.cfg) {
+		if from.votes && !p.journal.overwhelmed() {
 			return p.fromVoter(from, m, batches)
 		}
 	}
@@ -96,33 +133,136 @@ func batchesFit(m message.Message, count int) bool {
 func (p *PBFT) fromVoter(from *peer, m message.Message, batches [][]byte) error {
 	switch m := m.(type) {
 	case message.PrePrepare:
-		p.onPrePrepare(from, m, batches[0])
+		p.agreement.onPrePrepare(from, m, batches[0])
 	case message.Prepare:
-		p.onPrepare(from, m)
+		p.agreement.onPrepare(from, m)
 	case message.Commit:
-		p.onCommit(from, m)
+		p.agreement.onCommit(from, m)
 	case message.Checkpoint:
-		p.onCheckpoint(from, m)
+		p.checkpoints.onCheckpoint(from, m)
 	case message.Stable:
-		p.onStable(from, m)
+		p.checkpoints.onStable(from, m)
 	case message.Complaint:
-		p.onComplaint(from, m)
+		p.complaints.onComplaint(from, m)
 	case message.Grounds:
-		p.onGrounds(from, m)
+		p.complaints.onGrounds(from, m)
 	case message.ViewChange:
-		p.onViewChange(from, m)
+		p.viewChange.onViewChange(from, m)
 	case message.NewView:
-		p.onNewView(from, m)
+		p.viewChange.onNewView(from, m)
 	case message.Decisions:
-		return p.onDecisions(from, batches)
+		return p.catchUp.onDecisions(from, batches, p.decide)
 	case message.Application:
-		p.onApplication(from, m)
+		p.readmissions.onApplication(from, m)
 	case message.Equivocation:
-		p.onEquivocation(from, m)
+		p.certs.onEquivocation(from, m, p.view.era())
 	default:
 		return errUnexpected
 	}
 	return nil
+}
+
+// Poll implements engine.Engine.
+func (p *PBFT) Poll(now process.Time) process.Time {
+	p.now = now
+	beat := now >= p.statusAt
+	p.complaints.poll(beat)
+	p.agreement.sendCommits()
+	for proof, ok := p.agreement.nextCommitted(); ok; proof, ok = p.agreement.nextCommitted() {
+		p.decide(proof, nil)
+	}
+	p.primary.poll(p.readmissions.next())
+	if beat {
+		p.statusAt = now.Add(p.heartbeat)
+		p.replicas.announce(p.retransmitter.status())
+		p.checkpoints.poll()
+		p.readmissions.apply()
+		if mayRelease := p.snapshots.poll(); mayRelease {
+			p.releaseLog()
+		}
+	}
+	p.catchUp.ask()
+	p.catchUp.answerAsks()
+	return p.statusAt
+}
+
+// decide is the one place where a slot becomes final. The proof is good, and is
+// of the next slot. The batch is needed only if the message log lacks it.
+func (p *PBFT) decide(proof message.Proof, batch []byte) {
+	s, e := p.messages.slots.open(proof.Slot), proof.Entry
+	if s.statement.Digest != proof.Digest {
+		p.timekeeper.learn(p.now, e.Step)
+	}
+	stored, ok := s.batch(e.Batch)
+	if !ok {
+		stored = storedBatch{write: p.journal.write(message.Learned{Slot: s.number, Batch: e.Batch}, batch), size: int64(len(batch))}
+	}
+	s.batches = nil
+	p.log.extend(e, stored, p.journal.writeDecision(proof))
+
+	if e.Readmits.ID != 0 {
+		p.beginEra()
+	}
+	if p.messages.trim(); s.number%checkpointInterval == 0 {
+		p.checkpoints.take()
+	}
+	p.primary.measure()
+}
+
+// beginEra enters the first view of the era that follows the log's tip. All who
+// get there have decided the same slots, so it needs no view change.
+func (p *PBFT) beginEra() {
+	p.replicas.adopt(p.log.membership)
+	p.view.enterEra(p.log)
+	p.messages.forgetErasBefore(p.view.era())
+	p.readmissions.beginEra()
+	p.timer.restart()
+	p.statusAt = p.now
+}
+
+// Snapshotted implements engine.Engine.
+func (p *PBFT) Snapshotted(now process.Time, snapshot engine.SnapshotMeta) {
+	p.now, p.statusAt = now, now
+	if !p.snapshots.add(snapshot) || snapshot.Slot <= p.log.tip.Slot {
+		return
+	}
+	p.log.decisions, p.log.tip, p.timekeeper.anchor = nil, snapshot.Position, now
+	if eraAfter(snapshot.Position) != p.view.era() {
+		p.log.membership = snapshot.Membership
+		p.beginEra()
+	}
+	p.messages.trim()
+	p.primary.measure()
+}
+
+// Propose implements engine.Engine.
+func (p *PBFT) Propose(now process.Time, batch []byte) {
+	p.now = now
+	p.primary.propose(message.Entry{Batch: message.BatchDigest(batch)}, batch)
+}
+
+// LimitTime implements engine.Engine.
+func (p *PBFT) LimitTime(now process.Time, horizon time.Duration) {
+	p.timekeeper.setHorizon(now, p.primary.pipeline.tip.Time, horizon)
+}
+
+// Transfer implements engine.Transferrer. A primary can resign, but the order of
+// succession is fixed.
+func (p *PBFT) Transfer(_ process.Time, to engine.NodeID) bool {
+	resigns := to == 0 && p.view.isPrimary()
+	p.timer.resigning = p.timer.resigning || resigns
+	return resigns
+}
+
+// Awaiting implements engine.Skeptic.
+func (p *PBFT) Awaiting(since process.Time) { p.timer.awaiting = since }
+
+// Gone implements engine.Engine. The voter is absent until its next status, so a
+// primary is complained of at once.
+func (p *PBFT) Gone(_ process.Time, id engine.NodeID) {
+	if v := named(p.replicas.voters, id); v != nil {
+		v.heard = false
+	}
 }
 
 // Barrier implements engine.Engine. No one node's word on what has been decided
@@ -130,6 +270,9 @@ func (p *PBFT) fromVoter(from *peer, m message.Message, batches [][]byte) error 
 func (p *PBFT) Barrier(_ process.Time, id uint64) {
 	p.out.Barriers = append(p.out.Barriers, engine.Barrier{ID: id, Ordered: true})
 }
+
+// Decision implements engine.Engine.
+func (p *PBFT) Decision(slot engine.Slot) engine.Decision { return p.log.from(slot)[0].Decision }
 
 // Pending implements engine.Engine. A primary may lie, so nothing says that a view makes
 // only one value for a slot.
@@ -141,71 +284,15 @@ func (*PBFT) RecordDecided() {}
 // Durable implements engine.Engine.
 func (p *PBFT) Durable(now process.Time, through engine.WriteSeq) {
 	p.now = now
-	p.disk.synced(through)
-}
-
-// Poll implements engine.Engine.
-func (p *PBFT) Poll(now process.Time) process.Time {
-	p.now = now
-	beat := now >= p.statusAt
-	p.pollComplaints(beat)
-	if p.seated && p.active {
-		p.sendCommits()
-	}
-	p.decideCommitted()
-	p.pollPrimary()
-	if beat {
-		p.statusAt = now.Add(p.cfg.HeartbeatInterval)
-		p.announce(p.status())
-		p.pollCheckpoints()
-		p.pollApplication()
-		p.pollSnapshots()
-	}
-	p.pollCatchUp()
-	p.answerAsks()
-	return p.statusAt
+	p.journal.synced(through)
 }
 
 // Status implements engine.Engine.
 func (p *PBFT) Status() engine.Status {
-	s := engine.Status{
-		Epoch: p.view.Epoch(), Decided: p.log.tip.Slot, Membership: p.membership, Diverged: p.snapshots.diverged,
-	}
-	s.Clock = p.timekeeper.clock(p.pipeline.tip.Time)
-	if p.viewIsWorking() && !p.discontent.resigning {
-		s.Leader, s.Accepting = p.primary().id, p.accepting()
+	s := engine.Status{Epoch: p.view.number.Epoch(), Decided: p.log.tip.Slot, Membership: p.log.membership, Diverged: p.snapshots.diverged}
+	s.Clock = p.timekeeper.clock(p.primary.pipeline.tip.Time)
+	if p.view.isWorking() && !p.timer.resigning {
+		s.Leader, s.Accepting = p.view.primary().id, p.primary.accepting()
 	}
 	return s
-}
-
-func (p *PBFT) era() message.Era { return p.view.Era() }
-
-func (p *PBFT) primary() *peer { return p.voters[p.view.Primary(len(p.voters))] }
-
-func (p *PBFT) isPrimary() bool { return p.seated && p.primary().place == p.self }
-
-// broadcast sends a vote to the other voters, once all that this node has
-// written is durable.
-func (p *PBFT) broadcast(m message.Message, batches ...engine.WriteSeq) {
-	head := message.Encode(m)
-	for _, v := range p.voters {
-		if !p.isSelf(v) {
-			p.out.Send(v.id, head, batches...)
-		}
-	}
-}
-
-// announce tells them something that binds this node to nothing.
-func (p *PBFT) announce(m message.Message) {
-	for _, v := range p.voters {
-		if !p.isSelf(v) {
-			p.tell(v, m)
-		}
-	}
-}
-
-// tell sends a small message that waits for neither the disk nor a slow link.
-func (p *PBFT) tell(to *peer, m message.Message) {
-	p.out.SendEager(to.id, message.Encode(m))
-	p.out.Hurry()
 }

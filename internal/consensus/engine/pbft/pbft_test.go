@@ -77,7 +77,7 @@ func (g *rig) deliver(d delivery) {
 // drain returns what a node sends, once its disk has caught up.
 func (g *rig) drain(i int) (sent []delivery) {
 	p := g.nodes[i]
-	for again := true; again; again = p.disk.durable < p.out.LastWrite {
+	for again := true; again; again = p.journal.durable < p.out.LastWrite {
 		p.Durable(g.now, p.out.LastWrite)
 		p.Poll(g.now)
 	}
@@ -125,7 +125,7 @@ func story(t testing.TB) (heads [][]byte) {
 	}
 	for _, m := range []message.Message{
 		message.Application{ID: 2<<32 | engine.NodeID(engine.TagOf("0"))}, message.Equivocation{First: message.Statement{Claim: message.Commits}},
-		message.Stable{Certificate: g.nodes[1].stable},
+		message.Stable{Certificate: g.nodes[1].messages.stable},
 	} {
 		g.carried = append(g.carried, delivery{head: message.Encode(m)})
 	}
@@ -188,8 +188,8 @@ func FuzzTraitor(f *testing.F) {
 			if p.log.tip.Slot <= before+5 || p.Decision(before+5).Position != honest[0].Decision(before+5).Position {
 				t.Fatalf("a voter is at slot %d, or differs at %d", p.log.tip.Slot, before+5)
 			}
-			if p.era() != eraAfter(p.log.tip) || p.view-p.era().FirstView() > 32 {
-				t.Fatalf("a voter was led to view %x", p.view)
+			if p.view.era() != eraAfter(p.log.tip) || p.view.number-p.view.era().FirstView() > 32 {
+				t.Fatalf("a voter was led to view %x", p.view.number)
 			}
 		}
 	})
@@ -206,8 +206,8 @@ func TestAFloodTakesAFixedShareOfMemory(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if len(p.window) > 2*message.Window || len(p.observers) != MaxObservers {
-		t.Errorf("the flood left %d slots and %d observers", len(p.window), len(p.observers))
+	if len(p.messages.slots) > 2*message.Window || len(p.replicas.observers) != MaxObservers {
+		t.Errorf("the flood left %d slots and %d observers", len(p.messages.slots), len(p.replicas.observers))
 	}
 	if counted := len(p.out.Faults); counted < 10_000-2*message.Window || p.out.Faults[0].By != g.voters[3].ID {
 		t.Errorf("%d messages were counted, against %v", counted, p.out.Faults[0])
@@ -218,8 +218,8 @@ func TestCheckpointsMoveTheWatermarks(t *testing.T) {
 	g := newRig(t, -1)
 	g.pass(5 * message.Window)
 	for _, p := range g.nodes {
-		if tip := p.log.tip.Slot; tip < 5*message.Window || tip-p.stable.Slot >= checkpointInterval || len(p.window) > checkpointInterval {
-			t.Errorf("at slot %d the stable checkpoint is %d, and %d slots are kept", tip, p.stable.Slot, len(p.window))
+		if tip := p.log.tip.Slot; tip < 5*message.Window || tip-p.messages.stable.Slot >= checkpointInterval || len(p.messages.slots) > checkpointInterval {
+			t.Errorf("at slot %d the stable checkpoint is %d, and %d slots are kept", tip, p.messages.stable.Slot, len(p.messages.slots))
 		}
 	}
 	if len(g.faults) > 0 {

@@ -1,7 +1,6 @@
 package pbft
 
 import (
-	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/pbft/message"
 )
@@ -13,6 +12,19 @@ const (
 	longPipeline  = checkpointInterval
 )
 
+// primary assigns slots to batches, while this node is the view's primary (§4.2).
+type primary struct {
+	common
+	messages                *messageLog
+	journal                 *journal
+	timekeeper              *timekeeper
+	timer                   *viewTimer
+	agreement               *agreement
+	batchBytes, windowBytes int64
+
+	pipeline pipeline
+}
+
 // pipeline describes the primary's undecided slots.
 type pipeline struct {
 	// tip is where the log will stand once they are decided.
@@ -23,17 +35,17 @@ type pipeline struct {
 	endsEra   bool
 }
 
-// measurePipeline derives the pipeline from the window.
-func (p *PBFT) measurePipeline() {
+// measure derives the pipeline from the message log.
+func (p *primary) measure() {
 	line := pipeline{tip: p.log.tip}
-	for _, s := range p.window.above(p.log.tip.Slot) {
-		if !p.isPrimary() || s.number != line.tip.Slot+1 || !s.assignedIn(p.view) {
+	for _, s := range p.messages.slots.above(p.log.tip.Slot) {
+		if !p.view.isPrimary() || s.number != line.tip.Slot+1 || !s.assignedIn(p.view.number) {
 			break
 		}
 		b, _ := s.batch(s.entry.Batch)
 		line = pipeline{
 			tip: advance(line.tip, s.entry, s.statement.Digest), bytes: line.bytes + b.size + engine.SlotOverhead,
-			lastWrite: b.write, lastFull: 2*b.size >= p.cfg.BatchBytes, endsEra: line.endsEra || s.entry.Readmits.ID != 0,
+			lastWrite: b.write, lastFull: 2*b.size >= p.batchBytes, endsEra: line.endsEra || s.entry.Readmits.ID != 0,
 		}
 	}
 	p.pipeline = line
@@ -42,55 +54,33 @@ func (p *PBFT) measurePipeline() {
 // accepting reports whether it is time for another batch. The primary stays well
 // below the high watermark, so that a backup whose checkpoints trail its own
 // need not refuse the slot.
-func (p *PBFT) accepting() bool {
-	line, decided := &p.pipeline, p.log.tip.Slot
+func (p *primary) accepting() bool {
+	line, decided, stable := &p.pipeline, p.log.tip.Slot, p.messages.stable.Slot
 	next, depth := line.tip.Slot+1, engine.Slot(shortPipeline)
 	if line.lastFull {
 		depth = longPipeline
 	}
-	return p.isPrimary() && p.active && !p.discontent.resigning && !line.endsEra &&
-		decided+1 >= p.firstFree && next > p.stable.Slot && next <= p.stable.Slot+2*checkpointInterval &&
-		next <= decided+depth && line.bytes < p.cfg.WindowBytes && line.lastWrite <= p.disk.durable
+	return p.view.isPrimary() && p.view.active && !p.timer.resigning && !line.endsEra &&
+		decided+1 >= p.view.firstFree && next > stable && next <= stable+2*checkpointInterval &&
+		next <= decided+depth && line.bytes < p.windowBytes && line.lastWrite <= p.journal.durable
 }
 
-// Propose implements engine.Engine.
-func (p *PBFT) Propose(now process.Time, batch []byte) {
-	p.now = now
-	p.propose(message.Entry{Batch: message.BatchDigest(batch)}, batch)
-}
-
-func (p *PBFT) propose(e message.Entry, batch []byte) {
-	s := p.window.open(p.pipeline.tip.Slot + 1)
-	if !p.accepting() || s.assignedIn(p.view) {
+func (p *primary) propose(e message.Entry, batch []byte) {
+	s := p.messages.slots.open(p.pipeline.tip.Slot + 1)
+	if !p.accepting() || s.assignedIn(p.view.number) {
 		panic("pbft: a proposal out of turn")
 	}
 	e.Step, e.Parent = p.timekeeper.step(p.now, p.pipeline.tip.Time), parentOf(p.pipeline.tip)
-	m := message.PrePrepare{View: p.view, Slot: s.number, Entry: e}
-	m.Signature = p.sign(m.Statement())
-	write := p.store(s, m, batch)
-	p.prepare(s)
-	p.broadcast(m, write)
-	p.measurePipeline()
+	m := message.PrePrepare{View: p.view.number, Slot: s.number, Entry: e}
+	m.Signature = p.certs.sign(m.Statement())
+	p.replicas.multicast(m, p.agreement.accept(s, m, batch))
+	p.measure()
 }
 
-// pollPrimary makes the primary's own proposals: a readmission, or an empty
-// entry by which the backups see that a new view works.
-func (p *PBFT) pollPrimary() {
-	if !p.accepting() {
-		return
+// poll makes the primary's own proposals: the readmission that is due, if any, or an
+// empty entry by which the backups see that a new view works.
+func (p *primary) poll(due message.Application) {
+	if p.accepting() && (due.ID != 0 || p.pipeline.tip.Slot+1 == p.view.firstFree) {
+		p.propose(message.Entry{Readmits: due}, nil)
 	}
-	if a, ok := p.nextApplicant(); ok {
-		p.propose(message.Entry{Readmits: a}, nil)
-	} else if p.pipeline.tip.Slot+1 == p.firstFree {
-		p.propose(message.Entry{}, nil)
-	}
-}
-
-// Transfer implements engine.Transferrer. A primary can resign, but the order of
-// succession is fixed.
-func (p *PBFT) Transfer(_ process.Time, to engine.NodeID) bool {
-	if to == 0 && p.isPrimary() {
-		p.discontent.resigning = true
-	}
-	return to == 0 && p.isPrimary()
 }

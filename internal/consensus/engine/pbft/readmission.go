@@ -8,10 +8,18 @@ import (
 	"github.com/synod/synod/internal/consensus/engine/pbft/message"
 )
 
-// A voter that has lost its disk has forgotten its votes, and could contradict
-// them. So its new incarnation only follows, and applies for the seat. The entry
-// that grants it ends the era. Views and votes do not outlive their era, so in
-// the next one the voter has nothing to forget.
+// readmissions gives the vote back to a voter that has lost its disk.
+//
+// Such a voter has forgotten its votes, and could contradict them. So its new
+// incarnation only follows, and applies to vote again. The entry that grants that
+// ends the era. Views and votes do not outlive their era, so in the next one the
+// voter has nothing to forget.
+type readmissions struct {
+	common
+
+	latest  [MaxVoters]application
+	admitAt process.Time // no readmission follows hard on another
+}
 
 // An application is one with a good signature. It counts while it is repeated.
 type application struct {
@@ -19,64 +27,70 @@ type application struct {
 	since, until, relayAt process.Time
 }
 
-// pollApplication applies for this node's seat, once it could fill it.
-func (p *PBFT) pollApplication() {
-	place := slices.IndexFunc(p.voters, p.isSelf)
-	if p.seated || place < 0 || p.isFarBehind() || !p.viewIsWorking() {
-		return
-	}
-	m := message.Application{Era: p.era(), ID: p.cfg.Self}
-	m.Vote = message.Vote{Voter: message.Voter(place), Signature: p.sign(m.Statement())}
-	p.announce(m)
+func (r *readmissions) beginEra() {
+	r.latest, r.admitAt = [MaxVoters]application{}, r.now.Add(2*r.silence())
 }
 
-func (p *PBFT) onApplication(from *peer, m message.Application) {
+// apply asks for this node's vote, once it could use it.
+func (r *readmissions) apply() {
+	own := named(r.replicas.voters, r.replicas.id)
+	if r.replicas.voting || own == nil || r.replicas.farAheadOf(r.log.tip.Slot) || !r.view.isWorking() {
+		return
+	}
+	m := message.Application{Era: r.view.era(), ID: r.replicas.id}
+	m.Vote = message.Vote{Voter: own.place, Signature: r.certs.sign(m.Statement())}
+	r.replicas.announce(m)
+}
+
+func (r *readmissions) onApplication(from *peer, m message.Application) {
 	relayed := m.Voter != from.place
-	if !p.seated || m.Era != p.era() || relayed && !p.isPrimary() || !p.spend(from, 0) {
+	if !r.replicas.voting || m.Era != r.view.era() || relayed && !r.view.isPrimary() || !r.replicas.spend(from, 0) {
 		return
 	}
-	if !p.isSound(m) {
-		p.blame(from, engine.Forgery, "an application that does not hold")
+	if !r.certs.isSound(m, r.view.era()) {
+		r.replicas.blame(from, engine.Forgery, "an application that does not hold")
 		return
 	}
-	a := &p.voters[m.Voter].application
-	if a.until <= p.now {
-		a.since = p.now
+	a := &r.latest[m.Voter]
+	if a.until <= r.now {
+		a.since = r.now
 	}
-	a.Application, a.until = m, p.now.Add(p.silence())
+	a.Application, a.until = m, r.now.Add(r.silence())
 	// A backup holds the primary to what it has passed on, and to nothing else.
 	// That comes out of its own allowance there, so it passes on no flood.
-	if !p.isPrimary() && p.now >= a.relayAt {
-		a.relayAt = p.now.Add(p.cfg.HeartbeatInterval / 2)
-		p.tell(p.primary(), m)
+	if !r.view.isPrimary() && r.now >= a.relayAt {
+		a.relayAt = r.now.Add(r.heartbeat / 2)
+		r.replicas.tell(r.view.primary(), m)
 	}
 }
 
-func (p *PBFT) isSound(a message.Application) bool {
-	if a.Era != p.era() || !p.signedBy(a.Voter, a.Statement(), a.Signature) {
+// isSound reports whether a voter has signed the application, in this era, for a new incarnation of itself.
+func (c *certifier) isSound(a message.Application, era message.Era) bool {
+	if a.Era != era || !c.signedBy(a.Voter, a.Statement(), a.Signature) {
 		return false
 	}
-	holder := p.voters[a.Voter].id
+	holder := c.replicas.voters[a.Voter].id
 	return a.ID != holder && a.ID.Tag() == holder.Tag()
 }
 
-// nextApplicant returns an application that is due. The search begins somewhere
+// next returns an application that is due, or the zero one. The search begins somewhere
 // else in each era, so a voter that applies without end cannot starve another.
-func (p *PBFT) nextApplicant() (_ message.Application, ok bool) {
-	for i := range p.voters {
-		if a := p.voters[(int(p.era())+i)%len(p.voters)].application; p.now < a.until && p.now >= p.admitAt {
-			return a.Application, true
+func (r *readmissions) next() message.Application {
+	voters := len(r.replicas.voters)
+	for i := range voters {
+		if a := &r.latest[(int(r.view.era())+i)%voters]; r.now < a.until && r.now >= r.admitAt {
+			return a.Application
 		}
 	}
-	return message.Application{}, false
+	return message.Application{}
 }
 
-// applicationsDueAt returns since when the primary has owed a readmission.
-func (p *PBFT) applicationsDueAt() process.Time {
+// dueAt returns since when the primary has owed a readmission.
+func (r *readmissions) dueAt() process.Time {
 	due := process.Never
-	for _, v := range p.voters {
-		if p.now < v.application.until {
-			due = min(due, max(v.application.since, p.admitAt))
+	for _, v := range r.replicas.voters {
+		if a := &r.latest[v.place]; r.now < a.until {
+			due = min(due, max(a.since, r.admitAt))
 		}
 	}
 	return due
@@ -91,47 +105,4 @@ func readmitted(old engine.Membership, a message.Application, slot engine.Slot) 
 		}
 	}
 	return next
-}
-
-// beginEra enters the first view of the era that follows the log's tip. All who
-// get there have decided the same slots, so it needs no view change.
-func (p *PBFT) beginEra() {
-	p.seatVoters()
-	p.enterFirstView()
-	p.forgetEarlierEras()
-	p.resetDiscontent()
-	p.statusAt, p.admitAt = p.now, p.now.Add(2*p.silence())
-}
-
-func (p *PBFT) enterFirstView() {
-	p.view, p.grounds, p.newView = eraAfter(p.log.tip).FirstView(), message.Certificate{}, nil
-}
-
-// seatVoters brings the peers into line with the membership.
-func (p *PBFT) seatVoters() {
-	p.seated = false
-	for i, m := range p.membership.Voters {
-		if i == len(p.voters) {
-			p.voters = append(p.voters, &peer{name: m.Name, votes: true, place: message.Voter(i)})
-		}
-		v := p.voters[i]
-		v.id, v.equivocated, v.application = m.ID, v.equivocated && v.id == m.ID, application{}
-		if m.ID == p.cfg.Self {
-			p.seated, p.self = true, v.place
-		}
-	}
-	p.active, p.firstFree = true, p.membership.Since+1
-}
-
-// forgetEarlierEras drops the votes that no longer bind anyone.
-func (p *PBFT) forgetEarlierEras() {
-	for _, s := range p.window {
-		if s.statement.View.Era() != p.era() {
-			s.statement = message.Statement{}
-		}
-		if s.prepared != nil && s.prepared.View.Era() != p.era() {
-			s.prepared = nil
-		}
-	}
-	p.trimWindow()
 }

@@ -3,6 +3,7 @@ package pbft
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -18,21 +19,36 @@ import (
 //
 // Signatures are not checked again. They were before the record was written.
 
-// journalStanding writes again whatever still binds this node and has no batch,
-// so that its first record may be released. It returns the first new record.
-func (p *PBFT) journalStanding() engine.WriteSeq {
-	first := p.journal(message.Covered{Slot: p.snapshots.covered}, nil)
-	if p.grounds.Claim != 0 {
-		p.journal(message.Grounds{Certificate: p.grounds}, nil)
+// releaseLog lets go of the records that the newest snapshot covers.
+func (p *PBFT) releaseLog() {
+	p.snapshots.covered = p.snapshots.newest.Slot
+	p.log.decisions = slices.Clone(p.log.from(p.snapshots.releasePoint() + 1))
+
+	oldest := p.saveState()
+	for _, d := range p.log.decisions {
+		oldest = min(oldest, d.Write, d.proof)
 	}
-	if p.newView != nil {
-		p.journal(*p.newView, nil)
-	}
-	p.journal(message.Stable{Certificate: p.stable}, nil)
-	for _, s := range p.window.above(p.stable.Slot) {
-		if s.prepared != nil {
-			p.journal(message.Prepared{Proof: *s.prepared}, nil)
+	for _, s := range p.messages.slots {
+		for _, b := range s.batches {
+			oldest = min(oldest, b.write)
 		}
+	}
+	p.out.Release = oldest
+}
+
+// saveState writes again whatever still binds this node and has no batch,
+// so that its first record may be released. It returns the first new record.
+func (p *PBFT) saveState() engine.WriteSeq {
+	first := p.journal.write(message.Covered{Slot: p.snapshots.covered}, nil)
+	if p.view.grounds.Claim != 0 {
+		p.journal.write(message.Grounds{Certificate: p.view.grounds}, nil)
+	}
+	if p.view.newView != nil {
+		p.journal.write(*p.view.newView, nil)
+	}
+	p.journal.write(message.Stable{Certificate: p.messages.stable}, nil)
+	for _, proof := range p.messages.prepared() {
+		p.journal.write(message.Prepared{Proof: proof}, nil)
 	}
 	return first
 }
@@ -43,23 +59,23 @@ func (p *PBFT) Replay(write engine.WriteSeq, head []byte, batchSize int) error {
 	if err != nil {
 		return err
 	}
-	p.disk.durable = write
+	p.journal.durable = write
 	switch m := m.(type) {
 	case message.PrePrepare:
-		p.window.open(m.Slot).take(m, write, batchSize)
+		p.messages.slots.open(m.Slot).take(m, write, batchSize)
 	case message.Learned:
-		s := p.window.open(m.Slot)
+		s := p.messages.slots.open(m.Slot)
 		s.batches = append(s.batches, storedBatch{digest: m.Batch, write: write, size: int64(batchSize)})
 	case message.Prepared:
-		p.window.open(m.Slot).prepared = &m.Proof
+		p.messages.slots.open(m.Slot).prepared = &m.Proof
 	case message.Decided:
 		p.replayDecision(m, write)
 	case message.Stable:
-		p.stable = m.Certificate
+		p.messages.stable = m.Certificate
 	case message.Grounds:
-		p.view, p.grounds = m.View+1, m.Certificate
+		p.view.number, p.view.grounds = m.View+1, m.Certificate
 	case message.NewView:
-		p.newView = &m
+		p.view.newView = &m
 	case message.Covered:
 		p.snapshots.covered = m.Slot
 	default:
@@ -71,7 +87,7 @@ func (p *PBFT) Replay(write engine.WriteSeq, head []byte, batchSize int) error {
 // replayDecision keeps the last unbroken run of decisions that have their batches.
 // A break is where records were released, or a snapshot was fetched.
 func (p *PBFT) replayDecision(m message.Decided, write engine.WriteSeq) {
-	s := p.window.open(m.Slot)
+	s := p.messages.slots.open(m.Slot)
 	batch, stored := s.batch(m.Entry.Batch)
 	if !stored || m.Slot != p.log.tip.Slot+1 {
 		p.log.decisions, p.recovered = nil, nil
@@ -81,7 +97,7 @@ func (p *PBFT) replayDecision(m message.Decided, write engine.WriteSeq) {
 		p.log.decisions = append(p.log.decisions, newDecision(p.log.tip, batch, write))
 		p.recovered = append(p.recovered, m.Entry)
 	}
-	p.trimWindow()
+	p.messages.trim()
 }
 
 // Start implements engine.Engine.
@@ -92,24 +108,28 @@ func (p *PBFT) Start(now process.Time, snapshot engine.SnapshotMeta) error {
 	if needed := max(p.snapshots.covered, p.log.released()); snapshot.Slot < needed {
 		return fmt.Errorf("pbft: the log goes on from slot %d, but no snapshot covers more than %d", needed, snapshot.Slot)
 	}
-	p.now, p.statusAt, p.admitAt = now, now, now
-	p.timekeeper = timekeeper{anchor: now, credit: MaxLead, creditAt: now}
-	p.discontent = discontent{since: now, debtAt: now, awaiting: process.Never}
+	p.now, p.statusAt, p.readmissions.admitAt = now, now, now
+	*p.timekeeper = timekeeper{anchor: now, credit: MaxLead, creditAt: now}
+	p.timer.suspicion, p.timer.awaiting = suspicion{since: now, debtAt: now}, process.Never
 	p.restoreLog(snapshot)
-	if p.era() > eraAfter(p.log.tip) {
+	if p.view.era() > eraAfter(p.log.tip) {
 		return errors.New("pbft: the journal holds a view of an era that its log does not reach")
 	}
 	p.restoreView()
-	p.restoreVotes()
-	p.measurePipeline()
+	if p.replicas.voting && p.view.active {
+		p.agreement.restoreVotes()
+	} else if p.replicas.voting {
+		p.viewChange.submit()
+	}
+	p.primary.measure()
 	return nil
 }
 
 // restoreLog works out the positions and the membership after the snapshot.
 func (p *PBFT) restoreLog(snapshot engine.SnapshotMeta) {
-	replayed, entries := p.log, p.recovered
-	p.log, p.recovered = log{tip: snapshot.Position}, nil
-	p.snapshots.newest, p.membership = snapshot, snapshot.Membership
+	replayed, entries := *p.log, p.recovered
+	*p.log, p.recovered = log{tip: snapshot.Position, membership: snapshot.Membership}, nil
+	p.snapshots.newest = idOf(snapshot)
 	if replayed.tip.Slot < snapshot.Slot {
 		return
 	}
@@ -117,42 +137,20 @@ func (p *PBFT) restoreLog(snapshot engine.SnapshotMeta) {
 		if d.Slot <= snapshot.Slot {
 			p.log.decisions = append(p.log.decisions, d)
 		} else {
-			p.extendLog(entries[i], storedBatch{write: d.Write, size: d.size - engine.SlotOverhead}, d.proof)
+			p.log.extend(entries[i], storedBatch{write: d.Write, size: d.size - engine.SlotOverhead}, d.proof)
 		}
 	}
 }
 
 func (p *PBFT) restoreView() {
-	p.seatVoters()
-	if p.era() < eraAfter(p.log.tip) {
-		p.enterFirstView()
+	p.replicas.adopt(p.log.membership)
+	if p.view.firstFree = p.log.membership.Since + 1; p.view.era() < eraAfter(p.log.tip) {
+		p.view.enterEra(p.log)
 	}
-	p.forgetEarlierEras()
-	if begun := p.newView; begun != nil && begun.View == p.view {
-		p.stabilise(p.assignInherited(*begun))
+	p.messages.forgetErasBefore(p.view.era())
+	if begun := p.view.newView; begun != nil && begun.View == p.view.number {
+		p.checkpoints.stabilise(p.viewChange.assignInherited(*begun))
 	} else {
-		p.newView, p.active = nil, p.view == p.era().FirstView()
-	}
-}
-
-// restoreVotes signs again what this node has signed, ready for resendVotes.
-func (p *PBFT) restoreVotes() {
-	if !p.seated {
-		return
-	}
-	if !p.active {
-		p.submitViewChange()
-		return
-	}
-	for _, s := range p.open() {
-		if !s.assignedIn(p.view) {
-			continue
-		}
-		if s.number >= p.firstFree {
-			s.prepares[p.primary().place] = s.primaryBallot()
-		}
-		if p.prepare(s); s.preparedInView(p.view) {
-			s.commits[p.self] = p.ownBallot(s.commitIn(p.view))
-		}
+		p.view.newView, p.view.active = nil, p.view.number == p.view.era().FirstView()
 	}
 }

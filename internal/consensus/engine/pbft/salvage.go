@@ -40,9 +40,9 @@ func (p *PBFT) Salvage(survivors []engine.Engine) engine.Tail {
 	for _, each := range survivors {
 		s := each.(*PBFT)
 		r.add(s, at)
-		tail.Last = max(tail.Last, s.stable.Slot)
+		tail.Last = max(tail.Last, s.messages.stable.Slot)
 	}
-	r.notePast(at, p.quorum())
+	r.notePast(at, p.replicas.quorum())
 	for _, number := range slices.Sorted(maps.Keys(r.bySlot)) {
 		for rank, a := range r.ranked(number) {
 			held, stored := r.batchOf(number, a.entry)
@@ -65,13 +65,13 @@ func (p *PBFT) Salvage(survivors []engine.Engine) engine.Tail {
 
 func (r *remains) add(p *PBFT, tip engine.Position) {
 	r.survivors = append(r.survivors, p)
-	if p.era() != eraAfter(tip) {
+	if p.view.era() != eraAfter(tip) {
 		return // its votes are void
 	}
-	if r.view = max(r.view, p.view); p.newView != nil {
-		r.noteFresh(p.view, p.firstFree)
+	if r.view = max(r.view, p.view.number); p.view.newView != nil {
+		r.noteFresh(p.view.number, p.view.firstFree)
 	}
-	for _, s := range p.window {
+	for _, s := range p.messages.slots {
 		if s.statement.Claim != 0 && s.prePrepare != (engine.Signature{}) {
 			r.noteFresh(s.statement.View, s.number)
 		}
@@ -128,7 +128,7 @@ func (r *remains) supersedes(number engine.Slot, view message.View) bool {
 func (r *remains) batchOf(number engine.Slot, e message.Entry) (_ engine.Undecided, stored bool) {
 	held := engine.Undecided{Position: engine.Position{Slot: number}}
 	for n, p := range r.survivors {
-		if s := p.window.find(number); s != nil {
+		if s := p.messages.slots.find(number); s != nil {
 			if b, ok := s.batch(e.Batch); ok {
 				held.Survivor, held.Write = n, b.write
 				return held, true

@@ -16,8 +16,8 @@ func TestOneVoterEndsNoViewToCome(t *testing.T) {
 		g.deliver(delivery{from: 3, to: 1, head: message.Encode(message.Grounds{Certificate: grounds})})
 		g.pass(5)
 		for i, p := range g.nodes {
-			if p.view != 0 {
-				t.Errorf("one complaint about view %x took voter %d to view %x", view, i, p.view)
+			if p.view.number != 0 {
+				t.Errorf("one complaint about view %x took voter %d to view %x", view, i, p.view.number)
 			}
 		}
 	}
@@ -50,7 +50,7 @@ func TestAPrimaryCannotHideThatItLeads(t *testing.T) {
 	}
 	g.nodes[0].Transfer(g.now, 0)
 	g.pass(40)
-	if p := g.nodes[3]; p.view != 1 || p.active {
+	if p := g.nodes[3]; p.view.number != 1 || p.view.active {
 		t.Fatal("the backup was not kept out of view 1")
 	}
 	for _, i := range []int{0, 2, 3} {
@@ -72,10 +72,10 @@ func TestAnApplicantCannotSpendABackupsAllowance(t *testing.T) {
 		g.deliver(d)
 	}
 	primary := g.nodes[0]
-	if primary.voters[3].application.ID != m.ID {
+	if primary.readmissions.latest[3].ID != m.ID {
 		t.Error("the application was not passed on")
 	}
-	if !primary.spend(primary.voters[1], 0) {
+	if !primary.replicas.spend(primary.replicas.voters[1], 0) {
 		t.Error("the backup's allowance is gone")
 	}
 }

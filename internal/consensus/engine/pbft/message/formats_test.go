@@ -29,7 +29,7 @@ func TestMessagesAndRecordsMatchTheirSamples(t *testing.T) {
 		"grounds":      Grounds{certificate},
 		"view change":  change,
 		"new view":     NewView{View: view, Changes: []ViewChange{change}},
-		"status":       Status{View: view, Seated: true, Released: 6, Decided: 300, Stable: 288, Assigned: 7, Snapshot: Snapshot{Slot: 8, Size: 9, Digest: digest}},
+		"status":       Status{View: view, Voting: true, Released: 6, Decided: 300, Stable: 288, Assigned: 7, Snapshot: Snapshot{Slot: 8, Size: 9, Digest: digest}},
 		"ask":          Ask{From: 300},
 		"decisions":    Decisions{},
 		"application":  application,

@@ -74,9 +74,9 @@ type (
 	// A Status is sent regularly, so that peers can tell what its sender lacks.
 	Status struct {
 		View View
-		// Seated says that the sender may vote, and Active that it has the view's
+		// Voting says that the sender may vote, and Active that it has the view's
 		// NewView.
-		Seated, Active bool
+		Voting, Active bool
 		// The sender's log holds the slots above Released, through Decided.
 		Released, Decided, Stable engine.Slot
 		// Assigned has bit i set if slot Stable+1+i has its entry in this view.
@@ -89,7 +89,7 @@ type (
 	// batch itself.
 	Decisions struct{}
 
-	// An Application asks that a voter's seat go to its new incarnation.
+	// An Application asks that a voter's new incarnation may vote.
 	Application struct {
 		Era Era
 		ID  engine.NodeID
@@ -200,14 +200,14 @@ func readNewView(in *wire.Reader) NewView {
 }
 
 func (m Status) appendTo(b []byte) []byte {
-	b = wire.AppendBool(wire.AppendBool(wire.AppendUint(b, m.View), m.Seated), m.Active)
+	b = wire.AppendBool(wire.AppendBool(wire.AppendUint(b, m.View), m.Voting), m.Active)
 	b = wire.AppendUint(wire.AppendUint(wire.AppendUint(wire.AppendUint(b, m.Released), m.Decided), m.Stable), m.Assigned)
 	return append(wire.AppendInt(wire.AppendUint(b, m.Snapshot.Slot), m.Snapshot.Size), m.Snapshot.Digest[:]...)
 }
 
 func readStatus(in *wire.Reader) Status {
 	return Status{
-		View: View(in.Uint()), Seated: in.Bool(), Active: in.Bool(),
+		View: View(in.Uint()), Voting: in.Bool(), Active: in.Bool(),
 		Released: engine.Slot(in.Uint()), Decided: engine.Slot(in.Uint()), Stable: engine.Slot(in.Uint()), Assigned: in.Uint(),
 		Snapshot: Snapshot{Slot: engine.Slot(in.Uint()), Size: in.Int(), Digest: readDigest(in)},
 	}

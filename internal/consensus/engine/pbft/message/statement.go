@@ -60,7 +60,7 @@ type Entry struct {
 	// if that slot's mark begins with Parent, as the primary took it to.
 	Step   time.Duration
 	Parent uint64
-	// Readmits is set if the entry gives a seat to a new incarnation.
+	// Readmits is set if the entry gives a voter's place to a new incarnation.
 	Readmits Application
 }
 
