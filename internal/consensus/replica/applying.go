@@ -2,72 +2,103 @@ package replica
 
 import (
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/lineage"
 	"github.com/synod/synod/internal/consensus/replica/loop"
+	"github.com/synod/synod/internal/consensus/replica/wal"
 	"github.com/synod/synod/internal/consensus/snapshot"
 )
 
-// applying feeds the state machine, one job at a time. Decisions stay with the
-// engine until their turn, so a slow machine builds no queue in memory.
-type applying struct {
-	state *apply.State                  // belongs to process.LaneState
-	doubt func(engine.Membership) error // asks its machine about this member
-	busy  bool
-	// recovered is the slot that was known decided at boot.
-	recovered engine.Slot
-
-	// These are as of the last job's report.
+// applied is how far the state machine has come, as of the last job's report.
+type applied struct {
 	version    version.Number
-	applied    engine.Slot
+	slot       engine.Slot
 	time       time.Duration
 	membership engine.Membership
 	sessions   []apply.Session
 	listing    uint64 // rises whenever either of those two changes
+	recent     lineage.Recent
 	wake       time.Duration
 	waiting    bool
+
+	// atBoot is the slot that was known decided then.
+	atBoot engine.Slot
 }
 
-func (r *Replica) pollApplying() {
-	a := &r.applying
+func (a *applied) isRecovered() bool { return a.slot >= a.atBoot }
+
+// An applier feeds the state machine, one job at a time. Decisions stay with the
+// engine until their turn, so a slow machine builds no queue in memory.
+type applier struct {
+	*core
+	log       *wal.Log
+	snapshots *snapshots
+	overdue   *byzantine.Overdue
+	session   *engine.Slot // this member's, whose outcomes are reported
+	// changed is given each job's report, and the machine's doubt of this member.
+	changed func(apply.Report, error)
+
+	state *apply.State                  // belongs to process.LaneState
+	doubt func(engine.Membership) error // for that lane too
+	busy  bool
+}
+
+// start begins from the state of the bootstrap record, which the first job may replace.
+func (a *applier) start(log *wal.Log, archived process.File) {
+	doubter, self, initial := a.cfg.Doubter, a.identity, a.identity.Bootstrap.Membership()
+	a.applied = applied{version: version.V1, membership: initial, listing: 1, atBoot: a.status.Decided}
+	a.log, a.state = log, apply.New(a.origin(), a.cfg.Machine, initial)
+	a.doubt = func(members engine.Membership) error { return DoubtOf(doubter, &self, members) }
+	a.state.RelayUrgent(a.cfg.Urgent)
+	if archived != nil {
+		a.state.UseArchive(archive.New(archived))
+	}
+}
+
+func (a *applier) poll() {
+	newest := a.snapshots.files.Newest.Slot
 	// A fetch may end just as the log reaches the same slot. Members that align their snapshots must all
 	// count from there, whether or not they restore.
-	if !a.busy && a.applied == r.files.Newest.Slot {
-		r.snapshots.logBytes = 0
+	if !a.busy && a.applied.slot == newest {
+		a.snapshots.logBytes = 0
 	}
 	switch {
 	case a.busy:
-	case a.applied < r.files.Newest.Slot:
-		r.restore()
-	case r.snapshotIsDue():
-		r.freeze()
-	case a.applied < r.status.Decided && r.roomBeforeSnapshot() > 0:
-		r.applyDecided()
+	case a.applied.slot < newest:
+		a.restore(newest)
+	case a.snapshots.isDue():
+		a.busy = true
+		a.snapshots.take(a.state, func() { a.busy = false })
+	case a.applied.slot < a.status.Decided && a.snapshots.room() > 0:
+		a.applyDecided()
 	}
 }
 
-func (r *Replica) applyDecided() {
-	a := &r.applying
+func (a *applier) applyDecided() {
 	var decisions []engine.Decision
 	var seqs []engine.WriteSeq
-	size, most := int64(0), min(r.cfg.Limits.BatchBytes, r.roomBeforeSnapshot())
-	for slot := a.applied + 1; slot <= r.status.Decided && size < most; slot++ {
-		d := r.engine.Decision(slot)
+	size, most := int64(0), min(a.cfg.Limits.BatchBytes, a.snapshots.room())
+	for slot := a.applied.slot + 1; slot <= a.status.Decided && size < most; slot++ {
+		d := a.engine.Decision(slot)
 		decisions, seqs = append(decisions, d), append(seqs, d.Write)
-		size += r.log.Size(d.Write) + engine.SlotOverhead
+		size += a.log.Size(d.Write) + engine.SlotOverhead
 	}
-	r.snapshots.logBytes += size
+	a.snapshots.logBytes += size
 
 	run := func(batches [][]byte) {
 		for _, batch := range batches {
-			r.overdue.Decided(batch)
+			a.overdue.Decided(batch)
 		}
-		r.changeState(func(_ process.Disk, state *apply.State) error {
+		a.changeState(func(_ process.Disk, state *apply.State) error {
 			for i, d := range decisions {
 				state.Apply(d, batches[i])
 			}
@@ -75,20 +106,19 @@ func (r *Replica) applyDecided() {
 		})
 	}
 	a.busy = true
-	if batches, ok := r.log.Cached(seqs); ok {
+	if batches, ok := a.log.Cached(seqs); ok {
 		run(batches)
-	} else if !r.log.Load(seqs, run) {
+	} else if !a.log.Load(seqs, run) {
 		panic("replica: a batch was released before it was applied")
 	}
 }
 
 // restore loads the newest snapshot, found at boot or fetched from a peer.
-func (r *Replica) restore() {
-	name := datadir.SnapshotName(r.identity.ID, r.files.Newest.Slot)
-	r.applying.busy, r.snapshots.logBytes = true, 0
-	r.overdue.Restoring()
-	r.snapshots.restoring = r.files.Newest.Slot
-	r.changeState(func(disk process.Disk, state *apply.State) error {
+func (a *applier) restore(slot engine.Slot) {
+	name := datadir.SnapshotName(a.identity.ID, slot)
+	a.busy, a.snapshots.logBytes, a.snapshots.restoring = true, 0, slot
+	a.overdue.Restoring()
+	a.changeState(func(disk process.Disk, state *apply.State) error {
 		if _, err := snapshot.Read(disk, name, state.Restore); err != nil {
 			return fmt.Errorf("restoring %s: %w", name, err)
 		}
@@ -96,10 +126,9 @@ func (r *Replica) restore() {
 	})
 }
 
-func (r *Replica) changeState(change func(process.Disk, *apply.State) error) {
-	state, doubt := r.applying.state, r.applying.doubt
-	session := r.proposals.session
-	r.Run(process.LaneState, func(disk process.Disk) (loop.Completion, error) {
+func (a *applier) changeState(change func(process.Disk, *apply.State) error) {
+	state, doubt, session := a.state, a.doubt, *a.session
+	a.Run(process.LaneState, func(disk process.Disk) (loop.Completion, error) {
 		state.Await(session)
 		if err := change(disk, state); err != nil {
 			return nil, err
@@ -107,38 +136,41 @@ func (r *Replica) changeState(change func(process.Disk, *apply.State) error) {
 		report := state.Report()
 		reason := doubt(report.Membership)
 		return func() {
-			r.takeDoubt(reason)
-			r.stateChanged(report)
+			a.busy = false
+			a.changed(report, reason)
 		}, nil
 	})
 }
 
-func (r *Replica) stateChanged(report apply.Report) {
-	a := &r.applying
+// stateChanged passes a report on to the parts that wait for it.
+func (r *Replica) stateChanged(report apply.Report, doubt error) {
+	r.quarantine.takeDoubt(doubt)
+	a := &r.applied
 	old := a.membership
-	a.busy, a.applied, a.membership = false, report.Slot, report.Membership
+	a.slot, a.membership, a.recent = report.Slot, report.Membership, report.Recent
 	a.time, a.wake, a.waiting = report.Time, report.Wake, report.Waiting
 	if !r.trust.alignedSnapshots { // those go by the log alone
 		r.snapshots.logBytes += report.Excess
 	}
-	r.histories.recent = report.Recent
 	if report.Sessions != nil {
 		a.sessions = report.Sessions
 		a.listing++
-		r.observeSessions(report.Sessions)
+		r.proposals.observeSessions(report.Sessions)
 	}
 	if report.Version != a.version {
-		a.version = report.Version
-		r.versionApplied()
+		if a.version, r.upgrading.review = report.Version, true; r.published.Recovered {
+			r.Out.Log(slog.LevelInfo, "the cluster version has risen", "cluster_version", uint64(a.version))
+		}
 	}
 	r.lookAtEngine()
 	r.publish() // first, so that an answered caller sees a status that covers it
 	for _, outcome := range report.Outcomes {
-		r.settle(outcome)
+		r.proposals.settle(outcome)
 	}
 	r.sendRelays(report.Relays)
-	r.releaseReads()
+	r.reads.release()
 	if a.membership.Since != old.Since {
-		r.membershipApplied()
+		r.reconfigurations.resendAll()
+		r.admission.membershipApplied()
 	}
 }

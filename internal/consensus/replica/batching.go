@@ -27,20 +27,26 @@ const (
 // batching holds, at the leader, the bundles that wait for the next batch.
 // Dropping one is harmless, as its origin sends it again.
 type batching struct {
-	limits     Limits
-	fairShares bool
+	*core
+	net      *network
+	horizon  *horizon
+	ownBytes *int64 // of this member's proposals that are in no bundle yet
 
+	backlogs
+	lastAt process.Time // of the last batch
+	reader apply.Reader
+}
+
+// backlogs is what a change of leader drops.
+type backlogs struct {
 	ordinary, urgent backlog
 	// passedOver says that the first ordinary item was too large to join the last batch.
 	passedOver bool
 	// undecided has the batches that are not small. On a slow link origins send again what
 	// is in one, and the copy would cost the link its time and the origin its share.
 	undecided []proposed
-	reader    apply.Reader
-
 	// The last batch has this slot, or a later one if the engine used some itself.
 	lastSlot engine.Slot
-	lastAt   process.Time
 }
 
 // proposed is the ordinary items of a batch, whose slot is this or a later one.
@@ -55,10 +61,6 @@ func holds(items [][]byte, item []byte) bool {
 
 func (b *batching) isUndecided(item []byte) bool {
 	return slices.ContainsFunc(b.undecided, func(p proposed) bool { return holds(p.items, item) })
-}
-
-func (b *batching) clear() {
-	*b = batching{limits: b.limits, fairShares: b.fairShares, reader: b.reader, lastAt: b.lastAt}
 }
 
 // add keeps an item for the next batch, if there is room.
@@ -76,8 +78,8 @@ func (b *batching) add(sender engine.NodeID, item []byte, urgent bool) {
 // hasRoomFor gives each sender a share of its own where peers may lie, so that a
 // flood from one neither keeps the others out nor holds them up for long.
 func (b *batching) hasRoomFor(sender engine.NodeID, l *backlog, share int64) bool {
-	if !b.fairShares {
-		return l.bytes < b.limits.ProposalBytes/share && len(l.items) < maxWaitingItems
+	if !b.trust.fairShares {
+		return l.bytes < b.cfg.Limits.ProposalBytes/share && len(l.items) < maxWaitingItems
 	}
 	count, size := 0, int64(0)
 	for i, each := range l.senders {
@@ -85,7 +87,7 @@ func (b *batching) hasRoomFor(sender engine.NodeID, l *backlog, share int64) boo
 			count, size = count+1, size+int64(len(l.items[i]))
 		}
 	}
-	return count < byzantine.MaxBatchItems/2 && size < b.limits.WindowBytes/share
+	return count < byzantine.MaxBatchItems/2 && size < b.cfg.Limits.WindowBytes/share
 }
 
 // A backlog is items in the order of their arrival.
@@ -111,74 +113,56 @@ func (l *backlog) drop(count int, size int64) {
 // timeToBatch reports whether the leader should propose now. A batch costs every
 // member a sync whatever its size, so a small one gathers while the last is undecided.
 // It then also carries the news of that decision, which saves a message to each.
-func (r *Replica) timeToBatch() bool {
-	b := &r.batching
-	return r.status.Accepting && (r.status.Decided >= b.lastSlot ||
-		b.ordinary.bytes+r.proposals.ordinary.queuedBytes >= r.cfg.Limits.BatchBytes/smallBatchShare ||
-		r.Due(b.lastAt.Add(maxGathering)))
+func (b *batching) timeToBatch() bool {
+	return b.status.Accepting && (b.status.Decided >= b.lastSlot ||
+		b.ordinary.bytes+*b.ownBytes >= b.cfg.Limits.BatchBytes/smallBatchShare ||
+		b.Due(b.lastAt.Add(maxGathering)))
 }
 
 // toLeader passes a bundle or a session request to the leader, which may be this member.
-func (r *Replica) toLeader(sender engine.NodeID, item []byte) {
-	urgent := r.isUrgentItem(item)
-	if !r.leads() {
-		r.send(r.status.Leader, forward{item: item, urgent: urgent})
+func (b *batching) toLeader(sender engine.NodeID, item []byte) {
+	urgent := b.isUrgentItem(item)
+	if !b.leads() {
+		b.net.send(b.status.Leader, forward{item: item, urgent: urgent})
 		return
 	}
-	r.batching.add(sender, item, urgent)
+	b.add(sender, item, urgent)
 }
 
 // isUrgentItem goes by what an item holds. So no sender has to be believed, and the
 // items of the first release are judged like any other.
-func (r *Replica) isUrgentItem(item []byte) bool {
-	return len(item) <= maxUrgentItem && r.batching.reader.IsUrgent(item, r.cfg.Urgent)
+func (b *batching) isUrgentItem(item []byte) bool {
+	return len(item) <= maxUrgentItem && b.reader.IsUrgent(item, b.cfg.Urgent)
 }
 
-func (m forward) handle(r *Replica, e envelope) error {
-	if r.lookAtEngine(); r.trust.signs {
-		r.takeSigned(m.item, e)
-		return nil
-	}
+// receive takes an unsigned item that a peer has forwarded.
+func (b *batching) receive(from engine.NodeID, item []byte) error {
 	// One malformed item would take the rest of its batch with it.
-	err := r.batching.reader.Check(m.item)
-	if err == nil && r.leads() {
-		r.toLeader(e.from, m.item)
+	err := b.reader.Check(item)
+	if err == nil && b.leads() {
+		b.toLeader(from, item)
 	}
 	return err
 }
 
-// takeSigned takes an item for the next batch, or else as one that is overdue.
-func (r *Replica) takeSigned(encoded []byte, e envelope) {
-	origin, err := r.signer.VetRequest(encoded)
-	switch {
-	case err != nil:
-		r.suspects.Blame(e.name, engine.Forgery, "a bad request: "+err.Error())
-	case r.leads():
-		r.toLeader(e.from, encoded)
-	case origin.Tag() == e.from.Tag():
-		r.overdue.Add(origin, encoded, r.isUrgentItem(encoded))
-	}
-}
-
-// pollBatching proposes what has gathered, whenever the engine will take it.
+// poll proposes what has gathered, whenever the engine will take it.
 // With nothing to propose, it keeps log time moving for a machine that waits.
-func (r *Replica) pollBatching() {
-	if !r.leads() {
+func (b *batching) poll() {
+	if !b.leads() {
 		return
 	}
-	b := &r.batching
-	b.undecided = slices.DeleteFunc(b.undecided, func(p proposed) bool { return p.slot <= r.status.Decided })
-	for r.lookAtEngine(); r.status.Accepting; r.lookAtEngine() {
+	b.undecided = slices.DeleteFunc(b.undecided, func(p proposed) bool { return p.slot <= b.status.Decided })
+	for b.lookAtEngine(); b.status.Accepting; b.lookAtEngine() {
 		switch {
 		case len(b.ordinary.items)+len(b.urgent.items) > 0:
-			if !r.timeToBatch() {
+			if !b.timeToBatch() {
 				return
 			}
-			b.lastSlot, b.lastAt = max(b.lastSlot, r.status.Decided)+1, r.Now
-			r.engine.Propose(r.Now, b.cut(r.cfg.Limits.BatchBytes))
-			r.pollHorizon()
-		case r.tickIsDue():
-			r.engine.Propose(r.Now, nil)
+			b.lastSlot, b.lastAt = max(b.lastSlot, b.status.Decided)+1, b.Now
+			b.engine.Propose(b.Now, b.cut(b.cfg.Limits.BatchBytes))
+			b.horizon.poll(b.lastSlot)
+		case b.horizon.tickIsDue():
+			b.engine.Propose(b.Now, nil)
 		default:
 			return
 		}

@@ -12,7 +12,7 @@ func TestABundleThatIsSentAgainWaitsOnce(t *testing.T) {
 	r := New(Config{Limits: DefaultLimits()})
 	r.identity.ID, r.status.Leader = 1, 1
 	for _, item := range []string{"first", "other", "first"} {
-		r.toLeader(1, []byte(item))
+		r.batching.toLeader(1, []byte(item))
 	}
 	if batch := r.batching.cut(1 << 10); string(batch) != "firstother" {
 		t.Fatalf("the batch is %q", batch)
@@ -26,7 +26,7 @@ func TestUrgentAndOrdinaryItemsTakeTurns(t *testing.T) {
 	send := func(kind byte, size int) []byte {
 		seq++
 		item := apply.Bundle{Seq: seq, Commands: []apply.Command{{Data: bytes.Repeat([]byte{kind}, size)}}}.Encode()
-		r.toLeader(1, item)
+		r.batching.toLeader(1, item)
 		return item
 	}
 	expect := func(what string, items ...[]byte) {
@@ -45,6 +45,6 @@ func TestUrgentAndOrdinaryItemsTakeTurns(t *testing.T) {
 
 func sendOpenSession(r *Replica) []byte {
 	item := apply.OpenSession{Origin: 2}.Encode()
-	r.toLeader(2, item)
+	r.batching.toLeader(2, item)
 	return item
 }

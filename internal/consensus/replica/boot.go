@@ -9,12 +9,10 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
-	"github.com/synod/synod/internal/consensus/archive"
 	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
-	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/snapshot"
 )
@@ -36,16 +34,16 @@ func (r *Replica) boot() {
 			if err != nil || datadir.HoldsData(names) {
 				return func() { r.claim(names) }, err
 			}
-			return r.lookForSeed(disk, func() { r.claim(names) })
+			return r.bootstrap.lookForSeed(disk, func() { r.claim(names) })
 		case err == nil && len(saved.Bootstrap.Founders) == 0 && !saved.MustJoin:
-			return r.lookForSeed(disk, func() { r.resume(saved) })
+			return r.bootstrap.lookForSeed(disk, func() { r.resume(saved) })
 		}
 		var former process.Address
 		if err == nil {
 			former, err = datadir.LoadFormerAddr(disk, saved.ID)
 		}
 		return func() {
-			r.admission.probe.addr = former
+			r.placement.former = former
 			r.resume(saved)
 		}, err
 	})
@@ -56,7 +54,7 @@ func (r *Replica) claim(names []string) {
 	fresh := datadir.Identity{Name: r.cfg.Self.Name, Engine: r.cfg.EngineName, ID: r.newIncarnation(), MustJoin: datadir.HoldsData(names)}
 	switch {
 	case datadir.HoldsConflict(names):
-		r.halt(fmt.Errorf("%w: %s has no readable %q file; %w", ErrDamaged, r.cfg.Dir, datadir.IdentityName, errEvidence))
+		r.halt(fmt.Errorf("%w: %s has no readable %q file; %s", ErrDamaged, r.cfg.Dir, datadir.IdentityName, keptAsEvidence))
 		return
 	case !fresh.MustJoin && slices.Contains(names, datadir.IdentityName):
 		r.halt(fmt.Errorf("data directory %s holds a file called %q that Synod cannot read; use an empty directory", r.cfg.Dir, datadir.IdentityName))
@@ -82,10 +80,7 @@ func (r *Replica) newIncarnation() engine.NodeID {
 // become saves an identity, and goes on under it.
 func (r *Replica) become(next datadir.Identity) {
 	r.phase = booting
-	establish := r.establishing(next)
-	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
-		return func() { r.resume(next) }, establish(disk)
-	})
+	r.Do(process.LaneChores, r.establishing(next), func() { r.resume(next) })
 }
 
 func (r *Replica) resume(saved datadir.Identity) {
@@ -96,14 +91,20 @@ func (r *Replica) resume(saved datadir.Identity) {
 		r.halt(fmt.Errorf("data directory %s belongs to member %q; start it under that name, or use an empty directory", r.cfg.Dir, saved.Name))
 	case saved.Engine != r.cfg.EngineName:
 		r.halt(fmt.Errorf("data directory %s was written by engine %q; start it with that engine, or use an empty directory", r.cfg.Dir, saved.Engine))
-	case len(saved.Bootstrap.Founders) == 0:
-		r.identity, r.phase = saved, blank
-		r.startBootstrap()
 	default:
-		if r.identity = saved; !r.checkAddress() {
-			return
-		}
-		r.admission.cluster = saved.Cluster
+		r.assume(saved)
+	}
+}
+
+// assume takes on an identity. The member belongs to its cluster once it is known to be in the right place.
+func (r *Replica) assume(saved datadir.Identity) {
+	r.identity = saved
+	switch r.identity.Cluster = 0; {
+	case len(saved.Bootstrap.Founders) == 0:
+		r.phase = blank
+		r.bootstrap.start()
+	case r.placement.check(saved):
+		r.identity.Cluster = saved.Cluster
 		if r.trust.signs {
 			r.signer = byzantine.NewSigner(r.cfg.Keyring, saved.Bootstrap, saved.Cluster)
 			if err := r.checkPlace(saved.Bootstrap); err != nil {
@@ -115,42 +116,16 @@ func (r *Replica) resume(saved datadir.Identity) {
 	}
 }
 
-func (r *Replica) start(found *recovery) {
-	r.phase, r.engine, r.engineOut = running, found.Engine, &found.Out
-	r.lookAtEngine()
-	r.startLog(found)
-	r.startTransfers(found)
-	initial := r.identity.Bootstrap.Membership()
-	r.applying = applying{version: version.V1, state: apply.New(r.origin(), r.cfg.Machine, initial), membership: initial, listing: 1, recovered: r.status.Decided}
-	doubter, self := r.cfg.Doubter, r.identity
-	r.applying.doubt = func(members engine.Membership) error { return DoubtOf(doubter, &self, members) }
-	r.applying.state.RelayUrgent(r.cfg.Urgent)
-	if found.archive != nil {
-		r.applying.state.UseArchive(archive.New(found.archive))
-	}
-	r.admission.requestAt = r.Now
-	r.upgrading.heardAllAt = r.Now.Add(r.cfg.announcementLife())
-	r.requireVersion(found.Checkpoint.Version)
-	r.startHistories(found.Checkpoint)
-	r.refuseUnpermitted()
-	if found.Conflicting {
-		r.condemnConflicting()
-	}
-	if found.Diverged {
-		r.condemnDiverged()
-	}
-}
-
 // repair answers damage. The member may have forgotten a vote or an
 // acknowledgement, so it starts again as a stranger, which its peers readmit.
 // The old files stay until they have.
 func (r *Replica) repair(found *recovery, damage error) {
 	if found.Conflicting {
-		r.halt(fmt.Errorf("%w (%s: %w); %w", ErrDamaged, r.cfg.Dir, damage, errEvidence))
+		r.haltDamaged(damage, "; "+keptAsEvidence)
 		return
 	}
 	if r.identity.Alone() {
-		r.halt(fmt.Errorf("%w (%s: %w), and there is no other member to resync from; restore a backup", ErrDamaged, r.cfg.Dir, damage))
+		r.haltDamaged(damage, ", and there is no other member to resync from; restore a backup")
 		return
 	}
 	r.Out.Log(slog.LevelWarn, "the data directory is damaged; resyncing from peers", "dir", r.cfg.Dir, "damage", damage.Error())
@@ -165,19 +140,33 @@ func (r *Replica) rolledBack(cause error) {
 	r.phase = stopping
 	next := r.identity
 	next.ID = r.newIncarnation()
-	establish := r.establishing(next)
+	r.Do(process.LaneChores, r.establishing(next), func() { r.fail(fmt.Errorf("%w: %w", journal.ErrDamaged, cause)) })
+}
+
+// yield makes the directory that of a member of a rival cluster which has lost its data.
+// The machine holds this cluster's state, so the resync needs a restart.
+func (r *Replica) yield(to *rival) {
+	r.phase = stopping
+	old := r.identity
+	establish := r.establishing(datadir.Identity{
+		Name: old.Name, Engine: old.Engine, ID: r.newIncarnation(),
+		Bootstrap: to.claim.bootstrap, Known: to.claim.decided, Cluster: to.cluster,
+	})
+	reason := fmt.Errorf("%w, as it started on an empty directory while cluster %x was out of reach; started again, it rejoins that cluster, "+
+		"and keeps what it has taken meanwhile in the folder %s of %s, which `synod snapshot recover --from` reads",
+		ErrSecondCluster, to.cluster, datadir.AsideFolder(old.ID), r.cfg.Dir)
 	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
-		if err := establish(disk); err != nil {
+		if err := old.SaveYielded(disk); err != nil {
 			return nil, err
 		}
-		return nil, fmt.Errorf("%w: %w", journal.ErrDamaged, cause)
+		return func() { r.halt(reason) }, establish(disk)
 	})
 }
 
 // establishing returns the work that saves a new identity. Its journal is made first,
 // so that a member of a cluster which has no journal is known to have lost it.
 func (r *Replica) establishing(i datadir.Identity) func(process.Disk) error {
-	options, salt := r.journalOptions(i.ID), r.cfg.Rand.Uint64()
+	options, salt := r.cfg.journalOptions(i.ID), r.cfg.Rand.Uint64()
 	return func(disk process.Disk) error {
 		if len(i.Bootstrap.Founders) > 0 {
 			if err := journal.Create(disk, options, salt); err != nil {

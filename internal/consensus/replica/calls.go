@@ -57,6 +57,23 @@ type Call struct {
 // Common returns c.
 func (c *Call) Common() *Call { return c }
 
+// Abandoned implements Request, for one that changes no state.
+func (*Call) Abandoned(cause error) error { return cause }
+
+// A writeCall is the Call of a request that may take effect once it has been sent.
+type writeCall struct {
+	Call
+	sent bool
+}
+
+// Abandoned implements Request.
+func (c *writeCall) Abandoned(cause error) error {
+	if c.sent {
+		return OutcomeUnknown(cause)
+	}
+	return NotApplied(cause)
+}
+
 // Cancel is an event that asks for a request's answer at once. If that is a
 // failure, it matches Cause.
 type Cancel struct {
@@ -68,18 +85,27 @@ type Cancel struct {
 // ErrStopped.
 type Stop struct{}
 
-func (r *Replica) answer(request Request, err error) {
-	if c := request.Common(); !c.answered {
-		c.answered, c.Err = true, err
-		r.Out.Output(request)
+func (c *core) answer(request Request, err error) {
+	if call := request.Common(); !call.answered {
+		call.answered, call.Err = true, err
+		c.Out.Output(request)
 	}
 }
 
-func (r *Replica) cancel(c Cancel) {
-	if !c.Request.Common().answered {
-		r.answer(c.Request, c.Request.Abandoned(c.Cause))
+func (r *Replica) cancel(request Request, cause error) {
+	if !request.Common().answered {
+		r.answer(request, request.Abandoned(cause))
 		r.cancelled = true
 	}
+}
+
+// refuseWaiting ends the proposals and reads of a member that has gone into quarantine.
+func (r *Replica) refuseWaiting(err error) {
+	r.publish() // first, so that a refused caller sees why in the status
+	for _, request := range slices.Concat(r.proposals.waiting(), r.reads.waiting()) {
+		r.cancel(request, err)
+	}
+	r.WakeAt(r.Now) // to drop them
 }
 
 // dropCancelled frees the places of requests whose callers have gone.
@@ -93,4 +119,23 @@ func (r *Replica) dropCancelled() {
 
 func unanswered[T Request](requests []T) []T {
 	return slices.DeleteFunc(requests, func(request T) bool { return request.Common().answered })
+}
+
+// maxAdminCalls bounds the unanswered requests of each kind that an operator makes.
+const maxAdminCalls = 16
+
+// enlist adds such a request to those that wait, or refuses it.
+func enlist[T Request](c *core, waiting []T, request T) []T {
+	if waiting = unanswered(waiting); len(waiting) < maxAdminCalls {
+		return append(waiting, request)
+	}
+	c.answer(request, request.Abandoned(ErrBusy))
+	return waiting
+}
+
+func appendRequests[T Request](all []Request, requests []T) []Request {
+	for _, request := range requests {
+		all = append(all, request)
+	}
+	return all
 }

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -174,3 +175,16 @@ func (c Change) madeIn(m engine.Membership) bool {
 	next := c.step(m)
 	return !m.Joint() && slices.Equal(next.Voters, m.Voters) && slices.Equal(next.Learners, m.Learners)
 }
+
+// withMember returns the list with m in it, in place of any of its name.
+func withMember(members []engine.Member, m engine.Member) []engine.Member {
+	members = append(without(members, m.Name), m)
+	slices.SortFunc(members, byName)
+	return members
+}
+
+func without(members []engine.Member, name string) []engine.Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m engine.Member) bool { return m.Name == name })
+}
+
+func byName(a, b engine.Member) int { return cmp.Compare(a.Name, b.Name) }

@@ -8,9 +8,6 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-// maxAdminCalls bounds the unanswered Reconfigurations, and the LeadershipTransfers.
-const maxAdminCalls = 16
-
 // A Reconfiguration asks for a change of membership. It is answered once this
 // member has applied a membership in which the change is made; so that this is
 // not an outdated one, the caller makes a Read first.
@@ -18,67 +15,64 @@ const maxAdminCalls = 16
 // The caller's member drives the change, asking the leader for each step in
 // turn, so it carries on through a change of leader.
 type Reconfiguration struct {
-	Call
+	writeCall
 	Change Change
 
 	sendAt process.Time
-	sent   bool
 }
 
-// Abandoned implements Request.
-func (c *Reconfiguration) Abandoned(cause error) error {
-	if c.sent {
-		return OutcomeUnknown(cause)
+// reconfigurations drives the changes that this member's callers wait for.
+type reconfigurations struct {
+	*core
+	net   *network
+	calls []*Reconfiguration
+}
+
+func (q *reconfigurations) add(c *Reconfiguration) { q.calls = enlist(q.core, q.calls, c) }
+
+// resendAll makes each change's next step due, once a membership has been applied.
+func (q *reconfigurations) resendAll() {
+	for _, c := range q.calls {
+		c.sendAt = q.Now
 	}
-	return NotApplied(cause)
 }
 
-func (r *Replica) reconfigure(c *Reconfiguration) {
-	if r.changes = unanswered(r.changes); len(r.changes) < maxAdminCalls {
-		r.changes = append(r.changes, c)
-	} else {
-		r.answer(c, NotApplied(ErrBusy))
-	}
-}
-
-func (r *Replica) pollChanges() {
-	if len(r.changes) == 0 {
+func (q *reconfigurations) poll() {
+	if len(q.calls) == 0 {
 		return
 	}
-	applied := r.applying.membership
-	r.settleChanges(applied)
-	for _, c := range r.changes {
-		if r.status.Leader != 0 && r.Every(r.cfg.HeartbeatInterval, &c.sendAt) {
+	q.settle(q.applied.membership)
+	for _, c := range q.calls {
+		if q.status.Leader != 0 && q.Every(q.cfg.HeartbeatInterval, &c.sendAt) {
 			c.sent = true
-			r.askLeader(changeRequest{version: applied.Since, change: c.Change})
+			askLeader(q.net, changeRequest{version: q.applied.membership.Since, change: c.Change}, q.takeRequest)
 		}
 	}
 }
 
-// settleChanges answers the changes that a decided membership makes or rules out.
-func (r *Replica) settleChanges(m engine.Membership) {
-	_, supported := r.engine.(engine.Reconfigurer)
-	for _, c := range r.changes {
+// settle answers the changes that a decided membership makes or rules out.
+func (q *reconfigurations) settle(m engine.Membership) {
+	for _, c := range q.calls {
+		_, supported := q.engine.(engine.Reconfigurer)
 		change := c.Change.named(m)
 		switch err := change.check(m); {
 		case !supported:
-			r.answer(c, NotApplied(fmt.Errorf("engine %s has fixed members: %w", r.cfg.EngineName, errors.ErrUnsupported)))
+			q.answer(c, NotApplied(fmt.Errorf("engine %s has fixed members: %w", q.cfg.EngineName, errors.ErrUnsupported)))
 		case err != nil:
-			r.answer(c, c.Abandoned(err))
+			q.answer(c, c.Abandoned(err))
 		case change.madeIn(m):
-			r.publish() // so that the caller sees the change in the status
-			r.answer(c, nil)
+			q.publish() // so that the caller sees the change in the status
+			q.answer(c, nil)
 		}
 	}
-	r.changes = unanswered(r.changes)
+	q.calls = unanswered(q.calls)
 }
 
 // A request holds only for the membership that its sender saw, so a delayed
 // copy cannot undo a later change.
-func (m changeRequest) handle(r *Replica, _ envelope) error {
-	latest := r.engine.Status().Membership
+func (q *reconfigurations) takeRequest(m changeRequest) {
+	latest := q.engine.Status().Membership
 	if m.change = m.change.named(latest); latest.Since == m.version && m.change.check(latest) == nil && !m.change.madeIn(latest) {
-		r.tryMembership(m.change.step(latest))
+		q.tryMembership(m.change.step(latest))
 	}
-	return nil
 }

@@ -1,13 +1,16 @@
 package replica
 
 import (
+	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
@@ -114,3 +117,34 @@ func (c *Config) pulse() time.Duration { return 2 * c.ElectionTimeout }
 // stallTimeout is how long a leader's disk may hang before it transfers leadership: long
 // enough that a busy disk causes no election.
 func (c *Config) stallTimeout() time.Duration { return max(8*c.ElectionTimeout, time.Second) }
+
+func (c *Config) journalOptions(owner engine.NodeID) journal.Options {
+	return journal.Options{Owner: uint64(owner), SegmentSize: c.Limits.SegmentBytes}
+}
+
+// listeningTime is how long a running cluster may take to reach a member that is
+// back. If that member led, the others are silent until their election timers
+// run out, and then they have to connect.
+func (c *Config) listeningTime() time.Duration { return 2*c.ElectionTimeout + 500*time.Millisecond }
+
+func (c *Config) tokenHash() uint64 { return datadir.Hash([]byte(c.Token)) }
+
+// AllWriters lets every node propose, if it is the only one of Config.Writers.
+const AllWriters = "all"
+
+// ErrNoWriters stops a founder that has WritersUnsaid.
+var ErrNoWriters = errors.New("a new cluster of the engine pbft must name its writers, or one compromised voter could write anything; " +
+	`give every founder the same --writers (Config.Writers), which may be "all"`)
+
+// recordedWriters returns the writers as a new bootstrap record has them, in which none means all.
+func (c *Config) recordedWriters() []string {
+	if slices.Equal(c.Writers, []string{AllWriters}) {
+		return nil
+	}
+	return c.Writers
+}
+
+// agreesOnWriters allows for a cluster that was bootstrapped with a node called "all" as its writer.
+func (c *Config) agreesOnWriters(initial datadir.Bootstrap) bool {
+	return len(c.Writers) == 0 || slices.Equal(c.Writers, initial.Writers) || slices.Equal(c.recordedWriters(), initial.Writers)
+}

@@ -1,9 +1,7 @@
 package replica
 
 import (
-	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"github.com/synod/synod/internal/base/version"
@@ -21,38 +19,32 @@ import (
 var errDisputed = fmt.Errorf("%w: its history conflicts with another node's, and no quorum says which goes on; "+
 	"bring back the voters that are down, and empty no data directory before it is saved", ErrQuarantined)
 
-func (r *Replica) conflictError() error {
-	return fmt.Errorf("its history conflicts with the other voters', and it may be the only member that has some acknowledged writes; "+
-		"stop it, move %s away and keep it, and start it again to resync; `synod snapshot recover --from DIR --save FILE` saves a store's data", r.cfg.Dir)
-}
-
 // weighConflicts follows a change in the outcome of the comparisons, or in who is about.
-func (r *Replica) weighConflicts() {
-	h := &r.histories
+func (h *histories) weighConflicts() {
 	var names []string
 	disputed := false
 	for _, p := range h.peers.Conflicting() {
-		if r.isReported(p) {
+		if h.isReported(p) {
 			names, disputed = append(names, p.Name), disputed || !p.Withdrawn
 		}
 	}
 	slices.Sort(names)
 	if names = slices.Compact(names); !slices.Equal(names, h.conflicting) {
-		h.conflicting, r.health.Outdated = names, true
+		h.conflicting, h.health.Outdated = names, true
 	}
-	if disputed && !h.withdrawn && r.isOutvoted() {
-		r.withdraw()
+	if disputed && !h.withdrawn && h.isOutvoted() {
+		h.withdraw()
 	}
-	r.dispute(disputed && !h.withdrawn && r.trust.believesPeers && !r.isBacked())
+	h.quarantine.setDispute(disputed && !h.withdrawn && h.trust.believesPeers && !h.isBacked(), h.withdrawn)
 }
 
 // anyVoters reports whether holds is true of the voters, or of those that are outgoing.
 // It is given their number, and that of the others among them that count.
-func (r *Replica) anyVoters(counts func(*lineage.Peer) bool, holds func(voters, counted int) bool) bool {
-	return slices.ContainsFunc([][]engine.Member{r.status.Membership.Voters, r.status.Membership.Outgoing}, func(voters []engine.Member) bool {
+func (h *histories) anyVoters(counts func(*lineage.Peer) bool, holds func(voters, counted int) bool) bool {
+	return slices.ContainsFunc([][]engine.Member{h.status.Membership.Voters, h.status.Membership.Outgoing}, func(voters []engine.Member) bool {
 		counted := 0
 		for _, v := range voters {
-			if !r.trust.same(v.ID, r.identity.ID) && counts(r.peerHistory(v.ID)) {
+			if !h.trust.same(v.ID, h.identity.ID) && counts(h.peer(v.ID)) {
 				counted++
 			}
 		}
@@ -60,53 +52,39 @@ func (r *Replica) anyVoters(counts func(*lineage.Peer) bool, holds func(voters, 
 	})
 }
 
-func (r *Replica) isOutvoted() bool {
+func (h *histories) isOutvoted() bool {
 	dissents := func(p *lineage.Peer) bool { return p.Conflicts && !p.Withdrawn }
-	return r.anyVoters(dissents, func(voters, dissenters int) bool {
-		if !r.trust.believesPeers {
-			return dissenters > r.trust.liars(voters)
+	return h.anyVoters(dissents, func(voters, dissenters int) bool {
+		if !h.trust.believesPeers {
+			return dissenters > h.trust.liars(voters)
 		}
-		return voters-dissenters < r.trust.quorum(voters)
+		return voters-dissenters < h.trust.quorum(voters)
 	})
 }
 
 // isBacked reports whether this member's history is its leader's, or a quorum's.
-func (r *Replica) isBacked() bool {
-	peers := &r.histories.peers
-	if leader := r.status.Leader; leader != 0 && !r.leads() && peers.Agrees(r.Now, r.peerHistory(leader)) {
+func (h *histories) isBacked() bool {
+	if leader := h.status.Leader; leader != 0 && !h.leads() && h.peers.Agrees(h.Now, h.peer(leader)) {
 		return true
 	}
-	away := func(p *lineage.Peer) bool { return !peers.Agrees(r.Now, p) }
-	return !r.anyVoters(away, func(voters, absent int) bool { return voters-absent < r.trust.quorum(voters) })
-}
-
-// dispute keeps the member in quarantine for as long as no quorum has settled a conflict.
-func (r *Replica) dispute(open bool) {
-	switch q := &r.quarantine; {
-	case open && q.dispute == nil:
-		q.dispute = errDisputed
-		r.Out.Log(slog.LevelError, errDisputed.Error())
-		r.refuseWaiting(errDisputed)
-	case !open && q.dispute != nil:
-		if q.dispute = nil; !r.histories.withdrawn {
-			r.Out.Log(slog.LevelInfo, "this member's history is in dispute no longer")
-		}
-	}
+	away := func(p *lineage.Peer) bool { return !h.peers.Agrees(h.Now, p) }
+	return !h.anyVoters(away, func(voters, absent int) bool { return voters-absent < h.trust.quorum(voters) })
 }
 
 // withdraw takes the member out of its cluster. An empty file keeps that for later boots.
 // The first release would pass over that file and serve, so it is shut out.
-func (r *Replica) withdraw() {
-	r.saveQuarantine(datadir.ConflictName(r.identity.ID))
-	r.requireVersion(version.V2)
-	r.condemnConflicting()
+func (h *histories) withdraw() {
+	h.quarantine.save(datadir.ConflictName(h.identity.ID))
+	h.requireVersion(version.V2)
+	h.condemnConflicting()
 }
 
-func (r *Replica) condemnConflicting() {
-	r.histories.withdrawn, r.histories.askAt = true, r.Now
-	r.WakeAt(r.Now)
-	r.condemn(r.conflictError())
+func (h *histories) condemnConflicting() {
+	h.withdrawn, h.askAt = true, h.Now
+	h.WakeAt(h.Now)
+	h.quarantine.condemn(fmt.Errorf("its history conflicts with the other voters', and it may be the only member that has some acknowledged writes; "+
+		"stop it, move %s away and keep it, and start it again to resync; `synod snapshot recover --from DIR --save FILE` saves a store's data", h.cfg.Dir))
 }
 
-// errEvidence halts a member that would otherwise resync, and then remove its old files.
-var errEvidence = errors.New("it is kept as it is, since its history conflicts with the other voters'; move it away, and start the member again")
+// keptAsEvidence is why a member halts that would otherwise resync, and then remove its old files.
+const keptAsEvidence = "it is kept as it is, since its history conflicts with the other voters'; move it away, and start the member again"

@@ -1,41 +1,32 @@
 // Package replica is one member of a cluster, as a pure process. It joins an
 // engine, which orders batches, to a journal, a state machine and its callers.
 //
+// [Replica] only makes the parts and passes events to them: replica.go has the order of one turn,
+// dispatch.go the part that each frame goes to, and boot.go and recovery.go the start. Each part is
+// a type that owns its state. It is handed the core (core.go), and the parts that its fields name.
+//
 // One write goes through these:
 //
-//	proposals.go   callers' commands become a bundle, in one of the queues of sendqueue.go
-//	forwarding.go  it goes to the leader, again if need be
-//	batching.go    the leader joins bundles into a batch for the engine
-//	package wal    the engine's records go to the journal, a group at a time
-//	outbox.go      its packets leave, once what they promise is durable
-//	applying.go    decided batches are applied, and the callers answered
+//	proposals  callers' commands become a bundle in a sendQueue, which sends it to the leader
+//	batching   the leader joins bundles into a batch for the engine
+//	horizon    the batch's log time leaves outages out
+//	wal.Log    the engine's records go to the journal, a group at a time
+//	outbox     its packets go to the network, once what they promise is durable
+//	applier    decided batches are applied (package apply), and the callers answered
 //
-// These parts are packages. Each owns its state, and is handed the event loop (package loop)
-// and the few things that it may touch:
+// The other parts:
 //
-//	datadir    the data directory: file names, the identity, the bootstrap record, seeds
-//	transfer   sending and fetching snapshots
-//	byzantine  signatures, suspects and overdue requests; trust.go says when they are needed
-//	health     which peers are well
-//	apply      the replicated state around the user's machine
-//	lineage    comparing histories; histories.go does so on contact, and conflict.go acts if they differ
-//	upgrade    when the cluster version may rise; upgrading.go raises it
+//	reads      linearizable reads
+//	snapshots  taking them; package transfer sends and fetches them
+//	bootstrap  forming or joining a cluster while blank; restored.go, from a saved state
+//	placement  a start at another address than the directory records
+//	admission  letting members in and out; reconfigurations and leadershipTransfers are the operator's
+//	upgrading  raising the cluster version, by the rules of package upgrade
+//	histories  noticing a fork of the log, with package lineage; quarantine keeps an unsound state apart
+//	losses     noticing that no quorum has its data; rivals, that a second cluster was formed
 //
-// The rest:
-//
-//	replica.go     the order of the steps in one turn
-//	relays.go      answering urgent commands at a member that lags
-//	horizon.go     keeping outages out of log time
-//	reads.go       linearizable reads
-//	snapshots.go   taking snapshots
-//	boot.go        starting; recovery.go reads the journal back
-//	misplaced.go   a start at another address than the directory records
-//	doubles.go     a copy of a directory that runs beside its original
-//	rival.go       a second cluster, formed by mistake, yields to the first
-//	bootstrap.go   forming a new cluster; admission.go lets members in and out
-//	restored.go    forming one from a saved state; package offline recovers that from stopped members
-//	changes.go     callers' changes of membership; leadership.go, of leader
-//	replaced.go    keeping a copy of the undecided batches that a return costs
+// Package health says which peers are well. Package byzantine has signatures, suspects and
+// overdue requests, and trust.go says when they are needed.
 //
 // Invariants:
 //

@@ -20,10 +20,9 @@ import (
 //	cluster(8) from(8) to(8) kind fields... payload
 //
 // The payload is whatever is large. It is sent from where it lies, uncopied.
-// Each kind's handler is in the file of its sub-protocol.
+// Replica.route names the handler of each kind.
 type frame interface {
 	encode(b []byte) (fields []byte, payload [][]byte)
-	handle(r *Replica, e envelope) error
 }
 
 // A laterFrame is one that the first release does not know. It names the version that

@@ -154,7 +154,7 @@ func samples(f *testing.F, add func(chapters int, d delivery)) {
 		chapter(g)
 		last := g.carried[len(g.carried)-1]
 		e, _, _ := decodeFrame(last.frame)
-		last.frame = slices.Concat(encodeFrame(e, badSnapshot{slot: g.replicas[last.to].files.Newest.Slot})...)
+		last.frame = slices.Concat(encodeFrame(e, badSnapshot{slot: g.replicas[last.to].snapshots.files.Newest.Slot})...)
 		seen := map[string]bool{}
 		for _, d := range append(g.carried, last) {
 			info := Peek(d.frame)

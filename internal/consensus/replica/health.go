@@ -8,21 +8,17 @@ import (
 )
 
 func (r *Replica) pollHealth() {
-	r.health.Watch(r.applying.listing, r.applying.membership, r.identity.Name)
+	r.health.Watch(r.applied.listing, r.applied.membership, r.identity.Name)
 	if number, due := r.health.Pulse(r.status.Decided); due {
-		r.sendToMembers(ping{number: number})
-		r.reportObjectors()
+		r.net.sendToMembers(ping{number: number})
+		r.upgrading.reportObjectors()
 	}
 	r.health.Refresh(r.histories.conflicting, func(id engine.NodeID) (upgrade.Announcement, bool) { return r.upgrading.census.Of(r.trust.node(id)) })
 }
 
 func (r *Replica) watchedNode(id engine.NodeID) *health.Peer {
-	for member := range r.applying.membership.All() {
-		if member.ID != 0 && r.trust.same(member.ID, id) {
-			return r.health.Named(member.Name)
-		}
-	}
-	return nil
+	member, _ := r.trust.find(r.applied.membership, id)
+	return r.health.Named(member.Name)
 }
 
 // peerGone acts on the world's hint that a process has ended.
@@ -31,7 +27,7 @@ func (r *Replica) peerGone(addr process.Address) {
 		return
 	}
 	for member := range r.status.Membership.All() {
-		if at, _ := r.contacts.addressOf(member.ID, r.status.Membership); at == addr && member.ID != 0 {
+		if at, _ := r.net.addressOf(member.ID); at == addr && member.ID != 0 {
 			r.engine.Gone(r.Now, member.ID)
 			r.upgrading.census.Forget(r.trust.node(member.ID))
 			r.upgrading.review = true
@@ -42,26 +38,24 @@ func (r *Replica) peerGone(addr process.Address) {
 	}
 }
 
-func (m ping) handle(r *Replica, e envelope) error {
-	r.noticeNode(e)
-	reply := pong{Number: m.number, Epoch: r.status.Epoch, Applied: r.applying.applied, Stalled: r.diskStalled()}
+func (r *Replica) takePing(m ping, e envelope) {
+	r.upgrading.noticeNode(e)
+	reply := pong{Number: m.number, Epoch: r.status.Epoch, Applied: r.applied.slot, Stalled: r.diskStalled()}
 	if r.cfg.WallClock != nil {
 		reply.Wall = uint64(r.cfg.WallClock().UnixNano())
 	}
-	r.sendTo(e.addr, e.from, reply)
+	r.net.sendTo(e.addr, e.from, reply)
 	// A peer that is back should not have to wait for the next pulse to count.
 	if p := r.watchedNode(e.from); p != nil && !p.Answers && m.number != 0 {
-		r.sendTo(e.addr, e.from, ping{})
+		r.net.sendTo(e.addr, e.from, ping{})
 	}
-	return nil
 }
 
-func (m pong) handle(r *Replica, e envelope) error {
+func (r *Replica) takePong(m pong, e envelope) {
 	if p := r.watchedNode(e.from); p != nil {
 		r.health.Answered(p, e.from, health.Pong(m))
-		r.notePeersProgress()
+		r.horizon.notePeersProgress(r.snapshots.files.Newest.Slot)
 	}
-	return nil
 }
 
 func (r *Replica) diskStalled() bool {
@@ -75,13 +69,13 @@ func (r *Replica) tolerance() int {
 		well := 0
 		for _, member := range voters {
 			p := r.health.Named(member.Name)
-			if member.ID == r.identity.ID && !r.diskStalled() || p.IsWell(member.ID) && !r.peerHistory(member.ID).Conflicts {
+			if member.ID == r.identity.ID && !r.diskStalled() || p.IsWell(member.ID) && !r.histories.peer(member.ID).Conflicts {
 				well++
 			}
 		}
 		return well - r.trust.quorum(len(voters))
 	}
-	m := r.applying.membership
+	m := r.applied.membership
 	if m.Joint() {
 		return min(spare(m.Voters), spare(m.Outgoing))
 	}

@@ -3,7 +3,6 @@ package replica
 import (
 	"cmp"
 	"log/slog"
-	"slices"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
@@ -11,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/lineage"
+	"github.com/synod/synod/internal/consensus/replica/wal"
 )
 
 // histories is a member's part in noticing a fork of the log. Package lineage has the
@@ -19,13 +19,17 @@ import (
 // From cluster version 2 on, two nodes exchange no log, vote, barrier or snapshot until
 // they have compared. They compare again at each pulse and each new reign.
 type histories struct {
-	own    *lineage.History
-	recent lineage.Recent // of the applied state
-	peers  lineage.Peers
-	askAt  process.Time // of the next comparison with every member
-	boot   uint64       // tells answers to this boot from those to another
-	// undecided is what this member held as it last let a node in, until that is decided.
-	undecided []engine.Decision
+	*core
+	net            *network
+	health         *health.Monitor
+	quarantine     *quarantine
+	requireVersion func(version.Number)
+
+	own       *lineage.History
+	peers     lineage.Peers
+	askAt     process.Time // of the next comparison with every member
+	boot      uint64       // tells answers to this boot from those to another
+	undecided undecided
 	// conflicting names the nodes that are reported, sorted.
 	conflicting []string
 	// withdrawn says that this member is in quarantine for a conflict.
@@ -70,126 +74,121 @@ func presumesHistory(f frame) bool {
 	return false
 }
 
-func (r *Replica) startHistories(snapshot engine.SnapshotMeta) {
-	r.histories = histories{
-		own: lineage.NewHistory(r.engine, snapshot), boot: r.proposals.nonce, askAt: r.Now,
-		peers: lineage.Peers{Lapse: health.MissedPulses * r.cfg.pulse()},
-	}
+func (h *histories) start(log *wal.Log, snapshot engine.SnapshotMeta, boot uint64) {
+	h.own, h.boot, h.askAt = lineage.NewHistory(h.engine, snapshot), boot, h.Now
+	h.peers.Lapse, h.undecided = health.MissedPulses*h.cfg.pulse(), undecided{core: h.core, log: log}
 }
 
-func (r *Replica) peerHistory(id engine.NodeID) *lineage.Peer {
-	return r.histories.peers.Find(r.trust.node(id))
+func (h *histories) peer(id engine.NodeID) *lineage.Peer {
+	return h.peers.Find(h.trust.node(id))
 }
 
-// sharesHistory reports whether such frames may pass to and from a node. At cluster
+// isSharedWith reports whether such frames may pass to and from a node. At cluster
 // version 1 it may be of the first release, which compares nothing.
-func (r *Replica) sharesHistory(id engine.NodeID) bool {
-	h, p := &r.histories, r.peerHistory(id)
-	if r.identity.Version < version.V2 {
+func (h *histories) isSharedWith(id engine.NodeID) bool {
+	p := h.peer(id)
+	if h.identity.Version < version.V2 {
 		return !h.withdrawn && !p.Conflicts
 	}
-	return !h.withdrawn && h.peers.Agrees(r.Now, p)
+	return !h.withdrawn && h.peers.Agrees(h.Now, p)
+}
+
+// mayPass is isSharedWith for a frame to be sent. If that may not go, a question does.
+func (h *histories) mayPass(addr process.Address, to engine.NodeID) bool {
+	shared := h.isSharedWith(to)
+	if !shared {
+		h.askUnlessAgreed(addr, to)
+	}
+	return shared
 }
 
 // canCompare makes a member wait for its sessions if its engine has no reigns.
-func (r *Replica) canCompare() bool {
-	return r.phase == running && r.cfg.Speaks >= version.V2 && (r.trust.reigns || r.applying.applied >= r.applying.recovered)
+func (h *histories) canCompare() bool {
+	return h.phase == running && h.cfg.Speaks >= version.V2 && (h.trust.reigns || h.applied.isRecovered())
 }
 
 // heardFrom is told of each frame from this cluster, and compares on contact.
-func (r *Replica) heardFrom(e envelope) {
-	if r.phase == running && !r.trust.same(e.from, r.identity.ID) {
-		r.histories.peers.Hear(r.Now, r.peerHistory(e.from))
-		r.askUnlessAgreed(e.addr, e.from)
+func (h *histories) heardFrom(e envelope) {
+	if !h.trust.same(e.from, h.identity.ID) {
+		h.peers.Hear(h.Now, h.peer(e.from))
+		h.askUnlessAgreed(e.addr, e.from)
 	}
 }
 
-func (r *Replica) askUnlessAgreed(addr process.Address, id engine.NodeID) {
-	if p := r.peerHistory(id); !r.histories.peers.Agrees(r.Now, p) && r.Now >= p.AskAt && r.canCompare() {
-		p.AskAt = r.Now.Add(r.cfg.HeartbeatInterval)
-		r.sendTo(addr, id, r.question())
+func (h *histories) askUnlessAgreed(addr process.Address, id engine.NodeID) {
+	if p := h.peer(id); !h.peers.Agrees(h.Now, p) && h.Now >= p.AskAt && h.canCompare() {
+		p.AskAt = h.Now.Add(h.cfg.HeartbeatInterval)
+		h.net.sendTo(addr, id, h.question())
 	}
 }
 
-func (r *Replica) question() comparison {
-	h := &r.histories
-	r.followHistory()
-	return comparison{boot: h.boot, askedAt: r.Now, claim: h.own.Claim(h.recent), withdrawn: h.withdrawn}
+func (h *histories) question() comparison {
+	h.follow()
+	return comparison{boot: h.boot, askedAt: h.Now, claim: h.own.Claim(h.applied.recent), withdrawn: h.withdrawn}
 }
 
-func (r *Replica) followHistory() {
-	if h := &r.histories; h.own.Follow() {
-		h.askAt = r.Now
+func (h *histories) follow() {
+	if h.own.Follow() {
+		h.askAt = h.Now
 	}
-	r.keepReplaced()
+	h.undecided.keepReplaced(h.own)
 }
 
 // followSnapshot is called once the engine has been told of one. The records that it
 // has let go are still to be had.
-func (r *Replica) followSnapshot(snapshot engine.SnapshotMeta) {
-	r.histories.own = lineage.NewHistory(r.engine, snapshot)
-	r.keepReplaced()
+func (h *histories) followSnapshot(snapshot engine.SnapshotMeta) {
+	h.own = lineage.NewHistory(h.engine, snapshot)
+	h.undecided.keepReplaced(h.own)
 }
 
-func (r *Replica) pollHistories() {
-	h := &r.histories
-	if r.followHistory(); !r.canCompare() || !r.Every(r.cfg.pulse(), &h.askAt) {
+func (h *histories) poll() {
+	if h.follow(); !h.canCompare() || !h.Every(h.cfg.pulse(), &h.askAt) {
 		return
 	}
-	r.sendToMembers(r.question())
-	r.weighConflicts()
+	h.net.sendToMembers(h.question())
+	h.weighConflicts()
 }
 
 // Each side judges the other's claim, and one of them is far enough on to tell.
-func (m comparison) handle(r *Replica, e envelope) error {
-	if !r.canCompare() {
-		return nil
+func (h *histories) takeComparison(m comparison, e envelope) {
+	if !h.canCompare() {
+		return
 	}
-	h, own := &r.histories, r.question()
+	own := h.question()
 	conflict := h.own.Contradicts(m.claim)
-	switch age := r.Now.Sub(m.askedAt); {
+	switch age := h.Now.Sub(m.askedAt); {
 	case !m.answer:
 		own.boot, own.askedAt, own.answer, own.conflict = m.boot, m.askedAt, true, conflict
-		r.sendTo(e.addr, e.from, own)
+		h.net.sendTo(e.addr, e.from, own)
 		if conflict || m.withdrawn {
-			r.settleComparison(e, m, conflict)
+			h.settleComparison(e, m, conflict)
 		}
 	case m.boot == own.boot && age >= 0 && age < answerLives*h.peers.Lapse:
-		r.settleComparison(e, m, conflict || m.conflict)
+		h.settleComparison(e, m, conflict || m.conflict)
 	}
-	return nil
 }
 
-func (r *Replica) settleComparison(e envelope, m comparison, conflict bool) {
-	h, p := &r.histories, r.peerHistory(e.from)
+func (h *histories) settleComparison(e envelope, m comparison, conflict bool) {
+	p := h.peer(e.from)
 	was := p.Conflicts
-	if !h.peers.Agrees(r.Now, p) && !conflict && !m.withdrawn {
-		r.noteUndecided()
+	if !h.peers.Agrees(h.Now, p) && !conflict && !m.withdrawn {
+		h.undecided.note()
 	}
-	p.Name = r.senderOf(e).Name
-	if p.Settle(conflict, m.withdrawn); p.Conflicts && !was && r.isReported(p) {
-		r.Out.Log(slog.LevelError, "another node's history conflicts with this member's, so some voter has run on an old copy of its data; "+
+	p.Name = h.senderOf(e).Name
+	if p.Settle(conflict, m.withdrawn); p.Conflicts && !was && h.isReported(p) {
+		h.Out.Log(slog.LevelError, "another node's history conflicts with this member's, so some voter has run on an old copy of its data; "+
 			"each side may hold writes that the other lacks, so empty no data directory before it is saved",
-			"node", p.Name, "its_decided", uint64(m.claim.Slot), "decided", uint64(r.status.Decided))
+			"node", p.Name, "its_decided", uint64(m.claim.Slot), "decided", uint64(h.status.Decided))
 	}
 	if was || p.Conflicts || len(h.conflicting) > 0 {
-		r.weighConflicts()
+		h.weighConflicts()
 	}
-}
-
-// memberOf returns the member that a node is, if it is one.
-func (r *Replica) memberOf(p *lineage.Peer) (engine.Member, bool) {
-	members := slices.Collect(r.status.Membership.All())
-	if i := slices.IndexFunc(members, func(m engine.Member) bool { return m.ID != 0 && r.trust.node(m.ID) == p.ID }); i >= 0 {
-		return members[i], true
-	}
-	return engine.Member{}, false
 }
 
 // isReported reports whether a conflict is the operator's business: that of a member
 // until it is replaced, and that of another node while it is about, unless nodes may lie.
-func (r *Replica) isReported(p *lineage.Peer) bool {
-	member, listed := r.memberOf(p)
+func (h *histories) isReported(p *lineage.Peer) bool {
+	member, listed := h.trust.find(h.status.Membership, p.ID)
 	p.Name = cmp.Or(member.Name, p.Name)
-	return listed || r.trust.believesPeers && r.histories.peers.InContact(r.Now, p)
+	return listed || h.trust.believesPeers && h.peers.InContact(h.Now, p)
 }

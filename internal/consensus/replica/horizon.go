@@ -26,6 +26,9 @@ const (
 // Members that restart together recover at different moments, and then their clients
 // must come back. So a grace follows the first recovery, and lasts as long at most.
 type horizon struct {
+	*core
+	health *health.Monitor
+
 	// served is the last slot that this member has applied, or enough others to answer for it.
 	served     engine.Slot
 	servedTime time.Duration
@@ -46,73 +49,73 @@ func (h *horizon) serve(slot engine.Slot, logTime time.Duration) {
 
 // comeBack begins the grace. Like an election, a restart counts for one tick, so
 // repeated restarts cannot keep a lease alive.
-func (h *horizon) comeBack(now process.Time, needsGrace bool) {
+func (h *horizon) comeBack(needsGrace bool) {
 	if h.back = true; needsGrace {
-		h.graceEnd, h.graceLimit = now.Add(min(now.Sub(h.bootedAt), MaxGrace)), h.servedTime+engine.TickInterval
+		h.graceEnd, h.graceLimit = h.Now.Add(min(h.Now.Sub(h.bootedAt), MaxGrace)), h.servedTime+engine.TickInterval
 	}
 }
 
 // holds reports whether log time is held for a restart.
-func (h *horizon) holds(now process.Time) bool { return !h.back || now < h.graceEnd }
+func (h *horizon) holds() bool { return !h.back || h.Now < h.graceEnd }
 
 // limit returns the log time at which the clock must stand still.
-func (h *horizon) limit(now process.Time) time.Duration {
+func (h *horizon) limit() time.Duration {
 	switch {
 	case !h.back:
 		return h.servedTime
-	case now < h.graceEnd:
+	case h.Now < h.graceEnd:
 		return h.graceLimit
 	}
 	return h.servedTime + MaxUnserved
 }
 
-// pollHorizon tells the engine how far log time may run. It precedes every stamp.
-func (r *Replica) pollHorizon() {
-	h, a := &r.horizon, &r.applying
-	h.serve(a.applied, a.time)
-	if !h.back && h.served >= a.recovered {
-		h.comeBack(r.Now, a.recovered > 0 && (a.waiting || a.applied < a.recovered))
+// poll tells the engine how far log time may run. It precedes every stamp.
+func (h *horizon) poll(lastBatch engine.Slot) {
+	a := &h.applied
+	h.serve(a.slot, a.time)
+	if !h.back && h.served >= a.atBoot {
+		h.comeBack(a.atBoot > 0 && (a.waiting || !a.isRecovered()))
 	}
-	if h.back && !r.Due(h.graceEnd) && a.applied >= a.recovered && r.peersHaveApplied(a.recovered) {
-		h.graceEnd = min(h.graceEnd, r.Now.Add(reconnectTime))
-		r.WakeAt(h.graceEnd)
+	if h.back && !h.Due(h.graceEnd) && a.isRecovered() && h.peersHaveApplied(a.atBoot) {
+		h.graceEnd = min(h.graceEnd, h.Now.Add(reconnectTime))
+		h.WakeAt(h.graceEnd)
 	}
-	limit := h.limit(r.Now)
+	limit := h.limit()
 	// With no wake-up to wait for there are no ticks, and any gap between batches was served.
-	if last, _ := r.status.Clock.Last(); !a.waiting && a.applied >= max(r.status.Decided, r.batching.lastSlot) && a.time >= last {
+	if last, _ := h.status.Clock.Last(); !a.waiting && a.slot >= max(h.status.Decided, lastBatch) && a.time >= last {
 		limit = engine.NoHorizon
 	}
-	r.engine.LimitTime(r.Now, limit)
-	r.lookAtEngine()
+	h.engine.LimitTime(h.Now, limit)
+	h.lookAtEngine()
 }
 
-func (r *Replica) peersHaveApplied(slot engine.Slot) bool {
-	return !slices.ContainsFunc(r.health.Peers(), func(p *health.Peer) bool { return p.Member.ID != 0 && p.Applied < slot })
+func (h *horizon) peersHaveApplied(slot engine.Slot) bool {
+	return !slices.ContainsFunc(h.health.Peers(), func(p *health.Peer) bool { return p.Member.ID != 0 && p.Applied < slot })
 }
 
 // notePeersProgress lets log time go by the other voters while this member's machine
 // is behind theirs, so that one slow machine does not keep every lease alive.
-func (r *Replica) notePeersProgress() {
+func (h *horizon) notePeersProgress(snapshotted engine.Slot) {
 	var slots []engine.Slot
-	for _, p := range r.health.Peers() {
-		if r.status.Membership.IsVoter(p.Member.ID) {
+	for _, p := range h.health.Peers() {
+		if h.status.Membership.IsVoter(p.Member.ID) {
 			slots = append(slots, p.Applied)
 		}
 	}
-	if slices.Sort(slots); len(slots) < r.witnesses() {
+	if slices.Sort(slots); len(slots) < h.witnesses() {
 		return
 	}
-	slot := min(slots[len(slots)-r.witnesses()], r.status.Decided)
-	if slot > max(r.horizon.served, r.files.Newest.Slot) {
-		r.horizon.serve(slot, r.engine.Decision(slot).Time)
+	slot := min(slots[len(slots)-h.witnesses()], h.status.Decided)
+	if slot > max(h.served, snapshotted) {
+		h.serve(slot, h.engine.Decision(slot).Time)
 	}
 }
 
 // tickIsDue reports whether the leader should stamp a batch only to move log time.
-func (r *Replica) tickIsDue() bool {
-	a := &r.applying
-	if r.horizon.served > a.applied { // what the others' machines wait for is not known
-		return r.Due(r.status.Clock.NextTick(engine.NoHorizon))
+func (h *horizon) tickIsDue() bool {
+	a := &h.applied
+	if h.served > a.slot { // what the others' machines wait for is not known
+		return h.Due(h.status.Clock.NextTick(engine.NoHorizon))
 	}
-	return a.waiting && r.Due(r.status.Clock.NextTick(a.wake))
+	return a.waiting && h.Due(h.status.Clock.NextTick(a.wake))
 }

@@ -17,67 +17,67 @@ type LeadershipTransfer struct {
 	sendAt process.Time
 }
 
-// Abandoned implements Request.
-func (*LeadershipTransfer) Abandoned(cause error) error { return cause }
-
 var errNoTransferee = errors.New("no other voter can take over")
 
-func (r *Replica) transferLeadership(h *LeadershipTransfer) {
-	switch r.leadershipTransfers = unanswered(r.leadershipTransfers); {
-	case h.To == "" && r.phase != running:
-		r.answer(h, nil)
-	case len(r.leadershipTransfers) < maxAdminCalls:
-		r.leadershipTransfers = append(r.leadershipTransfers, h)
-	default:
-		r.answer(h, ErrBusy)
+// leadershipTransfers drives those that this member's callers wait for.
+type leadershipTransfers struct {
+	*core
+	net   *network
+	calls []*LeadershipTransfer
+}
+
+func (q *leadershipTransfers) add(t *LeadershipTransfer) {
+	if t.To == "" && q.phase != running {
+		q.answer(t, nil)
+	} else {
+		q.calls = enlist(q.core, q.calls, t)
 	}
 }
 
-func (r *Replica) pollLeadershipTransfers() {
-	for _, h := range r.leadershipTransfers {
-		switch transferrer, supported := r.engine.(engine.Transferrer); {
-		case h.answered:
+func (q *leadershipTransfers) poll() {
+	for _, t := range q.calls {
+		switch transferrer, supported := q.engine.(engine.Transferrer); {
+		case t.answered:
 		case !supported:
-			r.answer(h, fmt.Errorf("engine %s cannot transfer leadership: %w", r.cfg.EngineName, errors.ErrUnsupported))
-		case h.To == "":
-			r.stepAside(h, transferrer)
-		case !r.trust.believesPeers: // or a traitor could ask to be made leader
-			r.answer(h, fmt.Errorf("engine %s has a fixed order of succession: %w", r.cfg.EngineName, errors.ErrUnsupported))
+			q.answer(t, fmt.Errorf("engine %s cannot transfer leadership: %w", q.cfg.EngineName, errors.ErrUnsupported))
+		case t.To == "":
+			q.stepAside(t, transferrer)
+		case !q.trust.believesPeers: // or a traitor could ask to be made leader
+			q.answer(t, fmt.Errorf("engine %s has a fixed order of succession: %w", q.cfg.EngineName, errors.ErrUnsupported))
 		default:
-			r.transferTo(h)
+			q.transferTo(t)
 		}
 	}
-	r.leadershipTransfers = unanswered(r.leadershipTransfers)
+	q.calls = unanswered(q.calls)
 }
 
 // stepAside waits for the transferee to win, as it may need this member's vote.
-func (r *Replica) stepAside(h *LeadershipTransfer, transferrer engine.Transferrer) {
-	switch began := h.sendAt != 0; {
-	case r.leads() && !transferrer.Transfer(r.Now, 0):
-		r.answer(h, errNoTransferee)
-	case r.leads():
-		h.sendAt = process.Never
-	case !began || r.status.Leader != 0:
-		r.answer(h, nil)
+func (q *leadershipTransfers) stepAside(t *LeadershipTransfer, transferrer engine.Transferrer) {
+	switch began := t.sendAt != 0; {
+	case q.leads() && !transferrer.Transfer(q.Now, 0):
+		q.answer(t, errNoTransferee)
+	case q.leads():
+		t.sendAt = process.Never
+	case !began || q.status.Leader != 0:
+		q.answer(t, nil)
 	}
 }
 
-func (r *Replica) transferTo(h *LeadershipTransfer) {
-	switch transferee, votes := (engine.Membership{Voters: r.status.Membership.Voters}).Named(h.To); {
+func (q *leadershipTransfers) transferTo(t *LeadershipTransfer) {
+	switch transferee, votes := (engine.Membership{Voters: q.status.Membership.Voters}).Named(t.To); {
 	case !votes:
-		r.answer(h, fmt.Errorf("%w: %q is not a voter", ErrInvalidChange, h.To))
-	case r.status.Leader == transferee.ID:
-		r.publish() // so that the caller sees the transferee in the status
-		r.answer(h, nil)
-	case r.status.Leader != 0 && r.Every(2*r.cfg.ElectionTimeout, &h.sendAt):
+		q.answer(t, fmt.Errorf("%w: %q is not a voter", ErrInvalidChange, t.To))
+	case q.status.Leader == transferee.ID:
+		q.publish() // so that the caller sees the transferee in the status
+		q.answer(t, nil)
+	case q.status.Leader != 0 && q.Every(2*q.cfg.ElectionTimeout, &t.sendAt):
 		// Each attempt pauses writes, so they get time between attempts.
-		r.askLeader(leadershipRequest{epoch: r.status.Epoch, to: transferee.ID})
+		askLeader(q.net, leadershipRequest{epoch: q.status.Epoch, to: transferee.ID}, q.takeRequest)
 	}
 }
 
-func (m leadershipRequest) handle(r *Replica, _ envelope) error {
-	if transferrer, ok := r.engine.(engine.Transferrer); ok && r.trust.believesPeers && m.epoch == r.engine.Status().Epoch {
-		transferrer.Transfer(r.Now, m.to)
+func (q *leadershipTransfers) takeRequest(m leadershipRequest) {
+	if transferrer, ok := q.engine.(engine.Transferrer); ok && q.trust.believesPeers && m.epoch == q.engine.Status().Epoch {
+		transferrer.Transfer(q.Now, m.to)
 	}
-	return nil
 }

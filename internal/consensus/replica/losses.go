@@ -13,6 +13,7 @@ import (
 // losses notices when so many voters have lost their data that no leader can be
 // elected to readmit them. Waiting in silence would look like a network fault.
 type losses struct {
+	*core
 	heard    []presence
 	reportAt process.Time // zero while a quorum may be left
 }
@@ -26,32 +27,21 @@ type presence struct {
 }
 
 // holdsNothing reports whether this member has neither a vote nor any log.
-func (r *Replica) holdsNothing() bool {
-	_, listed := r.status.Membership.Find(r.identity.ID)
-	return !listed && r.status.Decided == 0
+func (c *core) holdsNothing() bool {
+	_, listed := c.status.Membership.Find(c.identity.ID)
+	return !listed && c.status.Decided == 0
 }
 
-func (r *Replica) notePresence(name string, id engine.NodeID, empty bool) {
-	l := &r.admission.losses
-	l.heard = slices.DeleteFunc(l.heard, func(old presence) bool { return old.name == name || old.until < r.Now })
+func (l *losses) note(name string, id engine.NodeID, empty bool) {
+	l.heard = slices.DeleteFunc(l.heard, func(old presence) bool { return old.name == name || old.until < l.Now })
 	if len(l.heard) < engine.MaxMembers {
-		l.heard = append(l.heard, presence{name: name, id: id, empty: empty, until: r.Now.Add(4 * r.cfg.ElectionTimeout)})
+		l.heard = append(l.heard, presence{name: name, id: id, empty: empty, until: l.Now.Add(4 * l.cfg.ElectionTimeout)})
 	}
 }
 
-// lastVoters returns the voters as last known. A member that has lost even its
-// identity knows only the founders' names.
-func (r *Replica) lastVoters() []engine.Member {
-	if r.phase == blank && r.identity.MustJoin && !r.cfg.Join {
-		return r.listedFounders()
-	}
-	return r.identity.Known.Voters
-}
-
-// checkLosses is called now and then while the member has no leader, or is not listed.
-func (r *Replica) checkLosses() {
-	r.notePresence(r.identity.Name, r.identity.ID, r.holdsNothing())
-	l, voters := &r.admission.losses, r.lastVoters()
+// check is given the last known voters, now and then while the member has no leader, or is not listed.
+func (l *losses) check(voters []engine.Member) {
+	l.note(l.identity.Name, l.identity.ID, l.holdsNothing())
 	var lost []string
 	empty := 0
 	for _, p := range l.heard {
@@ -64,16 +54,16 @@ func (r *Replica) checkLosses() {
 	slices.Sort(lost)
 	names := strings.Join(lost, ", ")
 	switch {
-	case r.status.Leader != 0 || len(lost) == 0 || len(voters)-len(lost) >= r.trust.quorum(len(voters)):
+	case l.status.Leader != 0 || len(lost) == 0 || len(voters)-len(lost) >= l.trust.quorum(len(voters)):
 		l.reportAt = 0
 	case l.reportAt == 0:
-		l.reportAt = r.Now.Add(8 * r.cfg.ElectionTimeout)
-	case r.Now < l.reportAt:
+		l.reportAt = l.Now.Add(8 * l.cfg.ElectionTimeout)
+	case l.Now < l.reportAt:
 	case empty == len(voters):
-		r.halt(fmt.Errorf("%w: no good copy is left on any voter (%s); restore a backup", ErrDataLost, names))
+		l.halt(fmt.Errorf("%w: no good copy is left on any voter (%s); restore a backup", ErrDataLost, names))
 	default:
-		l.reportAt = r.Now.Add(40 * r.cfg.ElectionTimeout)
-		r.Out.Log(slog.LevelError, "too many voters have lost their data for a leader to be elected; "+
+		l.reportAt = l.Now.Add(40 * l.cfg.ElectionTimeout)
+		l.Out.Log(slog.LevelError, "too many voters have lost their data for a leader to be elected; "+
 			"keep the directories of the others, which are the only good copies", "lost", names)
 	}
 }

@@ -1,7 +1,7 @@
 package replica
 
 import (
-	"errors"
+	"slices"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -18,40 +18,67 @@ type envelope struct {
 	key  []byte
 }
 
-func (r *Replica) send(to engine.NodeID, f frame) {
-	if addr, ok := r.contacts.addressOf(to, r.status.Membership); ok {
-		r.sendTo(addr, to, f)
+// network sends a member's frames, and knows where its peers are.
+type network struct {
+	*core
+	// mayPass reports whether a frame that presumes one history may go to a node.
+	mayPass func(process.Address, engine.NodeID) bool
+
+	// heard has the addresses of nodes that this member's own log may not list yet, such
+	// as a leader that joined while it was away. The oldest is first.
+	heard []engine.Member
+}
+
+func (n *network) send(to engine.NodeID, f frame) {
+	if addr, ok := n.addressOf(to); ok {
+		n.sendTo(addr, to, f)
 	}
 }
 
-func (r *Replica) sendTo(addr process.Address, to engine.NodeID, f frame) {
-	if presumesHistory(f) && !r.sharesHistory(to) {
-		r.askUnlessAgreed(addr, to)
+func (n *network) sendTo(addr process.Address, to engine.NodeID, f frame) {
+	if presumesHistory(f) && !n.mayPass(addr, to) {
 		return
 	}
-	parts := encodeFrame(envelope{cluster: r.admission.cluster, from: r.identity.ID, to: to}, f)
+	parts := encodeFrame(envelope{cluster: n.identity.Cluster, from: n.identity.ID, to: to}, f)
 	send := process.Send{To: addr, Parts: parts, Urgent: isUrgent(f)}
 	if later, ok := f.(laterFrame); ok {
 		send.Needs = later.since()
 	}
-	if r.isSoleFounder() { // its links let older releases in, for the sake of askRival alone
-		send.Needs = max(send.Needs, r.identity.Version)
+	if n.isSoleFounder() { // its links let older releases in, for the sake of rivals.ask alone
+		send.Needs = max(send.Needs, n.identity.Version)
 	}
-	r.Out.Sends = append(r.Out.Sends, send)
+	n.Out.Sends = append(n.Out.Sends, send)
+}
+
+// sendAs sends a frame under another envelope than this member's own.
+func (n *network) sendAs(e envelope, f frame, addrs ...process.Address) {
+	parts := encodeFrame(e, f)
+	for _, addr := range addrs {
+		n.Out.Sends = append(n.Out.Sends, process.Send{To: addr, Parts: parts, Urgent: true})
+	}
 }
 
 // sendToMembers sends a frame to every other member that has started.
-func (r *Replica) sendToMembers(f frame) {
-	for member := range r.applying.membership.All() {
-		if member.ID == 0 || member.Name == r.identity.Name {
+func (n *network) sendToMembers(f frame) {
+	for member := range n.applied.membership.All() {
+		if member.ID == 0 || member.Name == n.identity.Name {
 			continue
 		}
-		r.sendTo(member.Addr, member.ID, f)
+		n.sendTo(member.Addr, member.ID, f)
 		// One that has been given a new address may be at either, and may be unable
 		// to say which, if it has a wrong one for this member.
-		if addr, ok := r.contacts.addressOf(member.ID, r.status.Membership); ok && addr != member.Addr {
-			r.sendTo(addr, member.ID, f)
+		if addr, ok := n.addressOf(member.ID); ok && addr != member.Addr {
+			n.sendTo(addr, member.ID, f)
 		}
+	}
+}
+
+// askLeader sends a request to the leader, or if that is this member, has it taken at once.
+func askLeader[F frame](n *network, request F, take func(F)) {
+	if n.leads() {
+		take(request)
+	} else {
+		n.send(n.status.Leader, request)
 	}
 }
 
@@ -68,66 +95,61 @@ func isUrgent(f frame) bool {
 	return true
 }
 
-// askLeader sends a request to the leader, which may be this member.
-func (r *Replica) askLeader(request frame) {
-	if r.leads() {
-		_ = request.handle(r, envelope{from: r.identity.ID}) // only malformed frames fail
-	} else {
-		r.send(r.status.Leader, request)
-	}
-}
-
-func (r *Replica) receive(m process.Message) {
-	if r.phase != blank && r.phase != misplaced && r.phase != running || r.suspects.Ignores(m.Name) {
+func (n *network) note(id engine.NodeID, addr process.Address) {
+	contact := engine.Member{ID: id, Addr: addr}
+	if slices.Contains(n.heard, contact) {
 		return
 	}
-	e, f, err := decodeFrame(m.Frame)
-	e.addr, e.name, e.key = m.From, m.Name, m.Key
-	if err == nil && r.trust.signs {
-		err = r.authenticate(e, f)
+	// A traitor could claim a neighbour's address in order to have it forgotten.
+	n.heard = slices.DeleteFunc(n.heard, func(m engine.Member) bool { return n.trust.same(m.ID, id) || m.Addr == addr && n.trust.believesPeers })
+	if len(n.heard) == 2*engine.MaxMembers {
+		n.heard = slices.Delete(n.heard, 0, 1)
 	}
-	if err == nil {
-		err = r.dispatch(e, f)
-	}
-	if err != nil {
-		r.Out.Hangups = append(r.Out.Hangups, process.Hangup{Link: m.Link, Reason: err.Error()})
+	n.heard = append(n.heard, contact)
+}
+
+// noteHearsay takes an address from a peer's membership. That says where a node is
+// meant to be, so it does not displace where one has been heard from.
+func (n *network) noteHearsay(member engine.Member) {
+	known := func(m engine.Member) bool { return m.ID == member.ID || m.Addr == member.Addr }
+	if !slices.ContainsFunc(n.heard, known) {
+		n.note(member.ID, member.Addr)
 	}
 }
 
-func (r *Replica) dispatch(e envelope, f frame) error {
-	if r.phase == misplaced {
-		r.receiveWhileMisplaced(e, f)
-		return nil
+// addressOf prefers where a node was last heard from. One that has been given a new
+// address thus goes on serving at the old one until it is restarted. Pings go to both.
+func (n *network) addressOf(id engine.NodeID) (process.Address, bool) {
+	m := &n.status.Membership
+	sources := [...][]engine.Member{n.heard, m.Voters, m.Learners, m.Outgoing}
+	if !n.trust.believesPeers {
+		sources[0], sources[3] = m.Voters, n.heard
 	}
-	own := r.admission.cluster
-	if e.cluster != 0 && own != 0 && e.cluster != own {
-		return r.hearRival(e, f)
+	for _, members := range sources {
+		for _, member := range members {
+			if n.trust.same(member.ID, id) && id != 0 {
+				return member.Addr, true
+			}
+		}
 	}
-	if e.cluster != 0 {
-		r.contacts.note(e.from, e.addr)
-		r.heardCluster(e)
-		r.heardFrom(e)
-	}
-	addressed := r.trust.same(e.to, r.identity.ID)
-	switch m := f.(type) {
-	case joinRequest:
-		addressed = true
-		r.nameNewcomer(m, e)
-	case joinResponse:
-	default:
-		addressed = addressed && own != 0 && e.cluster == own
-	}
-	if !addressed || r.trust.same(e.from, r.identity.ID) || presumesHistory(f) && !r.sharesHistory(e.from) {
-		return nil
-	}
-	return f.handle(r, e)
+	return "", false
 }
 
-func (m enginePacket) handle(r *Replica, e envelope) error {
-	err := r.engine.Receive(r.Now, e.from, m.head, m.batches)
-	if errors.Is(err, engine.ErrRolledBack) {
-		r.rolledBack(err)
-		return nil
+// askToJoin sends a join request to every other place where the cluster might be found.
+func (n *network) askToJoin(request joinRequest) {
+	var addrs []process.Address
+	for _, p := range n.cfg.Peers {
+		addrs = append(addrs, p.Addr)
 	}
-	return err
+	for _, m := range []engine.Membership{n.status.Membership, n.identity.Known, {Learners: n.heard}} {
+		for member := range m.All() {
+			addrs = append(addrs, member.Addr)
+		}
+	}
+	slices.Sort(addrs)
+	for _, addr := range slices.Compact(addrs) {
+		if addr != n.cfg.Self.Addr {
+			n.sendTo(addr, 0, request)
+		}
+	}
 }

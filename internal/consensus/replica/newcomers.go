@@ -10,15 +10,15 @@ import (
 
 // nameNewcomer gives a learner that was added for an address the name of the node that
 // asks to join from there. Until a node has taken the place, a later join request can correct that.
-func (r *Replica) nameNewcomer(m joinRequest, e envelope) {
-	if r.phase != running || !r.leads() || m.token != 0 && m.token != r.identity.Bootstrap.Token {
+func (a *admission) nameNewcomer(m joinRequest, e envelope) {
+	if !a.leads() || m.token != 0 && m.token != a.identity.Bootstrap.Token {
 		return
 	}
-	latest := r.engine.Status().Membership
+	latest := a.engine.Status().Membership
 	if member, ok := unnamedLearner(latest, m.name, e.addr); ok {
 		others := without(latest.Learners, member.Name)
 		member.Name = m.name
-		r.tryMembership(engine.Membership{Voters: latest.Voters, Learners: withMember(others, member)})
+		a.tryMembership(engine.Membership{Voters: latest.Voters, Learners: withMember(others, member)})
 	}
 }
 
@@ -32,16 +32,16 @@ func unnamedLearner(m engine.Membership, name string, addr process.Address) (eng
 	return m.Learners[i], true
 }
 
-// pollCandidates promotes a learner that was added to vote. The engine refuses
+// pollPromotions promotes a learner that was added to vote. The engine refuses
 // until it has caught up.
-func (r *Replica) pollCandidates() {
-	if !r.leads() {
+func (a *admission) pollPromotions() {
+	if !a.leads() {
 		return
 	}
-	latest := r.status.Membership
+	latest := a.status.Membership
 	for _, member := range latest.Learners {
-		if member.AutoPromote && member.ID != 0 && r.tryMembership(Change{Voters: []Peer{{Name: member.Name}}}.goal(latest)) {
-			r.Out.Log(slog.LevelInfo, "promoting a member that has caught up", "name", member.Name)
+		if member.AutoPromote && member.ID != 0 && a.tryMembership(Change{Voters: []Peer{{Name: member.Name}}}.goal(latest)) {
+			a.Out.Log(slog.LevelInfo, "promoting a member that has caught up", "name", member.Name)
 			return
 		}
 	}

@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/engine"
 )
@@ -14,46 +13,40 @@ func (r *Replica) pollOverdue() {
 	}
 	if r.status.Leader != 0 {
 		r.broadcastOverdue()
-		r.overdue.Remind(r.toLeader)
+		r.overdue.Remind(r.batching.toLeader)
 	}
 	// A leader that has restarted with this member holds log time for the same reason.
-	a := &r.applying
+	a := &r.applied
 	skeptic.Awaiting(r.overdue.Since(byzantine.Progress{
-		Applied: a.applied, Decided: r.status.Decided, Time: a.time, Wake: a.wake, Ticks: a.waiting && !r.horizon.holds(r.Now),
+		Applied: a.slot, Decided: r.status.Decided, Time: a.time, Wake: a.wake, Ticks: a.waiting && !r.horizon.holds(),
 	}))
 }
 
 // broadcastOverdue sends this member's own oldest request to the voters, once it is overdue.
 func (r *Replica) broadcastOverdue() {
-	item, due := r.firstDue()
+	item, due := r.proposals.firstDue(r.overdue.Allowance)
 	if len(item) == 0 || !r.overdue.ShouldBroadcast(item, due) {
 		return
 	}
-	urgent := r.isUrgentItem(item)
+	urgent := r.batching.isUrgentItem(item)
 	for _, voter := range r.status.Membership.Voters {
 		if voter.ID == r.identity.ID {
 			r.overdue.Add(r.origin(), item, urgent)
 		} else if voter.ID != r.status.Leader && voter.Name != r.identity.Name {
-			r.send(voter.ID, forward{item: item, urgent: urgent})
+			r.net.send(voter.ID, forward{item: item, urgent: urgent})
 		}
 	}
 }
 
-// firstDue returns the request of this member's that is the first to be overdue, and when.
-// A bundle is allowed time for those that were ahead of it in its queue.
-func (r *Replica) firstDue() (item []byte, due process.Time) {
-	s, wait := &r.proposals, r.cfg.ElectionTimeout/2
-	if s.session == 0 {
-		return s.opening, r.Now.Add(wait)
+// takeSigned takes an item for the next batch, or else as one that is overdue.
+func (r *Replica) takeSigned(encoded []byte, e envelope) {
+	origin, err := r.signer.VetRequest(encoded)
+	switch {
+	case err != nil:
+		r.suspects.Blame(e.name, engine.Forgery, "a bad request: "+err.Error())
+	case r.leads():
+		r.batching.toLeader(e.from, encoded)
+	case origin.Tag() == e.from.Tag():
+		r.overdue.Add(origin, encoded, r.batching.isUrgentItem(encoded))
 	}
-	due = process.Never
-	for _, q := range s.queues() {
-		if len(q.sent) == 0 || q.sent[0].sends == 0 {
-			continue
-		}
-		if b := q.sent[0]; b.sentAt.Add(wait+r.overdue.Allowance(b.inFlight)) < due {
-			item, due = b.encoded, b.sentAt.Add(wait+r.overdue.Allowance(b.inFlight))
-		}
-	}
-	return item, due
 }

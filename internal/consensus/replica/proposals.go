@@ -3,6 +3,7 @@ package replica
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -20,34 +21,29 @@ const (
 // A Proposal asks for a command to be applied on every member. It is answered
 // once this member has applied it, or if it is urgent, once any has.
 type Proposal struct {
-	Call
+	writeCall
 	// ID, if set, makes the command run once however often it is proposed.
 	ID      string
 	Command []byte
 	// Result is shared with the replica, and must not be changed.
 	Result []byte
-
-	sent bool
 }
 
 // Size returns the bytes that p holds.
 func (p *Proposal) Size() int { return len(p.ID) + len(p.Command) }
 
-// Abandoned implements Request.
-func (p *Proposal) Abandoned(cause error) error {
-	if p.sent {
-		return OutcomeUnknown(cause)
-	}
-	return NotApplied(cause)
-}
-
 // proposals is this member's side of its session.
 type proposals struct {
+	*core
+	batching   *batching
+	reads      *reads
+	quarantine *quarantine
+
 	nonce    uint64
 	session  engine.Slot // zero until it is open
 	replaces engine.Slot // the session of an earlier boot, as far as is known
 	openAt   process.Time
-	opening  []byte // the request for one, once it has been sent
+	request  []byte // for one, once it has been sent
 
 	ordinary, urgent sendQueue
 	lastSeq          uint64
@@ -75,132 +71,128 @@ func (s *proposals) span() uint64 {
 }
 
 // waiting returns every proposal that the queues hold.
-func (s *proposals) waiting() (all []*Proposal) {
+func (s *proposals) waiting() (all []Request) {
 	for _, q := range s.queues() {
-		all = append(all, q.queued...)
+		all = appendRequests(all, q.queued)
 		for _, b := range q.sent {
-			all = append(all, b.proposals...)
+			all = appendRequests(all, b.proposals)
 		}
 	}
 	return all
 }
 
-func (r *Replica) propose(p *Proposal) {
-	q := &r.proposals.ordinary
-	if r.cfg.Urgent.Covers(p.Command) {
-		q = &r.proposals.urgent
+func (s *proposals) add(p *Proposal) {
+	q := &s.ordinary
+	if s.cfg.Urgent.Covers(p.Command) {
+		q = &s.urgent
 	}
 	switch {
 	case len(p.Command) > apply.MaxCommandSize || len(p.ID) > apply.MaxRequestIDSize:
-		r.answer(p, NotApplied(ErrTooLarge))
-	case r.quarantine.refusal() != nil:
-		r.answer(p, NotApplied(r.quarantine.refusal()))
-	case !r.identity.Bootstrap.MayWrite(r.cfg.Self.Name):
-		r.answer(p, NotApplied(ErrNotPermitted))
+		s.answer(p, NotApplied(ErrTooLarge))
+	case s.quarantine.refusal() != nil:
+		s.answer(p, NotApplied(s.quarantine.refusal()))
+	case !s.identity.Bootstrap.MayWrite(s.cfg.Self.Name):
+		s.answer(p, NotApplied(ErrNotPermitted))
 	case !q.add(p):
-		r.answer(p, NotApplied(ErrBusy))
+		s.answer(p, NotApplied(ErrBusy))
 	}
 }
 
 // pollSession asks for a session until one is open.
-func (r *Replica) pollSession() {
-	q := &r.proposals
-	if q.session != 0 || r.status.Leader == 0 || !r.Due(q.openAt) {
+func (s *proposals) pollSession() {
+	if s.session != 0 || s.status.Leader == 0 || !s.Due(s.openAt) {
 		return
 	}
-	if _, member := r.status.Membership.Find(r.identity.ID); !member && !r.trust.fixedMembers {
+	if _, member := s.status.Membership.Find(s.identity.ID); !member && !s.trust.fixedMembers {
 		return
 	}
-	if q.opening == nil {
-		q.opening = r.signRequest(apply.OpenSession{Origin: r.origin(), Nonce: q.nonce, Replaces: q.replaces, ClientAddrs: r.cfg.ClientAddrs}.Encode())
+	if s.request == nil {
+		s.request = s.sign(apply.OpenSession{Origin: s.origin(), Nonce: s.nonce, Replaces: s.replaces, ClientAddrs: s.cfg.ClientAddrs}.Encode())
 	}
-	q.openAt = r.Now.Add(r.cfg.ElectionTimeout)
-	r.WakeAt(q.openAt)
-	r.toLeader(r.origin(), q.opening)
+	s.openAt = s.Now.Add(s.cfg.ElectionTimeout)
+	s.WakeAt(s.openAt)
+	s.batching.toLeader(s.origin(), s.request)
 }
 
 // refuseUnpermitted answers what was proposed before the bootstrap record was known.
-func (r *Replica) refuseUnpermitted() {
-	if q := &r.proposals; !r.identity.Bootstrap.MayWrite(r.cfg.Self.Name) {
-		for _, p := range q.waiting() {
-			r.answer(p, NotApplied(ErrNotPermitted))
+func (s *proposals) refuseUnpermitted() {
+	if !s.identity.Bootstrap.MayWrite(s.cfg.Self.Name) {
+		for _, p := range s.waiting() {
+			s.answer(p, NotApplied(ErrNotPermitted))
 		}
-		q.dropAnswered()
+		s.dropAnswered()
 	}
 }
 
 // observeSessions follows the replicated record of this member's session.
-func (r *Replica) observeSessions(sessions []apply.Session) {
-	q := &r.proposals
+func (s *proposals) observeSessions(sessions []apply.Session) {
 	var own apply.Session
-	if i := slices.IndexFunc(sessions, func(s apply.Session) bool { return s.Origin == r.origin() }); i >= 0 {
+	if i := slices.IndexFunc(sessions, func(each apply.Session) bool { return each.Origin == s.origin() }); i >= 0 {
 		own = sessions[i]
 	}
-	if q.session != 0 && q.session != own.Opened {
-		for _, each := range q.queues() {
+	if s.session != 0 && s.session != own.Opened {
+		for _, each := range s.queues() {
 			for len(each.sent) > 0 {
 				for _, p := range each.remove(0).proposals {
-					r.answer(p, OutcomeUnknown(errSessionEnded))
+					s.answer(p, OutcomeUnknown(errSessionEnded))
 				}
 			}
 		}
-		q.session, q.nonce, q.opening = 0, r.cfg.Rand.Uint64(), nil
+		s.session, s.nonce, s.request = 0, s.cfg.Rand.Uint64(), nil
 	}
-	if own.Nonce == q.nonce {
-		q.session = own.Opened
-	} else if own.Opened != q.replaces {
-		q.replaces, q.openAt, q.opening = own.Opened, r.Now, nil
+	if own.Nonce == s.nonce {
+		s.session = own.Opened
+	} else if own.Opened != s.replaces {
+		s.replaces, s.openAt, s.request = own.Opened, s.Now, nil
 	}
 }
 
-// pollProposals sends new bundles, and those that seem to have been lost.
-func (r *Replica) pollProposals() {
-	s := &r.proposals
-	if s.session == 0 || r.status.Leader == 0 {
+// poll sends new bundles, and those that seem to have been lost.
+func (s *proposals) poll() {
+	if s.session == 0 || s.status.Leader == 0 {
 		return
 	}
 	for _, q := range s.queues() {
 		q.pollResending()
-		for (len(q.queued) > 0 || !q.urgent && r.readsLackBundle()) && r.timeToBundle(q) {
-			r.cutBundle(q)
+		for (len(q.queued) > 0 || !q.urgent && s.reads.lackBundle(q.sent)) && s.timeToBundle(q) {
+			s.cutBundle(q)
 		}
-		q.forwardBundles(r.windowOf(q))
+		q.forwardBundles(s.windowOf(q))
 	}
 }
 
 // windowOf returns how many of a queue's bytes may be in flight. The leader's cross no link,
 // so they have no bound unless it has room for no more of its own than of another's.
-func (r *Replica) windowOf(q *sendQueue) int64 {
-	if r.leads() && !r.trust.fairShares {
+func (s *proposals) windowOf(q *sendQueue) int64 {
+	if s.leads() && !s.trust.fairShares {
 		return math.MaxInt64
 	}
 	return q.windowBytes
 }
 
-func (r *Replica) timeToBundle(q *sendQueue) bool {
-	span := r.proposals.span()
-	if span > apply.MaxBundleSpan || q.sentBytes+q.orphanBytes >= r.windowOf(q) {
+func (s *proposals) timeToBundle(q *sendQueue) bool {
+	span := s.span()
+	if span > apply.MaxBundleSpan || q.sentBytes+q.orphanBytes >= s.windowOf(q) {
 		return false
 	}
 	// Urgent bundles keep leaving, however many are unanswered. The last half of the
 	// numbers is theirs, and at this pace lasts for minutes.
-	return span <= apply.MaxBundleSpan/2 && r.hasGathered(q) || q.urgent && r.Due(q.lastAt.Add(r.cfg.HeartbeatInterval))
+	return span <= apply.MaxBundleSpan/2 && s.hasGathered(q) || q.urgent && s.Due(q.lastAt.Add(s.cfg.HeartbeatInterval))
 }
 
-func (r *Replica) hasGathered(q *sendQueue) bool {
+func (s *proposals) hasGathered(q *sendQueue) bool {
 	switch {
-	case r.leads():
-		return r.timeToBatch()
+	case s.leads():
+		return s.batching.timeToBatch()
 	case len(q.sent) == 0 || len(q.queued) >= apply.MaxBundleCommands || q.queuedBytes >= q.bundleBytes:
 		return true
-	case r.trust.signs:
+	case s.trust.signs:
 		return len(q.sent) < smallSignedBundles
 	}
-	return len(q.sent) < smallBundles && r.Due(q.lastAt.Add(maxGathering))
+	return len(q.sent) < smallBundles && s.Due(q.lastAt.Add(maxGathering))
 }
 
-func (r *Replica) cutBundle(q *sendQueue) {
-	s := &r.proposals
+func (s *proposals) cutBundle(q *sendQueue) {
 	var size int64
 	for _, p := range q.queued {
 		full := len(s.commands) == apply.MaxBundleCommands || size+int64(p.Size()) > q.bundleBytes
@@ -212,10 +204,10 @@ func (r *Replica) cutBundle(q *sendQueue) {
 		s.commands = append(s.commands, apply.Command{ID: p.ID, Data: p.Command})
 	}
 	count := len(s.commands)
-	s.lastSeq, q.lastAt = s.lastSeq+1, r.Now
+	s.lastSeq, q.lastAt = s.lastSeq+1, s.Now
 	b := &bundle{seq: s.lastSeq, proposals: slices.Clone(q.queued[:count])}
 	q.sent = append(q.sent, b)
-	b.encoded = r.signRequest(apply.Bundle{Origin: r.origin(), Session: s.session, Seq: b.seq, Floor: s.oldest().seq, Commands: s.commands}.Encode())
+	b.encoded = s.sign(apply.Bundle{Origin: s.origin(), Session: s.session, Seq: b.seq, Floor: s.oldest().seq, Commands: s.commands}.Encode())
 
 	s.commands = slices.Delete(s.commands, 0, count)
 	q.queued, q.queuedBytes = slices.Delete(q.queued, 0, count), q.queuedBytes-size
@@ -223,24 +215,24 @@ func (r *Replica) cutBundle(q *sendQueue) {
 }
 
 // settle follows the applying of one of this member's bundles.
-func (r *Replica) settle(outcome apply.Outcome) {
-	for _, q := range r.proposals.queues() {
+func (s *proposals) settle(outcome apply.Outcome) {
+	for _, q := range s.queues() {
 		if i := q.find(outcome); i >= 0 {
-			r.bundleApplied(outcome.Seq)
-			r.answerBundle(q, i, outcome.Results)
+			s.reads.bundleApplied(outcome.Seq)
+			s.answerBundle(q, i, outcome.Results)
 		} else if outcome.Seq <= q.lastOrphan {
 			q.noteArrival(outcome.Seq, nil)
 		}
 	}
 }
 
-func (r *Replica) answerBundle(q *sendQueue, i int, results []apply.Result) {
+func (s *proposals) answerBundle(q *sendQueue, i int, results []apply.Result) {
 	b := q.remove(i)
 	q.noteArrival(b.seq, b)
 	for j, p := range b.proposals {
 		if !p.answered {
 			p.Result = results[j].Data
-			r.answer(p, errorOf(results[j].Code))
+			s.answer(p, errorOf(results[j].Code))
 		}
 	}
 }
@@ -266,12 +258,39 @@ func (s *proposals) dropAnswered() {
 
 // resendAll makes everything due again, for a new leader. The old one may or
 // may not have passed it on; the session makes sure that it runs once.
-func (s *proposals) resendAll(now process.Time) {
-	s.openAt = now
+func (s *proposals) resendAll() {
+	s.openAt = s.Now
 	for _, q := range s.queues() {
 		q.forwarding = forwarding{}
 		for _, b := range q.sent {
 			b.sends = 0
 		}
 	}
+}
+
+// firstDue returns the request of this member's that is the first to be overdue, and when.
+// A bundle is allowed time for those that were ahead of it in its queue.
+func (s *proposals) firstDue(allowance func(bytes int64) time.Duration) (item []byte, due process.Time) {
+	wait := s.cfg.ElectionTimeout / 2
+	if s.session == 0 {
+		return s.request, s.Now.Add(wait)
+	}
+	due = process.Never
+	for _, q := range s.queues() {
+		if len(q.sent) == 0 || q.sent[0].sends == 0 {
+			continue
+		}
+		if b := q.sent[0]; b.sentAt.Add(wait+allowance(b.inFlight)) < due {
+			item, due = b.encoded, b.sentAt.Add(wait+allowance(b.inFlight))
+		}
+	}
+	return item, due
+}
+
+// sign returns a session request or a bundle of this member's, in the form to send.
+func (s *proposals) sign(item []byte) []byte {
+	if !s.trust.signs {
+		return item
+	}
+	return s.signer.SignRequest(item, s.cfg.Observer)
 }

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
-	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // ErrQuarantined is the answer of a member whose state is known to be unsound.
@@ -27,6 +25,9 @@ type Doubter interface {
 // peers. The member goes on voting, as the order of the log does not depend on its state,
 // unless its very history conflicts: see conflict.go.
 type quarantine struct {
+	*core
+	refuseWaiting func(error)
+
 	// verdict lasts as long as the process. Reads and proposals fail at once.
 	verdict error
 	// dispute has the same effect, and lasts until a quorum has settled a conflict of histories.
@@ -45,29 +46,28 @@ func (q *quarantine) cause() error { return cmp.Or(q.refusal(), q.doubt) }
 func (q *quarantine) refusal() error { return cmp.Or(q.verdict, q.dispute) }
 
 // condemn puts the member in quarantine until it stops. The reason names the way out.
-func (r *Replica) condemn(reason error) {
-	if r.quarantine.verdict != nil {
+func (q *quarantine) condemn(reason error) {
+	if q.verdict != nil {
 		return
 	}
 	err := fmt.Errorf("%w: %w", ErrQuarantined, reason)
-	r.quarantine.verdict = err
-	r.Out.Log(slog.LevelError, err.Error())
-	r.refuseWaiting(err)
+	q.verdict = err
+	q.Out.Log(slog.LevelError, err.Error())
+	q.refuseWaiting(err)
 }
 
-func (r *Replica) refuseWaiting(err error) {
-	r.publish() // first, so that a refused caller sees why in the status
-
-	for _, p := range r.proposals.waiting() {
-		r.cancel(Cancel{Request: p, Cause: err})
+// setDispute keeps the member in quarantine for as long as no quorum has settled a conflict.
+func (q *quarantine) setDispute(open, withdrawn bool) {
+	switch {
+	case open && q.dispute == nil:
+		q.dispute = errDisputed
+		q.Out.Log(slog.LevelError, errDisputed.Error())
+		q.refuseWaiting(errDisputed)
+	case !open && q.dispute != nil:
+		if q.dispute = nil; !withdrawn {
+			q.Out.Log(slog.LevelInfo, "this member's history is in dispute no longer")
+		}
 	}
-	for _, read := range slices.Concat(r.reads.queued, r.reads.asked) {
-		r.cancel(Cancel{Request: read, Cause: err})
-	}
-	for _, read := range r.reads.confirmed {
-		r.cancel(Cancel{Request: read.Read, Cause: err})
-	}
-	r.WakeAt(r.Now) // to drop them
 }
 
 // DoubtOf asks a machine about the member of that name, which need not be listed. It asks nothing
@@ -80,47 +80,47 @@ func DoubtOf(doubter Doubter, self *datadir.Identity, members engine.Membership)
 	return doubter.DoubtsMember(datadir.MemberID(self.Cluster, cmp.Or(member.Alias, self.Name)))
 }
 
-func (r *Replica) takeDoubt(reason error) {
-	switch q := &r.quarantine; {
+func (q *quarantine) takeDoubt(reason error) {
+	switch {
 	case reason != nil && !errors.Is(q.doubt, reason):
 		q.doubt = fmt.Errorf("%w: %w", ErrQuarantined, reason)
-		r.Out.Log(slog.LevelError, q.doubt.Error())
+		q.Out.Log(slog.LevelError, q.doubt.Error())
 	case reason == nil && q.doubt != nil:
 		q.doubt = nil
-		r.Out.Log(slog.LevelInfo, "this member's state is in doubt no longer")
+		q.Out.Log(slog.LevelInfo, "this member's state is in doubt no longer")
 	}
 }
 
 // withholdsSnapshot reports whether a peer that asks for one must be refused. Peers
 // ask their leader, so a leader that refuses makes way for another.
-func (r *Replica) withholdsSnapshot() bool {
-	q := &r.quarantine
+func (q *quarantine) withholdsSnapshot() bool {
 	if q.cause() == nil {
 		return false
 	}
-	if transferrer, ok := r.engine.(engine.Transferrer); ok && r.leads() && r.trust.believesPeers && r.Now >= q.stepAsideAt {
-		q.stepAsideAt = r.Now.Add(8 * r.cfg.ElectionTimeout)
-		transferrer.Transfer(r.Now, 0)
+	if transferrer, ok := q.engine.(engine.Transferrer); ok && q.leads() && q.trust.believesPeers && q.Now >= q.stepAsideAt {
+		q.stepAsideAt = q.Now.Add(8 * q.cfg.ElectionTimeout)
+		transferrer.Transfer(q.Now, 0)
 	}
 	return true
 }
 
 // noteDivergence condemns a Byzantine-tolerant member whose snapshot honest voters do not share. An
 // empty file keeps that for later boots, which would begin from the same snapshot.
-func (r *Replica) noteDivergence() {
-	if r.status.Diverged == 0 || r.quarantine.diverged {
+func (q *quarantine) noteDivergence() {
+	if q.status.Diverged == 0 || q.diverged {
 		return
 	}
-	r.saveQuarantine(datadir.DivergedName(r.identity.ID))
-	r.condemnDiverged()
+	q.save(datadir.DivergedName(q.identity.ID))
+	q.condemnDiverged()
 }
 
-func (r *Replica) condemnDiverged() {
-	r.quarantine.diverged = true
-	r.condemn(fmt.Errorf("its snapshot has differed from an honest voter's, so its state is corrupt, or the state machine does not write "+
-		"equal states as equal bytes; stop it, move %s away, and start it again to resync from the others", r.cfg.Dir))
+func (q *quarantine) condemnDiverged() {
+	q.diverged = true
+	q.condemn(fmt.Errorf("its snapshot has differed from an honest voter's, so its state is corrupt, or the state machine does not write "+
+		"equal states as equal bytes; stop it, move %s away, and start it again to resync from the others", q.cfg.Dir))
 }
 
-func (r *Replica) saveQuarantine(name string) {
-	r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) { return nil, datadir.Quarantine(disk, name) })
+// save makes the file that keeps a verdict for later boots.
+func (q *quarantine) save(name string) {
+	q.Do(process.LaneChores, func(disk process.Disk) error { return datadir.Quarantine(disk, name) }, nil)
 }

@@ -11,12 +11,12 @@ import (
 // acknowledged, on any member, before the Read arrived.
 type Read struct{ Call }
 
-// Abandoned implements Request.
-func (*Read) Abandoned(cause error) error { return cause }
-
 // reads shares one barrier among all the reads that arrived before it was asked
 // for. Those that arrive later wait for the next.
 type reads struct {
+	*core
+	quarantine *quarantine
+
 	queued []*Read
 	asked  []*Read
 	// id names the barrier of asked. It starts at random, so that an answer to
@@ -35,76 +35,80 @@ type confirmedRead struct {
 	slot engine.Slot
 }
 
-func (r *Replica) read(request *Read) {
-	if refusal := r.quarantine.refusal(); refusal != nil {
-		r.answer(request, refusal)
-	} else if q := &r.reads; len(q.queued)+len(q.asked)+len(q.confirmed) < r.cfg.Limits.Calls {
+func (q *reads) add(request *Read) {
+	if refusal := q.quarantine.refusal(); refusal != nil {
+		q.answer(request, refusal)
+	} else if len(q.queued)+len(q.asked)+len(q.confirmed) < q.cfg.Limits.Calls {
 		q.queued = append(q.queued, request)
 	} else {
-		r.answer(request, ErrBusy)
+		q.answer(request, ErrBusy)
 	}
 }
 
-func (r *Replica) pollReads() {
-	q := &r.reads
-	if r.status.Leader == 0 || len(q.queued)+len(q.asked) == 0 || len(q.asked) > 0 && !r.Due(q.askAgainAt) {
+func (q *reads) poll() {
+	if q.status.Leader == 0 || len(q.queued)+len(q.asked) == 0 || len(q.asked) > 0 && !q.Due(q.askAgainAt) {
 		return
 	}
 	q.asked = append(q.asked, q.queued...)
 	q.queued = slices.Delete(q.queued, 0, len(q.queued))
 	q.id, q.firstBundle = q.id+1, 0
-	q.askAgainAt = r.Now.Add(2 * r.cfg.ElectionTimeout)
-	r.WakeAt(q.askAgainAt)
-	r.engine.Barrier(r.Now, q.id)
+	q.askAgainAt = q.Now.Add(2 * q.cfg.ElectionTimeout)
+	q.WakeAt(q.askAgainAt)
+	q.engine.Barrier(q.Now, q.id)
 }
 
-func (r *Replica) takeBarriers(barriers []engine.Barrier) {
-	q := &r.reads
+// takeBarriers is also given the number that this member's next bundle will have.
+func (q *reads) takeBarriers(barriers []engine.Barrier, nextBundle uint64) {
 	for _, b := range barriers {
 		switch {
 		case b.ID != q.id:
 		case b.Ordered:
-			q.firstBundle, q.askAgainAt = r.proposals.lastSeq+1, process.Never
-			r.WakeAt(r.Now)
+			q.firstBundle, q.askAgainAt = nextBundle, process.Never
+			q.WakeAt(q.Now)
 		default:
-			r.confirmReads(b.Slot)
+			q.confirm(b.Slot)
 			if len(q.queued) > 0 {
-				r.WakeAt(r.Now)
+				q.WakeAt(q.Now)
 			}
 		}
 	}
 }
 
-// readsLackBundle reports whether reads wait for a bundle, and none is on its way.
-func (r *Replica) readsLackBundle() bool {
-	first, sent := r.reads.firstBundle, r.proposals.ordinary.sent
-	return first != 0 && (len(sent) == 0 || sent[len(sent)-1].seq < first)
+// lackBundle reports whether reads wait for a bundle, and none is on its way.
+func (q *reads) lackBundle(sent []*bundle) bool {
+	return q.firstBundle != 0 && (len(sent) == 0 || sent[len(sent)-1].seq < q.firstBundle)
 }
 
-func (r *Replica) bundleApplied(seq uint64) {
-	if q := &r.reads; q.firstBundle != 0 && seq >= q.firstBundle {
+func (q *reads) bundleApplied(seq uint64) {
+	if q.firstBundle != 0 && seq >= q.firstBundle {
 		q.firstBundle = 0
-		r.confirmReads(r.applying.applied)
+		q.confirm(q.applied.slot)
 	}
 }
 
-func (r *Replica) confirmReads(slot engine.Slot) {
-	q := &r.reads
+func (q *reads) confirm(slot engine.Slot) {
 	for _, request := range q.asked {
 		q.confirmed = append(q.confirmed, confirmedRead{request, slot})
 	}
 	q.asked = slices.Delete(q.asked, 0, len(q.asked))
-	r.releaseReads()
+	q.release()
 }
 
-func (r *Replica) releaseReads() {
-	q := &r.reads
+func (q *reads) release() {
 	ready := 0
-	for ready < len(q.confirmed) && q.confirmed[ready].slot <= r.applying.applied {
-		r.answer(q.confirmed[ready].Read, r.quarantine.cause())
+	for ready < len(q.confirmed) && q.confirmed[ready].slot <= q.applied.slot {
+		q.answer(q.confirmed[ready].Read, q.quarantine.cause())
 		ready++
 	}
 	q.confirmed = slices.Delete(q.confirmed, 0, ready)
+}
+
+func (q *reads) waiting() []Request {
+	all := appendRequests(nil, slices.Concat(q.queued, q.asked))
+	for _, read := range q.confirmed {
+		all = append(all, read.Read)
+	}
+	return all
 }
 
 func (q *reads) dropAnswered() {

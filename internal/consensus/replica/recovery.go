@@ -2,6 +2,7 @@ package replica
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/archive"
@@ -11,6 +12,7 @@ import (
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/replica/wal"
+	"github.com/synod/synod/internal/consensus/transfer"
 )
 
 // recovery is what a boot reads from the snapshot and the journal.
@@ -35,7 +37,7 @@ func (r *Replica) recover() {
 		cfg.Signer = r.signer
 	}
 	found.Engine = r.cfg.NewEngine(cfg)
-	self, options := r.identity, r.journalOptions(r.identity.ID)
+	self, options := r.identity, r.cfg.journalOptions(r.identity.ID)
 	_, archives := r.cfg.Machine.(machine.ArchivingMachine)
 	r.Run(process.LaneJournal, func(disk process.Disk) (loop.Completion, error) {
 		var err error
@@ -96,4 +98,51 @@ func (r *Replica) reportRepairs(done journal.Repairs) {
 		attrs = append(attrs, "copy", done.Copy)
 	}
 	r.Out.Log(slog.LevelWarn, "dropped an unfinished write from the end of the journal", attrs...)
+}
+
+// start completes the parts with what was found, and lets the member run.
+func (r *Replica) start(found *recovery) {
+	r.phase, r.engine, r.engineOut = running, found.Engine, &found.Out
+	r.lookAtEngine()
+	r.startLog(found)
+	r.startTransfers(found)
+	r.applier.start(r.log, found.archive)
+	r.upgrading.heardAllAt = r.Now.Add(r.cfg.announcementLife())
+	r.upgrading.require(found.Checkpoint.Version)
+	r.histories.start(r.log, found.Checkpoint, r.proposals.nonce)
+	r.proposals.refuseUnpermitted()
+	if found.Conflicting {
+		r.histories.condemnConflicting()
+	}
+	if found.Diverged {
+		r.quarantine.condemnDiverged()
+	}
+}
+
+// startLog connects the engine's records to the journal, and its packets to the network.
+func (r *Replica) startLog(found *recovery) {
+	r.log = wal.New(&r.Loop, wal.Config{
+		Journal: r.cfg.journalOptions(r.identity.ID), CacheBytes: r.cfg.Limits.CacheBytes, SpareBytes: 2 * r.cfg.Limits.SnapshotBytes,
+		SealAfter: 2 * r.cfg.HeartbeatInterval,
+		Synced: func(durable engine.WriteSeq, took time.Duration) {
+			r.health.Syncs.Observe(took)
+			r.engine.Durable(r.Now, durable)
+		},
+	}, found.journal, found.Records)
+	r.outbox = outbox{log: r.log, send: r.net.send, lines: map[engine.NodeID][]*linedUp{}}
+}
+
+// startTransfers hands package transfer the files, and its own three frames.
+func (r *Replica) startTransfers(found *recovery) {
+	r.snapshots.files = transfer.NewFiles(r.identity.ID, found.Checkpoint, found.archive)
+	r.sender = transfer.Sender{Loop: &r.Loop, Files: &r.snapshots.files, Send: func(to engine.NodeID, m transfer.Chunk) { r.net.send(to, chunk(m)) }}
+	r.fetcher = transfer.Fetcher{
+		Loop: &r.Loop, Files: &r.snapshots.files, ChunkBytes: r.cfg.Limits.ChunkBytes, Halt: r.halt,
+		Ask:    func(peer engine.NodeID, m transfer.Request) { r.net.send(peer, chunkRequest(m)) },
+		Reject: func(peer engine.NodeID, slot engine.Slot) { r.net.send(peer, badSnapshot{slot: slot}) },
+		Installed: func(checkpoint engine.SnapshotMeta) {
+			r.upgrading.require(checkpoint.Version)
+			r.snapshots.stored(checkpoint)
+		},
+	}
 }

@@ -23,24 +23,23 @@ func (r *Replica) sendRelays(relays []apply.Relay) {
 		return
 	}
 	for _, each := range relays {
-		r.send(each.Origin, relay{each})
+		r.net.send(each.Origin, relay{each})
 	}
 }
 
-func (m relay) handle(r *Replica, e envelope) error {
-	q := &r.proposals.urgent
-	if m.Origin != r.origin() || m.Session != r.proposals.session {
-		return nil
+func (s *proposals) takeRelay(m relay, e envelope) {
+	q := &s.urgent
+	if m.Origin != s.origin() || m.Session != s.session {
+		return
 	}
-	if i := q.find(m.Outcome); i >= 0 && (r.trust.believesPeers || r.corroborate(q.sent[i], m, e.from.Tag())) {
-		r.answerBundle(q, i, m.Results)
+	if i := q.find(m.Outcome); i >= 0 && (s.trust.believesPeers || s.corroborate(q.sent[i], m, e.from.Tag())) {
+		s.answerBundle(q, i, m.Results)
 	}
-	return nil
 }
 
 // corroborate notes a relay, and reports whether an honest voter must have sent the same.
-func (r *Replica) corroborate(b *bundle, m relay, from engine.Tag) bool {
-	if _, _, votes := r.identity.Bootstrap.VoterTagged(from); !votes {
+func (s *proposals) corroborate(b *bundle, m relay, from engine.Tag) bool {
+	if _, _, votes := s.identity.Bootstrap.VoterTagged(from); !votes {
 		return false
 	}
 	if b.relayed == nil {
@@ -48,10 +47,10 @@ func (r *Replica) corroborate(b *bundle, m relay, from engine.Tag) bool {
 	}
 	digest, agreeing := sha256.Sum256(m.AppendTo(nil)), 0
 	b.relayed[from] = digest
-	for _, voter := range r.identity.Bootstrap.Founders {
+	for _, voter := range s.identity.Bootstrap.Founders {
 		if b.relayed[voter.ID.Tag()] == digest {
 			agreeing++
 		}
 	}
-	return agreeing >= r.witnesses()
+	return agreeing >= s.witnesses()
 }

@@ -7,7 +7,9 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/lineage"
 	"github.com/synod/synod/internal/consensus/replica/loop"
+	"github.com/synod/synod/internal/consensus/replica/wal"
 )
 
 // A member that comes back may hold batches that it does not know to be decided. If the
@@ -20,51 +22,57 @@ const (
 	maxHeldBytes = 16 << 20 // which end it too
 )
 
-// noteUndecided is called as a node is let in, before it can replace anything.
-func (r *Replica) noteUndecided() {
-	h, decided, size := &r.histories, r.engine.Status().Decided, int64(0)
-	if len(h.undecided) > 0 {
+// undecided is what this member held as it last let a node in, until that is decided.
+type undecided struct {
+	*core
+	log  *wal.Log
+	held []engine.Decision
+}
+
+// note is called as a node is let in, before it can replace anything.
+func (u *undecided) note() {
+	decided, size := u.engine.Status().Decided, int64(0)
+	if len(u.held) > 0 {
 		return
 	}
 	for slot, last := decided+1, decided; slot <= min(decided+maxHeldSlots, last+maxHeldGap) && size < maxHeldBytes; slot++ {
-		d, held := r.engine.Pending(slot)
-		if held {
+		d, pending := u.engine.Pending(slot)
+		if pending {
 			last = slot
 		}
 		// A record that the engine has only just made is no evidence of the past.
-		if held && d.Write <= r.log.Durable() && r.log.Size(d.Write) > 0 {
-			h.undecided, size = append(h.undecided, d), size+r.log.Size(d.Write)
+		if pending && d.Write <= u.log.Durable() && u.log.Size(d.Write) > 0 {
+			u.held, size = append(u.held, d), size+u.log.Size(d.Write)
 		}
 	}
 }
 
 // keepReplaced forgets the noted slots that are decided as they were. Once one has gone
 // otherwise, it copies all from there on.
-func (r *Replica) keepReplaced() {
-	h := &r.histories
-	for len(h.undecided) > 0 && h.undecided[0].Slot <= h.own.Tip() && h.own.Holds(h.undecided[0]) {
-		h.undecided = h.undecided[1:]
+func (u *undecided) keepReplaced(own *lineage.History) {
+	for len(u.held) > 0 && u.held[0].Slot <= own.Tip() && own.Holds(u.held[0]) {
+		u.held = u.held[1:]
 	}
-	if len(h.undecided) == 0 || h.undecided[0].Slot > h.own.Tip() {
+	if len(u.held) == 0 || u.held[0].Slot > own.Tip() {
 		return
 	}
-	replaced, seqs := h.undecided, make([]engine.WriteSeq, len(h.undecided))
+	replaced, seqs := u.held, make([]engine.WriteSeq, len(u.held))
 	for i, d := range replaced {
 		seqs[i] = d.Write
 	}
-	h.undecided = nil
+	u.held = nil
 	name := datadir.ReplacedName(replaced[0].Slot)
-	r.log.Load(seqs, func(batches [][]byte) {
-		r.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
+	u.log.Load(seqs, func(batches [][]byte) {
+		u.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
 			var content []byte
 			for i, d := range replaced {
 				content = append(fmt.Appendf(content, "\nslot %d, %d bytes\n", d.Slot, len(batches[i])), batches[i]...)
 			}
 			err := datadir.WriteReplaced(disk, name, content)
 			return func() {
-				r.Out.Log(slog.LevelWarn, "the other members have replaced undecided entries of this one's; "+
+				u.Out.Log(slog.LevelWarn, "the other members have replaced undecided entries of this one's; "+
 					"no caller was told that they were applied, unless a voter has run on an old copy of its data",
-					"entries", len(replaced), "dir", r.cfg.Dir, "copy", name)
+					"entries", len(replaced), "dir", u.cfg.Dir, "copy", name)
 			}, err
 		})
 	})

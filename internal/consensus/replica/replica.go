@@ -2,13 +2,11 @@ package replica
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/byzantine"
-	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/loop"
@@ -19,79 +17,84 @@ import (
 // A Replica is a process.Process. Its events are process.Message and Gone, a
 // Request, Cancel and Stop.
 // Its outputs are answered Requests and *Status.
+//
+// It makes the parts, hands each the others that it may touch, and passes events to them in order.
 type Replica struct {
-	loop.Loop
-	cfg   Config
-	trust trust
+	core
+	net network
 
-	phase    phase
-	identity datadir.Identity
-
-	// These are set from phase running on.
-	engine    engine.Engine
+	// The path of a write, and of a read.
+	proposals proposals
+	batching  batching
+	horizon   horizon
 	engineOut *engine.Output
-	status    engine.Status // the engine's, as of the last look
+	log       *wal.Log
+	outbox    outbox
+	applier   applier
+	reads     reads
 
-	log                 *wal.Log
-	outbox              outbox
-	proposals           proposals
-	batching            batching
-	reads               reads
-	applying            applying
-	horizon             horizon
-	snapshots           snapshots
-	views               []*heldState
-	files               transfer.Files
-	sender              *transfer.Sender
-	fetcher             *transfer.Fetcher
-	bootstrapping       bootstrapping
+	snapshots snapshots
+	sender    transfer.Sender
+	fetcher   transfer.Fetcher
+
+	// Finding a cluster, and changing it.
+	bootstrap           bootstrap
+	placement           placement
 	admission           admission
-	contacts            contacts
-	health              health.Monitor
+	losses              losses
+	reconfigurations    reconfigurations
+	leadershipTransfers leadershipTransfers
 	upgrading           upgrading
-	histories           histories
-	changes             []*Reconfiguration
-	leadershipTransfers []*LeadershipTransfer
 
-	// These are for a member whose peers may lie.
-	signer   *byzantine.Signer
-	overdue  byzantine.Overdue
-	suspects byzantine.Suspects
-
+	// Noticing what has gone wrong. The last two are for a member whose peers may lie.
+	health     health.Monitor
+	histories  histories
+	rivals     rivals
 	quarantine quarantine
+	overdue    byzantine.Overdue
+	suspects   byzantine.Suspects
 
 	cancelled bool // some request has been answered but not dropped
 	published Status
 }
 
-type phase uint8
-
-const (
-	unborn    phase = iota
-	booting         // a job is reading or preparing the directory
-	blank           // the member belongs to no cluster yet
-	misplaced       // it is asking whether it has been moved to where it is
-	running         // the engine is at work
-	stopping        // the journal is being sealed
-	halted
-)
-
-// New returns a member that will recover its directory at the first Flush.
+// New returns a member that will recover its directory at the first Flush. The parts that
+// need its journal are completed by start.
 func New(cfg Config) *Replica {
 	cfg.Speaks = cmp.Or(cfg.Speaks, version.Latest)
-	r := &Replica{cfg: cfg, trust: trustFor(&cfg)}
-	r.Loop = loop.Loop{ElectionTimeout: cfg.ElectionTimeout, Fail: func(err error) { r.halt(r.explain(err)) }}
-	r.proposals.ordinary, r.proposals.urgent = newQueues(&r.Loop, cfg.Limits, func(item []byte) { r.toLeader(r.origin(), item) })
-	r.batching = batching{limits: cfg.Limits, fairShares: r.trust.fairShares}
-	r.contacts = contacts{trust: &r.trust}
+	r := new(Replica)
+	r.core = core{cfg: cfg, trust: trustFor(&cfg), leaderChanged: r.followLeader, publish: r.publishStatus}
+	r.Loop = loop.Loop{ElectionTimeout: cfg.ElectionTimeout, Fail: r.fail}
+	c, net := &r.core, &r.net
+	r.net = network{core: c, mayPass: r.histories.mayPass}
+
+	r.proposals = proposals{core: c, batching: &r.batching, reads: &r.reads, quarantine: &r.quarantine}
+	r.proposals.makeQueues()
+	r.batching = batching{core: c, net: net, horizon: &r.horizon, ownBytes: &r.proposals.ordinary.queuedBytes}
+	r.horizon = horizon{core: c, health: &r.health}
+	r.applier = applier{core: c, snapshots: &r.snapshots, overdue: &r.overdue, session: &r.proposals.session, changed: r.stateChanged}
+	r.reads = reads{core: c, quarantine: &r.quarantine}
+	r.snapshots = snapshots{core: c, compacted: r.histories.followSnapshot}
+
+	r.bootstrap = bootstrap{core: c, net: net, losses: &r.losses, become: r.become}
+	r.placement = placement{core: c, net: net, resume: r.resume}
+	r.admission = admission{core: c, net: net, losses: &r.losses, sharesHistory: r.histories.isSharedWith, removed: r.reconfigurations.settle}
+	r.losses = losses{core: c}
+	r.reconfigurations = reconfigurations{core: c, net: net}
+	r.leadershipTransfers = leadershipTransfers{core: c, net: net}
+	r.upgrading = upgrading{core: c, net: net, health: &r.health, suspects: &r.suspects}
+
 	r.health = health.Monitor{Loop: &r.Loop, Interval: cfg.pulse(), WallClock: cfg.WallClock, Tolerance: r.tolerance}
+	r.histories = histories{core: c, net: net, health: &r.health, quarantine: &r.quarantine, requireVersion: r.upgrading.require}
+	r.rivals = rivals{core: c, net: net, yield: r.yield}
+	r.quarantine = quarantine{core: c, refuseWaiting: r.refuseWaiting}
 	r.overdue = byzantine.Overdue{Loop: &r.Loop, CarryBytes: max(cfg.Limits.BatchBytes, cfg.Limits.CarryBytes), WindowBytes: cfg.Limits.WindowBytes}
 	r.suspects = byzantine.Suspects{Loop: &r.Loop}
 	return r
 }
 
 // ClusterID is for a world that has to know it before the next Status.
-func (r *Replica) ClusterID() uint64 { return r.admission.cluster }
+func (r *Replica) ClusterID() uint64 { return r.identity.Cluster }
 
 // Handle implements process.Process.
 func (r *Replica) Handle(now process.Time, event process.Event, out *process.Effects) {
@@ -107,17 +110,17 @@ func (r *Replica) Handle(now process.Time, event process.Event, out *process.Eff
 	case loop.Completion:
 		e()
 	case *Proposal:
-		r.propose(e)
+		r.proposals.add(e)
 	case *Read:
-		r.read(e)
+		r.reads.add(e)
 	case *Reconfiguration:
-		r.reconfigure(e)
+		r.reconfigurations.add(e)
 	case *LeadershipTransfer:
-		r.transferLeadership(e)
+		r.leadershipTransfers.add(e)
 	case *Snapshot:
-		r.askForSnapshot(e)
+		r.snapshots.add(e)
 	case Cancel:
-		r.cancel(e)
+		r.cancel(e.Request, e.Cause)
 	case Stop:
 		r.stop()
 	default:
@@ -133,16 +136,15 @@ func (r *Replica) Flush(now process.Time, out *process.Effects) process.Time {
 	case unborn:
 		r.boot()
 	case blank:
-		r.pollJoin()
-		r.pollBootstrap()
+		r.bootstrap.poll()
 	case misplaced:
-		r.pollMisplaced()
+		r.placement.poll()
 	case running:
 		r.advance()
 	case booting, stopping, halted:
 	}
 	r.publish()
-	out.Least = r.leastOfPeers()
+	out.Least = r.upgrading.leastOfPeers()
 	return r.Wake
 }
 
@@ -155,7 +157,7 @@ func (r *Replica) advance() {
 		r.WakeAt(r.Now) // what waited for a leader may have one now
 	}
 	// A record of a version that this release does not speak must not be written.
-	if r.requireRaisedVersions(r.engineOut.Records); r.phase == halted {
+	if r.upgrading.requireRaised(r.engineOut.Records); r.phase == halted {
 		return
 	}
 	r.drainEngine()
@@ -166,22 +168,22 @@ func (r *Replica) advance() {
 // feedEngine gives the engine all that waits to be ordered.
 func (r *Replica) feedEngine() {
 	r.lookAtEngine()
-	r.pollHorizon() // first, as it bounds the log time of whatever is proposed
-	r.pollUpgrade()
+	r.horizon.poll(r.batching.lastSlot) // first, as it bounds the log time of whatever is proposed
+	r.upgrading.poll()
 
 	// Requests go to the leader. If that is this member, they wait for the batch below.
-	r.pollSession()
-	r.pollProposals()
+	r.proposals.pollSession()
+	r.proposals.poll()
 	r.pollOverdue()
 
 	// Changes of members and of the leader come before the batch, which could fill the engine's window.
-	r.pollChanges()
-	r.pollLeadershipTransfers()
-	r.pollReadmission()
-	r.pollCandidates()
+	r.reconfigurations.poll()
+	r.leadershipTransfers.poll()
+	r.admission.pollReadmission()
+	r.admission.pollPromotions()
 
-	r.pollBatching()
-	r.pollReads()
+	r.batching.poll()
+	r.reads.poll()
 }
 
 // drainEngine hands each of the engine's outputs to the part that carries it out.
@@ -189,9 +191,9 @@ func (r *Replica) drainEngine() {
 	o := r.engineOut
 	r.log.Add(o) // before the packets, which may carry these records' batches
 	r.outbox.take(o.Packets)
-	r.takeBarriers(o.Barriers)
+	r.reads.takeBarriers(o.Barriers, r.proposals.lastSeq+1)
 	r.takeFaults(o.Faults)
-	r.noteDivergence()
+	r.quarantine.noteDivergence()
 	r.fetcher.Poll(o.Fetch, o.Certified)
 	o.Reset()
 }
@@ -201,49 +203,24 @@ func (r *Replica) pollStorage() {
 	if r.upgrading.saving == 0 { // or an older release might find records that it cannot read
 		r.log.Poll()
 	}
-	r.pollSnapshotRequests() // first, as one that is left makes a snapshot due
-	r.pollApplying()
-	r.pruneSnapshots() // last, so that it spares a file whose restore has just begun
+	r.snapshots.pollRequests() // first, as one that is left makes a snapshot due
+	r.applier.poll()
+	r.snapshots.prune() // last, so that it spares a file whose restore has just begun
 }
 
 // pollPeers sends what no write waits for. Health is last, as it reports the conflicts.
 func (r *Replica) pollPeers() {
-	r.pollJoin()
-	r.pollHistories()
+	r.admission.pollJoin()
+	r.histories.poll()
 	r.pollHealth()
 }
 
-// lookAtEngine refreshes r.status, and reports whether the leader has changed.
-func (r *Replica) lookAtEngine() bool {
-	old := r.status
-	r.status = r.engine.Status()
-	changed := r.status.Leader != old.Leader || r.status.Epoch != old.Epoch
-	if changed {
-		r.batching.clear()
-		r.proposals.resendAll(r.Now)
-		r.overdue.LeaderChanged()
-		r.reads.askAgainAt = r.Now
-	}
-	return changed
-}
-
-func (r *Replica) leads() bool { return r.status.Leader == r.identity.ID }
-
-// explain turns a job's error into a sentence for the operator.
-func (r *Replica) explain(err error) error {
-	if errors.Is(err, version.ErrTooNew) {
-		return fmt.Errorf("data directory %s: %w", r.cfg.Dir, err)
-	}
-	if datadir.IsDamage(err) {
-		return fmt.Errorf("%w (%s: %w); start the member again and it will resync from its peers", ErrDamaged, r.cfg.Dir, err)
-	}
-	return fmt.Errorf("stopped on a failure in data directory %s: %w", r.cfg.Dir, err)
-}
-
-func (r *Replica) halt(err error) {
-	if r.phase != halted {
-		r.phase, r.Out.Halt = halted, err
-	}
+// followLeader makes all that waits for a leader due again.
+func (r *Replica) followLeader() {
+	r.batching.backlogs = backlogs{}
+	r.proposals.resendAll()
+	r.overdue.LeaderChanged()
+	r.reads.askAgainAt = r.Now
 }
 
 func (r *Replica) stop() {
@@ -254,4 +231,14 @@ func (r *Replica) stop() {
 	r.phase = stopping
 	r.recordDecided()
 	r.log.Seal(func() { r.halt(ErrStopped) })
+}
+
+// recordDecided writes the last group of a member that is stopping. Its next boot then
+// knows every write that it has acknowledged from one that was never decided.
+func (r *Replica) recordDecided() {
+	r.engine.RecordDecided()
+	if r.upgrading.requireRaised(r.engineOut.Records); r.upgrading.saving == 0 && r.phase != halted {
+		r.log.Add(r.engineOut)
+		r.log.Drain()
+	}
 }

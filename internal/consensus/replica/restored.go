@@ -15,19 +15,19 @@ import (
 
 // lookForSeed is the end of a blank member's first job. Its completion calls next,
 // unless the directory has a seed that is of no use to this member.
-func (r *Replica) lookForSeed(disk process.Disk, next loop.Completion) (loop.Completion, error) {
+func (b *bootstrap) lookForSeed(disk process.Disk, next loop.Completion) (loop.Completion, error) {
 	s, err := datadir.LoadSeed(disk)
 	switch {
 	case errors.Is(err, datadir.ErrUnfinishedRestore):
-		return func() { r.halt(fmt.Errorf("data directory %s holds %w; run the restore again", r.cfg.Dir, err)) }, nil
+		return func() { b.halt(fmt.Errorf("data directory %s holds %w; run the restore again", b.cfg.Dir, err)) }, nil
 	case datadir.IsDamage(err):
-		return func() { r.halt(fmt.Errorf("%w (%s: %w); remove it and restore again", ErrDamaged, r.cfg.Dir, err)) }, nil
+		return func() { b.haltDamaged(err, "; remove it and restore again") }, nil
 	case err != nil || s == nil:
 		return next, err
 	}
 	return func() {
-		if err := r.takeSeed(s); err != nil {
-			r.halt(fmt.Errorf("data directory %s was restored %w", r.cfg.Dir, err))
+		if err := b.takeSeed(s); err != nil {
+			b.halt(fmt.Errorf("data directory %s was restored %w", b.cfg.Dir, err))
 		} else {
 			next()
 		}
@@ -35,8 +35,8 @@ func (r *Replica) lookForSeed(disk process.Disk, next loop.Completion) (loop.Com
 }
 
 // takeSeed makes this member a founder of the cluster that the seed describes.
-func (r *Replica) takeSeed(s *datadir.StoredSeed) error {
-	cfg, peers := &r.cfg, s.Peers
+func (b *bootstrap) takeSeed(s *datadir.StoredSeed) error {
+	cfg, peers := &b.cfg, s.Peers
 	if len(peers) == 0 {
 		peers = cfg.Peers
 	}
@@ -55,18 +55,18 @@ func (r *Replica) takeSeed(s *datadir.StoredSeed) error {
 		return fmt.Errorf("for engine %q; start it with that engine", s.Engine)
 	case own < 0:
 		return fmt.Errorf("for a cluster that has no member %q", cfg.Self.Name)
-	case len(peers) == 1 && !r.trust.fixedMembers:
+	case len(peers) == 1 && !b.trust.fixedMembers:
 		peers = []Peer{cfg.Self} // nobody has yet to find it
 	case peers[own] != cfg.Self:
 		return fmt.Errorf("with %q at the peer address %s, so the others would not find it at %s", cfg.Self.Name, peers[own].Addr, cfg.Self.Addr)
-	case r.trust.fixedMembers && (len(peers) != len(cfg.Peers) || slices.ContainsFunc(peers, unlisted)):
+	case b.trust.fixedMembers && (len(peers) != len(cfg.Peers) || slices.ContainsFunc(peers, unlisted)):
 		return errors.New("with other voters than this member was started with")
 	}
 	if err := s.CheckDating(cfg.Machine, cfg.WallClock); err != nil {
 		return err
 	}
 	cfg.Peers, cfg.Token, cfg.Join = peers, cmp.Or(s.Token, cfg.Token), false
-	r.bootstrapping.seed = s
-	r.Out.Log(slog.LevelInfo, "bootstrapping a new cluster from a restored state", "state", s.Fingerprint, "founders", len(peers))
+	b.seed = s
+	b.Out.Log(slog.LevelInfo, "bootstrapping a new cluster from a restored state", "state", s.Fingerprint, "founders", len(peers))
 	return nil
 }

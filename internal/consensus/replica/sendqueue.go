@@ -49,12 +49,12 @@ type bundle struct {
 	relayed map[engine.Tag][32]byte
 }
 
-func newQueues(lp *loop.Loop, l Limits, toLeader func(item []byte)) (ordinary, urgent sendQueue) {
-	ordinary = sendQueue{loop: lp, toLeader: toLeader, calls: l.Calls, bytes: l.ProposalBytes, bundleBytes: l.BatchBytes, windowBytes: l.WindowBytes}
-	urgent = ordinary
-	urgent.urgent, urgent.bytes = true, l.ProposalBytes/urgentShare
-	urgent.bundleBytes, urgent.windowBytes = min(l.BatchBytes, maxUrgentBundle), min(l.WindowBytes, maxUrgentWindow)
-	return ordinary, urgent
+func (s *proposals) makeQueues() {
+	l, toLeader := s.cfg.Limits, func(item []byte) { s.batching.toLeader(s.origin(), item) }
+	s.ordinary = sendQueue{loop: &s.Loop, toLeader: toLeader, calls: l.Calls, bytes: l.ProposalBytes, bundleBytes: l.BatchBytes, windowBytes: l.WindowBytes}
+	s.urgent = s.ordinary
+	s.urgent.urgent, s.urgent.bytes = true, l.ProposalBytes/urgentShare
+	s.urgent.bundleBytes, s.urgent.windowBytes = min(l.BatchBytes, maxUrgentBundle), min(l.WindowBytes, maxUrgentWindow)
 }
 
 // add reports false if there is no room.

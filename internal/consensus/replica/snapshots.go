@@ -10,12 +10,20 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/snapshot"
+	"github.com/synod/synod/internal/consensus/transfer"
 )
 
-// snapshots tracks when the next snapshot is due.
+// snapshots says when the next snapshot is due, and takes it.
 type snapshots struct {
+	*core
+	// compacted is told of each snapshot that the engine has been told of.
+	compacted func(engine.SnapshotMeta)
+
+	files     transfer.Files
+	held      []*heldState
 	restoring engine.Slot // the last one that was handed to the machine
 	logBytes  int64       // applied since the last was taken
 	taking    bool
@@ -31,79 +39,69 @@ type Snapshot struct {
 	slot engine.Slot
 }
 
-// Abandoned implements Request.
-func (*Snapshot) Abandoned(cause error) error { return cause }
-
-func (r *Replica) askForSnapshot(request *Snapshot) {
-	s := &r.snapshots
-	switch s.requests = unanswered(s.requests); {
-	case r.trust.alignedSnapshots:
-		r.answer(request, fmt.Errorf("under engine %s all members take their snapshots at the same slots: %w", r.cfg.EngineName, errors.ErrUnsupported))
-	case r.applying.applied == 0:
-		r.answer(request, nil)
-	case len(s.requests) < maxAdminCalls:
-		request.slot, s.requests = r.applying.applied, append(s.requests, request)
+func (s *snapshots) add(request *Snapshot) {
+	switch request.slot = s.applied.slot; {
+	case s.trust.alignedSnapshots:
+		s.answer(request, fmt.Errorf("under engine %s all members take their snapshots at the same slots: %w", s.cfg.EngineName, errors.ErrUnsupported))
+	case request.slot == 0:
+		s.answer(request, nil)
 	default:
-		r.answer(request, ErrBusy)
+		s.requests = enlist(s.core, s.requests, request)
 	}
 }
 
-func (r *Replica) pollSnapshotRequests() {
-	s := &r.snapshots
+func (s *snapshots) pollRequests() {
 	for _, request := range s.requests {
-		if request.slot <= r.files.Newest.Slot {
-			r.publish() // so that the caller sees the snapshot in the status
-			r.answer(request, nil)
+		if request.slot <= s.files.Newest.Slot {
+			s.publish() // so that the caller sees the snapshot in the status
+			s.answer(request, nil)
 		}
 	}
 	s.requests = unanswered(s.requests)
 }
 
-// snapshotIsDue lets the log grow as large as the last snapshot, so that the
+// isDue lets the log grow as large as the last snapshot, so that the
 // cost of snapshots per byte written stays flat as the state grows.
-func (r *Replica) snapshotIsDue() bool {
-	s := &r.snapshots
-	if r.trust.alignedSnapshots {
-		return !s.taking && r.roomBeforeSnapshot() <= 0
+func (s *snapshots) isDue() bool {
+	if s.trust.alignedSnapshots {
+		return !s.taking && s.room() <= 0
 	}
-	return !s.taking && r.applying.applied > 0 && (s.rotten || len(s.requests) > 0 || s.logBytes >= max(r.cfg.Limits.SnapshotBytes, r.files.Newest.Size))
+	return !s.taking && s.applied.slot > 0 && (s.rotten || len(s.requests) > 0 || s.logBytes >= max(s.cfg.Limits.SnapshotBytes, s.files.Newest.Size))
 }
 
-// roomBeforeSnapshot returns how much more log may be applied. If members compare
+// room returns how much more log may be applied. If members compare
 // their snapshots, each stops at the very slot where one is due. That slot
 // depends on the size of the last, and is not known while that is being written.
-func (r *Replica) roomBeforeSnapshot() int64 {
-	switch s, least := &r.snapshots, max(r.identity.Bootstrap.SnapshotBytes, 1); {
-	case !r.trust.alignedSnapshots:
+func (s *snapshots) room() int64 {
+	switch least := max(s.identity.Bootstrap.SnapshotBytes, 1); {
+	case !s.trust.alignedSnapshots:
 		return math.MaxInt64
 	case s.taking:
 		return least - s.logBytes
 	default:
-		return max(least, r.files.Newest.Size) - s.logBytes
+		return max(least, s.files.Newest.Size) - s.logBytes
 	}
 }
 
-// freeze takes a snapshot: a frozen state now, written out in the background.
-func (r *Replica) freeze() {
-	s, state := &r.snapshots, r.applying.state
+// take freezes the state, calls frozen, and then writes the snapshot in the background.
+func (s *snapshots) take(state *apply.State, frozen func()) {
 	s.taking, s.rotten, s.logBytes = true, false, 0
-	r.applying.busy = true
-	view := &heldState{lane: process.LaneState}
-	r.views = append(r.views, view)
-	r.Run(process.LaneState, func(process.Disk) (loop.Completion, error) {
-		view.frozen = state.Freeze()
+	held := &heldState{lane: process.LaneState}
+	s.held = append(s.held, held)
+	s.Run(process.LaneState, func(process.Disk) (loop.Completion, error) {
+		held.frozen = state.Freeze()
 		return func() {
-			r.applying.busy = false
-			r.writeSnapshot(view)
+			frozen()
+			s.write(held)
 		}, nil
 	})
 }
 
-// writeSnapshot halts the member if it fails, and then Release closes the view.
-func (r *Replica) writeSnapshot(view *heldState) {
-	owner, archived, frozen := r.identity.ID, r.files.Archive, view.frozen
-	view.lane = process.LaneBulk
-	r.Run(process.LaneBulk, func(disk process.Disk) (loop.Completion, error) {
+// write halts the member if it fails, and then Release closes the frozen state.
+func (s *snapshots) write(held *heldState) {
+	owner, archived, frozen := s.identity.ID, s.files.Archive, held.frozen
+	held.lane = process.LaneBulk
+	s.Run(process.LaneBulk, func(disk process.Disk) (loop.Completion, error) {
 		checkpoint := frozen.Checkpoint
 		if archived != nil {
 			if err := archived.Sync(); err != nil {
@@ -115,32 +113,50 @@ func (r *Replica) writeSnapshot(view *heldState) {
 			return nil, fmt.Errorf("writing a snapshot: %w", err)
 		}
 		checkpoint.Digest, checkpoint.Size = info.Digest, info.Size
-		unclosed := view.close()
+		unclosed := held.close()
 		return func() {
-			r.snapshots.taking = false
-			r.views = slices.DeleteFunc(r.views, func(held *heldState) bool { return held == view })
+			s.taking = false
+			s.held = slices.DeleteFunc(s.held, func(each *heldState) bool { return each == held })
 			if unclosed != nil {
-				r.Out.Log(slog.LevelWarn, "could not close the state machine's frozen state", "cause", unclosed)
+				s.Out.Log(slog.LevelWarn, "could not close the machine's frozen state", "cause", unclosed)
 			}
-			r.Out.Log(slog.LevelInfo, "took a snapshot", "slot", uint64(checkpoint.Slot), "bytes", info.Size)
-			r.snapshotStored(checkpoint)
+			s.Out.Log(slog.LevelInfo, "took a snapshot", "slot", uint64(checkpoint.Slot), "bytes", info.Size)
+			s.stored(checkpoint)
 		}, datadir.CommitFile(disk, datadir.ScratchName(owner, "taken"), datadir.SnapshotName(owner, checkpoint.Slot))
 	})
 }
 
-// snapshotStored notes a snapshot that is durable under its proper name.
-func (r *Replica) snapshotStored(checkpoint engine.SnapshotMeta) {
-	if r.files.Add(checkpoint) {
-		r.engine.Snapshotted(r.Now, checkpoint)
-		r.followSnapshot(checkpoint)
+// stored notes a snapshot that is durable under its proper name.
+func (s *snapshots) stored(checkpoint engine.SnapshotMeta) {
+	if s.files.Add(checkpoint) {
+		s.engine.Snapshotted(s.Now, checkpoint)
+		s.compacted(checkpoint)
 	}
 }
 
-// pruneSnapshots spares the file that the machine is being restored from.
-func (r *Replica) pruneSnapshots() {
+// prune spares the file that the machine is being restored from.
+func (s *snapshots) prune() {
 	var keep engine.Slot
-	if r.applying.applied < r.snapshots.restoring {
-		keep = r.snapshots.restoring
+	if s.applied.slot < s.restoring {
+		keep = s.restoring
 	}
-	r.files.Prune(&r.Loop, keep)
+	s.files.Prune(&s.Loop, keep)
+}
+
+// fileDamaged takes a peer's word for it. The state in memory is sound, so a rotten file is simply made again.
+func (s *snapshots) fileDamaged(slot engine.Slot) {
+	if slot == s.files.Newest.Slot && slot != 0 && !s.taking && !s.trust.alignedSnapshots {
+		s.Out.Log(slog.LevelWarn, "a peer found this member's snapshot damaged; taking another", "slot", uint64(slot))
+		s.rotten = true
+	}
+}
+
+// archiveDamaged stops the member, so that another sends the tail. Unlike a snapshot, an archive
+// cannot be made again. The member does not resync by itself, as it may be needed to readmit that peer.
+func (s *snapshots) archiveDamaged(err error) {
+	if s.identity.Alone() {
+		s.Out.Log(slog.LevelError, "this member's archive is damaged, so no other can join", "dir", s.cfg.Dir, "damage", err.Error())
+		return
+	}
+	s.haltDamaged(err, "; start the member again, and once the others are sound, empty its directory")
 }

@@ -67,11 +67,11 @@ type MemberStatus struct {
 }
 
 func (r *Replica) idOf(m engine.Member) uint64 {
-	return datadir.MemberID(r.admission.cluster, cmp.Or(m.Alias, m.Name))
+	return datadir.MemberID(r.identity.Cluster, cmp.Or(m.Alias, m.Name))
 }
 
-func (r *Replica) publish() {
-	next := Status{Summary: r.summary(), Members: r.published.Members, Suspects: r.published.Suspects, WaitingFor: r.bootstrapping.missing()}
+func (r *Replica) publishStatus() {
+	next := Status{Summary: r.summary(), Members: r.published.Members, Suspects: r.published.Suspects, WaitingFor: r.bootstrap.missing()}
 	if next.Summary == r.published.Summary && slices.Equal(next.WaitingFor, r.published.WaitingFor) {
 		return
 	}
@@ -96,24 +96,24 @@ func (r *Replica) publish() {
 
 func (r *Replica) summary() Summary {
 	s := Summary{
-		Recovered:     r.published.Recovered || r.phase == blank && r.bootstrapping.giveUpAt == 0 || r.phase == running && r.applying.applied >= r.applying.recovered,
-		Listing:       r.applying.listing,
+		Recovered:     r.published.Recovered || r.phase == blank && r.bootstrap.giveUpAt == 0 || r.phase == running && r.applied.isRecovered(),
+		Listing:       r.applied.listing,
 		Faults:        r.suspects.Faults(),
 		Diverged:      r.quarantine.diverged,
 		Quarantine:    r.quarantine.cause(),
 		Health:        r.health.Report(),
 		LeaderChanges: r.published.LeaderChanges,
-		Version:       r.applying.version,
-		ClusterID:     r.admission.cluster,
+		Version:       r.applied.version,
+		ClusterID:     r.identity.Cluster,
 		Incarnation:   r.identity.ID,
 		Epoch:         r.status.Epoch,
 		Decided:       r.status.Decided,
-		Applied:       r.applying.applied,
-		SnapshotSlot:  r.files.Newest.Slot,
+		Applied:       r.applied.slot,
+		SnapshotSlot:  r.snapshots.files.Newest.Slot,
 	}
 	leader, ok := r.status.Membership.Find(r.status.Leader)
 	if !ok {
-		leader, ok = r.applying.membership.Find(r.status.Leader) // it is on its way out
+		leader, ok = r.applied.membership.Find(r.status.Leader) // it is on its way out
 	}
 	s.Leader, s.Ready = Peer{Name: leader.Name, Addr: leader.Addr}, ok && r.proposals.session != 0
 	if s.LeaderID = r.published.LeaderID; s.Leader != r.published.Leader {
@@ -125,7 +125,7 @@ func (r *Replica) summary() Summary {
 // listMembers gives each name once, though two incarnations may share it. While
 // they do, the member cannot be counted on in a quorum, and is not called a voter.
 func (r *Replica) listMembers() []MemberStatus {
-	a := &r.applying
+	a := &r.applied
 	var members []MemberStatus
 	for m := range a.membership.All() {
 		if first, _ := a.membership.Named(m.Name); first != m {

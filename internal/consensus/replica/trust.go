@@ -56,47 +56,49 @@ func trustFor(cfg *Config) trust {
 
 func (t *trust) same(a, b engine.NodeID) bool { return a == b || t.node(a) == t.node(b) }
 
+// find returns the member that a node is, if it is one.
+func (t *trust) find(m engine.Membership, id engine.NodeID) (engine.Member, bool) {
+	for member := range m.All() {
+		if member.ID != 0 && t.same(member.ID, id) {
+			return member, true
+		}
+	}
+	return engine.Member{}, false
+}
+
 // origin is what this member's requests and session go under.
-func (r *Replica) origin() engine.NodeID { return r.trust.node(r.identity.ID) }
+func (c *core) origin() engine.NodeID { return c.trust.node(c.identity.ID) }
 
 // witnesses returns how many voters must say the same for it to be true.
-func (r *Replica) witnesses() int { return r.trust.liars(len(r.identity.Bootstrap.Founders)) + 1 }
+func (c *core) witnesses() int { return c.trust.liars(len(c.identity.Bootstrap.Founders)) + 1 }
 
 var errOtherName = errors.New("it claims the identity of another name than its certificate's")
 
 // authenticate holds a frame's sender to the name and key of its connection.
-func (r *Replica) authenticate(e envelope, f frame) error {
+func (c *core) authenticate(e envelope, f frame) error {
 	if k, ok := f.(joinRequest); ok && k.name != e.name || e.name == "" || e.from.Tag() != engine.TagOf(e.name) {
 		return errOtherName
 	}
-	if voter, key, ok := r.identity.Bootstrap.VoterTagged(e.from.Tag()); ok && (voter != e.name || !bytes.Equal(key, e.key)) {
+	if voter, key, ok := c.identity.Bootstrap.VoterTagged(e.from.Tag()); ok && (voter != e.name || !bytes.Equal(key, e.key)) {
 		return byzantine.ErrOtherKey
 	}
 	return nil
 }
 
 // checkPlace returns an error unless this node is what the bootstrap record takes it for.
-func (r *Replica) checkPlace(c datadir.Bootstrap) error {
-	name := r.cfg.Self.Name
-	switch voter, key, votes := c.VoterTagged(engine.TagOf(name)); {
-	case votes && (r.cfg.Observer || voter != name):
+func (c *core) checkPlace(record datadir.Bootstrap) error {
+	name := c.cfg.Self.Name
+	switch voter, key, votes := record.VoterTagged(engine.TagOf(name)); {
+	case votes && (c.cfg.Observer || voter != name):
 		return fmt.Errorf("%q is a voter of this cluster, so an observer cannot be called %q", voter, name)
-	case !votes && !r.cfg.Observer:
+	case !votes && !c.cfg.Observer:
 		return fmt.Errorf("%q is not a voter of this cluster; start it as an observer", name)
-	case votes && !bytes.Equal(key, r.cfg.Keyring.Key()):
+	case votes && !bytes.Equal(key, c.cfg.Keyring.Key()):
 		return fmt.Errorf("the key of %q is not the one that was pinned at bootstrap; start it with that key", name)
-	case !r.cfg.agreesOnWriters(c):
-		return fmt.Errorf("the writers were fixed at bootstrap as %s, and cannot be %q", c.DescribeWriters(), r.cfg.Writers)
+	case !c.cfg.agreesOnWriters(record):
+		return fmt.Errorf("the writers were fixed at bootstrap as %s, and cannot be %q", record.DescribeWriters(), c.cfg.Writers)
 	}
 	return nil
-}
-
-// signRequest returns a session request or a bundle of this member's, in the form to send.
-func (r *Replica) signRequest(item []byte) []byte {
-	if !r.trust.signs {
-		return item
-	}
-	return r.signer.SignRequest(item, r.cfg.Observer)
 }
 
 func (r *Replica) takeFaults(faults []engine.Fault) {

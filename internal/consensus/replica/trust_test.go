@@ -137,7 +137,7 @@ func FuzzTraitor(f *testing.F) {
 		in := wire.NewReader(script)
 		for steps := 0; in.Len() > 0 && steps < 32; steps++ {
 			choices, body := in.Byte(), in.Bytes()
-			cluster, from := g.replicas[traitor].admission.cluster, g.replicas[traitor].identity.ID^engine.NodeID(choices&32)<<32
+			cluster, from := g.replicas[traitor].identity.Cluster, g.replicas[traitor].identity.ID^engine.NodeID(choices&32)<<32
 			if choices&16 != 0 {
 				cluster = 0
 			}
@@ -170,9 +170,9 @@ func FuzzTraitor(f *testing.F) {
 func TestAFetchedSnapshotOfTheAppliedSlotKeepsAMemberInStep(t *testing.T) {
 	r := New(Config{Keyring: testKeyring{}})
 	r.identity.Bootstrap.SnapshotBytes = 1000
-	r.applying.applied, r.snapshots.logBytes = 7, 1000
-	r.files.Newest = transfer.File{Slot: 7, Size: 3000}
-	if r.pollApplying(); r.roomBeforeSnapshot() != 3000 {
-		t.Errorf("the next snapshot is due in %d bytes", r.roomBeforeSnapshot())
+	r.applied.slot, r.snapshots.logBytes = 7, 1000
+	r.snapshots.files.Newest = transfer.File{Slot: 7, Size: 3000}
+	if r.applier.poll(); r.snapshots.room() != 3000 {
+		t.Errorf("the next snapshot is due in %d bytes", r.snapshots.room())
 	}
 }

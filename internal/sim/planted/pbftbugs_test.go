@@ -55,7 +55,7 @@ var pbftBugs = []bug{
 		name:     "pbft-one-relay-believed",
 		breaks:   "A node takes one voter's word for the result of a renewal.",
 		file:     "consensus/replica/relays.go",
-		old:      "return agreeing >= r.witnesses()",
+		old:      "return agreeing >= s.witnesses()",
 		new:      "return agreeing >= 1",
 		caughtBy: []string{cluster.Integrity},
 	},

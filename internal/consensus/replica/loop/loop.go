@@ -48,6 +48,11 @@ func (l *Loop) Every(interval time.Duration, next *process.Time) bool {
 	return due
 }
 
+// Do is Run for work that yields nothing. If the work succeeds, then is called, unless it is nil.
+func (l *Loop) Do(lane process.Lane, work func(process.Disk) error, then Completion) {
+	l.Run(lane, func(disk process.Disk) (Completion, error) { return then, work(disk) })
+}
+
 // Run asks for a job. The job must not touch the member's state; the completion that
 // it returns may. An error halts the member.
 func (l *Loop) Run(lane process.Lane, job func(process.Disk) (Completion, error)) {

@@ -9,26 +9,26 @@ import (
 
 // A heldState is a frozen state from its Freeze until it is closed. It passes from a job
 // of one lane, through the process, to a job of another, and a stop may drop it at any
-// of those steps. So the Replica lists it all the while, under the lane that has it.
+// of those steps. So it is listed all the while, under the lane that has it.
 type heldState struct {
 	lane   process.Lane  // set by the process
 	frozen *apply.Frozen // that lane's; nil before the Freeze and once it is closed
 }
 
-func (v *heldState) close() error {
-	frozen := v.frozen
+func (h *heldState) close() error {
+	frozen := h.frozen
 	if frozen == nil {
 		return nil
 	}
-	v.frozen = nil
+	h.frozen = nil
 	return frozen.Close()
 }
 
 // Release implements process.Releaser.
 func (r *Replica) Release(lane process.Lane) (err error) {
-	for _, view := range r.views {
-		if view.lane == lane {
-			err = errors.Join(err, view.close())
+	for _, held := range r.snapshots.held {
+		if held.lane == lane {
+			err = errors.Join(err, held.close())
 		}
 	}
 	return err
