@@ -18,10 +18,13 @@ import (
 type Lamport uint64
 
 // Tick counts an event, and returns its time.
-func (l *Lamport) Tick() Lamport { return Lamport((*logical.Lamport)(l).Tick()) }
+func (l *Lamport) Tick() Lamport {
+	*l++
+	return *l
+}
 
 // Merge takes note of the time on a message.
-func (l *Lamport) Merge(other Lamport) { (*logical.Lamport)(l).Merge(logical.Lamport(other)) }
+func (l *Lamport) Merge(other Lamport) { *l = max(*l, other) }
 
 // A Vector is a logical clock that counts the known events of each host. It is used as a
 // [Lamport] is, and its zero value knows of none. It is a value: a copy does not change with it.

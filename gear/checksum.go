@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // Within a node a value is not copied, since gears may fill in parts of one slice, or tell
@@ -92,19 +91,12 @@ func (c *checksum) addMap(v reflect.Value, behindPointer bool) {
 	c.mix(total)
 }
 
-// locks holds what hasLock has returned, by reflect.Type.
-var locks sync.Map
-
 // hasLock reports whether a struct is made to be shared, and so is not ours to read.
-func hasLock(t reflect.Type) bool {
-	has, known := locks.Load(t)
-	if !known {
-		has, _ = locks.LoadOrStore(t, slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
-			return strings.HasPrefix(pointee(f.Type).PkgPath()+"/", "sync/")
-		}))
-	}
-	return has.(bool)
-}
+var hasLock = perType(func(t reflect.Type) bool {
+	return slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
+		return strings.HasPrefix(pointee(f.Type).PkgPath()+"/", "sync/")
+	})
+})
 
 // sharesMemory reports whether a copy of a value may be changed through the original.
 func sharesMemory(t reflect.Type) bool {

@@ -82,28 +82,21 @@ func (k Key[T]) unwrap(v dataflow.Value) (value T, err error) {
 			return value, nil
 		}
 	case t.Type == v.Type:
-		var decoded T // not value, which would then be allocated on every path
-		err = decodeInto(&decoded, k.name, v)
-		return decoded, err
-	case t.isInterface():
-		return k.decodeKind(v)
+		return decode[T](k.name, v, reflect.TypeFor[T]())
+	default:
+		if i := slices.IndexFunc(t.kinds, func(kind reflect.Type) bool { return typeString(kind) == v.Type }); i >= 0 {
+			return decode[T](k.name, v, t.kinds[i])
+		}
 	}
 	return value, fmt.Errorf("key %q: %w", k.name, errOtherType)
 }
 
-func (k Key[T]) decodeKind(v dataflow.Value) (value T, err error) {
-	i := slices.IndexFunc(k.typ.kinds, func(t reflect.Type) bool { return typeString(t) == v.Type })
-	if i < 0 {
-		return value, fmt.Errorf("key %q: %w", k.name, errOtherType)
+// decode reads v as a type that is T, or implements it.
+func decode[T any](key string, v dataflow.Value, as reflect.Type) (value T, err error) {
+	into := reflect.New(as)
+	if err := decoding.Unmarshal(v.Data, into.Interface()); err != nil {
+		return value, fmt.Errorf("key %q holds a %s that this program cannot decode: %w", key, dataflow.TypeName(v.Type), err)
 	}
-	into := reflect.New(k.typ.kinds[i])
-	err = decodeInto(into.Interface(), k.name, v)
-	return into.Elem().Interface().(T), err
-}
-
-func decodeInto(into any, key string, v dataflow.Value) error {
-	if err := decoding.Unmarshal(v.Data, into); err != nil {
-		return fmt.Errorf("key %q holds a %s that this program cannot decode: %w", key, dataflow.TypeName(v.Type), err)
-	}
-	return nil
+	value, _ = reflect.TypeAssert[T](into.Elem())
+	return value, nil
 }

@@ -83,16 +83,7 @@ type travel struct {
 	sent, doubtful []int
 }
 
-// travels holds what travelOf has returned, by reflect.Type.
-var travels sync.Map
-
-func travelOf(t reflect.Type) *travel {
-	found, known := travels.Load(t)
-	if !known {
-		found, _ = travels.LoadOrStore(t, newTravel(t, nil))
-	}
-	return found.(*travel)
-}
+var travelOf = perType(func(t reflect.Type) *travel { return newTravel(t, nil) })
 
 func newTravel(t reflect.Type, above []reflect.Type) *travel {
 	if t.Kind() == reflect.Interface || slices.Contains(above, t) {

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/synod/synod/internal/clock/causal"
 	"github.com/synod/synod/internal/gear/dataflow"
@@ -47,10 +48,16 @@ func runLocal(ctx context.Context, plan wiring.Plan, size int, cfg Config, progr
 	if cfg.Manager+cfg.Name+cfg.Listen+cfg.Advertise != "" || cfg.Neighbours != nil || cfg.Listener != nil || cfg.TLS != nil {
 		return errors.New("the nodes of a network in one process get their names, neighbours and addresses from it, and use no TLS")
 	}
-	server, err := serveLocally(plan, &cfg)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
+	// No node can be lost here, however long a debugger holds them up.
+	server, err := manager.Serve(context.Background(), manager.ServerConfig{Plan: plan, Listener: listener, Silence: manager.MaxSilence})
+	if err != nil {
+		return err
+	}
+	cfg.Manager = server.Addr()
 	l := &local{cfg.withDefaults(), newTrace(cfg.Trace), make([]*Node, size)}
 	defer func() { err = errors.Join(err, l.close(), server.Close()) }()
 	if plan.Arity > 0 {
@@ -62,17 +69,6 @@ func runLocal(ctx context.Context, plan wiring.Plan, size int, cfg Config, progr
 		return err
 	}
 	return l.run(ctx, program)
-}
-
-// serveLocally starts a manager, and points cfg at it.
-func serveLocally(plan wiring.Plan, cfg *Config) (*manager.Server, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	cfg.Manager = listener.Addr().String()
-	// No node can be lost here, however long a debugger holds them up.
-	return manager.Serve(context.Background(), manager.ServerConfig{Plan: plan, Listener: listener, Silence: manager.MaxSilence})
 }
 
 func (l *local) start(ctx context.Context, i int) (err error) {
@@ -96,21 +92,12 @@ func (l *local) startTree(ctx context.Context, arity int) error {
 }
 
 // each calls f for all nodes at once. The first error ends the context of the others.
-func (l *local) each(ctx context.Context, f func(context.Context, int) error) (first error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var calls sync.WaitGroup
-	var once sync.Once
+func (l *local) each(ctx context.Context, f func(context.Context, int) error) error {
+	calls, ctx := errgroup.WithContext(ctx)
 	for i := range l.nodes {
-		calls.Go(func() {
-			if err := f(ctx, i); err != nil {
-				once.Do(func() { first = err })
-				cancel()
-			}
-		})
+		calls.Go(func() error { return f(ctx, i) })
 	}
-	calls.Wait()
-	return first
+	return calls.Wait()
 }
 
 func (l *local) run(ctx context.Context, program func(*Node) error) error {

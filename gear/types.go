@@ -19,23 +19,28 @@ var basicSamples = []any{
 	uint(0), uint8(0), uint16(0), uint32(0), uint64(0), float32(0), float64(0),
 }
 
-// typeStrings holds what typeString has returned, by reflect.Type.
-var typeStrings sync.Map
+// perType returns f with its results kept, as reflection is too slow for each value.
+func perType[V any](f func(reflect.Type) V) func(reflect.Type) V {
+	var results sync.Map
+	return func(t reflect.Type) V {
+		result, known := results.Load(t)
+		if !known {
+			result, _ = results.LoadOrStore(t, f(t))
+		}
+		return result.(V)
+	}
+}
 
 // typeString gives a type's name and a digest of all that shapes its encoding. Programs
 // that agree on it can read each other's values, with no field dropped or made up.
-func typeString(t reflect.Type) string {
+var typeString = perType(func(t reflect.Type) string {
 	if t == nil {
 		return nilType
 	}
-	s, known := typeStrings.Load(t)
-	if !known {
-		digest := fnv.New64a()
-		writeLayout(digest, t, map[reflect.Type]int{})
-		s, _ = typeStrings.LoadOrStore(t, dataflow.TypeOf(t.String(), string(digest.Sum(nil))))
-	}
-	return s.(string)
-}
+	digest := fnv.New64a()
+	writeLayout(digest, t, map[reflect.Type]int{})
+	return dataflow.TypeOf(t.String(), string(digest.Sum(nil)))
+})
 
 // writeLayout numbers the types that it has seen, as one may contain itself.
 func writeLayout(w io.Writer, t reflect.Type, seen map[reflect.Type]int) {

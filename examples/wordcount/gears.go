@@ -78,17 +78,14 @@ func (root *root) lead(ctx context.Context, n *gear.Node, o options) error {
 }
 
 func awaitHelpers(ctx context.Context, n *gear.Node, helpers int) error {
-	if helpers < 1 {
-		return n.Serve("welcome", func(*gear.Run) error { return nil }, arrivals.Take(nil))
-	}
-	all := make(chan struct{})
-	err := n.Serve("welcome", func(*gear.Run) error {
+	all, alone := make(chan struct{}), helpers < 1
+	err := n.Serve("count arrivals", func(*gear.Run) error {
 		if helpers--; helpers == 0 {
 			close(all)
 		}
 		return nil
 	}, arrivals.Take(nil))
-	if err != nil {
+	if err != nil || alone {
 		return err
 	}
 	select {

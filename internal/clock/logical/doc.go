@@ -1,13 +1,12 @@
 // Package logical orders events without a physical clock.
 //
 // One event happened before another if a chain of messages, and of steps on one
-// host, leads from the first to the second (Lamport, 1978). A [Lamport] clock is
-// one number that rises along every such chain. A [Vector] has a number for each
-// host, and also tells the converse: one vector is below another exactly when its
-// event happened before the other's (Fidge and Mattern, 1988).
+// host, leads from the first to the second (Lamport, 1978). A [Vector] has a number
+// for each host, and is below another exactly when its event happened before the
+// other's (Fidge and Mattern, 1988).
 //
-// Both are used alike. A host ticks for each of its events, sends its clock with
-// each message, and merges the clock of a message before it ticks for the receipt.
+// A host ticks for each of its events, sends its clock with each message, and merges
+// the clock of a message before it ticks for the receipt.
 //
 // Once a vector has met all its hosts, ticking, merging, encoding and decoding
 // allocate nothing. Hosts are never forgotten. A host that restarts with an empty

@@ -1,4 +1,4 @@
-package logical
+package logical_test
 
 import (
 	"bytes"
@@ -8,14 +8,16 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/synod/synod/clock"
 	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/clock/logical"
 	_ "github.com/synod/synod/internal/testing/seeded"
 )
 
 // An event has its stamps, and the edges of the event graph that end at it.
 type event struct {
-	vector  Vector
-	lamport Lamport
+	vector  logical.Vector
+	lamport clock.Lamport
 	causes  []int
 }
 
@@ -60,7 +62,7 @@ func ancestors(events []event, of int, found map[int]bool) map[int]bool {
 }
 
 func TestComparisonEqualsReachability(t *testing.T) {
-	seen := map[Order]bool{}
+	seen := map[logical.Order]bool{}
 	rapid.Check(t, func(t *rapid.T) {
 		events := drawRun(t)
 		var past []map[int]bool
@@ -69,20 +71,20 @@ func TestComparisonEqualsReachability(t *testing.T) {
 		}
 		for i, a := range events {
 			for j, b := range events {
-				want := Concurrent
+				want := logical.Concurrent
 				switch {
 				case i == j:
-					want = Equal
+					want = logical.Equal
 				case past[j][i]:
-					want = Before
+					want = logical.Before
 				case past[i][j]:
-					want = After
+					want = logical.After
 				}
 				seen[want] = true
 				if got := a.vector.Compare(b.vector); got != want {
 					t.Fatalf("%v is %v %v, want %v", a.vector, got, b.vector, want)
 				}
-				if want == Before && a.lamport >= b.lamport {
+				if want == logical.Before && a.lamport >= b.lamport {
 					t.Fatalf("a cause has Lamport time %d, and its effect %d", a.lamport, b.lamport)
 				}
 			}
@@ -100,9 +102,9 @@ func TestDecodeRefuses(t *testing.T) {
 		"out of order": {2, 1, 'b', 1, 1, 'a', 1},
 		"a host twice": {2, 1, 'a', 1, 1, 'a', 2},
 		"a zero":       {1, 1, 'a', 0},
-		"a huge count": wire.AppendUint([]byte{1, 1, 'a'}, uint64(MaxCount+1)),
+		"a huge count": wire.AppendUint([]byte{1, 1, 'a'}, uint64(logical.MaxCount+1)),
 	} {
-		var v Vector
+		var v logical.Vector
 		v.Tick("old")
 		r := wire.NewReader(encoded)
 		if v.Decode(r); r.Finish() == nil || v.Len() != 0 {
@@ -112,7 +114,7 @@ func TestDecodeRefuses(t *testing.T) {
 }
 
 func TestJSON(t *testing.T) {
-	var v Vector
+	var v logical.Vector
 	if err := json.Unmarshal([]byte(`{"b": 2, "none": 0, "a \"x\"": 1}`), &v); err != nil {
 		t.Fatal(err)
 	}
@@ -128,7 +130,7 @@ func TestJSON(t *testing.T) {
 
 // hop returns a function that carries a clock of so many hosts over a link.
 func hop(hosts int) func() {
-	var sender, carried, receiver Vector
+	var sender, carried, receiver logical.Vector
 	for i := range hosts {
 		sender.Tick(fmt.Sprint("node", i))
 	}
@@ -158,7 +160,7 @@ func BenchmarkHopAmongEight(b *testing.B) {
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte{2, 1, 'a', 1, 1, 'b', 7})
 	f.Fuzz(func(t *testing.T, encoded []byte) {
-		var v Vector
+		var v logical.Vector
 		r := wire.NewReader(encoded)
 		if v.Decode(r); r.Finish() == nil && !bytes.Equal(v.Append(nil), encoded) {
 			t.Errorf("%x is not the encoding of %v", encoded, v)

@@ -45,6 +45,18 @@ func (c *claim) add(in Input) {
 	c.wants = append(c.wants, w)
 }
 
+// takes returns how many values the claim removes from a queue, or from all if that is nil.
+func (c *claim) takes(q *queue) (count int) {
+	for _, w := range c.wants {
+		if (q == nil || w.queue == q) && !w.Peek {
+			count++
+		}
+	}
+	return count
+}
+
+func (c *claim) needs(q *queue) int { return max(c.takes(q), 1) }
+
 func (w *want) value() Value { return w.queue.values.all()[w.depth].Value }
 
 func (qs *queues) lodge(c *claim) {

@@ -100,9 +100,10 @@ func (gs *guests) grant(c *claim) {
 			gs.fail(c, err)
 			return
 		}
-		if m = appendValue(m, v); c.last && !w.Peek {
-			taken++
-		}
+		m = appendValue(m, v)
+	}
+	if c.last {
+		taken = c.takes(nil)
 	}
 	c.home.send(gs.tracer.stamp(m, c.home, "grant", c.wants[0].Key), taken)
 	if c.asking, c.reported = false, true; c.last {
@@ -142,11 +143,7 @@ func (gs *guests) evict(c *claim) (lost int) {
 		gs.queues.dislodge(c)
 		return 0
 	}
-	for _, w := range c.wants {
-		if !w.Peek {
-			lost++
-		}
-	}
+	lost = c.takes(nil)
 	gs.queues.consume(c)
 	return lost
 }

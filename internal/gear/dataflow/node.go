@@ -57,7 +57,7 @@ func (n *Node) Handle(now process.Time, event process.Event, out *process.Effect
 	switch e := event.(type) {
 	case *Run:
 		n.scheduler.returned(e.task)
-		if n.putter.begin(&e.Batch); e.line != nil {
+		if n.putter.apply(&e.Batch); e.line != nil {
 			n.timer.set()
 		}
 	case process.Message:

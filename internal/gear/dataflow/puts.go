@@ -22,37 +22,21 @@ func (pt *putter) fromOutside(b *Batch) {
 	if b.Err = pt.scheduler.check(b); pt.termination.sealed {
 		b.Err = ErrSealed
 	}
-	pt.begin(b)
+	pt.apply(b)
 }
 
-// begin applies a batch that has been checked.
-func (pt *putter) begin(b *Batch) {
-	if b.Err != nil {
-		pt.conclude(b)
-	} else {
-		pt.apply(b)
-	}
-}
-
-// apply goes on with a batch until it is done or has to wait. Setups come last, so
-// that a gear which sets up its successor is slowed by a full queue.
+// apply goes on with a batch that has been checked, until it is done, fails or has to wait.
+// Setups come last, so that a gear which sets up its successor is slowed by a full queue.
 func (pt *putter) apply(b *Batch) {
-	for b.line = nil; b.next < len(b.Puts); b.next++ {
-		if b.line, b.Err = pt.put(&b.Puts[b.next]); b.Err != nil {
-			pt.conclude(b)
-			return
-		} else if b.line != nil {
+	for b.line = nil; b.Err == nil && b.next < len(b.Puts); b.next++ {
+		if b.line, b.Err = pt.put(&b.Puts[b.next]); b.line != nil {
 			b.line.push(waiter{batch: b})
 			return
 		}
 	}
-	for _, g := range b.Setups {
-		pt.scheduler.setUp(g)
+	for i := 0; b.Err == nil && i < len(b.Setups); i++ {
+		pt.scheduler.setUp(b.Setups[i])
 	}
-	pt.conclude(b)
-}
-
-func (pt *putter) conclude(b *Batch) {
 	if b.task != nil {
 		pt.scheduler.finish(b.task)
 	} else {
@@ -123,8 +107,8 @@ func (pt *putter) onPut(l *link, r *wire.Reader) {
 func (pt *putter) withdraw(b *Batch) {
 	if b.line != nil {
 		b.line.remove(func(w waiter) bool { return w.batch == b })
-		b.line, b.Err = nil, ErrWithdrawn
-		pt.conclude(b)
+		b.Err = ErrWithdrawn
+		pt.apply(b)
 	}
 }
 

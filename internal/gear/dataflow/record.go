@@ -112,18 +112,6 @@ func (r *recorder) addQueue(q *queue) {
 
 func (c *claim) reservation(key string) holder { return holder{key, Reserved, c.homeName, c.gear, c} }
 
-// takes returns how many of a queue's values the claim removes.
-func (c *claim) takes(q *queue) (count int) {
-	for _, w := range c.wants {
-		if w.queue == q && !w.Peek {
-			count++
-		}
-	}
-	return count
-}
-
-func (c *claim) needs(q *queue) int { return max(c.takes(q), 1) }
-
 func (r *recorder) addTask(t *task) {
 	if t.state == Blocked { // it is found in its line
 		return

@@ -228,7 +228,7 @@ func (sc *scheduler) start() {
 	}
 }
 
-// returned leaves the batch of a run ready to begin.
+// returned leaves the batch of a run ready to apply.
 func (sc *scheduler) returned(t *task) {
 	sc.running--
 	t.state, t.since, t.said = Blocked, sc.now, saidNothing

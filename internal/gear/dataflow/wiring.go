@@ -22,19 +22,6 @@ const (
 	maxStrangers   = 64
 )
 
-// An UnknownNeighbourError is a label that stands for no node.
-type UnknownNeighbourError struct {
-	Node, Label string
-	Known       []string
-}
-
-func (e *UnknownNeighbourError) Error() string {
-	if len(e.Known) == 0 {
-		return fmt.Sprintf("%s has no neighbour %q, nor any other", e.Node, e.Label)
-	}
-	return fmt.Sprintf("%s has no neighbour %q; it knows %q", e.Node, e.Label, e.Known)
-}
-
 // neighbours is a node's links, and the labels that lead to them.
 type neighbours struct {
 	*env
@@ -61,11 +48,13 @@ func (ns *neighbours) resolve(label string) (*link, error) {
 	if label == "" {
 		return nil, nil
 	}
-	name, known := ns.labels[label]
-	if !known {
-		return nil, &UnknownNeighbourError{ns.cfg.Name, label, ns.sortedLabels()}
+	if name, known := ns.labels[label]; known {
+		return ns.linkTo(name), nil
 	}
-	return ns.linkTo(name), nil
+	if len(ns.labels) == 0 {
+		return nil, fmt.Errorf("%s has no neighbour %q, nor any other", ns.cfg.Name, label)
+	}
+	return nil, fmt.Errorf("%s has no neighbour %q; it knows %q", ns.cfg.Name, label, ns.sortedLabels())
 }
 
 func (ns *neighbours) find(name string) (int, bool) {

@@ -162,11 +162,8 @@ func (h *Host) Outcome(ctx context.Context) (outcome *dataflow.Outcome, last *da
 			taken = survey.Snapshot
 			return known(n) || taken != nil
 		})
-		if err != nil {
-			return nil, last, err
-		}
-		if outcome != nil {
-			return outcome, nil, nil
+		if err != nil || outcome != nil {
+			return outcome, last, err
 		}
 		if last = taken; last.Aborted != "" && last.Aborted != logged && time.Since(began) >= h.patience() {
 			logged = last.Aborted
@@ -201,6 +198,6 @@ func (h *Host) Close(ctx context.Context) (err error) {
 
 	h.runner.Stop()
 	<-h.runner.Done()
-	h.port.wait()
+	h.port.running.Wait()
 	return err
 }

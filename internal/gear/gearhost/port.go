@@ -69,5 +69,3 @@ func (p *port) Close() error {
 	p.cancel()
 	return p.Listener.Close()
 }
-
-func (p *port) wait() { p.running.Wait() }

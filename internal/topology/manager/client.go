@@ -56,10 +56,8 @@ type Client struct {
 // If there is no place for the node, the error matches [wiring.ErrTaken].
 func Join(ctx context.Context, cfg Config) (*Client, error) {
 	cfg.Logger = cmp.Or(cfg.Logger, discard)
-	for _, addr := range []string{cfg.Manager, cfg.Addr} {
-		if _, _, err := splitAddr(addr); err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(checkAddr(cfg.Manager), checkAddr(cfg.Addr)); err != nil {
+		return nil, err
 	}
 	c := &Client{
 		cfg: cfg, beat: DefaultSilence / silentBeats, done: make(chan struct{}), changed: make(chan struct{}),
@@ -103,10 +101,7 @@ func (c *Client) Await(ctx context.Context, holds func(wiring.View) bool) (wirin
 	}
 }
 
-// Done is closed when the client has ended.
-func (c *Client) Done() <-chan struct{} { return c.done }
-
-// Err says why it has: [ErrClosed], or that its place has gone to another node.
+// Err is nil until the client ends, and then says why: [ErrClosed], or that its place has gone to another node.
 func (c *Client) Err() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()

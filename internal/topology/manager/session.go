@@ -14,6 +14,7 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/host/netserve"
 	"github.com/synod/synod/internal/topology/wiring"
 )
 
@@ -96,7 +97,7 @@ func (g handshake) check(from net.Addr) error {
 	if g.Protocol != protocol {
 		return fmt.Errorf("the node speaks %.40q, and the manager %q", g.Protocol, protocol)
 	}
-	if _, _, err := splitAddr(g.Addr); err != nil {
+	if err := checkAddr(g.Addr); err != nil {
 		return err
 	}
 	if host.OnLoopback(g.Addr) && !host.OnLoopback(from.String()) {
@@ -105,12 +106,12 @@ func (g handshake) check(from net.Addr) error {
 	return nil
 }
 
-func splitAddr(addr string) (host, port string, err error) {
-	host, port, err = net.SplitHostPort(addr)
+func checkAddr(addr string) error {
+	_, port, err := net.SplitHostPort(addr)
 	if number, parseErr := strconv.ParseUint(port, 10, 16); err != nil || parseErr != nil || number == 0 {
-		return "", "", fmt.Errorf("the address %.100q is not HOST:PORT, with a port from 1 to 65535", addr)
+		return fmt.Errorf("the address %.100q is not HOST:PORT, with a port from 1 to 65535", addr)
 	}
-	return host, port, nil
+	return nil
 }
 
 func (s *Server) refuse(l *line, cause error) {
@@ -118,8 +119,7 @@ func (s *Server) refuse(l *line, cause error) {
 	op, _ := errors.AsType[*net.OpError](cause)
 	passing := op != nil && op.Op == "read" || errors.Is(cause, errUnrecorded) // and no fault of the node
 	if r.Retry = passing || errors.Is(cause, errInDoubt); !r.Retry {
-		from, _, _ := net.SplitHostPort(l.RemoteAddr().String()) // the port differs each time
-		s.refusals.Report(from, r.Refusal)
+		s.refusals.Report(netserve.RemoteHost(l), r.Refusal)
 	}
 	// To close with input unread would reset the connection, and might lose the reason.
 	if l.send(r) == nil && l.SetReadDeadline(time.Now().Add(lingerTimeout)) == nil {

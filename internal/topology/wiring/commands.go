@@ -3,6 +3,7 @@ package wiring
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/machine"
@@ -63,13 +64,8 @@ func (m *Machine) Apply(cmd machine.Command) []byte {
 	if err == nil {
 		return nil
 	}
-	result := append([]byte{0}, err.Error()...)
-	for i, kind := range kinds {
-		if errors.Is(err, kind) {
-			result[0] = byte(i)
-		}
-	}
-	return result
+	kind := max(slices.IndexFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }), 0)
+	return append([]byte{byte(kind)}, err.Error()...)
 }
 
 // Outcome returns the error that a result of [Machine.Apply] stands for, if any.
