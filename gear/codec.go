@@ -32,7 +32,7 @@ func contain(err *error) {
 	}
 }
 
-var codec = dataflow.Codec{Encode: encode, Vet: vet}
+var codec = dataflow.Codec{Encode: encode, Verify: verify}
 
 func encode(value any) (data []byte, err error) {
 	defer contain(&err)
@@ -42,8 +42,8 @@ func encode(value any) (data []byte, err error) {
 	return encoding.Marshal(value)
 }
 
-// vet tries the receiver's half of a value's journey while the sender still has it.
-func vet(v dataflow.Value, data []byte) (err error) {
+// verify tries the receiver's half of a value's journey while the sender still has it.
+func verify(v dataflow.Value, data []byte) (err error) {
 	defer contain(&err)
 	switch {
 	case v.Local == nil:

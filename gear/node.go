@@ -106,7 +106,7 @@ func (n *Node) launch(ctx context.Context) error {
 	}
 	cfg.Name, cfg.Logger = view.Name, cfg.Logger.With("node", view.Name)
 	core := dataflow.Config{
-		Name: cfg.Name, Epoch: uint64(max(time.Now().UnixNano(), 1)), Codec: codec, Trace: n.trace != nil,
+		Name: cfg.Name, Incarnation: uint64(max(time.Now().UnixNano(), 1)), Codec: codec, Trace: n.trace != nil,
 		Workers: cfg.Workers, QueueLimit: cfg.QueueLimit, Patience: cfg.Patience,
 	}
 	n.close = sync.OnceValue(n.shutDown)

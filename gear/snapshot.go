@@ -10,8 +10,8 @@ import (
 	"github.com/synod/synod/internal/gear/dataflow"
 )
 
-// snapshotPatience is how long a node waits for its neighbours and its running gears.
-const snapshotPatience = 30 * time.Second
+// snapshotTimeout is how long a node waits for its neighbours and its running gears.
+const snapshotTimeout = 30 * time.Second
 
 // A Snapshot is a state that the whole network could have been in while it was taken.
 // Each value is in it once, be it in a queue, in a gear or in flight.
@@ -22,7 +22,7 @@ type Snapshot struct{ taken *dataflow.Snapshot }
 // It fails if a node crashes meanwhile or is silent for 30 s, if a value cannot be
 // encoded, or if those of one node take over 12 MiB.
 func (n *Node) Snapshot(ctx context.Context) (*Snapshot, error) {
-	taken, err := n.host.Snapshot(ctx, snapshotPatience, true)
+	taken, err := n.host.Snapshot(ctx, snapshotTimeout, true)
 	if err != nil {
 		return nil, err
 	}

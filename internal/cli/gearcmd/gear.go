@@ -62,8 +62,8 @@ func (f inspectFlags) identity(address string) (*pki.Identity, error) {
 	switch _, _, err := net.SplitHostPort(address); {
 	case err != nil:
 		return nil, command.Usagef("the address %q is not of the form HOST:PORT", address)
-	case f.timeout <= 0 || f.timeout > dataflow.MaxPatience:
-		return nil, command.Usagef("--timeout must be above zero, and at most %v", dataflow.MaxPatience)
+	case f.timeout <= 0 || f.timeout > dataflow.MaxTimeout:
+		return nil, command.Usagef("--timeout must be above zero, and at most %v", dataflow.MaxTimeout)
 	case (f.certsDir == "") != (f.certName == ""):
 		return nil, command.Usagef("--certs-dir and --cert-name go together")
 	case f.certsDir != "":

@@ -59,7 +59,7 @@ func (c *claim) needs(q *queue) int { return max(c.takes(q), 1) }
 
 func (w *want) value() Value { return w.queue.values.all()[w.depth].Value }
 
-func (qs *queues) lodge(c *claim) {
+func (qs *queues) register(c *claim) {
 	for i := range c.wants {
 		w := &c.wants[i]
 		if w.queue = qs.get(w.Key); w.first {
@@ -69,7 +69,7 @@ func (qs *queues) lodge(c *claim) {
 	}
 }
 
-func (qs *queues) dislodge(c *claim) {
+func (qs *queues) unregister(c *claim) {
 	for i := range c.wants {
 		if w := &c.wants[i]; w.first {
 			w.queue.claims.remove(func(other *claim) bool { return other == c })
@@ -146,5 +146,5 @@ func (qs *queues) consume(c *claim) {
 			qs.pop(w.queue)
 		}
 	}
-	qs.dislodge(c)
+	qs.unregister(c)
 }

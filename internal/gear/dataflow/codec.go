@@ -5,8 +5,8 @@ import "fmt"
 // A Codec is the embedding program's way to encode a Value.Local that has to leave the node.
 type Codec struct {
 	Encode func(any) ([]byte, error)
-	// Vet returns an error if no gear could get the value that was put back from those bytes.
-	Vet func(v Value, data []byte) error
+	// Verify returns an error if no gear could get the value that was put back from those bytes.
+	Verify func(v Value, data []byte) error
 }
 
 // Export returns v in the form in which a node can give it up.
@@ -15,7 +15,7 @@ func (c Codec) Export(key string, v Value) (Value, error) {
 	if err != nil {
 		return v, err
 	}
-	return encoded, c.vet(key, v, encoded.Data)
+	return encoded, c.verify(key, v, encoded.Data)
 }
 
 func (c Codec) encoded(key string, v Value) (_ Value, err error) {
@@ -30,11 +30,11 @@ func (c Codec) encoded(key string, v Value) (_ Value, err error) {
 	return Value{Type: v.Type, Data: v.Data}, nil
 }
 
-func (c Codec) vet(key string, v Value, data []byte) error {
-	if v.Data != nil { // it was vetted where it was encoded
+func (c Codec) verify(key string, v Value, data []byte) error {
+	if v.Data != nil { // it was verified where it was encoded
 		return nil
 	}
-	if err := c.Vet(v, data); err != nil {
+	if err := c.Verify(v, data); err != nil {
 		return fmt.Errorf("cannot send the %s of key %q: %w", TypeName(v.Type), key, err)
 	}
 	return nil

@@ -36,9 +36,9 @@ const (
 type Config struct {
 	// Name is unique in the network. Reservations are made in the order of names.
 	Name string
-	// Epoch tells this life of the node from its others. It is not zero, and should
+	// Incarnation tells this life of the node from its others. It is not zero, and should
 	// be higher than theirs, as the time of day is.
-	Epoch uint64
+	Incarnation uint64
 	// Workers is how many gears may run at once; one by default.
 	Workers int
 	// QueueLimit is how many values a queue holds.

@@ -17,19 +17,19 @@ type flow struct {
 // credit returns one credit: with others at half a window, or else with the next
 // delayed acknowledgement.
 func (l *link) credit(key string) {
-	if l.severed {
+	if l.tornDown {
 		return
 	}
 	l.owed[key]++
 	if 2*l.owed[key] >= l.cfg.Window {
-		l.repay(key)
+		l.sendCredits(key)
 	} else {
-		l.repayAt = min(l.repayAt, l.now.Add(ackDelay))
-		*l.due = min(*l.due, l.repayAt)
+		l.creditAt = min(l.creditAt, l.now.Add(ackDelay))
+		*l.due = min(*l.due, l.creditAt)
 	}
 }
 
-func (l *link) repay(key string) {
+func (l *link) sendCredits(key string) {
 	l.send(wire.AppendCount(wire.AppendBytes([]byte{kindCredit}, key), l.owed[key]), 0)
 	delete(l.owed, key)
 }

@@ -99,11 +99,11 @@ type Leave struct{}
 // Goodbye tells the neighbours that this life is over. It is the last event.
 type Goodbye struct{}
 
-// A Survey asks for a snapshot. It is given as a *Survey, which is output again with it.
-type Survey struct {
-	// Patience is how long each node waits for its neighbours' markers. The answer
+// A SnapshotRequest asks for a snapshot. It is given as a *SnapshotRequest, which is output again with it.
+type SnapshotRequest struct {
+	// Timeout is how long each node waits for its neighbours' markers. The answer
 	// comes within twice that.
-	Patience time.Duration
+	Timeout time.Duration
 	// Values asks for the values as well as their numbers. Such a snapshot waits for
 	// the gears that are running, and holds their puts in place of their inputs.
 	Values bool

@@ -11,12 +11,12 @@ import (
 const Protocol = "gear/1"
 
 // A frame is a header, and then messages to its end, each after its length. Numbers
-// are varints, but for the epochs.
+// are varints, but for the incarnations.
 //
 //	| from | to | source: 8 | target: 8 | flags: 1 | received | gap | round | first | messages
 type header struct {
 	from, to       string
-	source, target uint64 // the sender's epoch, and what it takes the receiver's to be
+	source, target uint64 // the sender's incarnation, and what it takes the receiver's to be
 	flags          byte
 	received       uint64 // how many messages the sender has had
 	gap            uint64 // unless zero, a round in which it missed the next
@@ -47,7 +47,7 @@ const (
 	// No gear can run for the arrival of those below, unless a put is blocked.
 
 	kindCredit   // key, credits
-	kindMarker   // snapshot, patience, values, to the parent
+	kindMarker   // snapshot, timeout, values, to the parent
 	kindDeclined // snapshot
 	kindPart     // snapshot, part
 	kindDone     // snapshot, fault

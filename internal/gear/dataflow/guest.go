@@ -27,7 +27,7 @@ func (gs *guests) onWatch(l *link, r *wire.Reader) {
 		return
 	}
 	l.guests[c.id] = c
-	gs.queues.lodge(c)
+	gs.queues.register(c)
 	gs.timer.set()
 }
 
@@ -116,7 +116,7 @@ func (gs *guests) grant(c *claim) {
 // fail ends a claim that can never be met. Its values stay.
 func (gs *guests) fail(c *claim, err error) {
 	c.home.send(wire.AppendBytes(about(kindFailed, c.id), err.Error()), 0)
-	gs.queues.dislodge(c)
+	gs.queues.unregister(c)
 }
 
 // onDecision handles commit, release and cancel.
@@ -132,7 +132,7 @@ func (gs *guests) onDecision(l *link, kind byte, r *wire.Reader) {
 	case kind == kindRelease:
 		gs.queues.setReserved(c, false)
 	default:
-		gs.queues.dislodge(c)
+		gs.queues.unregister(c)
 	}
 }
 
@@ -140,7 +140,7 @@ func (gs *guests) onDecision(l *link, kind byte, r *wire.Reader) {
 // are lost. What it had reserved is dropped, as the gear may have run.
 func (gs *guests) evict(c *claim) (lost int) {
 	if !c.reserved {
-		gs.queues.dislodge(c)
+		gs.queues.unregister(c)
 		return 0
 	}
 	lost = c.takes(nil)

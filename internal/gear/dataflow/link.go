@@ -32,34 +32,34 @@ type link struct {
 	Peer
 	due *process.Time // of all the node's links
 
-	ours, theirs uint64 // epochs
+	ours, theirs uint64 // incarnations
 	up           bool   // the neighbour has shown that it knows ours
 	departed     bool   // it said goodbye, and no new life has called
-	severed      bool
+	tornDown     bool
 	untraced     bool         // it is known to keep no trace
 	dropAt       process.Time // if it is no longer in the wiring
 
-	stream      fifo[message] // unacknowledged
-	acked, sent uint64        // numbers of messages
-	round       uint64
-	flying      int // bytes sent and unacknowledged
-	unconfirmed int // values in stream
-	probeAt     process.Time
-	probePause  time.Duration
-	askedAt     process.Time // when the present silence began
-	complained  bool
+	stream       fifo[message] // unacknowledged
+	acked, sent  uint64        // numbers of messages
+	round        uint64
+	flying       int // bytes sent and unacknowledged
+	unconfirmed  int // values in stream
+	probeAt      process.Time
+	probeBackoff time.Duration
+	askedAt      process.Time // when the present silence began
+	complained   bool
 
 	received uint64
 	unacked  int // bytes received since the last frame to the neighbour
 	gap      uint64
 	ackAt    process.Time
 
-	flows   map[string]*flow
-	owed    map[string]int // credits, by key
-	repayAt process.Time
-	sites   map[uint64]*site  // of this node's gears
-	guests  map[uint64]*claim // of the neighbour's
-	muted   bool              // some guest has a report to make
+	flows    map[string]*flow
+	owed     map[string]int // credits, by key
+	creditAt process.Time
+	sites    map[uint64]*site  // of this node's gears
+	guests   map[uint64]*claim // of the neighbour's
+	muted    bool              // some guest has a report to make
 }
 
 type message struct {
@@ -69,7 +69,7 @@ type message struct {
 
 // send appends a message to a link's stream.
 func (l *link) send(body []byte, values int) {
-	if !l.expectant() {
+	if !l.awaitsAnswer() {
 		l.expect()
 	}
 	l.stream.push(message{body, values})
@@ -77,12 +77,12 @@ func (l *link) send(body []byte, values int) {
 	*l.due = l.now
 }
 
-// expectant reports whether the neighbour owes an answer.
-func (l *link) expectant() bool { return l.stream.len() > 0 || !l.up && !l.departed }
+// awaitsAnswer reports whether the neighbour owes an answer.
+func (l *link) awaitsAnswer() bool { return l.stream.len() > 0 || !l.up && !l.departed }
 
 // expect starts the wait for an answer afresh.
 func (l *link) expect() {
-	l.probeAt, l.probePause, l.askedAt, l.complained = l.now.Add(minProbe), minProbe, l.now, false
+	l.probeAt, l.probeBackoff, l.askedAt, l.complained = l.now.Add(minProbe), minProbe, l.now, false
 }
 
 // acknowledge handles what a frame says of this node's stream.
@@ -127,18 +127,18 @@ func (l *link) deliver(h header, r *wire.Reader, handle func(*link, []byte) erro
 	return r.Finish()
 }
 
-// tend sends the frames that are due.
-func (l *link) tend() {
-	if l.now >= l.repayAt {
-		l.repayAt = process.Never
+// flush sends the frames that are due.
+func (l *link) flush() {
+	if l.now >= l.creditAt {
+		l.creditAt = process.Never
 		for _, key := range slices.Sorted(maps.Keys(l.owed)) {
-			l.repay(key)
+			l.sendCredits(key)
 		}
 	}
 	for l.up && len(l.unsent()) > 0 && l.flying < flightBytes {
 		l.transmit(0, l.unsent())
 	}
-	if l.expectant() && l.now >= l.probeAt {
+	if l.awaitsAnswer() && l.now >= l.probeAt {
 		l.probe()
 	}
 	if l.now >= l.ackAt {
@@ -150,7 +150,7 @@ func (l *link) unsent() []message { return l.stream.all()[l.sent-l.acked:] }
 
 func (l *link) probe() {
 	l.transmit(flagProbe, nil)
-	l.probeAt, l.probePause = l.now.Add(l.probePause), min(2*l.probePause, maxProbe)
+	l.probeAt, l.probeBackoff = l.now.Add(l.probeBackoff), min(2*l.probeBackoff, maxProbe)
 	if !l.complained && l.now.Sub(l.askedAt) >= l.cfg.Patience {
 		l.complained = true
 		l.out.Log(slog.LevelWarn, "a neighbour does not answer", "neighbour", l.Name, "address", l.Addr, "values_waiting", l.unconfirmed)

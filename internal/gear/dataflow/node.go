@@ -9,8 +9,8 @@ import (
 )
 
 // A Node is a [process.Process]. Its events are [process.Message], *[Batch], *[Run],
-// *[Survey], [Withdraw], [Seal], [Wire], [Leave] and [Goodbye]. Its outputs are
-// *Batch, *Run, *Survey, [Failure] and [Traced].
+// *[SnapshotRequest], [Withdraw], [Seal], [Wire], [Leave] and [Goodbye]. Its outputs are
+// *Batch, *Run, *SnapshotRequest, [Failure] and [Traced].
 type Node struct {
 	*env
 	queues      *queues
@@ -37,7 +37,7 @@ func New(cfg Config) *Node {
 	e := &env{cfg: cfg.withDefaults()}
 	n := &Node{env: e, queues: &queues{env: e, byKey: map[string]*queue{}}, recordings: new(recordings), timer: &reminderTimer{e, process.Never}}
 	tracer := &tracer{e, cfg.Clock.Clone()}
-	n.neighbours = &neighbours{env: e, sever: n.sever, epoch: cfg.Epoch, due: process.Never, strangers: map[string]int{}}
+	n.neighbours = &neighbours{env: e, tearDown: n.tearDown, incarnation: cfg.Incarnation, due: process.Never, strangers: map[string]int{}}
 	n.termination = &termination{neighbours: n.neighbours}
 	n.scheduler = &scheduler{
 		env: e, queues: n.queues, neighbours: n.neighbours, termination: n.termination, recordings: n.recordings, tracer: tracer, timer: n.timer,
@@ -66,8 +66,8 @@ func (n *Node) Handle(now process.Time, event process.Event, out *process.Effect
 		n.putter.fromOutside(e)
 	case Withdraw:
 		n.putter.withdraw(e.Batch)
-	case *Survey:
-		n.snapshots.survey(e)
+	case *SnapshotRequest:
+		n.snapshots.start(e)
 	case Wire:
 		n.neighbours.wire(e)
 		n.scheduler.rewired()
@@ -95,7 +95,7 @@ func (n *Node) Flush(now process.Time, out *process.Effects) process.Time {
 	wake := n.snapshots.advance()
 	n.scheduler.start()
 	if now >= n.neighbours.due {
-		n.neighbours.tend()
+		n.neighbours.flush()
 	}
 	return min(wake, n.neighbours.due, n.timer.at)
 }

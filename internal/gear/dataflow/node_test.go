@@ -38,8 +38,8 @@ func newStage(t *testing.T, names ...string) *stage {
 	return s
 }
 
-func (s *stage) boot(name string, epoch uint64) {
-	s.nodes[name] = New(Config{Name: name, Epoch: epoch, QueueLimit: 4, Window: 4})
+func (s *stage) boot(name string, incarnation uint64) {
+	s.nodes[name] = New(Config{Name: name, Incarnation: incarnation, QueueLimit: 4, Window: 4})
 	w := Wire{Labels: map[string]string{}}
 	for _, other := range s.names {
 		w.Peers, w.Labels[other] = append(w.Peers, Peer{other, process.Address(other)}), other
@@ -113,10 +113,10 @@ func (s *stage) expect(ran ...string) {
 
 func (s *stage) inspect(at string, wants ...string) {
 	s.t.Helper()
-	survey := &Survey{Patience: time.Second}
-	s.do(at, survey)
+	request := &SnapshotRequest{Timeout: time.Second}
+	s.do(at, request)
 	s.pass(3 * time.Second)
-	s.mentions(append(survey.Snapshot.Explain(), survey.Snapshot.Summary()), wants...)
+	s.mentions(append(request.Snapshot.Explain(), request.Snapshot.Summary()), wants...)
 }
 
 func (s *stage) mentions(lines []string, wants ...string) {
@@ -186,13 +186,13 @@ func TestACrashOfASiteReleasesTheOthersAndTheGearWaitsOn(t *testing.T) {
 func TestACrashAbortsASnapshot(t *testing.T) {
 	s := newStage(t, "a", "b", "c")
 	s.isolate("c")
-	survey := &Survey{Patience: time.Hour}
-	s.do("a", survey)
+	request := &SnapshotRequest{Timeout: time.Hour}
+	s.do("a", request)
 	s.pass(time.Second)
 	s.boot("c", 2000)
 	s.drop = nil
-	if s.pass(time.Second); survey.Snapshot == nil || survey.Snapshot.Aborted != "c has restarted" || survey.Snapshot.Verdict != Unknown {
-		t.Errorf("got %+v", survey.Snapshot)
+	if s.pass(time.Second); request.Snapshot == nil || request.Snapshot.Aborted != "c has restarted" || request.Snapshot.Verdict != Unknown {
+		t.Errorf("got %+v", request.Snapshot)
 	}
 	s.inspect("b", "idle")
 }
@@ -308,7 +308,7 @@ func TestDamagedFramesCauseNoPanic(t *testing.T) {
 			for _, name := range s.names {
 				s.put(s.names[random.IntN(3)], name, "x", "v")
 			}
-			s.do("a", &Survey{Patience: ackDelay, Values: true})
+			s.do("a", &SnapshotRequest{Timeout: ackDelay, Values: true})
 			s.pass(ackDelay)
 		}
 	}

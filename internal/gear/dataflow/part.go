@@ -21,9 +21,9 @@ type Snapshot struct {
 type Part struct {
 	Node   string `json:"name"`
 	Sealed bool   `json:"sealed"`
-	// Stirring says that a message was on its way here or yet to be sent, or a link
+	// InTransit says that a message was on its way here or yet to be sent, or a link
 	// about to be dropped.
-	Stirring bool `json:"stirring,omitempty"`
+	InTransit bool `json:"stirring,omitempty"`
 	// Crediting says that credits were owed, or on their way here.
 	Crediting bool        `json:"crediting,omitempty"`
 	Gears     []GearState `json:"gears,omitempty"`

@@ -42,7 +42,7 @@ func (n *Node) record(values bool) recorder {
 		r.addTask(t)
 	}
 	for _, l := range n.neighbours.links {
-		r.Stirring = r.Stirring || l.retired() || l.muted
+		r.InTransit = r.InTransit || l.retired() || l.muted
 		r.Crediting = r.Crediting || len(l.owed) > 0
 		for _, b := range l.blocked() {
 			r.addBlocked(b, l.Name)
@@ -69,7 +69,7 @@ func (r *recorder) add(h holder, v Value) {
 	if encoded, r.err = r.cfg.Codec.encoded(h.key, v); r.err != nil {
 		return
 	}
-	if err := r.cfg.Codec.vet(h.key, v, encoded.Data); err != nil { // which spoils no other key
+	if err := r.cfg.Codec.verify(h.key, v, encoded.Data); err != nil { // which spoils no other key
 		holding.Unreadable = err.Error()
 	}
 	holding.Values = append(holding.Values, encoded)
@@ -190,7 +190,7 @@ func (rs *recordings) eachOpen(l *link, f func(*recording)) {
 
 func (rs *recordings) addMessage(l *link, kind byte) {
 	rs.eachOpen(l, func(s *recording) {
-		s.Stirring, s.Crediting = s.Stirring || kind < kindCredit, s.Crediting || kind == kindCredit
+		s.InTransit, s.Crediting = s.InTransit || kind < kindCredit, s.Crediting || kind == kindCredit
 	})
 }
 

@@ -47,7 +47,7 @@ func (sc *scheduler) try(t *task) {
 		if s.link != nil {
 			all = all && s.present
 		} else if supply, err := sc.queues.supply(&s.claim); err != nil {
-			t.doom = err
+			t.failure = err
 			sc.reconsider(t)
 			return
 		} else if supply != available {
@@ -181,6 +181,6 @@ func (sc *scheduler) onFailed(l *link, r *wire.Reader) {
 		r.Fail()
 		return
 	}
-	s.task.doom = errors.New(why)
+	s.task.failure = errors.New(why)
 	sc.lose(s)
 }

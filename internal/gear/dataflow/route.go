@@ -83,11 +83,11 @@ func (n *Node) dispatch(l *link, message []byte) error {
 	return r.Finish()
 }
 
-// sever undoes all that rests on a link, which no label leads to any more. Puts that
+// tearDown undoes all that rests on a link, which no label leads to any more. Puts that
 // still waited for credit go to wherever their labels lead now.
-func (n *Node) sever(l *link, why string) {
-	l.severed = true
-	n.neighbours.wirings++
+func (n *Node) tearDown(l *link, why string) {
+	l.tornDown = true
+	n.neighbours.generation++
 	n.snapshots.abort(l, why)
 	lost := l.unconfirmed
 	for _, id := range slices.Sorted(maps.Keys(l.guests)) {

@@ -19,8 +19,8 @@ import (
 // gathered, because a network that is cut is the one that people want to see.
 
 const (
-	// MaxPatience bounds Survey.Patience.
-	MaxPatience = time.Hour
+	// MaxTimeout bounds SnapshotRequest.Timeout.
+	MaxTimeout = time.Hour
 
 	maxSnapshots = 256     // under way at one node
 	maxBacklog   = 1 << 16 // messages on a link, beyond which it gets no marker
@@ -28,22 +28,22 @@ const (
 )
 
 type snapshotID struct {
-	origin        string
-	epoch, number uint64
+	origin              string
+	incarnation, number uint64
 }
 
 func (id snapshotID) message(kind byte) []byte {
-	return wire.AppendUint(wire.AppendWord(wire.AppendBytes([]byte{kind}, id.origin), id.epoch), id.number)
+	return wire.AppendUint(wire.AppendWord(wire.AppendBytes([]byte{kind}, id.origin), id.incarnation), id.number)
 }
 
 func readSnapshotID(r *wire.Reader) snapshotID { return snapshotID{r.Text(), r.Word(), r.Uint()} }
 
 // A recording is a node's share in one snapshot.
 type recording struct {
-	id       snapshotID
-	patience time.Duration
-	began    process.Time
-	fault    string // the first, here or below
+	id      snapshotID
+	timeout time.Duration
+	began   process.Time
+	fault   string // the first, here or below
 
 	recorder
 	open     []*link // whose marker is yet to come
@@ -51,8 +51,8 @@ type recording struct {
 
 	parent   *link // nil at the origin
 	children []*link
-	survey   *Survey // at the origin
-	parts    []Part  // at the origin
+	request  *SnapshotRequest // at the origin
+	parts    []Part           // at the origin
 }
 
 func (s *recording) abort(format string, args ...any) {
@@ -79,18 +79,18 @@ type snapshotter struct {
 // the order of their numbers.
 func (sn *snapshotter) tookPart(id snapshotID) bool {
 	last := sn.seen[id.origin]
-	return last.epoch == id.epoch && last.number >= id.number
+	return last.incarnation == id.incarnation && last.number >= id.number
 }
 
-func (sn *snapshotter) survey(e *Survey) {
+func (sn *snapshotter) start(e *SnapshotRequest) {
 	if len(sn.recordings.underWay) >= maxSnapshots {
 		e.Snapshot = &Snapshot{Verdict: Unknown, Aborted: fmt.Sprintf("%s is in %d snapshots already", sn.cfg.Name, maxSnapshots)}
 		sn.out.Output(e)
 		return
 	}
 	sn.last++
-	id := snapshotID{sn.cfg.Name, sn.cfg.Epoch, sn.last}
-	sn.join(&recording{id: id, patience: min(max(e.Patience, 1), MaxPatience), survey: e}, e.Values)
+	id := snapshotID{sn.cfg.Name, sn.cfg.Incarnation, sn.last}
+	sn.join(&recording{id: id, timeout: min(max(e.Timeout, 1), MaxTimeout), request: e}, e.Values)
 }
 
 // join records the node's state and sends the markers.
@@ -111,15 +111,15 @@ func (sn *snapshotter) join(s *recording, values bool) {
 		case l != s.parent:
 			s.open = append(s.open, l)
 		}
-		m := wire.AppendBool(wire.AppendInt(s.id.message(kindMarker), s.patience), values)
+		m := wire.AppendBool(wire.AppendInt(s.id.message(kindMarker), s.timeout), values)
 		l.send(wire.AppendBool(m, l == s.parent), 0)
 	}
 }
 
 func (sn *snapshotter) onMarker(l *link, r *wire.Reader) {
-	id, patience, values, fromChild := readSnapshotID(r), time.Duration(r.Int()), r.Bool(), r.Bool()
+	id, timeout, values, fromChild := readSnapshotID(r), time.Duration(r.Int()), r.Bool(), r.Bool()
 	switch s := sn.recordings.find(id); {
-	case r.Finish() != nil, patience <= 0, patience > MaxPatience:
+	case r.Finish() != nil, timeout <= 0, timeout > MaxTimeout:
 		r.Fail()
 	case s != nil && slices.Contains(s.open, l):
 		if s.open = without(s.open, l); fromChild {
@@ -128,7 +128,7 @@ func (sn *snapshotter) onMarker(l *link, r *wire.Reader) {
 	case sn.tookPart(id), fromChild, id.origin == sn.cfg.Name, len(sn.recordings.underWay) >= maxSnapshots:
 		l.send(id.message(kindDeclined), 0)
 	default:
-		sn.join(&recording{id: id, patience: patience, parent: l}, values)
+		sn.join(&recording{id: id, timeout: timeout, parent: l}, values)
 	}
 }
 
@@ -175,7 +175,7 @@ func (sn *snapshotter) abort(l *link, why string) {
 	}
 }
 
-// advance returns when the first of them runs out of patience.
+// advance returns when the first of them times out.
 func (sn *snapshotter) advance() process.Time {
 	wake := process.Never
 	for i := 0; i < len(sn.recordings.underWay); {
@@ -197,9 +197,9 @@ func (sn *snapshotter) advance() process.Time {
 // deadline gives the children, who began later, time to hand in what they have.
 func (s *recording) deadline() process.Time {
 	if s.handedIn {
-		return s.began.Add(2 * s.patience)
+		return s.began.Add(2 * s.timeout)
 	}
-	return s.began.Add(s.patience)
+	return s.began.Add(s.timeout)
 }
 
 func (sn *snapshotter) handIn(s *recording) {
@@ -230,11 +230,11 @@ func (sn *snapshotter) complete(s *recording) {
 	slices.SortFunc(s.parts, func(a, b Part) int { return cmp.Compare(a.Node, b.Node) })
 	snapshot := &Snapshot{Aborted: s.fault, Parts: s.parts}
 	snapshot.Verdict = snapshot.judge()
-	if s.survey.Announce && snapshot.Verdict.Stable() {
+	if s.request.Announce && snapshot.Verdict.Stable() {
 		sn.termination.announce(s.id, snapshot.outcome(), nil)
 	}
-	s.survey.Snapshot = snapshot
-	sn.out.Output(s.survey)
+	s.request.Snapshot = snapshot
+	sn.out.Output(s.request)
 }
 
 func (sn *snapshotter) onOutcome(l *link, r *wire.Reader) {

@@ -34,9 +34,9 @@ type task struct {
 	said  reminder
 
 	sites   []*site // in the order of the nodes' names
-	planned int     // the neighbours.wirings that sites is for
+	planned int     // the neighbours.generation that sites is for
 	granted int     // how many of the sites have been reserved
-	doom    error   // why it has to end once its attempt has
+	failure error   // why it has to end once its attempt has
 }
 
 // A site is a task's record of one node at which it has inputs.
@@ -115,9 +115,9 @@ func (sc *scheduler) setUp(g *Gear) {
 	sc.await(t)
 }
 
-// await lodges a task's claims.
+// await registers a task's claims.
 func (sc *scheduler) await(t *task) {
-	if t.planned != sc.neighbours.wirings {
+	if t.planned != sc.neighbours.generation {
 		if err := sc.plan(t); err != nil {
 			if sc.termination.outcome != nil { // its neighbour has only left a network that had ended
 				err = nil
@@ -130,7 +130,7 @@ func (sc *scheduler) await(t *task) {
 	sc.timer.set()
 	for _, s := range t.sites {
 		if s.link == nil {
-			sc.queues.lodge(&s.claim)
+			sc.queues.register(&s.claim)
 		} else {
 			sc.watch(s)
 		}
@@ -142,7 +142,7 @@ func (sc *scheduler) await(t *task) {
 
 // plan sorts a gear's inputs by the node that has them.
 func (sc *scheduler) plan(t *task) error {
-	t.sites, t.planned = t.sites[:0], sc.neighbours.wirings
+	t.sites, t.planned = t.sites[:0], sc.neighbours.generation
 	for slot, in := range t.Gear.Inputs {
 		l, err := sc.neighbours.resolve(in.From)
 		if err != nil {
@@ -178,7 +178,7 @@ func (t *task) addSite(l *link, home string) {
 func (sc *scheduler) cancel(t *task) {
 	for _, s := range t.sites {
 		if s.link == nil {
-			sc.queues.dislodge(&s.claim)
+			sc.queues.unregister(&s.claim)
 		} else {
 			sc.tell(s, kindCancel)
 			delete(s.link.sites, s.id)
@@ -189,10 +189,10 @@ func (sc *scheduler) cancel(t *task) {
 // reconsider deals with what befell a task that holds no reservation.
 func (sc *scheduler) reconsider(t *task) {
 	switch {
-	case t.doom != nil:
+	case t.failure != nil:
 		sc.cancel(t)
-		sc.end(t, t.doom)
-	case t.planned != sc.neighbours.wirings && !sc.stillWired(t):
+		sc.end(t, t.failure)
+	case t.planned != sc.neighbours.generation && !sc.stillWired(t):
 		sc.cancel(t)
 		sc.await(t)
 	}
@@ -256,7 +256,7 @@ func (sc *scheduler) finish(t *task) {
 func (t *task) rewind() {
 	clear(t.Puts)
 	clear(t.Setups)
-	t.Puts, t.Setups, t.next, t.Err, t.Again, t.doom = t.Puts[:0], t.Setups[:0], 0, nil, false, nil
+	t.Puts, t.Setups, t.next, t.Err, t.Again, t.failure = t.Puts[:0], t.Setups[:0], 0, nil, false, nil
 }
 
 func (sc *scheduler) end(t *task, err error) {

@@ -12,14 +12,14 @@ import (
 // MaxOthers bounds Filter.Others.
 const MaxOthers = 256
 
-const layoutMark = "\x00"
+const layoutSeparator = "\x00"
 
 // TypeOf returns the string of a type with a name, and a digest of its layout.
-func TypeOf(name, layout string) string { return name + layoutMark + layout }
+func TypeOf(name, layout string) string { return name + layoutSeparator + layout }
 
 // TypeName returns the name in such a string.
 func TypeName(t string) string {
-	name, _, _ := strings.Cut(t, layoutMark)
+	name, _, _ := strings.Cut(t, layoutSeparator)
 	return name
 }
 

@@ -28,7 +28,7 @@ func (v Verdict) Stable() bool { return v == Deadlocked || v == Terminated }
 func (s *Snapshot) judge() Verdict {
 	var moving, crediting, blocked, waiting, unsealed bool
 	for _, p := range s.Parts {
-		moving, crediting, unsealed = moving || p.Stirring, crediting || p.Crediting, unsealed || !p.Sealed
+		moving, crediting, unsealed = moving || p.InTransit, crediting || p.Crediting, unsealed || !p.Sealed
 		for _, g := range p.Gears {
 			switch g.State {
 			case Blocked:

@@ -25,15 +25,15 @@ const (
 // neighbours is a node's links, and the labels that lead to them.
 type neighbours struct {
 	*env
-	// sever is called for a link that has ended, once no label leads to it.
-	sever func(l *link, why string)
+	// tearDown is called for a link that has ended, once no label leads to it.
+	tearDown func(l *link, why string)
 
-	links     []*link // by name
-	labels    map[string]string
-	wirings   int // how often the labels or links have changed
-	epoch     uint64
-	due       process.Time // when the first link has something to do
-	strangers map[string]int
+	links       []*link // by name
+	labels      map[string]string
+	generation  int // rises when the labels or links change
+	incarnation uint64
+	due         process.Time // when the first link has something to do
+	strangers   map[string]int
 }
 
 func (ns *neighbours) sortedLabels() []string { return slices.Sorted(maps.Keys(ns.labels)) }
@@ -83,8 +83,8 @@ func (ns *neighbours) wire(w Wire) {
 		if i, found := ns.find(peer.Name); found {
 			ns.links[i].Addr, ns.links[i].dropAt = cmp.Or(peer.Addr, ns.links[i].Addr), process.Never
 		} else if peer.Name != ns.cfg.Name {
-			ns.epoch++
-			ns.links = slices.Insert(ns.links, i, ns.newLink(peer, ns.epoch))
+			ns.incarnation++
+			ns.links = slices.Insert(ns.links, i, ns.newLink(peer, ns.incarnation))
 		}
 	}
 	ns.labels, ns.due = maps.Clone(w.Labels), ns.now
@@ -92,7 +92,7 @@ func (ns *neighbours) wire(w Wire) {
 		l := ns.linkTo(name)
 		return name != ns.cfg.Name && (l == nil || l.retired())
 	})
-	ns.wirings++
+	ns.generation++
 }
 
 func (l *link) retired() bool { return l.dropAt != process.Never }
@@ -101,7 +101,7 @@ func (ns *neighbours) dropRetired() {
 	for i := len(ns.links) - 1; i >= 0; i-- {
 		if l := ns.links[i]; ns.now >= l.dropAt || l.retired() && l.departed {
 			ns.links = slices.Delete(ns.links, i, i+1)
-			ns.sever(l, "is no longer a neighbour")
+			ns.tearDown(l, "is no longer a neighbour")
 		}
 	}
 }
@@ -112,7 +112,7 @@ func (ns *neighbours) renew(old *link, why string) *link {
 	l.dropAt = old.dropAt
 	i, _ := ns.find(l.Name)
 	ns.links[i] = l
-	ns.sever(old, why)
+	ns.tearDown(old, why)
 	return l
 }
 
@@ -135,14 +135,14 @@ func (ns *neighbours) noteStranger(from, to string) {
 func (ns *neighbours) newLink(peer Peer, ours uint64) *link {
 	ns.due = ns.now
 	return &link{
-		env: ns.env, due: &ns.due, Peer: peer, ours: ours, round: 1, probeAt: ns.now, probePause: minProbe, askedAt: ns.now,
-		dropAt: process.Never, ackAt: process.Never, repayAt: process.Never,
+		env: ns.env, due: &ns.due, Peer: peer, ours: ours, round: 1, probeAt: ns.now, probeBackoff: minProbe, askedAt: ns.now,
+		dropAt: process.Never, ackAt: process.Never, creditAt: process.Never,
 		flows: map[string]*flow{}, owed: map[string]int{}, sites: map[uint64]*site{}, guests: map[uint64]*claim{},
 	}
 }
 
 // identify returns the link that a frame belongs to, or nil if it is of another
-// session. Then the answer tells the sender which epochs are current.
+// session. Then the answer tells the sender which incarnations are current.
 func (ns *neighbours) identify(l *link, h header) *link {
 	if h.source >= l.theirs {
 		if l.up && (h.source > l.theirs || h.target > l.ours) {
@@ -150,8 +150,8 @@ func (ns *neighbours) identify(l *link, h header) *link {
 		}
 		l.theirs, l.departed = h.source, false
 		if h.target > l.ours { // an earlier life had a later clock
-			l.ours = h.target + 1 + ns.cfg.Epoch%(1<<32)
-			ns.epoch = max(ns.epoch, l.ours)
+			l.ours = h.target + 1 + ns.cfg.Incarnation%(1<<32)
+			ns.incarnation = max(ns.incarnation, l.ours)
 		}
 	}
 	current := h.source == l.theirs && h.target == l.ours
@@ -164,11 +164,11 @@ func (ns *neighbours) identify(l *link, h header) *link {
 	return l
 }
 
-func (ns *neighbours) tend() {
+func (ns *neighbours) flush() {
 	due := process.Never
 	for _, l := range ns.links {
-		l.tend()
-		if due = min(due, l.ackAt, l.repayAt, l.dropAt); l.expectant() {
+		l.flush()
+		if due = min(due, l.ackAt, l.creditAt, l.dropAt); l.awaitsAnswer() {
 			due = min(due, l.probeAt)
 		}
 	}
@@ -177,7 +177,7 @@ func (ns *neighbours) tend() {
 
 func (ns *neighbours) sayGoodbye() {
 	for _, l := range ns.links {
-		if l.tend(); l.up {
+		if l.flush(); l.up {
 			l.transmit(flagGoodbye, nil)
 		}
 	}

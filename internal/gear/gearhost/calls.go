@@ -125,20 +125,20 @@ func (h *Host) await(ctx context.Context, stop <-chan struct{}, holds func(*data
 }
 
 // Snapshot takes one, which may be aborted.
-func (h *Host) Snapshot(ctx context.Context, patience time.Duration, values bool) (*dataflow.Snapshot, error) {
-	survey := &dataflow.Survey{Patience: patience, Values: values}
-	h.Handle(survey)
-	if err := h.Await(ctx, func(*dataflow.Node) bool { return survey.Snapshot != nil }); err != nil {
+func (h *Host) Snapshot(ctx context.Context, timeout time.Duration, values bool) (*dataflow.Snapshot, error) {
+	request := &dataflow.SnapshotRequest{Timeout: timeout, Values: values}
+	h.Handle(request)
+	if err := h.Await(ctx, func(*dataflow.Node) bool { return request.Snapshot != nil }); err != nil {
 		return nil, err
 	}
-	return survey.Snapshot, nil
+	return request.Snapshot, nil
 }
 
 // The pause between the snapshots of Outcome doubles from the first to the last.
 const (
-	firstPause      = time.Millisecond
-	lastPause       = 500 * time.Millisecond
-	outcomePatience = 5 * time.Second
+	firstBackoff   = time.Millisecond
+	lastBackoff    = 500 * time.Millisecond
+	outcomeTimeout = 5 * time.Second
 )
 
 // Outcome takes snapshots until one has a stable verdict, or another node's has. If
@@ -149,17 +149,17 @@ func (h *Host) Outcome(ctx context.Context) (outcome *dataflow.Outcome, last *da
 		return outcome != nil
 	}
 	began, logged := time.Now(), ""
-	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+	for pause := firstBackoff; ; pause = min(2*pause, lastBackoff) {
 		pausing, cancel := context.WithTimeout(ctx, pause)
 		err := h.Await(pausing, known)
 		cancel()
 		if err == nil {
 			return outcome, nil, nil
 		}
-		survey, taken := &dataflow.Survey{Patience: outcomePatience, Announce: true}, last
-		h.Handle(survey)
+		request, taken := &dataflow.SnapshotRequest{Timeout: outcomeTimeout, Announce: true}, last
+		h.Handle(request)
 		err = h.Await(ctx, func(n *dataflow.Node) bool {
-			taken = survey.Snapshot
+			taken = request.Snapshot
 			return known(n) || taken != nil
 		})
 		if err != nil || outcome != nil {

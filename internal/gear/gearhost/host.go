@@ -124,7 +124,7 @@ func (h *Host) deliver(output any, own **dataflow.Run) {
 		}
 	case *dataflow.Batch:
 		o.Caller.(*caller).finish()
-	case *dataflow.Survey: // its caller is a watcher
+	case *dataflow.SnapshotRequest: // its caller is a watcher
 	default:
 		h.cfg.Observe(o)
 	}

@@ -15,7 +15,7 @@ import (
 )
 
 // An inspection opens with a handshake from each end, which says whether it uses TLS.
-// If they agree, the inspector sends its patience in nanoseconds, as eight bytes, and
+// If they agree, the inspector sends its timeout in nanoseconds, as eight bytes, and
 // the node a snapshot without values, to the end of the connection.
 const (
 	plainHandshake  = "INSPECT GEARS 1 -\n"
@@ -61,11 +61,11 @@ func (h *Host) answer(ctx context.Context, conn net.Conn) {
 	if h.cfg.TLS != nil {
 		conn = tls.Server(conn, h.cfg.TLS().AcceptPeers())
 	}
-	var patience time.Duration
-	if binary.Read(conn, binary.BigEndian, &patience) != nil {
+	var timeout time.Duration
+	if binary.Read(conn, binary.BigEndian, &timeout) != nil {
 		return
 	}
-	snapshot, err := h.Snapshot(ctx, patience, false)
+	snapshot, err := h.Snapshot(ctx, timeout, false)
 	if err == nil && conn.SetDeadline(time.Now().Add(transferTime)) == nil {
 		_, _ = conn.Write(dataflow.Encode(snapshot))
 		_ = conn.Close()
@@ -74,8 +74,8 @@ func (h *Host) answer(ctx context.Context, conn net.Conn) {
 
 // Inspect asks the node at an address for a snapshot of its network. It uses TLS,
 // as a member, unless identity is nil.
-func Inspect(ctx context.Context, address string, identity *pki.Identity, patience time.Duration) (*dataflow.Snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience+transferTime)
+func Inspect(ctx context.Context, address string, identity *pki.Identity, timeout time.Duration) (*dataflow.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*timeout+transferTime)
 	defer cancel()
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -90,7 +90,7 @@ func Inspect(ctx context.Context, address string, identity *pki.Identity, patien
 		host, _, _ := net.SplitHostPort(address) // it was good enough to dial
 		conn = tls.Client(raw, identity.DialPeer(host))
 	}
-	if err := binary.Write(conn, binary.BigEndian, patience); err != nil {
+	if err := binary.Write(conn, binary.BigEndian, timeout); err != nil {
 		return nil, errors.New(pki.Explain(err))
 	}
 	encoded, err := io.ReadAll(io.LimitReader(conn, maxSnapshotBytes))

@@ -44,8 +44,8 @@ func (n *node) checkInput(in dataflow.Input, c *coin) (taken int) {
 	return c.amount
 }
 
-func (r *run) checkSnapshot(survey *dataflow.Survey) {
-	s := survey.Snapshot
+func (r *run) checkSnapshot(request *dataflow.SnapshotRequest) {
+	s := request.Snapshot
 	if s.Aborted != "" {
 		r.result.Reached["snapshot aborted"]++
 		if r.checkVerdict(s.Verdict); len(r.result.Inflicted) == 0 {
@@ -58,12 +58,12 @@ func (r *run) checkSnapshot(survey *dataflow.Survey) {
 	}
 	r.checkVerdict(s.Verdict)
 	r.checkBounds(s)
-	if survey.Values {
+	if request.Values {
 		r.checkTotal(s)
 	}
 }
 
-// checkVerdict does what can be done at once. The audit does the rest, on the same
+// checkVerdict does what can be done at once. checkFinal does the rest, on the same
 // state if no gear runs in between.
 func (r *run) checkVerdict(v dataflow.Verdict) {
 	switch {

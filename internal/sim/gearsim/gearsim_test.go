@@ -44,8 +44,8 @@ func onRun(f func(*dataflow.Run)) func(any) {
 
 func onSnapshot(f func(*dataflow.Snapshot)) func(any) {
 	return func(output any) {
-		if survey, ok := output.(*dataflow.Survey); ok {
-			f(survey.Snapshot)
+		if request, ok := output.(*dataflow.SnapshotRequest); ok {
+			f(request.Snapshot)
 		}
 	}
 }

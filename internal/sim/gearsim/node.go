@@ -34,7 +34,7 @@ func newNode(r *run, name string) *node {
 
 func (n *node) boot() {
 	n.core = dataflow.New(dataflow.Config{
-		Name: n.name, Epoch: uint64(n.world.Now()) + 1, Workers: n.draw(1, 3), QueueLimit: n.queueLimit, Window: n.window,
+		Name: n.name, Incarnation: uint64(n.world.Now()) + 1, Workers: n.draw(1, 3), QueueLimit: n.queueLimit, Window: n.window,
 		Patience: 2 * time.Second, Trace: n.cfg.Trace != nil, Clock: n.clock,
 	})
 	n.machine.Start(mortal{n.core, n}, n)
@@ -66,7 +66,7 @@ func (n *node) seal() {
 
 func (n *node) poll() {
 	if n.polling {
-		n.machine.Submit(&dataflow.Survey{Patience: 500 * ms, Values: !n.oneIn(4), Announce: n.oneIn(2)})
+		n.machine.Submit(&dataflow.SnapshotRequest{Timeout: 500 * ms, Values: !n.oneIn(4), Announce: n.oneIn(2)})
 	}
 }
 
@@ -94,7 +94,7 @@ func (n *node) Output(output any) {
 		} else if more {
 			n.after(n.gearTime.Draw(n.world.Rand), then)
 		}
-	case *dataflow.Survey:
+	case *dataflow.SnapshotRequest:
 		n.checkSnapshot(o)
 	case dataflow.Failure:
 		if !errors.Is(o.Err, errAsked) {

@@ -167,7 +167,7 @@ func (r *run) poll() {
 	}
 }
 
-// finish waits until no gear has run for a while, and then audits a last snapshot.
+// finish waits until no gear has run for a while, and then checks a last snapshot.
 func (r *run) finish() {
 	for tries, runs := 0, -1; runs != r.result.Operations || r.running() > 0; tries++ {
 		if runs = r.result.Operations; tries > 20+int(r.cfg.Length/time.Second)*len(r.nodes) {
@@ -178,9 +178,9 @@ func (r *run) finish() {
 		}
 	}
 	r.polling = false
-	last := &dataflow.Survey{Patience: time.Second, Values: true, Announce: true}
+	last := &dataflow.SnapshotRequest{Timeout: time.Second, Values: true, Announce: true}
 	pick(r, r.nodes).machine.Submit(last)
 	if r.world.Run(calm); r.result.Violation == nil {
-		r.audit(last.Snapshot)
+		r.checkFinal(last.Snapshot)
 	}
 }

@@ -22,7 +22,7 @@ var gearBugs = []bug{
 		breaks:   "Values that a crashed node had reserved go back to the queue, although its gear may have run.",
 		file:     "gear/dataflow/guest.go",
 		old:      "\tgs.queues.consume(c)\n\treturn lost",
-		new:      "\tgs.queues.setReserved(c, false)\n\tgs.queues.dislodge(c)\n\treturn lost",
+		new:      "\tgs.queues.setReserved(c, false)\n\tgs.queues.unregister(c)\n\treturn lost",
 		caughtBy: []string{"once", "order", "conservation"},
 	},
 	{
@@ -45,7 +45,7 @@ var gearBugs = []bug{
 		name:     "gear-verdict-ignores-messages",
 		breaks:   "A network is reported to have ended while a message that will start a gear is on its way.",
 		file:     "gear/dataflow/verdict.go",
-		old:      "moving || p.Stirring,",
+		old:      "moving || p.InTransit,",
 		new:      "moving,",
 		caughtBy: []string{"sound"},
 	},

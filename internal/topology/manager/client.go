@@ -41,7 +41,7 @@ var ErrClosed = errors.New("the node no longer follows the topology manager")
 type Client struct {
 	cfg       Config
 	handshake handshake     // changes only until Join returns
-	beat      time.Duration // belongs to whoever is connecting
+	heartbeat time.Duration // belongs to whoever is connecting
 	stop      context.CancelFunc
 	done      chan struct{}
 
@@ -60,7 +60,7 @@ func Join(ctx context.Context, cfg Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		cfg: cfg, beat: DefaultSilence / silentBeats, done: make(chan struct{}), changed: make(chan struct{}),
+		cfg: cfg, heartbeat: DefaultSilence / silentHeartbeats, done: make(chan struct{}), changed: make(chan struct{}),
 		handshake: handshake{Protocol: protocol, Token: cfg.Token, Instance: rand.Text(), Name: cfg.Name},
 	}
 	l, first, err := c.call(ctx, &c.handshake, isMistake)
@@ -121,9 +121,9 @@ func (c *Client) Leave(ctx context.Context) error {
 	if c.Close(); !errors.Is(c.Err(), ErrClosed) {
 		return nil // it has no place
 	}
-	farewell := c.handshake
-	farewell.Leave = true
-	l, _, err := c.call(ctx, &farewell, isRefusal)
+	leave := c.handshake
+	leave.Leave = true
+	l, _, err := c.call(ctx, &leave, isRefusal)
 	if err != nil {
 		return fmt.Errorf("cannot leave the topology manager at %s: %w", c.cfg.Manager, err)
 	}
@@ -131,15 +131,15 @@ func (c *Client) Leave(ctx context.Context) error {
 	return nil
 }
 
-func (c *Client) run(ctx context.Context, l *line) {
+func (c *Client) run(ctx context.Context, l *jsonConn) {
 	var err error
-	for g := c.handshake; err == nil; {
+	for h := c.handshake; err == nil; {
 		if err = c.follow(ctx, l); isRefusal(err) || ctx.Err() != nil {
 			break
 		}
 		c.cfg.Logger.Warn("lost the topology manager; keeping the present neighbours", "cause", err)
 		var first reply
-		if l, first, err = c.call(ctx, &g, isRefusal); err == nil {
+		if l, first, err = c.call(ctx, &h, isRefusal); err == nil {
 			c.cfg.Logger.Info("the topology manager is back")
 			c.take(first)
 		}
@@ -153,22 +153,22 @@ func (c *Client) run(ctx context.Context, l *line) {
 	close(c.done)
 }
 
-// follow takes views and sends beats until the line fails. It closes the line.
-func (c *Client) follow(ctx context.Context, l *line) error {
+// follow takes views and sends heartbeats until the connection fails, and closes it.
+func (c *Client) follow(ctx context.Context, l *jsonConn) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var beating sync.WaitGroup
 	defer beating.Wait()
 	defer cancel()
-	beat := c.beat
+	heartbeat := c.heartbeat
 	beating.Go(func() {
 		for ctx.Err() == nil && l.send(struct{}{}) == nil {
-			pause(ctx, beat)
+			pause(ctx, heartbeat)
 		}
-		<-ctx.Done() // the line may still hold a refusal
+		<-ctx.Done() // the connection may still hold a refusal
 		_ = l.Close()
 	})
 	for {
-		r, err := l.receiveReply(silentBeats * beat)
+		r, err := l.receiveReply(silentHeartbeats * heartbeat)
 		if err != nil {
 			return err
 		}
@@ -180,7 +180,7 @@ func (c *Client) take(r reply) {
 	if r.View == nil {
 		return
 	}
-	c.beat = min(max(r.Beat, MinSilence/silentBeats), MaxSilence/silentBeats)
+	c.heartbeat = min(max(r.Heartbeat, MinSilence/silentHeartbeats), MaxSilence/silentHeartbeats)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A manager that has lost its directory waits for everyone again, but this node is running.

@@ -15,10 +15,10 @@ import (
 	"github.com/synod/synod/internal/topology/wiring"
 )
 
-// The pause between calls doubles from the first to the last, and is never more than a beat.
+// The pause between calls doubles from the first to the last, and is never more than a heartbeat.
 const (
-	firstPause = 20 * time.Millisecond
-	lastPause  = time.Second
+	firstBackoff = 20 * time.Millisecond
+	lastBackoff  = time.Second
 )
 
 var errNoTLS = errors.New("the node uses TLS, and the manager does not")
@@ -44,18 +44,18 @@ func isMistake(err error) bool {
 	return isRefusal(err) || distrusted || alerted || errors.Is(err, errGarbled) || errors.Is(err, errNoTLS) || errors.Is(err, ErrExposed)
 }
 
-func (l *line) receiveReply(patience time.Duration) (r reply, err error) {
-	if err = l.receive(&r, patience); err == nil && r.Refusal != "" {
+func (l *jsonConn) receiveReply(timeout time.Duration) (r reply, err error) {
+	if err = l.receive(&r, timeout); err == nil && r.Refusal != "" {
 		err = refusalError(r)
 	}
 	return r, err
 }
 
 // call tries the manager until it answers, or an error is final, or ctx ends.
-func (c *Client) call(ctx context.Context, g *handshake, final func(error) bool) (*line, reply, error) {
+func (c *Client) call(ctx context.Context, h *handshake, final func(error) bool) (*jsonConn, reply, error) {
 	var last error
-	for wait := firstPause; ctx.Err() == nil; wait = min(2*wait, lastPause) {
-		l, r, err := c.callOnce(ctx, g)
+	for wait := firstBackoff; ctx.Err() == nil; wait = min(2*wait, lastBackoff) {
+		l, r, err := c.callOnce(ctx, h)
 		if err == nil || final(err) {
 			return l, r, err
 		}
@@ -65,7 +65,7 @@ func (c *Client) call(ctx context.Context, g *handshake, final func(error) bool)
 			}
 			last = err
 		}
-		pause(ctx, min(wait, c.beat))
+		pause(ctx, min(wait, c.heartbeat))
 	}
 	if last == nil {
 		return nil, reply{}, ctx.Err()
@@ -73,7 +73,7 @@ func (c *Client) call(ctx context.Context, g *handshake, final func(error) bool)
 	return nil, reply{}, fmt.Errorf("%w: %w", ctx.Err(), last)
 }
 
-func (c *Client) callOnce(ctx context.Context, g *handshake) (l *line, r reply, err error) {
+func (c *Client) callOnce(ctx context.Context, h *handshake) (l *jsonConn, r reply, err error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	conn, err := (&net.Dialer{Control: c.guard}).DialContext(ctx, "tcp", c.cfg.Manager)
@@ -82,9 +82,9 @@ func (c *Client) callOnce(ctx context.Context, g *handshake) (l *line, r reply, 
 	}
 	hangUp := func() { _ = conn.Close() }
 	keep := context.AfterFunc(ctx, hangUp)
-	g.Addr = completed(c.cfg.Addr, conn.LocalAddr())
-	g.Token = cmp.Or(g.Token, g.Addr)
-	l, r, err = c.introduce(conn, *g)
+	h.Addr = completed(c.cfg.Addr, conn.LocalAddr())
+	h.Token = cmp.Or(h.Token, h.Addr)
+	l, r, err = c.shakeHands(conn, *h)
 	if !keep() {
 		err = fmt.Errorf("no answer: %w", ctx.Err())
 	}
@@ -102,7 +102,7 @@ func (c *Client) guard(_, address string, _ syscall.RawConn) error {
 	return nil
 }
 
-func (c *Client) introduce(conn net.Conn, g handshake) (*line, reply, error) {
+func (c *Client) shakeHands(conn net.Conn, h handshake) (*jsonConn, reply, error) {
 	if c.cfg.TLS != nil {
 		host, _, _ := net.SplitHostPort(c.cfg.Manager) // which Join has checked
 		secured := tls.Client(conn, c.cfg.TLS().DialPeer(host))
@@ -114,12 +114,12 @@ func (c *Client) introduce(conn net.Conn, g handshake) (*line, reply, error) {
 		}
 		conn = secured
 	}
-	l := newLine(conn, conn, maxReply)
-	if err := l.send(g); err != nil {
+	l := newJSONConn(conn, conn, maxReply)
+	if err := l.send(h); err != nil {
 		return nil, reply{}, err
 	}
 	r, err := l.receiveReply(0)
-	if err == nil && !g.Leave && r.View == nil {
+	if err == nil && !h.Leave && r.View == nil {
 		err = errGarbled
 	}
 	return l, r, err

@@ -10,7 +10,7 @@
 // # Invariants
 //
 //   - A node hears of an assignment only once it is on disk.
-//   - Silence is counted in the manager's own beats. So the time for which the manager
+//   - Silence is counted in the manager's own heartbeats. So the time for which the manager
 //     was down or paused is held against no node.
 //   - A client keeps its name for life, and its last view while the manager is away.
 //

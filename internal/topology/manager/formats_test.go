@@ -16,7 +16,7 @@ func TestLinesMatchTheirSamples(t *testing.T) {
 	set := golden.Set{}
 	for name, message := range map[string]any{
 		"greeting": handshake{Protocol: protocol, Token: "token", Instance: "instance", Addr: "a:1", Name: "a", Leave: true},
-		"view":     reply{View: &view, Beat: time.Second},
+		"view":     reply{View: &view, Heartbeat: time.Second},
 		"refusal":  reply{Refusal: "why", Taken: true, Retry: true},
 	} {
 		var err error

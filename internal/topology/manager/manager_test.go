@@ -174,9 +174,9 @@ func TestNodesKeepTheirNamesIfTheManagerForgets(t *testing.T) {
 
 // lapse does what a node's silence would. On a busy machine a short one takes live nodes too.
 func lapse(t *testing.T, s *Server, token string) {
-	s.roster.mu.Lock()
-	defer s.roster.mu.Unlock()
-	testkit.Must(t, s.roster.release(t.Context(), token, wiring.Lapse(token), 0, ""))
+	s.tracker.mu.Lock()
+	defer s.tracker.mu.Unlock()
+	testkit.Must(t, s.tracker.release(t.Context(), token, wiring.Lapse(token), 0, ""))
 }
 
 func TestTreeIsMended(t *testing.T) {
@@ -205,17 +205,17 @@ func TestALiveNodeThatLapsedReturnsUnderItsName(t *testing.T) {
 }
 
 func TestBeatsKeepAPlaceAndTheirLackLosesIt(t *testing.T) {
-	register, err := openRegister(t.Context(), "", wiring.Plan{Arity: 2})
+	store, err := openStore(t.Context(), "", wiring.Plan{Arity: 2})
 	testkit.Must(t, err)
-	r := newRoster(register, discard)
+	r := newTracker(store, discard)
 	live := &session{handshake: handshake{Token: "live", Addr: "h:1"}}
 	testkit.Must(t, r.join(t.Context(), live))
 	testkit.Must(t, r.join(t.Context(), &session{handshake: handshake{Token: "mute", Addr: "h:2"}, end: func(error) {}}))
-	for beats := 1; beats <= 3*silentBeats; beats++ {
-		r.beat(t.Context())
+	for heartbeats := 1; heartbeats <= 3*silentHeartbeats; heartbeats++ {
+		r.heartbeat(t.Context())
 		r.heard(live)
-		if got := fmt.Sprint(register.present()); (got == "[live mute]") != (beats <= silentBeats) || !strings.HasPrefix(got, "[live") {
-			t.Fatalf("after %d beats, %s are present", beats, got)
+		if got := fmt.Sprint(store.present()); (got == "[live mute]") != (heartbeats <= silentHeartbeats) || !strings.HasPrefix(got, "[live") {
+			t.Fatalf("after %d heartbeats, %s are present", heartbeats, got)
 		}
 	}
 }
@@ -225,9 +225,9 @@ func TestANewcomerWaitsForThePlaceOfACrashedNode(t *testing.T) {
 	s := serve(t, "", ServerConfig{Plan: static(t, `graph { a }`), Silence: time.Second})
 	join(t, s, 1, Config{}).Close()
 	connected := func() bool {
-		s.roster.mu.Lock()
-		defer s.roster.mu.Unlock()
-		c := s.roster.nodes["127.0.0.1:1"]
+		s.tracker.mu.Lock()
+		defer s.tracker.mu.Unlock()
+		c := s.tracker.nodes["127.0.0.1:1"]
 		return c != nil && c.session != nil
 	}
 	for ctx := patient(t); connected(); pause(ctx, time.Millisecond) {

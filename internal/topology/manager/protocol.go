@@ -17,8 +17,8 @@ const (
 
 	// handshakeTimeout bounds a dial, and a handshake with its answer.
 	handshakeTimeout = 10 * time.Second
-	// silentBeats is how many beats either end may miss.
-	silentBeats = 5
+	// silentHeartbeats is how many heartbeats either end may miss.
+	silentHeartbeats = 5
 
 	maxHandshake = 8 << 10
 	maxReply     = 16 << 20
@@ -35,10 +35,10 @@ type handshake struct {
 	Leave    bool   `json:"leave,omitempty"`
 }
 
-// A reply is any line from the manager. An empty one answers a beat, or a leave.
+// A reply is any line from the manager. An empty one answers a heartbeat, or a leave.
 type reply struct {
-	View *wiring.View  `json:"view,omitempty"`
-	Beat time.Duration `json:"beat,omitempty"` // comes with each view
+	View      *wiring.View  `json:"view,omitempty"`
+	Heartbeat time.Duration `json:"beat,omitempty"` // comes with each view
 
 	Refusal string `json:"refusal,omitempty"`
 	// Taken says that the refusal is for want of a place, and Retry that one may soon be free.
@@ -48,27 +48,27 @@ type reply struct {
 
 var errGarbled = errors.New("it does not speak the topology manager's protocol")
 
-// A line is a connection that carries JSON Lines. One goroutine may send while one receives.
-type line struct {
+// A jsonConn is a connection that carries JSON Lines. One goroutine may send while one receives.
+type jsonConn struct {
 	net.Conn
 	scanner *bufio.Scanner
 }
 
-func newLine(conn net.Conn, from io.Reader, limit int) *line {
+func newJSONConn(conn net.Conn, from io.Reader, limit int) *jsonConn {
 	scanner := bufio.NewScanner(from)
 	scanner.Buffer(nil, limit)
-	return &line{conn, scanner}
+	return &jsonConn{conn, scanner}
 }
 
-func (l *line) send(message any) error {
+func (l *jsonConn) send(message any) error {
 	return cmp.Or(l.SetWriteDeadline(time.Now().Add(handshakeTimeout)), json.NewEncoder(l).Encode(message))
 }
 
-// receive waits for ever if patience is zero.
-func (l *line) receive(message any, patience time.Duration) error {
+// receive waits for ever if timeout is zero.
+func (l *jsonConn) receive(message any, timeout time.Duration) error {
 	var deadline time.Time
-	if patience > 0 {
-		deadline = time.Now().Add(patience)
+	if timeout > 0 {
+		deadline = time.Now().Add(timeout)
 	}
 	if err := l.SetReadDeadline(deadline); err != nil {
 		return err

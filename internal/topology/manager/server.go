@@ -61,7 +61,7 @@ func (c ServerConfig) check() error {
 // A Server is a running manager.
 type Server struct {
 	cfg      ServerConfig
-	roster   *roster
+	tracker  *tracker
 	refusals *netserve.Refusals
 	stop     context.CancelFunc
 	working  sync.WaitGroup
@@ -81,19 +81,19 @@ func Serve(ctx context.Context, cfg ServerConfig) (_ *Server, err error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	register, err := openRegister(ctx, cfg.Dir, cfg.Plan)
+	store, err := openStore(ctx, cfg.Dir, cfg.Plan)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg, roster: newRoster(register, cfg.Logger), refusals: netserve.NewRefusals(cfg.Logger, "node"), done: make(chan struct{})}
+	s := &Server{cfg: cfg, tracker: newTracker(store, cfg.Logger), refusals: netserve.NewRefusals(cfg.Logger, "node"), done: make(chan struct{})}
 	ctx, s.stop = context.WithCancel(ctx)
 	s.working.Go(func() { s.accept(ctx) })
 	go func() {
-		s.keepTime(ctx, register.failed())
+		s.keepTime(ctx, store.failed())
 		s.stop()
 		_ = cfg.Listener.Close() // it holds no data
 		s.working.Wait()
-		s.err = register.close()
+		s.err = store.close()
 		close(s.done)
 	}()
 	return s, nil
@@ -114,13 +114,13 @@ func (s *Server) Close() error {
 	return s.Wait()
 }
 
-func (s *Server) beat() time.Duration { return s.cfg.Silence / silentBeats }
+func (s *Server) heartbeat() time.Duration { return s.cfg.Silence / silentHeartbeats }
 
 func (s *Server) keepTime(ctx context.Context, failed <-chan struct{}) {
 	for {
 		select {
-		case <-time.After(s.beat()):
-			s.roster.beat(ctx)
+		case <-time.After(s.heartbeat()):
+			s.tracker.heartbeat(ctx)
 		case <-failed:
 			return
 		case <-ctx.Done():
@@ -134,7 +134,7 @@ func (s *Server) accept(ctx context.Context) {
 	room <- struct{}{}
 	take := func(conn net.Conn) {
 		s.working.Go(func() {
-			s.attend(ctx, conn)
+			s.serve(ctx, conn)
 			<-room
 		})
 		room <- struct{}{}

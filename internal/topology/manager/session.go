@@ -23,21 +23,21 @@ const lingerTimeout = 2 * time.Second
 
 var errNeedsTLS = errors.New("the manager uses TLS, so a node needs a certificate of its CA")
 
-// attend serves one connection, from its handshake to its end.
-func (s *Server) attend(ctx context.Context, conn net.Conn) {
+// serve follows one connection, from its handshake to its end.
+func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	hangUp := func() { _ = conn.Close() } // whatever was to be said has been
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
 
-	l, g, err := s.shakeHands(ctx, conn)
+	l, h, err := s.shakeHands(ctx, conn)
 	switch {
 	case err != nil:
-	case !g.Leave:
-		err = s.converse(ctx, l, g)
+	case !h.Leave:
+		err = s.runSession(ctx, l, h)
 	default:
-		if err = s.roster.leave(ctx, g); err == nil {
+		if err = s.tracker.leave(ctx, h); err == nil {
 			_ = l.send(reply{}) // failing that, the node asks again
 		}
 	}
@@ -46,29 +46,29 @@ func (s *Server) attend(ctx context.Context, conn net.Conn) {
 	}
 }
 
-// shakeHands returns a line even with an error, on which to say what is wrong.
-func (s *Server) shakeHands(ctx context.Context, conn net.Conn) (l *line, g handshake, err error) {
+// shakeHands returns a connection even with an error, on which to say what is wrong.
+func (s *Server) shakeHands(ctx context.Context, conn net.Conn) (l *jsonConn, h handshake, err error) {
 	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout)) // failing that, so does the read
-	plain := newLine(conn, conn, maxHandshake)
+	plain := newJSONConn(conn, conn, maxHandshake)
 	var secured *tls.Conn
 	if s.cfg.TLS != nil {
 		if secured, err = s.secure(ctx, conn); err != nil {
-			return plain, g, err
+			return plain, h, err
 		}
 		conn = secured
 	}
 	in := bufio.NewReader(conn)
-	l = newLine(conn, in, maxHandshake)
+	l = newJSONConn(conn, in, maxHandshake)
 	if first, err := in.Peek(1); err == nil && first[0] != '{' { // a TLS hello has no end of line to wait for
-		return l, g, errGarbled
+		return l, h, errGarbled
 	}
-	if err := l.receive(&g, handshakeTimeout); err != nil {
-		return l, g, err
+	if err := l.receive(&h, handshakeTimeout); err != nil {
+		return l, h, err
 	}
-	if err = g.check(conn.RemoteAddr()); err == nil && secured != nil {
-		err = pki.Covers(secured.ConnectionState().PeerCertificates[0], g.Addr)
+	if err = h.check(conn.RemoteAddr()); err == nil && secured != nil {
+		err = pki.Covers(secured.ConnectionState().PeerCertificates[0], h.Addr)
 	}
-	return l, g, err
+	return l, h, err
 }
 
 // secure shakes hands. Until ctx ends, it closes conn if the node ceases to be trusted.
@@ -93,15 +93,15 @@ func (s *Server) secure(ctx context.Context, conn net.Conn) (*tls.Conn, error) {
 }
 
 // check refuses an address at which the other nodes could not find this one.
-func (g handshake) check(from net.Addr) error {
-	if g.Protocol != protocol {
-		return fmt.Errorf("the node speaks %.40q, and the manager %q", g.Protocol, protocol)
+func (h handshake) check(from net.Addr) error {
+	if h.Protocol != protocol {
+		return fmt.Errorf("the node speaks %.40q, and the manager %q", h.Protocol, protocol)
 	}
-	if err := checkAddr(g.Addr); err != nil {
+	if err := checkAddr(h.Addr); err != nil {
 		return err
 	}
-	if host.OnLoopback(g.Addr) && !host.OnLoopback(from.String()) {
-		return fmt.Errorf("the node comes from %s, but listens only on %q, where no other machine can reach it", from, g.Addr)
+	if host.OnLoopback(h.Addr) && !host.OnLoopback(from.String()) {
+		return fmt.Errorf("the node comes from %s, but listens only on %q, where no other machine can reach it", from, h.Addr)
 	}
 	return nil
 }
@@ -114,7 +114,7 @@ func checkAddr(addr string) error {
 	return nil
 }
 
-func (s *Server) refuse(l *line, cause error) {
+func (s *Server) refuse(l *jsonConn, cause error) {
 	r := reply{Refusal: pki.Explain(cause), Taken: errors.Is(cause, wiring.ErrTaken)}
 	op, _ := errors.AsType[*net.OpError](cause)
 	passing := op != nil && op.Op == "read" || errors.Is(cause, errUnrecorded) // and no fault of the node
@@ -127,29 +127,29 @@ func (s *Server) refuse(l *line, cause error) {
 	}
 }
 
-// converse keeps a node told of its view. It returns an error only if the node should hear it.
-func (s *Server) converse(ctx context.Context, l *line, g handshake) error {
+// runSession keeps a node told of its view. It returns an error only if the node should hear it.
+func (s *Server) runSession(ctx context.Context, l *jsonConn, h handshake) error {
 	lasts, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	node := &session{handshake: g, wake: make(chan struct{}, 1), end: end}
-	if err := s.roster.join(ctx, node); err != nil {
+	node := &session{handshake: h, wake: make(chan struct{}, 1), end: end}
+	if err := s.tracker.join(ctx, node); err != nil {
 		return err
 	}
-	defer s.roster.disconnected(node)
+	defer s.tracker.disconnected(node)
 
 	var unanswered atomic.Bool
 	s.working.Go(func() {
 		defer end(nil)
 		for l.receive(new(struct{}), 0) == nil {
-			s.roster.heard(node)
+			s.tracker.heard(node)
 			unanswered.Store(true)
-			node.nudge()
+			node.notify()
 		}
 	})
 	for told := new(wiring.View); lasts.Err() == nil; {
 		var r reply
-		if v, ok := s.roster.view(g.Token); ok && !v.Equal(*told) {
-			told, r = &v, reply{View: &v, Beat: s.beat()}
+		if v, ok := s.tracker.view(h.Token); ok && !v.Equal(*told) {
+			told, r = &v, reply{View: &v, Heartbeat: s.heartbeat()}
 		}
 		if (unanswered.Swap(false) || r.View != nil) && l.send(r) != nil {
 			return nil

@@ -28,7 +28,7 @@ func contentsOf(t *testing.T, dir string) map[string]string {
 
 func TestDamagedAssignmentsAreRefusedAndLeftAlone(t *testing.T) {
 	ctx, sound, plan := testkit.Bounded(t), t.TempDir(), wiring.Plan{Arity: 2}
-	r, err := openRegister(ctx, sound, plan)
+	r, err := openStore(ctx, sound, plan)
 	testkit.Must(t, err)
 	testkit.Must(t, r.apply(ctx, wiring.Join("token", "a:1", "a")), r.close())
 	for name, content := range contentsOf(t, sound) {
@@ -41,7 +41,7 @@ func TestDamagedAssignmentsAreRefusedAndLeftAlone(t *testing.T) {
 			dir := t.TempDir()
 			testkit.Must(t, os.CopyFS(dir, os.DirFS(sound)), harm(filepath.Join(dir, name)))
 			before := contentsOf(t, dir)
-			r, err := openRegister(ctx, dir, plan)
+			r, err := openStore(ctx, dir, plan)
 			if err == nil {
 				testkit.Must(t, r.close())
 			}

@@ -8,16 +8,16 @@ import (
 	"github.com/synod/synod/internal/gear/dataflow"
 )
 
-// audit checks the last snapshot, of a healed network in which no gear has run for
+// checkFinal checks the last snapshot, of a healed network in which no gear has run for
 // a while. It takes from the snapshot only where the coins are, once those agree
 // with the books, and works the verdict out for itself.
-func (r *run) audit(s *dataflow.Snapshot) {
+func (r *run) checkFinal(s *dataflow.Snapshot) {
 	if s == nil || s.Aborted != "" || len(s.Parts) != len(r.nodes) {
 		r.violate("complete", "the healed network gave no whole snapshot: %+v", s)
 		return
 	}
-	blocked := r.auditCoins(s)
-	truth := r.auditGears(s, blocked)
+	blocked := r.checkCoins(s)
+	truth := r.checkGears(s, blocked)
 	r.result.Reached[string(truth)]++
 	switch {
 	case !s.Verdict.Stable():
@@ -32,8 +32,8 @@ func (r *run) audit(s *dataflow.Snapshot) {
 	}
 }
 
-// auditCoins returns the tellers that have a put which waits for room.
-func (r *run) auditCoins(s *dataflow.Snapshot) (blocked []*teller) {
+// checkCoins returns the tellers that have a put which waits for room.
+func (r *run) checkCoins(s *dataflow.Snapshot) (blocked []*teller) {
 	counts, found, latest := queued(s), map[*coin]bool{}, map[*stream]int{}
 	for _, c := range r.coins {
 		if c.taken {
@@ -68,8 +68,8 @@ func (r *run) auditCoins(s *dataflow.Snapshot) (blocked []*teller) {
 	return blocked
 }
 
-// auditGears checks that no gear can go on, and returns the true verdict.
-func (r *run) auditGears(s *dataflow.Snapshot, blocked []*teller) dataflow.Verdict {
+// checkGears checks that no gear can go on, and returns the true verdict.
+func (r *run) checkGears(s *dataflow.Snapshot, blocked []*teller) dataflow.Verdict {
 	counts, truth := queued(s), dataflow.Terminated
 	for _, p := range s.Parts {
 		for _, g := range p.Gears {
