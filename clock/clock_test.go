@@ -184,8 +184,8 @@ func TestACopyOfAVectorStaysAsItWas(t *testing.T) {
 	v.Tick("b")
 	merged := v
 	other.Tick("a")
-	if err := v.Merge(other.Tick("a")); err != nil || ticked.String() != `{"a":1,"b":1}` || merged.String() != `{"a":1,"b":2}` {
-		t.Errorf("the copies are %v and %v, with the error %v", ticked, merged, err)
+	if v.Merge(other.Tick("a")); v.Err() != nil || ticked.String() != `{"a":1,"b":1}` || merged.String() != `{"a":1,"b":2}` {
+		t.Errorf("the copies are %v and %v, with the error %v", ticked, merged, v.Err())
 	}
 }
 
@@ -195,7 +195,8 @@ func TestARestartUnderOneNameIsCaught(t *testing.T) {
 		host := name("a")
 		first.Tick(host)
 		old, young := first.Tick(host), second.Tick(name("a"))
-		return young.Compare(old), second.Merge(old)
+		second.Merge(old)
+		return young.Compare(old), second.Err()
 	}
 	if _, err := restart(strings.Clone); !errors.Is(err, ErrRestarted) {
 		t.Errorf("under one name: %v", err)

@@ -14,9 +14,7 @@ func ExampleVector() {
 	question := alice.Tick("alice") // travels with her message
 	lunch := bob.Tick("bob")
 
-	if err := bob.Merge(question); err != nil {
-		log.Fatal(err)
-	}
+	bob.Merge(question)
 	answer := bob.Tick("bob")
 
 	fmt.Println(question, question.Compare(answer), answer)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"log/slog"
 
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/clock/logical"
@@ -31,9 +32,10 @@ func (l *Lamport) Merge(other Lamport) { *l = max(*l, other) }
 type Vector struct {
 	counts logical.Vector // which copies share, and so is replaced and never changed
 	host   string         // whose events it counts, unless it is a stamp
+	err    error
 }
 
-// ErrRestarted is wrapped by the error of [Vector.Merge].
+// ErrRestarted is wrapped by the error of [Vector.Err].
 var ErrRestarted = errors.New("a host has restarted without its vector, or two have one name")
 
 // Incarnation returns host with a random suffix, as the name for one life of a host that does not store its vector.
@@ -41,21 +43,24 @@ func Incarnation(host string) string { return host + "#" + rand.Text()[:12] }
 
 // Tick counts an event of host, and returns its stamp: a copy of the clock.
 func (v *Vector) Tick(host string) Vector {
-	*v = Vector{v.counts.Clone(), host}
+	v.counts, v.host = v.counts.Clone(), host
 	v.counts.Tick(host)
 	return v.Clone()
 }
 
-// Merge takes note of the stamp on a message. It also returns an error if the stamp knows of more
-// events of v's own host than v has counted, as then different events have had the same number.
-func (v *Vector) Merge(other Vector) (err error) {
-	if ours, theirs := v.Get(v.host), other.Get(v.host); v.host != "" && theirs > ours {
-		err = fmt.Errorf("%w: %q has counted %d events, and a stamp knows of %d; name it with Incarnation", ErrRestarted, v.host, ours, theirs)
+// Merge takes note of the stamp on a message. If that knows of more events of v's own host than v
+// has counted, different events have had the same number. Merge then logs [Vector.Err], once, with slog.
+func (v *Vector) Merge(other Vector) {
+	if ours, theirs := v.Get(v.host), other.Get(v.host); v.host != "" && theirs > ours && v.err == nil {
+		v.err = fmt.Errorf("%w: %q has counted %d events, and a stamp knows of %d; name it with Incarnation", ErrRestarted, v.host, ours, theirs)
+		slog.Error("a vector clock may misorder events", "cause", v.err)
 	}
 	v.counts = v.counts.Clone()
 	v.counts.Merge(other.counts)
-	return err
 }
+
+// Err returns an error once a merge has shown that the name of v's host was in use before.
+func (v Vector) Err() error { return v.err }
 
 // Clone returns a copy of v, as a stamp that counts for no host.
 func (v Vector) Clone() Vector { return Vector{counts: v.counts} }
