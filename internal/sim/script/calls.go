@@ -10,6 +10,14 @@ import (
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
+// callers make a script's requests.
+type callers struct {
+	*stage
+	calls    map[string]*call
+	requests map[string]*cluster.Command
+	streams  int // the number of the stream that may go on
+}
+
 // A call is a named request, and what has come of it.
 type call struct {
 	answered bool
@@ -22,7 +30,7 @@ func (c *call) finish(err error) { c.answered, c.err = true, err }
 func (c *call) finishProposal(_ []byte, err error) { c.finish(err) }
 
 // newCall takes the name over from any earlier call.
-func (r *run) newCall(name string) *call {
+func (r *callers) newCall(name string) *call {
 	r.calls[name] = new(call)
 	return r.calls[name]
 }
@@ -41,27 +49,27 @@ func applied(m *cluster.Member) []string {
 	return names
 }
 
-func (r *run) propose(w *words) {
-	m, name := r.member(w.next()), w.next()
+func (r *callers) propose(w *line) {
+	m, name := w.member(), w.next()
 	m.Propose(r.NewCommand(dataOf(name)), 0, r.newCall(name).finishProposal)
 }
 
-func (r *run) request(w *words) {
-	m, name := r.member(w.next()), w.next()
+func (r *callers) request(w *line) {
+	m, name := w.member(), w.next()
 	if r.requests[name] == nil {
 		r.requests[name] = r.NewRetriableCommand(dataOf(name))
 	}
 	m.Propose(r.requests[name], 0, r.newCall(name).finishProposal)
 }
 
-func (r *run) write(w *words) {
-	m := r.member(w.next())
+func (r *callers) write(w *line) {
+	m := w.member()
 	for _, name := range w.rest() {
 		r.commit(m, dataOf(name), r.newCall(name))
 	}
 }
 
-func (r *run) commit(m *cluster.Member, data []byte, c *call) {
+func (r *callers) commit(m *cluster.Member, data []byte, c *call) {
 	m.Propose(r.NewCommand(data), 0, c.finishProposal)
 	if r.await("the write's answer", func() bool { return c.answered }); c.err != nil {
 		failf("the write failed: %v", c.err)
@@ -70,15 +78,15 @@ func (r *run) commit(m *cluster.Member, data []byte, c *call) {
 
 func filler() []byte { return slices.Repeat([]byte{'.'}, 1<<10) }
 
-func (r *run) fill(w *words) {
-	m := r.member(w.next())
+func (r *callers) fill(w *line) {
+	m := w.member()
 	for range w.number() {
 		r.commit(m, filler(), new(call))
 	}
 }
 
-func (r *run) burst(w *words) {
-	m, c, left := r.member(w.next()), r.newCall(w.next()), w.number()
+func (r *callers) burst(w *line) {
+	m, c, left := w.member(), r.newCall(w.next()), w.number()
 	for range left {
 		m.Propose(r.NewCommand(filler()), 0, func(_ []byte, err error) {
 			left--
@@ -88,9 +96,9 @@ func (r *run) burst(w *words) {
 }
 
 // appendEntries gives up on each proposal, so that no later leader is sent it.
-func (r *run) appendEntries(w *words) {
+func (r *callers) appendEntries(w *line) {
 	const step = 3 * time.Millisecond
-	m := r.member(w.next())
+	m := w.member()
 	for range w.number() {
 		last := m.LastSlot()
 		m.Propose(r.NewCommand(nil), step, func([]byte, error) {})
@@ -100,38 +108,38 @@ func (r *run) appendEntries(w *words) {
 	}
 }
 
-func (r *run) stream(w *words) {
+func (r *callers) stream(w *line) {
 	if r.streams++; w.skip("off") {
 		return
 	}
-	m, interval, number := r.member(w.next()), w.duration(), r.streams
+	m, interval, number := w.member(), w.duration(), r.streams
 	var timeout time.Duration
-	if len(*w) > 0 {
+	if len(w.words) > 0 {
 		timeout = w.duration()
 	}
 	var next func()
 	next = func() {
 		if r.streams == number {
 			m.Propose(r.NewCommand(filler()), timeout, func([]byte, error) {})
-			r.World.After(interval, next)
+			r.After(interval, next)
 		}
 	}
 	next()
 }
 
-func (r *run) read(w *words) {
-	m, c := r.member(w.next()), r.newCall(w.next())
+func (r *callers) read(w *line) {
+	m, c := w.member(), r.newCall(w.next())
 	m.Read(0, func(err error) {
 		c.saw = applied(m)
 		c.finish(err)
 	})
 }
 
-func (r *run) change(w *words) {
-	m, c := r.member(w.next()), r.newCall(w.next())
+func (r *callers) change(w *line) {
+	m, c := w.member(), r.newCall(w.next())
 	var change replica.Change
 	for _, word := range w.rest() {
-		switch peer := r.member(word[1:]).Peer(); word[0] {
+		switch peer := r.named(word[1:]).Peer(); word[0] {
 		case '+':
 			change.Voters = append(change.Voters, peer)
 		case '~':
@@ -141,7 +149,7 @@ func (r *run) change(w *words) {
 		case '?':
 			change.Candidates = append(change.Candidates, peer)
 		case '@':
-			change.Moves = append(change.Moves, replica.Peer{Name: peer.Name, Addr: r.member(peer.Name).NextAddr()})
+			change.Moves = append(change.Moves, replica.Peer{Name: peer.Name, Addr: r.named(peer.Name).NextAddr()})
 		case '-':
 			change.Remove = append(change.Remove, peer.Name)
 		default:
@@ -151,13 +159,13 @@ func (r *run) change(w *words) {
 	m.ChangeMembers(change, 0, c.finish)
 }
 
-func (r *run) transfer(w *words) {
-	m, c := r.member(w.next()), r.newCall(w.next())
-	m.TransferLeadership(r.member(w.next()).Name, r.ElectionTimeout, c.finish)
+func (r *callers) transfer(w *line) {
+	m, c := w.member(), r.newCall(w.next())
+	m.TransferLeadership(w.member().Name, r.ElectionTimeout, c.finish)
 }
 
-func (r *run) snapshot(w *words) {
-	for _, m := range r.who(w.next()) {
+func (r *callers) snapshot(w *line) {
+	for _, m := range w.who() {
 		slot := m.Status.Applied
 		m.Snapshot(0)
 		r.await("the snapshot of "+m.Name, func() bool { return m.Status.SnapshotSlot >= slot })

@@ -4,53 +4,65 @@ import (
 	"bytes"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/simdisk"
 )
 
-func (r *run) assert(w *words) {
+// conditions judges a script's assertions.
+type conditions struct {
+	*stage
+	calls    map[string]*call
+	packets  *[]packet // that have been sent
+	asserted bool
+}
+
+func (r *conditions) assert(w *line) {
 	if !r.condition(w)() {
 		failf("it does not hold")
 	}
 }
 
-func (r *run) expect(w *words) { r.await("it", r.condition(w)) }
+func (r *conditions) expect(w *line) { r.await("it", r.condition(w)) }
 
-func (r *run) during(w *words) {
-	length, start := w.duration(), r.World.Now()
+func (r *conditions) during(w *line) {
+	length, start := w.duration(), r.Now()
 	holds := r.condition(w)
 	if r.until(length, func() bool { return !holds() }) {
-		failf("it did not hold after %v", r.World.Now()-start)
+		failf("it did not hold after %v", r.Now()-start)
 	}
 }
 
-func (r *run) condition(w *words) func() bool {
+func (r *conditions) condition(w *line) func() bool {
 	r.asserted = true
 	want := !w.skip("not")
 	var holds func() bool
-	switch subject := w.next(); subject {
-	case "call":
+	switch {
+	case w.skip("call"):
 		holds = r.callCondition(w)
-	case "decided", "undecided":
-		holds = r.membershipCondition(subject == "decided", w)
-	case "sent":
+	case w.skip("decided"):
+		holds = r.membershipCondition(true, w)
+	case w.skip("undecided"):
+		holds = r.membershipCondition(false, w)
+	case w.skip("sent"):
 		holds = r.sentCondition(w)
-	case "log-time-leads":
+	case w.skip("log-time-leads"):
 		is := w.count()
-		holds = func() bool { return is(int((r.LogTime() - r.World.ClockBound()).Milliseconds())) }
-	case "reached":
+		holds = func() bool { return is(int((r.LogTime() - r.ClockBound()).Milliseconds())) }
+	case w.skip("reached"):
 		path, enough := w.next(), w.count()
 		if !slices.Contains(cluster.Paths(r.Engine), path) {
 			failf("there is no path %q", path)
 		}
 		holds = func() bool { return enough(r.Reached[path]) }
 	default:
-		members, is := r.who(subject), r.predicate(w)
+		members, is := w.who(), r.predicate(w)
 		return func() bool {
 			return !slices.ContainsFunc(members, func(m *cluster.Member) bool { return is(m) != want })
 		}
@@ -58,7 +70,7 @@ func (r *run) condition(w *words) func() bool {
 	return func() bool { return holds() == want }
 }
 
-func (r *run) predicate(w *words) group {
+func (r *conditions) predicate(w *line) group {
 	name := w.next()
 	if list, ok := r.lister(name); ok {
 		want := w.rest()
@@ -88,7 +100,7 @@ func (r *run) predicate(w *words) group {
 	case "leaderless":
 		return func(m *cluster.Member) bool { return m.Running() && m.Status.Leader.Name == "" }
 	case "follows":
-		leader := r.member(w.next())
+		leader := w.member()
 		return func(m *cluster.Member) bool { return m.Status.Leader.Name == leader.Name }
 	case "term":
 		is := w.count()
@@ -119,8 +131,8 @@ func (r *run) predicate(w *words) group {
 		return func(m *cluster.Member) bool { return m.Incarnation != 0 && m.Incarnation != r.notesOf(m.Name).first }
 	case "unchanged":
 		return r.unchanged
-	case "seated":
-		return r.seated
+	case "listed":
+		return r.listed
 	case "suspects":
 		return r.suspects(w)
 	case "halted":
@@ -137,7 +149,7 @@ func (r *run) predicate(w *words) group {
 }
 
 // lister returns what a condition that compares lists of words is about.
-func (r *run) lister(name string) (func(*cluster.Member) []string, bool) {
+func (r *conditions) lister(name string) (func(*cluster.Member) []string, bool) {
 	switch name {
 	case "applied":
 		return applied, true
@@ -160,23 +172,13 @@ func (r *run) lister(name string) (func(*cluster.Member) []string, bool) {
 	return nil, false
 }
 
-func (r *run) terms(m *cluster.Member) []string {
-	var terms []string
-	for i := r.mark + 1; i <= m.LastSlot(); i++ {
-		terms = append(terms, strconv.Itoa(int(m.EpochAt(i))))
-	}
-	return terms
-}
-
-func (r *run) committed(m *cluster.Member) int { return int(max(m.Status.Decided, r.mark) - r.mark) }
-
-func (r *run) seated(m *cluster.Member) bool {
+func (r *conditions) listed(m *cluster.Member) bool {
 	memberships := r.Memberships()
 	if len(memberships) == 0 {
 		return false
 	}
-	seats := slices.DeleteFunc(slices.Collect(memberships[0].All()), func(s engine.Member) bool { return s.Name != m.Name })
-	return len(seats) == 1 && seats[0].ID == m.Incarnation && m.Incarnation != 0
+	entries := slices.DeleteFunc(slices.Collect(memberships[0].All()), func(e engine.Member) bool { return e.Name != m.Name })
+	return len(entries) == 1 && entries[0].ID == m.Incarnation && m.Incarnation != 0
 }
 
 var outcomes = map[string]error{
@@ -184,7 +186,7 @@ var outcomes = map[string]error{
 	"denied": replica.ErrNotPermitted, "unsupported": errors.ErrUnsupported, "quarantined": replica.ErrQuarantined,
 }
 
-func (r *run) callCondition(w *words) func() bool {
+func (r *conditions) callCondition(w *line) func() bool {
 	c := lookUp(r.calls, w.next())
 	switch {
 	case w.skip("pending"):
@@ -197,7 +199,7 @@ func (r *run) callCondition(w *words) func() bool {
 	return func() bool { return c.answered && errors.Is(c.err, outcome) }
 }
 
-func (r *run) membershipCondition(decided bool, w *words) func() bool {
+func (r *conditions) membershipCondition(decided bool, w *line) func() bool {
 	want := w.rest()
 	matches := func(m engine.Membership) bool {
 		got := namesOf(m.Voters)
@@ -220,12 +222,12 @@ func namesOf(members []engine.Member) []string {
 	return names
 }
 
-func (r *run) sentCondition(w *words) func() bool {
-	enough, s := w.count(), r.selector(w)
+func (r *conditions) sentCondition(w *line) func() bool {
+	enough, s := w.count(), w.selector()
 	seen, matched := 0, 0
 	return func() bool {
-		for ; seen < len(r.sent); seen++ {
-			if s.matches(r.sent[seen]) {
+		for ; seen < len(*r.packets); seen++ {
+			if s.matches((*r.packets)[seen]) {
 				matched++
 			}
 		}
@@ -233,15 +235,60 @@ func (r *run) sentCondition(w *words) func() bool {
 	}
 }
 
-func lookUp[T any](known map[string]T, word string) T {
-	value, ok := known[word]
-	if !ok {
-		failf("%q means nothing here", word)
-	}
-	return value
-}
-
 // holdsRecords reports whether a journal's file has more than zeros after its header and seal.
 func holdsRecords(file []byte) bool {
 	return len(bytes.TrimRight(file, "\x00")) > 2*process.SectorSize
+}
+
+func (r *conditions) cannotMerge(w *line) {
+	r.asserted = true
+	if _, _, err := r.Salvage(w.who()); err == nil || !strings.Contains(err.Error(), "two histories") {
+		failf("the recovery was not refused for its two histories: %v", err)
+	}
+}
+
+// suspects reads NAME forgery, NAME equivocation or NAME flooding.
+func (r *conditions) suspects(w *line) group {
+	name, charge := w.member().Name, w.next()
+	if !slices.Contains([]string{"forgery", "equivocation", "flooding"}, charge) {
+		failf("%q means nothing here", charge)
+	}
+	return func(m *cluster.Member) bool {
+		for _, s := range m.Status.Suspects {
+			if s.Name == name {
+				return charge == "forgery" && s.Forged > 0 || charge == "equivocation" && s.Equivocation != "" || charge == "flooding" && s.OutOfWindow > 0
+			}
+		}
+		return false
+	}
+}
+
+func conflicts(m *cluster.Member) []string {
+	if m.Status.Health == nil {
+		return nil
+	}
+	return m.Status.Health.Conflicts
+}
+
+func hasCopy(data []byte) group {
+	return func(m *cluster.Member) bool {
+		return slices.ContainsFunc(m.Disk.Names(), func(name string) bool {
+			return strings.HasPrefix(name, "replaced-") && bytes.Contains(m.Disk.Contents(name), data)
+		})
+	}
+}
+
+func (r *conditions) unchanged(m *cluster.Member) bool {
+	b := r.notesOf(m.Name).backup
+	if b == nil {
+		failf("%s has no backup", m.Name)
+	}
+	return m.Disk.Equal(b.disk)
+}
+
+var haltReasons = map[string]error{
+	"removed": replica.ErrRemoved, "damaged": replica.ErrDamaged, "data-lost": replica.ErrDataLost,
+	"no-writers": replica.ErrNoWriters,
+	"unreadable": journal.ErrVersion, "second-cluster": replica.ErrSecondCluster, "too-new": version.ErrTooNew,
+	"disk-full": simdisk.ErrFull, "disk-error": simdisk.ErrIO, "crashed": simdisk.ErrCrashed, "misplaced": replica.ErrMisplaced,
 }

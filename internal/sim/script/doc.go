@@ -19,7 +19,7 @@
 //	elect n1             let only n1's pre-votes through, until it wins a new term
 //	elections WHO        let their pre-votes through; at first, and with "none", nobody's
 //	wait 1s
-//	mark                 count log entries from the end of the longest log
+//	count-entries        count log entries from the end of the longest log
 //	recount              count packets from now
 //
 // A list of founders may end with "...", for as many more as the engine needs.
@@ -92,7 +92,7 @@
 //	disk-full, disk-free, fail-sync, wipe
 //	rot WHO FILE         flip a bit in: identity, snapshot, or a command's journal record
 //	spoil                its snapshots differ from the others', until it restarts
-//	accuse, acquit       from the next slot, its machine doubts its own state, or does not
+//	doubt, stop-doubting from the next slot, its machine doubts its own state, or does not
 //	lose WHO FILE        delete that file
 //	zero WHO FILE        clear that file from there to its end
 //	tear                 end its journal with half a record
@@ -102,7 +102,7 @@
 //	                     these hold; "none" if no disk says that it is decided. See cluster.Cluster.Fork.
 //	lie WHO LIE [to WHO] tell one of cluster.Lies
 //	twin WHO WHO         run a copy too, which alone talks to the second WHO
-//	repent               end both
+//	stop-lying           end both
 //
 // # Assertions
 //
@@ -115,16 +115,16 @@
 //
 //	WHO leads | follows n1 | leaderless | term COUNT | running
 //	WHO applied x y      exactly these named commands, in this order
-//	WHO log 1 1 2        the terms of its entries after the mark; in Paxos the
+//	WHO log 1 1 2        the terms of its entries since count-entries; in Paxos the
 //	                     ballots that first proposed them, and 0 for a gap
-//	WHO committed COUNT  entries after the mark
+//	WHO committed COUNT  entries since count-entries
 //	WHO journal-files COUNT    segments and spares
 //	WHO zeroing          it is filling a new file, to be its journal's spare
 //	WHO reusing          its spare is an old segment
 //	WHO voters n1 n2 | learners n3    in the membership that it has applied
 //	WHO renewed          it has another incarnation than its first
 //	WHO unchanged        its files are as they were at its back-up
-//	WHO seated           the decided membership has its incarnation, and no other of its name
+//	WHO listed           the decided membership has its incarnation, and no other of its name
 //	WHO tolerates N      more failures, as it reports; "none" if too few answer
 //	WHO conflicts n2 n3  the nodes whose history it reports to conflict with its own
 //	WHO copied x         it has a copy of that command, among undecided ones that were replaced

@@ -11,6 +11,7 @@ import (
 
 // network is the script's hold on packets.
 type network struct {
+	*stage
 	rules       []rule
 	campaigners group // whose pre-votes get through; nil for nobody's
 	kept        []packet
@@ -47,23 +48,23 @@ func (s selector) matches(p packet) bool {
 	return (s.kinds == nil || slices.Contains(s.kinds, p.kind)) && s.from(p.from) && s.to(p.to)
 }
 
-func (r *run) selector(w *words) selector {
+func (w *line) selector() selector {
 	s := selector{from: everyone, to: everyone}
-	if len(*w) > 0 && (*w)[0] != "from" && (*w)[0] != "to" {
+	if len(w.words) > 0 && w.words[0] != "from" && w.words[0] != "to" {
 		for kind := range strings.SplitSeq(w.next(), ",") {
-			s.kinds = append(s.kinds, strings.Split(cmp.Or(synonyms[r.Engine][kind], kind), ",")...)
+			s.kinds = append(s.kinds, strings.Split(cmp.Or(synonyms[w.stage.Engine][kind], kind), ",")...)
 		}
 	}
 	for _, kind := range s.kinds {
-		if !slices.Contains(replicaKinds, kind) && !slices.Contains(r.Kind.Messages, kind) {
+		if !slices.Contains(replicaKinds, kind) && !slices.Contains(w.stage.Kind.Messages, kind) {
 			failf("there is no kind of packet %q", kind)
 		}
 	}
 	if w.skip("from") {
-		s.from = r.group(w.next())
+		s.from = w.group()
 	}
 	if w.skip("to") {
-		s.to = r.group(w.next())
+		s.to = w.group()
 	}
 	return s
 }
@@ -83,21 +84,21 @@ type rule struct {
 }
 
 // ruling returns the command that adds a rule with the given fate.
-func ruling(f fate) func(*run, *words) {
-	return func(r *run, w *words) { r.rules = append(r.rules, rule{r.selector(w), f}) }
+func (n *network) ruling(f fate) func(*line) {
+	return func(w *line) { n.rules = append(n.rules, rule{w.selector(), f}) }
 }
 
-func (r *run) filter(raw *sim.Packet) bool {
-	p := packet{Packet: raw, from: r.Member(raw.From.Name), to: r.Member(raw.To.Name)}
-	p.kind, _ = r.Describe(raw)
-	r.sent = append(r.sent, p)
-	if p.kind == "pre-vote-request" && (r.campaigners == nil || !r.campaigners(p.from)) {
+func (n *network) filter(raw *sim.Packet) bool {
+	p := packet{Packet: raw, from: n.Member(raw.From.Name), to: n.Member(raw.To.Name)}
+	p.kind, _ = n.Describe(raw)
+	n.sent = append(n.sent, p)
+	if p.kind == "pre-vote-request" && (n.campaigners == nil || !n.campaigners(p.from)) {
 		return false
 	}
-	for _, rule := range slices.Backward(r.rules) {
+	for _, rule := range slices.Backward(n.rules) {
 		if rule.matches(p) {
 			if rule.fate == held || rule.fate == copied {
-				r.kept = append(r.kept, p)
+				n.kept = append(n.kept, p)
 			}
 			return rule.fate == delivered || rule.fate == copied
 		}
@@ -105,29 +106,64 @@ func (r *run) filter(raw *sim.Packet) bool {
 	return true
 }
 
-func (r *run) release(w *words) {
-	s, before := r.selector(w), len(r.kept)
-	for _, p := range r.kept {
+func (n *network) release(w *line) {
+	s, before := w.selector(), len(n.kept)
+	for _, p := range n.kept {
 		if s.matches(p) {
-			r.World.Carry(p.Packet)
+			n.Carry(p.Packet)
 		}
 	}
-	if r.kept = slices.DeleteFunc(r.kept, s.matches); len(r.kept) == before {
+	if n.kept = slices.DeleteFunc(n.kept, s.matches); len(n.kept) == before {
 		failf("no such packet was kept back")
 	}
 }
 
-func (r *run) isolate(w *words) { r.separate(r.group(w.next()), everyone) }
+func (n *network) isolate(w *line) { n.separate(w.group(), everyone) }
 
-func (r *run) partition(w *words) { r.separate(r.group(w.next()), r.group(w.next())) }
+func (n *network) partition(w *line) { n.separate(w.group(), w.group()) }
 
-func (r *run) separate(a, b group) {
-	r.rules = append(r.rules, rule{selector{from: a, to: b}, dropped}, rule{selector{from: b, to: a}, dropped})
+func (n *network) separate(a, b group) {
+	n.rules = append(n.rules, rule{selector{from: a, to: b}, dropped}, rule{selector{from: b, to: a}, dropped})
 }
 
-func (r *run) latency(w *words) {
+func (n *network) latency(w *line) {
 	d := w.duration()
-	r.World.Network.Latency = sim.Span{Least: d, Most: d + d/10}
+	n.Network.Latency = sim.Span{Least: d, Most: d + d/10}
 }
 
-func (r *run) bandwidth(w *words) { r.World.Network.Bandwidth = w.number() }
+func (n *network) bandwidth(w *line) { n.Network.Bandwidth = w.number() }
+
+func (n *network) elections(w *line) {
+	if w.skip("none") {
+		n.campaigners = nil
+	} else {
+		n.campaigners = w.group()
+	}
+}
+
+func (n *network) elect(w *line) {
+	m := w.member()
+	if n.Kind.Byzantine {
+		n.rotateTo(m)
+		return
+	}
+	before, term := n.campaigners, m.Status.Epoch
+	n.campaigners = func(other *cluster.Member) bool { return other == m }
+	n.await(m.Name+" to win", func() bool { return m.Leads() && m.Status.Epoch > term })
+	n.campaigners = before
+}
+
+// rotateTo has each primary resign, until it is the member's turn.
+func (n *network) rotateTo(m *cluster.Member) {
+	for range n.Members {
+		term := m.Status.Epoch
+		if m.Leads() {
+			return
+		}
+		if leader := n.Leader(); leader != nil {
+			leader.TransferLeadership("", 0, func(error) {})
+		}
+		n.await("the next view", func() bool { return m.Status.Epoch > term && n.Leader() != nil && n.Leader().Status.Epoch > term })
+	}
+	failf("%s has not had its turn", m.Name)
+}
