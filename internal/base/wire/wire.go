@@ -24,6 +24,15 @@ func AppendInt[T ~int64](b []byte, v T) []byte { return binary.AppendVarint(b, i
 // AppendCount appends the length of a list.
 func AppendCount(b []byte, n int) []byte { return binary.AppendUvarint(b, uint64(n)) }
 
+// AppendList appends the length of a list, then its items.
+func AppendList[T any](b []byte, items []T, appendItem func([]byte, T) []byte) []byte {
+	b = AppendCount(b, len(items))
+	for _, item := range items {
+		b = appendItem(b, item)
+	}
+	return b
+}
+
 // AppendWord appends v as eight bytes, which suits hashes and random ids.
 func AppendWord[T ~uint64](b []byte, v T) []byte {
 	return binary.LittleEndian.AppendUint64(b, uint64(v))
@@ -107,6 +116,14 @@ func (r *Reader) CountUpTo(limit int) int {
 	return n
 }
 
+// ReadList reads a list of at most limit items, up to the first fault. An empty one is nil.
+func ReadList[T any](r *Reader, limit int, readItem func() T) (items []T) {
+	for count := r.CountUpTo(limit); len(items) < count && !r.failed; {
+		items = append(items, readItem())
+	}
+	return items
+}
+
 // Take reads n bytes, without copying them.
 func (r *Reader) Take(n int) []byte {
 	if n > len(r.rest) {
@@ -148,3 +165,6 @@ func (r *Reader) Bytes() []byte { return r.Take(r.Count(1)) }
 
 // Text reads a byte string as a string.
 func (r *Reader) Text() string { return string(r.Bytes()) }
+
+// TextUpTo reads a string of at most limit bytes.
+func (r *Reader) TextUpTo(limit int) string { return string(r.Take(r.CountUpTo(limit))) }

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/synod/synod/internal/base/wire/testdata/allocs"
@@ -72,5 +73,20 @@ func TestAppendingToAFieldSparesTheInput(t *testing.T) {
 	in := NewReader([]byte("\x01a\x01b"))
 	if first, second := append(in.Bytes(), "xx"...), in.Text(); string(first) != "axx" || second != "b" {
 		t.Errorf("got %q and %q", first, second)
+	}
+}
+
+func TestAListIsReadWithinItsLimits(t *testing.T) {
+	want := []string{"a", "", "abc"}
+	encoded := AppendList(nil, want, AppendBytes)
+	for _, c := range []struct {
+		items, length int
+		fits          bool
+	}{{3, 3, true}, {2, 3, false}, {3, 2, false}} {
+		in := NewReader(encoded)
+		got := ReadList(in, c.items, func() string { return in.TextUpTo(c.length) })
+		if err := in.Finish(); (err == nil) != c.fits || c.fits && !slices.Equal(got, want) {
+			t.Errorf("up to %d items of %d bytes gave %q, %v", c.items, c.length, got, err)
+		}
 	}
 }

@@ -34,38 +34,19 @@ type Bootstrap struct {
 // AppendTo appends the record's encoding to b.
 func (c Bootstrap) AppendTo(b []byte) []byte {
 	b = wire.AppendBytes(wire.AppendWord(b, c.Token), c.Seed)
-	b = wire.AppendCount(engine.AppendMembers(b, c.Founders), len(c.Keys))
-	for _, key := range c.Keys {
-		b = wire.AppendBytes(b, key)
-	}
-	b = wire.AppendCount(b, len(c.Writers))
-	for _, name := range c.Writers {
-		b = wire.AppendBytes(b, name)
-	}
-	return wire.AppendInt(b, c.SnapshotBytes)
+	b = wire.AppendList(engine.AppendMembers(b, c.Founders), c.Keys, wire.AppendBytes)
+	return wire.AppendInt(wire.AppendList(b, c.Writers, wire.AppendBytes), c.SnapshotBytes)
 }
 
 // ReadBootstrap undoes AppendTo.
 func ReadBootstrap(in *wire.Reader) Bootstrap {
-	c := Bootstrap{Token: in.Word(), Seed: readText(in, sha256.Size), Founders: engine.ReadMembers(in)}
-	for range in.CountUpTo(len(c.Founders)) {
-		c.Keys = append(c.Keys, []byte(readText(in, maxKeyLength)))
-	}
-	for range in.CountUpTo(MaxWriters) {
-		c.Writers = append(c.Writers, readText(in, engine.MaxNameLength))
-	}
+	c := Bootstrap{Token: in.Word(), Seed: in.TextUpTo(sha256.Size), Founders: engine.ReadMembers(in)}
+	c.Keys = wire.ReadList(in, len(c.Founders), func() []byte { return []byte(in.TextUpTo(maxKeyLength)) })
+	c.Writers = wire.ReadList(in, MaxWriters, func() string { return in.TextUpTo(engine.MaxNameLength) })
 	if c.SnapshotBytes = in.Int(); len(c.Keys) != 0 && len(c.Keys) != len(c.Founders) {
 		in.Fail()
 	}
 	return c
-}
-
-func readText(in *wire.Reader, most int) string {
-	text := in.Text()
-	if len(text) > most {
-		in.Fail()
-	}
-	return text
 }
 
 // ClusterID returns zero if there are no founders.

@@ -20,6 +20,16 @@ type Peer struct {
 	Addr process.Address
 }
 
+// AppendPeers appends the encoding of a list.
+func AppendPeers(b []byte, peers []Peer) []byte {
+	return wire.AppendList(b, peers, func(b []byte, p Peer) []byte { return wire.AppendBytes(wire.AppendBytes(b, p.Name), p.Addr) })
+}
+
+// ReadPeers undoes AppendPeers.
+func ReadPeers(in *wire.Reader) []Peer {
+	return wire.ReadList(in, engine.MaxMembers, func() Peer { return Peer{Name: in.Text(), Addr: process.Address(in.Text())} })
+}
+
 // identityVersion is the format from cluster version 2 on. Until then format 1 is
 // written, which has no sections, so that the first release can come back.
 const identityVersion = 2

@@ -59,10 +59,7 @@ func (s Seed) plain() bool { return len(s.Requests) == 0 && !s.dated() }
 
 func (s Seed) encode() []byte {
 	b := wire.AppendBytes(wire.AppendBytes(wire.AppendInt([]byte{seedVersion}, s.Time), s.Name), s.Engine)
-	b = wire.AppendCount(wire.AppendBytes(b, s.Token), len(s.Peers))
-	for _, p := range s.Peers {
-		b = wire.AppendBytes(wire.AppendBytes(b, p.Name), p.Addr)
-	}
+	b = AppendPeers(wire.AppendBytes(b, s.Token), s.Peers)
 	if s.plain() {
 		b[0] = 1
 		return b
@@ -81,10 +78,7 @@ func decodeSeed(meta []byte, body io.Reader) (_ Seed, err error) {
 	if format == 0 || format > seedVersion {
 		return Seed{}, fmt.Errorf("it has format %d, and this release reads up to format %d", format, seedVersion)
 	}
-	s := Seed{Time: time.Duration(in.Int()), Name: in.Text(), Engine: in.Text(), Token: in.Text()}
-	for range in.CountUpTo(engine.MaxMembers) {
-		s.Peers = append(s.Peers, Peer{Name: in.Text(), Addr: process.Address(in.Text())})
-	}
+	s := Seed{Time: time.Duration(in.Int()), Name: in.Text(), Engine: in.Text(), Token: in.Text(), Peers: ReadPeers(in)}
 	if format > 1 {
 		if restored := in.Int(); restored != 0 {
 			s.Restored = time.Unix(0, restored)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/datadir"
@@ -139,16 +138,9 @@ func (m badSnapshot) encode(b []byte) ([]byte, [][]byte) {
 func (m changeRequest) encode(b []byte) ([]byte, [][]byte) {
 	b = wire.AppendUint(append(b, kindChangeRequest), m.version)
 	for _, peers := range [][]Peer{m.change.Voters, m.change.Learners, m.change.Candidates, m.change.Moves} {
-		b = wire.AppendCount(b, len(peers))
-		for _, p := range peers {
-			b = wire.AppendBytes(wire.AppendBytes(b, p.Name), p.Addr)
-		}
+		b = datadir.AppendPeers(b, peers)
 	}
-	b = wire.AppendCount(b, len(m.change.Remove))
-	for _, name := range m.change.Remove {
-		b = wire.AppendBytes(b, name)
-	}
-	return b, nil
+	return wire.AppendList(b, m.change.Remove, wire.AppendBytes), nil
 }
 
 func (m leadershipRequest) encode(b []byte) ([]byte, [][]byte) {
@@ -194,7 +186,10 @@ func readFrame(in *wire.Reader) frame {
 	case kindBadSnapshot:
 		return badSnapshot{slot: engine.Slot(in.Uint())}
 	case kindChangeRequest:
-		return readChangeRequest(in)
+		return changeRequest{version: engine.Slot(in.Uint()), change: Change{
+			Voters: datadir.ReadPeers(in), Learners: datadir.ReadPeers(in), Candidates: datadir.ReadPeers(in), Moves: datadir.ReadPeers(in),
+			Remove: wire.ReadList(in, engine.MaxMembers, in.Text),
+		}}
 	case kindLeadershipRequest:
 		return leadershipRequest{epoch: in.Uint(), to: engine.NodeID(in.Word())}
 	case kindAnnounce:
@@ -241,19 +236,6 @@ func readEnginePacket(in *wire.Reader) enginePacket {
 	m.batches = make([][]byte, len(sizes))
 	for i, size := range sizes {
 		m.batches[i] = in.Take(size)
-	}
-	return m
-}
-
-func readChangeRequest(in *wire.Reader) changeRequest {
-	m := changeRequest{version: engine.Slot(in.Uint())}
-	for _, peers := range []*[]Peer{&m.change.Voters, &m.change.Learners, &m.change.Candidates, &m.change.Moves} {
-		for range in.CountUpTo(engine.MaxMembers) {
-			*peers = append(*peers, Peer{Name: in.Text(), Addr: process.Address(in.Text())})
-		}
-	}
-	for range in.CountUpTo(engine.MaxMembers) {
-		m.change.Remove = append(m.change.Remove, in.Text())
 	}
 	return m
 }

@@ -64,7 +64,7 @@ type Command struct {
 // Encode returns o as an item of a batch.
 func (o OpenSession) Encode() []byte {
 	b := wire.AppendWord(wire.AppendWord([]byte{kindOpenSession}, o.Origin), o.Nonce)
-	return appendAddrs(wire.AppendUint(b, o.Replaces), o.ClientAddrs)
+	return wire.AppendList(wire.AppendUint(b, o.Replaces), o.ClientAddrs, wire.AppendBytes)
 }
 
 // Encode returns u as an item of a batch.
@@ -141,23 +141,6 @@ func (r *Reader) readBundle(in *wire.Reader) Bundle {
 	return u
 }
 
-func appendAddrs(b []byte, addrs []string) []byte {
-	b = wire.AppendCount(b, len(addrs))
-	for _, a := range addrs {
-		b = wire.AppendBytes(b, a)
-	}
-	return b
-}
-
 func readAddrs(in *wire.Reader) []string {
-	var addrs []string
-	for range in.CountUpTo(MaxClientAddrs) {
-		a := in.Text()
-		if len(a) > engine.MaxNameLength {
-			in.Fail()
-			return nil
-		}
-		addrs = append(addrs, a)
-	}
-	return addrs
+	return wire.ReadList(in, MaxClientAddrs, func() string { return in.TextUpTo(engine.MaxNameLength) })
 }

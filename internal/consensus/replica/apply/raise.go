@@ -21,11 +21,7 @@ type Raise struct {
 
 // Encode returns u as a batch.
 func (u Raise) Encode() []byte {
-	b := wire.AppendCount(wire.AppendUint([]byte{kindRaise}, u.To), len(u.Consents))
-	for _, signature := range u.Consents {
-		b = append(b, signature[:]...)
-	}
-	return b
+	return wire.AppendList(wire.AppendUint([]byte{kindRaise}, u.To), u.Consents, func(b []byte, s engine.Signature) []byte { return append(b, s[:]...) })
 }
 
 // ReadRaise decodes a batch, if it is a Raise.

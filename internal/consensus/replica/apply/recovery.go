@@ -23,8 +23,8 @@ func Seeded(c engine.SnapshotMeta, requests []byte) (*Frozen, error) {
 // will never be replicated again.
 //
 // It runs every bundle once, unless the decided slots have settled its fate. It
-// heeds neither session requests nor floors. A session request may be lost in a gap, and a batch
-// that was never decided must not shut out a later one that was.
+// heeds neither session requests nor floors. A session request may be lost in a gap, and
+// a batch that was never decided must not shut out a later one that was.
 type Recovery struct {
 	// Commands counts those that were run, and Omitted those that only Omit was shown.
 	Commands, Omitted int
@@ -47,10 +47,7 @@ func (v *Recovery) Apply(at engine.Position, batch []byte) {
 	s := v.state
 	s.raise(batch)
 	s.position = engine.Position{Slot: at.Slot, Time: max(at.Time, s.position.Time)}
-	s.requests.expire(s.position.Time)
-	if s.timed != nil {
-		s.timed.Advance(s.position.Time)
-	}
+	s.advance()
 	_ = s.reader.Read(batch, func(OpenSession) {}, v.run) // as in State.Apply
 }
 
@@ -69,7 +66,7 @@ func (v *Recovery) Requests() []byte {
 	if len(v.state.requests.queue) == 0 {
 		return nil
 	}
-	return appendRequests(nil, v.state.requests.queue)
+	return wire.AppendList(nil, v.state.requests.queue, appendRequest)
 }
 
 // admit reports whether a bundle is new, and its fate open.

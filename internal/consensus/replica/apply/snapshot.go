@@ -128,11 +128,8 @@ func readSections(in *wire.Reader, c *engine.SnapshotMeta) {
 
 // WriteBody writes the snapshot's body.
 func (f *Frozen) WriteBody(w io.Writer) error {
-	b := wire.AppendCount(make([]byte, 8), len(f.sessions))
-	for _, s := range f.sessions {
-		b = s.appendTo(b)
-	}
-	b = appendRequests(b, f.requests)
+	b := wire.AppendList(make([]byte, 8), f.sessions, appendSession)
+	b = wire.AppendList(b, f.requests, appendRequest)
 	binary.LittleEndian.PutUint64(b, uint64(len(b)-8))
 	if _, err := w.Write(b); err != nil {
 		return err
@@ -187,13 +184,9 @@ func (s *State) readTables(in *wire.Reader) error {
 	return in.Finish()
 }
 
-func appendRequests(b []byte, queue []*request) []byte {
-	b = wire.AppendCount(b, len(queue))
-	for _, r := range queue {
-		b = append(wire.AppendBytes(b, r.id), r.hash[:]...)
-		b = r.result.appendTo(wire.AppendInt(b, r.ranAt))
-	}
-	return b
+func appendRequest(b []byte, r *request) []byte {
+	b = append(wire.AppendBytes(b, r.id), r.hash[:]...)
+	return appendResult(wire.AppendInt(b, r.ranAt), r.result)
 }
 
 func readRequests(in *wire.Reader) (t requests) {
@@ -206,16 +199,14 @@ func readRequests(in *wire.Reader) (t requests) {
 	return t
 }
 
-func (s *session) appendTo(b []byte) []byte {
+func appendSession(b []byte, s session) []byte {
 	b = wire.AppendUint(wire.AppendWord(wire.AppendWord(b, s.Origin), s.Nonce), s.Opened)
-	b = wire.AppendCount(wire.AppendUint(appendAddrs(b, s.ClientAddrs), s.floor), len(s.outcomes))
-	for _, o := range s.outcomes {
-		b = wire.AppendCount(wire.AppendUint(b, o.Seq), len(o.Results))
-		for _, r := range o.Results {
-			b = r.appendTo(b)
-		}
-	}
-	return b
+	b = wire.AppendList(b, s.ClientAddrs, wire.AppendBytes)
+	return wire.AppendList(wire.AppendUint(b, s.floor), s.outcomes, appendOutcome)
+}
+
+func appendOutcome(b []byte, o Outcome) []byte {
+	return wire.AppendList(wire.AppendUint(b, o.Seq), o.Results, appendResult)
 }
 
 func readSession(in *wire.Reader) *session {
@@ -232,7 +223,9 @@ func readSession(in *wire.Reader) *session {
 	return s
 }
 
-func (r Result) appendTo(b []byte) []byte { return wire.AppendBytes(append(b, byte(r.Code)), r.Data) }
+func appendResult(b []byte, r Result) []byte {
+	return wire.AppendBytes(append(b, byte(r.Code)), r.Data)
+}
 
 func readResult(in *wire.Reader) Result {
 	r := Result{Code: Code(in.Byte()), Data: slices.Clone(in.Bytes())}

@@ -99,13 +99,18 @@ func (s *State) Apply(d engine.Decision, batch []byte) {
 	if d.Membership != nil {
 		s.changeMembership(*d.Membership)
 	}
-	s.requests.expire(d.Time)
-	if s.timed != nil {
-		s.timed.Advance(d.Time)
-	}
+	s.advance()
 	// An honest leader proposes nothing malformed. If one does, every member
 	// skips the same remainder of the batch.
 	_ = s.reader.Read(batch, s.open, s.run)
+}
+
+// advance lets log time reach that of the slot.
+func (s *State) advance() {
+	s.requests.expire(s.position.Time)
+	if s.timed != nil {
+		s.timed.Advance(s.position.Time)
+	}
 }
 
 // Report returns what has happened since it was last called.

@@ -62,21 +62,14 @@ func (s *State) isStale(r Relay) bool {
 
 // AppendTo appends the encoding of r.
 func (r Relay) AppendTo(b []byte) []byte {
-	b = wire.AppendUint(wire.AppendUint(wire.AppendWord(b, r.Origin), r.Session), r.Seq)
-	b = wire.AppendCount(b, len(r.Results))
-	for _, result := range r.Results {
-		b = result.appendTo(b)
-	}
-	return b
+	return appendOutcome(wire.AppendUint(wire.AppendWord(b, r.Origin), r.Session), r.Outcome)
 }
 
 // ReadRelay decodes what AppendTo wrote.
 func ReadRelay(in *wire.Reader) Relay {
 	r := Relay{Origin: engine.NodeID(in.Word()), Session: engine.Slot(in.Uint())}
 	r.Seq = in.Uint()
-	for count := in.CountUpTo(MaxBundleCommands); len(r.Results) < count && !in.Failed(); {
-		r.Results = append(r.Results, readResult(in))
-	}
+	r.Results = wire.ReadList(in, MaxBundleCommands, func() Result { return readResult(in) })
 	if sizeOf(r.Results) > maxRelayBytes {
 		in.Fail()
 	}

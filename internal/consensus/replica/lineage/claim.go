@@ -33,20 +33,16 @@ func valueOf(d engine.Decision) value { return value{d.Slot, d.Reign, fingerprin
 
 // AppendTo appends the encoding of c.
 func (c Claim) AppendTo(b []byte) []byte {
-	b = c.run.appendTo(wire.AppendWord(wire.AppendUint(b, c.Slot), c.sum))
-	b = wire.AppendCount(appendSessions(b, c.sessions), len(c.undecided))
-	for _, v := range c.undecided {
-		b = wire.AppendWord(wire.AppendUint(wire.AppendUint(b, v.slot), v.reign), v.sum)
-	}
-	return b
+	b = appendRun(wire.AppendWord(wire.AppendUint(b, c.Slot), c.sum), c.run)
+	return wire.AppendList(wire.AppendList(b, c.sessions, appendSession), c.undecided, func(b []byte, v value) []byte {
+		return wire.AppendWord(wire.AppendUint(wire.AppendUint(b, v.slot), v.reign), v.sum)
+	})
 }
 
 // ReadClaim decodes what AppendTo wrote.
 func ReadClaim(in *wire.Reader) Claim {
 	c := Claim{Slot: engine.Slot(in.Uint()), sum: in.Word(), run: readRun(in), sessions: readSessions(in, len(Recent{}))}
-	for range in.CountUpTo(maxUndecided) {
-		c.undecided = append(c.undecided, value{slot: engine.Slot(in.Uint()), reign: in.Uint(), sum: in.Word()})
-	}
+	c.undecided = wire.ReadList(in, maxUndecided, func() value { return value{slot: engine.Slot(in.Uint()), reign: in.Uint(), sum: in.Word()} })
 	return c
 }
 

@@ -143,11 +143,8 @@ func (l *Lineage) Encode() string {
 	if len(l.runs) == 0 {
 		return ""
 	}
-	b := wire.AppendCount(nil, len(l.runs))
-	for _, r := range l.runs {
-		b = r.appendTo(b)
-	}
-	return string(appendSessions(wire.AppendUint(b, l.forgotten), l.sessions))
+	b := wire.AppendList(nil, l.runs, appendRun)
+	return string(wire.AppendList(wire.AppendUint(b, l.forgotten), l.sessions, appendSession))
 }
 
 // Decode undoes Encode.
@@ -167,7 +164,7 @@ func Decode(encoded string) (l Lineage, err error) {
 	return l, in.Finish()
 }
 
-func (r run) appendTo(b []byte) []byte {
+func appendRun(b []byte, r run) []byte {
 	b = wire.AppendBool(wire.AppendUint(wire.AppendUint(b, r.reign), r.first), r.whole)
 	return wire.AppendWord(wire.AppendWord(b, r.sums[0]), r.sums[1])
 }
@@ -176,17 +173,10 @@ func readRun(in *wire.Reader) run {
 	return run{reign: in.Uint(), first: engine.Slot(in.Uint()), whole: in.Bool(), sums: [2]uint64{in.Word(), in.Word()}}
 }
 
-func appendSessions(b []byte, sessions []session) []byte {
-	b = wire.AppendCount(b, len(sessions))
-	for _, s := range sessions {
-		b = wire.AppendUint(wire.AppendWord(b, s.key), s.last)
-	}
-	return b
+func appendSession(b []byte, s session) []byte {
+	return wire.AppendUint(wire.AppendWord(b, s.key), s.last)
 }
 
-func readSessions(in *wire.Reader, limit int) (sessions []session) {
-	for range in.CountUpTo(limit) {
-		sessions = append(sessions, session{key: in.Word(), last: engine.Slot(in.Uint())})
-	}
-	return sessions
+func readSessions(in *wire.Reader, limit int) []session {
+	return wire.ReadList(in, limit, func() session { return session{key: in.Word(), last: engine.Slot(in.Uint())} })
 }
