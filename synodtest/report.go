@@ -20,7 +20,7 @@ import (
 )
 
 // investigate shrinks and pinpoints a failure, and returns its report. The run
-// has a violation, or the audit a diagnosis, or both.
+// has a violation, or a diagnosis, or both.
 func (p plan) investigate(t *testing.T, run search.Result, cause *diagnosis) error {
 	only := p.search.Only
 	if run.Violation != nil {
@@ -28,7 +28,7 @@ func (p plan) investigate(t *testing.T, run search.Result, cause *diagnosis) err
 	}
 	again, h, err := p.rerun(run.Seed, only)
 	if again.Violation != nil {
-		run, cause = again, cmp.Or(audit(t, p.subject, h), cause) // so that both speak of the same slots
+		run, cause = again, cmp.Or(diagnose(t, p.subject, h), cause) // so that both speak of the same slots
 	}
 
 	var b strings.Builder
@@ -53,7 +53,7 @@ func (p plan) investigate(t *testing.T, run search.Result, cause *diagnosis) err
 	return errors.Join(errors.New(strings.TrimSpace(b.String())), err)
 }
 
-// property prefers the audit's word, as the cluster can only guess why members differ.
+// property prefers the diagnosis, as the cluster can only guess why members differ.
 func property(run search.Result, cause *diagnosis) string {
 	if v := run.Violation; cause == nil || v != nil && (v.Property == propertyInvariant || v.Property == propertyNoPanic) {
 		return v.Property

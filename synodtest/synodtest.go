@@ -115,7 +115,7 @@ func check[M synod.StateMachine](t *testing.T, cfg Config[M]) error {
 		return fmt.Errorf("synodtest: %w", err)
 	}
 	summary, witness, history := p.campaign(t)
-	cause := audit(t, p.subject, history)
+	cause := diagnose(t, p.subject, history)
 	switch {
 	case witness.Violation != nil || cause != nil:
 		return p.investigate(t, witness, cause)

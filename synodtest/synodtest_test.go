@@ -77,7 +77,7 @@ func TestRareNondeterminismIsNotBlamedOnAnExperiment(t *testing.T) {
 			made++
 			return &shelf{Items: map[string]int{}, Evicted: made / 2 % period / (period - 1)}
 		}
-		if cause := audit(t, p.subject, history{{}}); cause != nil {
+		if cause := diagnose(t, p.subject, history{{}}); cause != nil {
 			if found++; cause.finding != repeat.finding {
 				t.Errorf("a machine that differs once in %d times is told: %s", period, cause.advice)
 			}

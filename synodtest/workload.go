@@ -9,6 +9,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/synod/synod/internal/base/version"
+
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
@@ -69,7 +71,7 @@ func (w *workload) insist(m *cluster.Member, command *cluster.Command, tries int
 	m.Propose(command, 300*time.Millisecond, func(_ []byte, err error) {
 		random, members := w.cluster.World.Rand, w.cluster.Members
 		if tries > 1 && (errors.Is(err, synod.ErrOutcomeUnknown) || err == nil && random.IntN(8) == 0) {
-			w.insist(members[random.IntN(len(members))], command, tries-1)
+			w.insist(sim.Pick(random, members), command, tries-1)
 		}
 	})
 }
@@ -78,31 +80,8 @@ func (*workload) Finish() {}
 
 func (w *workload) NewMachine() synod.StateMachine {
 	g := &guarded{workload: w, inner: w.newMachine()}
-	switch archiving, archives := g.inner.(archiver); {
-	case archives && isTimed(g.inner):
-		g.outer = struct {
-			guardedTimed
-			archiver
-		}{guardedTimed{g}, archiving}
-	case archives:
-		g.outer = struct {
-			*guarded
-			archiver
-		}{g, archiving}
-	case isTimed(g.inner):
-		g.outer = guardedTimed{g}
-	default:
-		g.outer = g
-	}
+	g.outer = cluster.Like(g.inner, g)
 	return g.outer
-}
-
-// archiver is what a [synod.ArchivingMachine] adds.
-type archiver interface{ UseArchive(synod.Archive) }
-
-func isTimed(m synod.StateMachine) bool {
-	_, timed := m.(synod.TimedMachine)
-	return timed
 }
 
 // guarded checks a machine's invariant, and says where it panics.
@@ -110,8 +89,6 @@ type guarded struct {
 	workload     *workload
 	inner, outer synod.StateMachine
 }
-
-type guardedTimed struct{ *guarded }
 
 // violate reports a violation under the name of the machine's member.
 func (g *guarded) violate(property, format string, args ...any) {
@@ -163,13 +140,18 @@ func (g *guarded) Restore(r io.Reader) error {
 	return g.change(restoring{}, func() error { return g.inner.Restore(r) })
 }
 
-func (g guardedTimed) Advance(now time.Duration) {
+func (g *guarded) Advance(now time.Duration) {
 	_ = g.change(step{Command: synod.Command{Time: now}, advance: true}, func() error {
 		g.inner.(synod.TimedMachine).Advance(now)
 		return nil
 	})
 }
 
-func (g guardedTimed) NextWake() (time.Duration, bool) {
+func (g *guarded) NextWake() (time.Duration, bool) {
 	return g.inner.(synod.TimedMachine).NextWake()
 }
+
+func (g *guarded) UseArchive(a synod.Archive) { g.inner.(synod.ArchivingMachine).UseArchive(a) }
+
+// UseVersion does nothing, as only Synod's own machines know of cluster versions.
+func (*guarded) UseVersion(version.Number) {}

@@ -53,7 +53,7 @@ func eachEngineWithScrolls(t *testing.T, test func(*testing.T, *scrolls)) {
 
 func (c *scrolls) await(what string, holds func() bool) {
 	c.t.Helper()
-	if !c.World.RunUntil(5*time.Minute, holds) {
+	if !c.RunUntil(5*time.Minute, holds) {
 		c.t.Fatalf("never saw that %s: %v", what, c.Violation)
 	}
 }
@@ -67,7 +67,7 @@ func (c *scrolls) write(lines int) {
 		c.await("a write is done", func() bool { return done })
 		c.written = append(c.written, line...)
 	}
-	c.World.Run(time.Second)
+	c.Run(time.Second)
 }
 
 func (c *scrolls) follower() *Member {
@@ -100,7 +100,7 @@ func TestALaggingMemberIsSentOnlyTheTailOfAnArchive(t *testing.T) {
 		m.PowerCut()
 		c.write(40)
 		sent := 0
-		c.World.Network.Filter = func(p *sim.Packet) bool {
+		c.Network.Filter = func(p *sim.Packet) bool {
 			if kind, _ := c.Describe(p); kind == "chunk" {
 				sent += len(p.Frame)
 			}
@@ -142,7 +142,7 @@ func TestRotInAnArchiveIsNotPassedOn(t *testing.T) {
 		c.OnEnd = append(c.OnEnd, func(m *Member) {
 			if errors.Is(m.Err, replica.ErrDamaged) {
 				stopped++
-				c.World.After(2*time.Second, m.Start)
+				c.After(2*time.Second, m.Start)
 			}
 		})
 		for _, m := range rotten {

@@ -64,13 +64,6 @@ func (h *history) recognise(encoded []byte) *Command {
 	return h.commands[number]
 }
 
-// call is an unanswered request.
-type call struct {
-	request replica.Request
-	number  uint64
-	done    func(error)
-}
-
 // Propose offers a command to the member. Here and below, done is called once,
 // later, and may make further calls; a timeout of zero is none.
 func (m *Member) Propose(command *Command, timeout time.Duration, done func(result []byte, err error)) {
@@ -142,56 +135,62 @@ func (m *Member) Snapshot(timeout time.Duration) {
 	})
 }
 
+// A call is an unanswered request.
+type call struct {
+	request  replica.Request
+	answered bool
+	finish   func(error)
+}
+
 func (m *Member) call(kind string, request replica.Request, timeout time.Duration, done func(error)) {
 	c := m.cluster
 	if !m.Running() {
-		c.World.After(0, func() { done(request.Abandoned(replica.ErrStopped)) })
+		c.After(0, func() { done(request.Abandoned(replica.ErrStopped)) })
 		return
 	}
 	c.history.calls++
-	pending := &call{request: request, number: c.history.calls, done: done}
+	pending, number := &call{request: request}, c.history.calls
+	pending.finish = func(err error) {
+		pending.answered = true
+		event := sim.Event{Type: "return", Node: m.Name, ID: number}
+		if err != nil {
+			event.Text = err.Error()
+		}
+		c.Trace(event)
+		c.Note(number<<8 + uint64(len(event.Text)))
+		done(err)
+	}
 	m.calls = append(m.calls, pending)
-	c.Trace(sim.Event{Type: "call", Node: m.Name, ID: pending.number, Kind: kind})
+	c.Trace(sim.Event{Type: "call", Node: m.Name, ID: number, Kind: kind})
 	m.Submit(request)
 	if timeout > 0 {
-		c.World.After(timeout, func() {
-			if pending.done != nil {
+		c.After(timeout, func() {
+			if !pending.answered {
 				m.Submit(replica.Cancel{Request: request, Cause: context.DeadlineExceeded})
 			}
 		})
 	}
 }
 
-func (m *Member) answered(request replica.Request) {
-	i := slices.IndexFunc(m.calls, func(c *call) bool { return c.request == request })
+// pendingCalls are those of one boot.
+type pendingCalls []*call
+
+// answer finishes the call of a request, and reports whether there was one.
+func (p *pendingCalls) answer(request replica.Request) bool {
+	i := slices.IndexFunc(*p, func(c *call) bool { return c.request == request })
 	if i < 0 {
-		m.cluster.Violate(Integrity, "%s answered a request twice", m.Name)
-		return
+		return false
 	}
-	pending := m.calls[i]
-	m.calls = slices.Delete(m.calls, i, i+1)
-	if m.Second() {
-		request.Common().Err = request.Abandoned(replica.ErrSecondCluster)
-	}
-	m.finish(pending, request.Common().Err)
+	pending := (*p)[i]
+	*p = slices.Delete(*p, i, i+1)
+	pending.finish(request.Common().Err)
+	return true
 }
 
-func (m *Member) abandonCalls() {
-	calls := m.calls
-	m.calls = nil
+func (p *pendingCalls) abandon() {
+	calls := *p
+	*p = nil
 	for _, pending := range calls {
-		m.finish(pending, pending.request.Abandoned(replica.ErrStopped))
+		pending.finish(pending.request.Abandoned(replica.ErrStopped))
 	}
-}
-
-func (m *Member) finish(pending *call, err error) {
-	c, done := m.cluster, pending.done
-	pending.done = nil
-	event := sim.Event{Type: "return", Node: m.Name, ID: pending.number}
-	if err != nil {
-		event.Text = err.Error()
-	}
-	c.Trace(event)
-	c.World.Note(pending.number<<8 + uint64(len(event.Text)))
-	done(err)
 }

@@ -107,7 +107,7 @@ func New(o Options) *Cluster {
 // is, it asks to join.
 func (c *Cluster) NewMember() *Member {
 	name := fmt.Sprint("n", len(c.Members)+1)
-	m := &Member{Name: name, Join: true, Node: c.World.Add(process.Address(name)), cluster: c, journalled: map[string]uint32{}}
+	m := &Member{Name: name, Join: true, Node: c.Add(process.Address(name)), cluster: c, journalled: map[string]uint32{}}
 	m.Node.Name, m.Key = name, keyring(name).Key()
 	c.Members = append(c.Members, m)
 	return m
@@ -172,4 +172,22 @@ func (c *Cluster) Listed() (members []*Member) {
 		members = append(members, c.Member(entry.Name))
 	}
 	return members
+}
+
+// Intact reports whether a membership's entry is for a directory that still
+// exists, undamaged.
+func (c *Cluster) Intact(entry engine.Member) bool {
+	m := c.Member(entry.Name) // nil for a entry that has no name yet
+	return entry.ID != 0 && m.Incarnation == entry.ID && !m.Damaged
+}
+
+// Dependable reports whether a membership's entry is Intact, and its member has told no lie.
+func (c *Cluster) Dependable(entry engine.Member) bool {
+	return c.Intact(entry) && !c.Member(entry.Name).Traitor
+}
+
+// HasQuorum reports whether counts holds for a quorum of the voters of every
+// membership in Memberships.
+func (c *Cluster) HasQuorum(counts func(engine.Member) bool) bool {
+	return !slices.ContainsFunc(c.Memberships(), func(m engine.Membership) bool { return !c.protocol.isQuorum(m, counts) })
 }

@@ -62,7 +62,7 @@ type skepticWatch struct {
 
 func (m *Member) newEngine(cfg engine.Config) engine.Engine {
 	c := m.cluster
-	if m.leavesCluster(cfg.Self) {
+	if c.isLeftBy(m, cfg.Self) {
 		return c.Kind.New(cfg)
 	}
 	m.engine = &engineWatch{Engine: c.Kind.New(cfg), member: m, self: cfg.Self, out: cfg.Out, log: c.watch.boot(m.Name, cfg.Self)}
@@ -160,7 +160,7 @@ func (w *engineWatch) Transfer(now process.Time, to engine.NodeID) bool {
 func (w *engineWatch) covered(snapshot engine.SnapshotMeta) {
 	c := w.member.cluster
 	if w.member.branch != nil {
-		w.member.checkOnBranch(snapshot.Position)
+		w.checkOnBranch(snapshot.Position)
 	} else if slot := snapshot.Slot; slot > c.Decided() || slot > 0 && c.decided.slots[slot-1].Position != snapshot.Position {
 		c.Violate(Agreement, "%s has a snapshot of slot %d, which was not decided so", w.member.Name, slot)
 	}
@@ -196,7 +196,7 @@ func (w *engineWatch) look() {
 func (w *engineWatch) compare(d engine.Decision, old engine.Status) {
 	c := w.member.cluster
 	if w.member.branch != nil {
-		w.member.checkOnBranch(d.Position)
+		w.checkOnBranch(d.Position)
 		return
 	}
 	own := decidedSlot{Position: d.Position, batch: w.batches[d.Write-1]}

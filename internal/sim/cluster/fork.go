@@ -47,21 +47,10 @@ func (c *Cluster) Fork(after engine.Slot, holders []*Member) {
 }
 
 // checkOnBranch requires a member that was left behind to stay within its own history.
-func (m *Member) checkOnBranch(at engine.Position) {
+func (w *engineWatch) checkOnBranch(at engine.Position) {
+	m := w.member
 	if own := m.branch.decided; at.Slot > 0 && (int(at.Slot) > len(own) || own[at.Slot-1].Position != at) {
 		m.cluster.Violate(Agreement, "%s took slot %d from another history than its own", m.Name, at.Slot)
-	}
-}
-
-// checkConflicts holds a member to seeing no conflict without a fork or a liar.
-func (c *Cluster) checkConflicts(m *Member) {
-	if m.Status.Health == nil {
-		return
-	}
-	for _, name := range m.Status.Health.Conflicts {
-		if other := c.Member(name); !c.forked && (other == nil || !other.Traitor) {
-			c.Violate(NoFalseAlarm, "%s finds a conflict with the history of %s, and there is only one", m.Name, name)
-		}
 	}
 }
 

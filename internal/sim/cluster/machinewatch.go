@@ -59,30 +59,36 @@ type machineWatch struct {
 // spoiltBit is set in the count of steps, to change a snapshot and not its meaning.
 const spoiltBit = 1 << 62
 
-// timedWatch is a machineWatch of a machine that keeps time.
-type timedWatch struct {
-	*machineWatch
-	timed machine.TimedMachine
+// A Wrapper stands in for a state machine, and has every method that one may have.
+type Wrapper interface {
+	machine.TimedMachine
+	archiver
+	machine.Versioned
 }
 
-func (m *Member) newMachine() machine.StateMachine {
-	m.machine = &machineWatch{member: m, inner: m.cluster.NewMachine(), archive: archive.New(nil)}
-	timed, isTimed := m.machine.inner.(machine.TimedMachine)
-	switch _, archives := m.machine.inner.(machine.ArchivingMachine); {
-	case isTimed && archives:
+type archiver interface{ UseArchive(machine.Archive) }
+
+// Like hides the optional methods of w that inner lacks, since a replica goes by those.
+func Like(inner machine.StateMachine, w Wrapper) machine.StateMachine {
+	_, timed := inner.(machine.TimedMachine)
+	switch _, archives := inner.(archiver); {
+	case timed && archives:
+		return w
+	case timed:
 		return struct {
 			machine.TimedMachine
-			archiveWatch
-		}{timedWatch{m.machine, timed}, archiveWatch{m.machine}}
+			machine.Versioned
+		}{w, w}
 	case archives:
 		return struct {
-			machine.StateMachine
-			archiveWatch
-		}{m.machine, archiveWatch{m.machine}}
-	case isTimed:
-		return timedWatch{m.machine, timed}
+			machine.ArchivingMachine
+			machine.Versioned
+		}{w, w}
 	}
-	return m.machine
+	return struct {
+		machine.StateMachine
+		machine.Versioned
+	}{w, w}
 }
 
 // urgency asks the machine about a command without the number in front.
@@ -94,15 +100,10 @@ func (w *machineWatch) urgency() apply.Urgency {
 	}
 }
 
-// archiveWatch is what a watch gains if its machine has an archive.
-type archiveWatch struct{ of *machineWatch }
-
-func (w archiveWatch) UseArchive(a machine.Archive) {
-	w.of.archive = a.(*archive.Archive)
-	w.of.inner.(machine.ArchivingMachine).UseArchive(a)
+func (w *machineWatch) UseArchive(a machine.Archive) {
+	w.archive = a.(*archive.Archive)
+	w.inner.(machine.ArchivingMachine).UseArchive(a)
 }
-
-func (w archiveWatch) UseVersion(v version.Number) { w.of.UseVersion(v) }
 
 func (w *machineWatch) UseVersion(v version.Number) {
 	w.version = v
@@ -111,14 +112,16 @@ func (w *machineWatch) UseVersion(v version.Number) {
 	}
 }
 
-func (w timedWatch) NextWake() (time.Duration, bool) { return w.timed.NextWake() }
+func (w *machineWatch) NextWake() (time.Duration, bool) {
+	return w.inner.(machine.TimedMachine).NextWake()
+}
 
-func (w timedWatch) Advance(now time.Duration) {
+func (w *machineWatch) Advance(now time.Duration) {
 	if w.unwatched {
 		return
 	}
 	w.take(step{time: now})
-	w.timed.Advance(now)
+	w.inner.(machine.TimedMachine).Advance(now)
 	w.afterStep()
 }
 
@@ -193,7 +196,7 @@ func (w *machineWatch) afterStep() {
 
 func (w *machineWatch) sampleNow() {
 	view := w.inner.Freeze()
-	defer discard(view)
+	defer Discard(view)
 	if _, err := w.sample(view, w.archive.Prefix(), io.Discard, w.steps, w.restored); err != nil {
 		w.member.cluster.Violate(SnapshotFidelity, "the state machine of %s could not write a snapshot: %v", w.member.Name, err)
 	}

@@ -2,11 +2,12 @@ package cluster
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/synod/synod/internal/consensus/archive"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
@@ -15,7 +16,6 @@ import (
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
-	"github.com/synod/synod/internal/sim/simdisk"
 )
 
 // A Member is one machine of a cluster, through all its boots.
@@ -44,7 +44,7 @@ type Member struct {
 	StartedAt time.Duration
 	// Err is why the last process ended.
 	Err error
-	// Damaged says that the disk has been harmed since the member last found it
+	// Damaged says that the disk has been damaged since the member last found it
 	// sound. Only then may the member report damage.
 	Damaged bool
 	// Incarnation is that of the directory, as far as is known; zero if wiped.
@@ -56,8 +56,8 @@ type Member struct {
 	wiped   bool // ever
 	machine *machineWatch
 	engine  *engineWatch
-	calls   []*call
-	lies    []*lie
+	calls   pendingCalls
+	liar    liar
 	twin    bool
 	branch  *branch // set if the cluster has left this directory's history
 	// journalled has the checksum of each batch that any boot has written, by
@@ -95,14 +95,14 @@ func (m *Member) Start() {
 			peers = append(peers, other.Peer())
 		}
 	}
-	watched := m.newMachine()
-	m.Err, m.engine, m.StartedAt = nil, nil, c.World.Now()
+	m.machine = &machineWatch{member: m, inner: c.NewMachine(), archive: archive.New(nil)}
+	m.Err, m.engine, m.StartedAt = nil, nil, c.Now()
 	cfg := replica.Config{
 		Self: m.Peer(), Dir: m.Name, Peers: peers, Join: m.Join, ClientAddrs: []string{m.Name + ":client"},
-		Machine: watched, Doubter: m, EngineName: c.Engine, NewEngine: m.newEngine, Rand: sim.NewRand(c.World.Rand.Uint64(), 1),
+		Machine: Like(m.machine.inner, m.machine), Doubter: m, EngineName: c.Engine, NewEngine: m.newEngine, Rand: sim.NewRand(c.Rand.Uint64(), 1),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.ElectionTimeout / 5, Limits: c.Limits,
 		Speaks: m.Speaks, HoldVersion: m.Holds,
-		WallClock: func() time.Time { return time.Unix(1<<30, 0).Add(c.World.Now() + m.Skew) },
+		WallClock: func() time.Time { return time.Unix(1<<30, 0).Add(c.Now() + m.Skew) },
 	}
 	if !m.Old() {
 		cfg.Urgent = m.machine.urgency()
@@ -112,7 +112,7 @@ func (m *Member) Start() {
 		cfg.WritersUnsaid = m.WritersUnsaid
 	}
 	m.replica, m.willing = replica.New(cfg), m.willing || !m.Old() && !m.Holds
-	m.Node.Start(m.replica, embedder{m})
+	m.Node.Start(m.replica, memberWatch{m})
 }
 
 // DoubtsMember implements [replica.Doubter].
@@ -136,11 +136,11 @@ func (m *Member) Relocate() {
 func (m *Member) Copy() *Member {
 	c := m.cluster
 	double := &Member{
-		Name: m.Name, Node: c.World.Add(m.NextAddr()), Join: true, Incarnation: m.Incarnation,
+		Name: m.Name, Node: c.Add(m.NextAddr()), Join: true, Incarnation: m.Incarnation,
 		cluster: c, journalled: maps.Clone(m.journalled), twin: true,
 	}
 	m.Damaged = true // it may be taken for an old copy of the other
-	double.Node.Name, double.Disk = m.Name, m.Disk.Clone(c.World.Rand)
+	double.Node.Name, double.Disk = m.Name, m.Disk.Clone(c.Rand)
 	double.Disk.Crash()
 	double.Start()
 	return double
@@ -161,7 +161,7 @@ func (m *Member) SeemGone() {
 	c := m.cluster
 	for _, other := range c.Members {
 		if other != m {
-			c.World.After(c.World.Network.Latency.Draw(c.World.Rand), func() { other.Submit(process.Gone{Addr: m.Addr}) })
+			c.After(c.Network.Latency.Draw(c.Rand), func() { other.Submit(process.Gone{Addr: m.Addr}) })
 		}
 	}
 }
@@ -195,150 +195,9 @@ func (m *Member) JournalFiles() []string {
 // LastRecord finds the last good record of a stopped member's journal, and its file.
 func (m *Member) LastRecord() (file string, last journal.Location, ok bool) {
 	owner := uint64(m.Incarnation)
-	log, err := journal.Inspect(m.Disk.Clone(m.cluster.World.Rand), owner, func(_ journal.Record, at journal.Location) error {
+	log, err := journal.Inspect(m.Disk.Clone(m.cluster.Rand), owner, func(_ journal.Record, at journal.Location) error {
 		last = at
 		return nil
 	})
 	return journal.SegmentName(owner, last.Segment), last, err == nil && log.Close() == nil && last.Size > 0
-}
-
-// embedder is a member as its node sees it.
-type embedder struct{ *Member }
-
-func (m embedder) Output(value any) {
-	switch v := value.(type) {
-	case *replica.Status:
-		if !m.Second() {
-			m.statusChanged(v)
-		}
-	case replica.Request:
-		m.answered(v)
-	}
-}
-
-func (m *Member) statusChanged(s *replica.Status) {
-	c, old := m.cluster, m.Status
-	m.Status = *s
-	if s.Recovered && !old.Recovered {
-		if m.Incarnation != 0 && s.Incarnation != m.Incarnation && !m.Damaged {
-			c.Violate(NoFalseAlarm, "%s gave up a data directory that nothing had harmed", m.Name)
-		}
-		m.Incarnation, m.Damaged = s.Incarnation, false
-	}
-	if m.Old() && s.Version > m.Speaks {
-		c.Violate(VersionHeld, "%s applied cluster version %d, which its release does not speak", m.Name, s.Version)
-	}
-	if s.Version > c.version {
-		c.checkRise(m)
-	}
-	if s.Health != old.Health {
-		c.checkConflicts(m)
-	}
-	if s.Faults != old.Faults {
-		c.checkSuspects(m)
-	}
-	if c.Tracer != nil {
-		c.traceState(m)
-	}
-	if m.twin {
-		return
-	}
-	for _, hook := range c.OnStatus {
-		hook(m)
-	}
-}
-
-// checkRise holds the first member that applies a version to every member's consent.
-func (c *Cluster) checkRise(first *Member) {
-	c.version = first.Status.Version
-	for _, seat := range first.Status.Members {
-		if c.version > version.V1 && seat.Voter && !c.Member(seat.Name).willing {
-			c.Violate(VersionHeld, "the cluster version rose to %d, though %s has always held it or run the last release", c.version, seat.Name)
-		}
-	}
-}
-
-// countedLogs maps the start of a log line to the path that it reports.
-var countedLogs = [][2]string{
-	{"took a snapshot", PathSnapshot},
-	{"installed a snapshot", PathInstall},
-	{"a fetched snapshot is damaged", PathBadSnapshot},
-	{"the data directory", PathRepair},
-	{"readmitting", PathReadmission},
-	{"the cluster version has risen", PathVersionRaised},
-	{"a voter has equivocated", PathEquivocation},
-	{"a peer sent what no honest one does", PathForgery},
-}
-
-func (m embedder) Log(line process.Log) {
-	c := m.cluster
-	for _, counted := range countedLogs {
-		if strings.HasPrefix(line.Message, counted[0]) {
-			c.Count(counted[1])
-		}
-	}
-	if c.Tracer != nil {
-		c.Trace(sim.Event{Type: "log", Node: m.Label, Text: strings.TrimSpace(fmt.Sprintln(append([]any{line.Message}, line.Attrs...)...))})
-	}
-}
-
-func (m embedder) Hangup(reason string) {
-	if !m.cluster.hadSecond || reason != "it belongs to another cluster" {
-		m.cluster.Violate(NoFalseAlarm, "%s refused an honest peer: %s", m.Name, reason)
-	}
-}
-
-func (m embedder) Ended(err error) {
-	c := m.cluster
-	m.Err, m.Status = err, replica.Status{}
-	switch {
-	case errors.Is(err, simdisk.ErrCrashed), errors.Is(err, replica.ErrStopped):
-	case errors.Is(err, simdisk.ErrIO), errors.Is(err, simdisk.ErrFull):
-		c.Count(PathDiskHalt)
-	case errors.Is(err, replica.ErrDamaged) && m.Damaged:
-	case errors.Is(err, replica.ErrSecondCluster) && m.Second():
-	case errors.Is(err, version.ErrTooNew) && m.Old() && m.engine == nil: // the real one would notice nothing later
-	case errors.Is(err, journal.ErrVersion) && m.Damaged:
-	case errors.Is(err, replica.ErrDataLost) && !c.quorumIsIntact():
-	case errors.Is(err, replica.ErrNoWriters) && m.WritersUnsaid && m.Status.ClusterID == 0:
-	case errors.Is(err, replica.ErrMisplaced) && (c.isMisplaced(m.Member) || m.twin && !m.Traitor):
-	case errors.Is(err, replica.ErrRemoved) && c.decided.wasRemoved(m.Incarnation):
-		c.Count(PathMemberRemoved)
-	case m.machine.restoreErr != nil:
-		c.Violate(SnapshotFidelity, "the state machine of %s could not restore a snapshot: %v", m.Name, m.machine.restoreErr)
-	default:
-		c.Violate(NoFalseAlarm, "%s halted: %v", m.Name, err)
-	}
-	m.checkViewsAreClosed()
-	if m.abandonCalls(); m.twin {
-		return
-	}
-	for _, hook := range c.OnEnd {
-		hook(m.Member)
-	}
-}
-
-// Intact reports whether a membership's entry is for a directory that still
-// exists, unharmed.
-func (c *Cluster) Intact(seat engine.Member) bool {
-	m := c.Member(seat.Name) // nil for a seat that has no name yet
-	return seat.ID != 0 && m.Incarnation == seat.ID && !m.Damaged
-}
-
-func (c *Cluster) isMisplaced(m *Member) bool {
-	seat, _ := c.decided.membership.Named(m.Name)
-	return seat.Addr != m.Addr
-}
-
-// HasQuorum reports whether counts holds for a quorum of the voters of every
-// membership in Memberships.
-func (c *Cluster) HasQuorum(counts func(engine.Member) bool) bool {
-	return !slices.ContainsFunc(c.Memberships(), func(m engine.Membership) bool { return !c.protocol.isQuorum(m, counts) })
-}
-
-func (c *Cluster) quorumIsIntact() bool { return c.HasQuorum(c.Intact) }
-
-// Dependable reports whether a membership's entry is Intact, and its member has told no lie.
-func (c *Cluster) Dependable(entry engine.Member) bool {
-	return c.Intact(entry) && !c.Member(entry.Name).Traitor
 }

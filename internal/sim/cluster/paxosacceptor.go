@@ -81,8 +81,8 @@ func (a *paxosAcceptor) recovered(snapshot engine.Slot) {
 	if len(a.stops) == 0 {
 		a.stops = []paxosEra{{voters: c.decided.membership.Voters}}
 	}
-	if sent := a.promises[a.self]; a.promise.ballot < sent.ballot || a.promise.ballot == sent.ballot && a.promise != sent {
-		c.Violate(VoteKept, "%s restarted with no record of its promise of ballot %d", a.name, sent.ballot)
+	if sent := a.promises[a.self]; a.promise.contradicts(sent) {
+		c.Violate(VoteKept, "%s restarted with no record of its promise of ballot %d", a.name, sent.epoch)
 	}
 	kept := a.kept[a.self]
 	for _, slot := range slices.Sorted(maps.Keys(kept)) {
@@ -101,8 +101,8 @@ func (a *paxosAcceptor) recovered(snapshot engine.Slot) {
 func (a *paxosAcceptor) appended(write engine.WriteSeq, record engine.Record) {
 	c, before := a.cluster, a.promise
 	r := a.read(record.Head)
-	if a.promise.ballot < before.ballot {
-		c.Violate(PromiseKept, "%s lowered its promise from ballot %d to %d", a.name, before.ballot, a.promise.ballot)
+	if a.promise.epoch < before.epoch {
+		c.Violate(PromiseKept, "%s lowered its promise from ballot %d to %d", a.name, before.epoch, a.promise.epoch)
 	}
 	old := a.held[r.Slot]
 	if hasValue(r) {
@@ -118,8 +118,8 @@ func (a *paxosAcceptor) appended(write engine.WriteSeq, record engine.Record) {
 	if !isVote(r) {
 		return
 	}
-	if r.Ballot != a.promise.ballot {
-		c.Violate(PromiseKept, "%s accepted slot %d in ballot %d, with a promise of ballot %d", a.name, r.Slot, r.Ballot, a.promise.ballot)
+	if r.Ballot != a.promise.epoch {
+		c.Violate(PromiseKept, "%s accepted slot %d in ballot %d, with a promise of ballot %d", a.name, r.Slot, r.Ballot, a.promise.epoch)
 	}
 	p, isNew := a.proposal(a.name, r.Ballot, a.held[r.Slot])
 	a.unsynced = append(a.unsynced, unsyncedVote{write, p})
@@ -170,7 +170,7 @@ func (a *paxosAcceptor) moved(old, status engine.Status) {
 	// A promise may be for a later ballot by now, and then it binds all the more.
 	if !isMajority(engine.Membership{Voters: status.Membership.Voters}, func(m engine.Member) bool {
 		sent := a.promises[m.ID]
-		return m.ID == a.self || sent.ballot > term.ballot || sent == paxosPromise{term.ballot, a.self}
+		return m.ID == a.self || sent.epoch > term.ballot || sent == paxosPromise{term.ballot, a.self}
 	}) {
 		c.Violate(ElectionSafety, "%s leads in ballot %d, which no quorum has promised it", a.name, term.ballot)
 	}

@@ -63,10 +63,7 @@ type paxosEra struct {
 	voters []engine.Member // of the slots after it
 }
 
-type paxosPromise struct {
-	ballot paxos.Ballot
-	to     engine.NodeID
-}
+type paxosPromise = vote[paxos.Ballot]
 
 type paxosSlot struct {
 	values    []*paxosValue
@@ -125,7 +122,7 @@ func (w *paxosWatch) value(r paxos.Record, batch []byte) (_ *paxosValue, isNew b
 	if i := slices.IndexFunc(s.values, func(v *paxosValue) bool { return v.Origin == r.Value.Origin }); i >= 0 {
 		return s.values[i], false
 	}
-	v := &paxosValue{Value: r.Value, paxosInstance: at, batch: crc32.ChecksumIEEE(batch), madeAt: w.cluster.World.ClockBound()}
+	v := &paxosValue{Value: r.Value, paxosInstance: at, batch: crc32.ChecksumIEEE(batch), madeAt: w.cluster.ClockBound()}
 	if s.values = append(s.values, v); v.Membership != nil {
 		w.changes = append(w.changes, v)
 	}
@@ -205,8 +202,8 @@ func (w *paxosWatch) sent(name string, frame replica.FrameInfo) {
 	} else if kind != "promise" {
 		return
 	}
-	if old := w.promises[frame.From]; made.ballot < old.ballot || made.ballot == old.ballot && made != old {
-		w.cluster.Violate(VoteKept, "%s promised ballot %d, after promising otherwise in ballot %d", name, made.ballot, old.ballot)
+	if old := w.promises[frame.From]; made.contradicts(old) {
+		w.cluster.Violate(VoteKept, "%s promised ballot %d, after promising otherwise in ballot %d", name, made.epoch, old.epoch)
 	}
 	w.promises[frame.From] = made
 }

@@ -16,6 +16,7 @@ import (
 // others, "Randomized Testing of Byzantine Fault Tolerant Algorithms").
 type pbftLiar struct {
 	engine.Engine
+	*liar
 	member *Member
 	cfg    engine.Config
 	now    process.Time
@@ -37,7 +38,7 @@ type proposal struct {
 const maxRivals = 4 * message.Window
 
 func newPBFTLiar(m *Member, inner engine.Engine, cfg engine.Config) engine.Engine {
-	return &pbftLiar{Engine: inner, member: m, cfg: cfg, rivals: map[message.Digest]message.Entry{}}
+	return &pbftLiar{Engine: inner, liar: &m.liar, member: m, cfg: cfg, rivals: map[message.Digest]message.Entry{}}
 }
 
 func (l *pbftLiar) Transfer(now process.Time, to engine.NodeID) bool {
@@ -46,17 +47,17 @@ func (l *pbftLiar) Transfer(now process.Time, to engine.NodeID) bool {
 
 func (l *pbftLiar) Status() engine.Status {
 	s := l.Engine.Status()
-	if l.member.tells(Dawdle) && l.now.Sub(l.proposedAt) < 3*l.cfg.ElectionTimeout/2 {
+	if l.tells(Dawdle) && l.now.Sub(l.proposedAt) < 3*l.cfg.ElectionTimeout/2 {
 		s.Accepting = false
 	}
 	return s
 }
 
 func (l *pbftLiar) Propose(now process.Time, batch []byte) {
-	if l.now, l.proposedAt = now, now; len(l.member.lies) > 0 {
+	if l.now, l.proposedAt = now, now; len(l.lies) > 0 {
 		batch = l.doctor(batch)
 	}
-	if l.member.tells(Leap) {
+	if l.tells(Leap) {
 		l.leapt += engine.TickInterval
 	}
 	l.Engine.Propose(now.Add(l.leapt), batch)
@@ -65,7 +66,7 @@ func (l *pbftLiar) Propose(now process.Time, batch []byte) {
 }
 
 func (l *pbftLiar) doctor(batch []byte) (doctored []byte) {
-	if l.member.tells(Hasten) && !l.member.Old() {
+	if l.tells(Hasten) && !l.member.Old() {
 		return apply.Raise{To: version.Latest, Consents: make([]engine.Signature, l.member.cluster.Founders)}.Encode()
 	}
 	if _, raises := apply.ReadRaise(batch); raises {
@@ -73,10 +74,10 @@ func (l *pbftLiar) doctor(batch []byte) (doctored []byte) {
 	}
 	items, _ := new(apply.Reader).ReadSigned(batch, len(batch))
 	for _, item := range items {
-		if l.member.liesTo(item.Origin, Censor) {
+		if l.liesTo(item.Origin, Censor) {
 			continue
 		}
-		if doctored = append(doctored, item.Encoded...); item.Writes && l.member.tells(Inject) {
+		if doctored = append(doctored, item.Encoded...); item.Writes && l.tells(Inject) {
 			doctored[len(doctored)-1]++ // the last byte of its last command
 		}
 	}
@@ -86,7 +87,7 @@ func (l *pbftLiar) doctor(batch []byte) (doctored []byte) {
 func (l *pbftLiar) Poll(now process.Time) process.Time {
 	l.now = now
 	wake, out := l.Engine.Poll(now), l.cfg.Out
-	if len(l.member.lies) == 0 {
+	if len(l.lies) == 0 {
 		return wake
 	}
 	honest := slices.Clone(out.Packets)
@@ -104,7 +105,7 @@ func (l *pbftLiar) send(p engine.Packet, m message.Message) {
 		p.Head = message.Encode(m)
 		l.cfg.Out.Packets = append(l.cfg.Out.Packets, p)
 	}
-	lies := func(kind Lie) bool { return l.member.liesTo(p.To, kind) }
+	lies := func(kind Lie) bool { return l.liesTo(p.To, kind) }
 	status, isStatus := m.(message.Status)
 	switch {
 	case isStatus && lies(Grumble):
@@ -143,7 +144,7 @@ const floodSize = 12
 
 func (l *pbftLiar) sign(s message.Statement) engine.Signature { return l.cfg.Signer.Sign(s.Bytes()) }
 
-func (l *pbftLiar) chance(in int) bool { return l.member.cluster.World.Rand.IntN(in) == 0 }
+func (l *pbftLiar) chance(in int) bool { return l.member.cluster.Rand.IntN(in) == 0 }
 
 // signed returns a vote with a good signature.
 func (l *pbftLiar) signed(m message.Message) message.Message {

@@ -149,7 +149,7 @@ func (l *pbftLog) appended(write engine.WriteSeq, r engine.Record) {
 	case message.PrePrepare:
 		key := proposedEntry{m.Slot, m.Entry.Digest()}
 		if _, seen := l.proposed[key]; !seen {
-			l.proposed[key] = firstSight{at: l.cluster.World.ClockBound(), view: m.View}
+			l.proposed[key] = firstSight{at: l.cluster.ClockBound(), view: m.View}
 		}
 		l.epochs[m.Slot], l.end = m.View.Epoch(), max(l.end, m.Slot)
 	case message.Prepared:
@@ -184,8 +184,8 @@ func (l *pbftLog) decided(d engine.Decision, first bool, _, _ engine.Status) tim
 	}
 	c, prepared := l.cluster, proof.Statement
 	prepared.Claim = message.Prepares
-	holds := func(seat engine.Member) bool {
-		return slices.Contains(l.prepared[prepared], seat.Name) || c.Member(seat.Name).Traitor
+	holds := func(entry engine.Member) bool {
+		return slices.Contains(l.prepared[prepared], entry.Name) || c.Member(entry.Name).Traitor
 	}
 	if proof.Slot != d.Slot || !c.HasQuorum(holds) {
 		c.Violate(Durability, "%s decided slot %d, though only %v have it prepared on disk", l.name, d.Slot, l.prepared[prepared])

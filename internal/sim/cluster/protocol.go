@@ -72,30 +72,34 @@ func Paths(engineName string) []string {
 	})
 }
 
-// isMajority asks for a majority of the voters, and of any that are outgoing.
-func isMajority(m engine.Membership, counts func(engine.Member) bool) bool {
-	for _, voters := range [][]engine.Member{m.Voters, m.Outgoing} {
-		yes := 0
-		for _, v := range voters {
-			if counts(v) {
-				yes++
-			}
-		}
-		if len(voters) > 0 && 2*yes <= len(voters) {
-			return false
-		}
-	}
-	return true
-}
-
 // isByzantineQuorum asks for so many voters that any two such groups share one who
 // is not a traitor, though nearly a third are.
 func isByzantineQuorum(m engine.Membership, counts func(engine.Member) bool) bool {
-	yes, all := 0, len(m.Voters)
-	for _, v := range m.Voters {
+	all := len(m.Voters)
+	return 2*count(m.Voters, counts)-all > (all-1)/3
+}
+
+// isMajority asks for a majority of the voters, and of any that are outgoing.
+func isMajority(m engine.Membership, counts func(engine.Member) bool) bool {
+	among := func(voters []engine.Member) bool { return len(voters) == 0 || 2*count(voters, counts) > len(voters) }
+	return among(m.Voters) && among(m.Outgoing)
+}
+
+func count(voters []engine.Member, counts func(engine.Member) bool) (yes int) {
+	for _, v := range voters {
 		if counts(v) {
 			yes++
 		}
 	}
-	return 2*yes-all > (all-1)/3
+	return yes
+}
+
+// A vote is a member's choice of a leader for a term or a ballot.
+type vote[Epoch ~uint64] struct {
+	epoch Epoch
+	to    engine.NodeID
+}
+
+func (v vote[Epoch]) contradicts(earlier vote[Epoch]) bool {
+	return v.epoch < earlier.epoch || v.epoch == earlier.epoch && v != earlier
 }

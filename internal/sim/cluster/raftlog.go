@@ -15,7 +15,7 @@ type raftLog struct {
 	name string
 	self engine.NodeID
 
-	vote     vote
+	vote     raftVote
 	base     raft.Index
 	baseTerm raft.Term // zero if unknown
 	entries  []*raftEntry
@@ -56,7 +56,7 @@ func (l *raftLog) follow(head []byte) (raft.Record, bool) {
 	case err != nil:
 		l.cluster.Violate(NoFalseAlarm, "%s has a malformed record", l.name)
 	case record.Kind == raft.StateRecord:
-		l.vote = vote{record.Term, record.Vote}
+		l.vote = raftVote{record.Term, record.Vote}
 	case record.Kind == raft.ResetRecord:
 		l.base, l.baseTerm, l.entries, l.synced = record.Index, record.Term, nil, record.Index
 	case record.Index <= l.base || record.Index > l.last()+1:
@@ -80,8 +80,8 @@ func (l *raftLog) replayed(_ engine.WriteSeq, head []byte) {
 
 // recovered checks that a restart has kept the promises of earlier boots.
 func (l *raftLog) recovered(snapshot raft.Index) {
-	if sent := l.votes[l.self]; l.vote.term < sent.term || l.vote.term == sent.term && l.vote != sent {
-		l.cluster.Violate(VoteKept, "%s restarted with no record of its vote in term %d", l.name, sent.term)
+	if sent := l.votes[l.self]; l.vote.contradicts(sent) {
+		l.cluster.Violate(VoteKept, "%s restarted with no record of its vote in term %d", l.name, sent.epoch)
 	}
 	if kept := l.kept[l.self]; kept > snapshot && l.at(kept) != l.log[kept-1] {
 		l.cluster.Violate(Durability, "%s restarted without committed entry %d, which it had on disk", l.name, kept)
@@ -119,7 +119,7 @@ func (l *raftLog) appended(write engine.WriteSeq, r engine.Record) {
 	switch {
 	case e == nil:
 		e = new(made)
-		e.madeAt = l.cluster.World.ClockBound()
+		e.madeAt = l.cluster.ClockBound()
 		for len(l.versions) < int(record.Index) {
 			l.versions = append(l.versions, nil)
 		}

@@ -25,15 +25,12 @@ type raftWatch struct {
 	versions [][]*raftEntry // every entry that any log has held, by index - 1
 	log      []*raftEntry   // the committed ones
 	leaders  map[raft.Term]engine.NodeID
-	votes    map[engine.NodeID]vote // the latest that each has sent
+	votes    map[engine.NodeID]raftVote // the latest that each has sent
 	// kept is the committed log that each has been told is on its disk.
 	kept map[engine.NodeID]raft.Index
 }
 
-type vote struct {
-	term      raft.Term
-	candidate engine.NodeID
-}
+type raftVote = vote[raft.Term]
 
 type raftEntry struct {
 	term, prevTerm raft.Term
@@ -45,7 +42,7 @@ type raftEntry struct {
 }
 
 func newRaftWatch(c *Cluster) protocolWatch {
-	return &raftWatch{cluster: c, leaders: map[raft.Term]engine.NodeID{}, votes: map[engine.NodeID]vote{}, kept: map[engine.NodeID]raft.Index{}}
+	return &raftWatch{cluster: c, leaders: map[raft.Term]engine.NodeID{}, votes: map[engine.NodeID]raftVote{}, kept: map[engine.NodeID]raft.Index{}}
 }
 
 func (r *raftWatch) boot(name string, self engine.NodeID) bootWatch {
@@ -84,15 +81,15 @@ func (r *raftWatch) undecidedMemberships() []engine.Membership {
 func (r *raftWatch) sent(name string, frame replica.FrameInfo) {
 	switch kind, term := raft.PeekMessage(frame.EngineHead); kind {
 	case "vote-request":
-		r.voted(name, frame.From, vote{raft.Term(term), frame.From})
+		r.voted(name, frame.From, raftVote{raft.Term(term), frame.From})
 	case "vote-grant":
-		r.voted(name, frame.From, vote{raft.Term(term), frame.To})
+		r.voted(name, frame.From, raftVote{raft.Term(term), frame.To})
 	}
 }
 
-func (r *raftWatch) voted(name string, voter engine.NodeID, cast vote) {
-	if old := r.votes[voter]; cast.term < old.term || cast.term == old.term && cast != old {
-		r.cluster.Violate(VoteKept, "%s voted in term %d, after voting otherwise in term %d", name, cast.term, old.term)
+func (r *raftWatch) voted(name string, voter engine.NodeID, cast raftVote) {
+	if old := r.votes[voter]; cast.contradicts(old) {
+		r.cluster.Violate(VoteKept, "%s voted in term %d, after voting otherwise in term %d", name, cast.epoch, old.epoch)
 	}
 	r.votes[voter] = cast
 }

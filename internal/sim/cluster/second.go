@@ -4,16 +4,16 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-// Founders that are all wiped while their cluster is out of reach found a second one.
+// Founders that are all wiped while their cluster is out of reach bootstrap a second one.
 // Nothing can prevent that, so the checkers leave its members out, and take no answer of
 // theirs for one. They still require each to come back, as they require every member to.
 
 // Second reports whether the member's present or last boot is in a second cluster.
 func (m *Member) Second() bool { return m.machine != nil && m.machine.unwatched }
 
-// leavesCluster is asked at each boot, once the member has a cluster.
-func (m *Member) leavesCluster(self engine.NodeID) bool {
-	c, id := m.cluster, m.replica.ClusterID()
+// isLeftBy is asked at each boot, once the member has a cluster.
+func (c *Cluster) isLeftBy(m *Member, self engine.NodeID) bool {
+	id := m.replica.ClusterID()
 	if c.id == 0 {
 		c.id = id
 	}
@@ -21,7 +21,7 @@ func (m *Member) leavesCluster(self engine.NodeID) bool {
 		return false
 	}
 	if !c.SecondClusters || !m.wiped {
-		c.Violate(Agreement, "%s has founded a second cluster, as %x", m.Name, uint64(self))
+		c.Violate(Agreement, "%s has bootstrapped a second cluster, as %x", m.Name, uint64(self))
 	}
 	c.Count(PathSecondCluster)
 	c.hadSecond, m.machine.unwatched, m.Incarnation = true, true, 0

@@ -33,23 +33,18 @@ func (m *Member) Save() (*Legacy, error) {
 	return l, l.Restore(&state)
 }
 
-// Salvage returns what the disk of a stopped member holds.
-func (m *Member) Salvage() (*Legacy, offline.Recovered, error) {
-	return m.cluster.Salvage([]*Member{m})
-}
-
-// Salvage returns what the disks of stopped members hold between them.
+// Recover returns what the disks of stopped members hold between them.
 //
 // It checks that no acknowledged command is lost which one of them has in its true
-// slot, unless the salvage has said that it left so many out.
-func (c *Cluster) Salvage(survivors []*Member) (*Legacy, offline.Recovered, error) {
-	l, found, err := c.salvage(survivors)
+// slot, unless the recovery has said that it left so many out.
+func (c *Cluster) Recover(survivors []*Member) (*Legacy, offline.Recovered, error) {
+	l, found, err := c.readDisks(survivors)
 	if err != nil || len(survivors) == 1 {
 		return l, found, err
 	}
 	var lost []*Command
 	for _, m := range survivors {
-		alone, _, err := c.salvage([]*Member{m})
+		alone, _, err := c.readDisks([]*Member{m})
 		if err != nil {
 			continue // it has only the end of a log
 		}
@@ -60,7 +55,7 @@ func (c *Cluster) Salvage(survivors []*Member) (*Legacy, offline.Recovered, erro
 		}
 	}
 	if len(lost) > found.Superseded {
-		c.Violate(Durability, "a salvage lacks %v, which a survivor holds, and owns up to %d commands", lost, found.Superseded)
+		c.Violate(Durability, "a recovery lacks %v, which a survivor holds, and owns up to %d commands", lost, found.Superseded)
 	}
 	return l, found, nil
 }
@@ -70,7 +65,7 @@ func (c *Cluster) acknowledgedAt(s step) bool {
 	return s.command != nil && s.command.step != 0 && s.command.step <= c.history.visible && c.history.steps[s.command.step-1].slot == s.slot
 }
 
-func (c *Cluster) salvage(members []*Member) (*Legacy, offline.Recovered, error) {
+func (c *Cluster) readDisks(members []*Member) (*Legacy, offline.Recovered, error) {
 	var survivors []offline.Survivor
 	for _, m := range members {
 		survivors = append(survivors, offline.Survivor{Dir: m.Name, Disk: m.Disk})
@@ -99,12 +94,12 @@ func (l *Legacy) Apply(cmd machine.Command) []byte {
 	command := l.cluster.history.recognise(cmd.Data)
 	switch {
 	case command == nil || command.mayRun == 0:
-		l.cluster.Violate(Integrity, "a salvage applied %q, which nobody proposed or which was refused", cmd.Data)
+		l.cluster.Violate(Integrity, "a recovery applied %q, which nobody proposed or which was refused", cmd.Data)
 		return nil
 	case l.Holds(command):
-		l.cluster.Violate(AtMostOnce, "a salvage applied %v a second time", command)
+		l.cluster.Violate(AtMostOnce, "a recovery applied %v a second time", command)
 	}
-	l.steps = append(l.steps, step{command: command, slot: cmd.Slot, time: cmd.Time, by: "a salvage"})
+	l.steps = append(l.steps, step{command: command, slot: cmd.Slot, time: cmd.Time, by: "a recovery"})
 	if cmd.Data = command.Data; command.probe {
 		return nil
 	}
@@ -169,7 +164,7 @@ func (c *Cluster) rewriteHistory(steps []step) {
 
 // watchFromSeed starts the engine's checkers anew, with the seed's slot decided.
 func (c *Cluster) watchFromSeed(logTime time.Duration) {
-	now := c.World.ClockBound()
+	now := c.ClockBound()
 	c.decided = decidedLog{slots: []decidedSlot{{Position: engine.SeedSnapshot(nil, logTime).Position, stampedAt: now}}}
 	c.watch = c.protocol.newWatch(c)
 	switch w := c.watch.(type) {

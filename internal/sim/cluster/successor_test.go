@@ -25,21 +25,21 @@ func (stateless) Restore(io.Reader) error      { return nil }
 // loadUntilDisaster writes through every member, over a network that loses packets
 // and past restarts, and then cuts all the power. It returns what was acknowledged.
 func loadUntilDisaster(c *cluster.Cluster) (acknowledged []*cluster.Command) {
-	random := c.World.Rand
-	c.World.Run(2 * time.Second)
-	c.World.Network.Loss = 50
+	random := c.Rand
+	c.Run(2 * time.Second)
+	c.Network.Loss = 50
 	for range 300 + random.IntN(300) {
 		m, command := c.Members[random.IntN(len(c.Members))], c.NewCommand(make([]byte, 200))
 		if random.IntN(150) == 0 {
 			m.PowerCut()
-			c.World.After(100*time.Millisecond, m.Start)
+			c.After(100*time.Millisecond, m.Start)
 		}
 		m.Propose(command, time.Second, func(_ []byte, err error) {
 			if err == nil {
 				acknowledged = append(acknowledged, command)
 			}
 		})
-		c.World.Run(time.Duration(random.IntN(5000)) * time.Microsecond)
+		c.Run(time.Duration(random.IntN(5000)) * time.Microsecond)
 	}
 	for _, m := range c.Members {
 		m.PowerCut()
@@ -47,7 +47,7 @@ func loadUntilDisaster(c *cluster.Cluster) (acknowledged []*cluster.Command) {
 	return acknowledged
 }
 
-// A write is acknowledged once a quorum has it on disk. So a salvage must find it on
+// A write is acknowledged once a quorum has it on disk. So a recovery must find it on
 // every member of some quorum, whatever each had learnt of its fate.
 func TestAQuorumOfSalvagesHoldsEachAcknowledgedWrite(t *testing.T) {
 	for _, kind := range engines.All {
@@ -58,7 +58,7 @@ func TestAQuorumOfSalvagesHoldsEachAcknowledgedWrite(t *testing.T) {
 				c := cluster.New(cluster.Options{Seed: seed, Engine: kind.Name, NewMachine: func() machine.StateMachine { return stateless{} }})
 				acknowledged, legacies := loadUntilDisaster(c), map[string]*cluster.Legacy{}
 				for _, m := range c.Members {
-					legacy, found, err := m.Salvage()
+					legacy, found, err := c.Recover([]*cluster.Member{m})
 					if err != nil || c.Violation != nil {
 						t.Fatalf("seed %d: %s: %v, %v", seed, m.Name, err, c.Violation)
 					}
@@ -66,7 +66,7 @@ func TestAQuorumOfSalvagesHoldsEachAcknowledgedWrite(t *testing.T) {
 				}
 				for _, command := range acknowledged {
 					if !c.HasQuorum(func(m engine.Member) bool { return legacies[m.Name].Holds(command) }) {
-						t.Fatalf("seed %d: too few salvages hold %v", seed, command)
+						t.Fatalf("seed %d: too few recoveries hold %v", seed, command)
 					}
 				}
 			}
@@ -81,11 +81,11 @@ func TestAQuorumOfSalvagesHoldsEachAcknowledgedWrite(t *testing.T) {
 // another and with their logs full of writes that go nowhere. It ends as loadUntilDisaster does.
 // The commands since the last cut are returned too: true for those on the side that is cut off.
 func loadUntilUpheaval(c *cluster.Cluster) (acknowledged []*cluster.Command, doomed map[*cluster.Command]bool) {
-	random := c.World.Rand
-	c.World.Run(2 * time.Second)
-	c.World.Network.Loss = 30
+	random := c.Rand
+	c.Run(2 * time.Second)
+	c.Network.Loss = 30
 	var cut []*cluster.Member
-	c.World.Network.Filter = func(p *sim.Packet) bool {
+	c.Network.Filter = func(p *sim.Packet) bool {
 		isCut := func(n *sim.Node) bool {
 			return slices.ContainsFunc(cut, func(m *cluster.Member) bool { return m.Node == n })
 		}
@@ -107,7 +107,7 @@ func loadUntilUpheaval(c *cluster.Cluster) (acknowledged []*cluster.Command, doo
 					acknowledged, after = append(acknowledged, command), after-1
 				}
 			})
-			c.World.Run(time.Duration(random.IntN(10_000)) * time.Microsecond)
+			c.Run(time.Duration(random.IntN(10_000)) * time.Microsecond)
 		}
 	}
 	for _, m := range c.Members {
@@ -116,7 +116,7 @@ func loadUntilUpheaval(c *cluster.Cluster) (acknowledged []*cluster.Command, doo
 	return acknowledged, doomed
 }
 
-// Cluster.Salvage checks each pair for lost writes. No pair may run a doomed write after one
+// Cluster.Recover checks each pair for lost writes. No pair may run a doomed write after one
 // that was acknowledged meanwhile. All the members together must give
 // back the true history itself, with nothing of a deposed leader's within it.
 func TestSurvivorsTogetherHoldWhatEachDoes(t *testing.T) {
@@ -127,8 +127,8 @@ func TestSurvivorsTogetherHoldWhatEachDoes(t *testing.T) {
 			for seed := range uint64(12) {
 				c := cluster.New(cluster.Options{Seed: seed, Engine: kind.Name, Founders: 5, NewMachine: func() machine.StateMachine { return stateless{} }})
 				acknowledged, doomed := loadUntilUpheaval(c)
-				salvage := func(survivors ...*cluster.Member) []*cluster.Command {
-					legacy, _, err := c.Salvage(survivors)
+				recovery := func(survivors ...*cluster.Member) []*cluster.Command {
+					legacy, _, err := c.Recover(survivors)
 					if err != nil || c.Violation != nil {
 						t.Fatalf("seed %d: %v, %v", seed, err, c.Violation)
 					}
@@ -137,9 +137,9 @@ func TestSurvivorsTogetherHoldWhatEachDoes(t *testing.T) {
 					}
 					return legacy.Commands()
 				}
-				gained += gainOfPairs(c.Members, acknowledged, salvage)
+				gained += gainOfPairs(c.Members, acknowledged, recovery)
 				truth := historyThrough(c, acknowledged)
-				if all := salvage(c.Members...); len(all) < len(truth) || !slices.Equal(all[:len(truth)], truth) {
+				if all := recovery(c.Members...); len(all) < len(truth) || !slices.Equal(all[:len(truth)], truth) {
 					t.Fatalf("seed %d: all members give %v, and the history is %v", seed, all, truth)
 				}
 			}
@@ -151,10 +151,10 @@ func TestSurvivorsTogetherHoldWhatEachDoes(t *testing.T) {
 }
 
 // gainOfPairs counts the acknowledged commands that a second survivor adds to a first.
-func gainOfPairs(members []*cluster.Member, acknowledged []*cluster.Command, salvage func(...*cluster.Member) []*cluster.Command) (gained int) {
+func gainOfPairs(members []*cluster.Member, acknowledged []*cluster.Command, recovery func(...*cluster.Member) []*cluster.Command) (gained int) {
 	for i, a := range members {
 		for _, b := range members[:i] {
-			gained += len(without(without(acknowledged, salvage(a)), without(acknowledged, salvage(a, b))))
+			gained += len(without(without(acknowledged, recovery(a)), without(acknowledged, recovery(a, b))))
 		}
 	}
 	return gained

@@ -16,7 +16,7 @@ func (c *Cluster) traceState(m *Member) {
 	}
 	if w := m.engine; w != nil {
 		state.Last, state.LastTerm = uint64(m.LastSlot()), m.EpochAt(m.LastSlot())
-		state.Terms = m.lastTerms()
+		state.Terms = lastTerms(m)
 		if w.status.Membership.IsVoter(w.self) {
 			state.Role = "follower"
 		}
@@ -34,7 +34,7 @@ func (c *Cluster) traceState(m *Member) {
 
 const tracedSlots = 64
 
-func (m *Member) lastTerms() (runs [][2]uint64) {
+func lastTerms(m *Member) (runs [][2]uint64) {
 	last := m.LastSlot()
 	for slot := last - min(last, tracedSlots) + 1; slot <= last; slot++ {
 		if term := m.EpochAt(slot); len(runs) == 0 || runs[len(runs)-1][1] != term {

@@ -59,6 +59,9 @@ type lie struct {
 	victims []engine.Tag
 }
 
+// A liar has the lies that one member is telling.
+type liar struct{ lies []*lie }
+
 // Lie makes the member a traitor, who tells a lie until stop is called.
 func (m *Member) Lie(kind Lie, victims []*Member) (stop func()) {
 	m.betray()
@@ -66,33 +69,11 @@ func (m *Member) Lie(kind Lie, victims []*Member) (stop func()) {
 	for _, v := range victims {
 		l.victims = append(l.victims, engine.TagOf(v.Name))
 	}
-	m.lies = append(m.lies, l)
-	return func() { m.lies = slices.DeleteFunc(m.lies, func(other *lie) bool { return other == l }) }
+	m.liar.lies = append(m.liar.lies, l)
+	return func() { m.liar.lies = slices.DeleteFunc(m.liar.lies, func(other *lie) bool { return other == l }) }
 }
 
-func (m *Member) betray() { m.Traitor, m.cluster.betrayed, m.Alter = true, true, m.alter }
-
-func (m *Member) tells(kind Lie) bool {
-	return slices.ContainsFunc(m.lies, func(l *lie) bool { return l.kind == kind })
-}
-
-func (m *Member) liesTo(victim engine.NodeID, kind Lie) bool {
-	return slices.ContainsFunc(m.lies, func(l *lie) bool { return l.kind == kind && slices.Contains(l.victims, victim.Tag()) })
-}
-
-// alter tells the lies that are not the engine's. A chunk or a relay ends with its data, and a
-// comparison with its verdict.
-func (m *Member) alter(frame []byte) []byte {
-	switch info := replica.Peek(frame); {
-	case (info.Kind == "chunk" || info.Kind == "relay") && m.tells(Poison):
-		frame = slices.Clone(frame)
-		frame[len(frame)-1]++
-	case info.Kind == "comparison" && m.liesTo(info.To, Slander):
-		frame = slices.Clone(frame)
-		frame[len(frame)-1] = 1
-	}
-	return frame
-}
+func (m *Member) betray() { m.Traitor, m.cluster.betrayed, m.Alter = true, true, m.liar.alter }
 
 // Twin makes the member a traitor by starting a second one, under its key and on a
 // copy of its disk. Each is honest, and together they contradict each other
@@ -108,11 +89,24 @@ func (m *Member) Twin() *Member {
 	return twin
 }
 
-// checkSuspects holds a member to accusing none but traitors.
-func (c *Cluster) checkSuspects(accuser *Member) {
-	for _, s := range accuser.Status.Suspects {
-		if (s.Forged > 0 || s.Equivocation != "") && !c.Member(s.Name).Traitor {
-			c.Violate(NoFalseAlarm, "%s accuses %s, who is honest: %+v", accuser.Name, s.Name, s)
-		}
+func (r *liar) tells(kind Lie) bool {
+	return slices.ContainsFunc(r.lies, func(l *lie) bool { return l.kind == kind })
+}
+
+func (r *liar) liesTo(victim engine.NodeID, kind Lie) bool {
+	return slices.ContainsFunc(r.lies, func(l *lie) bool { return l.kind == kind && slices.Contains(l.victims, victim.Tag()) })
+}
+
+// alter tells the lies that are not the engine's. A chunk or a relay ends with its data, and a
+// comparison with its verdict.
+func (r *liar) alter(frame []byte) []byte {
+	switch info := replica.Peek(frame); {
+	case (info.Kind == "chunk" || info.Kind == "relay") && r.tells(Poison):
+		frame = slices.Clone(frame)
+		frame[len(frame)-1]++
+	case info.Kind == "comparison" && r.liesTo(info.To, Slander):
+		frame = slices.Clone(frame)
+		frame[len(frame)-1] = 1
 	}
+	return frame
 }

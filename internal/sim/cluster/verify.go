@@ -37,8 +37,8 @@ func (c *Cluster) Verify() {
 		if i == 0 || s.steps > h.samples[i-1].steps {
 			view := plain.Freeze()
 			want, _, _ = digestOf(view, archived.Prefix(), io.Discard) // a failure shows as a difference
-			discard(view)
-			c.World.Note(want)
+			Discard(view)
+			c.Note(want)
 		}
 		if s.digest != want {
 			c.Violate(blame(s.restored), "%s diverged: its state differs from plain replay after %s", s.member, h.describe(s.steps))

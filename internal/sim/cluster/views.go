@@ -48,8 +48,8 @@ func (v *viewWatch) Close() error {
 }
 
 // checkViewsAreClosed is for a member whose process has just ended.
-func (m *Member) checkViewsAreClosed() {
-	if slices.ContainsFunc(m.cluster.views, func(v *viewWatch) bool { return v.of == m.machine }) {
+func (w *machineWatch) checkViewsAreClosed() {
+	if m := w.member; slices.ContainsFunc(m.cluster.views, func(v *viewWatch) bool { return v.of == w }) {
 		m.cluster.Violate(ViewClosed, "%s ended with a frozen view open", m.Name)
 	}
 }
@@ -57,15 +57,15 @@ func (m *Member) checkViewsAreClosed() {
 // CloseViews closes the frozen views that members still hold. No process may run afterwards.
 func (c *Cluster) CloseViews() {
 	for len(c.views) > 0 {
-		discard(c.views[0])
+		Discard(c.views[0])
 	}
 }
 
-// discard closes a view. As on a real member, a failure to do so spoils nothing.
-func discard(view io.WriterTo) { _ = machine.CloseFrozen(view) }
+// Discard closes a view. As on a real member, a failure to do so spoils nothing.
+func Discard(view io.WriterTo) { _ = machine.CloseFrozen(view) }
 
 // writeOnce writes a view, and closes it.
 func writeOnce(view io.WriterTo, out io.Writer) (int64, error) {
-	defer discard(view)
+	defer Discard(view)
 	return view.WriteTo(out)
 }

@@ -2,6 +2,7 @@ package storesim
 
 import (
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/synod/synod/internal/consensus/replica"
@@ -10,12 +11,28 @@ import (
 )
 
 const (
-	// A client waits for patience, unless it has a request id: then it makes up
-	// to maxTries on different members, and waits for shortPatience each time.
-	patience      = 2 * time.Second
-	shortPatience = 300 * time.Millisecond
-	maxTries      = 4
+	// A client waits for callTimeout, unless it has a request id: then it makes up
+	// to maxTries on different members, and waits for retryTimeout each time.
+	callTimeout  = 2 * time.Second
+	retryTimeout = 300 * time.Millisecond
+	maxTries     = 4
 )
+
+// A client makes requests, and records all that it asks and is told. Every part of the
+// workload calls through the same one.
+type client struct {
+	*cluster.Cluster
+	finishing bool  // nothing new is to be started
+	serial    int64 // of the last value, id or instant that had to be unique
+	revision  int64 // the highest that it has been told of
+	// onWrite is told as a write is sent, and its result when that is acknowledged.
+	onWrite func() (acknowledged func())
+
+	requests map[*cluster.Command]store.Request
+	stripped map[*cluster.Command]bool
+	replies  map[*cluster.Command][]reply
+	reads    []read
+}
 
 // An answer is what the store said: a result, or a store.Error.
 type answer struct {
@@ -37,29 +54,29 @@ type read struct {
 }
 
 // write proposes a request. done, unless nil, gets nil if there was no answer.
-func (w *workload) write(m *cluster.Member, req store.Request, done func(*answer)) *cluster.Command {
-	return w.propose(m, req, false, done)
+func (c *client) write(m *cluster.Member, req store.Request, done func(*answer)) *cluster.Command {
+	return c.propose(m, req, false, done)
 }
 
 // propose is write, for a request that may be stripped of its reads.
-func (w *workload) propose(m *cluster.Member, req store.Request, strip bool, done func(*answer)) *cluster.Command {
-	newCommand, timeout, tries := w.NewCommand, patience, 1
-	if w.oneIn(3) {
-		newCommand, timeout, tries = w.NewRetriableCommand, shortPatience, maxTries
+func (c *client) propose(m *cluster.Member, req store.Request, strip bool, done func(*answer)) *cluster.Command {
+	newCommand, timeout, tries := c.NewCommand, callTimeout, 1
+	if c.oneIn(3) {
+		newCommand, timeout, tries = c.NewRetriableCommand, retryTimeout, maxTries
 	}
 	logged := req
 	if strip {
 		logged = store.Strip(req.(store.Op))
 	}
 	command := newCommand(store.Encode(logged))
-	w.requests[command], w.stripped[command] = req, strip
+	c.requests[command], c.stripped[command] = req, strip
 	at := newAttempt(m, false)
-	sent, epoch, known := w.World.Now(), w.epoch, w.revision
+	acknowledged, known := c.onWrite(), c.revision
 
 	var answered func([]byte, error)
 	answered = func(result []byte, err error) {
 		if tries--; errors.Is(err, replica.ErrOutcomeUnknown) && tries > 0 {
-			next := w.anyMember()
+			next := c.anyMember()
 			at = newAttempt(next, true)
 			next.Propose(command, timeout, answered)
 			return
@@ -67,12 +84,12 @@ func (w *workload) propose(m *cluster.Member, req store.Request, strip bool, don
 		var a *answer
 		if err == nil {
 			a = new(decode(result))
-			if w.isOutline(command, *a) {
+			if c.isOutline(command, *a) {
 				a.refusal = nil
-				w.completeLater(at, command, result)
+				c.completeLater(at, command, result)
 			}
-			w.learn(a, known)
-			w.ageLeases(sent, epoch)
+			c.learn(a, known)
+			acknowledged()
 		}
 		if done != nil {
 			done(a)
@@ -83,13 +100,13 @@ func (w *workload) propose(m *cluster.Member, req store.Request, strip bool, don
 }
 
 // readFresh is a linearizable read. Its done is like that of write.
-func (w *workload) readFresh(m *cluster.Member, q *store.Range, done func(*answer)) {
-	known := w.revision
-	m.Read(patience, func(err error) {
+func (c *client) readFresh(m *cluster.Member, q *store.Range, done func(*answer)) {
+	known := c.revision
+	m.Read(callTimeout, func(err error) {
 		var a *answer
 		if err == nil {
-			a = w.serve(m, q)
-			w.learn(a, known)
+			a = c.serve(m, q)
+			c.learn(a, known)
 		}
 		if done != nil {
 			done(a)
@@ -98,27 +115,62 @@ func (w *workload) readFresh(m *cluster.Member, q *store.Range, done func(*answe
 }
 
 // readLocal is a serializable read: it may be stale, but must once have been true.
-func (w *workload) readLocal(m *cluster.Member, q *store.Range) {
+func (c *client) readLocal(m *cluster.Member, q *store.Range) {
 	if m.Running() {
-		w.serve(m, q)
-		w.Acknowledged++
+		c.serve(m, q)
+		c.Acknowledged++
 	}
 }
 
-func (w *workload) serve(m *cluster.Member, q *store.Range) *answer {
+func (c *client) serve(m *cluster.Member, q *store.Range) *answer {
 	view := serverOf(m).Peek()
 	res, refusal := view.Range(q)
-	w.reads = append(w.reads, read{member: m.Name, revision: view.Revision(), query: q, answer: answer{res, refusal}})
-	w.World.Note(uint64(res.Revision<<8 + res.Count))
+	c.reads = append(c.reads, read{member: m.Name, revision: view.Revision(), query: q, answer: answer{res, refusal}})
+	c.Note(uint64(res.Revision<<8 + res.Count))
 	return &answer{res, refusal}
 }
 
 // learn takes the revision from the answer to a linearizable request, which may
 // not be below the one known when the request was made. That orders requests
 // across keys, which the registers do not.
-func (w *workload) learn(a *answer, known int64) {
+func (c *client) learn(a *answer, known int64) {
 	if a.refusal == nil && a.Revision < known {
-		w.Violate(Linearizability, "a request was answered at revision %d, though a client knew of revision %d before it was made", a.Revision, known)
+		c.Violate(Linearizability, "a request was answered at revision %d, though a client knew of revision %d before it was made", a.Revision, known)
 	}
-	w.revision = max(w.revision, a.Revision)
+	c.revision = max(c.revision, a.Revision)
+}
+
+// anyMember prefers one that is running, as a client that can connect would.
+func (c *client) anyMember() *cluster.Member {
+	first := c.Rand.IntN(len(c.Members))
+	for i := range c.Members {
+		if m := c.Members[(first+i)%len(c.Members)]; m.Running() {
+			return m
+		}
+	}
+	return c.Members[first]
+}
+
+func (c *client) unique() int64 {
+	c.serial++
+	return c.serial
+}
+
+func (c *client) oneIn(n int) bool { return c.Rand.IntN(n) == 0 }
+
+// newValue returns a value that no other put has.
+func (c *client) newValue() []byte { return strconv.AppendInt([]byte("v"), c.unique(), 10) }
+
+// ask is write for a client that stays with its member.
+func (c *client) ask(m *cluster.Member, req store.Request, done func(*answer)) {
+	command, known := c.NewCommand(store.Encode(req)), c.revision
+	c.requests[command] = req
+	m.Propose(command, callTimeout, func(result []byte, err error) {
+		var a *answer
+		if err == nil {
+			a = new(decode(result))
+			c.learn(a, known)
+		}
+		done(a)
+	})
 }

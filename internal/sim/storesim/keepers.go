@@ -27,37 +27,43 @@ type keeper struct {
 	unheard time.Duration
 }
 
+// A keeperSet renews its keepers' leases, and checks that they do not end.
+type keeperSet struct {
+	*client
+	keepers []*keeper
+}
+
 // keep asks for a lease until it has one, and then renews it to the end of the run.
-func (w *workload) keep(ttl time.Duration, through *cluster.Member) *keeper {
+func (s *keeperSet) keep(ttl time.Duration, through *cluster.Member) *keeper {
 	k := &keeper{ttl: ttl, through: through}
-	w.keepers = append(w.keepers, k)
-	w.grantTo(k)
+	s.keepers = append(s.keepers, k)
+	s.grantTo(k)
 	return k
 }
 
-func (w *workload) grantTo(k *keeper) {
+func (s *keeperSet) grantTo(k *keeper) {
 	m := k.through
 	if m == nil {
-		m = w.anyMember()
+		m = s.anyMember()
 	}
-	w.ask(m, &store.Grant{TTL: int64(k.ttl / time.Second)}, func(a *answer) {
+	s.ask(m, &store.Grant{TTL: int64(k.ttl / time.Second)}, func(a *answer) {
 		switch {
-		case w.finishing:
+		case s.finishing:
 		case a == nil || a.refusal != nil:
-			w.World.After(k.ttl/renewalsPerTTL, func() { w.grantTo(k) })
+			s.After(k.ttl/renewalsPerTTL, func() { s.grantTo(k) })
 		default:
-			k.id, k.heardAt = a.Lease, w.World.Now()
-			w.keepAlive(k)
+			k.id, k.heardAt = a.Lease, s.Now()
+			s.keepAlive(k)
 		}
 	})
 }
 
-func (w *workload) keepAlive(k *keeper) {
-	if w.finishing {
+func (s *keeperSet) keepAlive(k *keeper) {
+	if s.finishing {
 		return
 	}
-	k.unheard = max(k.unheard, w.World.Now()-k.heardAt)
-	for _, m := range w.Members {
+	k.unheard = max(k.unheard, s.Now()-k.heardAt)
+	for _, m := range s.Members {
 		if !m.Running() || !m.Status.Recovered || k.through != nil && m != k.through {
 			continue // a member takes no calls until it has recovered
 		}
@@ -65,39 +71,25 @@ func (w *workload) keepAlive(k *keeper) {
 			break
 		}
 		k.waiting = k.waits
-		w.ask(m, &store.Renew{IDs: []int64{k.id}}, func(a *answer) {
+		s.ask(m, &store.Renew{IDs: []int64{k.id}}, func(a *answer) {
 			if k.waiting = false; a != nil && len(a.Results) == 1 && a.Results[0].TTL > 0 {
-				k.held, k.heardAt = true, w.World.Now()
+				k.held, k.heardAt = true, s.Now()
 			}
 		})
 	}
-	w.World.After(k.ttl/renewalsPerTTL, func() { w.keepAlive(k) })
-}
-
-// ask is write for a client that stays with its member.
-func (w *workload) ask(m *cluster.Member, req store.Request, done func(*answer)) {
-	command, known := w.NewCommand(store.Encode(req)), w.revision
-	w.requests[command] = req
-	m.Propose(command, patience, func(result []byte, err error) {
-		var a *answer
-		if err == nil {
-			a = new(decode(result))
-			w.learn(a, known)
-		}
-		done(a)
-	})
+	s.After(k.ttl/renewalsPerTTL, func() { s.keepAlive(k) })
 }
 
 // checkKeepers is told of a lease that has ended. A traitor can both delay renewals and
 // hurry log time, so a short lease is promised nothing beside one.
-func (w *workload) checkKeepers(id int64) {
-	if w.finishing || slices.ContainsFunc(w.Members, func(m *cluster.Member) bool { return m.Traitor }) {
+func (s *keeperSet) checkKeepers(id int64) {
+	if s.finishing || slices.ContainsFunc(s.Members, func(m *cluster.Member) bool { return m.Traitor }) {
 		return
 	}
-	for _, k := range w.keepers {
+	for _, k := range s.keepers {
 		if k.id == id && k.held {
-			w.Violate(LeaseHeld, "lease %d, of %v, has ended though its holder renews it every %v, and was last answered %v ago",
-				id, k.ttl, k.ttl/renewalsPerTTL, w.World.Now()-k.heardAt)
+			s.Violate(LeaseHeld, "lease %d, of %v, has ended though its holder renews it every %v, and was last answered %v ago",
+				id, k.ttl, k.ttl/renewalsPerTTL, s.Now()-k.heardAt)
 		}
 	}
 }

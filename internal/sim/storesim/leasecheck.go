@@ -18,52 +18,52 @@ type ending struct {
 
 // promise notes that a grant or a renewal has been acknowledged. The lease may
 // have ended while the answer was on its way.
-func (w *workload) promise(h *holder, sent time.Duration) {
+func (s *leaseSet) promise(h *holder, sent time.Duration) {
 	h.safeUntil = max(h.safeUntil, sent+h.ttl)
-	w.checkPromise(h)
+	s.checkPromise(h)
 }
 
-func (w *workload) checkPromise(h *holder) {
-	if e, ended := w.ended[h.id]; ended && !e.revoked && e.at < h.safeUntil {
-		w.Violate(LeaseKept, "lease %d, of %v, ended %v after an acknowledged grant or renewal was sent", h.id, h.ttl, h.ttl-(h.safeUntil-e.at))
+func (s *leaseSet) checkPromise(h *holder) {
+	if e, ended := s.ended[h.id]; ended && !e.revoked && e.at < h.safeUntil {
+		s.Violate(LeaseKept, "lease %d, of %v, ended %v after an acknowledged grant or renewal was sent", h.id, h.ttl, h.ttl-(h.safeUntil-e.at))
 	}
 }
 
 // leaseEnded is told of a lease that one step of one store has ended.
-func (w *workload) leaseEnded(id int64, view *store.View, revisionBefore int64) {
-	if _, ended := w.ended[id]; ended {
+func (s *leaseSet) leaseEnded(id int64, view *store.View, revisionBefore int64) {
+	if _, ended := s.ended[id]; ended {
 		return
 	}
-	w.checkKeysWent(id, view, revisionBefore)
-	w.checkKeepers(id)
+	s.checkKeysWent(id, view, revisionBefore)
+	s.checkKeepers(id)
 	h := &holder{id: id} // if the grant has not been acknowledged
-	if i := slices.IndexFunc(w.holders, func(h *holder) bool { return h.id == id }); i >= 0 {
-		h = w.holders[i]
-		w.holders = slices.Delete(w.holders, i, i+1)
+	if i := slices.IndexFunc(s.holders, func(h *holder) bool { return h.id == id }); i >= 0 {
+		h = s.holders[i]
+		s.holders = slices.Delete(s.holders, i, i+1)
 	}
-	w.ended[id] = ending{at: w.World.ClockBound() + w.TimeStolen, revoked: h.revoking}
-	w.checkPromise(h)
+	s.ended[id] = ending{at: s.ClockBound() + s.TimeStolen, revoked: h.revoking}
+	s.checkPromise(h)
 	if h.revoking {
-		w.Count(PathLeaseRevoked)
+		s.Count(PathLeaseRevoked)
 	} else {
-		w.Count(PathLeaseExpired)
+		s.Count(PathLeaseExpired)
 	}
 }
 
 // checkKeysWent requires each revision of the step to have all of the lease's keys
 // or none, and the last to have none.
-func (w *workload) checkKeysWent(id int64, view *store.View, revisionBefore int64) {
+func (s *leaseSet) checkKeysWent(id int64, view *store.View, revisionBefore int64) {
 	count := func(revision int64) int {
 		res, err := view.Range(&store.Range{Span: everything, Revision: revision})
 		if err != nil {
-			w.Violate(LeaseKeys, "as lease %d ended, revision %d could not be read: %v", id, revision, err)
+			s.Violate(LeaseKeys, "as lease %d ended, revision %d could not be read: %v", id, revision, err)
 		}
 		return len(slices.DeleteFunc(res.KVs, func(kv store.KeyValue) bool { return kv.Lease != id }))
 	}
 	all := count(revisionBefore)
 	for revision := revisionBefore; revision <= view.Revision(); revision++ {
 		if left := count(revision); left > 0 && (left < all || revision == view.Revision()) {
-			w.Violate(LeaseKeys, "lease %d has ended, and revision %d has %d of its %d keys", id, revision, left, all)
+			s.Violate(LeaseKeys, "lease %d has ended, and revision %d has %d of its %d keys", id, revision, left, all)
 		}
 	}
 }
@@ -72,41 +72,41 @@ func (w *workload) checkKeysWent(id int64, view *store.View, revisionBefore int6
 // when it was sent. Between the answer to one write and the sending of another
 // that the same leader commits, that leader has served. Those stretches add up
 // over any number of elections, and a lease must not outlast a TTL of them.
-func (w *workload) ageLeases(sent time.Duration, epoch uint64) {
-	if epoch != w.epoch {
+func (s *leaseSet) ageLeases(sent time.Duration, epoch uint64) {
+	if epoch != s.epoch {
 		return // either leader may have committed it
 	}
 	// Backups finish what a dead primary began, and a traitor can hold log time
 	// still until it is deposed.
-	if w.Kind.Byzantine && (w.leader == nil || !w.leader.Leads() || w.leader.Traitor) {
+	if s.Kind.Byzantine && (s.leader == nil || !s.leader.Leads() || s.leader.Traitor) {
 		return
 	}
-	for _, h := range w.holders {
+	for _, h := range s.holders {
 		waiting := len(h.renewals)
 		h.renewals = slices.DeleteFunc(h.renewals, isApplied)
 		switch {
 		case len(h.renewals) < waiting:
-			h.age, h.since, h.epoch = 0, w.World.Now(), epoch
+			h.age, h.since, h.epoch = 0, s.Now(), epoch
 		case h.since == 0 || h.epoch != epoch:
 			if h.since != 0 {
-				w.Count(PathLeaseElection)
+				s.Count(PathLeaseElection)
 			}
-			h.since, h.epoch = w.World.Now(), epoch
-		case w.World.Now()-h.since > w.longestPause() || w.inGrace(h.since):
-			h.since = w.World.Now() // its epoch has outlasted an outage, which is not service
+			h.since, h.epoch = s.Now(), epoch
+		case s.Now()-h.since > s.longestPause() || s.inGrace(h.since):
+			h.since = s.Now() // its epoch has outlasted an outage, which is not service
 		case sent > h.since:
 			h.age, h.since = h.age+sent-h.since, sent
 		}
 		// The tenth allows for a leader whose clock is slow.
 		if h.age > h.ttl+h.ttl/10 {
-			w.Violate(LeaseEnds, "lease %d, of %v, still exists after leaders have served for %v since it was last renewed", h.id, h.ttl, h.age)
+			s.Violate(LeaseEnds, "lease %d, of %v, still exists after leaders have served for %v since it was last renewed", h.id, h.ttl, h.age)
 		}
 	}
 }
 
 // longestPause is the longest wait between answers that must count in full.
-func (w *workload) longestPause() time.Duration {
-	if w.Kind.Byzantine {
+func (s *leaseSet) longestPause() time.Duration {
+	if s.Kind.Byzantine {
 		return engine.TickInterval
 	}
 	return replica.MaxUnserved
@@ -117,26 +117,32 @@ type grace struct {
 	began, ends time.Duration // ends is zero until the member has recovered
 }
 
-func (w *workload) followRecovery(m *cluster.Member) {
-	now := w.World.Now()
-	if w.graces[m] == nil {
-		w.graces[m] = &grace{began: m.StartedAt}
+// follow keeps track of who leads, and of each member's grace.
+func (s *leaseSet) follow(m *cluster.Member) {
+	if m.Leads() && m.Status.Epoch >= s.epoch {
+		s.epoch, s.leader = m.Status.Epoch, m
+	} else if s.Kind.Byzantine && m.Status.Epoch > s.epoch {
+		s.epoch, s.leader = m.Status.Epoch, nil // it may be a twin, which reports nothing
 	}
-	if g := w.graces[m]; g.ends == 0 && m.Status.Recovered {
+	now := s.Now()
+	if s.graces[m] == nil {
+		s.graces[m] = &grace{began: m.StartedAt}
+	}
+	if g := s.graces[m]; g.ends == 0 && m.Status.Recovered {
 		g.ends = now + min(now-g.began, replica.MaxGrace)
 	}
 }
 
-func (w *workload) inGrace(at time.Duration) bool {
-	g := w.graces[w.leader]
+func (s *leaseSet) inGrace(at time.Duration) bool {
+	g := s.graces[s.leader]
 	return g != nil && (g.ends == 0 || at < g.ends)
 }
 
 // pauseAging follows the end of a process. A primary can come back in its view.
-func (w *workload) pauseAging(m *cluster.Member) {
-	delete(w.graces, m)
-	for _, h := range w.holders {
-		if m == w.leader && w.Kind.Byzantine {
+func (s *leaseSet) pauseAging(m *cluster.Member) {
+	delete(s.graces, m)
+	for _, h := range s.holders {
+		if m == s.leader && s.Kind.Byzantine {
 			h.since = 0
 		}
 	}

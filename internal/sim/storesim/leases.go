@@ -26,57 +26,69 @@ type holder struct {
 	epoch      uint64
 }
 
-// startLease gets a lease, renews it a few times, and revokes or abandons it.
-func (w *workload) startLease(m *cluster.Member) {
-	if len(w.holders) >= maxHolders {
-		return
-	}
-	grant := &store.Grant{TTL: 2 + w.random.Int64N(2)}
-	if w.oneIn(2) {
-		grant.ID = w.unique()
-	}
-	w.grant(m, grant, func(h *holder) { w.tend(h, w.random.IntN(6)) })
+// A leaseSet holds leases, and checks when they end.
+type leaseSet struct {
+	*client
+	keeperSet
+	holders []*holder // of the leases that have not ended
+	ended   map[int64]ending
+
+	epoch  uint64          // the latest
+	leader *cluster.Member // of that epoch
+	graces map[*cluster.Member]*grace
 }
 
-func (w *workload) grant(m *cluster.Member, grant *store.Grant, granted func(*holder)) {
-	sent := w.World.ClockBound()
-	w.write(m, grant, func(a *answer) {
+// startLease gets a lease, renews it a few times, and revokes or abandons it.
+func (s *leaseSet) startLease(m *cluster.Member) {
+	if len(s.holders) >= maxHolders {
+		return
+	}
+	grant := &store.Grant{TTL: 2 + s.Rand.Int64N(2)}
+	if s.oneIn(2) {
+		grant.ID = s.unique()
+	}
+	s.grant(m, grant, func(h *holder) { s.tend(h, s.Rand.IntN(6)) })
+}
+
+func (s *leaseSet) grant(m *cluster.Member, grant *store.Grant, granted func(*holder)) {
+	sent := s.ClockBound()
+	s.write(m, grant, func(a *answer) {
 		if a == nil || a.refusal != nil {
 			return
 		}
 		h := &holder{id: a.Lease, ttl: time.Duration(grant.TTL) * time.Second}
-		w.promise(h, sent)
-		if _, ended := w.ended[h.id]; !ended {
-			w.holders = append(w.holders, h)
+		s.promise(h, sent)
+		if _, ended := s.ended[h.id]; !ended {
+			s.holders = append(s.holders, h)
 			granted(h)
 		}
 	})
 }
 
 // tend sometimes renews at the last moment, so that renewal and expiry race.
-func (w *workload) tend(h *holder, renewals int) {
+func (s *leaseSet) tend(h *holder, renewals int) {
 	pause := sim.Span{Most: h.ttl / 2}
-	if w.oneIn(6) {
+	if s.oneIn(6) {
 		pause = sim.Span{Least: h.ttl - 50*time.Millisecond, Most: h.ttl}
 	}
-	w.World.After(pause.Draw(w.random), func() {
+	s.After(pause.Draw(s.Rand), func() {
 		switch {
-		case w.finishing:
+		case s.finishing:
 		case renewals > 0:
-			w.renew(w.anyMember(), h)
-			w.tend(h, renewals-1)
-		case w.oneIn(3):
+			s.renew(s.anyMember(), h)
+			s.tend(h, renewals-1)
+		case s.oneIn(3):
 			h.revoking = true
-			w.write(w.anyMember(), &store.Revoke{ID: h.id}, nil)
+			s.write(s.anyMember(), &store.Revoke{ID: h.id}, nil)
 		}
 	})
 }
 
-func (w *workload) renew(m *cluster.Member, h *holder) {
-	sent := w.World.ClockBound()
-	h.renewals = append(h.renewals, w.write(m, &store.Renew{IDs: []int64{h.id}}, func(a *answer) {
+func (s *leaseSet) renew(m *cluster.Member, h *holder) {
+	sent := s.ClockBound()
+	h.renewals = append(h.renewals, s.write(m, &store.Renew{IDs: []int64{h.id}}, func(a *answer) {
 		if a != nil && len(a.Results) == 1 && a.Results[0].TTL > 0 {
-			w.promise(h, sent)
+			s.promise(h, sent)
 		}
 	}))
 }

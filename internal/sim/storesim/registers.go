@@ -21,6 +21,12 @@ const (
 
 var registerKeys = bytes.Fields([]byte("r/1 r/2 r/3"))
 
+// A registerSet uses the registers, and checks that they are linearizable.
+type registerSet struct {
+	*client
+	registers [registerCount]register
+}
+
 // A register is a key that is only read, put, deleted and swapped, on its own.
 type register struct {
 	history []*access
@@ -41,39 +47,39 @@ type access struct {
 	swapped        bool
 }
 
-func (w *workload) useRegister(m *cluster.Member) {
-	i := w.random.IntN(registerCount)
-	r, key := &w.registers[i], store.Span{Key: registerKeys[i]}
+func (s *registerSet) useRegister(m *cluster.Member) {
+	i := s.Rand.IntN(registerCount)
+	r, key := &s.registers[i], store.Span{Key: registerKeys[i]}
 	if r.callers == maxOverlap {
-		w.readLocal(m, &store.Range{Span: key})
+		s.readLocal(m, &store.Range{Span: key})
 		return
 	}
-	op := &access{called: w.unique()}
+	op := &access{called: s.unique()}
 	r.history = append(r.history, op)
 	r.callers++
 	done := func(a *answer) {
 		if r.callers--; a != nil {
-			op.closed = w.unique()
+			op.closed = s.unique()
 			op.observe(a.Result)
 			r.latest = op.after(op.found)
 		}
 	}
-	if w.random.IntN(5) < 2 {
-		w.readFresh(m, &store.Range{Span: key}, done)
+	if s.Rand.IntN(5) < 2 {
+		s.readFresh(m, &store.Range{Span: key}, done)
 	} else {
-		op.command = w.write(m, w.drawUpdate(op, key, r.latest), done)
+		op.command = s.write(m, s.drawUpdate(op, key, r.latest), done)
 	}
 }
 
 // drawUpdate makes op a deletion, a put or a compare-and-swap.
-func (w *workload) drawUpdate(op *access, key store.Span, latest string) store.Request {
+func (s *registerSet) drawUpdate(op *access, key store.Span, latest string) store.Request {
 	op.writes = true
-	if w.oneIn(6) {
+	if s.oneIn(6) {
 		return &store.Delete{Span: key, PrevKV: true}
 	}
-	put := &store.Put{Key: key.Key, Value: w.newValue(), PrevKV: true}
+	put := &store.Put{Key: key.Key, Value: s.newValue(), PrevKV: true}
 	op.value = string(put.Value)
-	if w.oneIn(2) {
+	if s.oneIn(2) {
 		return put
 	}
 	op.conditional, op.expected = true, latest
@@ -109,10 +115,10 @@ var registerModel = porcupine.Model{
 	},
 }
 
-func (w *workload) checkRegisters() {
-	for i := range w.registers {
-		if ops := w.operations(w.registers[i].history); !porcupine.CheckOperations(registerModel, ops) {
-			w.Violate(Linearizability, "no order of the %d operations on key %s explains what their callers saw", len(ops), registerKeys[i])
+func (s *registerSet) checkRegisters() {
+	for i := range s.registers {
+		if ops := s.operations(s.registers[i].history); !porcupine.CheckOperations(registerModel, ops) {
+			s.Violate(Linearizability, "no order of the %d operations on key %s explains what their callers saw", len(ops), registerKeys[i])
 		}
 	}
 }
@@ -121,7 +127,7 @@ func (w *workload) checkRegisters() {
 // effect at any time after its call, or never. Rather than try both for each, it
 // asks the cluster which it was. That only narrows the search: an order that is
 // found this way also explains the history as the clients saw it.
-func (w *workload) operations(history []*access) (ops []porcupine.Operation) {
+func (s *registerSet) operations(history []*access) (ops []porcupine.Operation) {
 	for _, op := range history {
 		closed := op.closed
 		if closed == 0 {
@@ -132,7 +138,7 @@ func (w *workload) operations(history []*access) (ops []porcupine.Operation) {
 			if !applied {
 				continue
 			}
-			w.Count(PathUnknownApplied)
+			s.Count(PathUnknownApplied)
 			if op.observe(decode(result).Result); op.after(op.found) == op.found {
 				continue // it changed nothing, and told nobody anything
 			}

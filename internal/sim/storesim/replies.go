@@ -36,28 +36,28 @@ func newAttempt(m *cluster.Member, repeat bool) attempt {
 
 // transact proposes an operation as a member does, stripped at cluster version 1. At
 // times it strips one later too, as when the version rises in between.
-func (w *workload) transact(m *cluster.Member, op store.Op) *cluster.Command {
-	if !m.Running() || serverOf(m).version >= version.V2 && !w.oneIn(8) {
-		return w.write(m, op, nil)
+func (c *client) transact(m *cluster.Member, op store.Op) *cluster.Command {
+	if !m.Running() || serverOf(m).version >= version.V2 && !c.oneIn(8) {
+		return c.write(m, op, nil)
 	}
-	return w.propose(m, op, true, nil)
+	return c.propose(m, op, true, nil)
 }
 
 // completeLater reads an outline's keys after a while, like a caller that waits for its turn to run.
-func (w *workload) completeLater(at attempt, command *cluster.Command, result []byte) {
+func (c *client) completeLater(at attempt, command *cluster.Command, result []byte) {
 	delay := sim.Span{Most: time.Millisecond}
-	if w.oneIn(3) {
+	if c.oneIn(3) {
 		delay.Most = 3 * time.Second
 	}
-	w.World.After(delay.Draw(w.random), func() { w.complete(at, command, decode(result).Result) })
+	c.After(delay.Draw(c.Rand), func() { c.complete(at, command, decode(result).Result) })
 }
 
-func (w *workload) complete(at attempt, command *cluster.Command, outline store.Result) {
-	op := w.requests[command].(store.Op)
+func (c *client) complete(at attempt, command *cluster.Command, outline store.Result) {
+	op := c.requests[command].(store.Op)
 	pending, err := at.server.Reply(at.hold, op, outline)
 	if errors.Is(err, store.ErrResultLost) {
 		if !at.repeat && at.server.restores == at.restores {
-			w.Violate(Results, "%s lost the reply to %v, which it had applied itself while the caller waited", at.member, command)
+			c.Violate(Results, "%s lost the reply to %v, which it had applied itself while the caller waited", at.member, command)
 		}
 		return
 	}
@@ -65,30 +65,30 @@ func (w *workload) complete(at attempt, command *cluster.Command, outline store.
 	if got.refusal = err; err == nil {
 		got.Result, got.refusal = pending.Build(func() error { return nil })
 	}
-	if w.Count(PathReplyRead); at.server.Peek().Swept(got.Revision + 1) {
-		w.Count(PathReplyHeld)
+	if c.Count(PathReplyRead); at.server.Peek().Swept(got.Revision + 1) {
+		c.Count(PathReplyHeld)
 	}
-	w.replies[command] = append(w.replies[command], reply{at.member, got})
+	c.replies[command] = append(c.replies[command], reply{at.member, got})
 }
 
 // checkWrite compares a command's result, and each reply made of it, with a naive store's.
-func (w *workload) checkWrite(command *cluster.Command, slot uint64, got, want answer) {
-	req := w.requests[command]
-	for _, r := range w.replies[command] {
+func (c *client) checkWrite(command *cluster.Command, slot uint64, got, want answer) {
+	req := c.requests[command]
+	for _, r := range c.replies[command] {
 		if !r.answer.equal(want) {
-			w.Violate(Results, "%s replied to the %T in slot %d with %v, and a naive store gives %v", r.member, req, slot, r.answer, want)
+			c.Violate(Results, "%s replied to the %T in slot %d with %v, and a naive store gives %v", r.member, req, slot, r.answer, want)
 		}
 	}
-	if w.isOutline(command, got) && want.refusal == nil {
+	if c.isOutline(command, got) && want.refusal == nil {
 		got, want = answer{Result: outlineOf(req, got.Result)}, answer{Result: outlineOf(req, want.Result)}
 	}
 	if !got.equal(want) {
-		w.Violate(Results, "the %T in slot %d gave %v, and a naive store gives %v", req, slot, got, want)
+		c.Violate(Results, "the %T in slot %d gave %v, and a naive store gives %v", req, slot, got, want)
 	}
 }
 
-func (w *workload) isOutline(command *cluster.Command, a answer) bool {
-	return errors.Is(a.refusal, store.ErrOutline) || a.refusal == nil && w.stripped[command]
+func (c *client) isOutline(command *cluster.Command, a answer) bool {
+	return errors.Is(a.refusal, store.ErrOutline) || a.refusal == nil && c.stripped[command]
 }
 
 // outlineOf leaves out of a result what an outline does not tell.
@@ -113,6 +113,6 @@ func outlineOf(req store.Request, res store.Result) store.Result {
 // checkCost holds a result to 1 KiB of keys, and a few bytes for each operation.
 func (s *server) checkCost(cmd, result []byte) {
 	if most := 1<<10 + 4*len(cmd) + 32; s.version >= version.V2 && len(result) > most {
-		s.workload.Violate(Cost, "a command of %d bytes made a member build a result of %d", len(cmd), len(result))
+		s.checker.Violate(Cost, "a command of %d bytes made a member build a result of %d", len(cmd), len(result))
 	}
 }

@@ -2,9 +2,9 @@ package storesim
 
 import (
 	"bytes"
-	"strconv"
 
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/sim"
 )
 
 // There are few keys, so that requests collide. Those under r/ are the registers,
@@ -18,29 +18,32 @@ var (
 
 func between(key, end string) store.Span { return store.Span{Key: []byte(key), End: []byte(end)} }
 
-// drawSpan returns one of the spans, or as often a plain key.
-func (w *workload) drawSpan(spans []store.Span) store.Span {
-	if w.oneIn(2) {
-		return store.Span{Key: pick(w.random, plainKeys)}
-	}
-	return pick(w.random, spans)
+// A generator draws requests.
+type generator struct {
+	*client
+	leases *leaseSet // which it puts keys under
 }
 
-// newValue returns a value that no other put has.
-func (w *workload) newValue() []byte { return strconv.AppendInt([]byte("v"), w.unique(), 10) }
+// drawSpan returns one of the spans, or as often a plain key.
+func (g *generator) drawSpan(spans []store.Span) store.Span {
+	if g.oneIn(2) {
+		return store.Span{Key: sim.Pick(g.Rand, plainKeys)}
+	}
+	return sim.Pick(g.Rand, spans)
+}
 
 // nearRevision returns a recent revision, or at times one that is yet to come.
-func (w *workload) nearRevision() int64 {
-	return max(1, w.revision+3-w.random.Int64N(4<<w.random.IntN(6)))
+func (g *generator) nearRevision() int64 {
+	return max(1, g.revision+3-g.Rand.Int64N(4<<g.Rand.IntN(6)))
 }
 
-func (w *workload) drawPut(key []byte) *store.Put {
-	put := &store.Put{Key: key, Value: w.newValue(), PrevKV: w.oneIn(3)}
-	switch n := w.random.IntN(20); {
-	case n < 8 && len(w.holders) > 0:
-		put.Lease = pick(w.random, w.holders).id
+func (g *generator) drawPut(key []byte) *store.Put {
+	put := &store.Put{Key: key, Value: g.newValue(), PrevKV: g.oneIn(3)}
+	switch n := g.Rand.IntN(20); {
+	case n < 8 && len(g.leases.holders) > 0:
+		put.Lease = sim.Pick(g.Rand, g.leases.holders).id
 	case n == 8:
-		put.Lease = w.unique() // no such lease
+		put.Lease = g.unique() // no such lease
 	case n == 9:
 		put.IgnoreLease = true
 	case n == 10:
@@ -51,34 +54,34 @@ func (w *workload) drawPut(key []byte) *store.Put {
 	return put
 }
 
-func (w *workload) drawRange() *store.Range {
-	q := &store.Range{Span: w.drawSpan(allSpans), KeysOnly: w.oneIn(8), CountOnly: w.oneIn(8)}
-	if w.oneIn(4) {
-		q.Limit = 1 + w.random.Int64N(3)
+func (g *generator) drawRange() *store.Range {
+	q := &store.Range{Span: g.drawSpan(allSpans), KeysOnly: g.oneIn(8), CountOnly: g.oneIn(8)}
+	if g.oneIn(4) {
+		q.Limit = 1 + g.Rand.Int64N(3)
 	}
-	if w.oneIn(3) {
-		q.Revision = w.nearRevision()
+	if g.oneIn(3) {
+		q.Revision = g.nearRevision()
 	}
 	return q
 }
 
 // drawTxn returns a transaction that writes no key twice, as etcd's API demands.
-func (w *workload) drawTxn() *store.Txn {
-	unwritten := w.random.Perm(len(plainKeys))
+func (g *generator) drawTxn() *store.Txn {
+	unwritten := g.Rand.Perm(len(plainKeys))
 	var draw func(depth int) *store.Txn
 	branch := func(depth int) (ops []store.Op) {
-		for range w.random.IntN(4) {
-			n := w.random.IntN(6)
+		for range g.Rand.IntN(4) {
+			n := g.Rand.IntN(6)
 			switch {
 			case n == 0 && depth < 2:
 				ops = append(ops, draw(depth+1))
 			case n <= 1 || len(unwritten) == 0:
-				ops = append(ops, w.drawRange())
+				ops = append(ops, g.drawRange())
 			case n == 2:
-				ops = append(ops, &store.Delete{Span: store.Span{Key: plainKeys[unwritten[0]]}, PrevKV: w.oneIn(2)})
+				ops = append(ops, &store.Delete{Span: store.Span{Key: plainKeys[unwritten[0]]}, PrevKV: g.oneIn(2)})
 				unwritten = unwritten[1:]
 			default:
-				ops = append(ops, w.drawPut(plainKeys[unwritten[0]]))
+				ops = append(ops, g.drawPut(plainKeys[unwritten[0]]))
 				unwritten = unwritten[1:]
 			}
 		}
@@ -86,27 +89,41 @@ func (w *workload) drawTxn() *store.Txn {
 	}
 	draw = func(depth int) *store.Txn {
 		txn := &store.Txn{Then: branch(depth), Else: branch(depth)}
-		for range w.random.IntN(3) {
-			txn.If = append(txn.If, w.drawCompare())
+		for range g.Rand.IntN(3) {
+			txn.If = append(txn.If, g.drawCompare())
 		}
 		return txn
 	}
 	return draw(0)
 }
 
-func (w *workload) drawCompare() store.Compare {
+func (g *generator) drawCompare() store.Compare {
 	c := store.Compare{
-		Span:     w.drawSpan(plainSpans),
-		Field:    pick(w.random, []store.Field{store.FieldVersion, store.FieldCreateRevision, store.FieldModRevision, store.FieldValue, store.FieldLease}),
-		Relation: pick(w.random, []store.Relation{store.Less, store.Equal, store.Greater, store.Less | store.Greater}),
+		Span:     g.drawSpan(plainSpans),
+		Field:    sim.Pick(g.Rand, []store.Field{store.FieldVersion, store.FieldCreateRevision, store.FieldModRevision, store.FieldValue, store.FieldLease}),
+		Relation: sim.Pick(g.Rand, []store.Relation{store.Less, store.Equal, store.Greater, store.Less | store.Greater}),
 	}
 	switch c.Field {
 	case store.FieldVersion:
-		c.Number = w.random.Int64N(4)
+		c.Number = g.Rand.Int64N(4)
 	case store.FieldCreateRevision, store.FieldModRevision:
-		c.Number = w.nearRevision()
+		c.Number = g.nearRevision()
 	case store.FieldValue:
-		c.Value = w.newValue()
+		c.Value = g.newValue()
 	}
 	return c
+}
+
+func (g *generator) drawWatch() store.Watch {
+	req := store.Watch{
+		Span: g.drawSpan(allSpans), PrevKV: g.oneIn(2), ProgressNotify: g.oneIn(2), NoPut: g.oneIn(8), NoDelete: g.oneIn(8),
+		FragmentBytes: sim.Pick(g.Rand, []int{0, 0, 1, 300}), JoinsFragments: g.oneIn(2),
+	}
+	switch g.Rand.IntN(4) {
+	case 0, 1:
+		req.Start = g.nearRevision()
+	case 2:
+		req.Start = g.revision + 1 + g.Rand.Int64N(40)
+	}
+	return req
 }

@@ -14,27 +14,27 @@ import (
 
 // checkWrites feeds the agreed history to a model, and returns the model. The
 // cluster has seen to it that each caller was told what the history says.
-func (w *workload) checkWrites() *model {
+func (c *client) checkWrites() *model {
 	truth := newModel()
-	w.Replay(func(command *cluster.Command, applied machine.Command) {
+	c.Replay(func(command *cluster.Command, applied machine.Command) {
 		if command == nil {
 			truth.advance(applied.Time)
 			return
 		}
 		result, _ := command.Result()
 		got := decode(result)
-		w.checkWrite(command, applied.Slot, got, truth.apply(w.requests[command], got.Lease))
+		c.checkWrite(command, applied.Slot, got, truth.apply(c.requests[command], got.Lease))
 	})
 	return truth
 }
 
-func (w *workload) checkReads(truth *model) {
-	for _, r := range w.reads {
+func (c *client) checkReads(truth *model) {
+	for _, r := range c.reads {
 		if errors.Is(r.answer.refusal, store.ErrCompacted) {
-			w.Count(PathReadCompacted)
+			c.Count(PathReadCompacted)
 		}
 		if want := r.expected(truth); !r.answer.equal(want) {
-			w.Violate(Results, "%s, at revision %d, read %s with revision %d as %v, and a naive store gives %v",
+			c.Violate(Results, "%s, at revision %d, read %s with revision %d as %v, and a naive store gives %v",
 				r.member, r.revision, describeSpan(r.query.Span), r.query.Revision, r.answer, want)
 		}
 	}

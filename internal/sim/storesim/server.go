@@ -12,10 +12,10 @@ import (
 )
 
 // A server is one boot of one member: the real store and its watch router. It
-// tells the workload of each lease at the moment that it ends.
+// tells its checker of each lease at the moment that it ends.
 type server struct {
 	*store.Store
-	workload *workload
+	checker  *leaseSet
 	router   *store.Router
 	routed   int64   // the revision that the router has seen
 	leases   []int64 // as of the last step
@@ -56,7 +56,7 @@ func (s *server) noteEndings(revisionBefore int64) {
 	s.leases = s.Peek().Leases()
 	for _, id := range before {
 		if !slices.Contains(s.leases, id) {
-			s.workload.leaseEnded(id, s.Peek(), revisionBefore)
+			s.checker.leaseEnded(id, s.Peek(), revisionBefore)
 		}
 	}
 }
@@ -66,7 +66,7 @@ func (s *server) Restore(r io.Reader) error {
 	s.restores++
 	s.leases = s.Peek().Leases()
 	if s.router.Watchers() > 0 {
-		s.workload.Count(PathWatchRestore)
+		s.checker.Count(PathWatchRestore)
 	}
 	return err
 }

@@ -35,8 +35,8 @@ func (w *watch) String() string {
 	return fmt.Sprintf("the watch of %s from revision %d", describeSpan(w.Span), w.Start)
 }
 
-// An audit follows a watch's log through the true history.
-type audit struct {
+// A watchChecker follows a watch's log through the true history.
+type watchChecker struct {
 	*watch
 	truth *model
 	// next is the first revision that the client has not been told about, or zero
@@ -48,7 +48,7 @@ type audit struct {
 
 // check returns the first property that the watch violates, if any.
 func (w *watch) check(truth *model) (property, detail string) {
-	a := audit{watch: w, truth: truth, next: w.Start}
+	a := watchChecker{watch: w, truth: truth, next: w.Start}
 	for _, d := range w.log {
 		if property, detail = a.take(d); property == "" {
 			property, detail = a.header(d)
@@ -69,7 +69,7 @@ func (w *watch) check(truth *model) (property, detail string) {
 	return "", ""
 }
 
-func (a *audit) take(d delivery) (property, detail string) {
+func (a *watchChecker) take(d delivery) (property, detail string) {
 	switch {
 	case d.Canceled && d.CompactRevision == 0 && a.withdrawn:
 	case d.Canceled:
@@ -91,7 +91,7 @@ func (a *audit) take(d delivery) (property, detail string) {
 
 // header judges a response that has been taken as a client does that resumes after
 // its revision. That must neither skip an event nor, once it is whole, repeat one.
-func (a *audit) header(d delivery) (property, detail string) {
+func (a *watchChecker) header(d delivery) (property, detail string) {
 	switch due := a.due(d.Revision); {
 	case d.Revision > a.truth.revision():
 		return WatchHeader, fmt.Sprintf("got a header of revision %d, which never came", d.Revision)
@@ -104,7 +104,7 @@ func (a *audit) header(d delivery) (property, detail string) {
 }
 
 // due returns the events that the watch is owed, from next through a revision.
-func (a *audit) due(through int64) (events []store.Event) {
+func (a *watchChecker) due(through int64) (events []store.Event) {
 	for revision := a.next; revision <= min(through, a.truth.revision()); revision++ {
 		for _, e := range a.truth.changes[revision] {
 			if deleted := e.KV.Version == 0; !covers(a.Span, e.KV.Key) || deleted && a.NoDelete || !deleted && a.NoPut {
@@ -119,7 +119,7 @@ func (a *audit) due(through int64) (events []store.Event) {
 	return events
 }
 
-func (a *audit) events(d delivery) (property, detail string) {
+func (a *watchChecker) events(d delivery) (property, detail string) {
 	last := a.next
 	for _, e := range d.Events {
 		if e.KV.ModRevision < last {
@@ -147,11 +147,11 @@ func (a *audit) events(d delivery) (property, detail string) {
 
 // mayLackPrev is etcd's exception: a watch that starts at the compacted revision
 // is not shown the one before.
-func (a *audit) mayLackPrev(d delivery, e store.Event) bool {
+func (a *watchChecker) mayLackPrev(d delivery, e store.Event) bool {
 	return e.Prev.Key == nil && e.KV.ModRevision == d.askedFrom && a.truth.wasCompactedTo(d.askedFrom)
 }
 
-func (a *audit) progress(d delivery) (property, detail string) {
+func (a *watchChecker) progress(d delivery) (property, detail string) {
 	switch missed := a.due(d.Revision); {
 	case d.Revision < a.next-1:
 		return WatchProgress, fmt.Sprintf("was set back to revision %d, when it had come to revision %d", d.Revision, a.next)
@@ -164,7 +164,7 @@ func (a *audit) progress(d delivery) (property, detail string) {
 	return "", ""
 }
 
-func (a *audit) canceled(d delivery) (property, detail string) {
+func (a *watchChecker) canceled(d delivery) (property, detail string) {
 	switch to := d.CompactRevision; {
 	case !a.truth.wasCompactedTo(to) || to == 0:
 		return WatchCancel, fmt.Sprintf("was canceled with compact revision %d, and there was no such compaction", to)

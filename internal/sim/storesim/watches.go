@@ -14,11 +14,18 @@ const (
 	maxWatches  = 3 // of one session
 )
 
+// A watchSet has the watching clients, and all that they have been sent.
+type watchSet struct {
+	generator
+	sessions []*session
+	watches  []*watch // all that there have been
+}
+
 // A session is a client with one watch stream. Like etcd's client it outlives its
 // connections, and resumes each watch after the last revision that it was told of:
 // that of the last event, or that of the last header.
 type session struct {
-	*workload
+	*watchSet
 	member  *cluster.Member    // nil between connections
 	stream  *store.WatchStream // likewise
 	open    []*watch
@@ -33,12 +40,12 @@ type session struct {
 }
 
 // stirWatches does one thing that a watching client might.
-func (w *workload) stirWatches(m *cluster.Member) {
+func (w *watchSet) stirWatches(m *cluster.Member) {
 	if len(w.sessions) < maxSessions {
 		w.newSession(m).drawPace()
 	}
-	s := pick(w.random, w.sessions)
-	switch n := w.random.IntN(20); {
+	s := sim.Pick(w.Rand, w.sessions)
+	switch n := w.Rand.IntN(20); {
 	case s.stream == nil:
 	case len(s.open) < maxWatches && n < 12:
 		s.watch(w.drawWatch()).byHeader = w.oneIn(2)
@@ -54,26 +61,12 @@ func (w *workload) stirWatches(m *cluster.Member) {
 	case n < 18:
 		s.connect(m)
 	case len(s.open) > 0:
-		s.cancel(pick(w.random, s.open))
+		s.cancel(sim.Pick(w.Rand, s.open))
 	}
 }
 
-func (w *workload) drawWatch() store.Watch {
-	req := store.Watch{
-		Span: w.drawSpan(allSpans), PrevKV: w.oneIn(2), ProgressNotify: w.oneIn(2), NoPut: w.oneIn(8), NoDelete: w.oneIn(8),
-		FragmentBytes: pick(w.random, []int{0, 0, 1, 300}), JoinsFragments: w.oneIn(2),
-	}
-	switch w.random.IntN(4) {
-	case 0, 1:
-		req.Start = w.nearRevision()
-	case 2:
-		req.Start = w.revision + 1 + w.random.Int64N(40)
-	}
-	return req
-}
-
-func (w *workload) newSession(m *cluster.Member) *session {
-	s := &session{workload: w}
+func (w *watchSet) newSession(m *cluster.Member) *session {
+	s := &session{watchSet: w}
 	s.hurry()
 	w.sessions = append(w.sessions, s)
 	s.connect(m)
@@ -85,8 +78,8 @@ func (s *session) hurry() {
 }
 
 func (s *session) drawPace() {
-	s.budget, s.fragile = pick(s.random, []int{1, 200, 1 << 20}), s.oneIn(3)
-	s.delay.Most = pick(s.random, []time.Duration{time.Millisecond, 30 * time.Millisecond, 300 * time.Millisecond, 2 * time.Second})
+	s.budget, s.fragile = sim.Pick(s.Rand, []int{1, 200, 1 << 20}), s.oneIn(3)
+	s.delay.Most = sim.Pick(s.Rand, []time.Duration{time.Millisecond, 30 * time.Millisecond, 300 * time.Millisecond, 2 * time.Second})
 }
 
 // connect moves the session to a member, or if that is down, to another soon.
@@ -95,7 +88,7 @@ func (s *session) connect(m *cluster.Member) {
 		s.stream.Close()
 	}
 	if s.member, s.stream, s.closing = nil, nil, nil; !m.Running() {
-		s.World.After(100*time.Millisecond, s.reconnect)
+		s.After(100*time.Millisecond, s.reconnect)
 		return
 	}
 	s.member, s.stream = m, serverOf(m).router.NewStream(s.wake)
@@ -112,13 +105,13 @@ func (s *session) reconnect() {
 	switch {
 	case s.stream != nil:
 	case s.allowed != nil:
-		s.connect(pick(s.random, s.allowed))
+		s.connect(sim.Pick(s.Rand, s.allowed))
 	default:
 		s.connect(s.anyMember())
 	}
 }
 
-func (w *workload) dropSessions(ended *cluster.Member) {
+func (w *watchSet) dropSessions(ended *cluster.Member) {
 	for _, s := range w.sessions {
 		if s.member == ended {
 			s.connect(ended)
@@ -152,7 +145,7 @@ func (s *session) cancel(gone *watch) {
 func (s *session) wake() {
 	if !s.reading {
 		s.reading = true
-		s.World.After(s.delay.Draw(s.random), s.read)
+		s.After(s.delay.Draw(s.Rand), s.read)
 	}
 }
 
@@ -162,7 +155,7 @@ func (s *session) read() {
 	}
 	s.stream.Sync()
 	for _, resp := range s.stream.Next(serverOf(s.member).Peek(), s.budget) {
-		s.World.Note(uint64(resp.Revision<<16 + int64(len(resp.Events))))
+		s.Note(uint64(resp.Revision<<16 + int64(len(resp.Events))))
 		if s.dispatch(resp); s.fragile && s.oneIn(8) {
 			s.connect(s.anyMember())
 			return
@@ -241,18 +234,18 @@ func (s *session) advance(watch *watch, resp store.WatchResponse) {
 }
 
 // gatherSessions brings every session to one of the members, to read quickly.
-func (w *workload) gatherSessions(members []*cluster.Member) {
+func (w *watchSet) gatherSessions(members []*cluster.Member) {
 	for _, s := range w.sessions {
 		s.hurry()
 		if s.allowed = members; !slices.Contains(members, s.member) {
-			s.connect(pick(w.random, members))
+			s.connect(sim.Pick(w.Rand, members))
 		}
 	}
 }
 
 // drainSessions waits until the members are level and no session has anything to
 // read. It wakes no session itself, so a wake-up that was lost shows as a gap.
-func (w *workload) drainSessions(members []*cluster.Member) {
+func (w *watchSet) drainSessions(members []*cluster.Member) {
 	var last int64
 	quiet := func() bool {
 		for _, m := range members {
@@ -261,7 +254,7 @@ func (w *workload) drainSessions(members []*cluster.Member) {
 		return !slices.ContainsFunc(members, func(m *cluster.Member) bool { return serverOf(m).routed < last }) &&
 			!slices.ContainsFunc(w.sessions, func(s *session) bool { return s.reading || s.stream == nil })
 	}
-	if !w.await(quiet) {
+	if !w.Poll(settleLimit, settlePeriod, quiet) {
 		w.Violate(WatchComplete, "%v after all was healed, the watch streams have not come to rest at revision %d", settleLimit, last)
 	}
 	for _, s := range w.sessions {

@@ -1,12 +1,12 @@
 package storesim
 
 import (
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"
 )
@@ -72,69 +72,56 @@ var Paths = []string{
 
 // settleLimit is how long a healed cluster may take to end its leases, and then
 // again to serve its watchers.
-const settleLimit = 20 * time.Second
+const (
+	settleLimit  = 20 * time.Second
+	settlePeriod = 50 * time.Millisecond
+)
 
+// A workload has a part for each feature of the store. To add one, give it a share of
+// Step, and if it is judged at the end, a line in check.
 type workload struct {
-	*cluster.Cluster
-	random    *rand.Rand
-	finishing bool  // clients start nothing new
-	serial    int64 // of the last value, id or instant that had to be unique
-	revision  int64 // the highest that a client has been told of
-	epoch     uint64
-	leader    *cluster.Member // of that epoch
-
-	requests  map[*cluster.Command]store.Request
-	stripped  map[*cluster.Command]bool
-	replies   map[*cluster.Command][]reply
-	reads     []read
-	registers [registerCount]register
-	holders   []*holder // of the leases that have not ended
-	keepers   []*keeper
-	graces    map[*cluster.Member]*grace
-	ended     map[int64]ending
-	sessions  []*session
-	watches   []*watch // all that there have been
+	*client
+	generator
+	registerSet
+	*leaseSet
+	watchSet
 }
 
 // New returns the workload of one run. It is also a search.Compacter.
 func New() search.Workload { return newWorkload() }
 
 func newWorkload() *workload {
-	return &workload{
-		requests: map[*cluster.Command]store.Request{}, stripped: map[*cluster.Command]bool{},
-		replies: map[*cluster.Command][]reply{}, ended: map[int64]ending{}, graces: map[*cluster.Member]*grace{},
+	c := &client{requests: map[*cluster.Command]store.Request{}, stripped: map[*cluster.Command]bool{}, replies: map[*cluster.Command][]reply{}}
+	leases := &leaseSet{client: c, keeperSet: keeperSet{client: c}, ended: map[int64]ending{}, graces: map[*cluster.Member]*grace{}}
+	c.onWrite = func() func() {
+		sent, epoch := c.Now(), leases.epoch
+		return func() { leases.ageLeases(sent, epoch) }
 	}
-}
-
-func (w *workload) NewMachine() machine.StateMachine {
-	s := &server{Store: store.New(), workload: w, router: store.NewRouter()}
-	s.PublishHolds(func(h *store.Hold) { s.hold = h })
-	return s
+	g := generator{c, leases}
+	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}}
 }
 
 func (w *workload) Begin(c *cluster.Cluster) {
-	w.Cluster, w.random = c, c.World.Rand
-	c.OnStatus = append(c.OnStatus, func(m *cluster.Member) {
-		if m.Leads() && m.Status.Epoch >= w.epoch {
-			w.epoch, w.leader = m.Status.Epoch, m
-		} else if c.Kind.Byzantine && m.Status.Epoch > w.epoch {
-			w.epoch, w.leader = m.Status.Epoch, nil // it may be a twin, which reports nothing
-		}
-		w.followRecovery(m)
-		serverOf(m).route()
-	})
+	w.Cluster = c
+	c.OnStatus = append(c.OnStatus, w.follow, func(m *cluster.Member) { serverOf(m).route() })
 	c.OnEnd = append(c.OnEnd, w.dropSessions, w.pauseAging)
+}
+
+func (w *workload) NewMachine() machine.StateMachine {
+	s := &server{Store: store.New(), checker: w.leaseSet, router: store.NewRouter()}
+	s.PublishHolds(func(h *store.Hold) { s.hold = h })
+	return s
 }
 
 func (w *workload) Step(m *cluster.Member) {
 	if len(w.keepers) == 0 {
 		w.keep(3*time.Second, nil)
 	}
-	switch n := w.random.IntN(100); {
+	switch n := w.Rand.IntN(100); {
 	case n < 35:
 		w.useRegister(m)
 	case n < 55:
-		w.transact(m, w.drawPut(pick(w.random, plainKeys)))
+		w.transact(m, w.drawPut(sim.Pick(w.Rand, plainKeys)))
 	case n < 59:
 		w.transact(m, &store.Delete{Span: w.drawSpan(plainSpans), PrevKV: w.oneIn(2)})
 	case n < 69:
@@ -154,7 +141,7 @@ func (w *workload) Step(m *cluster.Member) {
 
 // Compact gives up all but the last few revisions, or all of them.
 func (w *workload) Compact() {
-	w.write(w.anyMember(), &store.Compact{Revision: w.revision - w.random.Int64N(1<<w.random.IntN(7))}, nil)
+	w.write(w.anyMember(), &store.Compact{Revision: w.revision - w.Rand.Int64N(1<<w.Rand.IntN(7))}, nil)
 }
 
 func (w *workload) Finish() {
@@ -166,13 +153,10 @@ func (w *workload) Finish() {
 // each member.
 func (w *workload) settle() {
 	w.finishing = true
-	var members []*cluster.Member
-	for seat := range w.Memberships()[0].All() {
-		members = append(members, w.Member(seat.Name))
-	}
+	members := w.Listed()
 	w.gatherSessions(members)
 	holdsLease := func(m *cluster.Member) bool { return !m.Running() || len(serverOf(m).leases) > 0 }
-	if !w.await(func() bool { return !slices.ContainsFunc(members, holdsLease) }) {
+	if !w.Poll(settleLimit, settlePeriod, func() bool { return !slices.ContainsFunc(members, holdsLease) }) {
 		m := members[slices.IndexFunc(members, holdsLease)]
 		w.Violate(LeaseEnds, "%v after the last fault and renewal, %s still has the leases %v", settleLimit, m.Name, serverOf(m).leases)
 	}
@@ -180,15 +164,6 @@ func (w *workload) settle() {
 	for _, m := range members {
 		w.readLocal(m, &store.Range{Span: everything})
 	}
-}
-
-func (w *workload) await(holds func() bool) bool {
-	for deadline := w.World.Now() + settleLimit; !holds(); w.World.Run(50 * time.Millisecond) {
-		if w.World.Now() >= deadline || w.Violation != nil {
-			return false
-		}
-	}
-	return true
 }
 
 func (w *workload) check() {
@@ -204,23 +179,3 @@ func (w *workload) check() {
 		}
 	}
 }
-
-// anyMember prefers one that is running, as a client that can connect would.
-func (w *workload) anyMember() *cluster.Member {
-	first := w.random.IntN(len(w.Members))
-	for i := range w.Members {
-		if m := w.Members[(first+i)%len(w.Members)]; m.Running() {
-			return m
-		}
-	}
-	return w.Members[first]
-}
-
-func (w *workload) unique() int64 {
-	w.serial++
-	return w.serial
-}
-
-func (w *workload) oneIn(n int) bool { return w.random.IntN(n) == 0 }
-
-func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }

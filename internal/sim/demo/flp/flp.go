@@ -22,8 +22,8 @@ const (
 	maxTold = 10
 )
 
-// patience is the simulated time that one ballot, or the decision, may take.
-const patience = time.Minute
+// waitLimit is the simulated time that one ballot, or the decision, may take.
+const waitLimit = time.Minute
 
 // Config describes a run.
 type Config struct {
@@ -78,7 +78,7 @@ func Run(cfg Config, goOn func() bool) Result {
 	s := &scheduler{Cluster: cluster.New(cluster.Options{
 		Seed: cfg.Seed, Engine: "paxos", Founders: cfg.Nodes, NewMachine: func() machine.StateMachine { return new(register) },
 	})}
-	s.World.Network.Filter = s.filter
+	s.Network.Filter = s.filter
 	s.OnStatus = append(s.OnStatus, s.noteStatus)
 	s.Guard(func() {
 		for _, m := range s.Members {
@@ -90,7 +90,7 @@ func Run(cfg Config, goOn func() bool) Result {
 		s.relent()
 		s.Verify()
 	})
-	s.result.Violation, s.result.Digest = s.Violation, s.World.Digest()
+	s.result.Violation, s.result.Digest = s.Violation, s.Digest()
 	return s.result
 }
 
@@ -113,7 +113,7 @@ func (s *scheduler) filter(p *sim.Packet) bool {
 	if s.relented || kind != "accept" && kind != "heartbeat" || s.tooLate(p, ballot) {
 		return true
 	}
-	s.kept = append(s.kept, keptPacket{p, ballot, s.World.Now()})
+	s.kept = append(s.kept, keptPacket{p, ballot, s.Now()})
 	s.result.Delayed++
 	return false
 }
@@ -124,7 +124,7 @@ func (s *scheduler) tooLate(p *sim.Packet, ballot uint64) bool {
 
 func (s *scheduler) noteStatus(m *cluster.Member) {
 	if m.Leads() && m.Status.Epoch > s.result.Last.Ballot {
-		s.result.Last = Reign{Ballot: m.Status.Epoch, Leader: m.Name, At: s.World.Now()}
+		s.result.Last = Reign{Ballot: m.Status.Epoch, Leader: m.Name, At: s.Now()}
 	}
 	s.deliver()
 }
@@ -135,8 +135,8 @@ func (s *scheduler) deliver() {
 		if !s.relented && !s.tooLate(p.Packet, p.ballot) {
 			return false
 		}
-		s.result.LongestDelay = max(s.result.LongestDelay, s.World.Now()-p.since)
-		s.World.Carry(p.Packet)
+		s.result.LongestDelay = max(s.result.LongestDelay, s.Now()-p.since)
+		s.Carry(p.Packet)
 		return true
 	})
 }
@@ -154,18 +154,18 @@ func (s *scheduler) thwartOne() {
 
 func (s *scheduler) relent() {
 	r := &s.result
-	s.relented, r.RelentedAt, r.DecidedBefore = true, s.World.Now(), int(s.Decided())
+	s.relented, r.RelentedAt, r.DecidedBefore = true, s.Now(), int(s.Decided())
 	s.deliver()
 	valueAt := func(m *cluster.Member) string { return m.Machine().(*register).value }
 	s.await("a decision", func() bool {
 		return !slices.ContainsFunc(s.Members, func(m *cluster.Member) bool { return valueAt(m) == "" })
 	})
-	r.Value, r.DecidedAt = valueAt(s.Members[0]), s.World.Now()
+	r.Value, r.DecidedAt = valueAt(s.Members[0]), s.Now()
 }
 
 func (s *scheduler) await(what string, done func() bool) {
-	if !s.World.RunUntil(patience, done) {
-		s.Violate(cluster.Termination, "waited %v in vain for %s", patience, what)
+	if !s.RunUntil(waitLimit, done) {
+		s.Violate(cluster.Termination, "waited %v in vain for %s", waitLimit, what)
 	}
 }
 

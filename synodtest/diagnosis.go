@@ -12,12 +12,11 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/consensus/archive"
-	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
 // A cluster shows that members differ, but not why: one that has restored a
-// snapshot may as well have read the clock. So the audit replays a run's history
+// snapshot may as well have read the clock. So diagnose replays a run's history
 // on lone machines, changing one thing at a time. The clock is a fake one, which
 // also exposes a machine that reads it too coarsely for a quick run to tell.
 
@@ -55,8 +54,8 @@ type experiment struct {
 	scribble  bool          // a command's buffer is reused after Apply
 	lateReply bool          // a result is read only after the next step
 	lateView  int           // a frozen view is written only so many steps later
-	// heir, if set, picks the machine that takes over by snapshot after each step.
-	heir func(fresh func() synod.StateMachine, retired synod.StateMachine) synod.StateMachine
+	// successor, if set, picks the machine that takes over by snapshot after each step.
+	successor func(fresh func() synod.StateMachine, retired synod.StateMachine) synod.StateMachine
 }
 
 var (
@@ -85,13 +84,13 @@ var (
 		{lateView: 1, property: cluster.SnapshotFidelity, finding: "a frozen view that is written one step later differs", advice: frozenAdvice},
 		{lateView: 50, property: cluster.SnapshotFidelity, finding: "a frozen view that is written 50 steps later differs", advice: frozenAdvice},
 		{
-			heir:     func(fresh func() synod.StateMachine, _ synod.StateMachine) synod.StateMachine { return fresh() },
-			property: cluster.SnapshotFidelity, finding: "a new machine that restores a snapshot differs",
+			successor: func(fresh func() synod.StateMachine, _ synod.StateMachine) synod.StateMachine { return fresh() },
+			property:  cluster.SnapshotFidelity, finding: "a new machine that restores a snapshot differs",
 			advice: "Freeze or Restore leaves out part of the state.",
 		},
 		{
-			heir:     func(_ func() synod.StateMachine, retired synod.StateMachine) synod.StateMachine { return retired },
-			property: cluster.SnapshotFidelity, finding: "a used machine that restores a snapshot differs",
+			successor: func(_ func() synod.StateMachine, retired synod.StateMachine) synod.StateMachine { return retired },
+			property:  cluster.SnapshotFidelity, finding: "a used machine that restores a snapshot differs",
 			advice: "Restore keeps part of the old state. It must replace all of it.",
 		},
 	}
@@ -113,8 +112,8 @@ type diagnosis struct {
 	where string
 }
 
-// audit returns nil if no experiment makes a difference.
-func audit(t *testing.T, s subject, h history) *diagnosis {
+// diagnose returns nil if no experiment makes a difference.
+func diagnose(t *testing.T, s subject, h history) *diagnosis {
 	want, err := experiment{}.run(t, s, h)
 	if err != nil {
 		h = h[:len(want)] // a cluster meets that failure too, and reports it
@@ -158,7 +157,7 @@ func (e experiment) run(t *testing.T, s subject, h history) (seen []observation,
 				err = fmt.Errorf("panic: %v", cause)
 			}
 		}()
-		shared := archive.New(nil) // each heir finds it as it was at the last Freeze
+		shared := archive.New(nil) // each successor finds it as it was at the last Freeze
 		fresh := func() synod.StateMachine {
 			m := s.newMachine()
 			if archiving, ok := m.(synod.ArchivingMachine); ok {
@@ -169,7 +168,7 @@ func (e experiment) run(t *testing.T, s subject, h history) (seen []observation,
 		r := replay{experiment: e, fresh: fresh, machine: fresh(), retired: fresh()}
 		defer func() {
 			for _, view := range r.views {
-				discard(view)
+				cluster.Discard(view)
 			}
 		}()
 		for i := 0; i < len(h) && err == nil; i++ {
@@ -199,8 +198,8 @@ func (r *replay) take(s step) error {
 	r.lastResult = result
 	now := observation{result: string(result)}
 	snapshot, err := written(r.machine.Freeze())
-	if err == nil && r.heir != nil {
-		r.machine, r.retired = r.heir(r.fresh, r.retired), r.machine
+	if err == nil && r.successor != nil {
+		r.machine, r.retired = r.successor(r.fresh, r.retired), r.machine
 		err = r.machine.Restore(bytes.NewReader(snapshot))
 	}
 	if err == nil && r.lateView > 0 {
@@ -242,12 +241,9 @@ func (r *replay) writeLate() error {
 	return err
 }
 
-// discard closes a view. As on a real member, a failure to do so spoils nothing.
-func discard(view io.WriterTo) { _ = machine.CloseFrozen(view) }
-
 // written returns what a view writes, and closes it.
 func written(view io.WriterTo) ([]byte, error) {
-	defer discard(view)
+	defer cluster.Discard(view)
 	var b bytes.Buffer
 	_, err := view.WriteTo(&b)
 	return b.Bytes(), err

@@ -1,0 +1,161 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/journal"
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/sim"
+	"github.com/synod/synod/internal/sim/simdisk"
+)
+
+// A memberWatch is a member as its node sees it. It checks what the process says, and how it ends.
+type memberWatch struct{ *Member }
+
+func (m memberWatch) Output(value any) {
+	switch v := value.(type) {
+	case *replica.Status:
+		if !m.Second() {
+			m.statusChanged(v)
+		}
+	case replica.Request:
+		if m.Second() {
+			v.Common().Err = v.Abandoned(replica.ErrSecondCluster)
+		}
+		if !m.calls.answer(v) {
+			m.cluster.Violate(Integrity, "%s answered a request twice", m.Name)
+		}
+	}
+}
+
+func (m memberWatch) statusChanged(s *replica.Status) {
+	c, old := m.cluster, m.Status
+	m.Status = *s
+	if s.Recovered && !old.Recovered {
+		if m.Incarnation != 0 && s.Incarnation != m.Incarnation && !m.Damaged {
+			c.Violate(NoFalseAlarm, "%s gave up a data directory that nothing had damaged", m.Name)
+		}
+		m.Incarnation, m.Damaged = s.Incarnation, false
+	}
+	if m.Old() && s.Version > m.Speaks {
+		c.Violate(VersionHeld, "%s applied cluster version %d, which its release does not speak", m.Name, s.Version)
+	}
+	if s.Version > c.version {
+		c.checkRise(m.Member)
+	}
+	if s.Health != old.Health {
+		c.checkConflicts(m.Member)
+	}
+	if s.Faults != old.Faults {
+		c.checkSuspects(m.Member)
+	}
+	if c.Tracer != nil {
+		c.traceState(m.Member)
+	}
+	if m.twin {
+		return
+	}
+	for _, hook := range c.OnStatus {
+		hook(m.Member)
+	}
+}
+
+// checkRise holds the first member that applies a version to every member's consent.
+func (c *Cluster) checkRise(first *Member) {
+	c.version = first.Status.Version
+	for _, entry := range first.Status.Members {
+		if c.version > version.V1 && entry.Voter && !c.Member(entry.Name).willing {
+			c.Violate(VersionHeld, "the cluster version rose to %d, though %s has always held it or run the last release", c.version, entry.Name)
+		}
+	}
+}
+
+// countedLogs maps the start of a log line to the path that it reports.
+var countedLogs = [][2]string{
+	{"took a snapshot", PathSnapshot},
+	{"installed a snapshot", PathInstall},
+	{"a fetched snapshot is damaged", PathBadSnapshot},
+	{"the data directory", PathRepair},
+	{"readmitting", PathReadmission},
+	{"the cluster version has risen", PathVersionRaised},
+	{"a voter has equivocated", PathEquivocation},
+	{"a peer sent what no honest one does", PathForgery},
+}
+
+func (m memberWatch) Log(line process.Log) {
+	c := m.cluster
+	for _, counted := range countedLogs {
+		if strings.HasPrefix(line.Message, counted[0]) {
+			c.Count(counted[1])
+		}
+	}
+	if c.Tracer != nil {
+		c.Trace(sim.Event{Type: "log", Node: m.Label, Text: strings.TrimSpace(fmt.Sprintln(append([]any{line.Message}, line.Attrs...)...))})
+	}
+}
+
+func (m memberWatch) Hangup(reason string) {
+	if !m.cluster.hadSecond || reason != "it belongs to another cluster" {
+		m.cluster.Violate(NoFalseAlarm, "%s refused an honest peer: %s", m.Name, reason)
+	}
+}
+
+func (m memberWatch) Ended(err error) {
+	c := m.cluster
+	m.Err, m.Status = err, replica.Status{}
+	switch {
+	case errors.Is(err, simdisk.ErrCrashed), errors.Is(err, replica.ErrStopped):
+	case errors.Is(err, simdisk.ErrIO), errors.Is(err, simdisk.ErrFull):
+		c.Count(PathDiskHalt)
+	case errors.Is(err, replica.ErrDamaged) && m.Damaged:
+	case errors.Is(err, replica.ErrSecondCluster) && m.Second():
+	case errors.Is(err, version.ErrTooNew) && m.Old() && m.engine == nil: // the real one would notice nothing later
+	case errors.Is(err, journal.ErrVersion) && m.Damaged:
+	case errors.Is(err, replica.ErrDataLost) && !c.HasQuorum(c.Intact):
+	case errors.Is(err, replica.ErrNoWriters) && m.WritersUnsaid && m.Status.ClusterID == 0:
+	case errors.Is(err, replica.ErrMisplaced) && (c.isMisplaced(m.Member) || m.twin && !m.Traitor):
+	case errors.Is(err, replica.ErrRemoved) && c.decided.wasRemoved(m.Incarnation):
+		c.Count(PathMemberRemoved)
+	case m.machine.restoreErr != nil:
+		c.Violate(SnapshotFidelity, "the state machine of %s could not restore a snapshot: %v", m.Name, m.machine.restoreErr)
+	default:
+		c.Violate(NoFalseAlarm, "%s halted: %v", m.Name, err)
+	}
+	m.machine.checkViewsAreClosed()
+	if m.calls.abandon(); m.twin {
+		return
+	}
+	for _, hook := range c.OnEnd {
+		hook(m.Member)
+	}
+}
+
+func (c *Cluster) isMisplaced(m *Member) bool {
+	entry, _ := c.decided.membership.Named(m.Name)
+	return entry.Addr != m.Addr
+}
+
+// checkConflicts holds a member to seeing no conflict without a fork or a liar.
+func (c *Cluster) checkConflicts(m *Member) {
+	if m.Status.Health == nil {
+		return
+	}
+	for _, name := range m.Status.Health.Conflicts {
+		if other := c.Member(name); !c.forked && (other == nil || !other.Traitor) {
+			c.Violate(NoFalseAlarm, "%s finds a conflict with the history of %s, and there is only one", m.Name, name)
+		}
+	}
+}
+
+// checkSuspects holds a member to accusing none but traitors.
+func (c *Cluster) checkSuspects(accuser *Member) {
+	for _, s := range accuser.Status.Suspects {
+		if (s.Forged > 0 || s.Equivocation != "") && !c.Member(s.Name).Traitor {
+			c.Violate(NoFalseAlarm, "%s accuses %s, who is honest: %+v", accuser.Name, s.Name, s)
+		}
+	}
+}
