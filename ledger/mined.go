@@ -262,7 +262,7 @@ func (m *mined) last(ctx context.Context, author Author) (uint64, error) {
 
 func (m *mined) read(ctx context.Context, _ bool, fn func(*chain.Store) error) error {
 	var failure error
-	err := m.runner.Inspect(ctx, func() { failure = fn(m.node.Store()) })
+	err := m.runner.Inspect(ctx, func() { failure = withStore(m.node.Store(), fn) })
 	return cmp.Or(err, ctx.Err(), failure)
 }
 

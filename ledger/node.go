@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/synod/synod"
 	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/ledger/chain"
 )
@@ -62,12 +61,7 @@ func (n *Node) read(ctx context.Context, fresh bool, fn func(*chain.Store) error
 	if _, err := n.rules(ctx); err != nil || ctx.Err() != nil {
 		return cmp.Or(err, ctx.Err())
 	}
-	return n.orderer.read(ctx, fresh, func(s *chain.Store) error {
-		if s == nil {
-			return synod.ErrStopped
-		}
-		return fn(s)
-	})
+	return n.orderer.read(ctx, fresh, fn)
 }
 
 // Charter waits until the ledger is founded, and returns its id and its charter.

@@ -19,12 +19,20 @@ type orderer interface {
 	// last returns an author's highest sequence number.
 	last(ctx context.Context, author Author) (uint64, error)
 	// read gives fn the final blocks: if fresh, all that any node has receipted, as
-	// far as the ordering can tell. They are nil if a failure is stopping the node.
+	// far as the ordering can tell.
 	read(ctx context.Context, fresh bool, fn func(*chain.Store) error) error
 
 	Shutdown(ctx context.Context) error
 	Done() <-chan struct{}
 	Err() error
+}
+
+// withStore gives fn the final blocks, which are nil if a failure is stopping the node.
+func withStore(s *chain.Store, fn func(*chain.Store) error) error {
+	if s == nil {
+		return synod.ErrStopped
+	}
+	return fn(s)
 }
 
 // await waits for an event. One that has happened counts even if the node has stopped

@@ -174,9 +174,6 @@ func (r *replicated) propose(calls []*appending, txs []Transaction) {
 
 func (r *replicated) last(ctx context.Context, author Author) (last uint64, err error) {
 	err = r.read(ctx, true, func(s *chain.Store) error {
-		if s == nil {
-			return synod.ErrStopped
-		}
 		last = s.Authors().Last(author)
 		return nil
 	})
@@ -185,7 +182,7 @@ func (r *replicated) last(ctx context.Context, author Author) (last uint64, err 
 
 func (r *replicated) read(ctx context.Context, fresh bool, fn func(*chain.Store) error) error {
 	var failure error
-	look := func() { failure = fn(r.machine.Store()) }
+	look := func() { failure = withStore(r.machine.Store(), fn) }
 	if err := context.Cause(r.Serving()); err != nil {
 		return err
 	} else if !fresh {

@@ -169,7 +169,7 @@ func TestAnExportThatIsHashedAfreshStillObeysTheRules(t *testing.T) {
 		}, ErrWork},
 		"unmined": {mined, func(s *sample) Block {
 			b := s.next()
-			for CheckSeal(b.Header) == nil {
+			for CheckDifficulty(b.Header) == nil {
 				b.Nonce++
 			}
 			return b

@@ -37,11 +37,11 @@ func (r *Rules) checkWork(parent, h Header) error {
 	if due := r.Stamp(parent, h, h.Time); h != due {
 		return fmt.Errorf("%w: it claims difficulty %d and work %d, where %d and %d are due", ErrWork, h.Difficulty, h.Work, due.Difficulty, due.Work)
 	}
-	return CheckSeal(h)
+	return CheckDifficulty(h)
 }
 
-// CheckSeal checks that a header's hash meets the difficulty that it claims.
-func CheckSeal(h Header) error {
+// CheckDifficulty checks that a header's hash meets the difficulty that it claims.
+func CheckDifficulty(h Header) error {
 	if hash := h.Hash(); h.Difficulty == 0 || binary.BigEndian.Uint64(hash[:]) > math.MaxUint64/h.Difficulty {
 		return fmt.Errorf("%w: its hash does not meet difficulty %d", ErrWork, h.Difficulty)
 	}

@@ -73,8 +73,10 @@ func TestBadRequestsAreRefusedWithACode(t *testing.T) {
 func TestARequestCountsForAllThatItMayHold(t *testing.T) {
 	s, unsized := new(server), httptest.NewRequest(http.MethodPost, "/", nil)
 	unsized.ContentLength = -1
-	if s.admit(httptest.NewRecorder(), unsized); s.held.Load() != maxRequestBytes {
-		t.Errorf("a body of unknown length counts for %d bytes", s.held.Load())
+	var held int64
+	s.admit(func(http.ResponseWriter, *request) { held = s.held.Load() })(httptest.NewRecorder(), unsized)
+	if held != maxRequestBytes || s.held.Load() != 0 {
+		t.Errorf("a body of unknown length counts for %d bytes, and then for %d", held, s.held.Load())
 	}
 	fitting := ledger.MaxBlock / 128
 	for _, count := range []int{fitting, fitting + 1} {

@@ -37,36 +37,35 @@ func Routes(node *ledger.Node) http.Handler {
 	mux.Handle("GET /v1/blocks/{height}", s.route(s.block))
 	mux.Handle("GET /v1/receipts/{author}/{sequence}", s.route(s.receipt))
 	mux.Handle("GET /v1/extension", s.route(s.extension))
-	mux.HandleFunc("GET /v1/export", s.export)
+	mux.Handle("GET /v1/export", s.admit(s.export))
 	return mux
 }
 
-// admit returns what ends a request, or nil if it has refused it.
-func (s *server) admit(w http.ResponseWriter, r *http.Request) (release func()) {
-	size := min(max(r.ContentLength, leastHeld), maxRequestBytes)
-	if r.ContentLength < 0 {
-		size = maxRequestBytes
-	} else if r.Method == http.MethodGet { // which may read a whole block
-		size = max(size, ledger.MaxBlock)
+// admit bounds the requests in progress, and the size of each and its wait for the cluster.
+func (s *server) admit(serve func(http.ResponseWriter, *request)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		size := min(max(r.ContentLength, leastHeld), maxRequestBytes)
+		if r.ContentLength < 0 {
+			size = maxRequestBytes
+		} else if r.Method == http.MethodGet { // which may read a whole block
+			size = max(size, ledger.MaxBlock)
+		}
+		defer s.held.Add(-size)
+		if s.held.Add(size) > maxHeldBytes {
+			reply(w, nil, errors.New("too many requests are in progress; try again later"))
+			return
+		}
+		r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
+		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+		defer cancel()
+		serve(w, &request{Request: r, ctx: ctx})
 	}
-	if release = func() { s.held.Add(-size) }; s.held.Add(size) > maxHeldBytes {
-		release()
-		reply(w, nil, errors.New("too many requests are in progress; try again later"))
-		return nil
-	}
-	return release
 }
 
 func (s *server) route(answer func(*request) (any, error)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if release := s.admit(w, r); release != nil {
-			defer release()
-			r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
-			ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
-			defer cancel()
-			value, err := answer(&request{Request: r, ctx: ctx})
-			reply(w, value, err)
-		}
+	return s.admit(func(w http.ResponseWriter, r *request) {
+		value, err := answer(r)
+		reply(w, value, err)
 	})
 }
 
@@ -85,10 +84,14 @@ func reply(w http.ResponseWriter, value any, err error) {
 
 // head returns the one that the request names, or else the present one.
 func (s *server) head(r *request) (head ledger.Head, err error) {
-	switch {
-	case r.read("head", &head) || r.err != nil:
+	if r.read("head", &head) || r.err != nil {
 		return head, r.err
-	case r.URL.Query().Get("local") == "true":
+	}
+	return s.presentHead(r)
+}
+
+func (s *server) presentHead(r *request) (ledger.Head, error) {
+	if r.URL.Query().Get("local") == "true" {
 		return s.node.LocalHead(r.ctx)
 	}
 	return s.node.Head(r.ctx)
@@ -99,11 +102,7 @@ func (s *server) info(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	present := s.node.Head
-	if r.URL.Query().Get("local") == "true" {
-		present = s.node.LocalHead
-	}
-	head, err := present(r.ctx)
+	head, err := s.presentHead(r)
 	return Info{Ledger: id, Head: head, Finality: chain.Finality(charter.Depth), Charter: charter}, err
 }
 
@@ -181,15 +180,8 @@ func (s *server) extension(r *request) (any, error) {
 }
 
 // export has no limit in time once it has begun.
-func (s *server) export(w http.ResponseWriter, r *http.Request) {
-	release := s.admit(w, r)
-	if release == nil {
-		return
-	}
-	defer release()
-	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
-	defer cancel()
-	head, err := s.head(&request{Request: r, ctx: ctx})
+func (s *server) export(w http.ResponseWriter, r *request) {
+	head, err := s.head(r)
 	out := &exportWriter{ResponseWriter: w}
 	if err == nil {
 		err = s.node.Export(r.Context(), out, head)

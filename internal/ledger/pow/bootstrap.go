@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"slices"
@@ -12,8 +11,6 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
-	"github.com/synod/synod/internal/base/wire"
-	"github.com/synod/synod/internal/consensus/snapshot"
 	"github.com/synod/synod/internal/ledger/chain"
 )
 
@@ -46,17 +43,10 @@ func Named(nameless *chain.Rules, name string, verify chain.Verifier) (*chain.Ru
 // SavedName returns the name of the ledger in a directory, if that has one. For a name
 // that an operator chose it returns "", with which the node then refuses to boot.
 func SavedName(disk process.Disk) (name string, found bool) {
-	_, err := snapshot.Read(disk, TipName, func(_ []byte, r io.Reader) error {
-		body, err := io.ReadAll(r)
-		in := wire.NewReader(body)
-		for range in.Count(chain.HeaderSize) {
-			chain.ReadBlock(in)
-		}
-		if store, err := chain.RestoreStore(in.Take(in.Len()), nil, nil); err == nil {
-			name = store.Rules().Name
-		}
-		return err
-	})
+	tip, err := readTip(disk)
+	if store, err := chain.RestoreStore(tip.store, nil, nil); err == nil {
+		name = store.Rules().Name
+	}
 	if !isDrawn(name) && !slices.Contains(undrawnNames, name) {
 		name = ""
 	}

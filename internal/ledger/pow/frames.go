@@ -75,9 +75,12 @@ func (f frame) encode() []byte {
 	return b
 }
 
-// detached copies a block's bytes, which would otherwise keep their whole frame in memory.
-func detached(b chain.Block) chain.Block {
-	return chain.ReadBlock(wire.NewReader(chain.AppendBlock(nil, b)))
+// readBlocks copies each block's bytes, which would otherwise keep all of in's in memory.
+func readBlocks(in *wire.Reader) (blocks []chain.Block) {
+	for range in.Count(chain.HeaderSize) {
+		blocks = append(blocks, chain.ReadBlock(wire.NewReader(chain.AppendBlock(nil, chain.ReadBlock(in)))))
+	}
+	return blocks
 }
 
 func decode(encoded []byte) (frame, error) {
@@ -86,9 +89,7 @@ func decode(encoded []byte) (frame, error) {
 	switch f.kind {
 	case kindHello:
 	case kindTip, kindBlocks:
-		for range in.Count(chain.HeaderSize) {
-			f.blocks = append(f.blocks, detached(chain.ReadBlock(in)))
-		}
+		f.blocks = readBlocks(in)
 	case kindWant:
 		for range in.CountUpTo(maxLandmarks) {
 			f.landmarks = append(f.landmarks, landmark{in.Uint(), chain.ReadHash(in)})

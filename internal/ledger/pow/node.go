@@ -68,7 +68,7 @@ type Settled struct {
 	Transactions []chain.Transaction
 }
 
-// Status is a node's view.
+// Status is where a node stands.
 type Status struct {
 	// Tip ends the best chain. Final is its last final block, which may not be saved yet.
 	Tip, Final chain.Header

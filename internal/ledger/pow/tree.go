@@ -103,7 +103,7 @@ func checkAlone(h chain.Header, now time.Duration) error {
 	if h.Time > now+MaxLead {
 		return fmt.Errorf("%w: it is %v ahead of this node's clock, and the limit is %v", chain.ErrTimestamp, (h.Time - now).Round(time.Millisecond), MaxLead)
 	}
-	return chain.CheckSeal(h)
+	return chain.CheckDifficulty(h)
 }
 
 func (t *Tree) attach(b chain.Block, change *Change) error {

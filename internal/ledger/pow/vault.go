@@ -78,20 +78,30 @@ func (n *Node) boot() {
 	})
 }
 
-func (v *vault) load(disk process.Disk, cfg Config) (unsettled []chain.Block, err error) {
-	var mark archive.Prefix
-	var body []byte
-	_, err = snapshot.Read(disk, TipName, func(meta []byte, r io.Reader) (err error) {
-		in := wire.NewReader(meta)
-		mark = archive.ReadPrefix(in)
-		body, err = io.ReadAll(r)
-		return errors.Join(err, in.Finish())
+// savedTip is the content of the file TipName.
+type savedTip struct {
+	archived  archive.Prefix
+	unsettled []chain.Block
+	store     []byte
+}
+
+func readTip(disk process.Disk) (tip savedTip, err error) {
+	_, err = snapshot.Read(disk, TipName, func(meta []byte, r io.Reader) error {
+		body, err := io.ReadAll(r)
+		head, in := wire.NewReader(meta), wire.NewReader(body)
+		tip = savedTip{archive.ReadPrefix(head), readBlocks(in), in.Take(in.Len())}
+		return errors.Join(err, head.Finish())
 	})
+	return tip, err
+}
+
+func (v *vault) load(disk process.Disk, cfg Config) (unsettled []chain.Block, err error) {
+	tip, err := readTip(disk)
 	blank := errors.Is(err, fs.ErrNotExist)
 	if err != nil && !blank {
 		return nil, err
 	}
-	if err := archive.Check(disk, ArchiveName, mark); err != nil {
+	if err := archive.Check(disk, ArchiveName, tip.archived); err != nil {
 		return nil, err
 	}
 	if v.file, err = archive.Open(disk, ArchiveName); err != nil {
@@ -100,17 +110,13 @@ func (v *vault) load(disk process.Disk, cfg Config) (unsettled []chain.Block, er
 	if v.archive = archive.New(v.file); blank {
 		return nil, v.found(disk, cfg.Rules)
 	}
-	if err := v.archive.Resume(mark); err != nil {
+	if err := v.archive.Resume(tip.archived); err != nil {
 		return nil, err
 	}
-	in := wire.NewReader(body)
-	for range in.Count(chain.HeaderSize) {
-		unsettled = append(unsettled, chain.ReadBlock(in))
-	}
-	if v.store, err = chain.RestoreStore(in.Take(in.Len()), v.archive, cfg.Verify); err != nil {
+	if v.store, err = chain.RestoreStore(tip.store, v.archive, cfg.Verify); err != nil {
 		return nil, err
 	}
-	return unsettled, chain.Differs(v.store.Rules(), cfg.Rules)
+	return tip.unsettled, chain.Differs(v.store.Rules(), cfg.Rules)
 }
 
 // found starts a ledger, but not over the blocks of one that has lost its tip.
