@@ -99,11 +99,28 @@ func Includes(members []Member, id NodeID) bool {
 	return slices.ContainsFunc(members, func(m Member) bool { return m.ID == id })
 }
 
+// MajorityValue returns the highest value that more than half of the voters have reached.
+func MajorityValue[T ~uint64](voters []Member, value func(NodeID) T) T {
+	if len(voters) == 0 {
+		return 0
+	}
+	values := make([]T, 0, 8)
+	for _, v := range voters {
+		if v.ID == 0 {
+			values = append(values, 0) // no leader gives a vote to a member with no id, but a peer's bytes might
+		} else {
+			values = append(values, value(v.ID))
+		}
+	}
+	slices.Sort(values)
+	return values[(len(values)-1)/2]
+}
+
 // IsMajority reports whether yes holds for more than half of the voters.
 func IsMajority(voters []Member, yes func(NodeID) bool) bool {
 	count := 0
 	for _, v := range voters {
-		if v.ID != 0 && yes(v.ID) { // no leader gives a vote to a member with no id, but a peer's bytes might
+		if v.ID != 0 && yes(v.ID) {
 			count++
 		}
 	}

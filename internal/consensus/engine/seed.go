@@ -9,7 +9,7 @@ const SeedSlot Slot = 1
 
 // SeedSnapshot returns what the first snapshot of such a cluster covers.
 //
-// Raft reads the mark as term 1. Paxos reads it as a chain that the first opening
+// Raft reads the mark as term 1. Paxos reads it as a chain that the first ballot's
 // replaces, and PBFT as a hash; both are in their first era. The membership dates
 // from the slot, so no view change reaches back to it.
 func SeedSnapshot(founders []Member, logTime time.Duration) SnapshotMeta {

@@ -1,13 +1,13 @@
 package engine
 
-// A Salvager is an engine that can work out, from the logs of stopped members, what
+// A TailRecoverer is an engine that can work out, from the logs of stopped members, what
 // follows the slots that they know to be decided. That is for the survivors of a
 // cluster whose other members are gone for good: those may have decided more, and
 // answered their callers.
-type Salvager interface {
-	// Salvage is called after Start, on a survivor that has decided as much as any.
+type TailRecoverer interface {
+	// RecoverTail is called after Start, on a survivor that has decided as much as any.
 	// The list holds every survivor's engine, this one included.
-	Salvage(survivors []Engine) Tail
+	RecoverTail(survivors []Engine) Tail
 }
 
 // A Tail is what the survivors hold beyond the decided slots. It leaves out the
@@ -27,7 +27,7 @@ type Tail struct {
 type Undecided struct {
 	// Position has no mark.
 	Position
-	// Survivor is an index into the list that Salvage was given.
+	// Survivor is an index into the list that RecoverTail was given.
 	Survivor int
 	// Write is zero for an empty batch that has no record.
 	Write WriteSeq

@@ -281,7 +281,7 @@ func (all survivorLogs) run(m machine.StateMachine) (Recovered, error) {
 		}
 	}
 	base := all[s.Base]
-	tail := base.Engine.(engine.Salvager).Salvage(started)
+	tail := base.Engine.(engine.TailRecoverer).RecoverTail(started)
 	if s.Decided == 0 && (len(tail.Kept) == 0 || tail.Kept[0].Slot != 1) {
 		return Recovered{}, errHoldsNothing // or only the end of a log whose start it was waiting for
 	}

@@ -194,7 +194,7 @@ func (a *paxosAcceptor) decided(d engine.Decision, first bool, _, _ engine.Statu
 func (w *paxosWatch) extend(v *paxosValue, d engine.Decision) {
 	w.log, w.stampedAt = append(w.log, v), max(w.stampedAt, v.madeAt)
 	switch {
-	case v.Kind == paxos.Opening:
+	case v.Kind == paxos.ChainStart:
 		w.opened = v.Origin
 	case v.Kind == paxos.NoOp:
 		w.opened = 0

@@ -42,7 +42,7 @@ type paxosWatch struct {
 	log       []*paxosValue // the decided ones
 	stops     []paxosEra
 	changes   []*paxosValue // those with a membership
-	opened    paxos.Ballot  // the ballot of the last decided opening
+	opened    paxos.Ballot  // the ballot whose chain started last
 	stampedAt time.Duration // when the newest decided value was made
 	leaders   map[paxosTerm]engine.NodeID
 	promises  map[engine.NodeID]paxosPromise // the latest that each has sent
@@ -179,18 +179,18 @@ func (w *paxosWatch) undecidedMemberships() []engine.Membership {
 		if v.slot <= decided || v.era != w.eraAfter(decided).stop {
 			continue
 		}
-		if v.Origin == w.opened || slices.ContainsFunc(w.openingsBefore(v), func(o *paxosValue) bool { return o.Origin == v.Origin }) {
+		if v.Origin == w.opened || slices.ContainsFunc(w.startsBefore(v), func(o *paxosValue) bool { return o.Origin == v.Origin }) {
 			found = append(found, *v.Membership)
 		}
 	}
 	return found
 }
 
-// openingsBefore returns the openings that could be the next decided value. No
+// startsBefore returns the starts of chains that could be the next decided value. No
 // leader makes one for a later slot than that.
-func (w *paxosWatch) openingsBefore(v *paxosValue) []*paxosValue {
+func (w *paxosWatch) startsBefore(v *paxosValue) []*paxosValue {
 	next := w.instance(paxosInstance{v.era, engine.Slot(len(w.log)) + 1})
-	return slices.DeleteFunc(slices.Clone(next.values), func(o *paxosValue) bool { return o.Kind != paxos.Opening })
+	return slices.DeleteFunc(slices.Clone(next.values), func(o *paxosValue) bool { return o.Kind != paxos.ChainStart })
 }
 
 // sent picks out the promises. To prepare is to make one.

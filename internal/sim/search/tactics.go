@@ -79,7 +79,7 @@ func paxosTrigger(c *cluster.Cluster, from *cluster.Member, kind string) string 
 		return "stop-accept"
 	}
 	if from.EpochAt(c.Decided()) != from.Status.Epoch {
-		return "first-accept" // of a leader whose opening is not decided
+		return "first-accept" // of a leader whose chain has not started
 	}
 	return kind
 }

@@ -5,6 +5,7 @@
 //	peer.go        the health and progress of one other member
 //	transfer.go    leadership transfer
 //	readrounds.go  the rounds of heartbeats that confirm a read
+//	disk.go        when a disk has hung, and when to save what is decided
 //
 // It sends nothing and writes nothing: it says what is due, and the engine acts.
 // Logs, votes and commit rules differ between the protocols, and are left to them.

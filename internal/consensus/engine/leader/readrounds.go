@@ -30,6 +30,18 @@ func (q *ReadRounds) Add(from engine.NodeID, id uint64) {
 	q.Waiting = append(q.Waiting, Question{From: from, ID: id, Round: q.Round + 1})
 }
 
+// Answer gives the decided slot to each question of a round up to the confirmed one. It
+// calls reply for those of other members.
+func (q *ReadRounds) Answer(cfg *engine.Config, confirmed uint64, decided engine.Slot, reply func(Question)) {
+	for ; len(q.Waiting) > 0 && q.Waiting[0].Round <= confirmed; q.Waiting = q.Waiting[1:] {
+		if w := q.Waiting[0]; w.From == cfg.Self {
+			cfg.Out.Barriers = append(cfg.Out.Barriers, engine.Barrier{ID: w.ID, Slot: decided})
+		} else {
+			reply(w)
+		}
+	}
+}
+
 // start begins a round if a question is waiting for one, and reports whether it did.
 func (q *ReadRounds) start() bool {
 	if len(q.Waiting) == 0 || q.Waiting[len(q.Waiting)-1].Round <= q.Round {

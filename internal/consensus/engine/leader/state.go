@@ -35,6 +35,14 @@ func (s *State[P]) Peer(id engine.NodeID) (found P) {
 	return found
 }
 
+// RoundOf returns the newest read round that a member has confirmed.
+func (s *State[P]) RoundOf(id engine.NodeID) uint64 {
+	if id == s.cfg.Self {
+		return s.Reads.Round
+	}
+	return s.Peer(id).peer().Round
+}
+
 // Track makes the peers those of m. It calls fresh for each that is new.
 func (s *State[P]) Track(now process.Time, m engine.Membership, fresh func() P) {
 	var peers []P

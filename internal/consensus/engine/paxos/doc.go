@@ -9,7 +9,7 @@
 //
 //	prevote.go     who may start a ballot, and leader stickiness
 //	prepare.go     phase 1: prepare and promise
-//	takeover.go    a new leader settles the open slots, and then opens its ballot
+//	takeover.go    a new leader settles the open slots, and then starts its chain
 //	leader.go      heartbeats, check-quorum, and when a value is chosen
 //	accept.go      phase 2, as the leader sees it
 //	acceptor.go    the same, as an acceptor sees it
@@ -38,7 +38,7 @@
 // Slots are chosen one by one, so a value can be chosen although the one that its
 // leader proposed before it was lost. Its batch is applied like any other. But
 // its time stamp and its membership rest on a past that did not happen, so they
-// count only in a chain: an unbroken run of one ballot's values, from its opening.
+// count only in a chain: an unbroken run of one ballot's values, from its start.
 //
 // # Invariants
 //
@@ -67,8 +67,8 @@
 //     the proposer learns those slots first.
 //   - With a majority of promises the proposer leads. For each open slot it proposes the value with the
 //     highest ballot, which it fetches if it lacks it, or else a no-op.
-//   - When those are decided it proposes its opening, an empty value, and then takes writes. It answers
-//     reads once the opening is decided.
+//   - When those are decided it starts its chain with an empty value, and then takes writes. It answers
+//     reads once that value is decided.
 //
 // After a restart a member serves no log from before its newest snapshot. After a stop entry, the old
 // voters stay until the new ones let them go, because they may be alone in knowing of the stop.

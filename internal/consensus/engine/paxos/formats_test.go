@@ -9,7 +9,7 @@ import (
 )
 
 var sampleValues = []Value{
-	{Kind: NoOp, Origin: 4}, {Kind: Opening, Origin: 5}, {Kind: Batch, Origin: 6, Stamp: time.Second},
+	{Kind: NoOp, Origin: 4}, {Kind: ChainStart, Origin: 5}, {Kind: Batch, Origin: 6, Stamp: time.Second},
 	{Kind: Change, Origin: 7, Membership: &engine.Membership{
 		Since: 3, Voters: []engine.Member{{ID: 0x0102030405060708, Name: "a", Addr: "a:1"}},
 		Outgoing: []engine.Member{{ID: 2, Name: "b", Addr: "b:2"}},

@@ -17,7 +17,7 @@ var stages = []struct {
 	reached func(*node) bool
 }{
 	{ // a follower
-		func(n *node) { n.hear(2, header{ballot: 1, decided: 1}, acceptOf(1, opening(1, 0), batch(1, 0))) },
+		func(n *node) { n.hear(2, header{ballot: 1, decided: 1}, acceptOf(1, chainStart(1, 0), batch(1, 0))) },
 		func(n *node) bool { return n.following != nil },
 	},
 	{ // in phase 1
@@ -67,7 +67,7 @@ func nodeAt(t testing.TB, stage int) *node {
 var sampleMessages = []message{
 	refusal{}, valueRequest{1, 9}, values{runOf(2, batch(1, 0), batch(1, 5))}, snapshotOffer{9}, progress{},
 	preVoteRequest{}, preVoteGrant{}, prepare{true}, promise{[]report{{6, 1, 1}, {8, 2, 1}}},
-	acceptOf(2, batch(1, 0), opening(2, 5), stopAt(4, 2)), acceptOf(6, Value{Origin: 2}),
+	acceptOf(2, batch(1, 0), chainStart(2, 5), stopAt(4, 2)), acceptOf(6, Value{Origin: 2}),
 	accepted{1, 7, 4, []span{{6, 7}}}, chosen{}, heartbeat{1, 1}, heartbeatReply{round: 1}, readRequest{7}, readReply{7}, timeoutNow{},
 }
 

@@ -130,8 +130,8 @@ func runOf(first Slot, values ...Value) run {
 
 func acceptOf(first Slot, values ...Value) accept { return accept{run: runOf(first, values...)} }
 
-func opening(origin Ballot, stamp time.Duration) Value {
-	return Value{Kind: Opening, Origin: origin, Stamp: stamp}
+func chainStart(origin Ballot, stamp time.Duration) Value {
+	return Value{Kind: ChainStart, Origin: origin, Stamp: stamp}
 }
 
 func batch(origin Ballot, stamp time.Duration) Value {

@@ -11,11 +11,11 @@ import (
 // leadership is what a node knows only while it leads.
 type leadership struct {
 	*leader.State[*peer]
-	era      Slot
-	last     Slot // it has proposed for every open slot up to here
-	takeover *takeover
-	opening  Slot
-	change   *engine.Membership // proposed, and not yet decided
+	era        Slot
+	last       Slot // it has proposed for every open slot up to here
+	takeover   *takeover
+	chainStart Slot
+	change     *engine.Membership // proposed, and not yet decided
 }
 
 // accepting reports whether it is time for another batch. Waiting for the last
@@ -30,7 +30,7 @@ func (p *Paxos) accepting() bool {
 // Propose implements engine.Engine.
 func (p *Paxos) Propose(now process.Time, batch []byte) {
 	if p.leading == nil || p.leading.takeover != nil {
-		panic("paxos: only a leader that has opened its ballot proposes")
+		panic("paxos: only a leader that has started its chain proposes")
 	}
 	p.proposeNew(now, Value{Kind: Batch}, batch)
 }

@@ -19,8 +19,8 @@ type ValueKind byte
 const (
 	// NoOp fills a slot for which a quorum has reported nothing.
 	NoOp ValueKind = iota
-	// Opening is a ballot's first new value, made when all before it are decided.
-	Opening
+	// ChainStart is a ballot's first new value, made when all before it are decided.
+	ChainStart
 	// Batch holds commands, or only the time.
 	Batch
 	// Change holds a membership. It is a stop entry if that has outgoing voters.
@@ -138,7 +138,7 @@ func (l *log) decide() (stopped bool) {
 	e.end = l.endOf(e.slot-1) + e.size
 	l.open, l.settled = l.open[1:], append(l.settled, e)
 	l.heardAt = max(l.heardAt, e.heardAt)
-	if e.Kind == Opening || e.Kind != NoOp && e.Origin == l.chain {
+	if e.Kind == ChainStart || e.Kind != NoOp && e.Origin == l.chain {
 		l.chain, l.time = e.Origin, max(l.time, e.Stamp)
 		if e.Kind == Change {
 			l.membership, stopped = *e.Membership, e.Membership.Joint()

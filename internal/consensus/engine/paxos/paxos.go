@@ -24,7 +24,7 @@ type Paxos struct {
 
 	snapshot Slot // the last that the newest snapshot covers
 	clock    engine.LogClock
-	disk     diskState
+	disk     leader.Disk
 
 	// At most one of these is set. With none the node knows no leader.
 	following *follower
@@ -149,7 +149,8 @@ func (p *Paxos) Poll(now process.Time) process.Time {
 	case p.following != nil:
 		p.flushAccepted()
 	}
-	wake = min(wake, p.pollDisk(now))
+	undecided := p.leading != nil && p.log.decided() < p.leading.last
+	wake = min(wake, p.disk.Poll(now, &p.cfg, p.log.decided(), undecided, p.saveState))
 	if p.leading != nil {
 		return min(wake, p.leading.HeartbeatAt)
 	}

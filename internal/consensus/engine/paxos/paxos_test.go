@@ -23,15 +23,15 @@ func TestSlotsAreAcceptedInAnyOrderAndDecidedInOrder(t *testing.T) {
 	n.hear(2, header{ballot: 1, decided: 3}, acceptOf(2, batch(1, 0), batch(1, 0)))
 	same(t, "reply", said[accepted](n, 2), []accepted{{seen: 3, beyond: []span{{2, 3}}}})
 	same(t, "decided", n.Status().Decided, Slot(0))
-	n.hear(2, header{ballot: 1, decided: 3}, acceptOf(1, opening(1, 0)))
+	n.hear(2, header{ballot: 1, decided: 3}, acceptOf(1, chainStart(1, 0)))
 	same(t, "reply", said[accepted](n, 2), []accepted{{seen: 3, through: 3}})
 	same(t, "decided", n.Status().Decided, Slot(3))
 }
 
 func TestAPromiseReportsEachSlotsOwnBallotAfterARestart(t *testing.T) {
 	n := newNode(t)
-	n.hear(2, header{ballot: 1}, acceptOf(1, opening(1, 0), batch(1, 0)))
-	n.hear(3, header{ballot: 2}, acceptOf(1, opening(1, 0)))
+	n.hear(2, header{ballot: 1}, acceptOf(1, chainStart(1, 0), batch(1, 0)))
+	n.hear(3, header{ballot: 2}, acceptOf(1, chainStart(1, 0)))
 	n.hear(3, header{ballot: 2}, acceptOf(4, batch(2, 0)))
 	n.mustRestart()
 	n.hear(2, header{ballot: 5}, prepare{})
@@ -44,12 +44,12 @@ func TestAPromiseReportsEachSlotsOwnBallotAfterARestart(t *testing.T) {
 
 func TestATakeoverProposesTheHighestReportAndFillsGaps(t *testing.T) {
 	n := newNode(t)
-	n.hear(2, header{ballot: 1}, acceptOf(1, opening(1, 0), batch(1, 0)))
+	n.hear(2, header{ballot: 1}, acceptOf(1, chainStart(1, 0), batch(1, 0)))
 	n.hear(3, header{ballot: 2}, refusal{})
 	n.prepare()
 	n.hear(2, header{ballot: 3}, promise{[]report{{2, 2, 2}, {4, 2, 2}}})
 	same(t, "request", said[valueRequest](n, 2), []valueRequest{{2, 2}})
-	n.hear(2, header{ballot: 3}, values{runOf(2, opening(2, 0))})
+	n.hear(2, header{ballot: 3}, values{runOf(2, chainStart(2, 0))})
 	n.hear(2, header{ballot: 3}, values{runOf(4, batch(2, 0))})
 
 	var proposed []Value
@@ -57,7 +57,7 @@ func TestATakeoverProposesTheHighestReportAndFillsGaps(t *testing.T) {
 		proposed = append(proposed, e.Value)
 		same(t, "ballot", e.accepted, Ballot(3))
 	}
-	same(t, "values", proposed, []Value{opening(1, 0), opening(2, 0), {Kind: NoOp, Origin: 3}, batch(2, 0)})
+	same(t, "values", proposed, []Value{chainStart(1, 0), chainStart(2, 0), {Kind: NoOp, Origin: 3}, batch(2, 0)})
 	same(t, "accepting with slots open", n.Status().Accepting, false)
 	n.hear(3, header{ballot: 3}, accepted{through: 4})
 	same(t, "accepting", n.Status().Accepting, true)
@@ -69,7 +69,7 @@ func TestAPromiseFromANodeThatHasDecidedMoreDoesNotCountYet(t *testing.T) {
 	n.hear(2, header{ballot: 1, decided: 1}, promise{})
 	same(t, "leader", n.Status().Leader, engine.NodeID(0))
 	same(t, "request", said[valueRequest](n, 2), []valueRequest{{1, 1}})
-	n.hear(2, header{ballot: 1, decided: 1}, values{runOf(1, opening(1, 0))})
+	n.hear(2, header{ballot: 1, decided: 1}, values{runOf(1, chainStart(1, 0))})
 	same(t, "prepares", len(said[prepare](n, 2)), 1)
 	n.hear(2, header{ballot: 1, decided: 1}, promise{})
 	same(t, "leader", n.Status().Leader, engine.NodeID(1))
@@ -82,9 +82,9 @@ func TestWhatAPeerHasDecidedIsNoVote(t *testing.T) {
 	n.hear(2, header{ballot: 1, decided: 1}, accepted{through: 1})
 	same(t, "decided", n.Status().Decided, Slot(0))
 
-	n.hear(2, header{ballot: 1, decided: 1}, values{runOf(1, opening(2, 0))})
+	n.hear(2, header{ballot: 1, decided: 1}, values{runOf(1, chainStart(2, 0))})
 	same(t, "leader", n.Status().Leader, engine.NodeID(0))
-	same(t, "value", n.log.at(1).Value, opening(2, 0))
+	same(t, "value", n.log.at(1).Value, chainStart(2, 0))
 }
 
 func TestOnlyTheMissingSlotsAreSentAgainAndOnlyOnce(t *testing.T) {
@@ -135,7 +135,7 @@ func TestAPeerThatKeepsRestartingCountsOnlyIfItGetsOn(t *testing.T) {
 
 func TestTimeAndMembershipCountOnlyInAChain(t *testing.T) {
 	n := newNode(t)
-	chosen := []Value{opening(1, 10), batch(1, 20), opening(2, 25), batch(1, 90), batch(2, 40), stopAt(6, 2), opening(3, 30)}
+	chosen := []Value{chainStart(1, 10), batch(1, 20), chainStart(2, 25), batch(1, 90), batch(2, 40), stopAt(6, 2), chainStart(3, 30)}
 	n.hear(2, header{ballot: 3, decided: 7}, acceptOf(1, chosen...))
 	for range 2 {
 		var times []time.Duration
@@ -152,7 +152,7 @@ func TestTimeAndMembershipCountOnlyInAChain(t *testing.T) {
 
 func TestAStopVoidsWhatWasAcceptedBeyondIt(t *testing.T) {
 	n := newNode(t)
-	n.hear(2, header{ballot: 2}, acceptOf(1, opening(1, 0), stopAt(2, 1), batch(1, 0)))
+	n.hear(2, header{ballot: 2}, acceptOf(1, chainStart(1, 0), stopAt(2, 1), batch(1, 0)))
 	n.hear(2, header{ballot: 2, decided: 2}, chosen{})
 	for _, next := range []func(){n.mustRestart, n.takeSnapshot, n.mustRestart, func() {}} {
 		same(t, "voters", n.Status().Membership.Voters, members(1, 4))
@@ -169,7 +169,7 @@ func TestNothingIsPromisedOrAcceptedInALaterEra(t *testing.T) {
 	later := header{ballot: 3, era: 2, decided: 2}
 	n.hear(4, later, prepare{})
 	same(t, "promises", len(said[promise](n, 4)), 0)
-	n.hear(4, later, acceptOf(3, opening(3, 0)))
+	n.hear(4, later, acceptOf(3, chainStart(3, 0)))
 	same(t, "open slots", len(n.log.open), 0)
 }
 
@@ -184,7 +184,7 @@ func TestALostVoteIsFoundOut(t *testing.T) {
 func TestTheOldestRecordThatIsKeptMayBeOfAnySlot(t *testing.T) {
 	n := newNode(t)
 	n.hear(2, header{ballot: 1}, acceptOf(3, batch(1, 0)))
-	n.hear(2, header{ballot: 1, decided: 1}, acceptOf(1, opening(1, 0), batch(1, 0)))
+	n.hear(2, header{ballot: 1, decided: 1}, acceptOf(1, chainStart(1, 0), batch(1, 0)))
 	n.takeSnapshot()
 	release := n.out.Release
 	n.pass(0)

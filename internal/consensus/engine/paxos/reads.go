@@ -3,6 +3,7 @@ package paxos
 import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
 // Barrier implements engine.Engine.
@@ -25,21 +26,11 @@ func (m readRequest) handle(p *Paxos, e envelope) error {
 // answerReads answers the questions whose round is confirmed. Until a leader is
 // established, an acknowledged write may lie in a slot that is open to it.
 func (p *Paxos) answerReads() {
-	r := &p.leading.Reads
-	for len(r.Waiting) > 0 && p.established() && p.confirmed(r.Waiting[0].Round) {
-		if w := r.Waiting[0]; w.From == p.cfg.Self {
-			p.out.Barriers = append(p.out.Barriers, engine.Barrier{ID: w.ID, Slot: p.log.decided()})
-		} else {
+	if q := &p.leading.Reads; len(q.Waiting) > 0 && p.established() {
+		q.Answer(&p.cfg, engine.MajorityValue(p.log.membership.Voters, p.leading.RoundOf), p.log.decided(), func(w leader.Question) {
 			p.sendEager(w.From, readReply{id: w.ID})
-		}
-		r.Waiting = r.Waiting[1:]
+		})
 	}
-}
-
-func (p *Paxos) confirmed(round uint64) bool {
-	return engine.IsMajority(p.log.membership.Voters, func(id engine.NodeID) bool {
-		return id == p.cfg.Self || p.leading.Peer(id).Round >= round
-	})
 }
 
 // An answer was confirmed after its question was asked, so it holds whatever has

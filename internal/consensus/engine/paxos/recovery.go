@@ -7,15 +7,9 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-// diskState is what Paxos knows of its journal.
-type diskState struct {
-	engine.DiskProgress
-	decided Slot // the last that a record shows to be decided
-}
-
 func (p *Paxos) journal(r Record, batch []byte) engine.WriteSeq {
 	r.Decided = p.log.decided()
-	p.disk.decided = r.decidedAfter()
+	p.disk.Decided = r.decidedAfter()
 	return p.out.Append(r.encode(), batch)
 }
 
@@ -25,7 +19,7 @@ func (p *Paxos) saveState() engine.WriteSeq {
 
 // RecordDecided implements engine.Engine.
 func (p *Paxos) RecordDecided() {
-	if p.log.decided() > p.disk.decided {
+	if p.log.decided() > p.disk.Decided {
 		p.saveState()
 	}
 }
@@ -60,24 +54,13 @@ func (p *Paxos) acceptValue(now process.Time, slot Slot, v Value, batch []byte) 
 // stalled reports whether the disk has hung.
 func (p *Paxos) stalled(now process.Time) bool { return p.disk.Stalled(now, &p.cfg) }
 
-// pollDisk times the disk, and saves the state when that is due.
-func (p *Paxos) pollDisk(now process.Time) process.Time {
-	unsaved, undecided := p.log.decided() > p.disk.decided, p.leading != nil && p.log.decided() < p.leading.last
-	due, wake := p.disk.SaveDue(now, &p.cfg, p.out.LastWrite, unsaved, undecided)
-	if due {
-		p.saveState()
-	}
-	p.disk.Polled(now, p.out.LastWrite)
-	return wake
-}
-
 // Replay implements engine.Engine. Every slot is taken for open until Start.
 func (p *Paxos) Replay(write engine.WriteSeq, head []byte, batchSize int) error {
 	r, err := ReadRecord(head)
 	if err != nil {
 		return err
 	}
-	p.disk.decided = max(p.disk.decided, r.decidedAfter())
+	p.disk.Decided = max(p.disk.Decided, r.decidedAfter())
 	switch r.Kind {
 	case StateRecord:
 		p.promised, p.promisedTo, p.snapshot = r.Ballot, r.PromisedTo, max(p.snapshot, r.Slot)
@@ -100,7 +83,7 @@ func (p *Paxos) Start(now process.Time, snapshot engine.SnapshotMeta) error {
 	}
 	p.snapshot = snapshot.Slot
 	p.log.skipTo(now, snapshot)
-	for p.log.decided() < p.disk.decided {
+	for p.log.decided() < p.disk.Decided {
 		if next := p.log.decided() + 1; p.log.at(next) == nil {
 			return fmt.Errorf("slot %d is decided, but neither the log nor the snapshot holds it", next)
 		}
@@ -112,7 +95,7 @@ func (p *Paxos) Start(now process.Time, snapshot engine.SnapshotMeta) error {
 		}
 	}
 	p.disk.Synced(now, p.out.LastWrite)
-	if p.disk.decided < snapshot.Slot {
+	if p.disk.Decided < snapshot.Slot {
 		p.saveState() // no later record may vouch for the slots that the snapshot has skipped
 	}
 	p.election.Reset(now, &p.cfg)

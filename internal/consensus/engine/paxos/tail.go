@@ -13,7 +13,7 @@ type vote struct {
 	survivor int
 }
 
-// Salvage implements engine.Salvager. As in phase 1, each slot gets the value that
+// RecoverTail implements engine.TailRecoverer. As in phase 1, each slot gets the value that
 // was accepted in the highest ballot.
 //
 // A ballot proposes values of its own only above every slot that a quorum reported.
@@ -22,7 +22,7 @@ type vote struct {
 //
 // Stamps count only in a chain, as ever. A gap is taken not to have broken one, since
 // a value is seldom lost.
-func (p *Paxos) Salvage(survivors []engine.Engine) engine.Tail {
+func (p *Paxos) RecoverTail(survivors []engine.Engine) engine.Tail {
 	at, tail := p.log.position, engine.Tail{Last: p.log.decided()}
 	opened := p.lastOpened(survivors)
 	for _, v := range p.openVotes(survivors) {
@@ -31,7 +31,7 @@ func (p *Paxos) Salvage(survivors []engine.Engine) engine.Tail {
 			tail.Superseded = append(tail.Superseded, held)
 			continue
 		}
-		if v.Kind == Opening || v.Kind != NoOp && (v.Origin == at.chain || v.slot > tail.Last+1) {
+		if v.Kind == ChainStart || v.Kind != NoOp && (v.Origin == at.chain || v.slot > tail.Last+1) {
 			at.chain, at.time = v.Origin, max(at.time, v.Stamp)
 		} else {
 			at.chain = 0

@@ -45,7 +45,7 @@ func (p *Paxos) pollTakeover(now process.Time) {
 		}
 	}
 	if p.log.decided() == l.last {
-		p.open(now)
+		p.startChain(now)
 	}
 }
 
@@ -78,20 +78,20 @@ func (p *Paxos) takeReported(e envelope, slot Slot, v Value, batch []byte) {
 	p.propose(e.now, v, batch)
 }
 
-// open starts the ballot's chain. All earlier slots are decided, so the leader
+// startChain begins the ballot's chain. All earlier slots are decided, so the leader
 // knows the log time and the membership that it goes on from.
-func (p *Paxos) open(now process.Time) {
+func (p *Paxos) startChain(now process.Time) {
 	l := p.leading
 	l.takeover = nil
 	p.clock.Observe(p.log.heardAt, p.log.time)
 	p.clock.Resume(now)
-	p.proposeNew(now, Value{Kind: Opening}, nil)
-	l.opening = l.last
+	p.proposeNew(now, Value{Kind: ChainStart}, nil)
+	l.chainStart = l.last
 	p.finishChange(now)
 }
 
-// established reports whether the leader's opening is decided. No earlier ballot
+// established reports whether the start of the leader's chain is decided. No earlier ballot
 // can then have had a value chosen that this leader does not know.
 func (p *Paxos) established() bool {
-	return p.leading.takeover == nil && p.log.decided() >= p.leading.opening
+	return p.leading.takeover == nil && p.log.decided() >= p.leading.chainStart
 }

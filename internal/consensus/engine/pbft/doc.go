@@ -9,9 +9,9 @@
 //
 //	replicas.go      who they are, what they say of themselves, and sending to them
 //	certificates.go  votes and certificates; equivocation.go has the proof of lying
-//	view.go          the present view, and its primary
 //	log.go           the decided slots; logtime.go bounds the primary's clock
-//	messagelog.go    the undecided ones, between the watermarks
+//	view.go          the present view, and its primary
+//	messagelog.go    the undecided slots, between the watermarks
 //	journal.go       what waits for the disk
 //
 // Then come the sub-protocols:

@@ -27,14 +27,14 @@ type remains struct {
 	view message.View
 }
 
-// Salvage implements engine.Salvager. A slot that was decided keeps its entry in
+// RecoverTail implements engine.TailRecoverer. A slot that was decided keeps its entry in
 // every later view, so the entry of the last view is the one to take, and of two in
 // one view, that with more votes. Each survivor vetted a batch before it stored it.
 //
 // A view proposes new entries only above all that may have been decided before it.
 // What earlier views left there is superseded: to run it would undo writes that were
 // acknowledged.
-func (p *PBFT) Salvage(survivors []engine.Engine) engine.Tail {
+func (p *PBFT) RecoverTail(survivors []engine.Engine) engine.Tail {
 	r := remains{bySlot: map[engine.Slot][]assignment{}, fresh: map[message.View]engine.Slot{}}
 	at, tail, broken := p.log.tip, engine.Tail{Last: p.log.tip.Slot}, false
 	for _, each := range survivors {

@@ -25,7 +25,7 @@ type Raft struct {
 
 	snapshot entryID // the last entry that the newest snapshot covers
 	clock    engine.LogClock
-	disk     diskState
+	disk     leader.Disk
 
 	// At most one of these is set. With none the node is a follower that knows
 	// no leader.
@@ -130,7 +130,7 @@ func (r *Raft) Poll(now process.Time) process.Time {
 	if r.following != nil {
 		r.flushAck()
 	}
-	wake := r.pollDisk(now)
+	wake := r.disk.Poll(now, &r.cfg, r.commit, r.leading != nil && r.commit < r.log.lastIndex(), r.saveState)
 	if r.leading != nil {
 		return min(wake, r.leading.HeartbeatAt)
 	}

@@ -3,6 +3,7 @@ package raft
 import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
 // Barrier implements engine.Engine, by rounds of heartbeats (thesis §6.4).
@@ -30,20 +31,9 @@ func (r *Raft) answerReads() {
 	if len(q.Waiting) == 0 || !r.committedInTerm() {
 		return
 	}
-	confirmed := quorumValue(r.log.membership(), func(id engine.NodeID) uint64 {
-		if id == r.cfg.Self {
-			return q.Round
-		}
-		return r.leading.Peer(id).Round
+	q.Answer(&r.cfg, quorumValue(r.log.membership(), r.leading.RoundOf), r.commit, func(w leader.Question) {
+		r.sendEager(w.From, readReply{id: w.ID, commit: r.commit})
 	})
-	for len(q.Waiting) > 0 && q.Waiting[0].Round <= confirmed {
-		if w := q.Waiting[0]; w.From == r.cfg.Self {
-			r.out.Barriers = append(r.out.Barriers, engine.Barrier{ID: w.ID, Slot: r.commit})
-		} else {
-			r.sendEager(w.From, readReply{id: w.ID, commit: r.commit})
-		}
-		q.Waiting = q.Waiting[1:]
-	}
 }
 
 // An answer was confirmed after its question was asked, so it holds whatever

@@ -8,27 +8,21 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-// diskState is what Raft knows of its journal.
-type diskState struct {
-	engine.DiskProgress
-	commit Index // the newest commit index that was journalled
-}
-
 func (r *Raft) saveState() engine.WriteSeq {
-	r.disk.commit = r.commit
+	r.disk.Decided = r.commit
 	b := wire.AppendUint([]byte{byte(StateRecord)}, r.term)
 	return r.out.Append(wire.AppendUint(wire.AppendWord(b, r.vote), r.commit), nil)
 }
 
 // RecordDecided implements engine.Engine.
 func (r *Raft) RecordDecided() {
-	if r.commit > r.disk.commit {
+	if r.commit > r.disk.Decided {
 		r.saveState()
 	}
 }
 
 func (r *Raft) appendEntry(head entryHead, batch []byte) {
-	r.disk.commit = r.commit
+	r.disk.Decided = r.commit
 	b := append(make([]byte, 0, 32), byte(EntryRecord))
 	b = wire.AppendUint(wire.AppendUint(b, r.log.lastIndex()+1), r.commit)
 	r.log.append(head, r.out.Append(head.appendTo(b), batch), len(batch))
@@ -49,17 +43,6 @@ func (r *Raft) durableIndex() Index {
 
 // stalled reports whether the disk has hung.
 func (r *Raft) stalled(now process.Time) bool { return r.disk.Stalled(now, &r.cfg) }
-
-// pollDisk times the disk, and saves the state when that is due.
-func (r *Raft) pollDisk(now process.Time) process.Time {
-	unsaved, undecided := r.commit > r.disk.commit, r.leading != nil && r.commit < r.log.lastIndex()
-	due, wake := r.disk.SaveDue(now, &r.cfg, r.out.LastWrite, unsaved, undecided)
-	if due {
-		r.saveState()
-	}
-	r.disk.Polled(now, r.out.LastWrite)
-	return wake
-}
 
 // Replay implements engine.Engine.
 func (r *Raft) Replay(write engine.WriteSeq, head []byte, batchSize int) error {
@@ -101,7 +84,7 @@ func (r *Raft) makeRoomAt(index Index, write engine.WriteSeq) error {
 // Start implements engine.Engine.
 func (r *Raft) Start(now process.Time, snapshot engine.SnapshotMeta) error {
 	r.disk.Synced(now, r.out.LastWrite)
-	r.disk.commit = r.commit
+	r.disk.Decided = r.commit
 	switch l := &r.log; {
 	case l.base.index > snapshot.Slot:
 		return fmt.Errorf("the log begins after entry %d, but the snapshot ends at entry %d", l.base.index, snapshot.Slot)

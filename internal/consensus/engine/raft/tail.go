@@ -2,10 +2,10 @@ package raft
 
 import "github.com/synod/synod/internal/consensus/engine"
 
-// Salvage implements engine.Salvager. It takes the log that would win an election
+// RecoverTail implements engine.TailRecoverer. It takes the log that would win an election
 // (§5.4.1), among those that hold the last committed entry. A member's own term
 // says nothing of its log, and plays no part.
-func (r *Raft) Salvage(survivors []engine.Engine) engine.Tail {
+func (r *Raft) RecoverTail(survivors []engine.Engine) engine.Tail {
 	committed, best := r.log.id(r.commit), r
 	for _, each := range survivors {
 		if s := each.(*Raft); s.log.has(committed) && !best.log.last().atLeast(s.log.last()) {
