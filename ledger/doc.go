@@ -27,7 +27,7 @@
 //     receiver's clock.
 //   - A node may join at any time, with an --initial-cluster of itself and one that runs. It mines only
 //     while it hears a neighbour that has no more work, so a node that is alone or behind makes no
-//     chain of its own.
+//     chain of its own. One that is told to Join mines no first block until it hears that from all.
 //
 // The depth, the block interval and the difficulty make the ledger's id, with the token and the
 // authors. A transaction is good only under the id that it was signed for. A new ledger draws its token

@@ -181,7 +181,7 @@ func (c Config) mining(rules *chain.Rules, neighbours []process.Address) pow.Con
 	var seed [32]byte
 	_, _ = cryptorand.Read(seed[:]) // documented never to fail
 	cfg := pow.Config{
-		Rules: rules, Verify: ed25519.Verify, Dir: c.Dir, Neighbours: neighbours, Rand: rand.New(rand.NewChaCha8(seed)),
+		Rules: rules, Verify: ed25519.Verify, Dir: c.Dir, Neighbours: neighbours, Joining: c.Join, Rand: rand.New(rand.NewChaCha8(seed)),
 		Clock: func() time.Duration { return time.Duration(time.Now().UnixNano()) },
 	}
 	if rate := float64(cmp.Or(c.HashRate, defaultHashRate)); rate > 0 {

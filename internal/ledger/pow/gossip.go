@@ -54,6 +54,10 @@ func (n *Node) hears(p *peer) bool {
 // chain of its own, and have to halt on meeting the others.
 func (n *Node) inStep() bool {
 	level := func(p *peer) bool { return n.hears(p) && p.work <= n.tree.Tip().Work }
+	if n.cfg.Joining && n.tree.Tip().Height == 0 {
+		// The neighbours that it hears may have been emptied too, so one is not enough.
+		return !slices.ContainsFunc(n.gossip.peers, func(p *peer) bool { return p.listed && !level(p) })
+	}
 	return len(n.cfg.Neighbours) == 0 || slices.ContainsFunc(n.gossip.peers, level)
 }
 

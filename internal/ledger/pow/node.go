@@ -18,6 +18,8 @@ type Config struct {
 	Dir string
 	// Neighbours are the nodes that it gossips with, besides any that call on it.
 	Neighbours []process.Address
+	// Joining says that the ledger has been founded before, so it may have blocks.
+	Joining bool
 	// Tries is the number of hashes in a job, and Pace the least time from the start
 	// of one job to the next. With no tries the node does not mine.
 	Tries int

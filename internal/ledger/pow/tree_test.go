@@ -273,3 +273,21 @@ func FuzzNoFrameHaltsANode(f *testing.F) {
 		}
 	})
 }
+
+func TestEmptiedNodesThatJoinBeginNoChainBetweenThem(t *testing.T) {
+	b := newBench(t)
+	n := New(Config{Rules: b.rules, Neighbours: []process.Address{"emptied", "other"}, Joining: true})
+	n.tree = b.Tree
+	hear := func(from process.Address, work uint64, want bool) {
+		t.Helper()
+		n.Handle(1, process.Message{From: from, Frame: frame{kind: kindHello, work: work}.encode()}, new(process.Effects))
+		if got := n.inStep(); got != want {
+			t.Errorf("at height %d, once %s has work %d, inStep is %t", b.Tip().Height, from, work, got)
+		}
+	}
+	hear("emptied", 0, false)
+	hear("other", 0, true)
+	hear("other", 1000, false)
+	b.add(b.branch(b.Tip(), 1)...)
+	hear("emptied", 0, true)
+}
