@@ -2,16 +2,25 @@ package main
 
 import (
 	"context"
-	"errors"
-	"flag"
-	"fmt"
 	"log"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"syscall"
-	"time"
+
+	"github.com/synod/synod/bench/compare"
+	"github.com/synod/synod/bench/gears"
+	"github.com/synod/synod/bench/internal/rig"
+	"github.com/synod/synod/bench/ledger"
+	"github.com/synod/synod/bench/library"
+	"github.com/synod/synod/bench/scale"
+	"github.com/synod/synod/bench/simulator"
 )
+
+var subcommands = map[string]func(ctx context.Context, args []string) error{
+	"scale": scale.Run, "library": library.Run, "gears": gears.Run, "ledger": ledger.Run,
+	"simulator": simulator.Speed, "models": simulator.Models, rig.Nothing: compare.ServeNothing,
+}
 
 func main() {
 	log.SetFlags(0)
@@ -28,81 +37,8 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
-	if len(args) > 0 {
-		switch args[0] {
-		case "scale":
-			return scale(ctx, args[1:])
-		case "gears":
-			return gears(ctx, args[1:])
-		case "library":
-			return libraries(ctx, args[1:])
-		case "ledger":
-			return ledgers(ctx, args[1:])
-		case "simulator":
-			return simulator(ctx, args[1:])
-		case "models":
-			return models(ctx, args[1:])
-		case nothingName:
-			return serveNothing(ctx, args[1:])
-		}
+	if len(args) > 0 && subcommands[args[0]] != nil {
+		return subcommands[args[0]](ctx, args[1:])
 	}
-	return compare(ctx, args)
-}
-
-// commonOptions are the flags that most subcommands take.
-type commonOptions struct {
-	dir        string
-	profileDir string
-	charts     charts
-	valueSize  int
-	callers    int
-}
-
-func (o *commonOptions) parse(flags *flag.FlagSet, args []string) error {
-	flags.StringVar(&o.dir, "dir", os.TempDir(), "keep the data under this `directory`, which should be on a real disk")
-	flags.StringVar(&o.profileDir, "cpuprofile", "", "write CPU profiles of Synod into this `directory`")
-	o.charts.register(flags)
-	flags.IntVar(&o.valueSize, "value", 256, "`bytes` in a value")
-	flags.IntVar(&o.callers, "callers", 256, "concurrent callers")
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	if flags.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q; the usage is: bench [subcommand] [flags]", flags.Arg(0))
-	}
-	if o.valueSize < 1 || o.callers < 1 {
-		return errors.New("-value and -callers must be positive")
-	}
-	return nil
-}
-
-// sleep waits for d, unless ctx ends first.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// await polls until done says so or fails, or ctx ends.
-func await(ctx context.Context, interval time.Duration, done func() (bool, error)) error {
-	for {
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-		if err := sleep(ctx, interval); err != nil {
-			return err
-		}
-	}
-}
-
-// inScratch calls f with a new directory under parent, and then removes it.
-func inScratch(parent string, f func(dir string) error) error {
-	dir, err := os.MkdirTemp(parent, "synod-bench")
-	if err != nil {
-		return err
-	}
-	return errors.Join(f(dir), os.RemoveAll(dir))
+	return compare.Run(ctx, args)
 }

@@ -5,6 +5,7 @@ package testcluster
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 )
@@ -17,16 +18,23 @@ func Ledger(synod System) System {
 
 // probeLedger asks what a node can answer only when it is in touch with the others.
 func probeLedger(ctx context.Context, endpoint string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+endpoint+"/v1/authors/"+strings.Repeat("0", 64), nil)
+	_, err := Get(ctx, endpoint, "/v1/authors/"+strings.Repeat("0", 64))
+	return err
+}
+
+// Get returns the page at a path of a member's client address.
+func Get(ctx context.Context, endpoint, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+endpoint+path, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	content, err := io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK {
 		err = errors.New(response.Status)
 	}
-	return errors.Join(err, response.Body.Close())
+	return content, errors.Join(err, response.Body.Close())
 }

@@ -1,0 +1,60 @@
+package scale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/synod/synod/bench/internal/load"
+	"github.com/synod/synod/bench/internal/plan"
+	"github.com/synod/synod/bench/internal/report"
+	"github.com/synod/synod/bench/internal/rig"
+	"github.com/synod/synod/bench/internal/workload"
+	"github.com/synod/synod/internal/testing/testcluster"
+)
+
+const (
+	roundTrips = "p50, in round trips"
+	// pipelined bounds a put, in round trips, while others are in flight. A leader that
+	// waited for one batch before it sent the next would need about two.
+	pipelined = 1.5
+)
+
+// distance measures puts to the leader of members that are a round trip apart. The callers are beside it.
+func (s *scaling) distance(ctx context.Context) error {
+	few := max(1, s.Callers/8) // so few that the processor does not limit them
+	sheet, crowds := report.NewSheet(), slices.Compact([]int{1, few, s.Callers})
+	err := plan.Rounds(s.rounds, s.systems, func(round int, system testcluster.System) error {
+		proxies := newDelayer(ctx, s.roundTrip/2)
+		defer proxies.stop()
+		return s.With(ctx, testcluster.Config{System: system, Size: 3, Relay: proxies.relay}, sheet, fmt.Sprint("round", round), func(r rig.Rig) error {
+			for _, r.Callers = range crowds {
+				puts, err := workload.Calls{Name: fmt.Sprint("put-", r.Callers), Title: byCallers(r.Callers)}.Run(ctx, r)
+				if err != nil {
+					return err
+				}
+				if puts.Quantile(0) < s.roundTrip {
+					return fmt.Errorf("a put took %v, which is less than a round trip", puts.Quantile(0))
+				}
+				r.Results.Add(byCallers(r.Callers), roundTrips, puts.Value(load.P50)/report.Ms(s.roundTrip))
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return err
+	}
+	var bars report.Bars
+	for _, callers := range crowds {
+		s.sideBySide(&bars, byCallers(callers), sheet, report.Of(byCallers(callers), load.Rate))
+	}
+	title := fmt.Sprintf("Three members, a round trip of %v apart", s.roundTrip)
+	introduction := fmt.Sprintf("%s, with callers that put beside the leader; medians of %d rounds of %v.\n"+
+		"Without pipelining, a put among others would take about two round trips.", title, s.rounds, s.Duration)
+	return errors.Join(
+		s.showAgainstEtcd(introduction, sheet, report.Targets{report.Of(byCallers(few), roundTrips): report.Under(pipelined, "")}),
+		s.Charts.Bars("distance", title, "puts per second", bars))
+}
+
+func byCallers(n int) string { return fmt.Sprint("callers: ", n) }
