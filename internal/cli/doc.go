@@ -7,7 +7,7 @@
 // names the cause. Keys, values and whatever else a server says are escaped on
 // their way out, so that they cannot drive a terminal.
 //
-// The package only wires others together: it holds no protocol and no storage.
+// These packages hold flags and printing. What a command does is in the package that it is about.
 //
 //rules:class free
 package cli

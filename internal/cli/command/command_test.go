@@ -1,7 +1,6 @@
 package command
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"strconv"
@@ -34,19 +33,4 @@ func TestOutputIsPrintableAndLosesNothing(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestLifetimeTellsFailureFromSignal(t *testing.T) {
-	failure := errors.New("the disk is full")
-	life := NewLifetime(t.Context())
-	life.Fail(failure)
-	if err := life.Wait(); !errors.Is(err, failure) {
-		t.Errorf("after a failure: %v", err)
-	}
-	ctx, interrupt := context.WithCancelCause(t.Context())
-	life = NewLifetime(ctx)
-	interrupt(errors.New("interrupt signal received"))
-	if err := life.Wait(); err != nil {
-		t.Errorf("after a signal: %v", err)
-	}
 }

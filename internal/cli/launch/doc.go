@@ -1,5 +1,5 @@
-// Package launch turns the flags that the store and the ledger share into a running member, and
-// stops it again.
+// Package launch has the flags that the store and the ledger share, for one node and for a whole
+// cluster in one process, and turns them into configurations for package lifecycle to run.
 //
 //rules:class free
 package launch

@@ -77,8 +77,8 @@ func openLog(cmd *cobra.Command, output string) (io.Writer, error) {
 	return os.OpenFile(output, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 }
 
-// Hush ends the warnings, if they are the least that is logged.
-func (f *logFlags) Hush() {
+// hush ends the warnings, if they are the least that is logged.
+func (f *logFlags) hush() {
 	if f.inForce.Level() == slog.LevelWarn {
 		f.inForce.Set(slog.LevelError)
 	}

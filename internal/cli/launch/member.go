@@ -2,116 +2,88 @@ package launch
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net"
-	"sync"
+	"slices"
 	"time"
 
-	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/host/lifecycle"
 	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/member"
+	"github.com/synod/synod/internal/kv/server"
+	"github.com/synod/synod/internal/web"
 )
 
-// Halt stops a member without a leadership transfer, so that the others have to elect.
-func (m *Member) Halt() error {
-	ended, cancel := context.WithCancel(context.Background())
-	cancel()
-	_ = m.Node.Shutdown(ended) // stop reports the same, once the directory is free
-	m.drain()
-	return m.stop()
+// MemberFlags are the flags that serve and dev share.
+type MemberFlags struct {
+	Protocol            command.Choice
+	election, heartbeat command.Millis
+	snapshotAfter       command.ByteSize
+	holdVersion         bool
+	Logs                logFlags
+	maintenance         maintenanceFlags
+	Web                 webFlags
+	Console             string // the address of synod dev's own dashboard
 }
 
-// How long a member that is stopping waits.
-const (
-	DrainTimeout    = 2 * time.Second // for the requests in flight to finish
-	TransferTimeout = 3 * time.Second // for another member to take the lead
-)
-
-// A Member is a node, its store, and the server that clients talk to.
-type Member struct {
-	name    string
-	logger  *slog.Logger
-	Node    *synod.Node
-	Server  *etcdapi.Server
-	serving sync.WaitGroup
+// Register adds the flags to a command.
+func (f *MemberFlags) Register(cmd *cobra.Command, logLevel slog.Level) {
+	f.election, f.snapshotAfter = command.Millis(250*time.Millisecond), 64<<20
+	f.Protocol = command.OneOf(engines.Names()...)
+	flags := cmd.Flags()
+	flags.Var(&f.Protocol, "engine", "the consensus protocol")
+	flags.Var(&f.election, "election-timeout", "least silence from the leader before an election")
+	flags.Var(&f.heartbeat, "heartbeat-interval", "time between heartbeats (default a fifth of the election timeout)")
+	flags.Var(&f.snapshotAfter, "snapshot-after", "log written between snapshots")
+	flags.BoolVar(&f.holdVersion, "hold-version", false, "keep the cluster version, so that the last release can come back")
+	f.Logs.register(flags, logLevel)
+	f.maintenance.register(cmd)
+	f.Web.register(cmd)
 }
 
-// Serve answers on each listener until the member drains.
-func (m *Member) Serve(listeners []net.Listener, answer func(net.Listener) error, fail func(error)) {
-	for _, listener := range listeners {
-		m.serving.Go(func() {
-			if err := answer(listener); err != nil {
-				fail(fmt.Errorf("member %q stopped serving on %s: %w", m.name, listener.Addr(), err))
-			}
-		})
+// Config returns the part of a member's configuration that these flags decide.
+func (f *MemberFlags) Config(cmd *cobra.Command) (synod.Config, error) {
+	cfg := synod.Config{
+		Engine:            f.Protocol.Value,
+		ElectionTimeout:   time.Duration(f.election),
+		HeartbeatInterval: time.Duration(f.heartbeat),
+		SnapshotAfter:     int64(f.snapshotAfter),
+		HoldVersion:       f.holdVersion,
 	}
+	switch {
+	case cfg.ElectionTimeout < 20*time.Millisecond:
+		return cfg, command.Usagef("--election-timeout is %v, and must be at least 20ms", cfg.ElectionTimeout)
+	case cfg.HeartbeatInterval > cfg.ElectionTimeout/2:
+		return cfg, command.Usagef("--heartbeat-interval is %v, and must be at most half of --election-timeout, which is %v",
+			cfg.HeartbeatInterval, cfg.ElectionTimeout)
+	}
+	logger, err := f.Logs.open(cmd)
+	if err != nil {
+		return cfg, err
+	}
+	cfg.Logger = lifecycle.Throttled(logger)
+	return cfg, nil
 }
 
-// drain turns new requests away, and lets those in flight finish.
-func (m *Member) drain() {
-	ctx, cancel := context.WithTimeout(context.Background(), DrainTimeout)
-	defer cancel()
-	if err := m.Server.Shutdown(ctx); err != nil {
-		m.logger.Warn("cut off requests that had not finished", "cause", err)
-	}
+// EngineNamed is for a name that has been checked.
+func EngineNamed(name string) engines.Kind {
+	kind, _ := engines.Find(name)
+	return kind
 }
 
-// stop hands over leadership, if that can be done in time, and ends the node.
-func (m *Member) stop() error {
-	ctx, cancel := context.WithTimeout(context.Background(), TransferTimeout)
-	defer cancel()
-	defer m.serving.Wait()
-	return m.failure(m.Server.Member.Shutdown(ctx))
-}
-
-func (m *Member) failure(err error) error {
-	if err == nil {
-		return nil
+// StartMember runs a member of the store in g. It takes over the listeners, even if it fails.
+func (f *MemberFlags) StartMember(g *lifecycle.Group, cfg synod.Config, clients []net.Listener) (*server.Server, error) {
+	api := etcdapi.Config{Logger: cfg.Logger, PeerTLS: cfg.TLS != nil, Web: etcdapi.Web{Pprof: f.Web.pprof, Dashboard: web.OnMember(f.Console)}}
+	var settings member.Maintenance
+	if err := cmp.Or(f.maintenance.apply(&api, &settings), f.Web.Apply(&api.Web.Browsers)); err != nil {
+		host.CloseAll(slices.Concat(clients, cfg.Listeners))
+		return nil, err
 	}
-	return fmt.Errorf("member %q stopped: %w", m.name, err)
-}
-
-// StopAll keeps every node up until all have drained, as the last requests need a
-// quorum. A leader goes last, or it would hand over to a member that is leaving.
-func StopAll(members ...*Member) (first error) {
-	var draining sync.WaitGroup
-	for _, m := range members {
-		draining.Go(m.drain)
-	}
-	draining.Wait()
-	var leaders []*Member
-	for _, m := range members {
-		if m.Node.Status().IsLeader() {
-			leaders = append(leaders, m)
-		} else {
-			first = cmp.Or(first, m.stop())
-		}
-	}
-	for _, m := range leaders {
-		first = cmp.Or(first, m.stop())
-	}
-	return first
-}
-
-// Rejoining runs a member, and runs it again if it has given up a second cluster.
-func Rejoining(cmd *cobra.Command, cfg synod.Config, serve func(*cobra.Command, synod.Config) error) error {
-	for {
-		err := serve(cmd, cfg)
-		if !errors.Is(err, synod.ErrSecondCluster) || cmd.Context().Err() != nil {
-			return err
-		}
-		cfg.Logger.Error("starting again", "cause", err)
-	}
-}
-
-// Notify tells systemd of a change, if systemd has asked to be told.
-func (m *Member) Notify(state string) {
-	if _, err := daemon.SdNotify(false, state); err != nil {
-		m.logger.Warn("cannot notify systemd", "cause", err)
-	}
+	return server.Start(g, cfg, settings, api, clients)
 }

@@ -5,22 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"runtime/pprof"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/spf13/cobra"
+
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/host/lifecycle"
 )
 
 // NodeFlags say who one member of a store or a ledger is, and where it and its founders are.
 type NodeFlags struct {
-	name, dataDir, dirSuffix       string
+	words                          NodeWords
+	Name, DataDir                  string
 	listenClient, advertiseClient  string
 	listenPeer, advertisePeer      string
 	initialCluster, Token, profile string
@@ -36,17 +38,18 @@ type NodeFlags struct {
 
 // NodeWords are what differs in those flags between a store and a ledger.
 type NodeWords struct {
-	Noun, DirSuffix, Token string
+	Noun, Title            string // such as "member" and "Member"
+	DirSuffix, Token       string
 	StateUsage, TokenUsage string
 	Port                   int // for clients; the next is for peers
 }
 
 // RegisterNode adds the flags to a command.
 func (f *NodeFlags) RegisterNode(flags *pflag.FlagSet, w NodeWords) {
-	f.dirSuffix, f.state = w.DirSuffix, command.OneOf("new", "existing")
+	f.words, f.state = w, command.OneOf("new", "existing")
 	say := strings.NewReplacer("member", w.Noun).Replace
-	flags.StringVar(&f.name, "name", "default", say("this member's name"))
-	flags.StringVar(&f.dataDir, "data-dir", "", say("`directory` for this member's data (default NAME"+w.DirSuffix+")"))
+	flags.StringVar(&f.Name, "name", "default", say("this member's name"))
+	flags.StringVar(&f.DataDir, "data-dir", "", say("`directory` for this member's data (default NAME"+w.DirSuffix+")"))
 	flags.StringVar(&f.listenClient, "listen-client-urls", fmt.Sprint("http://127.0.0.1:", w.Port), "`URLs` to serve clients on")
 	flags.StringVar(&f.advertiseClient, "advertise-client-urls", "", "client `URLs` to publish (default those listened on)")
 	flags.StringVar(&f.listenPeer, "listen-peer-urls", fmt.Sprint("http://127.0.0.1:", w.Port+1), say("`URLs` to accept other members on"))
@@ -62,17 +65,51 @@ func (f *NodeFlags) RegisterNode(flags *pflag.FlagSet, w NodeWords) {
 	flags.StringVar(&f.profile, "cpuprofile", "", "write a CPU profile of the whole run to this `file`")
 }
 
-// Ports are what a member holds while it runs, besides the listeners in its Config.
-type Ports struct {
-	Clients, Metrics []net.Listener
-	stopProfile      func() error
+// Ports are what a member listens on, besides the listeners in its Config.
+type Ports struct{ Clients, Metrics []net.Listener }
+
+// A StartFunc starts one node in a group. It takes over the listeners of its clients and peers, even if it fails.
+type StartFunc func(*lifecycle.Group, synod.Config, Ports) error
+
+// Serve runs one node until a signal arrives or it fails, and says when it is ready.
+func (f *NodeFlags) Serve(cmd *cobra.Command, shared synod.Config, checkDir func(string) error, start StartFunc) error {
+	return lifecycle.Rejoining(cmd.Context(), shared.Logger, func() error {
+		cfg := shared
+		ports, err := f.open(&cfg, checkDir)
+		if err != nil {
+			return err
+		}
+		defer host.CloseAll(ports.Metrics) // in case the node has not taken them over
+		stopProfile, err := lifecycle.StartProfile(f.profile)
+		if err != nil {
+			host.CloseAll(slices.Concat(ports.Clients, cfg.Listeners))
+			return err
+		}
+		err = lifecycle.Run(cmd.Context(), func(g *lifecycle.Group) error {
+			if err := start(g, cfg, ports); err != nil || !g.Ready() {
+				return err
+			}
+			return command.Show(cmd, serving{f.words.Title, cfg.Name, cfg.ClientAddrs})
+		})
+		return errors.Join(err, stopProfile())
+	})
 }
 
-// Take checks the flags and the data directory, and only then opens the ports. It completes cfg.
-func (f *NodeFlags) Take(cfg *synod.Config, checkDir func(string) error) (s Ports, err error) {
-	cfg.Name = f.name
-	cfg.Dir, err = command.DataDirOf(f.dataDir, f.name, f.dirSuffix)
-	if err := cmp.Or(command.CheckName(f.name), err); err != nil {
+type serving struct {
+	title     string
+	Name      string   `json:"name"`
+	Endpoints []string `json:"endpoints"`
+}
+
+func (s serving) Text() string {
+	return fmt.Sprintf("%s %s is ready at %s\n", s.title, command.Printable(s.Name), strings.Join(s.Endpoints, ","))
+}
+
+// open checks the flags and the data directory, and only then opens the ports. It completes cfg.
+func (f *NodeFlags) open(cfg *synod.Config, checkDir func(string) error) (s Ports, err error) {
+	cfg.Name = f.Name
+	cfg.Dir, err = command.DataDirOf(f.DataDir, f.Name, f.words.DirSuffix)
+	if err := cmp.Or(command.CheckName(f.Name), err); err != nil {
 		return s, err
 	}
 	cfg.Join, cfg.Token, cfg.Observer = f.state.Value == "existing", f.Token, f.observer
@@ -96,22 +133,12 @@ func (f *NodeFlags) Take(cfg *synod.Config, checkDir func(string) error) (s Port
 	if err != nil {
 		return s, err
 	}
-	if s.stopProfile, err = startProfile(f.profile); err != nil {
-		netflags.CloseAll(all)
-		return s, err
-	}
-	MakePrivate(cfg.Dir, cfg.Logger)
+	lifecycle.MakePrivate(cfg.Dir, cfg.Logger)
 	secureClients(all, outward, clientTLS)
 	warnIfUnreachable(cfg, netflags.AddrsOf(at.peers))
 	split := len(outward) - len(at.metrics)
 	s.Clients, s.Metrics, cfg.Listeners = all[:split], all[split:len(outward)], all[len(outward):]
 	return s, nil
-}
-
-// Leave ends what the member has not taken over.
-func (s Ports) Leave() error {
-	netflags.CloseAll(s.Metrics)
-	return s.stopProfile()
 }
 
 // places are where a member listens.
@@ -123,7 +150,7 @@ func (at places) listen() (all []net.Listener, err error) {
 	for i, group := range [][]netflags.Place{at.clients, at.http, at.metrics, at.peers} {
 		opened, err := netflags.Listen(flags[i], netflags.AddrsOf(group)...)
 		if err != nil {
-			netflags.CloseAll(all)
+			host.CloseAll(all)
 			return nil, err
 		}
 		all = append(all, opened...)
@@ -172,7 +199,7 @@ func (f *NodeFlags) places(cfg *synod.Config) (at places, err error) {
 func (f *NodeFlags) checkExposure(peers []synod.Peer, listening []netflags.Place) error {
 	exposure := host.Exposure{Authenticated: slices.ContainsFunc(listening, netflags.IsSecure), Insecure: f.insecure}
 	for _, p := range peers {
-		if p.Name != f.name && !exposure.Allows(p.Addr) {
+		if p.Name != f.Name && !exposure.Allows(p.Addr) {
 			return command.Usagef("--initial-cluster puts %q at http://%s: %v; use https:// with --certs-dir, or add --insecure if you trust the network",
 				p.Name, p.Addr, host.ErrExposed)
 		}
@@ -180,26 +207,8 @@ func (f *NodeFlags) checkExposure(peers []synod.Peer, listening []netflags.Place
 	return nil
 }
 
-// startProfile profiles the CPU into a file, if one is named, until stop.
-func startProfile(path string) (stop func() error, err error) {
-	if path == "" {
-		return func() error { return nil }, nil
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return nil, fmt.Errorf("cannot write the profile: %w", err)
-	}
-	if err := pprof.StartCPUProfile(file); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return func() error {
-		pprof.StopCPUProfile()
-		return file.Close()
-	}, nil
-}
-
 // StoreWords has the words and defaults of the store's members.
 var StoreWords = NodeWords{
-	Noun: "member", DirSuffix: ".synod", Port: 2379, Token: "etcd-cluster",
+	Noun: "member", Title: "Member", DirSuffix: ".synod", Port: 2379, Token: "etcd-cluster",
 	StateUsage: "bootstrap a cluster, or wait to be admitted to one", TokenUsage: "tells apart clusters with the same founders",
 }

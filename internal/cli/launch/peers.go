@@ -54,26 +54,26 @@ func (f *NodeFlags) founders(listening []netflags.Place) ([]synod.Peer, error) {
 		if err != nil {
 			return nil, err
 		}
-		return []synod.Peer{{Name: f.name, Addr: own[0].Addr}}, nil
+		return []synod.Peer{{Name: f.Name, Addr: own[0].Addr}}, nil
 	}
 	peers, err := ParseCluster(f.initialCluster)
 	if err != nil {
 		return nil, err
 	}
-	self := slices.IndexFunc(peers, func(p synod.Peer) bool { return p.Name == f.name })
+	self := slices.IndexFunc(peers, func(p synod.Peer) bool { return p.Name == f.Name })
 	if self < 0 && f.observer {
 		own, err := advertised(flag, f.advertisePeer, listening[:1])
 		if err != nil {
 			return nil, err
 		}
-		return append(peers, synod.Peer{Name: f.name, Addr: own[0].Addr}), nil
+		return append(peers, synod.Peer{Name: f.Name, Addr: own[0].Addr}), nil
 	}
 	if self < 0 {
-		return nil, command.Usagef("--initial-cluster does not list this member, %q; add it, correct --name, or give --observer", f.name)
+		return nil, command.Usagef("--initial-cluster does not list this member, %q; add it, correct --name, or give --observer", f.Name)
 	}
 	own, err := advertised(flag, f.advertisePeer, []netflags.Place{{Addr: peers[self].Addr}})
 	if err == nil && own[0].Addr != peers[self].Addr {
-		err = command.Usagef("--initial-cluster puts %q at %s, but --%s says %s", f.name, peers[self].Addr, flag, own[0].Addr)
+		err = command.Usagef("--initial-cluster puts %q at %s, but --%s says %s", f.Name, peers[self].Addr, flag, own[0].Addr)
 	}
 	return peers, err
 }

@@ -3,15 +3,9 @@ package ledgercmd
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"net"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,14 +13,9 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/launch"
-	"github.com/synod/synod/internal/cli/netflags"
-	"github.com/synod/synod/internal/cli/servecmd"
 	"github.com/synod/synod/internal/host"
-)
-
-const (
-	ledgerLayoutFile  = "ledger.json"
-	ledgerLayoutDraft = ledgerLayoutFile + ".tmp"
+	"github.com/synod/synod/internal/host/devcluster"
+	"github.com/synod/synod/internal/host/lifecycle"
 )
 
 // fixedFlags are those that a dev ledger's first run fixes.
@@ -39,7 +28,7 @@ type ledgerLayout struct {
 }
 
 type ledgerDevFlags struct {
-	dev    servecmd.DevFlags
+	dev    launch.DevFlags
 	ledger ledgerFlags
 }
 
@@ -55,11 +44,7 @@ data of the first, and takes from it whatever is fixed at bootstrap.`,
 		Args:    command.TakesNothing,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.IntVar(&f.dev.Nodes, "nodes", 3, "number of nodes; 4 for pbft")
-	flags.IntVar(&f.dev.Port, "port", ledgerPort, "first node's client port")
-	flags.StringVar(&f.dev.DataDir, "data-dir", "synod-ledger", "`directory` for the nodes' data")
+	f.dev.RegisterDev(cmd.Flags(), ledgerWords, devcluster.File{Dir: "synod-ledger", Name: "ledger.json"})
 	f.ledger.register(cmd, &f.dev.MemberFlags, slog.LevelWarn)
 	return cmd
 }
@@ -73,41 +58,22 @@ func (f *ledgerDevFlags) run(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	dir, err := host.OpenDir(f.dev.DataDir)
+	dir, err := host.OpenDir(f.dev.File.Dir)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, dir.Close()) }()
-	listeners, err := netflags.Listen("port", f.dev.Addrs()...)
-	if err == nil && first {
-		err = f.save(dir, saved)
-	}
+	listeners, err := f.dev.Bind(cmd, dir, first, saved)
 	if err != nil {
-		netflags.CloseAll(listeners)
 		return err
 	}
-
-	life := command.NewLifetime(cmd.Context())
-	defer life.Cancel(nil)
-	launch.TuneHeap(life.Ctx)
 	shared.Token = saved.Token
-	nodes, err := f.start(shared, listeners, life.Fail)
-	defer func() {
-		f.dev.Logs.Hush() // or each node would warn of those that stop before it
-		err = cmp.Or(err, stopLedger(nodes...))
-	}()
-	if err != nil {
-		return err
-	}
-	for _, n := range nodes {
-		if n.node.Ready(life.Ctx) != nil {
-			return life.Wait()
+	return lifecycle.Run(cmd.Context(), func(g *lifecycle.Group) error {
+		if err := f.dev.StartAll(g, shared, listeners, f.ledger.start); err != nil || !g.Ready() {
+			return err
 		}
-	}
-	if err := command.Show(cmd, devLedger{f.dev.Cluster(), f.ledger.authors.String() != ""}); err != nil {
-		return err
-	}
-	return life.Wait()
+		return command.Show(cmd, devLedger{f.dev.Cluster(), f.ledger.authors.String() != ""})
+	})
 }
 
 // settle gives the fixed flags their values, from the first run if there has been one.
@@ -115,11 +81,10 @@ func (f *ledgerDevFlags) settle(cmd *cobra.Command) (saved ledgerLayout, first b
 	if err := f.ledger.authors.resolve(); err != nil {
 		return saved, false, err
 	}
-	encoded, err := os.ReadFile(filepath.Join(f.dev.DataDir, ledgerLayoutFile))
-	if first = errors.Is(err, fs.ErrNotExist); first {
-		saved, err = f.found(cmd), nil
+	if first, err = f.dev.File.Load(&saved); first {
+		saved = f.bootstrap(cmd)
 	} else if err == nil {
-		saved, err = f.adopt(cmd, encoded)
+		err = f.adopt(cmd, saved)
 	}
 	if err != nil {
 		return saved, first, err
@@ -129,21 +94,19 @@ func (f *ledgerDevFlags) settle(cmd *cobra.Command) (saved ledgerLayout, first b
 	if f.ledger.mined() {
 		sized.Engine = "" // which takes any number
 	}
-	if err := cmp.Or(f.ledger.check(cmd), sized.Check()); err != nil {
+	if err := cmp.Or(f.ledger.check(cmd), launch.CheckLayout(sized)); err != nil {
 		return saved, first, err
 	}
-	for _, p := range f.peers() {
-		if _, err := f.ledger.configure(synod.Config{Name: p.Name, Peers: f.peers()}); err != nil {
+	for _, p := range f.dev.Peers() {
+		if _, err := f.ledger.configure(synod.Config{Name: p.Name, Peers: f.dev.Peers()}); err != nil {
 			return saved, first, err
 		}
 	}
 	return saved, first, nil
 }
 
-func (f *ledgerDevFlags) found(cmd *cobra.Command) ledgerLayout {
-	if !cmd.Flags().Changed("nodes") {
-		f.dev.Nodes = max(f.dev.Nodes, launch.EngineNamed(f.dev.Protocol.Value).MinVoters)
-	}
+func (f *ledgerDevFlags) bootstrap(cmd *cobra.Command) ledgerLayout {
+	f.dev.FitEngine(cmd)
 	fresh := ledgerLayout{Token: rand.Text(), Flags: map[string]string{}}
 	for _, name := range fixedFlags {
 		fresh.Flags[name] = cmd.Flag(name).Value.String()
@@ -151,65 +114,24 @@ func (f *ledgerDevFlags) found(cmd *cobra.Command) ledgerLayout {
 	return fresh
 }
 
-func (f *ledgerDevFlags) adopt(cmd *cobra.Command, encoded []byte) (saved ledgerLayout, err error) {
-	damaged := fmt.Errorf("%q is damaged; restore it, or choose another --data-dir", filepath.Join(f.dev.DataDir, ledgerLayoutFile))
-	if json.Unmarshal(encoded, &saved) != nil || saved.Token == "" {
-		return saved, damaged
+func (f *ledgerDevFlags) adopt(cmd *cobra.Command, saved ledgerLayout) error {
+	if saved.Token == "" {
+		return f.dev.File.Damaged()
 	}
 	for _, name := range fixedFlags {
 		switch flag, value := cmd.Flag(name), saved.Flags[name]; {
 		case flag.Value.String() == value:
 		case flag.Changed:
-			return saved, fmt.Errorf("%q holds a ledger that was made with --%s %q; leave out that flag, or choose another --data-dir", f.dev.DataDir, name, value)
+			return fmt.Errorf("%q holds a ledger that was made with --%s %q; leave out that flag, or choose another --data-dir", f.dev.File.Dir, name, value)
 		case flag.Value.Set(value) != nil:
-			return saved, damaged
+			return f.dev.File.Damaged()
 		}
 	}
-	return saved, nil
-}
-
-func (f *ledgerDevFlags) save(dir *host.Dir, l ledgerLayout) error {
-	names, err := dir.List()
-	if slices.ContainsFunc(names, func(name string) bool { return name != ledgerLayoutDraft }) {
-		return fmt.Errorf("%q holds files that synod ledger dev did not make; choose another --data-dir", f.dev.DataDir)
-	}
-	if err != nil {
-		return err
-	}
-	return servecmd.SaveJSON(dir, ledgerLayoutDraft, ledgerLayoutFile, l)
-}
-
-func (f *ledgerDevFlags) peers() (peers []synod.Peer) {
-	for i, pair := range slices.Collect(slices.Chunk(f.dev.Addrs(), 2)) {
-		peers = append(peers, synod.Peer{Name: fmt.Sprintf("n%d", i), Addr: pair[1]})
-	}
-	return peers
-}
-
-// start returns the nodes that it started, even along with an error.
-func (f *ledgerDevFlags) start(shared synod.Config, listeners []net.Listener, fail func(error)) (nodes []*ledgerNode, err error) {
-	shared.Peers, shared.Writers = f.peers(), f.dev.Writers()
-	certs, err := f.dev.Certify(shared.Peers)
-	if err != nil {
-		netflags.CloseAll(listeners)
-		return nil, err
-	}
-	for i, peer := range shared.Peers {
-		cfg := shared
-		cfg.Name, cfg.Dir, cfg.TLS = peer.Name, filepath.Join(f.dev.DataDir, peer.Name), certs[peer.Name]
-		cfg.Logger, cfg.Listeners = shared.Logger.With("node", peer.Name), listeners[2*i+1:2*i+2]
-		n, err := f.ledger.startNode(cfg, listeners[2*i:2*i+1], fail)
-		if err != nil {
-			netflags.CloseAll(listeners[2*i+2:])
-			return nodes, err
-		}
-		nodes = append(nodes, n)
-	}
-	return nodes, nil
+	return nil
 }
 
 type devLedger struct {
-	servecmd.DevCluster
+	launch.DevCluster
 	limited bool // to named authors, so that a new key would be refused
 }
 

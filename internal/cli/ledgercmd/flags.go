@@ -13,8 +13,11 @@ import (
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/launch"
 	"github.com/synod/synod/internal/cli/topologycmd"
+	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/host/httpserve"
+	"github.com/synod/synod/internal/host/lifecycle"
 	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/ledger/ledgerapi"
 	"github.com/synod/synod/ledger"
 )
 
@@ -82,6 +85,27 @@ func (f *ledgerFlags) configure(member synod.Config) (cfg ledger.Config, err err
 		cfg.Neighbours, err = f.neighbours(member)
 	}
 	return cfg, err
+}
+
+// start is a [launch.StartFunc].
+func (f *ledgerFlags) start(g *lifecycle.Group, member synod.Config, ports launch.Ports) error {
+	api := httpserve.Config{Logger: member.Logger}
+	cfg, err := f.configure(member)
+	if err := cmp.Or(err, f.member.Web.Apply(&api.Browsers)); err != nil {
+		host.CloseAll(slices.Concat(ports.Clients, member.Listeners))
+		return err
+	}
+	node, err := ledger.Start(cfg)
+	if err != nil {
+		host.CloseAll(ports.Clients)
+		return err
+	}
+	api.Browsers.Advertised = func() []string { return cfg.ClientAddrs }
+	server := httpserve.New(ledgerapi.Routes(node), api)
+	s := &lifecycle.Service{Title: fmt.Sprintf("node %q", cfg.Name), Node: node, Drain: server.Shutdown, Stop: node.Shutdown}
+	g.Add(s)
+	g.Serve(s, ports.Clients, server.Serve)
+	return nil
 }
 
 // neighbours reads the topology. Its nodes are the members by name or, as in a shape,

@@ -12,7 +12,6 @@ import (
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
 	"github.com/synod/synod/internal/cli/netflags"
-	"github.com/synod/synod/internal/cli/servecmd"
 	"github.com/synod/synod/internal/ledger/ledgerapi"
 	"github.com/synod/synod/ledger"
 )
@@ -48,7 +47,7 @@ type ledgerClientFlags struct {
 
 func (f *ledgerClientFlags) register(cmd *cobra.Command) {
 	f.Register(cmd)
-	f.Endpoints, f.CommandTimeout = servecmd.Layout{Nodes: 1, Port: ledgerPort}.Addrs()[:1], 10*time.Second
+	f.Endpoints, f.CommandTimeout = []string{fmt.Sprint("127.0.0.1:", ledgerPort)}, 10*time.Second
 	for _, name := range []string{"endpoints", "command-timeout"} {
 		cmd.Flag(name).DefValue = cmd.Flag(name).Value.String()
 	}

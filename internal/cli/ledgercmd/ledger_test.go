@@ -3,6 +3,7 @@
 package ledgercmd
 
 import (
+	"context"
 	"log/slog"
 	"net"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/cli/launch"
 	"github.com/synod/synod/internal/cli/netflags"
+	"github.com/synod/synod/internal/host/lifecycle"
 )
 
 func TestALedgerKeepsOutWebPages(t *testing.T) {
@@ -25,14 +27,25 @@ func TestALedgerKeepsOutWebPages(t *testing.T) {
 	if err := cmd.Flags().Set("cors", "https://audit.example"); err != nil {
 		t.Fatal(err)
 	}
-	n, err := f.startNode(synod.Config{
+	cfg := synod.Config{
 		Name: "n", Dir: t.TempDir(), Peers: []synod.Peer{{Name: "n", Addr: listeners[1].Addr().String()}},
 		Listeners: []net.Listener{listeners[1]}, ClientAddrs: []string{"http://ledger.example:1"},
-	}, listeners[:1], func(err error) { t.Error(err) })
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	err = lifecycle.Run(ctx, func(g *lifecycle.Group) error {
+		defer stop()
+		err := f.start(g, cfg, launch.Ports{Clients: listeners[:1]})
+		if err == nil {
+			checkWhoMayCall(t, listeners[0].Addr())
+		}
+		return err
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = stopLedger(n) }()
+}
+
+func checkWhoMayCall(t *testing.T, addr net.Addr) {
 	for _, c := range []struct {
 		host, origin string
 		want         int
@@ -43,7 +56,7 @@ func TestALedgerKeepsOutWebPages(t *testing.T) {
 		{"", "https://other.example", http.StatusForbidden},
 		{"other.example", "", http.StatusMisdirectedRequest},
 	} {
-		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+listeners[0].Addr().String()+"/v1/ledger", nil)
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+addr.String()+"/v1/ledger", nil)
 		if request.Host, request.Close = c.host, true; c.origin != "" {
 			request.Header.Set("Origin", c.origin)
 		}

@@ -1,18 +1,13 @@
 package ledgercmd
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"log/slog"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/synod/synod"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/launch"
-	"github.com/synod/synod/internal/cli/servecmd"
+	"github.com/synod/synod/internal/kv/backup"
 )
 
 type ledgerServeFlags struct {
@@ -22,7 +17,7 @@ type ledgerServeFlags struct {
 }
 
 var ledgerWords = launch.NodeWords{
-	Noun: "node", DirSuffix: ".ledger", Port: ledgerPort, Token: "ledger",
+	Noun: "node", Title: "Node", DirSuffix: ".ledger", Port: ledgerPort, Token: "ledger",
 	StateUsage: "bootstrap a ledger, or resync an emptied node of one", TokenUsage: "tells ledgers apart; under pow, a new ledger that is given none draws one",
 }
 
@@ -57,34 +52,5 @@ func (f *ledgerServeFlags) run(cmd *cobra.Command) error {
 	if f.ledger.mined() && !cmd.Flags().Changed("initial-cluster-token") {
 		f.Token = ""
 	}
-	return launch.Rejoining(cmd, cfg, f.serve)
-}
-
-func (f *ledgerServeFlags) serve(cmd *cobra.Command, cfg synod.Config) (err error) {
-	at, err := f.Take(&cfg, launch.RefuseEtcds)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, at.Leave()) }()
-
-	life := command.NewLifetime(cmd.Context())
-	defer life.Cancel(nil)
-	launch.TuneHeap(life.Ctx)
-	n, err := f.ledger.startNode(cfg, at.Clients, life.Fail)
-	if err != nil {
-		return err
-	}
-	defer func() { err = cmp.Or(err, stopLedger(n)) }()
-	if n.node.Ready(life.Ctx) == nil {
-		if err := command.Show(cmd, servingLedger{Name: cfg.Name, Endpoints: cfg.ClientAddrs}); err != nil {
-			return err
-		}
-	}
-	return life.Wait()
-}
-
-type servingLedger servecmd.Serving
-
-func (s servingLedger) Text() string {
-	return fmt.Sprintf("Node %s is ready at %s\n", command.Printable(s.Name), strings.Join(s.Endpoints, ","))
+	return f.Serve(cmd, cfg, backup.RefuseEtcds, f.ledger.start)
 }

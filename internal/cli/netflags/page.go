@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/host/httpserve"
 )
 
@@ -35,7 +36,7 @@ func ServePage(cmd *cobra.Command, port uint16, page http.Handler) error {
 	if err != nil {
 		return err
 	}
-	defer CloseAll([]net.Listener{listener})
+	defer host.CloseAll([]net.Listener{listener})
 	if err := command.Show(cmd, servedPage{PageURL(listener)}); err != nil {
 		return err
 	}

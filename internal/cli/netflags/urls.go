@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/host"
 )
 
 // A Place is what a URL in a flag names.
@@ -123,7 +124,7 @@ func Listen(flag string, addrs ...string) ([]net.Listener, error) {
 	for _, addr := range addrs {
 		listener, err := net.Listen("tcp", addr)
 		if err != nil {
-			CloseAll(listeners)
+			host.CloseAll(listeners)
 			if cause, ok := errors.AsType[*os.SyscallError](err); ok {
 				err = cause.Err
 			}
@@ -132,13 +133,6 @@ func Listen(flag string, addrs ...string) ([]net.Listener, error) {
 		listeners = append(listeners, listener)
 	}
 	return listeners, nil
-}
-
-// CloseAll closes listeners that will not be served.
-func CloseAll(listeners []net.Listener) {
-	for _, listener := range listeners {
-		_ = listener.Close() // nothing was written, so nothing can be lost
-	}
 }
 
 // MetricsFlag names the listeners that serve only metrics and health.

@@ -7,29 +7,27 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/synod/synod/internal/cli/launch"
-	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/host/devcluster"
+	"github.com/synod/synod/internal/kv/server"
 	"github.com/synod/synod/internal/testing/golden"
 )
 
 // The layout file has no version, so each form that it has had is kept as a sample.
 func TestEveryLayoutFileOpensAndThePresentIsAmongTheSamples(t *testing.T) {
-	want, path := Layout{Nodes: 4, Port: 3379, Engine: "pbft"}, t.TempDir()
-	dir, err := host.OpenDir(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	err = errors.Join(want.save(dir), dir.Close())
-	present, readErr := os.ReadFile(filepath.Join(path, launch.LayoutFile))
+	want, file := devcluster.Layout{Nodes: 4, Port: 3379, Engine: "pbft"}, devcluster.File{Dir: t.TempDir(), Name: server.LayoutFile}
+	err := file.Save(want)
+	present, readErr := os.ReadFile(filepath.Join(file.Dir, file.Name))
 	samples, globErr := filepath.Glob("testdata/layouts/*.json")
 	if err := errors.Join(err, readErr, globErr); err != nil {
 		t.Fatal(err)
 	}
 	sampled := false
 	for _, name := range samples {
-		var f DevFlags
+		var f devFlags
+		f.File.Dir, f.File.Name = filepath.Split(name)
+		_, adoptErr := f.adopt(NewDev())
 		saved, err := os.ReadFile(name)
-		if err := errors.Join(err, f.adopt(NewDev(), saved)); err != nil || f.Layout != want {
+		if err := errors.Join(err, adoptErr); err != nil || f.Layout != want {
 			t.Errorf("%s gave %+v, %v", name, f.Layout, err)
 		}
 		sampled = sampled || string(saved) == string(present)

@@ -1,14 +1,10 @@
 package servecmd
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
-	"strings"
 
-	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod"
@@ -16,6 +12,8 @@ import (
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/launch"
 	"github.com/synod/synod/internal/cli/netflags"
+	"github.com/synod/synod/internal/host/lifecycle"
+	"github.com/synod/synod/internal/kv/server"
 )
 
 type serveFlags struct {
@@ -65,7 +63,7 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 		cfg.Logger.Warn(n.message, n.attrs...)
 	}
 	logInertFlags(cmd.Flags(), cfg.Logger)
-	err = launch.Rejoining(cmd, cfg, f.serve)
+	err = f.Serve(cmd, cfg, f.checkDir, f.start)
 	if errors.Is(err, synod.ErrRemoved) {
 		// As a failure it would be restarted, and fail again, for ever.
 		cfg.Logger.Error("exiting with status 0, as a restart would not help", "cause", err)
@@ -77,44 +75,20 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	return err
 }
 
-func (f *serveFlags) serve(cmd *cobra.Command, cfg synod.Config) (err error) {
-	at, err := f.Take(&cfg, func(dir string) error { return cmp.Or(launch.CheckOwner(dir), f.CheckEtcdDefault(dir)) })
-	if err != nil {
+func (f *serveFlags) checkDir(dir string) error {
+	if err := server.CheckOwner(dir); err != nil || f.DataDir != "" {
 		return err
 	}
-	defer func() { err = errors.Join(err, at.Leave()) }()
+	return server.CheckEtcdDefault(dir, f.Name)
+}
 
-	life := command.NewLifetime(cmd.Context())
-	defer life.Cancel(nil)
-	launch.TuneHeap(life.Ctx)
-	m, err := f.StartMember(cfg, at.Clients, life.Fail)
+func (f *serveFlags) start(g *lifecycle.Group, cfg synod.Config, ports launch.Ports) error {
+	s, err := f.StartMember(g, cfg, ports.Clients)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		m.Notify(daemon.SdNotifyStopping)
-		err = cmp.Or(err, launch.StopAll(m))
-	}()
 	cfg.Logger.Info("started", "name", cfg.Name, "version", build.Version(), "engine", cfg.Engine, "dir", cfg.Dir)
-	m.Serve(at.Metrics, m.Server.ServeMetrics, life.Fail)
-	// Whoever starts the members one by one must not be kept waiting for a quorum.
-	m.Notify(daemon.SdNotifyReady + "\nSTATUS=Waiting for the other members")
-	if m.Node.Ready(life.Ctx) == nil {
-		m.Notify("STATUS=Serving")
-		if err := command.Show(cmd, Serving{Name: cfg.Name, Endpoints: cfg.ClientAddrs}); err != nil {
-			return err
-		}
-	}
-	return life.Wait()
-}
-
-// Serving is what a member prints once it is ready.
-type Serving struct {
-	Name      string   `json:"name"`
-	Endpoints []string `json:"endpoints"`
-}
-
-// Text implements [command.Result].
-func (s Serving) Text() string {
-	return fmt.Sprintf("Member %s is ready at %s\n", command.Printable(s.Name), strings.Join(s.Endpoints, ","))
+	g.Serve(&s.Service, ports.Metrics, s.Etcd.ServeMetrics)
+	g.NotifySystemd(cfg.Logger)
+	return nil
 }

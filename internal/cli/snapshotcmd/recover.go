@@ -4,18 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/cli/command"
-	"github.com/synod/synod/internal/cli/launch"
 	"github.com/synod/synod/internal/kv/backup"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -48,22 +43,20 @@ several founders, as pbft needs, use --save and restore that file for each.`,
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be kept, and write nothing")
 	flags.StringVar(&f.save, "save", "", "write what was recovered to this `file`, as a backup")
 	flags.BoolVar(&f.allowCorrupt, "allow-corrupt", false, "go on with the state of a survivor that is known to be corrupt")
-	f.register(cmd, bump{auto: true})
+	f.register(cmd, bump{Auto: true})
 	return cmd
 }
 
 func (f *recoverFlags) run(cmd *cobra.Command) error {
 	seed, err := f.check()
 	for _, dir := range f.from {
-		err = cmp.Or(err, launch.RefuseEtcds(dir))
+		err = cmp.Or(err, backup.RefuseEtcds(dir))
 	}
 	if err != nil {
 		return err
 	}
-	st, p := store.New(), newByteProgress(cmd)
-	defer p.end()
-	progress := backup.Progress(p.report)
-	found, err := synod.RecoverAll(cmd.Context(), f.from, meteredStore{st, progress.Meter("loading", 0), progress.Meter("replaying", 0)})
+	p := newByteProgress(cmd)
+	found, st, err := backup.Recover(cmd.Context(), f.from, p.report)
 	switch p.end(); {
 	case errors.Is(err, synod.ErrQuarantined) && f.allowCorrupt:
 		warnf(cmd, "%v", err)
@@ -75,15 +68,14 @@ func (f *recoverFlags) run(cmd *cobra.Command) error {
 	warnOfCorruption(cmd, st.Peek().Raised(store.Corrupt))
 	done := recovered{Survivor: survivorOf(found, st.Peek()), DryRun: f.dryRun}
 	if f.save != "" && !f.dryRun {
-		b := backup.Of(st.View(), backup.Origin{Cluster: found.ClusterID, Taken: time.Now(), Unconfirmed: true})
-		_, err := backup.Save(f.save, progress, func(w io.Writer) error { return b.Write(io.MultiWriter(w, progress.Meter("saving", b.Size()))) })
+		err := backup.SaveRecovered(f.save, found, st, p.report)
 		if p.end(); err != nil {
 			return fmt.Errorf("cannot save %q: %w", f.save, plainly(err))
 		}
 		done.Saved = f.save
 	}
 	if f.dataDir != "" && !f.dryRun {
-		made, err := f.sow(cmd, successorOf(found, seed), st)
+		made, err := f.restore(cmd, backup.SuccessorOf(found, seed), st)
 		if err != nil {
 			return err
 		}
@@ -111,51 +103,7 @@ func (f *recoverFlags) check() (synod.Seed, error) {
 }
 
 func (f *recoverFlags) liesInASurvivor(path string) bool {
-	return slices.ContainsFunc(f.from, func(dir string) bool { return liesWithin(path, dir) })
-}
-
-// liesWithin reports whether path, which need not exist, is dir or is below it.
-func liesWithin(path, dir string) bool {
-	target, err := os.Stat(dir)
-	if err != nil {
-		return false
-	}
-	for path, _ = filepath.Abs(path); ; path = filepath.Dir(path) {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			path = resolved
-		}
-		if here, err := os.Stat(path); err == nil && os.SameFile(here, target) {
-			return true
-		}
-		if filepath.Dir(path) == path {
-			return false
-		}
-	}
-}
-
-// successorOf fills in what the flags left out. Unless its engine needs more voters,
-// one survivor goes on alone, whatever list of founders it is started with.
-func successorOf(old synod.Recovery, seed synod.Seed) synod.Seed {
-	seed.Engine = cmp.Or(seed.Engine, old.Engine)
-	self := slices.IndexFunc(old.Members, func(p synod.Peer) bool { return p.Name == old.Name })
-	if len(seed.Peers) == 0 && self >= 0 && launch.EngineNamed(seed.Engine).MinVoters == 1 {
-		seed.Name = cmp.Or(seed.Name, old.Name)
-		seed.Peers = []synod.Peer{{Name: seed.Name, Addr: old.Members[self].Addr}}
-	}
-	return seed
-}
-
-// meteredStore shows the progress of a recovery.
-type meteredStore struct {
-	*store.Store
-	loading, replaying io.Writer
-}
-
-func (m meteredStore) Restore(r io.Reader) error { return m.Store.Restore(io.TeeReader(r, m.loading)) }
-
-func (m meteredStore) Apply(cmd synod.Command) []byte {
-	_, _ = m.replaying.Write(cmd.Data) // Recover notices an interruption for itself
-	return m.Store.Apply(cmd)
+	return slices.ContainsFunc(f.from, func(dir string) bool { return backup.LiesWithin(path, dir) })
 }
 
 // A survivor is what was found in the old data directories, taken together.

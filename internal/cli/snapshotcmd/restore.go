@@ -17,7 +17,7 @@ type restoreFlags struct {
 
 func newSnapshotRestore() *cobra.Command {
 	f := &restoreFlags{}
-	return f.command(bump{auto: true}, &cobra.Command{
+	return f.command(bump{Auto: true}, &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Make a member of a new cluster from a backup",
 		Long: `Make the data directory of one member of a new cluster, from a backup or from a
@@ -75,7 +75,7 @@ func (f *restoreFlags) run(cmd *cobra.Command, path string) error {
 	}
 	warnOfAuth(cmd, c)
 	done := restoredBackup{From: backupFileOf(path, c.Info), SavedRevision: c.Store.Peek().Revision(), LeftBehind: accessOf(c)}
-	if done.seededDir, err = f.sow(cmd, seed, c.Store); err != nil {
+	if done.seededDir, err = f.restore(cmd, seed, c.Store); err != nil {
 		return err
 	}
 	return command.Show(cmd, done)

@@ -96,7 +96,7 @@ func saveFrom(cmd *cobra.Command, f *kvclient.Flags, path string, allowStale boo
 		ctx = metadata.AppendToOutgoingContext(ctx, admin.AllowStaleKey, "1")
 	}
 	p := newByteProgress(cmd)
-	info, err := backup.SaveWith(path, backup.SaveOptions{AllowStale: allowStale, Progress: p.report}, func(w io.Writer) error {
+	info, err := backup.Save(path, backup.SaveOptions{AllowStale: allowStale, Progress: p.report}, func(w io.Writer) error {
 		return download(ctx, f, client.ActiveConnection(), w, p.report)
 	})
 	if p.end(); err != nil {

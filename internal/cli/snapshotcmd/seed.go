@@ -2,15 +2,11 @@ package snapshotcmd
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -19,30 +15,26 @@ import (
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/launch"
 	"github.com/synod/synod/internal/cli/netflags"
-	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/kv/backup"
 	"github.com/synod/synod/internal/kv/store"
 )
 
 // A bump is the value of --bump-revision: a number, or by default for a restore, "auto".
-type bump struct {
-	by   int64
-	auto bool
-}
+type bump backup.Bump
 
 func (b *bump) Type() string { return "N" }
 
 func (b *bump) String() string {
-	if b.auto {
+	if b.Auto {
 		return "auto"
 	}
-	return strconv.FormatInt(b.by, 10)
+	return strconv.FormatInt(b.By, 10)
 }
 
 func (b *bump) Set(text string) (err error) {
-	if *b = (bump{auto: text == "auto"}); !b.auto {
-		b.by, err = strconv.ParseInt(text, 0, 64)
+	if *b = (bump{Auto: text == "auto"}); !b.Auto {
+		b.By, err = strconv.ParseInt(text, 0, 64)
 	}
 	if err != nil {
 		return errors.New(`it is neither a number nor "auto"`)
@@ -86,8 +78,8 @@ func (f *seedFlags) plan() (seed synod.Seed, err error) {
 	switch {
 	case f.dataDir == "":
 		return seed, command.Usagef("--data-dir is required")
-	case f.bump.by < 0:
-		return seed, command.Usagef("--bump-revision is %d, and must not be negative", f.bump.by)
+	case f.bump.By < 0:
+		return seed, command.Usagef("--bump-revision is %d, and must not be negative", f.bump.By)
 	case f.markCompacted && f.bump == bump{}:
 		return seed, command.Usagef("--mark-compacted needs a --bump-revision above 0")
 	}
@@ -95,7 +87,7 @@ func (f *seedFlags) plan() (seed synod.Seed, err error) {
 	if seed.Peers, err = f.founders(); err != nil {
 		return seed, err
 	}
-	return seed, checkVacant(f.dataDir)
+	return seed, backup.CheckVacant(f.dataDir)
 }
 
 func (f *seedFlags) founders() (peers []synod.Peer, err error) {
@@ -125,60 +117,25 @@ func (f *seedFlags) founders() (peers []synod.Peer, err error) {
 	return peers, nil
 }
 
-// checkVacant refuses what synod.Restore would, but early, and without taking a lock
-// that would leave a file in someone else's directory.
-func checkVacant(dir string) error {
-	entries, _ := os.ReadDir(dir) // opening the directory explains any failure
-	var names []string
-	for _, entry := range entries {
-		if name := entry.Name(); name != "LOCK" && name != "lost+found" {
-			names = append(names, name)
-		}
-	}
-	if name, occupied := datadir.Occupant(names); occupied {
-		return fmt.Errorf("data directory %q is not empty, as it holds %q; name a new one", dir, name)
-	}
-	return nil
-}
-
-// sow changes the store, and writes it to the data directory.
-func (f *seedFlags) sow(cmd *cobra.Command, seed synod.Seed, st *store.Store) (seededDir, error) {
-	by := f.bump.by
-	if f.bump.auto {
-		by = 1 // which compacts; the founders move it on from there
-		if _, err := store.RevisionAt(time.Now(), st.Peek().Revision()+by); err != nil {
-			return seededDir{}, err
-		}
-	}
-	if err := st.Succeed(by); err != nil {
+// restore changes the store, and writes it to the data directory.
+func (f *seedFlags) restore(cmd *cobra.Command, seed synod.Seed, st *store.Store) (seededDir, error) {
+	p := newByteProgress(cmd)
+	digest, err := backup.Restore(f.dataDir, seed, st, backup.Bump(f.bump), p.report)
+	p.end()
+	if _, tooLarge := errors.AsType[backup.BumpError](err); tooLarge {
 		return seededDir{}, command.Usagef("--bump-revision is too large: %v", err)
-	}
-	view, p, digest := st.View(), newByteProgress(cmd), sha256.New()
-	size, _ := view.WriteTo(io.Discard) // only the writer can fail
-	seed.Time, seed.Dated = view.LogTime(), true
-	seed.State = teeState{store.Successor{View: view, ByClock: f.bump.auto}, io.MultiWriter(digest, backup.Progress(p.report).Meter("writing", 1+size))}
-	err := synod.Restore(f.dataDir, seed)
-	if p.end(); err != nil {
+	} else if err != nil {
 		return seededDir{}, command.OrInterrupted(err)
 	}
+	view := st.Peek()
 	if quota := view.Quota(); quota > 0 && view.Bytes() > quota {
 		warnf(cmd, "the data takes %s, so start the members with a --quota-backend-bytes above that", humanize.IBytes(uint64(view.Bytes())))
 	}
-	made := seededDir{DataDir: f.dataDir, holdings: holdingsOf(view), AutoRevision: f.bump.auto, State: fmt.Sprintf("%.8x", digest.Sum(nil))}
+	made := seededDir{DataDir: f.dataDir, holdings: holdingsOf(view), AutoRevision: f.bump.Auto, State: fmt.Sprintf("%.8x", digest)}
 	for _, peer := range seed.Peers {
 		made.Founders = append(made.Founders, peer.Name)
 	}
 	return made, nil
-}
-
-// teeState shows what a state writes to another writer as well.
-type teeState struct {
-	io.WriterTo
-	also io.Writer
-}
-
-func (t teeState) WriteTo(w io.Writer) (int64, error) {
-	return t.WriterTo.WriteTo(io.MultiWriter(w, t.also))
 }
 
 // A seededDir is a data directory that is ready to found a cluster.

@@ -18,7 +18,7 @@ func TestAnInterruptedRestoreIsNotCalledAFault(t *testing.T) {
 	interrupt()
 	cmd, seed := &cobra.Command{}, seedFlags{dataDir: filepath.Join(t.TempDir(), "new")}
 	cmd.SetContext(ctx)
-	if _, err := seed.sow(cmd, synod.Seed{}, store.New()); !errors.Is(err, command.ErrInterrupted) {
+	if _, err := seed.restore(cmd, synod.Seed{}, store.New()); !errors.Is(err, command.ErrInterrupted) {
 		t.Errorf("writing a directory: %v", err)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/cli/command"
-	"github.com/synod/synod/internal/cli/launch"
 	"github.com/synod/synod/internal/kv/backup"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -38,7 +37,7 @@ func (f *backupFlags) register(cmd *cobra.Command) {
 
 // load verifies and reads a file, and warns of what an operator must not miss.
 func (f *backupFlags) load(cmd *cobra.Command, path string) (backup.Contents, error) {
-	if err := launch.RefuseEtcds(path); err != nil {
+	if err := backup.RefuseEtcds(path); err != nil {
 		return backup.Contents{}, err
 	}
 	p := newByteProgress(cmd)

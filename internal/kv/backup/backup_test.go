@@ -118,7 +118,7 @@ func TestSaveNamesOnlyAWholeBackupAndReplacesNothingElse(t *testing.T) {
 	dir, good := t.TempDir(), backupOf(t, storeWith("a"), Origin{})
 	path, errBroken := filepath.Join(dir, "backup"), errors.New("the connection broke")
 	save := func(content []byte, failure error) error {
-		_, err := Save(path, nil, func(w io.Writer) error {
+		_, err := Save(path, SaveOptions{AllowStale: true}, func(w io.Writer) error {
 			_, err := w.Write(content)
 			return errors.Join(err, failure)
 		})

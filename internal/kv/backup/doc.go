@@ -1,11 +1,13 @@
 // Package backup reads and writes the files that hold a whole store: Synod's own
-// backups, and the snapshots of etcd.
+// backups, and the snapshots of etcd. It also makes a new cluster of one, or of survivors.
 //
 //	format.go   the layout of a backup, and writing one
 //	verify.go   which kind a file is, and whether it is whole
 //	load.go     a store from either kind
 //	etcd.go     what etcd keeps in its database; bolt.go guards against a damaged one
 //	save.go     giving a file its name
+//	restore.go  a new member's data directory from a store
+//	recover.go  a store from the directories that are left of a cluster
 //
 // Invariants:
 //
@@ -16,7 +18,6 @@
 //   - No file, however damaged, causes a panic.
 //
 // The checksum guards against accidents only, and a backup is not encrypted.
-// Bootstrapping a cluster from a store is left to package synod.
 //
 //rules:class free
 package backup

@@ -20,15 +20,10 @@ type SaveOptions struct {
 	Progress   Progress
 }
 
-// Save is [SaveWith] for a backup that may be stale.
-func Save(path string, progress Progress, write func(io.Writer) error) (Info, error) {
-	return SaveWith(path, SaveOptions{AllowStale: true, Progress: progress}, write)
-}
-
-// SaveWith makes a file, private to its owner, of what write writes. The file gets its
+// Save makes a file, private to its owner, of what write writes. The file gets its
 // name only once it is on disk and has been read back and verified. It may take the
 // place of an earlier backup, but not of a better one, or of anything else.
-func SaveWith(path string, o SaveOptions, write func(io.Writer) error) (Info, error) {
+func Save(path string, o SaveOptions, write func(io.Writer) error) (Info, error) {
 	if err := checkReplaceable(path); err != nil {
 		return Info{}, err
 	}

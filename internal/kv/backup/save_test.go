@@ -27,7 +27,7 @@ func TestASaveNeverSetsABackupBack(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "backup")
 		must(t, os.WriteFile(path, c.old, 0o600))
-		_, failure := SaveWith(path, SaveOptions{AllowStale: true}, writing(c.next))
+		_, failure := Save(path, SaveOptions{AllowStale: true}, writing(c.next))
 		now, err := os.ReadFile(path)
 		if must(t, err); (failure == nil) != c.replaces || !bytes.Equal(now, map[bool][]byte{true: c.next, false: c.old}[c.replaces]) {
 			t.Errorf("%s: the save gave %v, and left %d bytes", name, failure, len(now))
@@ -38,7 +38,7 @@ func TestASaveNeverSetsABackupBack(t *testing.T) {
 // A member of the release before sends a stale backup unasked.
 func TestAStaleBackupIsSavedOnlyIfAskedFor(t *testing.T) {
 	dir := t.TempDir()
-	_, failure := SaveWith(filepath.Join(dir, "backup"), SaveOptions{}, writing(backupOf(t, storeWith("a"), Origin{Unconfirmed: true})))
+	_, failure := Save(filepath.Join(dir, "backup"), SaveOptions{}, writing(backupOf(t, storeWith("a"), Origin{Unconfirmed: true})))
 	left, err := os.ReadDir(dir)
 	if must(t, err); !errors.Is(failure, ErrStale) || len(left) > 0 {
 		t.Errorf("it gave %v, and left %v", failure, left)

@@ -23,7 +23,7 @@ import (
 func backUp(ctx context.Context, t *testing.T, m testMember, meanwhile func()) backup.Contents {
 	stream, path := must(m.SnapshotWithVersion(ctx)), filepath.Join(t.TempDir(), "backup")
 	meanwhile()
-	must(backup.Save(path, nil, func(w io.Writer) error {
+	must(backup.Save(path, backup.SaveOptions{AllowStale: true}, func(w io.Writer) error {
 		_, err := io.Copy(w, stream.Snapshot)
 		return err
 	}))

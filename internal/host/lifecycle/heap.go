@@ -1,4 +1,4 @@
-package launch
+package lifecycle
 
 import (
 	"context"
@@ -28,8 +28,8 @@ const (
 	recheckPerSecond = 4 << 20
 )
 
-// TuneHeap paces the collector until ctx ends, unless the operator has.
-func TuneHeap(ctx context.Context) {
+// tuneHeap paces the collector until ctx ends, unless the operator has.
+func tuneHeap(ctx context.Context) {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		pace(ctx)
 		go releaseAtRest(ctx)

@@ -1,4 +1,4 @@
-package servecmd
+package console
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package servecmd
+package console
 
 import (
 	"context"
@@ -19,17 +19,17 @@ const (
 	loadKeys     = 10
 )
 
-// A devLoad keeps writing and reading a few keys, so that the console has traffic to show.
-type devLoad struct {
+// A load keeps writing and reading a few keys, so that the console has traffic to show.
+type load struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	conns   map[string]*grpc.ClientConn // by endpoint
 }
 
 // startLoad takes turns among whichever endpoints there are at the time.
-func startLoad(endpoints func() []string) *devLoad {
+func startLoad(endpoints func() []string) *load {
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &devLoad{cancel: cancel, conns: map[string]*grpc.ClientConn{}}
+	l := &load{cancel: cancel, conns: map[string]*grpc.ClientConn{}}
 	l.running.Go(func() {
 		ticker := time.NewTicker(loadInterval)
 		defer ticker.Stop()
@@ -48,7 +48,7 @@ func startLoad(endpoints func() []string) *devLoad {
 	return l
 }
 
-func (l *devLoad) connect(endpoint string) *grpc.ClientConn {
+func (l *load) connect(endpoint string) *grpc.ClientConn {
 	if l.conns[endpoint] == nil {
 		conn, err := grpc.NewClient("passthrough:///"+endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
 			grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: loadInterval, MaxDelay: loadInterval}, MinConnectTimeout: loadTimeout}))
@@ -70,7 +70,7 @@ func takeTurn(ctx context.Context, kv pb.KVClient, turn int) {
 	}
 }
 
-func (l *devLoad) stop() {
+func (l *load) stop() {
 	l.cancel()
 	l.running.Wait()
 	for _, conn := range l.conns {

@@ -1,4 +1,4 @@
-package launch
+package lifecycle
 
 import (
 	"context"
@@ -21,7 +21,8 @@ type throttle struct {
 	repeats *repeats
 }
 
-func throttled(logger *slog.Logger) *slog.Logger {
+// Throttled returns a logger that drops the lines which repeat too often.
+func Throttled(logger *slog.Logger) *slog.Logger {
 	return slog.New(throttle{logger.Handler(), &repeats{counts: map[string]int{}}})
 }
 

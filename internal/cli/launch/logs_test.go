@@ -25,10 +25,10 @@ func TestAMembersLogDropsRepeatsAndSaysSo(t *testing.T) {
 			cfg.Logger.Error("an error")
 		}
 		cfg.Logger.Warn("other news")
-		time.Sleep(throttlePeriod)
+		time.Sleep(time.Minute)
 		cfg.Logger.Info("sent a backup")
 		for text, want := range map[string]int{
-			"sent a backup": maxRepeats + 1, "an error": 1000, "other news": 1, "dropped for up to a minute": 1, "earlier_lines_dropped=940": 1,
+			"sent a backup": 60 + 1, "an error": 1000, "other news": 1, "dropped for up to a minute": 1, "earlier_lines_dropped=940": 1,
 		} {
 			if got := strings.Count(log.String(), text); got != want {
 				t.Errorf("the log has %q %d times, want %d", text, got, want)

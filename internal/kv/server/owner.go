@@ -1,0 +1,61 @@
+package server
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/synod/synod/internal/consensus/journal"
+	"github.com/synod/synod/internal/kv/backup"
+)
+
+// LayoutFile marks the directory of synod dev.
+const LayoutFile = "dev.json"
+
+// CheckOwner refuses a data directory that is something else's.
+func CheckOwner(dir string) error {
+	if err := backup.RefuseEtcds(dir); err != nil {
+		return err
+	}
+	entries, _ := os.ReadDir(dir) // opening the directory explains any failure
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	if slices.Contains(names, LayoutFile) {
+		return fmt.Errorf("data directory %q holds a whole cluster; run it with synod dev, or use an empty one", dir)
+	}
+	if i := slices.IndexFunc(names, isContent); i >= 0 && !usedByMember(names) {
+		return fmt.Errorf("data directory %q holds files that Synod did not make, such as %q; use an empty one", dir, names[i])
+	}
+	return nil
+}
+
+// CheckEtcdDefault keeps a member whose directory was left to the default, and is yet
+// to be made, from starting afresh beside the one that etcd would have used.
+func CheckEtcdDefault(dir, name string) error {
+	if _, err := os.Stat(dir); err == nil {
+		return nil
+	}
+	if _, err := os.Stat(filepath.Join(name+".etcd", "member")); err != nil {
+		return nil
+	}
+	return fmt.Errorf("%q holds etcd's data; bring it over with synod snapshot import, or give --data-dir to start without it", name+".etcd")
+}
+
+// isContent leaves out what may be in a directory that its owner calls empty.
+func isContent(name string) bool {
+	return name != "LOCK" && name != "lost+found" && !strings.HasPrefix(name, ".")
+}
+
+// usedByMember goes by names alone, so that a member whose files are damaged, or
+// partly gone, can still start and resync.
+func usedByMember(names []string) bool {
+	locked := slices.Contains(names, "LOCK")
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, isJournal := journal.Owner(name)
+		return isJournal || locked && (name == "member" || name == "member.new" || strings.HasPrefix(name, "snapshot-"))
+	})
+}
