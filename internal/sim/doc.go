@@ -12,6 +12,8 @@
 //	script    scripted scenarios on a cluster
 //	fault     the catalogue of faults, and their schedules
 //	search    random faults on a cluster, and the shrinking of a failure
+//	storesim, ledgersim, gearsim    the workloads and checkers of each product
+//	meshsim, locksim                the mesh, which runs in rounds and has no World
 //
 // A job runs at one instant of the time that it takes, so jobs do not interleave
 // with each other. A crash in the middle of one is the disk's doing.

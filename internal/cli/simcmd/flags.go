@@ -1,6 +1,7 @@
 package simcmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -8,19 +9,46 @@ import (
 	"strings"
 	"time"
 
+	"github.com/synod/synod/internal/sim/fault"
+
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/sim/search"
 )
 
+// seeds are the flags that say which runs to make.
+type seeds struct {
+	seed uint64
+	runs int
+}
+
+func (s *seeds) registerSeeds(flags *pflag.FlagSet, runs string) {
+	flags.Uint64Var(&s.seed, "seed", 1, "the seed of the first run; each further run has the next")
+	flags.IntVar(&s.runs, "runs", 1, runs)
+}
+
+func (s *seeds) checkSeeds(mostRuns int) error {
+	switch {
+	case s.runs < 1 || s.runs > mostRuns:
+		return command.Usagef("--runs must be from 1 to %d", mostRuns)
+	case s.seed > math.MaxUint64-uint64(s.runs-1):
+		return command.Usagef("--seed is too large to be followed by %d more", s.runs-1)
+	}
+	return nil
+}
+
+func (s *seeds) interruptedAfter(done int) error {
+	return fmt.Errorf("interrupted; go on with --seed %d --runs %d", s.seed+uint64(done), s.runs-done)
+}
+
 // simFlags are the arguments of a simulation.
 type simFlags struct {
-	engine   command.Choice
-	nodes    int
-	seed     uint64
-	runs     int
+	engine command.Choice
+	nodes  int
+	seeds
 	faults   string
 	only     faultNumbers
 	duration time.Duration
@@ -32,46 +60,31 @@ type simFlags struct {
 func (f *simFlags) register(cmd *cobra.Command, nodes string) {
 	flags := cmd.Flags()
 	flags.IntVar(&f.nodes, "nodes", 0, nodes+" (default: drawn from the seed)")
-	flags.Uint64Var(&f.seed, "seed", 1, "the seed of the first run; each further run has the next")
-	flags.IntVar(&f.runs, "runs", 1, "how many runs to make")
+	f.registerSeeds(flags, "how many runs to make")
 	flags.StringVar(&f.faults, "faults", "all", "all, none, or a comma-separated `list` of faults and groups")
 	flags.Var(&f.only, "only", "keep only these faults of the seed's schedule: numbers such as 3,7, or none")
 	flags.DurationVar(&f.duration, "duration", f.length, "the simulated time for which faults come and go")
 	flags.StringVar(&f.trace, "trace", "", "write the events of one run to this `file`, as JSON Lines")
 }
 
-func (f *simFlags) config(cmd *cobra.Command) (cfg search.Config, err error) {
-	kind, err := engines.Find(f.engine.Value)
-	if err != nil {
-		return cfg, err
-	}
-	cfg = search.Config{Engine: kind.Name, Nodes: f.nodes, Only: f.only, Length: f.duration}
-	if cfg.Kinds, err = search.Kinds().Parse(f.faults); err != nil {
+// config checks the flags against the faults and the sizes that a search has.
+func (f *simFlags) config(cmd *cobra.Command, kinds fault.Catalogue, mostNodes int) (cfg search.Config, err error) {
+	cfg = search.Config{Engine: f.engine.Value, Nodes: f.nodes, Only: f.only, Length: f.duration}
+	if cfg.Kinds, err = kinds.Parse(f.faults); err != nil {
 		return cfg, command.Usagef("%v", err)
 	}
-	if cmd.Flags().Changed("nodes") && (f.nodes < kind.MinVoters || f.nodes > search.MaxNodes) {
-		return cfg, command.Usagef("--nodes must be from %d to %d for %s", kind.MinVoters, search.MaxNodes, kind.Name)
+	fewest, reason := 1, ""
+	if kind, _ := engines.Find(cfg.Engine); kind.Name == cfg.Engine {
+		fewest, reason = kind.MinVoters, " for "+kind.Name
 	}
-	return cfg, f.checkWith(cmd, cfg.CheckOnly)
-}
-
-// checkWith checks the flags, and then that the seed's schedule has the faults of --only.
-func (f *simFlags) checkWith(cmd *cobra.Command, checkOnly func(seed uint64) error) error {
-	if err := f.check(cmd); err != nil {
-		return err
+	if cmd.Flags().Changed("nodes") && (f.nodes < fewest || f.nodes > mostNodes) {
+		return cfg, command.Usagef("--nodes must be from %d to %d%s", fewest, mostNodes, reason)
 	}
-	if err := checkOnly(f.seed); err != nil {
-		return command.Usagef("--only: %v", err)
-	}
-	return nil
+	return cfg, cmp.Or(f.checkSeeds(maxSimRuns), f.check(cmd))
 }
 
 func (f *simFlags) check(cmd *cobra.Command) error {
 	switch {
-	case f.runs < 1 || f.runs > maxSimRuns:
-		return command.Usagef("--runs must be from 1 to %d", maxSimRuns)
-	case f.seed > math.MaxUint64-uint64(f.runs-1):
-		return command.Usagef("--seed is too large to be followed by %d more", f.runs-1)
 	case f.duration < minSimDuration || f.duration > maxSimDuration:
 		return command.Usagef("--duration must be from %v to %v", minSimDuration, maxSimDuration)
 	case cmd.Flags().Changed("trace") && f.trace == "":

@@ -30,30 +30,20 @@ The faults are in the groups network, process and operator:
   synod sim gear --seed 7 --faults partition,crash --trace run.jsonl`,
 		Args: command.TakesNothing,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := f.gearConfig(cmd)
+			cfg, err := f.config(cmd, gearsim.Kinds(), gearsim.MaxNodes)
 			if err != nil {
 				return err
 			}
-			return f.sweep(cmd, gearSubject(cfg))
+			return f.sweep(cmd, gearSubject(gearsim.Config{Nodes: cfg.Nodes, Kinds: cfg.Kinds, Only: cfg.Only, Length: cfg.Length}))
 		},
 	}
 	f.register(cmd, fmt.Sprintf("the nodes, from 1 to %d", gearsim.MaxNodes))
 	return cmd
 }
 
-func (f *simFlags) gearConfig(cmd *cobra.Command) (cfg gearsim.Config, err error) {
-	cfg = gearsim.Config{Nodes: f.nodes, Only: f.only, Length: f.duration}
-	if cfg.Kinds, err = gearsim.Kinds().Parse(f.faults); err != nil {
-		return cfg, command.Usagef("%v", err)
-	}
-	if cmd.Flags().Changed("nodes") && (f.nodes < 1 || f.nodes > gearsim.MaxNodes) {
-		return cfg, command.Usagef("--nodes must be from 1 to %d", gearsim.MaxNodes)
-	}
-	return cfg, f.checkWith(cmd, cfg.CheckOnly)
-}
-
 func gearSubject(cfg gearsim.Config) simSubject {
 	return simSubject{
+		checkOnly: cfg.CheckOnly,
 		run: func(seed uint64, trace *traceFile) search.Result {
 			cfg := cfg
 			if trace != nil {

@@ -49,23 +49,17 @@ func (f *simFlags) ledgerConfig(cmd *cobra.Command) (search.Config, error) {
 	if f.length = ledgersim.DefaultLength(f.engine.Value); !cmd.Flags().Changed("duration") {
 		f.duration = f.length
 	}
-	if f.engine.Value != ledger.ProofOfWork {
-		cfg, err := f.config(cmd)
-		return ledgersim.Configure(cfg), err
+	asked, err := f.config(cmd, search.Kinds(), search.MaxNodes)
+	cfg := ledgersim.Configure(asked)
+	if err != nil || cfg.Engine != ledger.ProofOfWork {
+		return cfg, err
 	}
-	kinds, err := search.Kinds().Parse(f.faults)
-	cfg := ledgersim.Configure(search.Config{Engine: ledger.ProofOfWork, Nodes: f.nodes, Kinds: kinds, Only: f.only, Length: f.duration})
 	alien := func(word string) bool {
 		word = strings.ToLower(strings.TrimSpace(word))
 		return slices.Contains(search.Kinds().Names(), word) && !slices.Contains(ledgersim.MiningKinds(), word)
 	}
-	switch {
-	case err != nil:
-		return cfg, command.Usagef("%v", err)
-	case slices.ContainsFunc(strings.Split(f.faults, ","), alien) || len(kinds) > 0 && len(cfg.Kinds) == 0:
+	if slices.ContainsFunc(strings.Split(f.faults, ","), alien) || len(asked.Kinds) > 0 && len(cfg.Kinds) == 0 {
 		return cfg, command.Usagef("under pow the faults are %s", strings.Join(ledgersim.MiningKinds(), ", "))
-	case cmd.Flags().Changed("nodes") && (f.nodes < 1 || f.nodes > search.MaxNodes):
-		return cfg, command.Usagef("--nodes must be from 1 to %d", search.MaxNodes)
 	}
-	return cfg, f.checkWith(cmd, cfg.CheckOnly)
+	return cfg, nil
 }

@@ -2,9 +2,7 @@ package simcmd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 
@@ -18,10 +16,12 @@ import (
 const (
 	maxMeshSimRuns   = 100_000
 	maxMeshSimRounds = 10_000_000
-	maxMeshSimSize   = 1_000_000 // of all the runs in progress; see meshSimSize
+	// maxMeshTraceBytes is soon reached, as each event's clock may count every node.
+	maxMeshTraceBytes = 128 << 20
 
 	defaultMeshSimRounds = 10_000
 	defaultLockSimRounds = 100_000
+	playgroundTopology   = "grid:8x8"
 )
 
 // meshSimFlags are the arguments of a simulated mesh.
@@ -31,11 +31,11 @@ type meshSimFlags struct {
 	original        bool
 	values, weights string
 	loss            float64
-	seed            uint64
-	runs, maxRounds int
-	plot, trace     string
-	ui              bool
-	uiPort          uint16
+	seeds
+	maxRounds   int
+	plot, trace string
+	ui          bool
+	uiPort      uint16
 }
 
 func newSimMesh() *cobra.Command {
@@ -58,7 +58,7 @@ quantity in each row. A node with no reading is a relay.`,
   synod sim mesh --ui`,
 		Args: command.TakesNothing,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := cmp.Or(f.checkViewing(cmd), f.check(cmd)); err != nil {
+			if err := cmp.Or(f.checkViewing(cmd), f.checkSeeds(maxMeshSimRuns), f.check(cmd)); err != nil {
 				return err
 			}
 			return f.simulate(cmd)
@@ -71,8 +71,7 @@ quantity in each row. A node with no reading is a relay.`,
 	flags.StringVar(&f.values, "values", "", "a CSV `file` of readings (default: integers from 0 to 255, drawn from the seed)")
 	flags.StringVar(&f.weights, "weights", "", "the `column` of --values that holds each node's weight")
 	flags.Float64Var(&f.loss, "loss", 0, "the chance, from 0 to 1, that a message is lost")
-	flags.Uint64Var(&f.seed, "seed", 1, "the seed of the first run; each further run has the next")
-	flags.IntVar(&f.runs, "runs", 1, "how many runs to make; several are summarised")
+	f.registerSeeds(flags, "how many runs to make; several are summarised")
 	flags.IntVar(&f.maxRounds, "max-rounds", 0,
 		fmt.Sprintf("end a run after this many rounds (default %d, or %d for lock)", defaultMeshSimRounds, defaultLockSimRounds))
 	flags.StringVar(&f.plot, "plot", "", "draw the worst error of each round in this .png or .svg `file`")
@@ -103,10 +102,6 @@ func (f *meshSimFlags) check(cmd *cobra.Command) error {
 		return command.Usagef("--original is for --method lock")
 	case !(f.loss >= 0 && f.loss <= 1):
 		return command.Usagef("--loss must be from 0 to 1, such as 0.3 for 30%%")
-	case f.runs < 1 || f.runs > maxMeshSimRuns:
-		return command.Usagef("--runs must be from 1 to %d", maxMeshSimRuns)
-	case f.seed > math.MaxUint64-uint64(f.runs-1):
-		return command.Usagef("--seed is too large to be followed by %d more", f.runs-1)
 	case f.maxRounds < 1 || f.maxRounds > maxMeshSimRounds:
 		return command.Usagef("--max-rounds must be from 1 to %d", maxMeshSimRounds)
 	case given("plot"):
@@ -126,28 +121,24 @@ func checkPlotPath(path string) error {
 	return nil
 }
 
-func (f *meshSimFlags) simulate(cmd *cobra.Command) error {
-	s, err := newMeshSim(f)
-	if err != nil {
-		return err
+// checkViewing checks --ui and --trace, and fills in the topology that --ui implies.
+func (f *meshSimFlags) checkViewing(cmd *cobra.Command) error {
+	given := cmd.Flags().Changed
+	switch {
+	case given("trace") && (f.trace == "" || f.runs != 1):
+		return command.Usagef("--trace needs the name of a file, and records one run")
+	case given("ui-port") && !f.ui:
+		return command.Usagef("--ui-port is for --ui")
+	case !f.ui:
+		return nil
 	}
-	if f.ui {
-		return s.play(cmd)
-	}
-	var runs []meshRun
-	var report command.Result
-	if f.runs == 1 {
-		outcome, err := s.runTraced(cmd)
-		if err != nil {
-			return err
+	for _, flag := range []string{"runs", "max-rounds", "plot", "trace"} {
+		if given(flag) {
+			return command.Usagef("--%s does not go with --ui", flag)
 		}
-		runs = []meshRun{s.condense(f.seed, outcome)}
-		report = s.report(runs[0], outcome)
-	} else {
-		if runs, err = s.runAll(cmd.Context()); len(runs) == 0 {
-			return err
-		}
-		report = s.summarise(runs)
 	}
-	return errors.Join(err, command.Show(cmd, report), s.savePlot(runs), s.checkConverged(runs))
+	if !given("topology") {
+		f.topology = playgroundTopology
+	}
+	return nil
 }

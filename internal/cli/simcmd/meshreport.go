@@ -1,72 +1,41 @@
 package simcmd
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/synod/synod/internal/sim/meshsim"
+	"github.com/synod/synod/internal/sim/meshsim/study"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/topologycmd"
-	"github.com/synod/synod/internal/sim/locksim"
 )
-
-// A figure is a number, or NaN for none, or infinity for never. JSON has null for both.
-type figure float64
-
-func (f figure) isNumber() bool { return !math.IsNaN(float64(f)) && !math.IsInf(float64(f), 0) }
-
-func (f figure) MarshalJSON() ([]byte, error) {
-	if !f.isNumber() {
-		return []byte("null"), nil
-	}
-	return json.Marshal(float64(f))
-}
-
-// String rounds to the millionths in which readings are kept.
-func (f figure) String() string {
-	switch {
-	case math.Abs(float64(f)) <= 0.5e-6:
-		return "0" // never "-0"
-	case f.isNumber():
-		return humanize.Ftoa(float64(f))
-	case f > 0:
-		return "never"
-	}
-	return "-"
-}
-
-func figuresOf(numbers []float64) []figure {
-	figures := make([]figure, len(numbers))
-	for i, n := range numbers {
-		figures[i] = figure(n)
-	}
-	return figures
-}
 
 // meshSetting is what all runs of a simulation have in common.
 type meshSetting struct {
-	Method     string   `json:"method"`
-	Original   bool     `json:"original,omitempty"`
-	Loss       float64  `json:"loss"`
-	Nodes      int      `json:"nodes"`
-	Links      int      `json:"links"`
-	Connected  bool     `json:"connected"`
-	Diameter   figure   `json:"diameter"` // none if it takes too long to find
-	Quantities []string `json:"quantities"`
+	Method     string       `json:"method"`
+	Original   bool         `json:"original,omitempty"`
+	Loss       float64      `json:"loss"`
+	Nodes      int          `json:"nodes"`
+	Links      int          `json:"links"`
+	Connected  bool         `json:"connected"`
+	Diameter   study.Figure `json:"diameter"` // none if it takes too long to find
+	Quantities []string     `json:"quantities"`
 
 	flags *meshSimFlags
+	scale study.Scale
 }
 
 func (s *meshSim) setting() meshSetting {
 	setting := meshSetting{
 		Method: s.method.Value, Original: s.original, Loss: s.loss, Nodes: s.graph.Len(), Links: len(s.graph.Links()),
-		Connected: len(s.graph.Parts()) == 1, Diameter: figure(math.NaN()), Quantities: s.config.Quantities, flags: s.meshSimFlags,
+		Connected: len(s.graph.Parts()) == 1, Diameter: study.Figure(math.NaN()), Quantities: s.study.Quantities, flags: s.meshSimFlags, scale: s.study.Scale(),
 	}
 	if hops, exact := s.graph.Diameter(); exact {
-		setting.Diameter = figure(hops)
+		setting.Diameter = study.Figure(hops)
 	}
 	return setting
 }
@@ -75,7 +44,7 @@ func (s meshSetting) rows(runs int) [][]string {
 	network := fmt.Sprintf("%s: %s, %s", command.Printable(s.flags.topology), command.CountOf(s.Nodes, "node"), command.CountOf(s.Links, "link"))
 	if !s.Connected {
 		network += ", disconnected"
-	} else if s.Diameter.isNumber() {
+	} else if s.Diameter.IsNumber() {
 		network += fmt.Sprint(", diameter ", s.Diameter)
 	}
 	method := fmt.Sprintf("%s, %s loss, %s", s.flags.methodName(), lossPercent(s.Loss), seedRange(s.flags.seed, runs))
@@ -101,43 +70,43 @@ func seedRange(first uint64, runs int) string {
 // A meshReport describes a single run.
 type meshReport struct {
 	meshSetting
-	meshRun
-	TrueMean  []figure            `json:"true_mean"`
-	Parts     []meshPart          `json:"parts"`
-	Estimates map[string][]figure `json:"estimates"`
+	study.Run
+	TrueMean  []study.Figure            `json:"true_mean"`
+	Parts     []meshPart                `json:"parts"`
+	Estimates map[string][]study.Figure `json:"estimates"`
 }
 
 type meshPart struct {
-	Nodes    []string `json:"nodes"`
-	TrueMean []figure `json:"true_mean"`
+	Nodes    []string       `json:"nodes"`
+	TrueMean []study.Figure `json:"true_mean"`
 }
 
-func (s *meshSim) report(run meshRun, r locksim.Result) meshReport {
-	report := meshReport{meshSetting: s.setting(), meshRun: run, TrueMean: figuresOf(r.TrueMean), Estimates: map[string][]figure{}}
+func (s *meshSim) report(run study.Run, r meshsim.Result) meshReport {
+	report := meshReport{meshSetting: s.setting(), Run: run, TrueMean: study.Figures(r.TrueMean), Estimates: map[string][]study.Figure{}}
 	for _, part := range r.Parts {
-		report.Parts = append(report.Parts, meshPart{topologycmd.NodeNames(s.graph, part.Nodes), figuresOf(part.TrueMean)})
+		report.Parts = append(report.Parts, meshPart{topologycmd.NodeNames(s.graph, part.Nodes), study.Figures(part.TrueMean)})
 	}
 	for node, means := range r.Estimates {
-		report.Estimates[s.graph.Name(node)] = figuresOf(means)
+		report.Estimates[s.graph.Name(node)] = study.Figures(means)
 	}
 	return report
 }
 
 func (r meshReport) Text() string {
-	m := r.flags.measure()
-	rounds := fmt.Sprintf("%v, to within %s", r.Rounds, m.target())
-	if !r.Rounds.isNumber() {
-		rounds = fmt.Sprintf("never within %s; the worst node ends %s off", m.target(), m.format(r.Error))
+	m := r.scale
+	rounds := fmt.Sprintf("%v, to within %s", r.Rounds, m.Target())
+	if !r.Rounds.IsNumber() {
+		rounds = fmt.Sprintf("never within %s; the worst node ends %s off", m.Target(), m.Format(r.Error))
 	}
 	settled := "yes, after " + command.CountOf(r.SimulatedRounds, "round")
 	if !r.Settled {
 		settled = fmt.Sprintf("not in %s; --max-rounds allows more", command.CountOf(r.SimulatedRounds, "round"))
-	} else if !r.Rounds.isNumber() {
+	} else if !r.Rounds.IsNumber() {
 		settled = "on wrong values; the run ended after " + command.CountOf(r.SimulatedRounds, "round")
 	}
 	rows := append(r.rows(1), []string{"rounds", rounds}, []string{"settled", settled},
 		[]string{"messages", fmt.Sprintf("%s, %s in all", humanize.Comma(int64(r.Messages)), humanize.IBytes(uint64(r.Bytes)))})
-	if c := r.lockCounts; c != nil {
+	if c := r.LockCounts; c != nil {
 		rows = append(rows, []string{"seconds", c.Seconds.String()}, []string{"exchanges", fmt.Sprint(c.Exchanges)},
 			[]string{"OCU", fmt.Sprint(c.OCU)}, []string{"timed out", fmt.Sprint(c.TimedOut)})
 	}
@@ -162,15 +131,82 @@ func (r meshReport) meansTable() string {
 	return command.ShortTable(rows, max(command.MostListed, len(r.Quantities)))
 }
 
-func (r meshReport) estimateRange(part meshPart, quantity int) (lowest, highest figure) {
-	var known []figure
+func (r meshReport) estimateRange(part meshPart, quantity int) (lowest, highest study.Figure) {
+	var known []study.Figure
 	for _, name := range part.Nodes {
-		if estimate := r.Estimates[name][quantity]; estimate.isNumber() {
+		if estimate := r.Estimates[name][quantity]; estimate.IsNumber() {
 			known = append(known, estimate)
 		}
 	}
 	if len(known) == 0 {
-		return figure(math.NaN()), figure(math.NaN())
+		return study.Figure(math.NaN()), study.Figure(math.NaN())
 	}
 	return slices.Min(known), slices.Max(known)
+}
+
+// A meshSummary describes several runs.
+type meshSummary struct {
+	meshSetting
+	Runs        int                     `json:"runs"`
+	Converged   int                     `json:"converged_runs"`
+	SettledRuns int                     `json:"settled_runs"`
+	Spreads     map[string]study.Spread `json:"summary"`
+	Results     []study.Run             `json:"results"`
+}
+
+type meshColumn struct {
+	key, heading string
+	lockOnly     bool
+	of           func(study.Run) study.Figure
+}
+
+var meshColumns = []meshColumn{
+	{"seconds", "SECONDS", true, func(r study.Run) study.Figure { return r.Seconds }},
+	{"exchanges", "EXCHANGES", true, func(r study.Run) study.Figure { return study.Figure(r.Exchanges) }},
+	{"ocu", "OCU", true, func(r study.Run) study.Figure { return study.Figure(r.OCU) }},
+	{"timed_out", "TIMED OUT", true, func(r study.Run) study.Figure { return study.Figure(r.TimedOut) }},
+	{"rounds", "ROUNDS", false, func(r study.Run) study.Figure { return r.Rounds }},
+	{"messages", "MESSAGES", false, func(r study.Run) study.Figure { return study.Figure(r.Messages) }},
+	{"error", "FINAL ERROR", false, func(r study.Run) study.Figure { return r.Error }},
+}
+
+func (s *meshSim) summarise(runs []study.Run) meshSummary {
+	summary := meshSummary{meshSetting: s.setting(), Runs: len(runs), Spreads: map[string]study.Spread{}, Results: runs}
+	for _, run := range runs {
+		if run.Rounds.IsNumber() {
+			summary.Converged++
+		}
+		if run.Settled {
+			summary.SettledRuns++
+		}
+	}
+	for _, column := range meshColumns {
+		if s.isLock() || !column.lockOnly {
+			summary.Spreads[column.key] = study.SpreadOf(runs, column.of)
+		}
+	}
+	return summary
+}
+
+func (s meshSummary) Text() string {
+	m := s.scale
+	head := append(s.rows(s.Runs),
+		[]string{"converged", fmt.Sprintf("%d of %d, to within %s", s.Converged, s.Runs, m.Target())},
+		[]string{"settled", fmt.Sprintf("%d of %d", s.SettledRuns, s.Runs)})
+	rows := [][]string{{""}, {"least"}, {"5%"}, {"median"}, {"95%"}, {"most"}}
+	for _, column := range meshColumns {
+		spread, measured := s.Spreads[column.key]
+		if !measured {
+			continue
+		}
+		format := study.Figure.String
+		if column.key == "error" {
+			format = m.Format
+		}
+		rows[0] = append(rows[0], column.heading)
+		for i, value := range []study.Figure{spread.Min, spread.P5, spread.Median, spread.P95, spread.Max} {
+			rows[1+i] = append(rows[1+i], format(value))
+		}
+	}
+	return command.Aligned(head) + "\n" + command.Aligned(rows)
 }

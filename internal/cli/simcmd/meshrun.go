@@ -1,34 +1,37 @@
 package simcmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
-	"runtime"
-	"slices"
-	"sync"
+	"path/filepath"
+	"strconv"
+	"strings"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/synod/synod/internal/base/chart"
 	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/cli/topologycmd"
+	"github.com/synod/synod/internal/clock/causal"
 	"github.com/synod/synod/internal/mesh/readings"
 	"github.com/synod/synod/internal/sim/locksim"
 	"github.com/synod/synod/internal/sim/meshsim"
+	"github.com/synod/synod/internal/sim/meshsim/study"
 	"github.com/synod/synod/internal/sim/search"
+	"github.com/synod/synod/internal/web"
 	"github.com/synod/synod/topology"
 )
 
-var errMeshSimInterrupted = errors.New("interrupted")
-
-// A meshSim is a network and its readings, ready to be run with any seed.
+// A meshSim is a study, and the arguments that asked for it.
 type meshSim struct {
 	*meshSimFlags
-	graph  *topology.Graph
-	config meshsim.Config // with no Readings, each seed draws its own
+	graph *topology.Graph
+	study study.Study
 }
 
 func newMeshSim(f *meshSimFlags) (*meshSim, error) {
@@ -36,11 +39,12 @@ func newMeshSim(f *meshSimFlags) (*meshSim, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := meshsim.Config{Names: g.Names(), Quantities: []string{"value"}, Faults: meshsim.Faults{Loss: f.loss}}
+	config := meshsim.Config{
+		Method: meshsim.Method(f.method.Value), Names: g.Names(), Quantities: []string{"value"}, Faults: meshsim.Faults{Loss: f.loss}, Seed: f.seed,
+	}
 	if f.isLock() || f.ui {
 		config.Quantities = []string{"r", "g", "b"}
 	}
-	config.Method = meshsim.Method(f.method.Value)
 	for node := range g.Len() {
 		config.Neighbours = append(config.Neighbours, g.Neighbours(node))
 	}
@@ -55,8 +59,9 @@ func newMeshSim(f *meshSimFlags) (*meshSim, error) {
 			notes = table.Notes
 		}
 	}
-	if size := meshSimSize(config); size > maxMeshSimSize {
-		return nil, fmt.Errorf("too large to simulate: (nodes + 2 × links) × quantities is %d, and the limit is %d", size, maxMeshSimSize)
+	s := study.Study{Config: locksim.Config{Config: config, Original: f.original}, MaxRounds: f.maxRounds, Plotted: f.plot != ""}
+	if err := s.Check(); err != nil {
+		return nil, err
 	}
 	if parts := len(g.Parts()); parts > 1 {
 		notes = append(notes, fmt.Sprintf("the topology is disconnected: each of its %d parts finds its own mean", parts))
@@ -64,79 +69,109 @@ func newMeshSim(f *meshSimFlags) (*meshSim, error) {
 	for _, note := range notes {
 		fmt.Fprintf(os.Stderr, "note: %s\n", command.Escape(note))
 	}
-	return &meshSim{f, g, config}, nil
+	return &meshSim{f, g, s}, nil
 }
 
-// meshSimSize is what a run's memory grows with: each node, and each end of a link, holds every quantity.
-func meshSimSize(config meshsim.Config) int {
-	holders := len(config.Names)
-	for _, neighbours := range config.Neighbours {
-		holders += len(neighbours)
-	}
-	return holders * len(config.Quantities)
-}
-
-func (s *meshSim) seeded(seed uint64) locksim.Config {
-	config := locksim.Config{Config: s.config, Original: s.original}
-	if config.Seed = seed; config.Readings == nil {
-		config.Readings = meshsim.RandomReadings(seed, len(config.Names), config.Quantities...)
-	}
-	return config
-}
-
-// run simulates one seed. Only lock fills in more than the embedded meshsim.Result.
-func (s *meshSim) run(ctx context.Context, seed uint64) (locksim.Result, error) {
-	config := s.seeded(seed)
-	config.Interrupt = func() error {
-		if ctx.Err() != nil {
-			return errMeshSimInterrupted
+func (f *meshSimFlags) simulate(cmd *cobra.Command) error {
+	s, err := newMeshSim(f)
+	switch {
+	case err != nil:
+		return err
+	case f.ui:
+		page, err := web.NewPlayground(s.study.Seeded(f.seed))
+		if err != nil {
+			return err
 		}
+		return netflags.ServePage(cmd, f.uiPort, page)
+	case f.runs == 1:
+		run, outcome, err := s.runTraced(cmd)
+		if err != nil {
+			return command.OrInterrupted(err)
+		}
+		return s.show(cmd, s.report(run, outcome), []study.Run{run})
+	}
+	progress := newSimProgress(f.runs)
+	runs, err := s.study.Sweep(cmd.Context(), f.runs, func() { progress.add(search.Result{}) }) // a mesh has no property to violate
+	progress.end()
+	if errors.Is(err, context.Canceled) {
+		err = f.interruptedAfter(len(runs))
+	}
+	if len(runs) == 0 {
+		return err
+	}
+	return errors.Join(err, s.show(cmd, s.summarise(runs), runs))
+}
+
+func (s *meshSim) show(cmd *cobra.Command, report command.Result, runs []study.Run) error {
+	return errors.Join(command.Show(cmd, report), s.savePlot(runs), s.checkConverged(runs))
+}
+
+// runTraced makes the one run, and records it if --trace asks for that.
+func (s *meshSim) runTraced(cmd *cobra.Command) (run study.Run, outcome meshsim.Result, err error) {
+	if s.trace == "" {
+		return s.study.Run(cmd.Context(), s.seed)
+	}
+	if nodes := s.graph.Len(); nodes > causal.MaxNodes {
+		return run, outcome, fmt.Errorf("a trace holds up to %d nodes, and this network has %d", causal.MaxNodes, nodes)
+	}
+	trace, err := createTrace(s.trace, struct {
+		causal.Header
+		Engine     string   `json:"engine"`
+		Seed       uint64   `json:"seed"`
+		Quantities []string `json:"quantities"`
+	}{causal.NewHeader("mesh", commandLine(cmd)), s.method.Value, s.seed, s.study.Quantities})
+	if err != nil {
+		return run, outcome, err
+	}
+	full := func() bool { return trace.bytes >= maxMeshTraceBytes }
+	s.study.Trace = study.Tracer(trace.lines.Write, full)
+	run, outcome, err = s.study.Run(cmd.Context(), s.seed)
+	if full() {
+		fmt.Fprintf(os.Stderr, "note: the trace has only the start of the run, as it reached the limit of %d MiB\n", maxMeshTraceBytes>>20)
+	}
+	return run, outcome, cmp.Or(err, trace.close())
+}
+
+// commandLine says how a run was started, for people to read.
+func commandLine(cmd *cobra.Command) string {
+	words := []string{cmd.CommandPath()}
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		value := f.Value.String()
+		if strings.ContainsAny(value, ` "'`) {
+			value = strconv.Quote(value)
+		}
+		if f.Name != "trace" && f.Name != "json" {
+			words = append(words, "--"+f.Name+"="+value)
+		}
+	})
+	return strings.Join(words, " ")
+}
+
+func (s *meshSim) savePlot(runs []study.Run) error {
+	if s.plot == "" {
 		return nil
 	}
-	if s.isLock() {
-		return locksim.Run(config, s.maxRounds)
+	runs = runs[:min(len(runs), study.MaxCurves)]
+	m := s.study.Scale()
+	c := chart.Convergence{
+		Title: fmt.Sprintf("%s on %s, %s loss, %s",
+			s.methodName(), command.Printable(filepath.Base(s.topology)), lossPercent(s.loss), seedRange(s.seed, len(runs))),
+		YLabel: "worst node's error, " + m.Meaning, Unit: m.Unit, Target: m.Tolerance * m.Factor,
 	}
-	outcome, err := meshsim.Run(config.Config, s.maxRounds)
-	return locksim.Result{Result: outcome}, err
-}
-
-// runAll shares the runs among the cores. With an error, it also returns the runs
-// before the first that did not end.
-func (s *meshSim) runAll(ctx context.Context) ([]meshRun, error) {
-	runs, ended := make([]meshRun, s.runs), make([]bool, s.runs)
-	progress := newSimProgress(s.runs)
-	defer progress.end()
-	var showing sync.Mutex
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), maxMeshSimSize/meshSimSize(s.config)))
-	for i := 0; i < s.runs && groupCtx.Err() == nil; i++ {
-		group.Go(func() error {
-			seed := s.seed + uint64(i)
-			outcome, err := s.run(groupCtx, seed)
-			if err == nil {
-				runs[i], ended[i] = s.condense(seed, outcome), true
-				showing.Lock()
-				defer showing.Unlock()
-				progress.add(search.Result{}) // a mesh has no property to violate
-			}
-			return err
-		})
+	for _, run := range runs {
+		c.Curves = append(c.Curves, run.Curve)
 	}
-	err := group.Wait()
-	if n := slices.Index(ended, false); n >= 0 {
-		if err == nil || errors.Is(err, errMeshSimInterrupted) {
-			err = fmt.Errorf("interrupted; go on with --seed %d --runs %d", s.seed+uint64(n), s.runs-n)
-		}
-		return runs[:n], err
+	if err := c.Save(s.plot); err != nil {
+		return fmt.Errorf("--plot: %w", err)
 	}
-	return runs, nil
+	return nil
 }
 
 // checkConverged returns an error if some run never found the mean.
-func (s *meshSim) checkConverged(runs []meshRun) error {
+func (s *meshSim) checkConverged(runs []study.Run) error {
 	missed, cutShort := 0, false
 	for _, run := range runs {
-		if !run.Rounds.isNumber() {
+		if !run.Rounds.IsNumber() {
 			missed, cutShort = missed+1, cutShort || !run.Settled
 		}
 	}
@@ -150,44 +185,5 @@ func (s *meshSim) checkConverged(runs []meshRun) error {
 	if cutShort {
 		why = fmt.Sprintf("--max-rounds ends a run after %s", command.CountOf(s.maxRounds, "round"))
 	}
-	return fmt.Errorf("%s did not find the mean to within %s; %s", which, s.measure().target(), why)
-}
-
-// A meshRun is what is kept of each of many runs.
-type meshRun struct {
-	Seed            uint64 `json:"seed"`
-	Rounds          figure `json:"rounds"`
-	Settled         bool   `json:"settled"`
-	Messages        int    `json:"messages"`
-	Bytes           int    `json:"bytes"`
-	SimulatedRounds int    `json:"simulated_rounds"`
-	Error           figure `json:"error"` // the worst at the end
-	*lockCounts
-
-	curve chart.Curve
-}
-
-// lockCounts are the columns of the results table in the thesis that describes lock.
-type lockCounts struct {
-	Seconds   figure `json:"seconds"`
-	Exchanges int    `json:"exchanges"`
-	OCU       int    `json:"ocu"`
-	TimedOut  int    `json:"timed_out"`
-}
-
-func (s *meshSim) condense(seed uint64, r locksim.Result) meshRun {
-	run := meshRun{
-		Seed: seed, Rounds: figure(r.Rounds), Settled: r.Settled, Messages: r.Messages, Bytes: r.Bytes,
-		SimulatedRounds: r.Simulated, Error: figure(r.Errors[len(r.Errors)-1]),
-	}
-	if r.Rounds == meshsim.Never {
-		run.Rounds = figure(math.Inf(1))
-	}
-	if s.isLock() {
-		run.lockCounts = &lockCounts{figure(r.Seconds), r.Exchanges, r.Occupied, r.TimedOut}
-	}
-	if s.plot != "" && seed-s.seed < maxPlottedRuns {
-		run.curve = s.measure().curve(r.Errors)
-	}
-	return run
+	return fmt.Errorf("%s did not find the mean to within %s; %s", which, s.study.Scale().Target(), why)
 }

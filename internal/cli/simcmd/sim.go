@@ -58,7 +58,7 @@ The faults are in the groups network, process, disk and operator:
   synod sim store --seed 7 --only 3,9 --trace run.jsonl`,
 		Args: command.TakesNothing,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := f.config(cmd)
+			cfg, err := f.config(cmd, search.Kinds(), search.MaxNodes)
 			if err != nil {
 				return err
 			}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/synod/synod/internal/sim"
+
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/cli/command"
@@ -12,18 +14,19 @@ import (
 
 // A simSubject is what a random search tests: a cluster, or a network of gears.
 type simSubject struct {
-	paths  []string                                          // the rare ones, which a report lists even if no run takes them
-	run    func(seed uint64, trace *traceFile) search.Result // trace may be nil
-	shrink func(failed search.Result) (only []int, shrunk search.Result)
+	paths     []string // the rare ones, which a report lists even if no run takes them
+	checkOnly func(seed uint64) error
+	run       func(seed uint64, trace *traceFile) search.Result // trace may be nil
+	shrink    func(failed search.Result) (only []int, shrunk search.Result)
 }
 
 func clusterSubject(cfg search.Config, paths []string) simSubject {
 	return simSubject{
-		paths: paths,
+		paths: paths, checkOnly: cfg.CheckOnly,
 		run: func(seed uint64, trace *traceFile) search.Result {
 			cfg := cfg
 			if trace != nil {
-				cfg.Trace = trace.write
+				cfg.Trace = sim.WithClocks(func(e sim.Event) { trace.lines.Write(e) })
 			}
 			return search.Run(cfg, seed)
 		},
@@ -33,6 +36,9 @@ func clusterSubject(cfg search.Config, paths []string) simSubject {
 
 // sweep makes the runs that the flags ask for, and shows their report.
 func (f *simFlags) sweep(cmd *cobra.Command, subject simSubject) (err error) {
+	if err := subject.checkOnly(f.seed); err != nil {
+		return command.Usagef("--only: %v", err)
+	}
 	var trace *traceFile
 	if f.trace != "" {
 		if trace, err = createTrace(f.trace, f.traceHeader(cmd)); err != nil {
@@ -56,7 +62,7 @@ func (f *simFlags) sweep(cmd *cobra.Command, subject simSubject) (err error) {
 	case len(report.Violations) > 0:
 		return fmt.Errorf("%d of %s violated a property", len(report.Violations), command.CountOf(report.Runs, "run"))
 	case report.Runs < f.runs:
-		return fmt.Errorf("interrupted; go on with --seed %d --runs %d", f.seed+uint64(report.Runs), f.runs-report.Runs)
+		return f.interruptedAfter(report.Runs)
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/clock/causal"
-	"github.com/synod/synod/internal/sim"
 )
 
 // A traceHeader is the first line of a trace.
@@ -35,19 +34,22 @@ type traceFile struct {
 	file   *os.File
 	buffer *bufio.Writer
 	lines  *causal.Writer
-	// write gives an event its vector clock, and writes it.
-	write func(sim.Event)
+	bytes  int // written so far
 }
 
-func createTrace(name string, header traceHeader) (*traceFile, error) {
+func createTrace(name string, header any) (*traceFile, error) {
 	file, err := os.Create(name)
 	if err != nil {
 		return nil, fmt.Errorf("cannot write the trace: %w", err)
 	}
 	t := &traceFile{file: file, buffer: bufio.NewWriter(file)}
-	t.lines = causal.NewWriter(t.buffer, header)
-	t.write = sim.WithClocks(func(e sim.Event) { t.lines.Write(e) })
+	t.lines = causal.NewWriter(t, header)
 	return t, nil
+}
+
+func (t *traceFile) Write(p []byte) (int, error) {
+	t.bytes += len(p)
+	return t.buffer.Write(p)
 }
 
 func (t *traceFile) close() error {

@@ -16,9 +16,8 @@ import (
 // from 0 to 255, with no weight.
 type Config struct {
 	meshsim.Config
-	// Original and Threshold are those of [lock.Config].
-	Original  bool
-	Threshold uint8
+	// Original is that of [lock.Config].
+	Original bool
 	// Wait, unless nil, gives the Wait of [lock.Config] for a node with so many neighbours.
 	Wait func(neighbours int) time.Duration
 }

@@ -6,7 +6,7 @@
 //
 // A frame may be lost, which stands for a send whose retries all failed. Frames
 // are never duplicated or reordered. In a [Run], nodes and readings stay as they
-// began; a [Live] network can be changed.
+// began; a [Network] can be changed.
 //
 //rules:class simulated
 package locksim

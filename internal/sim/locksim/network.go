@@ -16,7 +16,10 @@ const (
 	lossStream
 )
 
-type network struct {
+// A Network is stepped, and changed between rounds, as a [meshsim.Network] is.
+// Lock knows of no such changes, so after one its nodes agree on a wrong value.
+type Network struct {
+	Layout
 	config Config
 	plan   *meshsim.Network // which never runs, but knows of readings, deaths and cuts
 	start  meshsim.Result   // the links, parts and true means
@@ -40,16 +43,17 @@ type flight struct {
 	id       int // of its sending, in a trace
 }
 
-func newNetwork(config Config) (*network, error) {
+// New returns a network at round 0.
+func New(config Config) (*Network, error) {
 	plan, err := survey(config.Config)
 	if err != nil {
 		return nil, err
 	}
-	n := &network{
-		config: config, plan: plan, start: plan.Result(), nodes: make([]*lock.Node, plan.Len()),
+	n := &Network{
+		Layout: plan, config: config, plan: plan, start: plan.Result(), nodes: make([]*lock.Node, plan.Len()),
 		random: rand.New(rand.NewPCG(config.Seed, nodeStream)), fate: rand.New(rand.NewPCG(config.Seed, lossStream)),
 		index: make(map[process.Address]int), used: make(map[[2]int]bool),
-		tracer: meshsim.NewTracer(config.Trace, lock.DefaultRound),
+		tracer: meshsim.NewTracer(config.Trace, plan.Name, lock.DefaultRound),
 	}
 	neighbours := make([][]int, plan.Len())
 	for i, name := range config.Names {
@@ -67,8 +71,8 @@ func newNetwork(config Config) (*network, error) {
 }
 
 // boot starts node i from its readings.
-func (n *network) boot(i int) (err error) {
-	config := lock.Config{ID: n.ids[i], Original: n.config.Original, Threshold: n.config.Threshold, Rand: n.random}
+func (n *Network) boot(i int) (err error) {
+	config := lock.Config{ID: n.ids[i], Original: n.config.Original, Rand: n.random}
 	for _, j := range n.plan.Neighbours(i) {
 		config.Neighbours = append(config.Neighbours, lock.Neighbour{ID: n.ids[j], Address: process.Address(n.config.Names[j])})
 	}
@@ -88,10 +92,10 @@ func (n *network) boot(i int) (err error) {
 	return nil
 }
 
-func (n *network) now() process.Time { return process.Time(n.round) * process.Time(lock.DefaultRound) }
+func (n *Network) now() process.Time { return process.Time(n.round) * process.Time(lock.DefaultRound) }
 
-// step runs one round: timers fire, and each link carries its oldest frame.
-func (n *network) step() {
+// Step runs one round: timers fire, and each link carries its oldest frame.
+func (n *Network) Step() {
 	n.round++
 	for i, node := range n.nodes {
 		if n.plan.Alive(i) {
@@ -115,7 +119,7 @@ func (n *network) step() {
 }
 
 // collect queues what a node has asked to send.
-func (n *network) collect(from int) {
+func (n *Network) collect(from int) {
 	for _, send := range n.effects.Sends {
 		n.waiting = append(n.waiting, flight{from: from, to: n.index[send.To], frame: send.Parts[0]})
 	}
@@ -123,7 +127,7 @@ func (n *network) collect(from int) {
 }
 
 // depart removes and returns the first frame that waits for each link.
-func (n *network) depart() (leaving []flight) {
+func (n *Network) depart() (leaving []flight) {
 	clear(n.used)
 	staying := n.waiting[:0]
 	for _, f := range n.waiting {
@@ -138,7 +142,7 @@ func (n *network) depart() (leaving []flight) {
 }
 
 // kindOf names a frame for the trace, if there is one.
-func (n *network) kindOf(f flight) string {
+func (n *Network) kindOf(f flight) string {
 	if n.tracer == nil {
 		return ""
 	}
@@ -146,16 +150,8 @@ func (n *network) kindOf(f flight) string {
 	return frame.Kind.String()
 }
 
-// values returns a node's colour, as far as it holds quantities.
-func (n *network) values(i int) (values []float64) {
-	for q := range n.start.Quantities {
-		values = append(values, float64(n.nodes[i].Colour()[q]))
-	}
-	return values
-}
-
 // putting reports whether a PUT is on its way.
-func (n *network) putting() bool {
+func (n *Network) putting() bool {
 	return slices.ContainsFunc(n.waiting, func(f flight) bool {
 		frame, err := lock.Parse(f.frame)
 		return err == nil && frame.Kind == lock.PUT

@@ -26,7 +26,7 @@ type Result struct {
 // gives no value outside the range of those that went into it, so values that
 // are right by then would stay right.
 func Run(config Config, maxRounds int) (Result, error) {
-	n, err := newNetwork(config)
+	n, err := New(config)
 	if err != nil {
 		return Result{}, err
 	}
@@ -34,7 +34,7 @@ func Run(config Config, maxRounds int) (Result, error) {
 	for {
 		worst, spread := n.measure()
 		errors = append(errors, worst)
-		n.tracer.EndRound(n.round, len(n.nodes), n.values)
+		n.tracer.EndRound(n.round, len(n.nodes), n.Means)
 		if settled := n.agree(spread); settled || n.round >= maxRounds {
 			return n.result(errors, settled), nil
 		}
@@ -43,19 +43,19 @@ func Run(config Config, maxRounds int) (Result, error) {
 				return Result{}, err
 			}
 		}
-		n.step()
+		n.Step()
 	}
 }
 
 // agree reports whether the values are as close as they can get. Nodes that keep
 // their sum cannot all be equal unless the mean is a whole number.
-func (n *network) agree(spread uint8) bool {
+func (n *Network) agree(spread uint8) bool {
 	return (spread == 0 || spread == 1 && !n.config.Original) && !n.putting()
 }
 
 // measure returns, over all parts and quantities, the greatest distance of a
 // value from its true mean, and of two values from each other.
-func (n *network) measure() (worst float64, spread uint8) {
+func (n *Network) measure() (worst float64, spread uint8) {
 	for _, part := range n.plan.Parts() {
 		for q, mean := range part.TrueMean {
 			var low, high uint8 = math.MaxUint8, 0
@@ -69,20 +69,16 @@ func (n *network) measure() (worst float64, spread uint8) {
 	return worst, spread
 }
 
-func (n *network) result(errors []float64, settled bool) Result {
+func (n *Network) result(errors []float64, settled bool) Result {
 	r := Result{Result: n.start, Seconds: n.now().Sub(0).Seconds(), Drift: make([]float64, len(n.start.Quantities))}
 	r.Settled, r.Errors, r.Simulated = settled, errors, n.round
 	r.Messages, r.Bytes = n.messages, n.messages*lock.FrameSize
-	r.Rounds = meshsim.Never
-	for round := n.round; round >= 0 && errors[round] <= Tolerance; round-- {
-		r.Rounds = round
-	}
+	r.Rounds = meshsim.RoundsWithin(errors, Tolerance)
 	r.Estimates = make([][]float64, len(n.nodes))
 	for i, node := range n.nodes {
 		r.count(node.Stats())
-		for q := range r.Quantities {
-			value := float64(node.Colour()[q])
-			r.Estimates[i] = append(r.Estimates[i], value)
+		r.Estimates[i] = n.Means(i)
+		for q, value := range r.Estimates[i] {
 			r.Drift[q] += value
 		}
 	}

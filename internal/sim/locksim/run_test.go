@@ -13,7 +13,7 @@ import (
 	"github.com/synod/synod/internal/sim/meshsim"
 )
 
-func (n *network) sums() (sums [3]int) {
+func (n *Network) sums() (sums [3]int) {
 	for _, node := range n.nodes {
 		for channel, level := range node.Colour() {
 			sums[channel] += int(level)
@@ -26,13 +26,13 @@ func (n *network) sums() (sums [3]int) {
 func TestWithoutLossTheSumsAreKeptThroughout(t *testing.T) {
 	for _, f := range []family{thesis("01 12 23"), thesis("01 03 13 23"), tangle(0.2), tangle(0.5), tangle(1)} {
 		for seed := range uint64(20) {
-			n, err := newNetwork(f(seed))
+			n, err := New(f(seed))
 			if err != nil {
 				t.Fatal(err)
 			}
 			want, checked := n.sums(), 0
 			for range 200 {
-				if n.step(); n.putting() {
+				if n.Step(); n.putting() {
 					continue
 				}
 				if checked++; n.sums() != want {
@@ -88,7 +88,7 @@ func TestOnlyByDefaultDoLocksExpire(t *testing.T) {
 }
 
 func TestALinkCarriesOneFrameARoundInOrder(t *testing.T) {
-	n := &network{used: map[[2]int]bool{}, waiting: []flight{
+	n := &Network{used: map[[2]int]bool{}, waiting: []flight{
 		{0, 1, []byte("a"), 0}, {0, 1, []byte("b"), 0}, {1, 0, []byte("c"), 0}, {0, 1, []byte("d"), 0}, {0, 2, []byte("e"), 0},
 	}}
 	for _, want := range []string{"ace", "b", "d", ""} {
@@ -158,7 +158,7 @@ func TestWhatLockCannotCarryIsRefused(t *testing.T) {
 // lock.New refuses a node that shares its id with a neighbour, or whose neighbours share one.
 func TestTenDigitsServeALargeNetwork(t *testing.T) {
 	for _, name := range []string{"grid:20x20", "tree:255", "ring:101"} {
-		if _, err := newNetwork(shape(t, name)(1)); err != nil {
+		if _, err := New(shape(t, name)(1)); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -23,12 +23,9 @@ func (n *Network) SetReadings(i int, readings ...averaging.Reading) error {
 
 // ClearReadings withdraws the named readings of node i, or all if none is named.
 func (n *Network) ClearReadings(i int, names ...string) {
-	node := n.nodes[i]
-	node.readings = slices.DeleteFunc(node.readings, func(r averaging.Reading) bool {
-		return len(names) == 0 || slices.Contains(names, r.Name)
-	})
-	n.truth = nil
-	n.tell(i, averaging.ClearReadings{Names: names})
+	node, event := n.nodes[i], averaging.ClearReadings{Names: names}
+	node.readings, n.truth = event.From(node.readings), nil
+	n.tell(i, event)
 }
 
 // Kill stops node i. Its neighbours are not told.

@@ -64,8 +64,8 @@ func New(config Config) (*Network, error) {
 		index:      make(map[process.Address]int),
 		quantities: slices.Clone(config.Quantities),
 		cut:        make(map[[2]int]bool),
-		tracer:     NewTracer(config.Trace, averaging.DefaultInterval),
 	}
+	n.tracer = NewTracer(config.Trace, n.Name, averaging.DefaultInterval)
 	readings := make([][]averaging.Reading, len(config.Names))
 	copy(readings, config.Readings)
 	for i, name := range config.Names {

@@ -85,7 +85,7 @@ func (n *Network) Result() Result {
 	t := n.currentTruth()
 	r := Result{
 		Nodes: len(n.nodes), Quantities: n.Quantities(), Parts: t.parts, Settled: n.Settled(),
-		Rounds: Never, Simulated: n.round, Messages: n.messages, Bytes: n.bytes, Errors: slices.Clone(n.errors),
+		Rounds: RoundsWithin(n.errors, Tolerance), Simulated: n.round, Messages: n.messages, Bytes: n.bytes, Errors: slices.Clone(n.errors),
 	}
 	var live []int
 	for i, node := range n.nodes {
@@ -97,8 +97,14 @@ func (n *Network) Result() Result {
 	}
 	r.Links /= 2
 	r.TrueMean, _ = n.means(live, t.column)
-	for round := n.round; round >= 0 && n.errors[round] <= Tolerance; round-- {
-		r.Rounds = round
-	}
 	return r
+}
+
+// RoundsWithin returns the first round from which the errors stay within a tolerance, or Never.
+func RoundsWithin(errors []float64, tolerance float64) int {
+	first := Never
+	for round := len(errors) - 1; round >= 0 && errors[round] <= tolerance; round-- {
+		first = round
+	}
+	return first
 }

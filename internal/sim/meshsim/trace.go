@@ -4,18 +4,15 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/synod/synod/internal/sim"
 )
 
 // Traced is one event of a run.
 type Traced struct {
-	// At puts a round's sends at its start, and all that follows from them half way through.
-	At time.Duration
-	// Type is send, receive, or estimate when a node's means have changed.
-	Type       string
-	Node, Peer int
-	// ID pairs a send with its receipts, and Kind says what the message is.
-	ID   int
-	Kind string
+	// Event is a send, a receive, or an estimate when a node's means have changed. A round's
+	// sends are at its start, and all that follows from them half way through.
+	sim.Event
 	// Means are in the order of the quantities, with NaN where the node has none.
 	Means []float64
 }
@@ -23,20 +20,22 @@ type Traced struct {
 // A Tracer turns what a simulated network does into events. A nil one does nothing.
 type Tracer struct {
 	tell  func(Traced)
+	name  func(node int) string
 	round time.Duration
 	sent  int
 	means map[int][]float64 // as last told
 }
 
 // NewTracer returns nil if tell is.
-func NewTracer(tell func(Traced), round time.Duration) *Tracer {
+func NewTracer(tell func(Traced), name func(node int) string, round time.Duration) *Tracer {
 	if tell == nil {
 		return nil
 	}
-	return &Tracer{tell: tell, round: round, means: map[int][]float64{}}
+	return &Tracer{tell: tell, name: name, round: round, means: map[int][]float64{}}
 }
 
-func (t *Tracer) start(round int) time.Duration { return time.Duration(round) * t.round }
+// at returns the time of a round's start, or of its middle.
+func (t *Tracer) at(round, halves int) int64 { return int64(t.round) * int64(2*round+halves) / 2 }
 
 // Sent tells of a message, and returns its id.
 func (t *Tracer) Sent(round, from, to int, kind string) (id int) {
@@ -44,14 +43,14 @@ func (t *Tracer) Sent(round, from, to int, kind string) (id int) {
 		return 0
 	}
 	t.sent++
-	t.tell(Traced{At: t.start(round), Type: "send", Node: from, Peer: to, ID: t.sent, Kind: kind})
+	t.tell(Traced{Event: sim.Event{Time: t.at(round, 0), Type: "send", Node: t.name(from), Peer: t.name(to), ID: uint64(t.sent), Kind: kind}})
 	return t.sent
 }
 
 // Received tells that a message has arrived.
 func (t *Tracer) Received(round, from, to, id int, kind string) {
 	if t != nil {
-		t.tell(Traced{At: t.start(round) + t.round/2, Type: "receive", Node: to, Peer: from, ID: id, Kind: kind})
+		t.tell(Traced{Event: sim.Event{Time: t.at(round, 1), Type: "receive", Node: t.name(to), Peer: t.name(from), ID: uint64(id), Kind: kind}})
 	}
 }
 
@@ -64,7 +63,7 @@ func (t *Tracer) EndRound(round, nodes int, meansOf func(node int) []float64) {
 	for node := range nodes {
 		if means := meansOf(node); !slices.EqualFunc(means, t.means[node], same) {
 			t.means[node] = means
-			t.tell(Traced{At: t.start(round) + t.round/2, Type: "estimate", Node: node, Means: means})
+			t.tell(Traced{sim.Event{Time: t.at(round, 1), Type: "estimate", Node: t.name(node)}, means})
 		}
 	}
 }

@@ -1,4 +1,4 @@
-//rules:nondeterministic it spreads whole runs over the cores, and takes their results in order
+//rules:nondeterministic it asks for the number of cores, and can be interrupted
 
 package search
 
@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"slices"
 	"time"
+
+	"github.com/synod/synod/internal/sim"
 )
 
 // MaxFailures is how many failed runs end a campaign early.
@@ -32,35 +34,16 @@ func Campaign(ctx context.Context, cfg Config, firstSeed uint64, runs int, progr
 	return Sweep(ctx, func(seed uint64) Result { return Run(cfg, seed) }, firstSeed, runs, progress)
 }
 
-// Sweep makes the runs of consecutive seeds, on every core. It takes their
-// results in order of seed, so the summary does not depend on the number of
-// cores. After each it calls progress, which may return false to end early, as
-// the end of ctx does.
+// Sweep makes the runs of consecutive seeds, on every core. After each, in order of seed,
+// it calls progress, which may return false to end early, as the end of ctx does.
 func Sweep(ctx context.Context, run func(seed uint64) Result, firstSeed uint64, runs int, progress func(Result) bool) Summary {
 	summary := Summary{Reached: map[string]int{}}
 	digest := sha256.New()
-	workers := runtime.GOMAXPROCS(0)
-	turns := make(chan struct{}, workers)
-	var ahead []chan Result // runs that have been started, by seed
-	for started, more := 0, true; more && summary.Runs < runs; {
-		for ; started < runs && len(ahead) < 4*workers; started++ {
-			result := make(chan Result, 1)
-			ahead = append(ahead, result)
-			turns <- struct{}{}
-			go func(seed uint64) {
-				result <- run(seed)
-				<-turns
-			}(firstSeed + uint64(started))
-		}
-		result := <-ahead[0]
-		ahead = ahead[1:]
+	sim.EachSeed(firstSeed, runs, runtime.GOMAXPROCS(0), run, func(result Result) bool {
 		summary.add(result)
 		digest.Write(binary.LittleEndian.AppendUint64(nil, result.Digest))
-		more = progress(result) && ctx.Err() == nil && len(summary.Failures) < MaxFailures
-	}
-	for _, result := range ahead {
-		<-result
-	}
+		return progress(result) && ctx.Err() == nil && len(summary.Failures) < MaxFailures
+	})
 	summary.Digest = hex.EncodeToString(digest.Sum(nil)[:16])
 	return summary
 }
