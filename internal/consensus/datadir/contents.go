@@ -13,28 +13,22 @@ import (
 
 // Contents is what a directory holds of one incarnation, apart from its journal and archive.
 type Contents struct {
-	// Snapshot names the newest, if there is one. Checkpoint is what it covers, or else the start of the log.
-	Snapshot   string
-	Checkpoint engine.SnapshotMeta
+	// Snapshot names the newest, if there is one. Meta is what it covers, or else the start of the log.
+	Snapshot string
+	Meta     engine.SnapshotMeta
 	// Diverged and Conflicting say which quarantine files there are.
 	Diverged, Conflicting bool
 }
 
 // Read changes nothing. If the snapshot is damaged, it returns those two with the error.
 func Read(disk process.Disk, self Identity) (Contents, error) {
-	c := Contents{Checkpoint: engine.SnapshotMeta{Membership: self.Bootstrap.Membership()}}
-	err := c.readQuarantine(disk, self.ID)
+	c := Contents{Meta: engine.SnapshotMeta{Membership: self.Bootstrap.Membership()}}
+	names, err := disk.List()
+	c.Diverged, c.Conflicting = slices.Contains(names, DivergedName(self.ID)), slices.Contains(names, ConflictName(self.ID))
 	if err == nil {
 		err = c.readSnapshot(disk, self)
 	}
 	return c, err
-}
-
-// readQuarantine looks for the empty files that keep a member in quarantine.
-func (c *Contents) readQuarantine(disk process.Disk, self engine.NodeID) error {
-	names, err := disk.List()
-	c.Diverged, c.Conflicting = slices.Contains(names, DivergedName(self)), slices.Contains(names, ConflictName(self))
-	return err
 }
 
 // readSnapshot verifies the newest snapshot. The machine is restored later, so
@@ -51,7 +45,7 @@ func (c *Contents) readSnapshot(disk process.Disk, self Identity) error {
 	}
 	switch {
 	case c.Snapshot != "":
-		c.Checkpoint, err = VerifySnapshot(disk, c.Snapshot)
+		c.Meta, err = VerifySnapshot(disk, c.Snapshot)
 	case self.Bootstrap.Seed != "" && engine.Includes(self.Bootstrap.Founders, self.ID):
 		err = fmt.Errorf("%w: the one that this member was restored with is missing", snapshot.ErrDamaged)
 	}
@@ -67,11 +61,11 @@ func (c *Contents) Tidy(disk process.Disk, self engine.NodeID) error {
 }
 
 // VerifySnapshot reads a whole file, and returns what it covers.
-func VerifySnapshot(disk process.Disk, name string) (checkpoint engine.SnapshotMeta, err error) {
-	info, err := snapshot.Read(disk, name, func(meta []byte, _ io.Reader) (err error) {
-		checkpoint, err = apply.ReadMeta(meta)
+func VerifySnapshot(disk process.Disk, name string) (meta engine.SnapshotMeta, err error) {
+	info, err := snapshot.Read(disk, name, func(encoded []byte, _ io.Reader) (err error) {
+		meta, err = apply.ReadMeta(encoded)
 		return err
 	})
-	checkpoint.Digest, checkpoint.Size = info.Digest, info.Size
-	return checkpoint, err
+	meta.Digest, meta.Size = info.Digest, info.Size
+	return meta, err
 }

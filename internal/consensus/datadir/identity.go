@@ -25,9 +25,12 @@ func AppendPeers(b []byte, peers []Peer) []byte {
 	return wire.AppendList(b, peers, func(b []byte, p Peer) []byte { return wire.AppendBytes(wire.AppendBytes(b, p.Name), p.Addr) })
 }
 
-// ReadPeers undoes AppendPeers.
-func ReadPeers(in *wire.Reader) []Peer {
-	return wire.ReadList(in, engine.MaxMembers, func() Peer { return Peer{Name: in.Text(), Addr: process.Address(in.Text())} })
+// ReadPeers undoes AppendPeers. With wire.ReadList, inlining it would move every frame's reader to the heap.
+func ReadPeers(in *wire.Reader) (peers []Peer) {
+	for range in.CountUpTo(engine.MaxMembers) {
+		peers = append(peers, Peer{Name: in.Text(), Addr: process.Address(in.Text())})
+	}
+	return peers
 }
 
 // identityVersion is the format from cluster version 2 on. Until then format 1 is

@@ -15,9 +15,14 @@ import (
 // It exists from when the member knows of a move until it has run at the new address.
 func formerName(owner engine.NodeID) string { return fmt.Sprintf("moved-%016x", uint64(owner)) }
 
-// SaveFormerAddr records the address that a member is leaving.
-func SaveFormerAddr(disk process.Disk, owner engine.NodeID, addr process.Address) error {
-	return saveRecord(disk, formerName(owner), []byte(addr))
+// MovingFrom returns a Save that first records the address that the member is leaving.
+func (i Identity) MovingFrom(addr process.Address) func(process.Disk) error {
+	return func(disk process.Disk) error {
+		if err := saveRecord(disk, formerName(i.ID), []byte(addr)); err != nil {
+			return err
+		}
+		return i.Save(disk)
+	}
 }
 
 // LoadFormerAddr returns no address if there is no such file, or if it is damaged.

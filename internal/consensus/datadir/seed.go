@@ -199,7 +199,7 @@ func (s *StoredSeed) WriteSnapshot(disk process.Disk, owner engine.NodeID, c Boo
 		return err
 	}
 	scratch := ScratchName(owner, "taken")
-	_, err = snapshot.Write(disk, scratch, frozen.Meta(), func(w io.Writer) error {
+	_, err = snapshot.Write(disk, scratch, frozen.EncodeMeta(), func(w io.Writer) error {
 		if err := frozen.WriteBody(w); err != nil {
 			return err
 		}

@@ -170,7 +170,7 @@ func (r *Recovery) load(id segmentID) error {
 	if id.key, err = newKey(id.owner, r.header.salt); err != nil {
 		return err
 	}
-	r.id = id
+	r.id, r.end, r.synced = id, recordsStart, recordsStart
 	if size = int64(len(r.data)); size < r.header.size {
 		return id.damaged(size, fmt.Sprintf("the file ends here, and had %d bytes", r.header.size))
 	}
@@ -180,13 +180,8 @@ func (r *Recovery) load(id segmentID) error {
 	return nil
 }
 
-// replay visits the loaded segment's records, up to the first bad one.
+// replay visits the loaded segment's records from r.end on, up to the first bad one.
 func (r *Recovery) replay() error {
-	r.end, r.synced = recordsStart, recordsStart
-	return r.replayRest()
-}
-
-func (r *Recovery) replayRest() error {
 	for {
 		record, f, ok := r.id.parseRecord(r.data[r.end:], r.end)
 		if !ok {
@@ -235,7 +230,7 @@ func (r *Recovery) mendTail() error {
 	synced := r.synced
 	for r.id.mend(r.data[r.end:], r.end) {
 		r.repairs.Mended++
-		if err := r.replayRest(); err != nil {
+		if err := r.replay(); err != nil {
 			return err
 		}
 	}

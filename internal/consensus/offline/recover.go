@@ -149,14 +149,15 @@ func (r *survivorLog) inspect() error {
 	if err != nil {
 		return err
 	}
-	r.Engine = kind.New(engine.Config{Out: &r.Out, Rand: rand.New(rand.NewPCG(0, 0)), ElectionTimeout: time.Second})
+	r.Out = new(engine.Output)
+	r.Engine = kind.New(engine.Config{Out: r.Out, Rand: rand.New(rand.NewPCG(0, 0)), ElectionTimeout: time.Second})
 	if r.Contents, err = datadir.Read(r.Disk, r.self); err != nil {
 		return err
 	}
 	if r.journal, err = journal.Inspect(r.Disk, uint64(r.self.ID), r.Visit); err != nil {
 		return err
 	}
-	if err := r.Engine.Start(0, r.Checkpoint); err != nil {
+	if err := r.Engine.Start(0, r.Meta); err != nil {
 		return errors.Join(fmt.Errorf("%w: %w", journal.ErrDamaged, err), r.journal.Close())
 	}
 	r.decided = r.Engine.Status().Decided
@@ -173,7 +174,7 @@ func (r *survivorLog) batchOf(write engine.WriteSeq) ([]byte, error) {
 
 // eachDecided visits the decided slots after the snapshot.
 func (r *survivorLog) eachDecided(visit func(engine.Decision, []byte) error) error {
-	for slot := r.Checkpoint.Slot + 1; slot <= r.decided; slot++ {
+	for slot := r.Meta.Slot + 1; slot <= r.decided; slot++ {
 		d := r.Engine.Decision(slot)
 		batch, err := r.batchOf(d.Write)
 		if err == nil {
@@ -200,9 +201,9 @@ func (all survivorLogs) compare() error {
 			return fmt.Errorf("%q is of cluster %x, and %q of cluster %x; give the directories of one cluster only", first.Dir, a, r.Dir, b)
 		}
 		// Only the snapshots of an engine that expects lies must be equal byte for byte.
-		covered := testimony{by: r, position: r.Checkpoint.Position}
+		covered := testimony{by: r, position: r.Meta.Position}
 		if len(r.self.Bootstrap.Keys) > 0 {
-			covered.snapshot = r.Checkpoint.Digest
+			covered.snapshot = r.Meta.Digest
 		}
 		if err := seen.add(covered); err != nil {
 			return err
@@ -224,10 +225,10 @@ func (all survivorLogs) compareLineages() error {
 		if err != nil {
 			return err
 		}
-		claim := lineage.NewHistory(r.Engine, r.Checkpoint).Claim(state.Report().Recent)
+		claim := lineage.NewHistory(r.Engine, r.Meta).Claim(state.Report().Recent)
 		for _, judge := range all {
-			foundEarlier := r.Conflicting && !judge.Conflicting && r.decided < judge.Checkpoint.Slot
-			if foundEarlier || lineage.NewHistory(judge.Engine, judge.Checkpoint).Contradicts(claim) {
+			foundEarlier := r.Conflicting && !judge.Conflicting && r.decided < judge.Meta.Slot
+			if foundEarlier || lineage.NewHistory(judge.Engine, judge.Meta).Contradicts(claim) {
 				return fmt.Errorf("the log of %q conflicts with that of %q, %w", r.Dir, judge.Dir, errTwoHistories)
 			}
 		}
@@ -297,7 +298,7 @@ func (all survivorLogs) run(m machine.StateMachine) (Recovered, error) {
 		return Recovered{}, err
 	}
 	report := state.Report()
-	s.Snapshot, s.Last, s.Undecided = base.Checkpoint.Slot, tail.Last, len(tail.Kept)
+	s.Snapshot, s.Last, s.Undecided = base.Meta.Slot, tail.Last, len(tail.Kept)
 	s.Membership, s.Time, s.Requests = report.Membership, report.Time, rest.Requests()
 	s.Commands, s.Superseded = rest.Commands, rest.Omitted
 	if doubt := base.doubt(m, s.Membership); doubt != nil {

@@ -4,14 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
-	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
-// admission is how a member finds its place in a cluster.
+// admission is how a running member keeps its place in the cluster, and gives others theirs.
 //
 // One that is blank, unlisted or leaderless sends a join request to every address it knows,
 // and is told the bootstrap record and the membership. If its name is listed under
@@ -93,26 +93,30 @@ func (a *admission) takeResponse(m joinResponse, e envelope) error {
 	for member := range m.decided.All() {
 		a.net.noteHearsay(member)
 	}
-	if m.decided.Since > a.applied.membership.Since && a.sharesHistory(e.from) {
+	if m.decided.Since > a.applied.Membership.Since && a.sharesHistory(e.from) {
 		a.haltIfRemoved(m.decided)
 	}
 	return nil
 }
 
-// pollReadmission lets a learner replace the lost incarnation of its name.
-func (a *admission) pollReadmission() {
+// pollLearners lets a learner replace the lost incarnation of its name, and promotes one
+// that was added to vote. The engine refuses either until the learner has caught up.
+func (a *admission) pollLearners() {
 	if !a.leads() {
 		return
 	}
 	latest := a.status.Membership
 	for _, learner := range latest.Learners {
-		if member, _ := latest.Named(learner.Name); member.ID == learner.ID {
-			continue
-		}
-		target := engine.Membership{Voters: withMember(latest.Voters, learner), Learners: without(latest.Learners, learner.Name)}
-		if a.tryMembership(target) {
+		if member, _ := latest.Named(learner.Name); member.ID != learner.ID &&
+			a.tryMembership(engine.Membership{Voters: withMember(latest.Voters, learner), Learners: without(latest.Learners, learner.Name)}) {
 			a.Out.Log(slog.LevelInfo, "readmitting a member that lost its data", "name", learner.Name)
-			return
+			break
+		}
+	}
+	for _, learner := range latest.Learners {
+		if learner.AutoPromote && learner.ID != 0 && a.tryMembership(Change{Voters: []Peer{{Name: learner.Name}}}.goal(latest)) {
+			a.Out.Log(slog.LevelInfo, "promoting a member that has caught up", "name", learner.Name)
+			break
 		}
 	}
 }
@@ -124,7 +128,7 @@ func (c *core) tryMembership(target engine.Membership) bool {
 
 // membershipApplied follows a change of the applied membership.
 func (a *admission) membershipApplied() {
-	m := a.applied.membership
+	m := a.applied.Membership
 	a.haltIfRemoved(m)
 	if _, listed := m.Find(a.identity.ID); listed {
 		a.admitted = true
@@ -141,18 +145,16 @@ func (a *admission) saveKnown() {
 	saved := a.identity
 	member, _ := saved.Known.Named(saved.Name)
 	settled := member.ID == saved.ID && !saved.Known.Joint()
-	here := a.cfg.Self.Addr
-	a.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
-		if own, _ := saved.Known.Find(saved.ID); own.ID != 0 && own.Addr != here {
-			if err := datadir.SaveFormerAddr(disk, saved.ID, here); err != nil {
-				return nil, err
-			}
+	save := saved.Save
+	if own, _ := saved.Known.Find(saved.ID); own.ID != 0 && own.Addr != a.cfg.Self.Addr {
+		save = saved.MovingFrom(a.cfg.Self.Addr)
+	}
+	a.Do(process.LaneChores, func(disk process.Disk) error {
+		if err := save(disk); err != nil || !settled {
+			return err
 		}
-		if err := saved.Save(disk); err != nil || !settled {
-			return nil, err
-		}
-		return nil, datadir.RemoveOthers(disk, saved.ID)
-	})
+		return datadir.RemoveOthers(disk, saved.ID)
+	}, nil)
 }
 
 // haltIfRemoved stops a member that a decided membership has left out.
@@ -165,4 +167,28 @@ func (a *admission) haltIfRemoved(decided engine.Membership) {
 	}
 	a.removed(decided)
 	a.halt(fmt.Errorf("%w; to bring %q back, add it again and start it with an empty directory", ErrRemoved, a.identity.Name))
+}
+
+// nameNewcomer gives a learner that was added for an address the name of the node that
+// asks to join from there. Until a node has taken the place, a later join request can correct that.
+func (a *admission) nameNewcomer(m joinRequest, e envelope) {
+	if !a.leads() || m.token != 0 && m.token != a.identity.Bootstrap.Token {
+		return
+	}
+	latest := a.engine.Status().Membership
+	if member, ok := unnamedLearner(latest, m.name, e.addr); ok {
+		others := without(latest.Learners, member.Name)
+		member.Name = m.name
+		a.tryMembership(engine.Membership{Voters: latest.Voters, Learners: withMember(others, member)})
+	}
+}
+
+// unnamedLearner returns the learner that was added for addr, if it could be given this name.
+// Any member answers such a node, which may know no address of the leader's.
+func unnamedLearner(m engine.Membership, name string, addr process.Address) (engine.Member, bool) {
+	i := slices.IndexFunc(m.Learners, func(member engine.Member) bool { return member.ID == 0 && member.Alias != "" && member.Addr == addr })
+	if _, taken := m.Named(name); i < 0 || taken || checkPeer(Peer{Name: name, Addr: addr}, engine.Membership{}) != nil {
+		return engine.Member{}, false
+	}
+	return m.Learners[i], true
 }

@@ -3,7 +3,6 @@ package replica
 import (
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
@@ -12,7 +11,6 @@ import (
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
-	"github.com/synod/synod/internal/consensus/replica/lineage"
 	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/replica/wal"
 	"github.com/synod/synod/internal/consensus/snapshot"
@@ -20,21 +18,13 @@ import (
 
 // applied is how far the state machine has come, as of the last job's report.
 type applied struct {
-	version    version.Number
-	slot       engine.Slot
-	time       time.Duration
-	membership engine.Membership
-	sessions   []apply.Session
-	listing    uint64 // rises whenever either of those two changes
-	recent     lineage.Recent
-	wake       time.Duration
-	waiting    bool
-
-	// atBoot is the slot that was known decided then.
-	atBoot engine.Slot
+	apply.Progress
+	sessions []apply.Session
+	listing  uint64      // rises whenever they or the membership change
+	atBoot   engine.Slot // the last that was known decided then
 }
 
-func (a *applied) isRecovered() bool { return a.slot >= a.atBoot }
+func (a *applied) isRecovered() bool { return a.Slot >= a.atBoot }
 
 // An applier feeds the state machine, one job at a time. Decisions stay with the
 // engine until their turn, so a slow machine builds no queue in memory.
@@ -55,7 +45,7 @@ type applier struct {
 // start begins from the state of the bootstrap record, which the first job may replace.
 func (a *applier) start(log *wal.Log, archived process.File) {
 	doubter, self, initial := a.cfg.Doubter, a.identity, a.identity.Bootstrap.Membership()
-	a.applied = applied{version: version.V1, membership: initial, listing: 1, atBoot: a.status.Decided}
+	a.applied = applied{Progress: apply.Progress{Version: version.V1, Membership: initial}, listing: 1, atBoot: a.status.Decided}
 	a.log, a.state = log, apply.New(a.origin(), a.cfg.Machine, initial)
 	a.doubt = func(members engine.Membership) error { return DoubtOf(doubter, &self, members) }
 	a.state.RelayUrgent(a.cfg.Urgent)
@@ -68,17 +58,17 @@ func (a *applier) poll() {
 	newest := a.snapshots.files.Newest.Slot
 	// A fetch may end just as the log reaches the same slot. Members that align their snapshots must all
 	// count from there, whether or not they restore.
-	if !a.busy && a.applied.slot == newest {
+	if !a.busy && a.applied.Slot == newest {
 		a.snapshots.logBytes = 0
 	}
 	switch {
 	case a.busy:
-	case a.applied.slot < newest:
+	case a.applied.Slot < newest:
 		a.restore(newest)
 	case a.snapshots.isDue():
 		a.busy = true
 		a.snapshots.take(a.state, func() { a.busy = false })
-	case a.applied.slot < a.status.Decided && a.snapshots.room() > 0:
+	case a.applied.Slot < a.status.Decided && a.snapshots.room() > 0:
 		a.applyDecided()
 	}
 }
@@ -87,7 +77,7 @@ func (a *applier) applyDecided() {
 	var decisions []engine.Decision
 	var seqs []engine.WriteSeq
 	size, most := int64(0), min(a.cfg.Limits.BatchBytes, a.snapshots.room())
-	for slot := a.applied.slot + 1; slot <= a.status.Decided && size < most; slot++ {
+	for slot := a.applied.Slot + 1; slot <= a.status.Decided && size < most; slot++ {
 		d := a.engine.Decision(slot)
 		decisions, seqs = append(decisions, d), append(seqs, d.Write)
 		size += a.log.Size(d.Write) + engine.SlotOverhead
@@ -145,10 +135,8 @@ func (a *applier) changeState(change func(process.Disk, *apply.State) error) {
 // stateChanged passes a report on to the parts that wait for it.
 func (r *Replica) stateChanged(report apply.Report, doubt error) {
 	r.quarantine.takeDoubt(doubt)
-	a := &r.applied
-	old := a.membership
-	a.slot, a.membership, a.recent = report.Slot, report.Membership, report.Recent
-	a.time, a.wake, a.waiting = report.Time, report.Wake, report.Waiting
+	a, old := &r.applied, r.applied.Progress
+	a.Progress = report.Progress
 	if !r.trust.alignedSnapshots { // those go by the log alone
 		r.snapshots.logBytes += report.Excess
 	}
@@ -157,9 +145,9 @@ func (r *Replica) stateChanged(report apply.Report, doubt error) {
 		a.listing++
 		r.proposals.observeSessions(report.Sessions)
 	}
-	if report.Version != a.version {
-		if a.version, r.upgrading.review = report.Version, true; r.published.Recovered {
-			r.Out.Log(slog.LevelInfo, "the cluster version has risen", "cluster_version", uint64(a.version))
+	if a.Version != old.Version {
+		if r.upgrading.review = true; r.published.Recovered {
+			r.Out.Log(slog.LevelInfo, "the cluster version has risen", "cluster_version", uint64(a.Version))
 		}
 	}
 	r.lookAtEngine()
@@ -169,7 +157,7 @@ func (r *Replica) stateChanged(report apply.Report, doubt error) {
 	}
 	r.sendRelays(report.Relays)
 	r.reads.release()
-	if a.membership.Since != old.Since {
+	if a.Membership.Since != old.Membership.Since {
 		r.reconfigurations.resendAll()
 		r.admission.membershipApplied()
 	}

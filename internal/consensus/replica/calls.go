@@ -92,19 +92,21 @@ func (c *core) answer(request Request, err error) {
 	}
 }
 
-func (r *Replica) cancel(request Request, cause error) {
-	if !request.Common().answered {
-		r.answer(request, request.Abandoned(cause))
-		r.cancelled = true
+// cancel ends requests at once. Their parts drop them at the next Flush.
+func cancel[T Request](c *core, cause error, requests ...T) {
+	for _, request := range requests {
+		if !request.Common().answered {
+			c.answer(request, request.Abandoned(cause))
+			c.cancelled = true
+		}
 	}
 }
 
 // refuseWaiting ends the proposals and reads of a member that has gone into quarantine.
 func (r *Replica) refuseWaiting(err error) {
 	r.publish() // first, so that a refused caller sees why in the status
-	for _, request := range slices.Concat(r.proposals.waiting(), r.reads.waiting()) {
-		r.cancel(request, err)
-	}
+	r.proposals.cancelAll(err)
+	r.reads.cancelAll(err)
 	r.WakeAt(r.Now) // to drop them
 }
 
@@ -131,11 +133,4 @@ func enlist[T Request](c *core, waiting []T, request T) []T {
 	}
 	c.answer(request, request.Abandoned(ErrBusy))
 	return waiting
-}
-
-func appendRequests[T Request](all []Request, requests []T) []Request {
-	for _, request := range requests {
-		all = append(all, request)
-	}
-	return all
 }

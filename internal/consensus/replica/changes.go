@@ -41,11 +41,11 @@ func (q *reconfigurations) poll() {
 	if len(q.calls) == 0 {
 		return
 	}
-	q.settle(q.applied.membership)
+	q.settle(q.applied.Membership)
 	for _, c := range q.calls {
 		if q.status.Leader != 0 && q.Every(q.cfg.HeartbeatInterval, &c.sendAt) {
 			c.sent = true
-			askLeader(q.net, changeRequest{version: q.applied.membership.Since, change: c.Change}, q.takeRequest)
+			askLeader(q.net, changeRequest{version: q.applied.Membership.Since, change: c.Change}, q.takeRequest)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
 )
 
@@ -114,6 +115,9 @@ func (c *Config) Release() upgrade.Release {
 // pulse is how often a member pings the others.
 func (c *Config) pulse() time.Duration { return 2 * c.ElectionTimeout }
 
+// lapse is how long what a peer has said holds. It outlasts as many pulses as a peer may miss.
+func (c *Config) lapse() time.Duration { return health.MissedPulses * c.pulse() }
+
 // stallTimeout is how long a leader's disk may hang before it transfers leadership: long
 // enough that a busy disk causes no election.
 func (c *Config) stallTimeout() time.Duration { return max(8*c.ElectionTimeout, time.Second) }
@@ -145,6 +149,6 @@ func (c *Config) recordedWriters() []string {
 }
 
 // agreesOnWriters allows for a cluster that was bootstrapped with a node called "all" as its writer.
-func (c *Config) agreesOnWriters(initial datadir.Bootstrap) bool {
-	return len(c.Writers) == 0 || slices.Equal(c.Writers, initial.Writers) || slices.Equal(c.recordedWriters(), initial.Writers)
+func (c *Config) agreesOnWriters(record datadir.Bootstrap) bool {
+	return len(c.Writers) == 0 || slices.Equal(c.Writers, record.Writers) || slices.Equal(c.recordedWriters(), record.Writers)
 }

@@ -23,8 +23,8 @@ var errDisputed = fmt.Errorf("%w: its history conflicts with another node's, and
 func (h *histories) weighConflicts() {
 	var names []string
 	disputed := false
-	for _, p := range h.peers.Conflicting() {
-		if h.isReported(p) {
+	for _, p := range h.peers.All() {
+		if p.Conflicts && h.isReported(p) {
 			names, disputed = append(names, p.Name), disputed || !p.Withdrawn
 		}
 	}

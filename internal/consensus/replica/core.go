@@ -27,6 +27,8 @@ type core struct {
 	status  engine.Status // the engine's, as of the last look
 	applied applied
 
+	cancelled bool // some request has been answered but not dropped
+
 	// leaderChanged is told of a new leader or epoch. publish outputs the Status, if it has changed.
 	leaderChanged, publish func()
 }

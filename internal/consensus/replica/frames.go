@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -24,10 +23,6 @@ type frame interface {
 	encode(b []byte) (fields []byte, payload [][]byte)
 }
 
-// A laterFrame is one that the first release does not know. It names the version that
-// does, and reaches only the peers that speak it.
-type laterFrame interface{ since() version.Number }
-
 const (
 	kindEnginePacket byte = iota + 1
 	kindForward
@@ -44,6 +39,13 @@ const (
 	kindRelay
 	kindComparison
 )
+
+var frameKinds = [...]string{
+	kindEnginePacket: "engine", kindForward: "forward", kindJoinRequest: "join-request", kindJoinResponse: "join-response",
+	kindChunkRequest: "chunk-request", kindChunk: "chunk", kindBadSnapshot: "bad-snapshot",
+	kindChangeRequest: "change-request", kindLeadershipRequest: "transfer-request", kindPing: "ping", kindPong: "pong",
+	kindAnnounce: "announce", kindRelay: "relay", kindComparison: "comparison",
+}
 
 // maxPacketBatches bounds the batches of one packet, most of which may be empty.
 const maxPacketBatches = 1 << 13

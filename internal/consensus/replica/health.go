@@ -8,7 +8,7 @@ import (
 )
 
 func (r *Replica) pollHealth() {
-	r.health.Watch(r.applied.listing, r.applied.membership, r.identity.Name)
+	r.health.Watch(r.applied.listing, r.applied.Membership, r.identity.Name)
 	if number, due := r.health.Pulse(r.status.Decided); due {
 		r.net.sendToMembers(ping{number: number})
 		r.upgrading.reportObjectors()
@@ -17,7 +17,7 @@ func (r *Replica) pollHealth() {
 }
 
 func (r *Replica) watchedNode(id engine.NodeID) *health.Peer {
-	member, _ := r.trust.find(r.applied.membership, id)
+	member, _ := r.trust.find(r.applied.Membership, id)
 	return r.health.Named(member.Name)
 }
 
@@ -40,7 +40,7 @@ func (r *Replica) peerGone(addr process.Address) {
 
 func (r *Replica) takePing(m ping, e envelope) {
 	r.upgrading.noticeNode(e)
-	reply := pong{Number: m.number, Epoch: r.status.Epoch, Applied: r.applied.slot, Stalled: r.diskStalled()}
+	reply := pong{Number: m.number, Epoch: r.status.Epoch, Applied: r.applied.Slot, Stalled: r.diskStalled()}
 	if r.cfg.WallClock != nil {
 		reply.Wall = uint64(r.cfg.WallClock().UnixNano())
 	}
@@ -75,7 +75,7 @@ func (r *Replica) tolerance() int {
 		}
 		return well - r.trust.quorum(len(voters))
 	}
-	m := r.applied.membership
+	m := r.applied.Membership
 	if m.Joint() {
 		return min(spare(m.Voters), spare(m.Outgoing))
 	}

@@ -52,8 +52,6 @@ type comparison struct {
 	conflict bool
 }
 
-func (comparison) since() version.Number { return version.V2 }
-
 func (m comparison) encode(b []byte) ([]byte, [][]byte) {
 	b = m.claim.AppendTo(wire.AppendInt(wire.AppendWord(append(b, kindComparison), m.boot), m.askedAt))
 	return wire.AppendBool(wire.AppendBool(wire.AppendBool(b, m.withdrawn), m.answer), m.conflict), nil
@@ -76,7 +74,7 @@ func presumesHistory(f frame) bool {
 
 func (h *histories) start(log *wal.Log, snapshot engine.SnapshotMeta, boot uint64) {
 	h.own, h.boot, h.askAt = lineage.NewHistory(h.engine, snapshot), boot, h.Now
-	h.peers.Lapse, h.undecided = health.MissedPulses*h.cfg.pulse(), undecided{core: h.core, log: log}
+	h.peers.Lapse, h.undecided = h.cfg.lapse(), undecided{core: h.core, log: log}
 }
 
 func (h *histories) peer(id engine.NodeID) *lineage.Peer {
@@ -124,7 +122,7 @@ func (h *histories) askUnlessAgreed(addr process.Address, id engine.NodeID) {
 
 func (h *histories) question() comparison {
 	h.follow()
-	return comparison{boot: h.boot, askedAt: h.Now, claim: h.own.Claim(h.applied.recent), withdrawn: h.withdrawn}
+	return comparison{boot: h.boot, askedAt: h.Now, claim: h.own.Claim(h.applied.Recent), withdrawn: h.withdrawn}
 }
 
 func (h *histories) follow() {

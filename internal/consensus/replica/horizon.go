@@ -72,9 +72,9 @@ func (h *horizon) limit() time.Duration {
 // poll tells the engine how far log time may run. It precedes every stamp.
 func (h *horizon) poll(lastBatch engine.Slot) {
 	a := &h.applied
-	h.serve(a.slot, a.time)
+	h.serve(a.Slot, a.Time)
 	if !h.back && h.served >= a.atBoot {
-		h.comeBack(a.atBoot > 0 && (a.waiting || !a.isRecovered()))
+		h.comeBack(a.atBoot > 0 && (a.Waiting || !a.isRecovered()))
 	}
 	if h.back && !h.Due(h.graceEnd) && a.isRecovered() && h.peersHaveApplied(a.atBoot) {
 		h.graceEnd = min(h.graceEnd, h.Now.Add(reconnectTime))
@@ -82,7 +82,7 @@ func (h *horizon) poll(lastBatch engine.Slot) {
 	}
 	limit := h.limit()
 	// With no wake-up to wait for there are no ticks, and any gap between batches was served.
-	if last, _ := h.status.Clock.Last(); !a.waiting && a.slot >= max(h.status.Decided, lastBatch) && a.time >= last {
+	if last, _ := h.status.Clock.Last(); !a.Waiting && a.Slot >= max(h.status.Decided, lastBatch) && a.Time >= last {
 		limit = engine.NoHorizon
 	}
 	h.engine.LimitTime(h.Now, limit)
@@ -114,8 +114,8 @@ func (h *horizon) notePeersProgress(snapshotted engine.Slot) {
 // tickIsDue reports whether the leader should stamp a batch only to move log time.
 func (h *horizon) tickIsDue() bool {
 	a := &h.applied
-	if h.served > a.slot { // what the others' machines wait for is not known
+	if h.served > a.Slot { // what the others' machines wait for is not known
 		return h.Due(h.status.Clock.NextTick(engine.NoHorizon))
 	}
-	return a.waiting && h.Due(h.status.Clock.NextTick(a.wake))
+	return a.Waiting && h.Due(h.status.Clock.NextTick(a.Wake))
 }

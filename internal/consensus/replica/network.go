@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
@@ -41,8 +42,9 @@ func (n *network) sendTo(addr process.Address, to engine.NodeID, f frame) {
 	}
 	parts := encodeFrame(envelope{cluster: n.identity.Cluster, from: n.identity.ID, to: to}, f)
 	send := process.Send{To: addr, Parts: parts, Urgent: isUrgent(f)}
-	if later, ok := f.(laterFrame); ok {
-		send.Needs = later.since()
+	switch f.(type) {
+	case announce, relay, comparison: // the first release does not know these
+		send.Needs = version.V2
 	}
 	if n.isSoleFounder() { // its links let older releases in, for the sake of rivals.ask alone
 		send.Needs = max(send.Needs, n.identity.Version)
@@ -60,7 +62,7 @@ func (n *network) sendAs(e envelope, f frame, addrs ...process.Address) {
 
 // sendToMembers sends a frame to every other member that has started.
 func (n *network) sendToMembers(f frame) {
-	for member := range n.applied.membership.All() {
+	for member := range n.applied.Membership.All() {
 		if member.ID == 0 || member.Name == n.identity.Name {
 			continue
 		}

@@ -18,7 +18,7 @@ func (r *Replica) pollOverdue() {
 	// A leader that has restarted with this member holds log time for the same reason.
 	a := &r.applied
 	skeptic.Awaiting(r.overdue.Since(byzantine.Progress{
-		Applied: a.slot, Decided: r.status.Decided, Time: a.time, Wake: a.wake, Ticks: a.waiting && !r.horizon.holds(),
+		Applied: a.Slot, Decided: r.status.Decided, Time: a.Time, Wake: a.Wake, Ticks: a.Waiting && !r.horizon.holds(),
 	}))
 }
 

@@ -13,13 +13,6 @@ type FrameInfo struct {
 	EngineHead []byte
 }
 
-var frameKinds = [...]string{
-	kindEnginePacket: "engine", kindForward: "forward", kindJoinRequest: "join-request", kindJoinResponse: "join-response",
-	kindChunkRequest: "chunk-request", kindChunk: "chunk", kindBadSnapshot: "bad-snapshot",
-	kindChangeRequest: "change-request", kindLeadershipRequest: "transfer-request", kindPing: "ping", kindPong: "pong",
-	kindAnnounce: "announce", kindRelay: "relay", kindComparison: "comparison",
-}
-
 // Peek describes a frame without decoding all of it.
 func Peek(frame []byte) FrameInfo {
 	in := wire.NewReader(frame)

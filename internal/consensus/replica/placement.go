@@ -8,7 +8,6 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
-	"github.com/synod/synod/internal/consensus/replica/loop"
 )
 
 // placement holds a member back until it is known to belong at the address that it was started at.
@@ -102,12 +101,6 @@ func (p *placement) followMove(decided engine.Membership) {
 	}
 	p.Out.Log(slog.LevelInfo, "this member was moved while it was down", "addr", string(p.cfg.Self.Addr))
 	was, _ := next.Known.Find(next.ID)
-	former := cmp.Or(p.former, was.Addr)
-	p.phase, next.Known, p.former = booting, decided, former
-	p.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
-		if err := datadir.SaveFormerAddr(disk, next.ID, former); err != nil {
-			return nil, err
-		}
-		return func() { p.resume(next) }, next.Save(disk)
-	})
+	p.phase, next.Known, p.former = booting, decided, cmp.Or(p.former, was.Addr)
+	p.Do(process.LaneChores, next.MovingFrom(p.former), func() { p.resume(next) })
 }

@@ -70,17 +70,6 @@ func (s *proposals) span() uint64 {
 	return 0
 }
 
-// waiting returns every proposal that the queues hold.
-func (s *proposals) waiting() (all []Request) {
-	for _, q := range s.queues() {
-		all = appendRequests(all, q.queued)
-		for _, b := range q.sent {
-			all = appendRequests(all, b.proposals)
-		}
-	}
-	return all
-}
-
 func (s *proposals) add(p *Proposal) {
 	q := &s.ordinary
 	if s.cfg.Urgent.Covers(p.Command) {
@@ -112,16 +101,6 @@ func (s *proposals) pollSession() {
 	s.openAt = s.Now.Add(s.cfg.ElectionTimeout)
 	s.WakeAt(s.openAt)
 	s.batching.toLeader(s.origin(), s.request)
-}
-
-// refuseUnpermitted answers what was proposed before the bootstrap record was known.
-func (s *proposals) refuseUnpermitted() {
-	if !s.identity.Bootstrap.MayWrite(s.cfg.Self.Name) {
-		for _, p := range s.waiting() {
-			s.answer(p, NotApplied(ErrNotPermitted))
-		}
-		s.dropAnswered()
-	}
 }
 
 // observeSessions follows the replicated record of this member's session.
@@ -247,6 +226,15 @@ func errorOf(code apply.Code) error {
 		return NotApplied(ErrBusy)
 	default:
 		return nil
+	}
+}
+
+func (s *proposals) cancelAll(cause error) {
+	for _, q := range s.queues() {
+		cancel(s.core, cause, q.queued...)
+		for _, b := range q.sent {
+			cancel(s.core, cause, b.proposals...)
+		}
 	}
 }
 

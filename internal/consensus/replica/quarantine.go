@@ -70,7 +70,7 @@ func (q *quarantine) setDispute(open, withdrawn bool) {
 	}
 }
 
-// DoubtOf asks a machine about the member of that name, which need not be listed. It asks nothing
+// DoubtOf asks a machine about a member, which need not be listed. It asks nothing
 // where voters may lie, since a liar could accuse every member.
 func DoubtOf(doubter Doubter, self *datadir.Identity, members engine.Membership) error {
 	if doubter == nil || len(self.Bootstrap.Keys) > 0 {

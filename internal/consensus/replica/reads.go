@@ -82,7 +82,7 @@ func (q *reads) lackBundle(sent []*bundle) bool {
 func (q *reads) bundleApplied(seq uint64) {
 	if q.firstBundle != 0 && seq >= q.firstBundle {
 		q.firstBundle = 0
-		q.confirm(q.applied.slot)
+		q.confirm(q.applied.Slot)
 	}
 }
 
@@ -96,19 +96,18 @@ func (q *reads) confirm(slot engine.Slot) {
 
 func (q *reads) release() {
 	ready := 0
-	for ready < len(q.confirmed) && q.confirmed[ready].slot <= q.applied.slot {
+	for ready < len(q.confirmed) && q.confirmed[ready].slot <= q.applied.Slot {
 		q.answer(q.confirmed[ready].Read, q.quarantine.cause())
 		ready++
 	}
 	q.confirmed = slices.Delete(q.confirmed, 0, ready)
 }
 
-func (q *reads) waiting() []Request {
-	all := appendRequests(nil, slices.Concat(q.queued, q.asked))
+func (q *reads) cancelAll(cause error) {
+	cancel(q.core, cause, slices.Concat(q.queued, q.asked)...)
 	for _, read := range q.confirmed {
-		all = append(all, read.Read)
+		cancel(q.core, cause, read.Read)
 	}
-	return all
 }
 
 func (q *reads) dropAnswered() {

@@ -27,9 +27,9 @@ type recovery struct {
 // is refused, or set aside as damaged, stays as it was found.
 func (r *Replica) recover() {
 	limits := r.cfg.Limits
-	found := new(recovery)
+	found := &recovery{Replay: wal.Replay{Out: new(engine.Output)}}
 	cfg := engine.Config{
-		Self: r.identity.ID, Out: &found.Out, Rand: r.cfg.Rand,
+		Self: r.identity.ID, Out: found.Out, Rand: r.cfg.Rand,
 		ElectionTimeout: r.cfg.ElectionTimeout, HeartbeatInterval: r.cfg.HeartbeatInterval, StallTimeout: r.cfg.stallTimeout(),
 		WindowBytes: limits.WindowBytes, RetainBytes: limits.SnapshotBytes / 2, BatchBytes: limits.BatchBytes,
 	}
@@ -43,7 +43,7 @@ func (r *Replica) recover() {
 		var err error
 		found.Contents, err = datadir.Read(disk, self)
 		if err == nil && archives {
-			err = archive.Check(disk, datadir.ArchiveName(self.ID), found.Checkpoint.Archive)
+			err = archive.Check(disk, datadir.ArchiveName(self.ID), found.Meta.Archive)
 		}
 		var log *journal.Recovery
 		if err == nil {
@@ -59,7 +59,7 @@ func (r *Replica) recover() {
 // reopen makes the first change to the directory, unless the engine finds that the
 // snapshot and the journal do not fit together.
 func (r *Replica) reopen(found *recovery, log *journal.Recovery, archives bool) {
-	if err := found.Engine.Start(r.Now, found.Checkpoint); err != nil {
+	if err := found.Engine.Start(r.Now, found.Meta); err != nil {
 		r.repair(found, err)
 		return
 	}
@@ -102,15 +102,17 @@ func (r *Replica) reportRepairs(done journal.Repairs) {
 
 // start completes the parts with what was found, and lets the member run.
 func (r *Replica) start(found *recovery) {
-	r.phase, r.engine, r.engineOut = running, found.Engine, &found.Out
+	r.phase, r.engine, r.engineOut = running, found.Engine, found.Out
 	r.lookAtEngine()
 	r.startLog(found)
 	r.startTransfers(found)
 	r.applier.start(r.log, found.archive)
-	r.upgrading.heardAllAt = r.Now.Add(r.cfg.announcementLife())
-	r.upgrading.require(found.Checkpoint.Version)
-	r.histories.start(r.log, found.Checkpoint, r.proposals.nonce)
-	r.proposals.refuseUnpermitted()
+	r.upgrading.heardAllAt = r.Now.Add(r.cfg.lapse())
+	r.upgrading.require(found.Meta.Version)
+	r.histories.start(r.log, found.Meta, r.proposals.nonce)
+	if !r.identity.Bootstrap.MayWrite(r.cfg.Self.Name) {
+		r.proposals.cancelAll(ErrNotPermitted) // they came before the bootstrap record was known
+	}
 	if found.Conflicting {
 		r.histories.condemnConflicting()
 	}
@@ -134,15 +136,15 @@ func (r *Replica) startLog(found *recovery) {
 
 // startTransfers hands package transfer the files, and its own three frames.
 func (r *Replica) startTransfers(found *recovery) {
-	r.snapshots.files = transfer.NewFiles(r.identity.ID, found.Checkpoint, found.archive)
+	r.snapshots.files = transfer.NewFiles(r.identity.ID, found.Meta, found.archive)
 	r.sender = transfer.Sender{Loop: &r.Loop, Files: &r.snapshots.files, Send: func(to engine.NodeID, m transfer.Chunk) { r.net.send(to, chunk(m)) }}
 	r.fetcher = transfer.Fetcher{
 		Loop: &r.Loop, Files: &r.snapshots.files, ChunkBytes: r.cfg.Limits.ChunkBytes, Halt: r.halt,
 		Ask:    func(peer engine.NodeID, m transfer.Request) { r.net.send(peer, chunkRequest(m)) },
 		Reject: func(peer engine.NodeID, slot engine.Slot) { r.net.send(peer, badSnapshot{slot: slot}) },
-		Installed: func(checkpoint engine.SnapshotMeta) {
-			r.upgrading.require(checkpoint.Version)
-			r.snapshots.stored(checkpoint)
+		Installed: func(meta engine.SnapshotMeta) {
+			r.upgrading.require(meta.Version)
+			r.snapshots.stored(meta)
 		},
 	}
 }

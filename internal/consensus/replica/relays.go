@@ -3,7 +3,6 @@ package replica
 import (
 	"crypto/sha256"
 
-	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 )
@@ -15,8 +14,6 @@ import (
 type relay struct{ apply.Relay }
 
 func (m relay) encode(b []byte) ([]byte, [][]byte) { return m.AppendTo(append(b, kindRelay)), nil }
-
-func (relay) since() version.Number { return version.V2 }
 
 func (r *Replica) sendRelays(relays []apply.Relay) {
 	if len(relays) == 0 || !r.published.Recovered || r.quarantine.cause() != nil || !r.status.Membership.IsVoter(r.identity.ID) {

@@ -54,7 +54,6 @@ type Replica struct {
 	overdue    byzantine.Overdue
 	suspects   byzantine.Suspects
 
-	cancelled bool // some request has been answered but not dropped
 	published Status
 }
 
@@ -120,7 +119,7 @@ func (r *Replica) Handle(now process.Time, event process.Event, out *process.Eff
 	case *Snapshot:
 		r.snapshots.add(e)
 	case Cancel:
-		r.cancel(e.Request, e.Cause)
+		cancel(&r.core, e.Cause, e.Request)
 	case Stop:
 		r.stop()
 	default:
@@ -179,8 +178,7 @@ func (r *Replica) feedEngine() {
 	// Changes of members and of the leader come before the batch, which could fill the engine's window.
 	r.reconfigurations.poll()
 	r.leadershipTransfers.poll()
-	r.admission.pollReadmission()
-	r.admission.pollPromotions()
+	r.admission.pollLearners()
 
 	r.batching.poll()
 	r.reads.poll()

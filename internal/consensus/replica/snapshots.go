@@ -40,7 +40,7 @@ type Snapshot struct {
 }
 
 func (s *snapshots) add(request *Snapshot) {
-	switch request.slot = s.applied.slot; {
+	switch request.slot = s.applied.Slot; {
 	case s.trust.alignedSnapshots:
 		s.answer(request, fmt.Errorf("under engine %s all members take their snapshots at the same slots: %w", s.cfg.EngineName, errors.ErrUnsupported))
 	case request.slot == 0:
@@ -66,7 +66,7 @@ func (s *snapshots) isDue() bool {
 	if s.trust.alignedSnapshots {
 		return !s.taking && s.room() <= 0
 	}
-	return !s.taking && s.applied.slot > 0 && (s.rotten || len(s.requests) > 0 || s.logBytes >= max(s.cfg.Limits.SnapshotBytes, s.files.Newest.Size))
+	return !s.taking && s.applied.Slot > 0 && (s.rotten || len(s.requests) > 0 || s.logBytes >= max(s.cfg.Limits.SnapshotBytes, s.files.Newest.Size))
 }
 
 // room returns how much more log may be applied. If members compare
@@ -102,17 +102,17 @@ func (s *snapshots) write(held *heldState) {
 	owner, archived, frozen := s.identity.ID, s.files.Archive, held.frozen
 	held.lane = process.LaneBulk
 	s.Run(process.LaneBulk, func(disk process.Disk) (loop.Completion, error) {
-		checkpoint := frozen.Checkpoint
+		meta := frozen.Meta
 		if archived != nil {
 			if err := archived.Sync(); err != nil {
 				return nil, fmt.Errorf("syncing the archive: %w", err)
 			}
 		}
-		info, err := snapshot.Write(disk, datadir.ScratchName(owner, "taken"), frozen.Meta(), frozen.WriteBody)
+		info, err := snapshot.Write(disk, datadir.ScratchName(owner, "taken"), frozen.EncodeMeta(), frozen.WriteBody)
 		if err != nil {
 			return nil, fmt.Errorf("writing a snapshot: %w", err)
 		}
-		checkpoint.Digest, checkpoint.Size = info.Digest, info.Size
+		meta.Digest, meta.Size = info.Digest, info.Size
 		unclosed := held.close()
 		return func() {
 			s.taking = false
@@ -120,24 +120,24 @@ func (s *snapshots) write(held *heldState) {
 			if unclosed != nil {
 				s.Out.Log(slog.LevelWarn, "could not close the machine's frozen state", "cause", unclosed)
 			}
-			s.Out.Log(slog.LevelInfo, "took a snapshot", "slot", uint64(checkpoint.Slot), "bytes", info.Size)
-			s.stored(checkpoint)
-		}, datadir.CommitFile(disk, datadir.ScratchName(owner, "taken"), datadir.SnapshotName(owner, checkpoint.Slot))
+			s.Out.Log(slog.LevelInfo, "took a snapshot", "slot", uint64(meta.Slot), "bytes", info.Size)
+			s.stored(meta)
+		}, datadir.CommitFile(disk, datadir.ScratchName(owner, "taken"), datadir.SnapshotName(owner, meta.Slot))
 	})
 }
 
 // stored notes a snapshot that is durable under its proper name.
-func (s *snapshots) stored(checkpoint engine.SnapshotMeta) {
-	if s.files.Add(checkpoint) {
-		s.engine.Snapshotted(s.Now, checkpoint)
-		s.compacted(checkpoint)
+func (s *snapshots) stored(meta engine.SnapshotMeta) {
+	if s.files.Add(meta) {
+		s.engine.Snapshotted(s.Now, meta)
+		s.compacted(meta)
 	}
 }
 
 // prune spares the file that the machine is being restored from.
 func (s *snapshots) prune() {
 	var keep engine.Slot
-	if s.applied.slot < s.restoring {
+	if s.applied.Slot < s.restoring {
 		keep = s.restoring
 	}
 	s.files.Prune(&s.Loop, keep)
@@ -159,4 +159,31 @@ func (s *snapshots) archiveDamaged(err error) {
 		return
 	}
 	s.haltDamaged(err, "; start the member again, and once the others are sound, empty its directory")
+}
+
+// A heldState is a frozen state from its Freeze until it is closed. It passes from a job
+// of one lane, through the process, to a job of another, and a stop may drop it at any
+// of those steps. So it is listed all the while, under the lane that has it.
+type heldState struct {
+	lane   process.Lane  // set by the process
+	frozen *apply.Frozen // that lane's; nil before the Freeze and once it is closed
+}
+
+func (h *heldState) close() error {
+	frozen := h.frozen
+	if frozen == nil {
+		return nil
+	}
+	h.frozen = nil
+	return frozen.Close()
+}
+
+// Release implements process.Releaser.
+func (r *Replica) Release(lane process.Lane) (err error) {
+	for _, held := range r.snapshots.held {
+		if held.lane == lane {
+			err = errors.Join(err, held.close())
+		}
+	}
+	return err
 }

@@ -103,17 +103,17 @@ func (r *Replica) summary() Summary {
 		Quarantine:    r.quarantine.cause(),
 		Health:        r.health.Report(),
 		LeaderChanges: r.published.LeaderChanges,
-		Version:       r.applied.version,
+		Version:       r.applied.Version,
 		ClusterID:     r.identity.Cluster,
 		Incarnation:   r.identity.ID,
 		Epoch:         r.status.Epoch,
 		Decided:       r.status.Decided,
-		Applied:       r.applied.slot,
+		Applied:       r.applied.Slot,
 		SnapshotSlot:  r.snapshots.files.Newest.Slot,
 	}
 	leader, ok := r.status.Membership.Find(r.status.Leader)
 	if !ok {
-		leader, ok = r.applied.membership.Find(r.status.Leader) // it is on its way out
+		leader, ok = r.applied.Membership.Find(r.status.Leader) // it is on its way out
 	}
 	s.Leader, s.Ready = Peer{Name: leader.Name, Addr: leader.Addr}, ok && r.proposals.session != 0
 	if s.LeaderID = r.published.LeaderID; s.Leader != r.published.Leader {
@@ -127,14 +127,14 @@ func (r *Replica) summary() Summary {
 func (r *Replica) listMembers() []MemberStatus {
 	a := &r.applied
 	var members []MemberStatus
-	for m := range a.membership.All() {
-		if first, _ := a.membership.Named(m.Name); first != m {
+	for m := range a.Membership.All() {
+		if first, _ := a.Membership.Named(m.Name); first != m {
 			members[slices.IndexFunc(members, func(s MemberStatus) bool { return s.Name == m.Name })].Voter = false
 			continue
 		}
 		status := MemberStatus{
 			Peer: Peer{Name: m.Name, Addr: m.Addr}, ID: r.idOf(m), Started: m.ID != 0,
-			Voter: a.membership.IsVoter(m.ID), Candidate: m.AutoPromote,
+			Voter: a.Membership.IsVoter(m.ID), Candidate: m.AutoPromote,
 		}
 		for _, s := range a.sessions {
 			if s.Of(m.ID) {

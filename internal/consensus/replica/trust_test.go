@@ -170,7 +170,7 @@ func FuzzTraitor(f *testing.F) {
 func TestAFetchedSnapshotOfTheAppliedSlotKeepsAMemberInStep(t *testing.T) {
 	r := New(Config{Keyring: testKeyring{}})
 	r.identity.Bootstrap.SnapshotBytes = 1000
-	r.applied.slot, r.snapshots.logBytes = 7, 1000
+	r.applied.Slot, r.snapshots.logBytes = 7, 1000
 	r.snapshots.files.Newest = transfer.File{Slot: 7, Size: 3000}
 	if r.applier.poll(); r.snapshots.room() != 3000 {
 		t.Errorf("the next snapshot is due in %d bytes", r.snapshots.room())

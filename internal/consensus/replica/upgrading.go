@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
@@ -44,11 +43,6 @@ func (m announce) encode(b []byte) ([]byte, [][]byte) {
 	return m.AppendTo(append(b, kindAnnounce)), nil
 }
 
-func (announce) since() version.Number { return version.V2 }
-
-// announcementLife outlasts as many pulses as a peer may miss.
-func (c *Config) announcementLife() time.Duration { return health.MissedPulses * c.pulse() }
-
 func (c *core) senderOf(e envelope) upgrade.Node {
 	member, _ := c.status.Membership.Find(e.from)
 	return upgrade.Node{ID: c.trust.node(e.from), Name: cmp.Or(member.Name, e.name, string(e.addr))}
@@ -62,7 +56,7 @@ func (u *upgrading) takeAnnouncement(m announce, e envelope) {
 		u.suspects.Blame(e.name, engine.Forgery, "a consent that it did not sign")
 		return
 	}
-	if u.census.Hear(from, m.Announcement, u.Now.Add(u.cfg.announcementLife())) {
+	if u.census.Hear(from, m.Announcement, u.Now.Add(u.cfg.lapse())) {
 		u.review, u.health.Outdated = true, true
 		if old.Release != m.Release && u.own.Speaks != 0 { // it has just started, and has heard nobody yet
 			u.net.sendTo(e.addr, e.from, announce{u.own})
@@ -72,7 +66,7 @@ func (u *upgrading) takeAnnouncement(m announce, e envelope) {
 
 // noticeNode is told of each ping, which is all that the first release says of itself.
 func (u *upgrading) noticeNode(e envelope) {
-	if u.census.Notice(u.senderOf(e), u.Now.Add(u.cfg.announcementLife())) {
+	if u.census.Notice(u.senderOf(e), u.Now.Add(u.cfg.lapse())) {
 		u.review, u.health.Outdated = true, true
 	}
 }
@@ -100,7 +94,7 @@ func (u *upgrading) poll() {
 // reconsider works out whether this member consents, and whether all do. It reports
 // whether its announcement has changed.
 func (u *upgrading) reconsider() (changed bool) {
-	next := u.applied.version + 1
+	next := u.applied.Version + 1
 	self := upgrade.Node{ID: u.trust.node(u.identity.ID), Name: u.identity.Name}
 	own := upgrade.Announcement{Release: u.cfg.Release()}
 	u.census.Hear(self, own, process.Never)
@@ -146,7 +140,7 @@ func (u *upgrading) observersAreHeard() bool {
 
 // reportObjectors tells the operator who keeps the version down, whenever that changes.
 func (u *upgrading) reportObjectors() {
-	now := u.applied.version
+	now := u.applied.Version
 	if now >= u.cfg.Speaks || u.Now < u.heardAllAt {
 		return
 	}

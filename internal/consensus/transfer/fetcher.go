@@ -144,9 +144,7 @@ func (f *Fetcher) Receive(from engine.NodeID, m Chunk) {
 	f.asked = max(f.asked, f.received)
 	f.writing++
 	m.Offset, m.Size = m.Offset-start, m.Size-start
-	f.Loop.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
-		return func() { f.writing-- }, m.writeTo(disk, name)
-	})
+	f.Loop.Do(process.LaneChores, func(disk process.Disk) error { return m.writeTo(disk, name) }, func() { f.writing-- })
 }
 
 func (m Chunk) writeTo(disk process.Disk, name string) error {
@@ -171,8 +169,8 @@ func (f *Fetcher) verify() {
 	archived := f.Files.archived
 	f.Loop.Run(process.LaneBulk, func(disk process.Disk) (loop.Completion, error) {
 		scratch := datadir.ScratchName(owner, "fetched")
-		checkpoint, err := datadir.VerifySnapshot(disk, scratch)
-		wrong := checkpoint.Slot != slot || certified != nil && checkpoint.Digest != certified.Digest
+		meta, err := datadir.VerifySnapshot(disk, scratch)
+		wrong := meta.Slot != slot || certified != nil && meta.Digest != certified.Digest
 		// A traitor must not be able to stop this member with a version number.
 		foreign := certified != nil && (errors.Is(err, snapshot.ErrVersion) || errors.Is(err, version.ErrTooNew))
 		if errors.Is(err, snapshot.ErrDamaged) || errors.Is(err, wire.ErrMalformed) || foreign || err == nil && wrong {
@@ -181,10 +179,10 @@ func (f *Fetcher) verify() {
 		if err != nil {
 			return nil, err
 		}
-		if checkpoint.Archive.Size > archived.Size {
-			return func() { f.fetchTail(tail{archived, checkpoint}) }, nil
+		if meta.Archive.Size > archived.Size {
+			return func() { f.fetchTail(tail{archived, meta}) }, nil
 		}
-		return f.install(disk, owner, checkpoint)
+		return f.install(disk, owner, meta)
 	})
 }
 
@@ -195,10 +193,10 @@ func (f *Fetcher) fetchAgain(from engine.NodeID, bad engine.Slot) {
 }
 
 // install is the end of a job, which commits a fetched snapshot.
-func (f *Fetcher) install(disk process.Disk, owner engine.NodeID, checkpoint engine.SnapshotMeta) (loop.Completion, error) {
+func (f *Fetcher) install(disk process.Disk, owner engine.NodeID, meta engine.SnapshotMeta) (loop.Completion, error) {
 	return func() {
 		f.download, f.source.stalls = download{}, 0
-		f.Loop.Out.Log(slog.LevelInfo, "installed a snapshot", "slot", uint64(checkpoint.Slot), "bytes", checkpoint.Size)
-		f.Installed(checkpoint)
-	}, datadir.CommitFile(disk, datadir.ScratchName(owner, "fetched"), datadir.SnapshotName(owner, checkpoint.Slot))
+		f.Loop.Out.Log(slog.LevelInfo, "installed a snapshot", "slot", uint64(meta.Slot), "bytes", meta.Size)
+		f.Installed(meta)
+	}, datadir.CommitFile(disk, datadir.ScratchName(owner, "fetched"), datadir.SnapshotName(owner, meta.Slot))
 }

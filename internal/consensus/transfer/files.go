@@ -39,10 +39,10 @@ func NewFiles(owner engine.NodeID, newest engine.SnapshotMeta, archive process.F
 }
 
 // Add notes a file that was taken or fetched, and reports whether it is the newest.
-func (s *Files) Add(checkpoint engine.SnapshotMeta) (newest bool) {
-	file := File{Slot: checkpoint.Slot, Size: checkpoint.Size}
+func (s *Files) Add(meta engine.SnapshotMeta) (newest bool) {
+	file := File{Slot: meta.Slot, Size: meta.Size}
 	if newest = file.Slot > s.Newest.Slot; newest {
-		file, s.Newest, s.archived = s.Newest, file, checkpoint.Archive
+		file, s.Newest, s.archived = s.Newest, file, meta.Archive
 	}
 	if file.Slot != 0 && s.find(file.Slot) == nil {
 		s.old = append(s.old, file)

@@ -158,7 +158,7 @@ var defaultEngineBugs = []bug{
 		name:     "read-before-apply",
 		breaks:   "A member serves a confirmed read before it has applied the slot that the read must see.",
 		file:     "consensus/replica/reads.go",
-		old:      ".slot <= q.applied.slot",
+		old:      ".slot <= q.applied.Slot",
 		new:      ".slot <= q.status.Decided",
 		caughtBy: []string{cluster.FreshReads},
 	},
@@ -209,7 +209,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "bundle-never-resent",
 		breaks:   "A member sends each bundle once, so a caller waits for ever if that frame is lost.",
-		file:     "consensus/replica/forwarding.go",
+		file:     "consensus/replica/sendqueue.go",
 		old:      "resent += b.size()\n\t\tq.toLeader(b.encoded)",
 		new:      "resent += b.size()",
 		caughtBy: []string{cluster.Termination, cluster.Liveness},
@@ -245,7 +245,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "dropped-view-left-open",
 		breaks:   "A member that stops while a view waits to be written never closes it.",
-		file:     "consensus/replica/frozen.go",
+		file:     "consensus/replica/snapshots.go",
 		old:      "if held.lane == lane {",
 		new:      "if held.lane == lane && lane == process.LaneState {",
 		caughtBy: []string{cluster.ViewClosed},

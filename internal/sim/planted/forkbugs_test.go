@@ -23,7 +23,7 @@ var forkBugs = []bug{
 		name:     "lineage-not-saved",
 		breaks:   "A snapshot says nothing of the history behind it.",
 		file:     "consensus/replica/apply/snapshot.go",
-		old:      "f.Checkpoint.Lineage = s.lineage.Encode()",
+		old:      "f.Meta.Lineage = s.lineage.Encode()",
 		new:      "",
 		caughtBy: []string{"the-others-are-snapshots-ahead", "the-others-are-snapshots-behind", "both-branches-have-one-term", "two-byzantine-voters-are-rolled-back-long-ago"},
 	},

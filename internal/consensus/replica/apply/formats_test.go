@@ -19,7 +19,7 @@ func contentOf(t *testing.T, first []byte) golden.Set {
 	set := golden.Set{}
 	set["meta"], set["body"] = snapshotOf(t, s)
 	s.archive.Append([]byte("archived"))
-	set["meta with an archive"] = s.Freeze().Meta()
+	set["meta with an archive"] = s.Freeze().EncodeMeta()
 	return set
 }
 

@@ -24,7 +24,7 @@ func snapshotOf(t testing.TB, s *State) (meta, body []byte) {
 	if err := frozen.WriteBody(&b); err != nil {
 		t.Fatal(err)
 	}
-	return frozen.Meta(), b.Bytes()
+	return frozen.EncodeMeta(), b.Bytes()
 }
 
 // Any batch leaves a state that goes on after a snapshot as it does without.
@@ -61,9 +61,9 @@ func FuzzMeta(f *testing.F) {
 	f.Fuzz(func(t *testing.T, meta []byte) {
 		var frozen Frozen
 		var err error
-		allocs.AtMost(t, 2, len(meta), func() { frozen.Checkpoint, err = ReadMeta(meta) })
-		if err == nil && !bytes.Equal(frozen.Meta(), meta) {
-			t.Fatalf("%x was accepted, but is encoded as %x", meta, frozen.Meta())
+		allocs.AtMost(t, 2, len(meta), func() { frozen.Meta, err = ReadMeta(meta) })
+		if err == nil && !bytes.Equal(frozen.EncodeMeta(), meta) {
+			t.Fatalf("%x was accepted, but is encoded as %x", meta, frozen.EncodeMeta())
 		}
 	})
 }

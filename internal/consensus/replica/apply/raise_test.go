@@ -26,8 +26,8 @@ func TestAStateStopsBeforeAVersionThatItDoesNotSpeak(t *testing.T) {
 
 func TestASnapshotOfALaterVersionIsRefusedAsSuch(t *testing.T) {
 	frozen := opened().Freeze()
-	frozen.Checkpoint.Version = version.Latest + 1
-	for _, meta := range [][]byte{append(frozen.Meta(), 99, 1, 0), {snapshotVersion + 1}} {
+	frozen.Meta.Version = version.Latest + 1
+	for _, meta := range [][]byte{append(frozen.EncodeMeta(), 99, 1, 0), {snapshotVersion + 1}} {
 		if _, err := ReadMeta(meta); !errors.Is(err, version.ErrTooNew) {
 			t.Errorf("%x gave %v", meta, err)
 		}

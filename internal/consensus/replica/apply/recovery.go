@@ -10,7 +10,7 @@ import (
 // Seeded returns a state that has no sessions, and the requests of [Recovery.Requests].
 // Its body ends where the machine's begins, and the caller writes that.
 func Seeded(c engine.SnapshotMeta, requests []byte) (*Frozen, error) {
-	f := &Frozen{Checkpoint: c, machine: new(bytes.Reader)}
+	f := &Frozen{Meta: c, machine: new(bytes.Reader)}
 	if len(requests) == 0 {
 		return f, nil
 	}

@@ -37,20 +37,20 @@ const (
 
 // Frozen is a state at one slot, ready to be written on any lane.
 type Frozen struct {
-	Checkpoint engine.SnapshotMeta
-	sessions   []session
-	requests   []*request
-	machine    io.WriterTo
+	Meta     engine.SnapshotMeta
+	sessions []session
+	requests []*request
+	machine  io.WriterTo
 }
 
 // Freeze returns the present state. It copies no results.
 func (s *State) Freeze() *Frozen {
 	f := &Frozen{
-		Checkpoint: engine.SnapshotMeta{Position: s.position, Membership: s.membership, Archive: s.archive.Prefix(), Version: s.version},
-		requests:   s.requests.queue,
-		machine:    s.machine.Freeze(),
+		Meta:     engine.SnapshotMeta{Position: s.position, Membership: s.membership, Archive: s.archive.Prefix(), Version: s.version},
+		requests: s.requests.queue,
+		machine:  s.machine.Freeze(),
 	}
-	f.Checkpoint.Lineage = s.lineage.Encode()
+	f.Meta.Lineage = s.lineage.Encode()
 	for _, each := range s.sessions {
 		frozen := *each
 		frozen.outcomes = slices.Clone(each.outcomes)
@@ -62,9 +62,9 @@ func (s *State) Freeze() *Frozen {
 // Close closes the machine's frozen state.
 func (f *Frozen) Close() error { return machine.CloseFrozen(f.machine) }
 
-// Meta returns the snapshot's meta.
-func (f *Frozen) Meta() []byte {
-	c := f.Checkpoint
+// EncodeMeta returns the meta as the file holds it.
+func (f *Frozen) EncodeMeta() []byte {
+	c := f.Meta
 	b := wire.AppendInt(wire.AppendUint([]byte{snapshotVersion}, c.Slot), c.Time)
 	if b = c.Membership.AppendTo(append(b, c.Mark[:]...)); c.Version <= version.V1 {
 		if b[0] = 1; c.Archive.Size > 0 {
@@ -82,7 +82,7 @@ func (f *Frozen) Meta() []byte {
 	return b
 }
 
-// ReadMeta decodes what Meta wrote.
+// ReadMeta decodes what EncodeMeta wrote.
 func ReadMeta(meta []byte) (engine.SnapshotMeta, error) {
 	in := wire.NewReader(meta)
 	format := in.Byte()

@@ -35,23 +35,28 @@ type State struct {
 	stopped error
 }
 
-// A Report tells the rest of the replica what has been applied.
-type Report struct {
+// Progress is how far a State has come.
+type Progress struct {
 	Version    version.Number
 	Slot       engine.Slot
 	Time       time.Duration
 	Membership engine.Membership
+	// Recent has the sessions that were last at work.
+	Recent lineage.Recent
+	// Wake is the log time that the machine waits for, if Waiting.
+	Wake    time.Duration
+	Waiting bool
+}
+
+// A Report tells the rest of the replica what has been applied.
+type Report struct {
+	Progress
 	// Sessions lists every session, if any has changed; otherwise it is nil.
 	Sessions []Session
 	// Outcomes are those of this member's bundles, in its latest session.
 	Outcomes []Outcome
 	// Relays are those of other members' urgent bundles.
 	Relays []Relay
-	// Recent has the sessions that were last at work.
-	Recent lineage.Recent
-	// Wake is the log time that the machine waits for, if Waiting.
-	Wake    time.Duration
-	Waiting bool
 	// Excess is that of a [machine.Frugal].
 	Excess int64
 }
@@ -118,8 +123,7 @@ func (s *State) Report() Report {
 	report := s.report
 	s.report = Report{}
 	report.Relays = slices.DeleteFunc(report.Relays, s.isStale)
-	report.Version, report.Slot, report.Time, report.Membership = s.version, s.position.Slot, s.position.Time, s.membership
-	report.Recent = s.lineage.Recent()
+	report.Progress = Progress{Version: s.version, Slot: s.position.Slot, Time: s.position.Time, Membership: s.membership, Recent: s.lineage.Recent()}
 	if s.timed != nil {
 		report.Wake, report.Waiting = s.timed.NextWake()
 	}

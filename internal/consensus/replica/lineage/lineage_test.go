@@ -67,11 +67,11 @@ type member struct {
 func newMember(t *testing.T, l log, since, snapshot int) member {
 	t.Helper()
 	behind, applied := lineageOf(l.slots, since, snapshot), lineageOf(l.slots, since, l.decided)
-	checkpoint := engine.SnapshotMeta{Lineage: behind.Encode()}
+	meta := engine.SnapshotMeta{Lineage: behind.Encode()}
 	if snapshot > 0 {
-		checkpoint.Position = l.slots[snapshot-1].Position
+		meta.Position = l.slots[snapshot-1].Position
 	}
-	h := NewHistory(l, checkpoint)
+	h := NewHistory(l, meta)
 	in := wire.NewReader(h.Claim(applied.Recent()).AppendTo(nil))
 	m := member{h, ReadClaim(in)}
 	if err := in.Finish(); err != nil {

@@ -52,15 +52,8 @@ func (ps *Peers) Find(id engine.NodeID) *Peer {
 	return p
 }
 
-// Conflicting returns the nodes whose last comparison failed.
-func (ps *Peers) Conflicting() (found []*Peer) {
-	for _, p := range ps.all {
-		if p.Conflicts {
-			found = append(found, p)
-		}
-	}
-	return found
-}
+// All returns the record of every node.
+func (ps *Peers) All() []*Peer { return ps.all }
 
 // InContact reports whether a node has been heard from lately.
 func (ps *Peers) InContact(now process.Time, p *Peer) bool { return now.Sub(p.heardAt) < ps.Lapse }

@@ -66,7 +66,7 @@ type Record struct {
 // A Replay gives the records that a journal holds to a new engine, whose output is Out.
 type Replay struct {
 	Engine  engine.Engine
-	Out     engine.Output
+	Out     *engine.Output
 	Records []Record
 }
 
@@ -157,7 +157,7 @@ func (w *Log) Drain() {
 // Seal seals the journal behind the writes that have begun, and then calls done.
 func (w *Log) Seal(done loop.Completion) {
 	log := w.journal
-	w.loop.Run(process.LaneJournal, func(process.Disk) (loop.Completion, error) { return done, log.Seal() })
+	w.loop.Do(process.LaneJournal, func(process.Disk) error { return log.Seal() }, done)
 }
 
 func (w *Log) groupWritten(locations []journal.Location, wantsSpare bool) {
@@ -190,11 +190,8 @@ func (w *Log) prepareSpare() {
 	}
 	w.preparingSpare = true
 	log, options := w.journal, w.cfg.Journal
-	adopt := func(process.Disk) (loop.Completion, error) {
-		return func() { w.preparingSpare = false }, log.AdoptSpare()
-	}
-	w.loop.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
-		return func() { w.loop.Run(process.LaneJournal, adopt) }, journal.PrepareSpare(disk, options)
+	w.loop.Do(process.LaneChores, func(disk process.Disk) error { return journal.PrepareSpare(disk, options) }, func() {
+		w.loop.Do(process.LaneJournal, func(process.Disk) error { return log.AdoptSpare() }, func() { w.preparingSpare = false })
 	})
 }
 
@@ -220,9 +217,7 @@ func (w *Log) releaseSegment() {
 	}
 	w.releasing, w.wantsSpare = true, false
 	log, keep := w.journal, w.records[0].Location
-	w.loop.Run(process.LaneJournal, func(process.Disk) (loop.Completion, error) {
-		return func() { w.releasing = false }, log.Release(keep)
-	})
+	w.loop.Do(process.LaneJournal, func(process.Disk) error { return log.Release(keep) }, func() { w.releasing = false })
 }
 
 // Cached returns the batches of some records, if all are in memory.
