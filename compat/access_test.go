@@ -110,8 +110,7 @@ func TestOnlyATrustedCertificateGetsIn(t *testing.T) {
 			"--peer-cert-file", cert, "--peer-key-file", key, "--peer-trusted-ca-file", ca, "--peer-client-cert-auth"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			port, err := testcluster.FreePorts(3)
-			must(t, err)
+			port := testcluster.Ports(t, 3)
 			url := func(i int) string { return "https://" + testcluster.Loopback(port+i) }
 			runProgram(t, exec.Command(subject.Binary, append([]string{"serve", "--name", "n1", "--data-dir", t.TempDir(), "--enable-pprof",
 				"--listen-client-urls", url(0), "--listen-peer-urls", url(1), "--listen-metrics-urls", url(2)}, flags...)...)).prints("is ready")

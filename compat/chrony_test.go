@@ -37,8 +37,7 @@ func chronyd(t *testing.T, mode string, directives ...string) *exec.Cmd {
 
 func serveChrony(t *testing.T, directives ...string) (port int) {
 	t.Helper()
-	port, err := testcluster.FreePorts(1)
-	must(t, err)
+	port = testcluster.Ports(t, 1)
 	cmd := chronyd(t, "-d", append(directives, fmt.Sprint("port ", port), "allow 127.0.0.1")...)
 	var log bytes.Buffer
 	cmd.Stderr = &log

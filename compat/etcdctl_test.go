@@ -68,8 +68,7 @@ func startDev(t *testing.T, dir string, port int) (*program, etcdctl) {
 }
 
 func TestEtcdctl(t *testing.T) {
-	port, err := testcluster.FreePorts(6)
-	must(t, err)
+	port := testcluster.Ports(t, 6)
 	dir := t.TempDir()
 	dev, ctl := startDev(t, dir, port)
 	t.Run("keys", ctl.testKeys)

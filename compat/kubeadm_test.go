@@ -53,8 +53,7 @@ func kubeadmFlags(t *testing.T, dir string) (flags []string) {
 func TestKubeadmManifest(t *testing.T) {
 	needSynod(t)
 	dir := t.TempDir()
-	port, err := testcluster.FreePorts(3)
-	must(t, err)
+	port := testcluster.Ports(t, 3)
 	client, peer, metrics := testcluster.Loopback(port), testcluster.Loopback(port+1), testcluster.Loopback(port+2)
 	toLoopback := strings.NewReplacer("192.0.2.10:2379", client, "127.0.0.1:2379", client, "192.0.2.10:2380", peer, "127.0.0.1:2381", metrics)
 	args := []string{"serve"}

@@ -232,8 +232,7 @@ func TestOnceRetriesNothingOnEtcd(t *testing.T) {
 
 func TestOnceOverMutualTLS(t *testing.T) {
 	needSynod(t)
-	port, err := testcluster.FreePorts(2)
-	must(t, err)
+	port := testcluster.Ports(t, 2)
 	dir, url := t.TempDir(), "https://"+testcluster.Loopback(port)
 	certs := filepath.Join(dir, "certs")
 	runProgram(t, exec.Command(subject.Binary, "certs", "--dir", certs, "n1=127.0.0.1", "--client", "app")).says(`(?s).*app\.crt.*`)

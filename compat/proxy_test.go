@@ -13,8 +13,7 @@ import (
 // startProxy runs etcd's gRPC proxy in front of a member.
 func startProxy(t *testing.T, m *testcluster.Member) *grpc.ClientConn {
 	t.Helper()
-	port, err := testcluster.FreePorts(1)
-	must(t, err)
+	port := testcluster.Ports(t, 1)
 	addr := testcluster.Loopback(port)
 	cmd := exec.Command(etcd.Binary, "grpc-proxy", "start", "--endpoints", m.Endpoint, "--listen-addr", addr, "--advertise-client-url", addr)
 	cmd.Dir = t.TempDir()

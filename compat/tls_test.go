@@ -14,8 +14,7 @@ import (
 
 func TestEtcdctlOverTLS(t *testing.T) {
 	needSynod(t)
-	port, err := testcluster.FreePorts(2)
-	must(t, err)
+	port := testcluster.Ports(t, 2)
 	dir, client, peer := t.TempDir(), "https://"+testcluster.Loopback(port), "https://"+testcluster.Loopback(port+1)
 	synod := func(args ...string) *program {
 		cmd := exec.Command(subject.Binary, args...)

@@ -5,11 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func TestUpgradeALedgerOneNodeAtATime(t *testing.T) {
@@ -56,12 +56,6 @@ func TestUpgradeALedgerOneNodeAtATime(t *testing.T) {
 	}
 }
 
-func awaitOutput(t *testing.T, p *testcluster.Program, pattern string) {
-	t.Helper()
-	wanted := regexp.MustCompile(pattern)
-	eventually(t, "a program prints "+pattern, func() bool { return wanted.MatchString(p.Output()) })
-}
-
 func TestUpgradeMeshNodesAndTheirManager(t *testing.T) {
 	old, dir, at := lastRelease(t), t.TempDir(), testcluster.Loopback(testcluster.Ports(t, 1))
 	manage := func(binary string) *testcluster.Program {
@@ -72,18 +66,18 @@ func TestUpgradeMeshNodesAndTheirManager(t *testing.T) {
 	}
 	manager := manage(old.Binary)
 	first := sense(old.Binary, "first", "t=10")
-	awaitOutput(t, first, `name=0`)
+	testkit.AwaitMatch(t, `name=0`, first.Output)
 	second := sense(subject.Binary, "second", "t=30")
-	awaitOutput(t, first, `"node":"0","settled":true,"nodes":2,.*"mean":20,`)
-	awaitOutput(t, second, `"node":"1","settled":true,"nodes":2,.*"mean":20,`)
+	testkit.AwaitMatch(t, `"node":"0","settled":true,"nodes":2,.*"mean":20,`, first.Output)
+	testkit.AwaitMatch(t, `"node":"1","settled":true,"nodes":2,.*"mean":20,`, second.Output)
 	// Each release in turn opens the other's state. Without it, the node that comes first would be 0.
 	for _, binary := range []string{subject.Binary, old.Binary} {
 		testcluster.Kill(manager.Process, first.Process, second.Process)
 		manager = manage(binary)
 		second = sense(subject.Binary, "second", "t=50")
-		awaitOutput(t, manager, `a node is back" name=1 `)
+		testkit.AwaitMatch(t, `a node is back" name=1 `, manager.Output)
 		first = sense(old.Binary, "first", "t=10")
-		awaitOutput(t, first, `"node":"0","settled":true,"nodes":2,.*"mean":30,`)
+		testkit.AwaitMatch(t, `"node":"0","settled":true,"nodes":2,.*"mean":30,`, first.Output)
 	}
 }
 

@@ -3,7 +3,6 @@ package gear_test
 import (
 	"context"
 	"log/slog"
-	"net"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +14,7 @@ import (
 	"github.com/synod/synod/topology"
 )
 
-const patience = testkit.Patience
+const patience = testkit.Timeout
 
 var (
 	x, y  = gear.NewKey[int]("x"), gear.NewKey[int]("y")
@@ -74,18 +73,10 @@ func start(t *testing.T, cfg gear.Config) *gear.Node {
 	return n
 }
 
-func listen(t *testing.T) net.Listener {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { _ = l.Close() })
-	return l
-}
-
 // wired returns the configurations of two neighbours, a and b.
 func wired(t *testing.T, cfg gear.Config) (a, b gear.Config) {
 	a, b = cfg, cfg
-	a.Name, a.Listener, b.Name, b.Listener = "a", listen(t), "b", listen(t)
+	a.Name, a.Listener, b.Name, b.Listener = "a", testkit.Listen(t), "b", testkit.Listen(t)
 	a.Neighbours, b.Neighbours = map[string]string{"b": b.Listener.Addr().String()}, map[string]string{"a": a.Listener.Addr().String()}
 	return a, b
 }
@@ -105,7 +96,7 @@ func graph(t *testing.T, dot string) *topology.Graph {
 
 func serve(t *testing.T, plan wiring.Plan) (address string) {
 	t.Helper()
-	server, err := manager.Serve(context.Background(), manager.ServerConfig{Plan: plan, Listener: listen(t), Silence: time.Hour})
+	server, err := manager.Serve(context.Background(), manager.ServerConfig{Plan: plan, Listener: testkit.Listen(t), Silence: time.Hour})
 	must(t, err)
 	t.Cleanup(func() { _ = server.Close() })
 	return server.Addr()

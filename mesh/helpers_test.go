@@ -12,7 +12,7 @@ import (
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-const patience = testkit.Patience
+const patience = testkit.Timeout
 
 // brisk is the interval of the tests' nodes.
 const brisk = 4 * time.Millisecond

@@ -16,8 +16,7 @@ import (
 // startLockLine has long rounds and short waits, so that it is quick and yet no
 // frame is late on a busy machine.
 func startLockLine(t *testing.T, original bool, colours ...[]Reading) (nodes []*Node) {
-	port, err := testcluster.FreePorts(len(colours))
-	must(t, err)
+	port := testcluster.Ports(t, len(colours))
 	for i, readings := range colours {
 		cfg := Config{
 			Name: fmt.Sprint(i), Method: Lock, Listen: testcluster.Loopback(port + i), Readings: readings,

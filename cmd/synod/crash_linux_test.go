@@ -61,8 +61,7 @@ func restarts(t *testing.T, status syscall.WaitStatus) bool {
 
 // serveUntil runs a member until it has logged a line, and then ends it.
 func serveUntil(t *testing.T, ending string, flags ...string) (syscall.WaitStatus, string) {
-	port, err := testcluster.FreePorts(2)
-	testkit.Must(t, err)
+	port := testcluster.Ports(t, 2)
 	url := func(i int) string { return "http://" + testcluster.Loopback(port+i) }
 	self, err := os.Executable()
 	testkit.Must(t, err)

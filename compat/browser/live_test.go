@@ -140,14 +140,13 @@ func TestOverTLS(t *testing.T) {
 	t.Parallel()
 	certs := t.TempDir()
 	command(t, "certs", "--browser", "--dir", certs, "n=127.0.0.1")
-	port, err := testcluster.FreePorts(2)
-	testkit.Must(t, err)
+	port := testcluster.Ports(t, 2)
 	address := "https://" + testcluster.Loopback(port)
 	serve(t, "serve", "--name", "n", "--data-dir", t.TempDir(), "--log-level", "error",
 		"--listen-client-urls", address, "--listen-peer-urls", "http://"+testcluster.Loopback(port+1),
 		"--cert-file", pki.CertFile(certs, "n"), "--key-file", pki.KeyFile(certs, "n"))
 	p := open(t, "about:blank")
-	_, err = chromedp.Call(p.ctx, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true})
+	_, err := chromedp.Call(p.ctx, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true})
 	testkit.Must(t, err)
 	p.do(chromedp.Navigate(address + "/ui"))
 	p.await("#verdict", "^Healthy")

@@ -113,7 +113,6 @@ func serve(t testing.TB, args ...string) (a announcement) {
 
 func dev(t testing.TB, flags ...string) announcement {
 	t.Helper()
-	port, err := testcluster.FreePorts(8)
-	testkit.Must(t, err)
+	port := testcluster.Ports(t, 8)
 	return serve(t, append([]string{"dev", "--port", fmt.Sprint(port), "--data-dir", t.TempDir(), "--log-level", "error"}, flags...)...)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/eclipse/paho.golang/paho"
 
 	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // startBroker runs a Mosquitto that keeps nothing on disk. The settings follow its listener.
@@ -20,7 +21,7 @@ func startBroker(t *testing.T, port int, settings string) *testcluster.Program {
 	must(t, err)
 	config := fmt.Sprintf("user %s\nlistener %d 127.0.0.1\n%s\n", self.Username, port, settings)
 	broker := launch(t, *mosquitto, "-c", writeFile(t, config))
-	await(t, "mosquitto version .* running", broker.Output)
+	testkit.AwaitMatch(t, "mosquitto version .* running", broker.Output)
 	return broker
 }
 
@@ -76,5 +77,5 @@ func (w *watcher) latest(topic string) string {
 
 func (w *watcher) await(topic, pattern string) {
 	w.t.Helper()
-	await(w.t, pattern, func() string { return w.latest(topic) })
+	testkit.AwaitMatch(w.t, pattern, func() string { return w.latest(topic) })
 }

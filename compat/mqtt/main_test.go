@@ -5,15 +5,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"testing"
-	"time"
 
 	"github.com/synod/synod/internal/testing/testcluster"
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-const patience = testkit.Patience
+const patience = testkit.Timeout
 
 var (
 	mosquitto = flag.String("mosquitto", "/usr/sbin/mosquitto", "the broker to run")
@@ -34,17 +32,6 @@ var (
 	bounded   = testkit.Bounded
 	freePorts = testcluster.Ports
 )
-
-// await waits until read returns a match.
-func await(t *testing.T, pattern string, read func() string) {
-	t.Helper()
-	re := regexp.MustCompile(pattern)
-	for deadline := time.Now().Add(patience); !re.MatchString(read()); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("there is no %s in %q", pattern, read())
-		}
-	}
-}
 
 func writeFile(t *testing.T, content string) string {
 	t.Helper()

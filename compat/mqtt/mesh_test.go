@@ -9,6 +9,7 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func brokerFlag(port int) string { return "--mqtt=mqtt://" + testcluster.Loopback(port) }
@@ -33,21 +34,21 @@ func TestReadingsAndResultsGoThroughMosquitto(t *testing.T) {
 		}
 	}
 	awaitAll(`"mean":18,`)
-	await(t, "msg=subscribed", nodes[2].Output)
+	testkit.AwaitMatch(t, "msg=subscribed", nodes[2].Output)
 	w.publish("2/sensor", `{"temperature": 25, "battery": 90, "state": "ON"}`, false)
 	awaitAll(`"mean":21.5,"min":18,"max":25,"count":2,`)
 
 	for _, bad := range []string{"NaN", "21,5", "\xff\x00", "99" + strings.Repeat(" ", 100<<10)} {
 		w.publish("2/sensor", bad, false)
 	}
-	await(t, `bad reading" topic=2/sensor .*64 KiB.* total=4`, nodes[2].Output)
+	testkit.AwaitMatch(t, `bad reading" topic=2/sensor .*64 KiB.* total=4`, nodes[2].Output)
 	w.publish("0/sensor", "temperature=", false)
 	awaitAll(`"mean":25,`)
 	watch(t, port).await("1/mean", `"mean":25,`) // which is retained for a latecomer
 
 	// Whether a node stops or dies, its result goes with it.
 	must(t, nodes[2].Terminate(bounded(t)))
-	await(t, "inputs_taken=1 inputs_skipped=4 ", nodes[2].Output)
+	testkit.AwaitMatch(t, "inputs_taken=1 inputs_skipped=4 ", nodes[2].Output)
 	nodes[0].Kill()
 	w.await("0/mean", "^$")
 	w.await("2/mean", "^$")
@@ -64,8 +65,8 @@ func TestNodeOutlivesItsBroker(t *testing.T) {
 	t.Parallel()
 	port := freePorts(t, 1)
 	node := launchNode(t, "--name=a", "--reading=0", brokerFlag(port), "--mqtt-readings=in", "--mqtt-results=out")
-	await(t, "cannot connect to the broker", node.Output)
-	await(t, `"mean":0,`, node.Output)
+	testkit.AwaitMatch(t, "cannot connect to the broker", node.Output)
+	testkit.AwaitMatch(t, `"mean":0,`, node.Output)
 	for life := 1; life <= 2; life++ {
 		broker := startBroker(t, port, open)
 		w := watch(t, port)
@@ -73,7 +74,7 @@ func TestNodeOutlivesItsBroker(t *testing.T) {
 		w.publish("in", fmt.Sprint(life), true)
 		w.await("out", fmt.Sprintf(`"mean":%d,`, life))
 		broker.Kill()
-		await(t, fmt.Sprintf("(?s)(lost the broker.*){%d}", life), node.Output)
+		testkit.AwaitMatch(t, fmt.Sprintf("(?s)(lost the broker.*){%d}", life), node.Output)
 	}
 	must(t, node.Terminate(bounded(t)))
 }
@@ -87,9 +88,9 @@ func TestStalledBrokerHoldsUpNeitherNodeNorExit(t *testing.T) {
 	watch(t, port).await("out", `"mean":1,`)
 	must(t, broker.Pause())
 	other := launchNode(t, append(wiring, "--name=1", "--reading=3")...)
-	await(t, `"mean":2,`, node.Output)
+	testkit.AwaitMatch(t, `"mean":2,`, node.Output)
 	other.Kill()
-	await(t, `(?s)"mean":2,.*"settled":true,"nodes":1,`, node.Output)
+	testkit.AwaitMatch(t, `(?s)"mean":2,.*"settled":true,"nodes":1,`, node.Output)
 	must(t, node.Terminate(bounded(t)))
 }
 
@@ -118,7 +119,7 @@ func TestTLSPasswordAndRefusals(t *testing.T) {
 		"cannot connect.*Not authorized":    node("wrong", "open barley", "allowed", trust),
 		"cannot publish.*(?i)not author":    node("barred", "open sesame", "forbidden", trust),
 	} {
-		await(t, cause, refused.Output)
+		testkit.AwaitMatch(t, cause, refused.Output)
 		if strings.Contains(refused.Output(), "open ") {
 			t.Errorf("a password was logged: %s", refused.Output())
 		}
@@ -138,7 +139,7 @@ func TestEachSensorCounts(t *testing.T) {
 	wiring := []string{"--topology=line:2", fmt.Sprint("--port=", port+1)}
 	launchNode(t, append(wiring, "--name=0", brokerFlag(port), "--mqtt-readings=house/+", "--mqtt-readings=shed", "--mqtt-readings=house/#")...)
 	relay := launchNode(t, append(wiring, "--name=1")...)
-	await(t, `"mean":30,"min":10,"max":60,"count":3,`, relay.Output)
+	testkit.AwaitMatch(t, `"mean":30,"min":10,"max":60,"count":3,`, relay.Output)
 	w.publish("house/hall", "40", false)
-	await(t, `"mean":40,"min":20,"max":60,"count":3,`, relay.Output)
+	testkit.AwaitMatch(t, `"mean":40,"min":20,"max":60,"count":3,`, relay.Output)
 }

@@ -24,10 +24,7 @@ func TestSecondRunCountsOn(t *testing.T) {
 	const format = "a added one, which made %d\nb added one, which made %d\nc added one, which made %d\n" +
 		"a reads %[3]d\nb reads %[3]d\nc reads %[3]d\n"
 	dir := t.TempDir()
-	port, err := testcluster.FreePorts(3)
-	if err != nil {
-		t.Fatal(err)
-	}
+	port := testcluster.Ports(t, 3)
 	for _, before := range []int{0, 3} {
 		var out strings.Builder
 		if err := run(&out, dir, port); err != nil {

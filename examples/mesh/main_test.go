@@ -14,10 +14,7 @@ import (
 
 func TestOutputIsThatOfTheReadme(t *testing.T) {
 	const nodes = 5
-	port, err := testcluster.FreePorts(nodes)
-	if err != nil {
-		t.Fatal(err)
-	}
+	port := testcluster.Ports(t, nodes)
 	var moves []string
 	for i := range nodes {
 		moves = append(moves, fmt.Sprint("127.0.0.1:", 7400+i), testcluster.Loopback(port+i))

@@ -156,18 +156,12 @@ func (w cutWriter) Write(b []byte) (int, error) {
 
 func TestProcessesSurviveDroppedConnectionsAndARestartOfTheManager(t *testing.T) {
 	const count = 100
-	port, err := testcluster.FreePorts(4)
-	if err != nil {
-		t.Fatal(err)
-	}
+	port := testcluster.Ports(t, 4)
 	address, dir := testcluster.Loopback(port), t.TempDir()
 	boss, cut := spawn(t, "manager", address, dir), &cutter{released: make(chan struct{})}
 	var nodes []child
 	for i := 1; i <= 3; i++ {
-		front, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
+		front := testkit.Listen(t)
 		t.Cleanup(func() { _ = front.Close() })
 		own := testcluster.Loopback(port + i)
 		go cut.serve(front, own)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/internal/topology/manager"
 	"github.com/synod/synod/internal/topology/wiring"
 )
@@ -74,10 +74,7 @@ func (j joined) Write(line []byte) (int, error) {
 }
 
 func TestNodesJoinThroughAManager(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	listener := testkit.Listen(t)
 	ctx, joins := deadline(t), make(joined, 16)
 	logger := slog.New(slog.NewTextHandler(joins, nil))
 	server, err := manager.Serve(ctx, manager.ServerConfig{Plan: wiring.Plan{Arity: 2}, Listener: listener, Logger: logger})

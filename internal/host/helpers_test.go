@@ -21,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const patience = testkit.Patience
+const patience = testkit.Timeout
 
 const testProtocol = "toy/1"
 

@@ -10,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/kv/etcdapi"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 type fakeSource struct {
@@ -69,13 +70,13 @@ func TestWords(t *testing.T) {
 func TestConsoleBelievesTheMajority(t *testing.T) {
 	a, b := healthy("a"), healthy("b")
 	locals := []Local{{"a", sourceOf{a}, true}, {"b", sourceOf{b}, false}, {"c", nil, false}}
-	same(t, "before an election", describe(locals).Verdict.Text, "Choosing a leader")
+	testkit.Same(t, "before an election", describe(locals).Verdict.Text, "Choosing a leader")
 	b.Leader.Name, b.Term, b.Health[0].Role = "b", 2, "follower"
 	c := describe(locals)
-	same(t, "after it", []any{c.Witness, c.Leader, c.Term, c.Members[0].Term}, "[b b 2 1]")
-	same(t, "findings", mapped(c.Findings, func(f finding) string { return f.Text }),
+	testkit.Same(t, "after it", []any{c.Witness, c.Leader, c.Term, c.Members[0].Term}, "[b b 2 1]")
+	testkit.Same(t, "findings", mapped(c.Findings, func(f finding) string { return f.Text }),
 		"[a is cut off from the others. It believes that it leads, but can decide nothing. c is stopped.]")
-	same(t, "with all stopped", describe([]Local{{Name: "a"}}).Verdict.Text, "Every member is stopped")
+	testkit.Same(t, "with all stopped", describe([]Local{{Name: "a"}}).Verdict.Text, "Every member is stopped")
 }
 
 func TestEvents(t *testing.T) {
@@ -92,13 +93,13 @@ func TestEvents(t *testing.T) {
 		change()
 		log.compare(time.Now(), describe(s.locals()))
 	}
-	same(t, "events", mapped(log.list, func(e event) string { return e.Text }), "[a leads in term 1. a does not answer. The quorum is lost. "+
+	testkit.Same(t, "events", mapped(log.list, func(e event) string { return e.Text }), "[a leads in term 1. a does not answer. The quorum is lost. "+
 		"There is no leader. a is no longer a member. There is a quorum. b leads in term 2. c has sent forged messages.]")
 	for range 3 * maxEvents {
 		s.Term++
 		log.compare(time.Now(), describe(s.locals()))
 	}
-	same(t, "events kept", len(log.list), maxEvents)
+	testkit.Same(t, "events kept", len(log.list), maxEvents)
 }
 
 func TestTrafficOutlivesARestart(t *testing.T) {
@@ -112,12 +113,12 @@ func TestTrafficOutlivesARestart(t *testing.T) {
 	log.sample(at(2), old.locals())
 	restarted.traffic = etcdapi.Traffic{Writes: 4, Within: map[time.Duration]uint64{ms: 4, 3 * ms: 4}}
 	log.sample(at(3), restarted.locals())
-	same(t, "samples", log.since(0), []sample{{3000, 10, 35, 5, 2, 2.98}, {4000, 0, 4, 0, 0.5, 0.99}})
-	same(t, "new samples", len(log.since(3000)), 1)
+	testkit.Same(t, "samples", log.since(0), []sample{{3000, 10, 35, 5, 2, 2.98}, {4000, 0, 4, 0, 0.5, 0.99}})
+	testkit.Same(t, "new samples", len(log.since(3000)), 1)
 	for second := range 2 * maxSamples {
 		log.sample(at(4+second), nil)
 	}
-	same(t, "samples kept", len(log.samples), maxSamples)
+	testkit.Same(t, "samples kept", len(log.samples), maxSamples)
 }
 
 type fakeControls struct{ done []string }
@@ -135,18 +136,18 @@ func TestOnlyTheConsolesOwnPageActs(t *testing.T) {
 	const url, stop = "http://127.0.0.1:1/api/act", `{"verb":"stop","member":"a"}`
 	controls := &fakeControls{}
 	console := served(t, NewConsole(controls))
-	same(t, "a member's page", call(newDashboard(controls.Locals), url, stop).Code, http.StatusNotFound)
-	same(t, "a GET", call(console, url+"?verb=stop&member=a", "").Code, http.StatusMethodNotAllowed)
-	same(t, "another port", call(console, url, stop, "Sec-Fetch-Site", "same-site").Code, http.StatusForbidden)
-	same(t, "an old browser", call(console, url, stop, "Origin", "http://example.com").Code, http.StatusForbidden)
-	same(t, "a rebound name", call(console, "http://example.com/api/act", stop, "Sec-Fetch-Site", "same-origin").Code, http.StatusMisdirectedRequest)
-	same(t, "a read from another site", call(console, "http://127.0.0.1:1/api/keys", "", "Sec-Fetch-Site", "cross-site").Body,
+	testkit.Same(t, "a member's page", call(newDashboard(controls.Locals), url, stop).Code, http.StatusNotFound)
+	testkit.Same(t, "a GET", call(console, url+"?verb=stop&member=a", "").Code, http.StatusMethodNotAllowed)
+	testkit.Same(t, "another port", call(console, url, stop, "Sec-Fetch-Site", "same-site").Code, http.StatusForbidden)
+	testkit.Same(t, "an old browser", call(console, url, stop, "Origin", "http://example.com").Code, http.StatusForbidden)
+	testkit.Same(t, "a rebound name", call(console, "http://example.com/api/act", stop, "Sec-Fetch-Site", "same-origin").Code, http.StatusMisdirectedRequest)
+	testkit.Same(t, "a read from another site", call(console, "http://127.0.0.1:1/api/keys", "", "Sec-Fetch-Site", "cross-site").Body,
 		"synod: a web page of another origin may not call this port\n")
 	for _, body := range []string{`{"verb":"stop","member":"z"}`, `{"verb":"melt","member":"a"}`, `{`, strings.Repeat(" ", maxOrderBytes) + stop} {
-		same(t, "a bad request", call(console, url, body).Code, http.StatusBadRequest)
+		testkit.Same(t, "a bad request", call(console, url, body).Code, http.StatusBadRequest)
 	}
-	same(t, "its own page", call(console, url, stop, "Sec-Fetch-Site", "same-origin").Code, http.StatusOK)
-	same(t, "what was done", controls.done, "[running]")
+	testkit.Same(t, "its own page", call(console, url, stop, "Sec-Fetch-Site", "same-origin").Code, http.StatusOK)
+	testkit.Same(t, "what was done", controls.done, "[running]")
 }
 
 func TestAssets(t *testing.T) {
@@ -159,6 +160,6 @@ func TestAssets(t *testing.T) {
 		}
 	}
 	for _, path := range []string{"/replay.html", "/missing.js", "/..%2Fdoc.go"} {
-		same(t, path, call(d, path, "").Code, http.StatusNotFound)
+		testkit.Same(t, path, call(d, path, "").Code, http.StatusNotFound)
 	}
 }

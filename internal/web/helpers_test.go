@@ -2,7 +2,6 @@ package web
 
 import (
 	"encoding/json"
-	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -11,21 +10,8 @@ import (
 	"testing"
 
 	"github.com/synod/synod/internal/host/httpserve"
+	"github.com/synod/synod/internal/testing/testkit"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func same(t *testing.T, what string, got, want any) {
-	t.Helper()
-	if g, w := fmt.Sprint(got), fmt.Sprint(want); g != w {
-		t.Errorf("%s:\n got %s\nwant %s", what, g, w)
-	}
-}
 
 // call makes a GET, or with a body a POST. The headers are names and values in turn.
 func call(page http.Handler, url, body string, headers ...string) *httptest.ResponseRecorder {
@@ -43,10 +29,10 @@ func call(page http.Handler, url, body string, headers ...string) *httptest.Resp
 
 // served puts a page on a port until the test ends, and returns a way to call it there.
 func served(t *testing.T, page http.Handler) http.Handler {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := testkit.Value(net.Listen("tcp", "127.0.0.1:0"))
 	ended := make(chan error)
 	go func() { ended <- httpserve.ServePage(t.Context(), listener, page) }()
-	t.Cleanup(func() { same(t, "the end of serving", <-ended, nil) })
+	t.Cleanup(func() { testkit.Same(t, "the end of serving", <-ended, nil) })
 	return &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Host = listener.Addr().String() }}
 }
 

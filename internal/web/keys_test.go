@@ -9,17 +9,18 @@ import (
 	"testing"
 
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func dashboardOf(keys int, pair func(i int) (key, value string)) *Dashboard {
 	b := store.NewBuilder()
 	for i := range keys {
 		key, value := pair(i)
-		must(0, b.Put(&store.KeyValue{Key: []byte(key), Value: []byte(value), CreateRevision: int64(i + 2), ModRevision: int64(i + 2), Version: 1}))
+		testkit.Value(0, b.Put(&store.KeyValue{Key: []byte(key), Value: []byte(value), CreateRevision: int64(i + 2), ModRevision: int64(i + 2), Version: 1}))
 	}
 	st, _, err := b.Finish(0)
 	s := healthy("a")
-	s.view = must(st, err).View()
+	s.view = testkit.Value(st, err).View()
 	return newDashboard(s.locals)
 }
 
@@ -31,7 +32,7 @@ func TestText(t *testing.T) {
 		"abcde𝄞":     {Text: "abcde", Bytes: 9, Cut: true},
 		"abcdefghi":  {Text: "abcdefgh", Bytes: 9, Cut: true},
 	} {
-		same(t, fmt.Sprintf("%q", data), textOf([]byte(data), 8, ""), want)
+		testkit.Same(t, fmt.Sprintf("%q", data), textOf([]byte(data), 8, ""), want)
 	}
 }
 
@@ -40,11 +41,11 @@ func TestPrefixes(t *testing.T) {
 	d := dashboardOf(len(keys), func(i int) (string, string) { return keys[i], "" })
 	for prefix, want := range map[string]int{"": 7, "a": 2, "a/": 1, "c": 0, `"a`: 1, `"a"`: 2, `"\xff"`: 2, `"\x00"`: 1, "'a'": 0} {
 		page := decode[keyPage](t, call(d, "/api/keys?prefix="+url.QueryEscape(prefix), ""))
-		same(t, prefix, []any{page.Count, len(page.Entries)}, []int{want, want})
+		testkit.Same(t, prefix, []any{page.Count, len(page.Entries)}, []int{want, want})
 	}
-	same(t, "a deleted key", decode[*entry](t, call(d, "/api/value?at="+bookmark{start: []byte("a/")}.String(), "")), nil)
+	testkit.Same(t, "a deleted key", decode[*entry](t, call(d, "/api/value?at="+bookmark{start: []byte("a/")}.String(), "")), nil)
 	for _, from := range []string{"!", "YQ", "YQ.-1", ".0", "YQ.9223372036854775807"} {
-		same(t, from, call(d, "/api/keys?from="+from, "").Code, http.StatusBadRequest)
+		testkit.Same(t, from, call(d, "/api/keys?from="+from, "").Code, http.StatusBadRequest)
 	}
 }
 
@@ -61,18 +62,18 @@ func TestLargeKeysCostLittle(t *testing.T) {
 			t.Errorf("a page takes %d bytes", size)
 		}
 		page := decode[keyPage](t, reply)
-		same(t, "keys before the page", page.Before, seen)
+		testkit.Same(t, "keys before the page", page.Before, seen)
 		for i, e := range page.Entries {
 			if i%20 == 0 {
 				whole := decode[entry](t, call(d, "/api/value?at="+e.Bookmark, ""))
-				same(t, "the value", []any{strings.Fields(whole.Value.Text)[0], whole.Value.Cut}, []any{fmt.Sprint(`"`, seen), true})
+				testkit.Same(t, "the value", []any{strings.Fields(whole.Value.Text)[0], whole.Value.Cut}, []any{fmt.Sprint(`"`, seen), true})
 			}
-			same(t, "the revision", e.Modified, seen+2)
+			testkit.Same(t, "the revision", e.Modified, seen+2)
 			seen++
 		}
 		from, more = page.Next, page.Next != ""
 	}
-	same(t, "keys listed", seen, keys)
+	testkit.Same(t, "keys listed", seen, keys)
 }
 
 func BenchmarkPageOfAMillionKeys(b *testing.B) {

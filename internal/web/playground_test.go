@@ -9,11 +9,12 @@ import (
 
 	"github.com/synod/synod/internal/sim/locksim"
 	"github.com/synod/synod/internal/sim/meshsim"
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/topology"
 )
 
 func configOf(shape string) locksim.Config {
-	g := must(topology.Load(shape))
+	g := testkit.Value(topology.Load(shape))
 	config := meshsim.Config{Method: meshsim.Tree, Names: g.Names(), Readings: meshsim.RandomReadings(1, g.Len(), "r", "g", "b")}
 	for node := range g.Len() {
 		config.Neighbours = append(config.Neighbours, g.Neighbours(node))
@@ -22,7 +23,7 @@ func configOf(shape string) locksim.Config {
 }
 
 func TestPlayground(t *testing.T) {
-	p := must(NewPlayground(configOf("line:4")))
+	p := testkit.Value(NewPlayground(configOf("line:4")))
 	act := func(move string) frame { return decode[frame](t, call(p, "/api/act", move)) }
 	act(`{"verb":"cut","link":1}`)
 	act(`{"verb":"read","node":2,"quantity":1,"value":10}`)
@@ -31,16 +32,16 @@ func TestPlayground(t *testing.T) {
 	for range plottedSteps + 10 {
 		f = act(`{"verb":"step"}`)
 	}
-	same(t, "after a cut", []any{len(f.Parts), f.Cut, *f.Nodes[2].Means[1], f.Error, len(f.Errors)}, []any{2, []int{1}, 15.5, 0, plottedSteps})
-	same(t, "a dead node's part", act(`{"verb":"kill","node":3}`).Nodes[3].Part, -1)
+	testkit.Same(t, "after a cut", []any{len(f.Parts), f.Cut, *f.Nodes[2].Means[1], f.Error, len(f.Errors)}, []any{2, []int{1}, 15.5, 0, plottedSteps})
+	testkit.Same(t, "a dead node's part", act(`{"verb":"kill","node":3}`).Nodes[3].Part, -1)
 	for _, move := range []string{
 		`{"verb":"kill","node":4}`, `{"verb":"cut","link":-1}`, `{"verb":"read","quantity":3}`, `{"verb":"read","value":1e300}`,
 		`{"verb":"lose","value":2}`, `{"verb":"reset","method":"luck"}`, `{"verb":"fly"}`, `[]`,
 	} {
-		same(t, move, call(p, "/api/act", move).Code, http.StatusBadRequest)
+		testkit.Same(t, move, call(p, "/api/act", move).Code, http.StatusBadRequest)
 	}
 	f = act(`{"verb":"reset","method":"flow"}`)
-	same(t, "after a reset", []any{f.Round, f.Method, len(f.Parts)}, "[0 flow 1]")
+	testkit.Same(t, "after a reset", []any{f.Round, f.Method, len(f.Parts)}, "[0 flow 1]")
 
 	if _, err := NewPlayground(configOf("ring:4097")); err == nil || !strings.Contains(err.Error(), "up to 4096 nodes") {
 		t.Errorf("too many nodes give %v", err)
@@ -48,7 +49,7 @@ func TestPlayground(t *testing.T) {
 }
 
 func TestPlaygroundOfLock(t *testing.T) {
-	p := must(NewPlayground(configOf("line:4")))
+	p := testkit.Value(NewPlayground(configOf("line:4")))
 	act := func(move string) frame { return decode[frame](t, call(p, "/api/act", move)) }
 	run := func() (f frame) {
 		for range 100 {
@@ -58,7 +59,7 @@ func TestPlaygroundOfLock(t *testing.T) {
 	}
 	act(`{"verb":"reset","method":"lock"}`)
 	f := run()
-	same(t, "undisturbed", []any{f.Round, f.Settled, f.Error <= f.Tolerance}, []any{100 * lockStride, true, true})
+	testkit.Same(t, "undisturbed", []any{f.Round, f.Settled, f.Error <= f.Tolerance}, []any{100 * lockStride, true, true})
 
 	// Nothing crosses a cut or reaches the dead, so node 2 keeps its new reading.
 	before := *f.Nodes[0].Means[0]
@@ -66,20 +67,20 @@ func TestPlaygroundOfLock(t *testing.T) {
 	act(`{"verb":"kill","node":3}`)
 	act(`{"verb":"read","node":2,"value":255}`)
 	f = run()
-	same(t, "alone", []any{*f.Nodes[2].Means[0], f.Nodes[3].Means[0], math.Abs(*f.Nodes[0].Means[0]-before) <= 1}, "[255 <nil> true]")
+	testkit.Same(t, "alone", []any{*f.Nodes[2].Means[0], f.Nodes[3].Means[0], math.Abs(*f.Nodes[0].Means[0]-before) <= 1}, "[255 <nil> true]")
 
 	act(`{"verb":"mend","link":1}`)
 	act(`{"verb":"revive","node":3}`)
 	f = run()
-	same(t, "disturbed", []any{f.Settled, f.Error > f.Tolerance}, "[true true]")
+	testkit.Same(t, "disturbed", []any{f.Settled, f.Error > f.Tolerance}, "[true true]")
 	for _, move := range []string{`{"verb":"read","value":0.5}`, `{"verb":"read","value":256}`, `{"verb":"lose","value":2}`} {
-		same(t, move, call(p, "/api/act", move).Code, http.StatusBadRequest)
+		testkit.Same(t, move, call(p, "/api/act", move).Code, http.StatusBadRequest)
 	}
-	same(t, "the reading after those", *act(`{"verb":"step"}`).Nodes[0].Readings[0], *f.Nodes[0].Readings[0])
+	testkit.Same(t, "the reading after those", *act(`{"verb":"step"}`).Nodes[0].Readings[0], *f.Nodes[0].Readings[0])
 }
 
 func TestThousandNodes(t *testing.T) {
-	p := must(NewPlayground(configOf("grid:25x40")))
+	p := testkit.Value(NewPlayground(configOf("grid:25x40")))
 	if size := call(p, "/api/act", `{"verb":"step"}`).Body.Len(); size > 150<<10 {
 		t.Errorf("a round takes %d bytes", size)
 	}

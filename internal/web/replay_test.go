@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/synod/synod/internal/clock/causal"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 const sampleTrace = `{"type":"run","version":1,"workload":"store","engine":"pbft"}
@@ -20,20 +21,20 @@ const sampleTrace = `{"type":"run","version":1,"workload":"store","engine":"pbft
 `
 
 func TestRecording(t *testing.T) {
-	r := record(must(causal.Read("sample", strings.NewReader(sampleTrace))))
-	same(t, "nodes", mapped(r.Nodes, func(p place) string { return p.Name }), "[n2 n10]")
-	same(t, "events", []any{r.Events.Time, r.Events.Node, r.Events.Peer}, "[[0 1 1 2 3 4 5 6] [-1 1 1 0 0 0 -1 -1] [-1 0 -1 1 -1 -1 -1 -1]]")
-	same(t, "links and messages", []any{r.Links, r.Messages}, "[[[0 1]] [[1 3]]]")
-	same(t, "states", r.States, []nodeState{{Event: 4, Role: "leader", Last: 3, Decided: 1, Terms: [][2]uint64{{1, 1}, {3, 2}}}})
-	same(t, "marks", r.Marks, []mark{
+	r := record(testkit.Value(causal.Read("sample", strings.NewReader(sampleTrace))))
+	testkit.Same(t, "nodes", mapped(r.Nodes, func(p place) string { return p.Name }), "[n2 n10]")
+	testkit.Same(t, "events", []any{r.Events.Time, r.Events.Node, r.Events.Peer}, "[[0 1 1 2 3 4 5 6] [-1 1 1 0 0 0 -1 -1] [-1 0 -1 1 -1 -1 -1 -1]]")
+	testkit.Same(t, "links and messages", []any{r.Links, r.Messages}, "[[[0 1]] [[1 3]]]")
+	testkit.Same(t, "states", r.States, []nodeState{{Event: 4, Role: "leader", Last: 3, Decided: 1, Terms: [][2]uint64{{1, 1}, {3, 2}}}})
+	testkit.Same(t, "marks", r.Marks, []mark{
 		{0, "fault", "n9 is killed", 6}, {1, "election", "The change to view 2 begins", 0}, {4, "leader", "n2 leads in view 2", 0},
 		{6, "heal", "Over: n9 is killed", 0}, {7, "violation", "agreement: </script>", 0},
 	})
 }
 
 func TestReplayNeedsNothingElse(t *testing.T) {
-	html := must(NewReplay(must(causal.Read("sample", strings.NewReader(sampleTrace))))).HTML
-	same(t, "ends of scripts", strings.Count(html, "</script"), 2)
+	html := testkit.Value(NewReplay(testkit.Value(causal.Read("sample", strings.NewReader(sampleTrace))))).HTML
+	testkit.Same(t, "ends of scripts", strings.Count(html, "</script"), 2)
 	if left := regexp.MustCompile(`(?m)^(import|export) .*|\{\{\w+}}| src=|href="[^d]|fetch\(`).FindString(html); left != "" {
 		t.Errorf("the page has %q", left)
 	}

@@ -8,15 +8,14 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // serve runs a server whose every route answers "ok", and returns a function that sends
 // it one request on a new connection, and reads until the server hangs up.
 func serve(t *testing.T, cfg Config) (exchange func(request string) string) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	l := testkit.Listen(t)
 	s := New(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") }), cfg)
 	served := make(chan error, 1)
 	go func() { served <- s.Serve(l) }()

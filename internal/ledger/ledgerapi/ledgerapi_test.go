@@ -19,20 +19,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/ledger"
 )
 
 var key = ed25519.NewKeyFromSeed(make([]byte, 32))
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func startNode(t *testing.T) *ledger.Node {
-	node := must(ledger.Start(ledger.Config{Config: synod.Config{Name: "n", Dir: t.TempDir(), Peers: []synod.Peer{{Name: "n", Addr: "127.0.0.1:0"}}}}))
+	node := testkit.Value(ledger.Start(ledger.Config{Config: synod.Config{Name: "n", Dir: t.TempDir(), Peers: []synod.Peer{{Name: "n", Addr: "127.0.0.1:0"}}}}))
 	t.Cleanup(func() { _ = node.Shutdown(context.Background()) })
 	return node
 }
@@ -90,8 +84,8 @@ func TestARequestCountsForAllThatItMayHold(t *testing.T) {
 func TestPlainJSONGetsWholeReceipts(t *testing.T) {
 	node := startNode(t)
 	id, _, err := node.Charter(t.Context())
-	tx, w := ledger.Sign(key, must(id, err), 1, []byte("x")), httptest.NewRecorder()
-	body := must(json.Marshal(appendRequest{[]ledger.Transaction{tx, tx}}))
+	tx, w := ledger.Sign(key, testkit.Value(id, err), 1, []byte("x")), httptest.NewRecorder()
+	body := testkit.Value(json.Marshal(appendRequest{[]ledger.Transaction{tx, tx}}))
 	Routes(node).ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/v1/transactions", bytes.NewReader(body)))
 	var reply struct {
 		Outcomes []struct {
@@ -99,8 +93,8 @@ func TestPlainJSONGetsWholeReceipts(t *testing.T) {
 			Code    string
 		}
 	}
-	must(0, json.Unmarshal(w.Body.Bytes(), &reply))
-	if must(ledger.ParseReceipt(reply.Outcomes[0].Receipt)).Verify(must(node.Head(t.Context()))) != nil || reply.Outcomes[1].Code != "replay" {
+	testkit.Value(0, json.Unmarshal(w.Body.Bytes(), &reply))
+	if testkit.Value(ledger.ParseReceipt(reply.Outcomes[0].Receipt)).Verify(testkit.Value(node.Head(t.Context()))) != nil || reply.Outcomes[1].Code != "replay" {
 		t.Errorf("got %s", w.Body)
 	}
 }
@@ -112,13 +106,13 @@ func TestACompactReplyLosesNothing(t *testing.T) {
 	var outcomes []ledger.Outcome
 	for _, block := range [][]uint64{{1, 9, 2}, {3, 4}} {
 		for _, sequence := range block {
-			txs = append(txs, ledger.Sign(key, must(id, err), sequence, nil))
+			txs = append(txs, ledger.Sign(key, testkit.Value(id, err), sequence, nil))
 		}
-		outcomes = append(outcomes, must(node.Append(t.Context(), txs[len(outcomes):]...))...)
+		outcomes = append(outcomes, testkit.Value(node.Append(t.Context(), txs[len(outcomes):]...))...)
 	}
 	var reply compactReply
-	must(0, json.Unmarshal(must(json.Marshal(compact(outcomes))), &reply))
-	for i, got := range must(reply.expand(txs)) {
+	testkit.Value(0, json.Unmarshal(testkit.Value(json.Marshal(compact(outcomes))), &reply))
+	for i, got := range testkit.Value(reply.expand(txs)) {
 		if want := outcomes[i]; !reflect.DeepEqual(got.Receipt, want.Receipt) || fmt.Sprint(got.Err) != fmt.Sprint(want.Err) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
@@ -144,7 +138,7 @@ func TestWritersOfOneKeyAppendEachPayloadOnceThoughRequestsAndRepliesAreLost(t *
 	})
 	var all errgroup.Group
 	for i := range writers {
-		w := must(NewWriter(t.Context(), clientOf(t, lossy), key))
+		w := testkit.Value(NewWriter(t.Context(), clientOf(t, lossy), key))
 		all.Go(func() (err error) {
 			for round := 0; round < rounds && err == nil; round++ {
 				_, err = w.Write(t.Context(), [][]byte{fmt.Append(nil, i, round, "a"), fmt.Append(nil, i, round, "b")})
@@ -152,12 +146,12 @@ func TestWritersOfOneKeyAppendEachPayloadOnceThoughRequestsAndRepliesAreLost(t *
 			return err
 		})
 	}
-	must(0, all.Wait())
+	testkit.Value(0, all.Wait())
 
 	r, w := io.Pipe()
 	go func() { w.CloseWithError(clientOf(t, routes).Export(t.Context(), w, ledger.Head{})) }()
 	seen := map[string]bool{}
-	summary := must(ledger.InspectExport(r, func(b ledger.Block) error {
+	summary := testkit.Value(ledger.InspectExport(r, func(b ledger.Block) error {
 		for _, tx := range b.Transactions {
 			seen[string(tx.Payload)] = true
 		}
@@ -175,7 +169,7 @@ func TestAWriterTakesNoReceiptOnTrust(t *testing.T) {
 		routes.ServeHTTP(honest, r)
 		_, _ = io.WriteString(w, strings.Replace(honest.Body.String(), `"height":1`, `"height":0`, 1))
 	})
-	receipts, err := must(NewWriter(t.Context(), clientOf(t, liar), key)).Write(t.Context(), [][]byte{{1}})
+	receipts, err := testkit.Value(NewWriter(t.Context(), clientOf(t, liar), key)).Write(t.Context(), [][]byte{{1}})
 	if err == nil || !strings.Contains(err.Error(), "may or may not") || receipts[0] != nil {
 		t.Errorf("got %v, %v", receipts, err)
 	}

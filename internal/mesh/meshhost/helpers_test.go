@@ -12,7 +12,7 @@ import (
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-const patience = testkit.Patience
+const patience = testkit.Timeout
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 

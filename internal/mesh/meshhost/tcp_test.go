@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func tcpSocket(t *testing.T) (net.Listener, process.Address) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	listener := testkit.Listen(t)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener, process.Address(listener.Addr().String())
 }

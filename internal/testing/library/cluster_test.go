@@ -184,11 +184,7 @@ func (m *member) roles() string {
 
 func (m *member) await(what string, holds func() bool) {
 	m.t.Helper()
-	for tick := time.Tick(2 * time.Millisecond); !holds(); <-tick {
-		if m.ctx.Err() != nil {
-			m.t.Fatalf("%s waited in vain for %s", m.cfg.Name, what)
-		}
-	}
+	testkit.Eventually(m.t, m.cfg.Name+" for "+what, holds)
 }
 
 type cluster []*member

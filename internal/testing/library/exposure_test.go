@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // outward is a listener on loopback that claims to be on every interface.
@@ -16,8 +17,7 @@ type outward struct{ net.Listener }
 func (outward) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero, Port: 7001} }
 
 func listenOutward(t *testing.T) []net.Listener {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	l := testkit.Listen(t)
 	return []net.Listener{outward{l}}
 }
 

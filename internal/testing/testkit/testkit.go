@@ -7,20 +7,23 @@ package testkit
 import (
 	"context"
 	"fmt"
+	"net"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 )
 
-// Patience bounds every wait. It is there to end a hung test, and says nothing
+// Timeout bounds every wait. It is there to end a hung test, and says nothing
 // about speed.
-const Patience = 3 * time.Minute
+const Timeout = 3 * time.Minute
 
 // A Failer is a test, or one case of a property test.
 type Failer interface {
 	Helper()
 	Fatal(args ...any)
+	Fatalf(format string, args ...any)
 }
 
 // Must ends the test at the first error.
@@ -42,7 +45,7 @@ func Value[T any](v T, err error) T {
 }
 
 // Same ends the test unless got and want print alike.
-func Same(t testing.TB, what string, got, want any) {
+func Same(t Failer, what string, got, want any) {
 	t.Helper()
 	if g, w := fmt.Sprint(got), fmt.Sprint(want); g != w {
 		t.Fatalf("%s:\n got %s\nwant %s", what, g, w)
@@ -57,23 +60,46 @@ func WantError(t testing.TB, err error, text string) {
 	}
 }
 
-// Bounded returns a context that ends with the test, or when Patience does.
+// Bounded returns a context that ends with the test, or when Timeout does.
 func Bounded(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), Timeout)
 	t.Cleanup(cancel)
 	return ctx
 }
 
-// Eventually waits until done reports true. It asks less often as time passes.
+// Eventually waits until done reports true.
 func Eventually(t Failer, what string, done func() bool) {
 	t.Helper()
-	for began := time.Now(); !done(); {
-		waited := time.Since(began)
-		if waited > Patience {
-			t.Fatal("gave up waiting: " + what)
-		}
-		time.Sleep(min(time.Millisecond+waited/100, 10*time.Millisecond))
+	if !poll(done) {
+		t.Fatal("gave up waiting: " + what)
 	}
+}
+
+// AwaitMatch waits until the text that read returns has a match of a regular expression.
+func AwaitMatch(t Failer, pattern string, read func() string) {
+	t.Helper()
+	wanted := regexp.MustCompile(pattern)
+	if !poll(func() bool { return wanted.MatchString(read()) }) {
+		t.Fatalf("there is no %s in %q", pattern, read())
+	}
+}
+
+// poll asks less often as time passes.
+func poll(done func() bool) bool {
+	for began := time.Now(); time.Since(began) < Timeout; {
+		if done() {
+			return true
+		}
+		time.Sleep(min(time.Millisecond+time.Since(began)/100, 10*time.Millisecond))
+	}
+	return false
+}
+
+// Listen returns a listener on a free loopback port, which closes when the test ends.
+func Listen(t testing.TB) net.Listener {
+	l := Value(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { _ = l.Close() })
+	return l
 }
 
 // A Log is text that a test can read while it grows.

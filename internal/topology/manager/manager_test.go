@@ -51,8 +51,7 @@ func static(t *testing.T, dot string) wiring.Plan {
 
 // listen chooses, for no address, one that stays free while its server is down.
 func listen(t *testing.T, addr string) net.Listener {
-	port, err := testcluster.FreePorts(1)
-	testkit.Must(t, err)
+	port := testcluster.Ports(t, 1)
 	l, err := net.Listen("tcp", cmp.Or(addr, testcluster.Loopback(port)))
 	testkit.Must(t, err)
 	return l
