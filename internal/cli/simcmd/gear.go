@@ -34,25 +34,13 @@ The faults are in the groups network, process and operator:
 			if err != nil {
 				return err
 			}
-			return f.sweep(cmd, gearSubject(gearsim.Config{Nodes: cfg.Nodes, Kinds: cfg.Kinds, Only: cfg.Only, Length: cfg.Length}))
+			return f.sweep(cmd, gearsim.Configure(cfg, nil), gearsim.Paths, traceGears)
 		},
 	}
 	f.register(cmd, fmt.Sprintf("the nodes, from 1 to %d", gearsim.MaxNodes))
 	return cmd
 }
 
-func gearSubject(cfg gearsim.Config) simSubject {
-	return simSubject{
-		checkOnly: cfg.CheckOnly,
-		run: func(seed uint64, trace *traceFile) search.Result {
-			cfg := cfg
-			if trace != nil {
-				cfg.Trace = func(at time.Duration, node string, e dataflow.Traced) {
-					trace.lines.Write(causal.OfGear(int64(at), node, e))
-				}
-			}
-			return cfg.Run(seed)
-		},
-		shrink: func(failed search.Result) ([]int, search.Result) { return gearsim.Shrink(cfg, failed) },
-	}
+func traceGears(cfg search.Config, lines *causal.Writer) search.Config {
+	return gearsim.Configure(cfg, func(at time.Duration, node string, e dataflow.Traced) { lines.Write(causal.OfGear(int64(at), node, e)) })
 }

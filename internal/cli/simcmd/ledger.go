@@ -35,7 +35,7 @@ The faults are those of sim store. Under pow they are:
 				return err
 			}
 			tuneForSimulation()
-			return f.sweep(cmd, clusterSubject(cfg, ledgersim.Paths(cfg.Engine)))
+			return f.sweep(cmd, cfg, ledgersim.Paths(cfg.Engine), traceEvents)
 		},
 	}
 	cmd.Flags().Var(&f.engine, "engine", "the ordering")

@@ -64,7 +64,7 @@ The faults are in the groups network, process, disk and operator:
 			}
 			cfg.NewWorkload = newWorkload
 			tuneForSimulation()
-			return f.sweep(cmd, clusterSubject(cfg, slices.Concat(cluster.Paths(cfg.Engine), storesim.Paths)))
+			return f.sweep(cmd, cfg, slices.Concat(cluster.Paths(cfg.Engine), storesim.Paths), traceEvents)
 		},
 	}
 	cmd.Flags().Var(&f.engine, "engine", "the consensus engine")

@@ -3,8 +3,14 @@ package simcmd
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"time"
 
-	"github.com/synod/synod/internal/sim"
+	"github.com/dustin/go-humanize"
+
+	"github.com/synod/synod/internal/clock/causal"
 
 	"github.com/spf13/cobra"
 
@@ -12,49 +18,29 @@ import (
 	"github.com/synod/synod/internal/sim/search"
 )
 
-// A simSubject is what a random search tests: a cluster, or a network of gears.
-type simSubject struct {
-	paths     []string // the rare ones, which a report lists even if no run takes them
-	checkOnly func(seed uint64) error
-	run       func(seed uint64, trace *traceFile) search.Result // trace may be nil
-	shrink    func(failed search.Result) (only []int, shrunk search.Result)
-}
-
-func clusterSubject(cfg search.Config, paths []string) simSubject {
-	return simSubject{
-		paths: paths, checkOnly: cfg.CheckOnly,
-		run: func(seed uint64, trace *traceFile) search.Result {
-			cfg := cfg
-			if trace != nil {
-				cfg.Trace = sim.WithClocks(func(e sim.Event) { trace.lines.Write(e) })
-			}
-			return search.Run(cfg, seed)
-		},
-		shrink: func(failed search.Result) ([]int, search.Result) { return search.Shrink(cfg, failed) },
-	}
-}
-
-// sweep makes the runs that the flags ask for, and shows their report.
-func (f *simFlags) sweep(cmd *cobra.Command, subject simSubject) (err error) {
-	if err := subject.checkOnly(f.seed); err != nil {
+// sweep makes the runs that the flags ask for, and shows their report. That lists the
+// rare paths even if no run takes them.
+func (f *simFlags) sweep(cmd *cobra.Command, cfg search.Config, paths []string, traced func(search.Config, *causal.Writer) search.Config) (err error) {
+	if err := cfg.CheckOnly(f.seed); err != nil {
 		return command.Usagef("--only: %v", err)
 	}
 	var trace *traceFile
+	first := cfg // and not for the runs that shrink a failure
 	if f.trace != "" {
 		if trace, err = createTrace(f.trace, f.traceHeader(cmd)); err != nil {
 			return err
 		}
+		first = traced(cfg, trace.lines)
 	}
-	run := func(seed uint64) search.Result { return subject.run(seed, trace) }
 	progress := newSimProgress(f.runs)
-	summary := search.Sweep(cmd.Context(), run, f.seed, f.runs, progress.add)
+	summary := search.Campaign(cmd.Context(), first, f.seed, f.runs, progress.add)
 	progress.end()
 	var traceErr error
 	if trace != nil {
 		traceErr = trace.close()
 	}
 
-	report := f.report(cmd, subject, summary)
+	report := f.report(cmd, cfg, paths, summary)
 	if err := errors.Join(command.Show(cmd, report), traceErr); err != nil {
 		return err
 	}
@@ -65,4 +51,107 @@ func (f *simFlags) sweep(cmd *cobra.Command, subject simSubject) (err error) {
 		return f.interruptedAfter(report.Runs)
 	}
 	return nil
+}
+
+type simReport struct {
+	Runs             int            `json:"runs"`
+	Violations       []simViolation `json:"violations"`
+	SimulatedSeconds float64        `json:"simulated_seconds"`
+	Operations       int            `json:"operations"`
+	Digest           string         `json:"digest"`
+	Paths            map[string]int `json:"paths"`
+}
+
+type simViolation struct {
+	Seed      uint64     `json:"seed"`
+	Nodes     int        `json:"nodes"`
+	Property  string     `json:"property"`
+	Detail    string     `json:"detail"`
+	AtSeconds float64    `json:"at_seconds"`
+	Shrunk    bool       `json:"shrunk"`
+	Faults    []simFault `json:"faults"`
+	Replay    string     `json:"replay"`
+}
+
+type simFault struct {
+	Number     int     `json:"number"`
+	Kind       string  `json:"kind"`
+	AtSeconds  float64 `json:"at_seconds"`
+	ForSeconds float64 `json:"for_seconds"`
+	What       string  `json:"what"`
+}
+
+// report shrinks the first failure of each property, since shrinking takes many
+// runs and the others are likely to have the same cause.
+func (f *simFlags) report(cmd *cobra.Command, cfg search.Config, paths []string, summary search.Summary) simReport {
+	report := simReport{
+		Runs: summary.Runs, Violations: []simViolation{}, SimulatedSeconds: summary.Simulated.Seconds(),
+		Operations: summary.Operations, Digest: summary.Digest, Paths: map[string]int{},
+	}
+	for _, path := range paths {
+		report.Paths[path] = 0
+	}
+	maps.Copy(report.Paths, summary.Reached)
+	seen := map[string]bool{}
+	for _, failed := range summary.Failures {
+		property, only := failed.Violation.Property, []int(f.only)
+		shrink := !seen[property] && cmd.Context().Err() == nil
+		if seen[property] = true; shrink {
+			fmt.Fprintf(os.Stderr, "seed %d violates %s; shrinking its faults\n", failed.Seed, property)
+			only, failed = search.Shrink(cfg, failed)
+		}
+		violation := newSimViolation(failed)
+		violation.Shrunk, violation.Replay = shrink, f.replay(cmd, failed.Seed, only)
+		report.Violations = append(report.Violations, violation)
+	}
+	return report
+}
+
+func newSimViolation(r search.Result) simViolation {
+	v := simViolation{
+		Seed: r.Seed, Nodes: r.Nodes, Property: r.Violation.Property, Detail: r.Violation.Detail,
+		AtSeconds: r.Violation.At.Seconds(), Faults: []simFault{},
+	}
+	for _, f := range r.Inflicted {
+		v.Faults = append(v.Faults, simFault{Number: f.Number, Kind: f.Kind, AtSeconds: f.At.Seconds(), ForSeconds: f.Length.Seconds(), What: f.What})
+	}
+	return v
+}
+
+func (r simReport) Text() string {
+	var b strings.Builder
+	for _, v := range r.Violations {
+		b.WriteString(v.Text() + "\n")
+	}
+	var reached int
+	for _, count := range r.Paths {
+		reached += min(count, 1)
+	}
+	simulated := time.Duration(r.SimulatedSeconds * float64(time.Second)).Round(100 * time.Millisecond)
+	fmt.Fprintf(&b, "runs        %s\nviolations  %d\nsimulated   %v\noperations  %s\nrare paths  %d of %d reached\ndigest      %s\n",
+		humanize.Comma(int64(r.Runs)), len(r.Violations), simulated, humanize.Comma(int64(r.Operations)), reached, len(r.Paths), r.Digest)
+	return b.String()
+}
+
+func (v simViolation) Text() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "seed %d, %s: %s violated at %.3fs\n", v.Seed, command.CountOf(v.Nodes, "node"), v.Property, v.AtSeconds)
+	for line := range strings.Lines(v.Detail) {
+		fmt.Fprintf(&b, "  %s\n", command.Escape(strings.TrimSpace(line)))
+	}
+	switch {
+	case !v.Shrunk:
+	case len(v.Faults) == 0:
+		b.WriteString("It takes no fault at all.\n")
+	default:
+		b.WriteString("These faults are enough:\n")
+		for _, f := range v.Faults {
+			lasting := ""
+			if f.ForSeconds > 0 {
+				lasting = fmt.Sprintf(" (for %.3fs)", f.ForSeconds)
+			}
+			fmt.Fprintf(&b, "  %3d  at %6.3fs  %s%s\n", f.Number, f.AtSeconds, f.What, lasting)
+		}
+	}
+	return b.String() + "Replay it with:\n  " + v.Replay + "\n"
 }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/synod/synod/internal/sim"
+	"github.com/synod/synod/internal/sim/search"
+
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod/internal/clock/causal"
@@ -57,4 +60,9 @@ func (t *traceFile) close() error {
 		return fmt.Errorf("the trace is incomplete: %w", err)
 	}
 	return t.lines.Err()
+}
+
+func traceEvents(cfg search.Config, lines *causal.Writer) search.Config {
+	cfg.Trace = sim.WithClocks(func(e sim.Event) { lines.Write(e) })
+	return cfg
 }

@@ -1,10 +1,11 @@
 package gearsim
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/synod/synod/internal/sim/search"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/gear/dataflow"
@@ -42,8 +43,8 @@ type harm struct {
 
 // schedule draws a run's faults, of only some of the kinds. Most runs thus have no
 // crash, and must account for every coin.
-func (cfg Config) schedule(seed uint64) fault.Schedule {
-	random, length := sim.NewRand(seed, 2), cmp.Or(cfg.Length, DefaultLength)
+func schedule(cfg search.Config, seed uint64) fault.Schedule {
+	random, length := sim.NewRand(seed, 2), cfg.Length
 	allowed := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return cfg.Kinds != nil && !slices.Contains(cfg.Kinds, k.Name) })
 	if len(allowed) == 0 {
 		return nil
@@ -63,11 +64,6 @@ func (cfg Config) schedule(seed uint64) fault.Schedule {
 		faults = append(faults, f)
 	}
 	return fault.NewSchedule(faults)
-}
-
-// CheckOnly returns an error if Only names a fault that the seed's schedule lacks.
-func (cfg Config) CheckOnly(seed uint64) error {
-	return cfg.schedule(seed).Check(cfg.Only, seed)
 }
 
 func (r *run) inflict(f fault.Fault) {

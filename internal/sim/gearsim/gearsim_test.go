@@ -8,14 +8,16 @@ import (
 	"github.com/synod/synod/internal/sim/search"
 )
 
-func sweep(t *testing.T, cfg Config, seed uint64, runs int, progress func(search.Result) bool) search.Summary {
-	return search.Sweep(t.Context(), cfg.Run, seed, runs, progress)
+func sweep(t *testing.T, cfg search.Config, seed uint64, runs int, progress func(search.Result) bool) search.Summary {
+	return search.Campaign(t.Context(), cfg, seed, runs, progress)
 }
+
+var usual = Configure(search.Config{}, nil)
 
 func always(search.Result) bool { return true }
 
 func TestSeedsViolateNothingAndReachEveryPath(t *testing.T) {
-	s := sweep(t, Config{}, 1, 300, always)
+	s := sweep(t, usual, 1, 300, always)
 	for _, f := range s.Failures {
 		t.Errorf("seed %d: %v", f.Seed, f.Violation)
 	}
@@ -28,7 +30,7 @@ func TestSeedsViolateNothingAndReachEveryPath(t *testing.T) {
 }
 
 func TestASeedRepeats(t *testing.T) {
-	first, again, other := sweep(t, Config{}, 1, 10, always), sweep(t, Config{}, 1, 10, always), sweep(t, Config{}, 2, 10, always)
+	first, again, other := sweep(t, usual, 1, 10, always), sweep(t, usual, 1, 10, always), sweep(t, usual, 2, 10, always)
 	if first.Digest != again.Digest || first.Digest == other.Digest {
 		t.Errorf("seed 1 gave %s and %s, and seed 2 gave %s", first.Digest, again.Digest, other.Digest)
 	}
@@ -113,7 +115,7 @@ func TestCheckersCatchDoctoredHistories(t *testing.T) {
 		})},
 	} {
 		t.Run(c.lie, func(t *testing.T) {
-			s := sweep(t, Config{Kinds: []string{}, doctor: c.doctor}, 1, 100, func(r search.Result) bool { return r.Violation == nil })
+			s := sweep(t, configure(search.Config{Kinds: []string{}}, nil, c.doctor), 1, 100, func(r search.Result) bool { return r.Violation == nil })
 			if len(s.Failures) == 0 || s.Failures[0].Violation.Property != c.property {
 				t.Errorf("want a violation of %s, got %+v", c.property, s.Failures)
 			}
@@ -122,12 +124,12 @@ func TestCheckersCatchDoctoredHistories(t *testing.T) {
 }
 
 func TestShrinkDropsFaultsThatPlayNoPart(t *testing.T) {
-	cfg := Config{doctor: swapVerdict(dataflow.Deadlocked, dataflow.Terminated)}
+	cfg := configure(search.Config{}, nil, swapVerdict(dataflow.Deadlocked, dataflow.Terminated))
 	failed := sweep(t, cfg, 1, 100, func(r search.Result) bool { return len(r.Inflicted) < 3 || r.Violation == nil }).Failures
 	full := failed[len(failed)-1]
-	only, shrunk := Shrink(cfg, full)
+	only, shrunk := search.Shrink(cfg, full)
 	cfg.Only = only
-	if replayed := cfg.Run(full.Seed); len(only) >= len(full.Inflicted) || shrunk.Violation == nil || replayed.Digest != shrunk.Digest {
+	if replayed := search.Run(cfg, full.Seed); len(only) >= len(full.Inflicted) || shrunk.Violation == nil || replayed.Digest != shrunk.Digest {
 		t.Errorf("%d faults shrank to %v, with %v, and replay as %v", len(full.Inflicted), only, shrunk.Violation, replayed.Violation)
 	}
 }

@@ -35,7 +35,7 @@ func newNode(r *run, name string) *node {
 func (n *node) boot() {
 	n.core = dataflow.New(dataflow.Config{
 		Name: n.name, Incarnation: uint64(n.world.Now()) + 1, Workers: n.draw(1, 3), QueueLimit: n.queueLimit, Window: n.window,
-		Patience: 2 * time.Second, Trace: n.cfg.Trace != nil, Clock: n.clock,
+		Patience: 2 * time.Second, Trace: n.trace != nil, Clock: n.clock,
 	})
 	n.machine.Start(mortal{n.core, n}, n)
 	n.wire()
@@ -82,8 +82,8 @@ func (n *node) after(delay time.Duration, f func()) {
 
 // Output implements [sim.Embedder].
 func (n *node) Output(output any) {
-	if n.cfg.doctor != nil {
-		n.cfg.doctor(output)
+	if n.doctor != nil {
+		n.doctor(output)
 	}
 	switch o := output.(type) {
 	case *dataflow.Run:
@@ -102,7 +102,7 @@ func (n *node) Output(output any) {
 		}
 	case dataflow.Traced:
 		n.clock = o.Clock
-		n.cfg.Trace(n.world.Now(), n.name, o)
+		n.trace(n.world.Now(), n.name, o)
 	}
 }
 

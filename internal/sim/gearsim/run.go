@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// MaxNodes bounds Config.Nodes.
+	// MaxNodes bounds the nodes of a run.
 	MaxNodes = 16
 	// DefaultLength is how long faults come and go.
 	DefaultLength = time.Second
@@ -29,24 +29,14 @@ var Paths = []string{
 	string(dataflow.InFlight), string(dataflow.Reserved), string(dataflow.InGear), string(dataflow.NoRoom),
 }
 
-// Config describes runs. Its zero value will do.
-type Config struct {
-	// Nodes is by default drawn from the seed.
-	Nodes int
-	// Kinds lists the kinds of fault that may occur. Nil means all.
-	Kinds []string
-	// Only, unless nil, lists the numbers of the scheduled faults to keep.
-	Only   []int
-	Length time.Duration
-	// Trace is given the nodes' events, and with no node those of the run.
-	Trace func(at time.Duration, node string, e dataflow.Traced)
-
-	// doctor may falsify each output of a node, to test the checkers.
-	doctor func(output any)
-}
+// A Tracer is given the nodes' events, and with no node those of the run.
+type Tracer func(at time.Duration, node string, e dataflow.Traced)
 
 type run struct {
-	cfg    Config
+	cfg   search.Config
+	trace Tracer // or nil
+	// doctor may falsify each output of a node, to test the checkers.
+	doctor func(output any)
 	world  *sim.World
 	result search.Result
 	nodes  []*node
@@ -63,14 +53,23 @@ type run struct {
 	verdict dataflow.Verdict // the first stable one
 }
 
-// Run makes the run of one seed. Give it to [search.Sweep] for many.
-func (cfg Config) Run(seed uint64) search.Result {
-	cfg.Length = cmp.Or(cfg.Length, DefaultLength)
-	r := &run{cfg: cfg, world: sim.New(seed), result: search.Result{Seed: seed, Reached: map[string]int{}}, polling: true}
+// Configure makes cfg a search of gears. The tracer may be nil.
+func Configure(cfg search.Config, trace Tracer) search.Config { return configure(cfg, trace, nil) }
+
+func configure(cfg search.Config, trace Tracer, doctor func(any)) search.Config {
+	cfg.Length, cfg.Schedule = cmp.Or(cfg.Length, DefaultLength), schedule
+	cfg.Play = func(cfg search.Config, seed uint64, faults []fault.Fault) search.Result {
+		r := &run{cfg: cfg, trace: trace, doctor: doctor, world: sim.New(seed), result: search.Result{Seed: seed, Reached: map[string]int{}}, polling: true}
+		return r.resultOf(faults)
+	}
+	return cfg
+}
+
+func (r *run) resultOf(faults fault.Schedule) search.Result {
 	for _, path := range Paths {
 		r.result.Reached[path] = 0
 	}
-	r.guard(func() { r.play(cfg.schedule(seed).Only(cfg.Only)) })
+	r.guard(func() { r.play(faults) })
 	r.result.Nodes, r.result.Simulated, r.result.Digest = len(r.nodes), r.world.Now(), r.world.Digest()
 	return r.result
 }
@@ -93,8 +92,8 @@ func (r *run) violate(property, format string, args ...any) {
 }
 
 func (r *run) note(what, kind, text string) {
-	if r.cfg.Trace != nil {
-		r.cfg.Trace(r.world.Now(), "", dataflow.Traced{Type: what, Kind: kind, Text: text})
+	if r.trace != nil {
+		r.trace(r.world.Now(), "", dataflow.Traced{Type: what, Kind: kind, Text: text})
 	}
 }
 

@@ -21,20 +21,20 @@ const seedLimit = 1000
 
 var wantedFinds = flag.Int("finds", 1, "search on until each bug has been found so many times")
 
-func TestSearchFindsEveryBug(t *testing.T) { findAll(t, "./driver", bugs) }
+func TestSearchFindsEveryBug(t *testing.T) { findAll(t, bugs) }
 
-func TestSearchFindsEveryGearBug(t *testing.T) { findAll(t, "./geardriver", gearBugs) }
+func TestSearchFindsEveryGearBug(t *testing.T) { findAll(t, gearBugs, "-gears") }
 
-func findAll(t *testing.T, command string, bugs []bug) {
-	sound := build(t, command)
+func findAll(t *testing.T, bugs []bug, flags ...any) {
+	sound := build(t)
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
-			var engine []any
+			args := slices.Clone(flags)
 			if b.engine != "" {
-				engine = []any{"-engine", b.engine}
+				args = append(args, "-engine", b.engine)
 			}
-			finds := build(t, command, b).run(t, append(engine, "-runs", seedLimit, "-finds", *wantedFinds)...)
+			finds := build(t, b).run(t, append(args, "-runs", seedLimit, "-finds", *wantedFinds)...)
 			if len(finds) == 0 {
 				t.Fatalf("%d seeds did not find this bug: %s", seedLimit, b.breaks)
 			}
@@ -44,7 +44,7 @@ func findAll(t *testing.T, command string, bugs []bug) {
 					t.Errorf("seed %d violates %s, which is not among %v", f.Seed, f.Violation.Property, b.caughtBy)
 				}
 			}
-			if own := sound.run(t, append(engine, "-seed", finds[0].Seed)...); len(own) > 0 {
+			if own := sound.run(t, append(args, "-seed", finds[0].Seed)...); len(own) > 0 {
 				t.Errorf("seed %d fails without the bug too: %v", own[0].Seed, own[0].Violation)
 			}
 		})
@@ -54,7 +54,7 @@ func findAll(t *testing.T, command string, bugs []bug) {
 func TestShrunkScheduleIsShorterAndReplays(t *testing.T) {
 	t.Parallel()
 	// This bug needs a fault to show, so its schedule cannot shrink to nothing.
-	broken := build(t, "./driver", bugs[slices.IndexFunc(bugs, func(b bug) bool { return b.name == "vote-not-saved" })])
+	broken := build(t, bugs[slices.IndexFunc(bugs, func(b bug) bool { return b.name == "vote-not-saved" })])
 	const enough = 10 // faults, for the shrinker to have something to do
 	var full find
 	for len(full.Inflicted) < enough {
@@ -80,7 +80,7 @@ func TestShrunkScheduleIsShorterAndReplays(t *testing.T) {
 	}
 }
 
-// A driver is the path of one build of the command in ./driver or ./geardriver.
+// A driver is the path of one build of the command in ./driver.
 type driver string
 
 // A find is one line of a driver's output.
@@ -90,7 +90,7 @@ type find struct {
 }
 
 // build compiles a driver with the given bugs, which are in different files.
-func build(t *testing.T, command string, planted ...bug) driver {
+func build(t *testing.T, planted ...bug) driver {
 	t.Helper()
 	dir := t.TempDir()
 	write := func(name string, content []byte) string {
@@ -107,7 +107,7 @@ func build(t *testing.T, command string, planted ...bug) driver {
 	}
 	overlay := write("overlay.json", toJSON(t, map[string]any{"Replace": replace}))
 	binary := filepath.Join(dir, "driver.exe")
-	cmd := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-buildvcs=false", "-ldflags=-s", "-o", binary, command)
+	cmd := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-buildvcs=false", "-ldflags=-s", "-o", binary, "./driver")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("building the driver: %v\n%s", err, out)
 	}

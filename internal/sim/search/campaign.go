@@ -29,16 +29,12 @@ type Summary struct {
 	Reached map[string]int
 }
 
-// Campaign is [Sweep] for the runs of a Config.
-func Campaign(ctx context.Context, cfg Config, firstSeed uint64, runs int, progress func(Result) bool) Summary {
-	return Sweep(ctx, func(seed uint64) Result { return Run(cfg, seed) }, firstSeed, runs, progress)
-}
-
-// Sweep makes the runs of consecutive seeds, on every core. After each, in order of seed,
+// Campaign makes the runs of consecutive seeds, on every core. After each, in order of seed,
 // it calls progress, which may return false to end early, as the end of ctx does.
-func Sweep(ctx context.Context, run func(seed uint64) Result, firstSeed uint64, runs int, progress func(Result) bool) Summary {
+func Campaign(ctx context.Context, cfg Config, firstSeed uint64, runs int, progress func(Result) bool) Summary {
 	summary := Summary{Reached: map[string]int{}}
 	digest := sha256.New()
+	run := func(seed uint64) Result { return Run(cfg, seed) }
 	sim.EachSeed(firstSeed, runs, runtime.GOMAXPROCS(0), run, func(result Result) bool {
 		summary.add(result)
 		digest.Write(binary.LittleEndian.AppendUint64(nil, result.Digest))

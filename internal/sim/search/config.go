@@ -52,6 +52,8 @@ type Config struct {
 	// Play, if set, takes the place of the cluster and the workload: it inflicts the
 	// faults on processes of its own.
 	Play func(cfg Config, seed uint64, faults []fault.Fault) Result
+	// Schedule, if set, draws the faults for Play from a table of its own.
+	Schedule func(cfg Config, seed uint64) fault.Schedule
 }
 
 // A Result is what came of one run.
@@ -72,6 +74,9 @@ func (cfg Config) CheckOnly(seed uint64) error {
 }
 
 func (cfg Config) schedule(seed uint64) fault.Schedule {
+	if cfg.Schedule != nil {
+		return cfg.Schedule(cfg, seed)
+	}
 	kind, _ := engines.Find(cfg.Engine) // a run reports a bad name
 	return schedule(sim.NewRand(seed, 2), cfg.Kinds, kind.Byzantine, cmp.Or(cfg.Length, DefaultLength))
 }

@@ -8,28 +8,19 @@ const maxShrinkRuns = 200
 // Shrink looks for a short list of a failed run's faults that still violates the
 // same property. It returns that list, for Config.Only, and its run.
 func Shrink(cfg Config, failed Result) (only []int, shrunk Result) {
+	only, shrunk = cfg.Only, failed
+	scheduled, runs := cfg.schedule(failed.Seed).Only(only).Numbers(), 0
 	cfg.Trace = nil
-	return ShrinkWith(func(keep []int) Result {
-		cfg.Only = keep
-		return Run(cfg, failed.Seed)
-	}, failed, cfg.Only, cfg.schedule(failed.Seed).Only(cfg.Only).Numbers())
-}
-
-// ShrinkWith is Shrink for any kind of run. It is given a way to repeat the failed one
-// with some faults only, the list that it was made with, and the faults that it had.
-func ShrinkWith(repeat func(only []int) Result, failed Result, given, scheduled []int) (only []int, shrunk Result) {
-	runs := 0
 	try := func(keep []int) bool {
 		runs++
-		keep = append([]int{}, keep...) // not nil, even if empty
-		result := repeat(keep)
+		cfg.Only = append([]int{}, keep...) // not nil, even if empty
+		result := Run(cfg, failed.Seed)
 		if result.Violation == nil || result.Violation.Property != failed.Violation.Property {
 			return false
 		}
-		only, shrunk = keep, result
+		only, shrunk = cfg.Only, result
 		return true
 	}
-	only, shrunk = given, failed
 	if try(nil) || !try(scheduled) {
 		return only, shrunk // the second, if the machine is not even deterministic
 	}

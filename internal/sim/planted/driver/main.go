@@ -1,7 +1,7 @@
 //rules:nondeterministic it is a command, which reads flags and prints; the runs themselves are pure
 
-// Command driver runs the campaign of "synod sim store" for the tests of package
-// planted, and prints each find as a line of JSON. Unlike synod it does not link
+// Command driver runs the campaign of "synod sim store" or "synod sim gear" for the tests
+// of package planted, and prints each find as a line of JSON. Unlike synod it does not link
 // gRPC, so it is quick to build once for each bug.
 //
 //rules:class simulated
@@ -16,6 +16,8 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/synod/synod/internal/sim/gearsim"
+
 	"github.com/synod/synod/internal/sim/search"
 	"github.com/synod/synod/internal/sim/storesim"
 )
@@ -29,6 +31,7 @@ type find struct {
 func main() {
 	cfg := search.Config{NewWorkload: storesim.New}
 	flag.StringVar(&cfg.Engine, "engine", "", "the consensus engine")
+	gears := flag.Bool("gears", false, "search gears, and not the store")
 	seed := flag.Uint64("seed", 1, "the first seed")
 	runs := flag.Int("runs", 1, "the most seeds to try")
 	finds := flag.Int("finds", 1, "stop after so many finds")
@@ -37,6 +40,9 @@ func main() {
 		return json.Unmarshal([]byte(list), &cfg.Only)
 	})
 	flag.Parse()
+	if *gears {
+		cfg = gearsim.Configure(cfg, nil)
+	}
 	debug.SetGCPercent(800) // a run makes much garbage, and keeps little
 
 	search.Campaign(context.Background(), cfg, *seed, *runs, func(r search.Result) bool {
