@@ -1,4 +1,4 @@
-.PHONY: build test samples lint bench bench-scale bench-gears bench-ledger bench-simulator bench-models compat screenshot dist ci
+.PHONY: build test samples lint bench bench-scale bench-library bench-gears bench-ledger bench-simulator bench-models compat screenshot dist ci
 
 build:
 	go build -o bin/synod ./cmd/synod
@@ -19,22 +19,12 @@ charts = $(if $(CHARTS),-charts $(abspath $(CHARTS)))
 bench:
 	cd bench && go run . $(BENCHFLAGS) $(charts)
 ifndef BENCHFLAGS
-	cd bench && go run . library $(charts)
-	$(MAKE) bench-ledger bench-gears
+	$(MAKE) bench-library bench-ledger bench-gears
 endif
 
-bench-scale:
-	cd bench && go run . scale $(BENCHFLAGS) $(charts)
-
-# This needs nats-server.
-bench-gears:
-	cd bench && go run . gears $(BENCHFLAGS) $(charts)
-
-bench-ledger:
-	cd bench && go run . ledger $(BENCHFLAGS) $(charts)
-
-bench-simulator:
-	cd bench && go run . simulator $(BENCHFLAGS) $(charts)
+# bench-gears needs nats-server.
+bench-scale bench-library bench-gears bench-ledger bench-simulator: bench-%:
+	cd bench && go run . $* $(BENCHFLAGS) $(charts)
 
 bench-models:
 	cd bench && go run . models -charts $(abspath $(or $(CHARTS),docs/charts))

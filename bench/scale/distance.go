@@ -26,9 +26,7 @@ func (s *scaling) distance(ctx context.Context) error {
 	few := max(1, s.Callers/8) // so few that the processor does not limit them
 	sheet, crowds := report.NewSheet(), slices.Compact([]int{1, few, s.Callers})
 	err := plan.Rounds(s.rounds, s.systems, func(round int, system testcluster.System) error {
-		proxies := newDelayer(ctx, s.roundTrip/2)
-		defer proxies.stop()
-		return s.With(ctx, testcluster.Config{System: system, Size: 3, Relay: proxies.relay}, sheet, fmt.Sprint("round", round), func(r rig.Rig) error {
+		return s.With(ctx, testcluster.Config{System: system, Size: 3, Delay: s.roundTrip / 2}, sheet, fmt.Sprint("round", round), func(r rig.Rig) error {
 			for _, r.Callers = range crowds {
 				puts, err := workload.Calls{Name: fmt.Sprint("put-", r.Callers), Title: byCallers(r.Callers)}.Run(ctx, r)
 				if err != nil {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // How much of each member's log a report of failure shows.
@@ -30,9 +31,8 @@ type Config struct {
 	Env   []string // added to this program's environment
 	// Proxied puts a Network between the members, which must be Synod's.
 	Proxied bool
-	// Relay, if set, puts the caller's own proxy before each member: it must pass what
-	// arrives at the advertised peer address on to the one that the member listens on.
-	Relay func(advertised, listening string) error
+	// Delay makes each byte between members of any system so late. No link can then be cut.
+	Delay time.Duration
 	// PeerTLS has the members, which must be Synod's, talk TLS to each other.
 	// The engine pbft implies it.
 	PeerTLS bool
@@ -41,7 +41,7 @@ type Config struct {
 // A Cluster is a set of members that were bootstrapped together.
 type Cluster struct {
 	Members []*Member
-	Network *Network // nil unless the cluster is proxied
+	Network *Network // nil unless the cluster is proxied or delayed
 
 	cfg Config
 }
@@ -50,8 +50,8 @@ type Cluster struct {
 func Start(ctx context.Context, cfg Config) (*Cluster, error) {
 	cfg.PeerTLS = cfg.PeerTLS || cfg.Engine == "pbft"
 	c := &Cluster{cfg: cfg}
-	if cfg.Proxied {
-		c.Network = newNetwork()
+	if cfg.Proxied || cfg.Delay > 0 {
+		c.Network = newNetwork(cfg.Delay)
 	}
 	if err := c.bootstrap(ctx); err != nil {
 		c.Close()
@@ -106,16 +106,11 @@ func (c *Cluster) add(name string) (*Member, error) {
 		return nil, err
 	}
 	listening := m.peerAddr
-	switch {
-	case cfg.Proxied:
+	if c.Network != nil {
 		listening = Loopback(port + 2)
-		err = c.Network.proxy(m.peerAddr, listening, identity)
-	case cfg.Relay != nil:
-		listening = Loopback(port + 2)
-		err = cfg.Relay(m.peerAddr, listening)
-	}
-	if err != nil {
-		return nil, err
+		if err := c.Network.proxy(m.peerAddr, listening, identity); err != nil {
+			return nil, err
+		}
 	}
 	m.command = slices.Concat([]string{cfg.System.Binary}, cfg.System.Args, []string{
 		"--name", name, "--data-dir", m.Dir,

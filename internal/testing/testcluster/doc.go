@@ -4,7 +4,7 @@
 // Synod and etcd take the same flags and answer the same calls, so one Cluster
 // serves for both. A member keeps its ports, directory and command line for
 // life: starting it again is what an operator's supervisor would do.
-// A Network of proxies between Synod's members makes partitions.
+// A Network of proxies between Synod's members makes partitions, or distance.
 //
 // No child outlives the program that started it, even if that program is
 // killed. This and the resource readings need Linux. The package does not

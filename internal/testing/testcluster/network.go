@@ -30,6 +30,7 @@ const (
 // Under TLS it holds the members' keys, and stands in for each end to the other.
 type Network struct {
 	running sync.WaitGroup
+	delay   time.Duration
 
 	mu         sync.Mutex
 	changed    sync.Cond
@@ -44,8 +45,8 @@ type Network struct {
 // A link is one direction between two members, by their advertised addresses.
 type link struct{ from, to string }
 
-func newNetwork() *Network {
-	n := &Network{cuts: map[link]Cut{}, identities: map[string]*pki.Identity{}, open: map[io.Closer]bool{}, freeAt: map[link]time.Time{}}
+func newNetwork(delay time.Duration) *Network {
+	n := &Network{delay: delay, cuts: map[link]Cut{}, identities: map[string]*pki.Identity{}, open: map[io.Closer]bool{}, freeAt: map[link]time.Time{}}
 	n.changed.L = &n.mu
 	return n
 }
@@ -125,6 +126,10 @@ func (n *Network) identityAt(advertised string) *pki.Identity {
 }
 
 func (n *Network) relay(sender net.Conn, advertised, actual string) {
+	if n.delay > 0 {
+		n.relayLate(sender, actual)
+		return
+	}
 	if identity := n.identityAt(advertised); identity != nil {
 		sender = tls.Server(sender, identity.AcceptPeers())
 	}
@@ -210,4 +215,40 @@ func (n *Network) waitOutStall(l link) Cut {
 		n.changed.Wait()
 	}
 	return n.cuts[l]
+}
+
+// relayLate ends both directions when either ends. Errors are for the two ends to notice.
+func (n *Network) relayLate(sender net.Conn, actual string) {
+	receiver, err := net.Dial("tcp", actual)
+	if err != nil {
+		return
+	}
+	n.with(receiver, func() {
+		n.running.Go(func() { n.copyLate(sender, receiver) })
+		n.copyLate(receiver, sender)
+	})
+}
+
+// copyLate does not have bytes wait for each other, so it adds distance and takes no bandwidth.
+func (n *Network) copyLate(to, from net.Conn) {
+	const mostReads, readSize = 1024, 64 << 10 // with so many on their way, the sender waits
+	type chunk struct {
+		bytes []byte
+		due   time.Time
+	}
+	queue := make(chan chunk, mostReads)
+	n.running.Go(func() {
+		defer close(queue)
+		buffer := make([]byte, readSize)
+		for size, err := from.Read(buffer); err == nil; size, err = from.Read(buffer) {
+			queue <- chunk{bytes.Clone(buffer[:size]), time.Now().Add(n.delay)}
+		}
+	})
+	for c := range queue {
+		<-time.After(time.Until(c.due))
+		if _, err := to.Write(c.bytes); err != nil {
+			_ = from.Close() // which ends the queue
+		}
+	}
+	_ = to.Close()
 }
