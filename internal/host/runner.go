@@ -103,6 +103,10 @@ func (r *Runner) Submit(ctx context.Context, event process.Event) error {
 	return r.mailbox.admit(ctx, &r.mailbox.callers, bytes, event)
 }
 
+// Send passes on frames as the loop does, but from the caller's goroutine, which
+// saves waking the loop. It never waits, and must not be called once Stop has been.
+func (r *Runner) Send(sends []process.Send) { r.outbound.send(sends) }
+
 // Inspect runs fn while no job of [process.LaneState] is running, and no other
 // fn. If ctx ends while a job is in the way, it returns ctx's error instead.
 func (r *Runner) Inspect(ctx context.Context, fn func()) error { return r.lanes.inspect(ctx, fn) }

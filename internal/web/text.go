@@ -1,10 +1,11 @@
 package web
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // A text is some bytes, or the start of them, in a form that hides nothing.
@@ -42,14 +43,6 @@ func legible(s string) string {
 	return t.Text
 }
 
-// listOf joins names as a sentence does.
-func listOf(names []string) string {
-	if len(names) < 2 {
-		return strings.Join(names, "")
-	}
-	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
-}
-
 func mapped[T, U any](list []T, f func(T) U) []U {
 	result := make([]U, len(list))
 	for i, item := range list {
@@ -58,13 +51,11 @@ func mapped[T, U any](list []T, f func(T) U) []U {
 	return result
 }
 
+// listOf joins names as a sentence does.
+func listOf(names []string) string { return english.WordSeries(names, "and") }
+
 // more returns "1 more failure" or "2 more failures".
-func more(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d more %s", n, noun)
-}
+func more(n int, noun string) string { return english.Plural(n, "more "+noun, "") }
 
 // epochName is an engine's own word for the number that rises with each leader.
 func epochName(engine string) string {

@@ -183,11 +183,15 @@ func openKey(path string, newKey func() crypto.Signer) (crypto.Signer, error) {
 		return loadKey(path)
 	}
 	key := newKey()
+	return key, createKey(path, key)
+}
+
+func createKey(path string, key crypto.Signer) error {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return key, create(path, 0o600, "PRIVATE KEY", der)
+	return create(path, 0o600, "PRIVATE KEY", der)
 }
 
 func loadKey(path string) (crypto.Signer, error) {

@@ -3,18 +3,13 @@ package pki
 import (
 	"crypto/ed25519"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 )
 
 // MakeSigningKey writes a new Ed25519 key to a file that must not exist.
 func MakeSigningKey(path string) (ed25519.PrivateKey, error) {
 	key := NewKey()
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return nil, err
-	}
-	return key, create(path, 0o600, "PRIVATE KEY", der)
+	return key, createKey(path, key)
 }
 
 // LoadSigningKey reads what MakeSigningKey or "openssl genpkey -algorithm ed25519" wrote.
@@ -24,15 +19,10 @@ func LoadSigningKey(path string) (ed25519.PrivateKey, error) {
 		return nil, err
 	}
 	for _, block := range blocksOf(content) {
-		if key, ok := parseSigningKey(block); ok {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // nil if it fails
+		if key, ok := parsed.(ed25519.PrivateKey); ok {
 			return key, nil
 		}
 	}
 	return nil, fmt.Errorf("%q is not an unencrypted Ed25519 private key in PKCS #8 PEM form", path)
-}
-
-func parseSigningKey(block *pem.Block) (ed25519.PrivateKey, bool) {
-	parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // nil if it fails
-	key, ok := parsed.(ed25519.PrivateKey)
-	return key, ok
 }

@@ -2,9 +2,7 @@ package certscmd
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -108,17 +106,13 @@ type certEntry struct {
 type certList []certEntry
 
 func (list certList) Text() string {
-	var b strings.Builder
-	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "FILE\tKIND\tHOSTS\tEXPIRES\tSTATE") // a Builder cannot fail
+	rows := [][]string{{"FILE", "KIND", "HOSTS", "EXPIRES", "STATE"}}
 	for _, e := range list {
 		state := "kept"
 		if e.Made {
 			state = "made"
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
-			command.Printable(e.File), e.Kind, cmp.Or(strings.Join(e.Hosts, ","), "-"), e.Expires.Format(time.DateOnly), state)
+		rows = append(rows, []string{command.Printable(e.File), e.Kind, cmp.Or(strings.Join(e.Hosts, ","), "-"), e.Expires.Format(time.DateOnly), state})
 	}
-	_ = table.Flush()
-	return b.String()
+	return command.Aligned(rows)
 }

@@ -23,17 +23,17 @@ type listedMember struct {
 }
 
 func (l memberList) Text() string {
-	rows := []string{"ID\tNAME\tROLE\tPEER URL\tCLIENT URLS"}
+	rows := [][]string{{"ID", "NAME", "ROLE", "PEER URL", "CLIENT URLS"}}
 	for _, m := range l {
 		role := "voter"
 		if m.Learner {
 			role = "learner"
 		}
-		rows = append(rows, strings.Join([]string{
+		rows = append(rows, []string{
 			m.ID, command.Printable(m.Name), role, command.Printable(m.PeerURL), command.Printable(cmp.Or(strings.Join(m.ClientURLs, ","), "-")),
-		}, "\t"))
+		})
 	}
-	return command.Columns(rows)
+	return command.Aligned(rows)
 }
 
 // strangers returns the peers that are not listed as they are given. Only those may be

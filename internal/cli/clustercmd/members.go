@@ -118,7 +118,7 @@ func newMemberReplace() *cobra.Command {
 		Long:    "Replace a member, alive or dead, with a new voter.\n" + waitingHelp,
 		Example: "  synod member replace n1 n4=http://127.0.0.1:2388", Args: command.Takes(2, 2, "a member and its successor"),
 	}, func(ctx context.Context, r *roster, args []string) error {
-		heirs, err := r.parse(args[1:])
+		newcomers, err := r.parse(args[1:])
 		if err != nil {
 			return err
 		}
@@ -126,10 +126,10 @@ func newMemberReplace() *cobra.Command {
 		switch {
 		case err != nil:
 			return err
-		case slices.ContainsFunc(heirs, func(p admin.Peer) bool { return p.Name == old[0] }):
+		case slices.ContainsFunc(newcomers, func(p admin.Peer) bool { return p.Name == old[0] }):
 			return command.Usagef("%q cannot replace itself; to give it another address, use synod member move", old[0])
 		}
-		return r.replace(ctx, admin.Change{Voters: heirs, Remove: old}, wait)
+		return r.replace(ctx, admin.Change{Voters: newcomers, Remove: old}, wait)
 	}), &wait)
 }
 
@@ -177,15 +177,15 @@ func newMemberLead() *cobra.Command {
 	return memberCommand(&cobra.Command{
 		Use: "lead NAME", Short: "Make a voter the leader", Example: "  synod member lead n1", Args: command.Takes(1, 1, "a name"),
 	}, func(ctx context.Context, r *roster, args []string) error {
-		heir, err := r.find(args[0])
+		transferee, err := r.find(args[0])
 		if err != nil {
 			return err
-		} else if heir.Learner {
-			return fmt.Errorf("%q is a learner, and only a voter can lead", heir.Name)
+		} else if transferee.Learner {
+			return fmt.Errorf("%q is a learner, and only a voter can lead", transferee.Name)
 		}
 		ctx, cancel := context.WithTimeout(ctx, r.flags.CommandTimeout)
 		defer cancel()
-		if _, err := pb.NewMaintenanceClient(r.client.ActiveConnection()).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: heir.id}); err != nil {
+		if _, err := pb.NewMaintenanceClient(r.client.ActiveConnection()).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: transferee.id}); err != nil {
 			return r.explain(err)
 		}
 		return nil

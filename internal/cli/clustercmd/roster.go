@@ -41,10 +41,7 @@ type roster struct {
 }
 
 func openRoster(cmd *cobra.Command, flags *kvclient.Flags) (*roster, error) {
-	if err := flags.Check(); err != nil {
-		return nil, err
-	}
-	client, err := flags.Connect(cmd.Context(), flags.Endpoints...)
+	client, err := flags.Open(cmd.Context())
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +83,7 @@ func (r *roster) followMembers() {
 	for _, m := range r.members {
 		for _, raw := range m.ClientURLs {
 			if p, err := netflags.ParseURL("endpoints", raw); err == nil && p.Secure == strings.HasPrefix(endpoints[0], netflags.Scheme(true)) {
-				endpoints = append(endpoints, strings.TrimPrefix(p.URL(), netflags.Scheme(false)))
+				endpoints = append(endpoints, p.Endpoint())
 			}
 		}
 	}

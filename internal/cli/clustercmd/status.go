@@ -197,7 +197,7 @@ func (all Reports) MemberEndpoints() (endpoints []string) {
 			}
 			// Only a well-formed URL, as etcd's client would also dial unix: ones.
 			if p, err := netflags.ParseURL("endpoints", m.ClientURLs[0]); err == nil {
-				endpoints = append(endpoints, strings.TrimPrefix(p.URL(), netflags.Scheme(false)))
+				endpoints = append(endpoints, p.Endpoint())
 			}
 		}
 		if len(endpoints) > 0 {

@@ -16,16 +16,17 @@ import (
 
 // Text implements [command.Result].
 func (all Reports) Text() string {
-	rows := []string{"ENDPOINT\tNAME\tROLE\tLEADER\tTERM\tREVISION\tAPPLIED\tSIZE"}
+	rows := [][]string{{"ENDPOINT", "NAME", "ROLE", "LEADER", "TERM", "REVISION", "APPLIED", "SIZE"}}
 	for _, r := range all {
 		progress := "-\t-\t-\t-"
 		if r.ID != "" {
 			progress = fmt.Sprintf("%d\t%d\t%d\t%s", r.Term, r.Revision, r.Applied, humanize.IBytes(uint64(r.Size)))
 		}
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s", command.Printable(r.Endpoint),
-			command.Printable(cmp.Or(r.Name, "-")), r.Role, command.Printable(cmp.Or(r.Leader, "-")), progress))
+		rows = append(rows, []string{
+			command.Printable(r.Endpoint), command.Printable(cmp.Or(r.Name, "-")), r.Role, command.Printable(cmp.Or(r.Leader, "-")), progress,
+		})
 	}
-	text := command.Columns(rows)
+	text := command.Aligned(rows)
 	if r, ok := all.bestPlaced(); ok {
 		r.Members = all.withBuilds(r.Members)
 		text += r.outlook()
@@ -80,16 +81,16 @@ func (all Reports) buildOf(name string) (known member.Health) {
 }
 
 func (r Report) outlook() string {
-	rows, warnings := []string{"MEMBER\tROLE\tSTATE\tLAG\tROUND TRIP\tCLOCK\tBUILD"}, ""
+	rows, warnings := [][]string{{"MEMBER", "ROLE", "STATE", "LAG", "ROUND TRIP", "CLOCK", "BUILD"}}, ""
 	for _, m := range r.Members {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s\t%s", command.Printable(m.Name), command.Printable(m.Role), command.Printable(m.State), measurements(m), command.Printable(m.Release())))
+		rows = append(rows, []string{command.Printable(m.Name), command.Printable(m.Role), command.Printable(m.State), measurements(m), command.Printable(m.Release())})
 		if m.Skewed {
 			warnings += fmt.Sprintf("Warning: the clocks of %s and %s differ by %v. The cluster does not mind, but logs and certificates do.\n",
 				command.Printable(m.Name), command.Printable(r.Name), m.Skew.Abs().Round(time.Millisecond))
 		}
 	}
 	return fmt.Sprintf("\nAs %s sees it:\n%s\n%s\n%s%s%s",
-		command.Printable(r.Name), command.Columns(rows), tolerance(*r.Tolerates), agreement(r.Compared), r.versioning(), warnings)
+		command.Printable(r.Name), command.Aligned(rows), tolerance(*r.Tolerates), agreement(r.Compared), r.versioning(), warnings)
 }
 
 // versioning gives the cluster version, and who keeps it from rising.

@@ -11,15 +11,6 @@ import (
 // CountOf returns a number with its noun, such as "2 members".
 func CountOf(n int, noun string) string { return english.Plural(n, noun, "") }
 
-// Columns lines up rows whose cells are separated by tabs.
-func Columns(rows []string) string {
-	var b strings.Builder
-	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	_, _ = table.Write([]byte(strings.Join(rows, "\n") + "\n")) // a Builder cannot fail
-	_ = table.Flush()
-	return b.String()
-}
-
 // MostListed is how many names or rows a table for people shows. JSON has them all.
 const MostListed = 20
 

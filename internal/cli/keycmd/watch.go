@@ -51,10 +51,7 @@ func (f *watchFlags) run(cmd *cobra.Command, args []string) error {
 	if options = append(options, clientv3.WithRev(f.revision)); f.previous {
 		options = append(options, clientv3.WithPrevKV())
 	}
-	if err := f.client.Check(); err != nil {
-		return err
-	}
-	client, err := f.client.Connect(cmd.Context(), f.client.Endpoints...)
+	client, err := f.client.Open(cmd.Context())
 	if err != nil {
 		return err
 	}

@@ -62,10 +62,18 @@ func (f *Flags) Check() (err error) {
 		if p.Secure != secure {
 			return command.Usagef("--endpoints has %s, which cannot go with https:// endpoints, --cacert or --cert", p.URL())
 		}
-		f.Endpoints[i] = strings.TrimPrefix(p.URL(), netflags.Scheme(false))
+		f.Endpoints[i] = p.Endpoint()
 	}
 	f.TLS, err = f.files.load()
 	return err
+}
+
+// Open checks the flags, and connects to any of the endpoints.
+func (f *Flags) Open(ctx context.Context) (*clientv3.Client, error) {
+	if err := f.Check(); err != nil {
+		return nil, err
+	}
+	return f.Connect(ctx, f.Endpoints...)
 }
 
 // Connect returns a client once it has reached one of the endpoints. Connecting
@@ -105,10 +113,7 @@ func HangUp(client *clientv3.Client) { _ = client.Close() }
 
 // Do connects and performs one operation.
 func (f *Flags) Do(ctx context.Context, op clientv3.Op) (response clientv3.OpResponse, err error) {
-	if err := f.Check(); err != nil {
-		return response, err
-	}
-	client, err := f.Connect(ctx, f.Endpoints...)
+	client, err := f.Open(ctx)
 	if err != nil {
 		return response, err
 	}

@@ -68,8 +68,8 @@ func (f *maintenanceFlags) apply(cfg *etcdapi.Config, settings *member.Maintenan
 		return command.Usagef("--watch-progress-notify-interval is %v, and must not be negative", f.progress)
 	case f.txnOps < 1:
 		return command.Usagef("--max-txn-ops is %d, and must be at least 1", f.txnOps)
-	case f.requestBytes > etcdapi.MostRequestBytes:
-		f.requestBytes = etcdapi.MostRequestBytes
+	case f.requestBytes > etcdapi.MaxMessageBytes:
+		f.requestBytes = etcdapi.MaxMessageBytes
 		cfg.Logger.Warn("--max-request-bytes is more than a write can hold, so larger ones are refused", "limit", f.requestBytes.String())
 	}
 	if f.progress > 0 {
@@ -121,13 +121,12 @@ func (f *maintenanceFlags) applyRetention(settings *member.Maintenance) error {
 type quotaSize int64
 
 func (q *quotaSize) Set(s string) error {
-	if n, err := strconv.ParseInt(s, 10, 64); err == nil {
-		*q = quotaSize(cmp.Or(n, store.DefaultQuota))
-		return nil
-	}
-	n, err := humanize.ParseBytes(s)
-	if err != nil || n > math.MaxInt64 {
-		return errors.New("want a size such as 8589934592 or 8GiB, or -1 for no quota")
+	n, err := strconv.ParseInt(s, 10, 64)
+	if err != nil {
+		size, err := humanize.ParseBytes(s)
+		if n = int64(size); err != nil || size > math.MaxInt64 {
+			return errors.New("want a size such as 8589934592 or 8GiB, or -1 for no quota")
+		}
 	}
 	*q = quotaSize(cmp.Or(n, store.DefaultQuota))
 	return nil

@@ -28,6 +28,9 @@ func IsSecure(p Place) bool { return p.Secure }
 // URL returns the place as a flag gives it.
 func (p Place) URL() string { return Scheme(p.Secure) + p.Addr }
 
+// Endpoint returns the place as etcd's client takes it: with a scheme only for TLS.
+func (p Place) Endpoint() string { return strings.TrimPrefix(p.URL(), Scheme(false)) }
+
 // Scheme returns the start of a URL, with TLS or without.
 func Scheme(secure bool) string {
 	if secure {
@@ -47,7 +50,7 @@ func ParseURL(flag, raw string) (Place, error) {
 	return Place{}, command.Usagef("--%s has %q, which is not of the form http://HOST:PORT or https://HOST:PORT", flag, raw)
 }
 
-// ParseURLs is parseURL for a list with commas, which may not be empty.
+// ParseURLs is ParseURL for a list with commas, which may not be empty.
 func ParseURLs(flag, list string) ([]Place, error) {
 	var places []Place
 	for raw := range strings.SplitSeq(list, ",") {

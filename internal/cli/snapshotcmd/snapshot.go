@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -125,11 +123,9 @@ type fact struct {
 }
 
 func listFacts(facts []fact) string {
-	var b strings.Builder
-	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	var rows [][]string
 	for _, f := range facts {
-		_, _ = fmt.Fprintf(table, "%s\t%s\n", f.name, command.Escape(fmt.Sprint(f.value))) // a Builder cannot fail
+		rows = append(rows, []string{f.name, command.Escape(fmt.Sprint(f.value))})
 	}
-	_ = table.Flush()
-	return b.String()
+	return command.Aligned(rows)
 }

@@ -2,11 +2,14 @@ package etcdapi
 
 import (
 	"context"
+	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 )
 
 var errNoUsers = status.Error(codes.Unimplemented,
@@ -16,6 +19,19 @@ var errNoUsers = status.Error(codes.Unimplemented,
 type authService struct {
 	pb.UnimplementedAuthServer
 	*backend
+}
+
+// registerAuth refuses the calls that are about users and roles, whatever they ask.
+func registerAuth(r grpc.ServiceRegistrar, s authService) {
+	refuse := func(context.Context, *emptypb.Empty) (*emptypb.Empty, error) { return nil, errNoUsers }
+	desc := newService(pb.Auth_ServiceDesc.ServiceName)
+	for _, m := range pb.Auth_ServiceDesc.Methods {
+		if !slices.Contains([]string{"AuthStatus", "AuthDisable", "Authenticate"}, m.MethodName) {
+			m = unaryMethod(desc, m.MethodName, refuse)
+		}
+		desc.Methods = append(desc.Methods, m)
+	}
+	r.RegisterService(desc, s)
 }
 
 // AuthStatus gives the revision of an etcd that has never had a user.
@@ -30,60 +46,4 @@ func (s authService) AuthDisable(context.Context, *pb.AuthDisableRequest) (*pb.A
 // Authenticate gives the error on which a client with a user name carries on without it.
 func (authService) Authenticate(context.Context, *pb.AuthenticateRequest) (*pb.AuthenticateResponse, error) {
 	return nil, rpctypes.ErrGRPCAuthNotEnabled
-}
-
-func (authService) AuthEnable(context.Context, *pb.AuthEnableRequest) (*pb.AuthEnableResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) UserAdd(context.Context, *pb.AuthUserAddRequest) (*pb.AuthUserAddResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) UserGet(context.Context, *pb.AuthUserGetRequest) (*pb.AuthUserGetResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) UserList(context.Context, *pb.AuthUserListRequest) (*pb.AuthUserListResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) UserDelete(context.Context, *pb.AuthUserDeleteRequest) (*pb.AuthUserDeleteResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) UserChangePassword(context.Context, *pb.AuthUserChangePasswordRequest) (*pb.AuthUserChangePasswordResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) UserGrantRole(context.Context, *pb.AuthUserGrantRoleRequest) (*pb.AuthUserGrantRoleResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) UserRevokeRole(context.Context, *pb.AuthUserRevokeRoleRequest) (*pb.AuthUserRevokeRoleResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) RoleAdd(context.Context, *pb.AuthRoleAddRequest) (*pb.AuthRoleAddResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) RoleGet(context.Context, *pb.AuthRoleGetRequest) (*pb.AuthRoleGetResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) RoleList(context.Context, *pb.AuthRoleListRequest) (*pb.AuthRoleListResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) RoleDelete(context.Context, *pb.AuthRoleDeleteRequest) (*pb.AuthRoleDeleteResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) RoleGrantPermission(context.Context, *pb.AuthRoleGrantPermissionRequest) (*pb.AuthRoleGrantPermissionResponse, error) {
-	return nil, errNoUsers
-}
-
-func (authService) RoleRevokePermission(context.Context, *pb.AuthRoleRevokePermissionRequest) (*pb.AuthRoleRevokePermissionResponse, error) {
-	return nil, errNoUsers
 }

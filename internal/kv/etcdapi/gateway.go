@@ -26,7 +26,7 @@ import (
 
 const (
 	// maxBodyBytes has room for the largest message in base64.
-	maxBodyBytes = 2 * maxMessageBytes
+	maxBodyBytes = 2 * MaxMessageBytes
 	// gatewayWindow is what the gateway buffers for a client that does not read.
 	gatewayWindow = 64 << 10
 

@@ -87,7 +87,7 @@ func TestJSONRoutes(t *testing.T) {
 		{"/v3/kv/put", `{"key":`, failed(400, 3, "unexpected EOF")},
 		{"/v3/watch", `{"create_request":`, failed(400, 3, "unexpected EOF")},
 		{"/v3/lease/keepalive", `{"ID":7} {`, failed(400, 3, "unexpected EOF")},
-		{"/v3/kv/put", `{"key":"aw==","value":"` + b64(strings.Repeat("x", maxRequestBytes)) + `"}`, failed(400, 3, "etcdserver: request is too large")},
+		{"/v3/kv/put", `{"key":"aw==","value":"` + b64(strings.Repeat("x", DefaultMaxRequestBytes)) + `"}`, failed(400, 3, "etcdserver: request is too large")},
 		{"/v3/kv/put", strings.Repeat(" ", maxBodyBytes+1), failed(400, 3, "etcdserver: request is too large")},
 		{"/debug/pprof/", "", "404 404 page not found\n"},
 	} {

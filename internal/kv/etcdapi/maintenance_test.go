@@ -89,7 +89,7 @@ func TestHashReplies(t *testing.T) {
 }
 
 func TestRaisedLimitsOnRequests(t *testing.T) {
-	ctx, m := startOne(t, Config{MaxTxnOps: 1000, MaxRequestBytes: MostRequestBytes})
+	ctx, m := startOne(t, Config{MaxTxnOps: 1000, MaxRequestBytes: MaxMessageBytes})
 	wide := func(n int) clientv3.Op {
 		return clientv3.OpTxn(nil, slices.Repeat([]clientv3.Op{clientv3.OpDelete("k")}, n), nil)
 	}
@@ -104,6 +104,6 @@ func TestRaisedLimitsOnRequests(t *testing.T) {
 	same(t, "too wide", second(m.Do(ctx, wide(1001))), rpctypes.ErrTooManyOps)
 	same(t, "deep", second(m.Do(ctx, nested(store.MaxDepth))), nil)
 	same(t, "too deep", second(m.Do(ctx, nested(store.MaxDepth+1))), rpctypes.ErrTooManyOps)
-	same(t, "large", second(m.Put(ctx, "k", strings.Repeat("x", MostRequestBytes-100))), nil)
-	same(t, "too large", second(m.Put(ctx, "k", strings.Repeat("x", MostRequestBytes-10))), rpctypes.ErrRequestTooLarge)
+	same(t, "large", second(m.Put(ctx, "k", strings.Repeat("x", MaxMessageBytes-100))), nil)
+	same(t, "too large", second(m.Put(ctx, "k", strings.Repeat("x", MaxMessageBytes-10))), rpctypes.ErrRequestTooLarge)
 }

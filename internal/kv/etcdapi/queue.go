@@ -65,7 +65,7 @@ func (p *place) is(field store.Field, revision int64) []store.Compare {
 }
 
 func (q *queues) admitWaiter(size int) (leave func(), err error) {
-	if size+envelopeBytes > maxRequestBytes {
+	if size+envelopeBytes > DefaultMaxRequestBytes {
 		return nil, rpctypes.ErrGRPCRequestTooLarge
 	}
 	if leave = func() { q.waiters.GiveBack(size) }; !q.waiters.Take(size) {

@@ -142,9 +142,9 @@ func (s kvService) RangeStream(r *pb.RangeRequest, stream pb.KV_RangeStreamServe
 
 func nextChunk(keys int64, bytes int) int64 {
 	switch {
-	case bytes < maxRequestBytes/2:
+	case bytes < DefaultMaxRequestBytes/2:
 		return keys * 2
-	case bytes > maxRequestBytes*2:
+	case bytes > DefaultMaxRequestBytes*2:
 		return max(keys/2, 1)
 	}
 	return keys

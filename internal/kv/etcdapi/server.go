@@ -24,11 +24,6 @@ import (
 const Version = "3.7.4"
 
 const (
-	maxRequestBytes = 3 << 19 // 1.5 MiB
-	// maxMessageBytes is higher, so that a request that is a little too large
-	// gets etcd's error and not gRPC's.
-	maxMessageBytes = maxRequestBytes + 512<<10
-
 	// Workers keep their grown stacks from call to call. When all are busy, a
 	// call gets a goroutine of its own.
 	streamWorkers = 512
@@ -46,9 +41,12 @@ const (
 
 // The defaults of a [Config]'s limits on one request, which are etcd's, and the most that gRPC lets in.
 const (
-	DefaultMaxTxnOps       = maxTxnOps
-	DefaultMaxRequestBytes = maxRequestBytes
-	MostRequestBytes       = maxMessageBytes
+	// DefaultMaxTxnOps bounds each list of a transaction. A nested one has only what
+	// the longest list of its parent leaves over.
+	DefaultMaxTxnOps       = 128
+	DefaultMaxRequestBytes = 3 << 19 // 1.5 MiB
+	// MaxMessageBytes is higher, so that a request that is a little too large gets etcd's error and not gRPC's.
+	MaxMessageBytes = DefaultMaxRequestBytes + 512<<10
 )
 
 // Config adjusts a Server. The zero value is ready to use.
@@ -142,7 +140,7 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 		grpc.ForceServerCodecV2(s.codec),
 		grpc.ConnectionTimeout(settingsTimeout),
 		grpc.MaxHeaderListSize(2*httpserve.DefaultMaxHeaderBytes), // room for what the gateway passes on
-		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.MaxRecvMsgSize(MaxMessageBytes),
 		grpc.MaxConcurrentStreams(uint32(2*(s.MaxCalls+2*s.cfg.MaxStreams))),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.StaticStreamWindowSize(streamWindow),
@@ -157,7 +155,7 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 	pb.RegisterClusterServer(g, cluster)
 	cluster.registerAdmin(g)
 	pb.RegisterMaintenanceServer(g, maintenanceService{backend: s.backend})
-	pb.RegisterAuthServer(g, authService{backend: s.backend})
+	registerAuth(g, authService{backend: s.backend})
 	registerConcurrency(g, newQueues(kv))
 	registerOnce(g, kv, leases)
 	healthpb.RegisterHealthServer(g, healthService{running: s.Running, serving: s.node.Serving})

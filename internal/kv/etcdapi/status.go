@@ -15,11 +15,6 @@ import (
 // storageVersion is what etcd's own storage calls itself in release Version.
 const storageVersion = "3.7.0"
 
-type maintenanceService struct {
-	pb.UnimplementedMaintenanceServer
-	*backend
-}
-
 func (s maintenanceService) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
 	received := time.Now()
 	usage, now := s.Member.Usage(), outlook(s.node)

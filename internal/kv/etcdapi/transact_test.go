@@ -117,7 +117,7 @@ func TestLargeRepliesWaitForTheBudget(t *testing.T) {
 		// Four connections with four of the largest medium replies each take all the room for those.
 		var taken []*member.Share
 		for i := range 16 {
-			taken = append(taken, must(m.server.Replies.Reserve(fromPort(ctx, i%4), maxMessageBytes)))
+			taken = append(taken, must(m.server.Replies.Reserve(fromPort(ctx, i%4), MaxMessageBytes)))
 		}
 		done := make(chan int, 2)
 		go func() {

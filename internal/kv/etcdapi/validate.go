@@ -7,10 +7,6 @@ import (
 	"github.com/synod/synod/internal/kv/store"
 )
 
-// maxTxnOps is the default bound on each list of a transaction. A nested
-// transaction has only what the longest list of its parent leaves over.
-const maxTxnOps = 128
-
 var (
 	sortFields = map[pb.RangeRequest_SortTarget]store.Field{
 		pb.RangeRequest_KEY:     store.FieldKey,

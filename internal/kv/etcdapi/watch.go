@@ -16,7 +16,7 @@ import (
 )
 
 // fragmentBytes is what a message has for events, after its header.
-const fragmentBytes = maxMessageBytes - 128
+const fragmentBytes = MaxMessageBytes - 128
 
 // refusals has etcd's words for the reasons to refuse a watcher.
 var refusals = map[error]string{

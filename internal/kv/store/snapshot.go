@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/base/wire"
@@ -246,14 +247,7 @@ func (l *loader) readHeader(b []byte, sizes *listSizes) bool {
 		ascending(0, int64(v.now), huge) && ascending(0, v.lastLease, firstLeaseID+huge)
 }
 
-func ascending(values ...int64) bool {
-	for i := 1; i < len(values); i++ {
-		if values[i-1] > values[i] {
-			return false
-		}
-	}
-	return true
-}
+func ascending(values ...int64) bool { return slices.IsSorted(values) }
 
 // extend adds v to tree, unless it does not follow the last that was added there.
 func (l *loader) extend(tree *keytree.Tree[version], v version) bool {
