@@ -20,7 +20,7 @@
 //	snapshots  taking them; package transfer sends and fetches them
 //	bootstrap  forming or joining a cluster while blank; restored.go, from a saved state
 //	placement  a start at another address than the directory records
-//	admission  letting members in and out; reconfigurations and leadershipTransfers are the operator's
+//	admission  letting members in and out; reconfigurations and leadershipTransfers drive callers' changes
 //	upgrading  raising the cluster version, by the rules of package upgrade
 //	histories  noticing a fork of the log, with package lineage; quarantine keeps an unsound state apart
 //	losses     noticing that no quorum has its data; rivals, that a second cluster was formed

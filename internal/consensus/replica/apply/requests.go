@@ -2,6 +2,7 @@ package apply
 
 import (
 	"crypto/sha256"
+	"slices"
 	"time"
 )
 
@@ -89,13 +90,7 @@ func (t *requests) add(r *request) {
 func (t *requests) isStale(r *request) bool { return t.latest[placeOf(r.id)] != r }
 
 func (t *requests) sweep() {
-	queue := make([]*request, 0, 2*len(t.latest)+staleSlack+1)
-	for _, r := range t.queue {
-		if !t.isStale(r) {
-			queue = append(queue, r)
-		}
-	}
-	t.queue, t.bytes, t.staleBytes = queue, t.bytes-t.staleBytes, 0
+	t.queue, t.bytes, t.staleBytes = slices.DeleteFunc(slices.Clone(t.queue), t.isStale), t.bytes-t.staleBytes, 0
 }
 
 func (t *requests) expire(now time.Duration) {
