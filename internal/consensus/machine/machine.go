@@ -32,8 +32,8 @@ type StateMachine interface {
 }
 
 // CloseFrozen closes what Freeze returned, if that is an [io.Closer].
-func CloseFrozen(view io.WriterTo) error {
-	if closer, ok := view.(io.Closer); ok {
+func CloseFrozen(frozen io.WriterTo) error {
+	if closer, ok := frozen.(io.Closer); ok {
 		return closer.Close()
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 )
 
 // ErrSecondCluster is why a member halts when it yields.
-var ErrSecondCluster = errors.New("the member had bootstrapped a second cluster")
+var ErrSecondCluster = errors.New("the member had created a second cluster")
 
 // maxRivals bounds the other clusters that a member listens to.
 const maxRivals = 8
