@@ -2,6 +2,7 @@ package host
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,19 +79,12 @@ func (in *inbound) admit(conn net.Conn) {
 	switch {
 	case !in.refusals.Admit(netserve.RankPeer, conn):
 		in.lobby.MakeRoom()
-	case in.identity != nil:
-		in.admitTLS(conn)
-	case len(in.slots) == cap(in.slots):
+	case in.identity == nil && len(in.slots) == cap(in.slots):
 		reportViolation(in.refusals, netserve.RemoteHost(conn), in.tooMany())
 		_ = conn.Close()
 	default:
 		in.lobby.Enter(conn)
-		in.running.Go(func() {
-			stop := context.AfterFunc(in.ctx, func() { _ = conn.Close() })
-			in.serve(conn)
-			stop()
-			_ = conn.Close()
-		})
+		in.running.Go(func() { in.serve(conn) })
 	}
 }
 
@@ -98,32 +92,40 @@ func (in *inbound) tooMany() error {
 	return violation(fmt.Sprintf("%d connections are open already", in.limits.inbound))
 }
 
-func (in *inbound) takeSlot() error {
-	select {
-	case in.slots <- struct{}{}:
-		return nil
-	default:
-		return in.tooMany()
+func (in *inbound) serve(conn net.Conn) {
+	ctx, end := context.WithCancel(in.ctx)
+	defer end()
+	hangUp := func() { _ = conn.Close() }
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
+	var sender string // the best name that there is for it
+	var err error
+	if in.identity == nil {
+		sender, err = in.servePlain(ctx, conn)
+	} else {
+		sender, err = in.serveTLS(ctx, conn, end)
 	}
+	in.lobby.Leave(conn)
+	reportViolation(in.refusals, cmp.Or(sender, netserve.RemoteHost(conn)), err)
 }
 
-func (in *inbound) serve(conn net.Conn) {
+func (in *inbound) servePlain(ctx context.Context, conn net.Conn) (sender string, err error) {
 	r := bufio.NewReaderSize(conn, bufferSize)
 	from, err := in.shakeHands(conn, r)
-	if in.lobby.Leave(conn); err == nil {
-		err = in.takeSlot()
+	if err != nil {
+		return string(from), err
 	}
-	if err == nil {
+	in.lobby.Leave(conn)
+	select {
+	case in.slots <- struct{}{}:
 		defer func() { <-in.slots }()
-		in.heardFrom(from)
-		id := in.addLink(link{conn, string(from)})
-		defer in.endLink(id)
-		err = in.receive(in.ctx, conn, r, &in.mailbox.messages, process.Message{From: from, Link: id})
+	default:
+		return string(from), in.tooMany()
 	}
-	if from == "" {
-		from = process.Address(netserve.RemoteHost(conn))
-	}
-	reportViolation(in.refusals, string(from), err)
+	in.heardFrom(from)
+	id := in.addLink(link{conn, string(from)})
+	defer in.endLink(id)
+	return string(from), in.receive(ctx, conn, r, &in.mailbox.messages, process.Message{From: from, Link: id})
 }
 
 func (in *inbound) shakeHands(conn net.Conn, r *bufio.Reader) (process.Address, error) {

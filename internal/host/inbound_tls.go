@@ -2,7 +2,6 @@ package host
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/tls"
@@ -12,31 +11,17 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/base/process"
-	"github.com/synod/synod/internal/host/netserve"
 )
 
-// admitTLS is admit for a node with TLS, where the guest list takes the place of the slots.
-func (in *inbound) admitTLS(conn net.Conn) {
-	in.lobby.Enter(conn)
-	in.running.Go(func() {
-		ctx, end := context.WithCancel(in.ctx)
-		defer end()
-		context.AfterFunc(ctx, func() { _ = conn.Close() })
-		sender, err := in.serveTLS(ctx, conn, end)
-		in.lobby.Leave(conn)
-		reportViolation(in.refusals, sender, err)
-	})
-}
-
-// serveTLS returns the best name that it has for the sender.
+// serveTLS is servePlain for a node with TLS, where the guest list takes the place of the slots.
 func (in *inbound) serveTLS(ctx context.Context, raw net.Conn, end func()) (string, error) {
 	identity := in.identity()
 	conn, err := in.secure(raw, identity)
 	if err != nil {
-		return netserve.RemoteHost(raw), err
+		return "", err
 	}
 	chain := conn.ConnectionState().PeerCertificates
-	name := cmp.Or(chain[0].Subject.CommonName, netserve.RemoteHost(raw))
+	name := chain[0].Subject.CommonName
 	r := bufio.NewReaderSize(conn, bufferSize)
 	from, err := in.shakeHands(conn, r)
 	if err != nil {

@@ -21,7 +21,7 @@ type sharedDeadline struct {
 	at     time.Time
 }
 
-func (d *deadlines) init(timeout time.Duration) {
+func (d *deadlines) setTimeout(timeout time.Duration) {
 	d.timeout = timeout
 	d.base, d.expire = context.WithCancel(context.Background())
 }

@@ -10,7 +10,7 @@ import (
 
 func TestDeadlinesAreSharedAndNeverShort(t *testing.T) {
 	var d deadlines
-	d.init(time.Hour)
+	d.setTimeout(time.Hour)
 	soon, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	least := time.Now().Add(time.Hour)

@@ -52,7 +52,7 @@ func (m *Member) Open(l Limits, clientOf func(call context.Context) Client) *Ses
 	}}
 	s.Calls.MaxCount, s.Calls.MaxBytes = s.MaxCalls, s.MaxCallBytes
 	s.Replies = newReplyBudget(s.RequestTimeout, clientOf)
-	s.deadlines.init(s.RequestTimeout)
+	s.setTimeout(s.RequestTimeout)
 	s.Running, s.Drain = context.WithCancel(m.running)
 	endLed := s.renewLed()
 	m.background.Go(func() { s.followLeadership(endLed) })
