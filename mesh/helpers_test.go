@@ -12,7 +12,7 @@ import (
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-const patience = testkit.Timeout
+const waitLimit = testkit.Timeout
 
 // brisk is the interval of the tests' nodes.
 const brisk = 4 * time.Millisecond
@@ -65,7 +65,7 @@ func reads(x float64) Config { return Config{Readings: []Reading{{Name: "x", Val
 
 func await(t *testing.T, what string, good func(Estimate) bool, nodes ...*Node) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitLimit)
 	defer cancel()
 	for _, n := range nodes {
 		if last, err := n.Wait(ctx, good); err != nil {

@@ -77,7 +77,7 @@ func TestLockOverSerialLine(t *testing.T) {
 	defer func() { _, _ = cable.Close(), device.Close() }()
 	n := start(t, Config{
 		Name: "0", Method: Lock, Readings: colour(0, 0, 100), Neighbours: []Neighbour{{"1", "serial:" + device.Name()}},
-		Interval: patience, Lock: LockOptions{Wait: 50 * time.Millisecond},
+		Interval: waitLimit, Lock: LockOptions{Wait: 50 * time.Millisecond},
 	})
 	expect := func(want string) {
 		t.Helper()

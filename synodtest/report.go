@@ -97,26 +97,17 @@ func runPattern(test string) string {
 
 // formatReplay gives "17" for a seed with all its faults, "17:" for none of them,
 // and "17:2,5" for two.
-func formatReplay(seed uint64, only []int) string {
+func formatReplay(seed uint64, only fault.Numbers) string {
 	if only == nil {
 		return strconv.FormatUint(seed, 10)
 	}
-	var numbers []string
-	for _, n := range only {
-		numbers = append(numbers, strconv.Itoa(n))
-	}
-	return fmt.Sprintf("%d:%s", seed, strings.Join(numbers, ","))
+	return fmt.Sprintf("%d:%s", seed, strings.TrimPrefix(only.String(), "none"))
 }
 
-func parseReplay(text string) (seed uint64, only []int, err error) {
+func parseReplay(text string) (seed uint64, only fault.Numbers, err error) {
 	head, list, limited := strings.Cut(text, ":")
-	seed, err = strconv.ParseUint(head, 10, 64)
-	if limited {
-		only = []int{}
-	}
-	for word := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
-		n, bad := strconv.Atoi(word)
-		only, err = append(only, n), errors.Join(err, bad)
+	if seed, err = strconv.ParseUint(head, 10, 64); err == nil && limited {
+		err = only.Set(cmp.Or(strings.Trim(list, ","), "none"))
 	}
 	if err != nil {
 		return 0, nil, fmt.Errorf("cannot replay %q; give a seed and perhaps its faults, as in 17 or 17:2,5", text)

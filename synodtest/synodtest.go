@@ -17,7 +17,6 @@ import (
 
 const (
 	defaultRuns = 30
-	maxNodes    = 7
 	replayEnv   = "SYNODTEST_REPLAY"
 )
 
@@ -89,8 +88,8 @@ func newPlan[M synod.StateMachine](cfg Config[M]) (p plan, err error) {
 		return p, errors.New("Config.New and Config.Command are required")
 	case cfg.Runs < 0:
 		return p, errors.New("Config.Runs must not be negative")
-	case cfg.Nodes != 0 && cfg.Nodes < kind.MinVoters || cfg.Nodes > maxNodes:
-		return p, fmt.Errorf("Config.Nodes is %d; it must be from %d to %d", cfg.Nodes, kind.MinVoters, maxNodes)
+	case cfg.Nodes != 0 && cfg.Nodes < kind.MinVoters || cfg.Nodes > search.MaxNodes:
+		return p, fmt.Errorf("Config.Nodes is %d; it must be from %d to %d", cfg.Nodes, kind.MinVoters, search.MaxNodes)
 	}
 	p = plan{firstSeed: cmp.Or(cfg.FirstSeed, 1), runs: cmp.Or(cfg.Runs, defaultRuns), traceFile: cfg.TraceFile}
 	p.newMachine, p.command = func() synod.StateMachine { return cfg.New() }, cfg.Command

@@ -15,6 +15,10 @@
 //	storesim, ledgersim, gearsim    the workloads and checkers of each product
 //	meshsim, locksim                the mesh, which runs in rounds and has no World
 //
+// A new fault goes in fault and search, and in script if scenarios need it. A new workload
+// is a search.Workload, as storesim is. A checker of consensus goes in cluster, and one of
+// a product goes beside the part of its workload that it judges.
+//
 // A job runs at one instant of the time that it takes, so jobs do not interleave
 // with each other. A crash in the middle of one is the disk's doing.
 //

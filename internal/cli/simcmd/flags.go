@@ -2,10 +2,8 @@ package simcmd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -50,7 +48,7 @@ type simFlags struct {
 	nodes  int
 	seeds
 	faults   string
-	only     faultNumbers
+	only     fault.Numbers
 	duration time.Duration
 	trace    string
 	length   time.Duration // the default of duration
@@ -98,7 +96,7 @@ func (f *simFlags) check(cmd *cobra.Command) error {
 }
 
 // replay returns the command line of one run.
-func (f *simFlags) replay(cmd *cobra.Command, seed uint64, only faultNumbers) string {
+func (f *simFlags) replay(cmd *cobra.Command, seed uint64, only fault.Numbers) string {
 	line := fmt.Sprintf("%s --seed %d", cmd.CommandPath(), seed)
 	if f.engine.Value != "" && f.engine.Value != engines.All[0].Name {
 		line += " --engine " + f.engine.Value
@@ -116,34 +114,4 @@ func (f *simFlags) replay(cmd *cobra.Command, seed uint64, only faultNumbers) st
 		line += " --only " + only.String()
 	}
 	return line
-}
-
-// faultNumbers is a flag that picks faults from a schedule. Nil is all of them.
-type faultNumbers []int
-
-func (n *faultNumbers) Set(list string) error {
-	if *n = (faultNumbers{}); list == "none" {
-		return nil
-	}
-	for word := range strings.SplitSeq(list, ",") {
-		number, err := strconv.Atoi(strings.TrimSpace(word))
-		if err != nil || number < 1 {
-			return errors.New("want none, or numbers from 1 such as 3,7")
-		}
-		*n = append(*n, number)
-	}
-	return nil
-}
-
-func (n *faultNumbers) Type() string { return "list" }
-
-func (n *faultNumbers) String() string {
-	if *n != nil && len(*n) == 0 {
-		return "none"
-	}
-	var words []string
-	for _, number := range *n {
-		words = append(words, strconv.Itoa(number))
-	}
-	return strings.Join(words, ",")
 }

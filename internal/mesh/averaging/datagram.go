@@ -21,10 +21,10 @@ import (
 //	version  index  count  piece                     data that carries a piece of state
 //	varint   byte   byte   to the end
 //
-//	seal                                             with a key
+//	MAC                                              with a key
 //	16 bytes of HMAC-SHA-256 over all the above
 //
-// The flags hold the kind in their two low bits, then flagAsk and flagSealed.
+// The flags hold the kind in their two low bits, then flagAsk and flagMAC.
 type datagram struct {
 	sensors bool // it has formatOfSensors
 	kind    kind
@@ -46,21 +46,21 @@ const (
 	challenge             // from a node that has one, and heard a hello all the same
 	data
 
-	kindMask   = 3
-	flagAsk    = 4
-	flagSealed = 8
+	kindMask = 3
+	flagAsk  = 4
+	flagMAC  = 8
 
 	// The low four bits of a format are its version. Version 2 has the same layout, and its
 	// states may count more readings than nodes. The first release would keep the link and drop
 	// those states, and so go on showing an old mean. It drops such a datagram whole.
 	format          = 0xa1
 	formatOfSensors = 0xa2
-	sealSize        = 16
+	macSize         = 16
 )
 
 type nonce uint64
 
-// A route names one direction of one link. It is sealed with the rest, so a
+// A route names one direction of one link. The MAC covers it, so a
 // datagram is of no use if it is reflected, or handed to a third node.
 type route uint64
 
@@ -94,7 +94,7 @@ func (c codec) encode(d *datagram) []byte {
 		flags |= flagAsk
 	}
 	if c.mac != nil {
-		flags |= flagSealed
+		flags |= flagMAC
 	}
 	b := append(make([]byte, 0, 64+len(d.piece.bytes)), format, c.method, flags)
 	if d.sensors {
@@ -109,37 +109,37 @@ func (c codec) encode(d *datagram) []byte {
 		b = append(append(wire.AppendUint(b, p.version), p.index, p.count), p.bytes...)
 	}
 	if c.mac != nil {
-		b = append(b, c.seal(b)...)
+		b = append(b, c.sum(b)...)
 	}
 	return b
 }
 
-func (c codec) seal(body []byte) []byte {
+func (c codec) sum(body []byte) []byte {
 	c.mac.Reset()
 	c.mac.Write(body)
-	return c.mac.Sum(nil)[:sealSize]
+	return c.mac.Sum(nil)[:macSize]
 }
 
-// unseal checks what comes before parsing, and returns frame without its seal.
-func (c codec) unseal(frame []byte) ([]byte, error) {
+// authenticate checks what comes before parsing, and returns frame without its MAC.
+func (c codec) authenticate(frame []byte) ([]byte, error) {
 	if len(frame) < 3 || len(frame) > MaxDatagram || frame[0] != format && frame[0] != formatOfSensors {
 		return nil, errFormat
 	}
-	if sealed := frame[2]&flagSealed != 0; sealed != (c.mac != nil) {
+	if signed := frame[2]&flagMAC != 0; signed != (c.mac != nil) {
 		return nil, errForged
 	}
 	if c.mac == nil {
 		return frame, nil
 	}
-	end := len(frame) - sealSize
-	if end < 3 || !hmac.Equal(frame[end:], c.seal(frame[:end])) {
+	end := len(frame) - macSize
+	if end < 3 || !hmac.Equal(frame[end:], c.sum(frame[:end])) {
 		return nil, errForged
 	}
 	return frame[:end], nil
 }
 
 func (c codec) decode(frame []byte) (datagram, error) {
-	body, err := c.unseal(frame)
+	body, err := c.authenticate(frame)
 	if err != nil {
 		return datagram{}, err
 	}
@@ -159,7 +159,7 @@ func (c codec) decode(frame []byte) (datagram, error) {
 			}
 		}
 	}
-	if r.Finish() != nil || d.kind > data || flags >= 2*flagSealed {
+	if r.Finish() != nil || d.kind > data || flags >= 2*flagMAC {
 		return datagram{}, errFormat
 	}
 	return d, nil

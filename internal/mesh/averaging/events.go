@@ -21,9 +21,6 @@ type ClearReadings struct {
 // that stay are undisturbed. If it fails [CheckNeighbours] it is logged and skipped.
 type SetNeighbours struct{ Neighbours []Neighbour }
 
-// Inspect is the event that makes a node output its [Status].
-type Inspect struct{}
-
 // An Estimate is what a node believes about the network. It is output whenever
 // it changes, once a round at most. Nobody may change Quantities.
 type Estimate struct {
@@ -31,17 +28,16 @@ type Estimate struct {
 	// Settled is the method's claim that the estimate is right. Each method says
 	// what that promises. It cannot cover a change whose news has yet to arrive.
 	Settled bool
-	// Totals says that the method gives Nodes and all of a Quantity, not just its Mean.
-	Totals bool
-	Nodes  int // relays included
+	// Nodes includes relays. A method that does not count them gives only each Mean.
+	Nodes int
 	// Truncated says that the network has more than MaxQuantities, and that those
-	// whose names sort last are left out. Without Totals, only a node that has met
+	// whose names sort last are left out. Without Nodes, only a node that has met
 	// such a name knows.
 	Truncated bool
 }
 
 func (e Estimate) equal(f Estimate) bool {
-	return e.Settled == f.Settled && e.Totals == f.Totals && e.Nodes == f.Nodes && e.Truncated == f.Truncated &&
+	return e.Settled == f.Settled && e.Nodes == f.Nodes && e.Truncated == f.Truncated &&
 		slices.Equal(e.Quantities, f.Quantities)
 }
 
@@ -55,7 +51,7 @@ type Quantity struct {
 	Min, Max float64
 }
 
-// Status is a node's answer to [Inspect].
+// Status has a node's counters and links.
 type Status struct {
 	Counters Counters
 	Links    []LinkStatus // in the order of the neighbours
@@ -63,8 +59,7 @@ type Status struct {
 
 // Counters count from the start of a node.
 type Counters struct {
-	Sent, SentBytes uint64 // datagrams
-	Received        uint64 // datagrams, the dropped ones included
+	Received uint64 // datagrams, the dropped ones included
 
 	// Datagrams that were dropped, by cause.
 	Malformed uint64 // not of this format, version or method

@@ -132,9 +132,8 @@ func TestBadReadingsAreCountedAndSkipped(t *testing.T) {
 	b.a.tell(SetReadings{[]Reading{{Name: "z", Value: 4}, {Name: "y", Value: MaxValue + 1}}})
 	b.a.tell(SetReadings{full})
 	b.a.tell(ClearReadings{Names: []string{"x"}})
-	b.a.tell(Inspect{})
 	b.run(1)
-	got, status := b.a.recorder.local.Readings, b.a.effects.Outputs[0].(Status)
+	got, status := b.a.recorder.local.Readings, b.a.Status()
 	if !slices.Equal(got, []Reading{{Name: "y", Value: 3, Weight: 2 * One}, {Name: "z", Value: 1, Weight: One}}) || status.Counters.BadReadings != 2 {
 		t.Errorf("readings %v, counters %+v", got, status.Counters)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // A Node is the process that runs one method. It takes a [process.Message] or an
-// event of this package, and outputs [Estimate] and [Status]. It sends only when
+// event of this package, and outputs [Estimate]. It sends only when
 // flushed.
 type Node struct {
 	name     string
@@ -72,8 +72,6 @@ func (n *Node) Handle(_ process.Time, event process.Event, out *process.Effects)
 			return
 		}
 		n.setNeighbours(event.Neighbours)
-	case Inspect:
-		out.Output(n.Status())
 	}
 }
 
@@ -160,10 +158,7 @@ func (n *Node) round(out *process.Effects) {
 	for _, l := range n.links {
 		if d, send := l.next(); send {
 			d.sensors = n.sensors
-			frame := n.codec.encode(&d)
-			n.counters.Sent++
-			n.counters.SentBytes += uint64(len(frame))
-			out.Send(l.neighbour.Addr, frame)
+			out.Send(l.neighbour.Addr, n.codec.encode(&d))
 		}
 	}
 }

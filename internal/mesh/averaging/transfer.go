@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	pieceSize = MaxDatagram - 100 // the rest is for the header and the seal
+	pieceSize = MaxDatagram - 100 // the rest is for the header and the MAC
 	maxPieces = 64                // the bits of a receipt
 
 	// MaxState is the size limit of what a method posts.

@@ -12,7 +12,7 @@ import (
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-const patience = testkit.Timeout
+const waitLimit = testkit.Timeout
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -72,7 +72,7 @@ func (s *station) expect(frame string) process.Address {
 			s.t.Fatalf("received %q, want %q", m.Frame, frame)
 		}
 		return m.From
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		s.t.Fatalf("%q never arrived", frame)
 		return ""
 	}

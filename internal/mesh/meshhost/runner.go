@@ -118,9 +118,6 @@ func (r *Runner) Stop() { r.loop.Stop() }
 // Done is closed once the Runner has stopped and its sockets are closed.
 func (r *Runner) Done() <-chan struct{} { return r.done }
 
-// Err returns the reason that the process gave for halting, if it has.
-func (r *Runner) Err() error { return r.loop.Err() }
-
 // deliver hands the process a frame, which the caller must not touch again.
 func (r *Runner) deliver(from process.Address, frame []byte) {
 	<-r.started

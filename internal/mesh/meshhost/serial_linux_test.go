@@ -33,7 +33,7 @@ func expectOnCable(t *testing.T, cable *os.File, want string) {
 func TestSerialDeviceComesAndGoes(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ttyACM0")
 	addr := process.Address("serial:" + path + "?baud=57600")
-	a := startStation(t, Lines(nil, patience), addr)
+	a := startStation(t, Lines(nil, waitLimit), addr)
 	for plugged := 1; plugged <= 3; plugged++ {
 		eventually(t, "the device is missed", func() bool { return a.logged("cannot reach") == plugged })
 		cable, unplug := plugIn(t, path)
@@ -68,7 +68,7 @@ func TestStalledSerialLineDelaysNobody(t *testing.T) {
 	line := process.Address("serial:" + path)
 	plugIn(t, path) // and never read
 	listener, addr := tcpSocket(t)
-	a, b := startStation(t, Lines(nil, time.Hour), line, addr), startStation(t, Lines(listener, patience))
+	a, b := startStation(t, Lines(nil, time.Hour), line, addr), startStation(t, Lines(listener, waitLimit))
 	eventually(t, "the line stalls and its queue overflows", func() bool {
 		a.send(line, string(make([]byte, 1<<14)))
 		return a.Counters().Unsent > 0

@@ -31,7 +31,7 @@ func readToEnd(t *testing.T, listener net.Listener) string {
 	conn, err := listener.Accept()
 	must(t, err)
 	defer func() { _ = conn.Close() }()
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	must(t, conn.SetDeadline(time.Now().Add(waitLimit)))
 	data, err := io.ReadAll(conn)
 	must(t, err)
 	return string(data)
@@ -39,7 +39,7 @@ func readToEnd(t *testing.T, listener net.Listener) string {
 
 func TestEachFrameHasItsOwnConnection(t *testing.T) {
 	shield, addr := tcpSocket(t)
-	a := startStation(t, Lines(nil, patience), addr)
+	a := startStation(t, Lines(nil, waitLimit), addr)
 	a.send(addr, get)
 	a.send(addr, res)
 	for _, want := range []string{get, res} {
@@ -51,7 +51,7 @@ func TestEachFrameHasItsOwnConnection(t *testing.T) {
 
 func TestFramesKeepTheirOrder(t *testing.T) {
 	listener, addr := tcpSocket(t)
-	a, b := startStation(t, Lines(nil, patience), addr), startStation(t, Lines(listener, patience))
+	a, b := startStation(t, Lines(nil, waitLimit), addr), startStation(t, Lines(listener, waitLimit))
 	numbered := func(i int) string { return fmt.Sprintf("__0_PUT_%03d_000_000", i) }
 	for range 10 {
 		for i := range queueLength {
@@ -66,7 +66,7 @@ func TestFramesKeepTheirOrder(t *testing.T) {
 func TestStalledNeighbourDelaysNobody(t *testing.T) {
 	_, stalled := tcpSocket(t) // which never accepts
 	listener, addr := tcpSocket(t)
-	a, b := startStation(t, Lines(nil, time.Hour), stalled, addr), startStation(t, Lines(listener, patience))
+	a, b := startStation(t, Lines(nil, time.Hour), stalled, addr), startStation(t, Lines(listener, waitLimit))
 	const frames = 3 * queueLength
 	for range frames {
 		a.send(stalled, get)
@@ -107,7 +107,7 @@ func TestRefusedDialIsTriedAgain(t *testing.T) {
 func TestShortFramesAreGivenUp(t *testing.T) {
 	t.Parallel()
 	listener, addr := tcpSocket(t)
-	a := startStation(t, Lines(listener, patience))
+	a := startStation(t, Lines(listener, waitLimit))
 	must(t, connect(t, addr, get[:18]).Close())
 	must(t, connect(t, addr, "GET / HTTP/1.0\r\n\r\n").Close())
 	connect(t, addr, get[:5]) // and left open
@@ -120,7 +120,7 @@ func TestShortFramesAreGivenUp(t *testing.T) {
 
 func TestIdleConnectionsCannotShutNeighboursOut(t *testing.T) {
 	listener, addr := tcpSocket(t)
-	a := startStation(t, Lines(listener, patience))
+	a := startStation(t, Lines(listener, waitLimit))
 	for range 2 * maxInbound {
 		connect(t, addr, "")
 	}

@@ -121,7 +121,7 @@ func (m *Member) ChangeMembers(change replica.Change, timeout time.Duration, don
 
 // TransferLeadership asks for the named voter to lead, or with no name, for m not to.
 func (m *Member) TransferLeadership(to string, timeout time.Duration, done func(error)) {
-	m.call("handover", &replica.LeadershipTransfer{To: to}, timeout, done)
+	m.call("transfer", &replica.LeadershipTransfer{To: to}, timeout, done)
 }
 
 // Snapshot asks for a snapshot of all that m has applied. One that is reported

@@ -221,10 +221,6 @@ func digestOf(frozen io.WriterTo, archived archive.Prefix, out io.Writer) (diges
 	return hash.Sum64(), size, err
 }
 
-type writerTo func(io.Writer) (int64, error)
-
-func (f writerTo) WriteTo(w io.Writer) (int64, error) { return f(w) }
-
 func (w *machineWatch) Restore(r io.Reader) error {
 	var steps int64
 	if err := binary.Read(r, binary.LittleEndian, &steps); err != nil {

@@ -125,7 +125,7 @@ func (m *Member) Spoil() { m.machine.spoilt = spoiltBit }
 func (m *Member) NextAddr() process.Address { return m.Addr + "'" }
 
 // Relocate puts a member that is down at another address. From its next Start it is
-// given the others' present addresses, and not those that they were founded with.
+// given the others' present addresses, and not those that they were bootstrapped with.
 func (m *Member) Relocate() {
 	m.Move(m.NextAddr())
 	m.Join = true

@@ -108,13 +108,11 @@ func (l *Legacy) Apply(cmd machine.Command) []byte {
 
 // Freeze implements machine.StateMachine, in the form that a machineWatch reads.
 func (l *Legacy) Freeze() io.WriterTo {
-	return writerTo(func(out io.Writer) (int64, error) {
-		if err := binary.Write(out, binary.LittleEndian, int64(len(l.steps))); err != nil {
-			return 0, err
-		}
-		size, err := writeOnce(l.inner.Freeze(), out)
-		return 8 + size, err
-	})
+	state := bytes.NewBuffer(binary.LittleEndian.AppendUint64(nil, uint64(len(l.steps))))
+	if _, err := writeOnce(l.inner.Freeze(), state); err != nil {
+		l.cluster.Violate(SnapshotFidelity, "a recovered state machine could not write a snapshot: %v", err)
+	}
+	return state
 }
 
 // Restore implements machine.StateMachine.

@@ -2,8 +2,11 @@ package fault
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -57,4 +60,32 @@ func (s Schedule) Check(numbers []int, seed uint64) error {
 		}
 	}
 	return nil
+}
+
+// Numbers picks faults from a schedule. Nil is all of them. It is also a flag's value.
+type Numbers []int
+
+// Set reads "none", or a list such as 3,7.
+func (n *Numbers) Set(list string) error {
+	if *n = (Numbers{}); list == "none" {
+		return nil
+	}
+	for word := range strings.SplitSeq(list, ",") {
+		number, err := strconv.Atoi(strings.TrimSpace(word))
+		if err != nil || number < 1 {
+			return errors.New("want none, or numbers from 1 such as 3,7")
+		}
+		*n = append(*n, number)
+	}
+	return nil
+}
+
+// Type names the value in a command's help.
+func (*Numbers) Type() string { return "list" }
+
+func (n *Numbers) String() string {
+	if *n != nil && len(*n) == 0 {
+		return "none"
+	}
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint([]int(*n)), "[]"), " ", ",")
 }

@@ -13,28 +13,28 @@ import (
 	"github.com/synod/synod/internal/sim/fault"
 )
 
-// A kind is one way to do harm. inflict says what it did, or "" if the state of the
+// A kind is how one kind of fault is done. inflict says what it did, or "" if the state of the
 // nodes ruled it out.
 type kind struct {
 	fault.Kind
-	inflict func(*harm) string
+	inflict func(*injection) string
 }
 
 var kinds = []kind{
-	{fault.Partition, (*harm).partition},
-	{fault.Loss, func(h *harm) string { return h.raise(&h.world.Network.Loss, "lost") }},
-	{fault.Duplication, func(h *harm) string { return h.raise(&h.world.Network.Duplication, "doubled") }},
-	{fault.Reordering, func(h *harm) string { return h.raise(&h.world.Network.Straggling, "overtaken") }},
-	{fault.Pause, (*harm).pause},
-	{fault.Crash, (*harm).crash},
-	{fault.Rewire, (*harm).unwire},
+	{fault.Partition, (*injection).partition},
+	{fault.Loss, func(in *injection) string { return in.raise(&in.world.Network.Loss, "lost") }},
+	{fault.Duplication, func(in *injection) string { return in.raise(&in.world.Network.Duplication, "doubled") }},
+	{fault.Reordering, func(in *injection) string { return in.raise(&in.world.Network.Straggling, "overtaken") }},
+	{fault.Pause, (*injection).pause},
+	{fault.Crash, (*injection).crash},
+	{fault.Rewire, (*injection).unwire},
 }
 
 // Kinds returns the kinds of fault.
 func Kinds() fault.Catalogue { return fault.CatalogueOf(kinds) }
 
-// harm is a fault at work on a network of gears.
-type harm struct {
+// An injection is a fault at work on a network of gears.
+type injection struct {
 	*run
 	fault.Fault
 	fault.Damage
@@ -67,9 +67,9 @@ func schedule(cfg search.Config, seed uint64) fault.Schedule {
 }
 
 func (r *run) inflict(f fault.Fault) {
-	h := &harm{run: r, Fault: f, random: sim.NewRand(f.OwnSeed, 0)}
+	in := &injection{run: r, Fault: f, random: sim.NewRand(f.OwnSeed, 0)}
 	k, _ := fault.Find(kinds, f.Kind) // the schedule was drawn from them
-	what := k.inflict(h)
+	what := k.inflict(in)
 	if what == "" {
 		return
 	}
@@ -77,49 +77,49 @@ func (r *run) inflict(f fault.Fault) {
 	r.note("fault", f.Kind, what)
 	r.world.After(f.Length, func() {
 		r.note("heal", f.Kind, what)
-		h.Heal()
+		in.Heal()
 	})
 }
 
-func (h *harm) anyLink() (a, b *node) {
-	if a = h.nodes[h.random.IntN(len(h.nodes))]; len(a.peers) > 0 {
-		b = a.peers[h.random.IntN(len(a.peers))]
+func (in *injection) anyLink() (a, b *node) {
+	if a = in.nodes[in.random.IntN(len(in.nodes))]; len(a.peers) > 0 {
+		b = a.peers[in.random.IntN(len(a.peers))]
 	}
 	return a, b
 }
 
-func (h *harm) partition() string {
-	a, b := h.anyLink()
+func (in *injection) partition() string {
+	a, b := in.anyLink()
 	if b == nil {
 		return ""
 	}
-	if h.CutLink(a.machine, b.machine); h.random.IntN(3) == 0 {
+	if in.CutLink(a.machine, b.machine); in.random.IntN(3) == 0 {
 		return a.name + " cannot reach " + b.name
 	}
-	h.CutLink(b.machine, a.machine)
+	in.CutLink(b.machine, a.machine)
 	return a.name + " and " + b.name + " are cut apart"
 }
 
-func (h *harm) raise(chance *int, fate string) string {
-	h.world.Network.Detour = sim.Span{Least: ms, Most: 300 * ms}
-	thousandths := fault.Raise(&h.Damage, chance, 50+h.random.IntN(350))
+func (in *injection) raise(chance *int, fate string) string {
+	in.world.Network.Detour = sim.Span{Least: ms, Most: 300 * ms}
+	thousandths := fault.Raise(&in.Damage, chance, 50+in.random.IntN(350))
 	return fmt.Sprintf("%d%% of frames are %s", thousandths/10, fate)
 }
 
-func (h *harm) pause() string {
-	n, _ := h.anyLink()
-	h.OnHeal(n.machine.Pause())
+func (in *injection) pause() string {
+	n, _ := in.anyLink()
+	in.OnHeal(n.machine.Pause())
 	return n.name + " is paused"
 }
 
-func (h *harm) crash() string {
-	n, _ := h.anyLink()
+func (in *injection) crash() string {
+	n, _ := in.anyLink()
 	if !n.machine.Running() {
 		return ""
 	}
-	h.lossy = true
-	h.OnHeal(n.revive)
-	if h.random.IntN(2) == 0 {
+	in.lossy = true
+	in.OnHeal(n.revive)
+	if in.random.IntN(2) == 0 {
 		n.machine.Kill()
 		return n.name + " crashes"
 	}
@@ -151,23 +151,23 @@ func (m mortal) Flush(now process.Time, out *process.Effects) process.Time {
 
 func startsAcrossNodes(output any) bool {
 	run, ok := output.(*dataflow.Run)
-	return ok && slices.ContainsFunc(run.Gear.Inputs, func(in dataflow.Input) bool { return in.From != run.Gear.Inputs[0].From })
+	return ok && slices.ContainsFunc(run.Gear.Inputs, func(input dataflow.Input) bool { return input.From != run.Gear.Inputs[0].From })
 }
 
 // unwire takes a link out of the wiring of its ends, which hear of it a little apart.
-func (h *harm) unwire() string {
-	a, b := h.anyLink()
+func (in *injection) unwire() string {
+	a, b := in.anyLink()
 	if b == nil || slices.Contains(a.cut, b) {
 		return ""
 	}
-	h.rewired, h.lossy = true, h.lossy || h.Length > dataflow.Grace
+	in.rewired, in.lossy = true, in.lossy || in.Length > dataflow.Grace
 	tell := func() {
 		a.wire()
-		h.world.After(sim.Span{Most: 20 * ms}.Draw(h.random), b.wire)
+		in.world.After(sim.Span{Most: 20 * ms}.Draw(in.random), b.wire)
 	}
 	a.cut, b.cut = append(a.cut, b), append(b.cut, a)
 	tell()
-	h.OnHeal(func() {
+	in.OnHeal(func() {
 		a.cut = slices.DeleteFunc(a.cut, func(n *node) bool { return n == b })
 		b.cut = slices.DeleteFunc(b.cut, func(n *node) bool { return n == a })
 		tell()

@@ -75,7 +75,7 @@ func TestBugsInTheMachineAreFound(t *testing.T) {
 		engine, property string
 		wrap             func(*chain.Machine) machine.StateMachine
 	}{
-		"a wary machine believes signatures": {"pbft", Validity, func(*chain.Machine) machine.StateMachine {
+		"a byzantine-tolerant machine believes signatures": {"pbft", Validity, func(*chain.Machine) machine.StateMachine {
 			return chain.NewMachine(func(ed25519.PublicKey, []byte, []byte) bool { return true }, true)
 		}},
 		"a receipt has a wrong path": {"raft", Receipts, meddle(func(m *chain.Machine, cmd machine.Command) []byte {

@@ -73,7 +73,7 @@ func (t total) plus(u total) total {
 }
 
 func (t totals) estimate() averaging.Estimate {
-	e := averaging.Estimate{Totals: true, Nodes: int(t.nodes), Truncated: t.truncated}
+	e := averaging.Estimate{Nodes: int(t.nodes), Truncated: t.truncated}
 	for _, q := range t.quantities {
 		e.Quantities = append(e.Quantities, averaging.Quantity{
 			Name:   q.name,
