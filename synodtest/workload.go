@@ -47,7 +47,7 @@ func (w *workload) Begin(c *cluster.Cluster) {
 }
 
 func (w *workload) Step(m *cluster.Member) {
-	switch c := w.cluster; c.World.Rand.IntN(4) {
+	switch c := w.cluster; c.Rand.IntN(4) {
 	case 0:
 		m.Read(time.Second, func(error) {}) // the cluster checks that it is fresh
 	case 1:
@@ -69,7 +69,7 @@ func (w *workload) draw() []byte {
 // after a success, as a caller would that crashed before it noted the result.
 func (w *workload) insist(m *cluster.Member, command *cluster.Command, tries int) {
 	m.Propose(command, 300*time.Millisecond, func(_ []byte, err error) {
-		random, members := w.cluster.World.Rand, w.cluster.Members
+		random, members := w.cluster.Rand, w.cluster.Members
 		if tries > 1 && (errors.Is(err, synod.ErrOutcomeUnknown) || err == nil && random.IntN(8) == 0) {
 			w.insist(sim.Pick(random, members), command, tries-1)
 		}

@@ -103,7 +103,7 @@ func TestMeshLine(t *testing.T) {
 // A simulatedNode is node 0 of a simulated mesh, as a feed's holder.
 type simulatedNode struct{ *meshsim.Network }
 
-func (n simulatedNode) SetSensor(sensor string, readings ...mesh.Reading) error {
+func (n simulatedNode) SetSensor(_ string, readings ...mesh.Reading) error {
 	return n.SetReadings(0, averaging.Reading{Name: readings[0].Name, Value: averaging.Value(readings[0].Value) * averaging.One})
 }
 

@@ -65,7 +65,7 @@ func TestMismatchedNodesNeverLink(t *testing.T) {
 			b.run(40)
 			b.want(Down, Down)
 			for _, s := range []*station{b.a, b.b} {
-				if c := s.counters; c.Received == 0 || test.counter(c) != c.Received || c.Dropped() != c.Received {
+				if c := s.counters; c.Received == 0 || test.counter(c) != c.Received || c.Malformed+c.Forged+c.Replayed+c.Strangers != c.Received {
 					t.Errorf("%s counted %+v", s.name, c)
 				}
 			}

@@ -70,9 +70,6 @@ type Counters struct {
 	BadReadings uint64 // SetReadings events that were skipped
 }
 
-// Dropped returns the number of datagrams that were dropped for any cause.
-func (c Counters) Dropped() uint64 { return c.Malformed + c.Forged + c.Replayed + c.Strangers }
-
 // LinkStatus describes the link to one neighbour.
 type LinkStatus struct {
 	Neighbour Neighbour

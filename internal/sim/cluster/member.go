@@ -90,10 +90,7 @@ func (m *Member) Start() {
 	if m.Observer {
 		peers = append(slices.Clone(peers), m.Peer())
 	} else if m.Join && !c.Kind.Byzantine {
-		peers = nil
-		for _, other := range c.Members {
-			peers = append(peers, other.Peer())
-		}
+		peers = sim.Map(c.Members, (*Member).Peer)
 	}
 	m.machine = &machineWatch{member: m, inner: c.NewMachine(), archive: archive.New(nil)}
 	m.Err, m.engine, m.StartedAt = nil, nil, c.Now()

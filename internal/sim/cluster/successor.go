@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/sim"
+
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/machine"
@@ -66,10 +68,7 @@ func (c *Cluster) acknowledgedAt(s step) bool {
 }
 
 func (c *Cluster) readDisks(members []*Member) (*Legacy, offline.Recovered, error) {
-	var survivors []offline.Survivor
-	for _, m := range members {
-		survivors = append(survivors, offline.Survivor{Dir: m.Name, Disk: m.Disk})
-	}
+	survivors := sim.Map(members, func(m *Member) offline.Survivor { return offline.Survivor{Dir: m.Name, Disk: m.Disk} })
 	l := &Legacy{cluster: c, inner: c.NewMachine()}
 	found, err := offline.Recover(survivors, l, func() error { return nil })
 	l.seed = datadir.Seed{Time: found.Time, Requests: found.Requests}
@@ -77,11 +76,8 @@ func (c *Cluster) readDisks(members []*Member) (*Legacy, offline.Recovered, erro
 }
 
 // Commands returns those that made the state, in order.
-func (l *Legacy) Commands() (commands []*Command) {
-	for _, s := range l.steps {
-		commands = append(commands, s.command)
-	}
-	return commands
+func (l *Legacy) Commands() []*Command {
+	return sim.Map(l.steps, func(s step) *Command { return s.command })
 }
 
 // Holds reports whether a command is among those that made the state.

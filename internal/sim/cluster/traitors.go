@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/synod/synod/internal/sim"
+
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica"
 )
@@ -65,10 +67,7 @@ type liar struct{ lies []*lie }
 // Lie makes the member a traitor, who tells a lie until stop is called.
 func (m *Member) Lie(kind Lie, victims []*Member) (stop func()) {
 	m.betray()
-	l := &lie{kind: kind}
-	for _, v := range victims {
-		l.victims = append(l.victims, engine.TagOf(v.Name))
-	}
+	l := &lie{kind, sim.Map(victims, func(v *Member) engine.Tag { return engine.TagOf(v.Name) })}
 	m.liar.lies = append(m.liar.lies, l)
 	return func() { m.liar.lies = slices.DeleteFunc(m.liar.lies, func(other *lie) bool { return other == l }) }
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/synod/synod/internal/sim"
 )
 
 // A Kind of fault has a name and a group, by either of which users ask for it.
@@ -77,20 +79,10 @@ func Find[R Row](table []R, name string) (row R, ok bool) {
 type Catalogue []Kind
 
 // CatalogueOf returns the kinds of a table, in its order.
-func CatalogueOf[R Row](table []R) (c Catalogue) {
-	for _, r := range table {
-		c = append(c, r.kind())
-	}
-	return c
-}
+func CatalogueOf[R Row](table []R) Catalogue { return sim.Map(table, R.kind) }
 
 // Names returns the name of each kind.
-func (c Catalogue) Names() (names []string) {
-	for _, k := range c {
-		names = append(names, k.Name)
-	}
-	return names
-}
+func (c Catalogue) Names() []string { return sim.Map(c, func(k Kind) string { return k.Name }) }
 
 func (c Catalogue) groups() (groups []string) {
 	for _, k := range c {

@@ -44,24 +44,6 @@ func (s Schedule) Only(numbers []int) Schedule {
 	return slices.DeleteFunc(slices.Clone(s), func(f Fault) bool { return numbers != nil && !slices.Contains(numbers, f.Number) })
 }
 
-// Numbers returns the number of each fault.
-func (s Schedule) Numbers() (numbers []int) {
-	for _, f := range s {
-		numbers = append(numbers, f.Number)
-	}
-	return numbers
-}
-
-// Check returns an error if s, the full schedule of a seed, lacks one of the numbers.
-func (s Schedule) Check(numbers []int, seed uint64) error {
-	for _, number := range numbers {
-		if number < 1 || number > len(s) {
-			return fmt.Errorf("there is no fault %d; with these settings, seed %d has %d", number, seed, len(s))
-		}
-	}
-	return nil
-}
-
 // Numbers picks faults from a schedule. Nil is all of them. It is also a flag's value.
 type Numbers []int
 

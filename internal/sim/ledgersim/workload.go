@@ -10,7 +10,6 @@ import (
 	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
-	"github.com/synod/synod/internal/sim/search"
 	"github.com/synod/synod/internal/sim/simdisk"
 )
 
@@ -36,8 +35,6 @@ func newWorkload(engine string) *workload {
 	kind, _ := engines.Find(engine) // a run reports a bad name
 	return &workload{kind: kind}
 }
-
-var _ search.Workload = (*workload)(nil)
 
 func (w *workload) NewMachine() machine.StateMachine {
 	m := chain.NewMachine(verify, w.kind.Byzantine)

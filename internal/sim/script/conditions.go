@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/synod/synod/internal/sim"
+
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -215,11 +217,7 @@ func (r *conditions) membershipCondition(decided bool, w *line) func() bool {
 }
 
 func namesOf(members []engine.Member) []string {
-	var names []string
-	for _, m := range members {
-		names = append(names, m.Name)
-	}
-	return names
+	return sim.Map(members, func(m engine.Member) string { return m.Name })
 }
 
 func (r *conditions) sentCondition(w *line) func() bool {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/synod/synod/internal/sim"
+
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
@@ -84,10 +86,7 @@ func (w *line) member() *cluster.Member { return w.stage.named(w.next()) }
 // who reads some members, which are never none.
 func (w *line) who() (members []*cluster.Member) {
 	if !w.skip("all") {
-		for name := range strings.SplitSeq(w.next(), ",") {
-			members = append(members, w.stage.named(name))
-		}
-		return members
+		return sim.Map(strings.Split(w.next(), ","), w.stage.named)
 	}
 	members = slices.DeleteFunc(slices.Clone(w.stage.Members), func(m *cluster.Member) bool { return !m.Running() })
 	if len(members) == 0 {

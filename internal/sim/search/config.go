@@ -2,6 +2,7 @@ package search
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/synod/synod/internal/consensus/engine/engines"
@@ -70,7 +71,13 @@ type Result struct {
 
 // CheckOnly returns an error if Only names a fault that the seed's schedule lacks.
 func (cfg Config) CheckOnly(seed uint64) error {
-	return cfg.schedule(seed).Check(cfg.Only, seed)
+	count := len(cfg.schedule(seed))
+	for _, number := range cfg.Only {
+		if number < 1 || number > count {
+			return fmt.Errorf("there is no fault %d; with these settings, seed %d has %d", number, seed, count)
+		}
+	}
+	return nil
 }
 
 func (cfg Config) schedule(seed uint64) fault.Schedule {

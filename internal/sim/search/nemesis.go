@@ -1,9 +1,9 @@
 package search
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/synod/synod/internal/sim"
@@ -106,11 +106,7 @@ func (n *nemesis) except(members ...*cluster.Member) []*cluster.Member {
 }
 
 func names(members []*cluster.Member) string {
-	var list []string
-	for _, m := range members {
-		list = append(list, m.Name)
-	}
-	return "[" + strings.Join(list, " ") + "]"
+	return fmt.Sprint(sim.Map(members, func(m *cluster.Member) string { return m.Name }))
 }
 
 // A supervisor restarts a member whose process has ended, as systemd would.

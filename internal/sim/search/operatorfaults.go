@@ -77,11 +77,8 @@ func changeMembers(in *injection) string {
 		peerNames(change.Voters), peerNames(change.Candidates), peerNames(change.Learners), change.Remove)
 }
 
-func peerNames(peers []replica.Peer) (list []string) {
-	for _, p := range peers {
-		list = append(list, p.Name)
-	}
-	return list
+func peerNames(peers []replica.Peer) []string {
+	return sim.Map(peers, func(p replica.Peer) string { return p.Name })
 }
 
 // wipeFounders has founders start afresh with their first flags, out of everyone else's

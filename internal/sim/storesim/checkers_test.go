@@ -56,7 +56,7 @@ func TestRegisterChecker(t *testing.T) {
 			unanswered := put(3, 0, "", "x")
 			unanswered.command = s.write(s.Leader(), &store.Put{Key: registerKeys[0], Value: []byte("x"), PrevKV: true}, nil)
 			if c.applied {
-				s.World.Run(time.Second)
+				s.Run(time.Second)
 			}
 			s.registers[0].history = append([]*access{unanswered}, c.reads...)
 			s.checkRegisters()
@@ -69,7 +69,7 @@ func TestRevisionsMayNotFall(t *testing.T) {
 	s := newStage(t, nil)
 	s.revision = s.put("a", 1) + 1
 	s.readFresh(s.Leader(), &store.Range{Span: everything}, nil)
-	s.World.Run(time.Second)
+	s.Run(time.Second)
 	s.expect(Linearizability)
 }
 
@@ -202,7 +202,7 @@ func TestLeaseCheckersCatchAWrongClock(t *testing.T) {
 		s.lease()
 		for range 40 {
 			s.write(s.Leader(), &store.Put{Key: []byte("c")}, nil)
-			s.World.Run(70 * time.Millisecond)
+			s.Run(70 * time.Millisecond)
 		}
 		s.expect(want)
 	}

@@ -61,7 +61,7 @@ func (s *stage) flood(callers int, through ...*cluster.Member) (done *int) {
 			if err == nil {
 				*done, pause = *done+1, time.Millisecond
 			}
-			s.World.After(pause, func() { put(m) })
+			s.After(pause, func() { put(m) })
 		})
 	}
 	for i := range callers {
@@ -89,15 +89,15 @@ func TestRenewalsOvertakeBulkWrites(t *testing.T) {
 		"beyond a limit": func(s *stage) *int { return s.flood(2*bulkCalls, s.others(s.Leader())[0]) },
 	}, func(s *stage, flood func(*stage) *int) {
 		const length = 12 * time.Second
-		s.World.Network.Bandwidth = slowLink
+		s.Network.Bandwidth = slowLink
 		for len(s.keepers) < 20 {
 			s.keepEverywhere(5 * time.Second)
-			s.World.Run(230 * time.Millisecond)
+			s.Run(230 * time.Millisecond)
 		}
 		epoch, done := s.epoch, flood(s)
-		s.World.Run(length / 2)
+		s.Run(length / 2)
 		s.keepEverywhere(5 * time.Second)
-		s.World.Run(length / 2)
+		s.Run(length / 2)
 		if s.expectAnswers(); s.epoch != epoch {
 			s.t.Errorf("the load has cost %d leaders their office", s.epoch-epoch)
 		}
@@ -109,11 +109,11 @@ func TestRenewalsOvertakeBulkWrites(t *testing.T) {
 
 func TestSessionsAndChangesOvertakeBulkWrites(t *testing.T) {
 	onEachEngine(t, map[string]int{"at the leader": bulkCalls}, func(s *stage, callers int) {
-		s.World.Network.Bandwidth = slowLink
+		s.Network.Bandwidth = slowLink
 		s.flood(callers, s.Leader())
-		s.World.Run(2 * time.Second)
+		s.Run(2 * time.Second)
 		soon := func(what string, holds func() bool) {
-			if !s.World.RunUntil(2*time.Second, holds) {
+			if !s.RunUntil(2*time.Second, holds) {
 				s.t.Fatalf("%s waits behind the writes (violation: %v)", what, s.Violation)
 			}
 		}
@@ -140,7 +140,7 @@ func slowState(d time.Duration, members ...*cluster.Member) {
 func (s *stage) oneSlowJob(d time.Duration, members ...*cluster.Member) {
 	slowState(d, members...)
 	s.write(s.Leader(), &store.Put{Key: []byte("long")}, nil)
-	s.World.Run(d)
+	s.Run(d)
 	slowState(time.Millisecond, members...)
 }
 
@@ -165,7 +165,7 @@ func (s *stage) during(length time.Duration, members []*cluster.Member, fault fu
 	for _, m := range members {
 		defer fault(m)()
 	}
-	s.World.Run(length)
+	s.Run(length)
 }
 
 // restartAll has each member take load(its place) over its first job, which is a restore or a replay.
@@ -177,7 +177,7 @@ func (s *stage) restartAll(load func(i int) time.Duration) {
 		slowState(load(i), m)
 		m.Start()
 	}
-	s.World.Run(200 * time.Millisecond)
+	s.Run(200 * time.Millisecond)
 	slowState(time.Millisecond, s.Members...)
 	for _, m := range s.Members {
 		s.until("a recovery", func() bool { return m.Status.Recovered })
@@ -195,7 +195,7 @@ func TestAnOutageDoesNotCount(t *testing.T) {
 			for s.Leader().Status.SnapshotSlot == 0 {
 				s.do(&store.Put{Key: []byte("bulk"), Value: make([]byte, 8*bulkValue)})
 			}
-			s.World.Run(time.Second)
+			s.Run(time.Second)
 			s.restartAll(func(int) time.Duration { return outage })
 		},
 		"a long command": func(s *stage) { s.oneSlowJob(outage, s.Members...) },
@@ -204,21 +204,21 @@ func TestAnOutageDoesNotCount(t *testing.T) {
 		"all are frozen": func(s *stage) { s.during(outage, s.Members, func(m *cluster.Member) func() { return m.Pause() }) },
 		"no quorum":      func(s *stage) { s.during(outage, s.Members, s.isolate) },
 		"a clogged link": func(s *stage) {
-			s.World.Network.Bandwidth = bulkValue / int(outage.Seconds())
+			s.Network.Bandwidth = bulkValue / int(outage.Seconds())
 			s.write(s.Leader(), &store.Put{Key: []byte("bulk"), Value: make([]byte, bulkValue)}, nil)
-			s.World.Run(outage)
-			s.World.Network.Bandwidth = 0
+			s.Run(outage)
+			s.Network.Bandwidth = 0
 		},
 	}, func(s *stage, fail func(*stage)) {
 		s.keepEverywhere(2 * time.Second)
 		for _, m := range s.Members {
 			s.keep(2*time.Second, m).waits = true
 		}
-		s.World.Run(time.Second)
+		s.Run(time.Second)
 		abandoned := s.lease()
 		fail(s)
 		s.until("the end of an abandoned lease", func() bool { return s.hasEnded(abandoned) })
-		s.World.Run(3 * time.Second)
+		s.Run(3 * time.Second)
 		s.finishClean()
 	})
 }
@@ -231,7 +231,7 @@ func TestAbandonedLeaseEndsDespiteRestarts(t *testing.T) {
 				s.t.Fatalf("the lease has outlived %d restarts (violation: %v)", restarts, s.Violation)
 			}
 			s.restartAll(func(int) time.Duration { return load })
-			s.World.Run(load / 2)
+			s.Run(load / 2)
 		}
 		s.finishClean()
 	})
@@ -250,12 +250,12 @@ func TestLeasesAreKeptBesideTheLastRelease(t *testing.T) {
 				old.TransferLeadership("", 0, func(error) {})
 				s.until("another leader", func() bool { return s.Leader() != nil && s.Leader() != old })
 			}
-			s.World.Network.Bandwidth = slowLink
+			s.Network.Bandwidth = slowLink
 			for _, m := range s.others(old) {
 				s.keep(5*time.Second, m)
 			}
 			s.flood(bulkCalls, s.Members...)
-			s.World.Run(10 * time.Second)
+			s.Run(10 * time.Second)
 			if s.expectAnswers(); old.Status.Version != version.V1 {
 				t.Errorf("the cluster has version %d", old.Status.Version)
 			}
@@ -281,7 +281,7 @@ func TestLeaseCheckerCatchesALostRenewal(t *testing.T) {
 		t.Run(fmt.Sprint(until), func(t *testing.T) {
 			s := newStage(t, func(s *server) machine.StateMachine { return forgetful{s, until} })
 			s.keep(2*time.Second, nil)
-			s.World.Run(6 * time.Second)
+			s.Run(6 * time.Second)
 			s.expect(want)
 		})
 	}

@@ -37,7 +37,7 @@ func TestListingsCostOtherMembersNothing(t *testing.T) {
 func (s *stage) sweepAway(compacts bool) {
 	if compacts {
 		s.do(&store.Compact{Revision: s.put("a", 2)})
-		s.World.Run(2 * time.Second)
+		s.Run(2 * time.Second)
 	}
 	for range 100 {
 		s.do(&store.Put{Key: []byte("a"), Value: make([]byte, 4<<10)})

@@ -21,7 +21,7 @@ func TestSlowWatchersAreCanceledRatherThanSkipped(t *testing.T) {
 
 	compacted := s.put("a", 100)
 	s.do(&store.Compact{Revision: compacted})
-	s.World.Run(3 * time.Second)
+	s.Run(3 * time.Second)
 	s.put("a", 1)
 	last := s.put("c", 1)
 	s.finishClean()
@@ -83,7 +83,7 @@ func TestWatchResumedOnALaggingMemberHearsNothingOld(t *testing.T) {
 	client.stream.RequestProgress()
 	client.stream.Sync()
 	client.stream.Tick()
-	s.World.Run(time.Second)
+	s.Run(time.Second)
 	if _, progress := told(w); s.Reached[PathWatchAhead] != 1 || progress != nil {
 		t.Fatalf("the member was found lagging %d times and gave the notices %v, want once and none", s.Reached[PathWatchAhead], progress)
 	}
@@ -108,7 +108,7 @@ func TestDeposedLeaderEndsNoLiveLease(t *testing.T) {
 			renewFor := func(d time.Duration) {
 				for range d / (h.ttl / 4) {
 					s.renew(s.others(old)[0], h)
-					s.World.Run(h.ttl / 4)
+					s.Run(h.ttl / 4)
 				}
 			}
 			resume := stall(s, old)
@@ -126,12 +126,12 @@ func TestDeposedLeaderEndsNoLiveLease(t *testing.T) {
 func TestAbandonedLeaseEndsDespiteElections(t *testing.T) {
 	s := newStage(t, nil)
 	h, elections := s.lease(), 0
-	for began := s.World.Now(); !s.hasEnded(h); elections++ {
-		if s.World.Now() > began+5*h.ttl {
+	for began := s.Now(); !s.hasEnded(h); elections++ {
+		if s.Now() > began+5*h.ttl {
 			t.Fatalf("the lease has outlived %d elections and five TTLs (violation: %v)", elections, s.Violation)
 		}
 		// No client writes, so only the leaders' own ticks carry the time forward.
-		s.World.Run(h.ttl / 4)
+		s.Run(h.ttl / 4)
 		old := s.Leader()
 		old.Kill()
 		s.until("a new leader", func() bool { return s.Leader() != nil })

@@ -43,12 +43,12 @@ func beginStage(t *testing.T, o cluster.Options, wrap func(*server) machine.Stat
 
 func (s *stage) awaitLeader() {
 	s.until("a leader", func() bool { return s.Leader() != nil })
-	s.World.Run(time.Second)
+	s.Run(time.Second)
 }
 
 func (s *stage) until(what string, holds func() bool) {
 	s.t.Helper()
-	if !s.World.RunUntil(10*time.Second, holds) {
+	if !s.RunUntil(10*time.Second, holds) {
 		s.t.Fatalf("waited in vain for %s (violation: %v)", what, s.Violation)
 	}
 }
