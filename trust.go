@@ -74,7 +74,7 @@ func (c Config) checkAllWriters() error {
 func checkTags(names []string) error {
 	for i, name := range names {
 		for _, other := range names[:i] {
-			if name != other && engine.TagOf(name) == engine.TagOf(other) {
+			if name != other && engine.HashName(name) == engine.HashName(other) {
 				return fmt.Errorf("the names %q and %q have the same short hash; change one", other, name)
 			}
 		}

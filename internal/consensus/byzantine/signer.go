@@ -82,12 +82,12 @@ func (s *Signer) Vet(batch []byte) error {
 }
 
 func (s *Signer) vetItem(item apply.SignedItem) error {
-	name, key, known := s.bootstrap.VoterTagged(item.Origin.Tag())
+	name, key, known := s.bootstrap.PinnedVoter(item.Origin.NameHash())
 	if !known {
 		name, key, known = s.keyring.Identify(item.Credential)
 	}
 	switch {
-	case !known || item.Origin != engine.NodeID(engine.TagOf(name)):
+	case !known || item.Origin != engine.NodeID(engine.HashName(name)):
 		return errors.New("its origin is not known")
 	case item.Writes && !s.bootstrap.MayWrite(name):
 		return fmt.Errorf("%q is not a writer", name)
@@ -127,7 +127,7 @@ func (s *Signer) SignConsent(v version.Number) engine.Signature {
 
 // VerifyConsent checks a voter's consent to a cluster version.
 func (s *Signer) VerifyConsent(voter string, v version.Number, signature engine.Signature) bool {
-	_, key, votes := s.bootstrap.VoterTagged(engine.TagOf(voter))
+	_, key, votes := s.bootstrap.PinnedVoter(engine.HashName(voter))
 	return votes && s.keyring.Verify(key, s.signedConsent(v), signature)
 }
 

@@ -60,10 +60,10 @@ func (c Bootstrap) ClusterID() uint64 {
 // Membership returns the cluster's first.
 func (c Bootstrap) Membership() engine.Membership { return engine.Membership{Voters: c.Founders} }
 
-// VoterTagged returns the name and the pinned key that go with a tag.
-func (c Bootstrap) VoterTagged(tag engine.Tag) (name string, key []byte, ok bool) {
+// PinnedVoter returns the name and the pinned key that go with a name's hash.
+func (c Bootstrap) PinnedVoter(hash engine.NameHash) (name string, key []byte, ok bool) {
 	for i, key := range c.Keys {
-		if c.Founders[i].ID.Tag() == tag {
+		if c.Founders[i].ID.NameHash() == hash {
 			return c.Founders[i].Name, key, true
 		}
 	}

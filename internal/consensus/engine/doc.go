@@ -22,7 +22,7 @@
 //	records       vote, entry       promise, accepted    pre-prepare, votes, proofs
 //	eager         append            accept               nothing that is a vote
 //	Barrier       heartbeat round   ballot confirmation  an ordered empty batch
-//	Mark          the entry's term  chain and last stop  hash chained over batches
+//	EngineState   the entry's term  chain and last stop  hash chained over batches
 //	Reconfigurer  joint consensus   stop entry           readmission only
 //
 //rules:class pure

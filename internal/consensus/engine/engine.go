@@ -24,7 +24,7 @@ type Engine interface {
 	// holds, oldest first. Some may be older than the last Output.Release.
 	Replay(write WriteSeq, head []byte, batchSize int) error
 	// Start ends recovery. It is told of the newest snapshot, or
-	// else of slot 0 with the founding membership. An error from Replay or Start
+	// else of slot 0 with the initial membership. An error from Replay or Start
 	// means that records are missing or make no sense. What was replayed is made
 	// durable after Start, and before any other call.
 	Start(now process.Time, snapshot SnapshotMeta) error
@@ -131,9 +131,9 @@ type Position struct {
 	Slot Slot
 	// Time is the log time stamped on the slot.
 	Time time.Duration
-	// Mark is what the engine needs to resume after the slot. It is equal on
+	// EngineState is what the engine needs to resume after the slot. It is equal on
 	// every member, and opaque to the replica.
-	Mark [32]byte
+	EngineState [32]byte
 }
 
 // A Decision is a slot whose content is final.

@@ -34,7 +34,7 @@ type Member struct {
 
 // A Membership says who takes part. Its slices are never changed in place.
 type Membership struct {
-	// Since is the slot that holds it; zero for the founding membership.
+	// Since is the slot that holds it; zero for the initial membership.
 	Since  Slot
 	Voters []Member
 	// Outgoing holds the voters from before a change that is half made. While

@@ -25,7 +25,7 @@ type Tail struct {
 
 // An Undecided is an entry in the journal of one survivor.
 type Undecided struct {
-	// Position has no mark.
+	// Position has no EngineState.
 	Position
 	// Survivor is an index into the list that RecoverTail was given.
 	Survivor int

@@ -9,18 +9,21 @@ import (
 
 // This file is what an engine needs beyond the rest if members may lie.
 
-// A Tag is a short hash of a node's name. Where members may lie it is the low
+// A NameHash is a short hash of a node's name. Where members may lie it is the low
 // half of each NodeID, so a node whose name is certain cannot claim another's id.
-type Tag uint32
+type NameHash uint32
 
-// TagOf returns the tag of a name, which is never zero.
-func TagOf(name string) Tag {
+// HashName returns the hash of a name, which is never zero.
+func HashName(name string) NameHash {
 	sum := sha256.Sum256([]byte(name))
-	return Tag(binary.LittleEndian.Uint32(sum[:]) | 1)
+	return NameHash(binary.LittleEndian.Uint32(sum[:]) | 1)
 }
 
-// Tag returns the part of id that all incarnations of its name share.
-func (id NodeID) Tag() Tag { return Tag(id) }
+// NameHash returns the part of id that all incarnations of its name share.
+func (id NodeID) NameHash() NameHash { return NameHash(id) }
+
+// SameName reports whether two ids share that part.
+func (id NodeID) SameName(other NodeID) bool { return id.NameHash() == other.NameHash() }
 
 // Tolerated returns f, the most traitors that so many voters can bear.
 func Tolerated(voters int) int { return (voters - 1) / 3 }
@@ -36,7 +39,7 @@ type Signature = [64]byte
 // another cluster, or for anything but an engine, does not pass.
 type Signer interface {
 	Sign(message []byte) Signature
-	// Verify checks a signature against the key that was pinned at founding.
+	// Verify checks a signature against the key that was pinned at bootstrap.
 	Verify(voter string, message []byte, signature Signature) bool
 	// Vet returns an error unless every request in the batch is signed by a node
 	// that may make it.

@@ -83,7 +83,7 @@ func (b *batching) hasRoomFor(sender engine.NodeID, l *backlog, share int64) boo
 	}
 	count, size := 0, int64(0)
 	for i, each := range l.senders {
-		if each.Tag() == sender.Tag() {
+		if each.SameName(sender) {
 			count, size = count+1, size+int64(len(l.items[i]))
 		}
 	}

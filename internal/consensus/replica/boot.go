@@ -72,7 +72,7 @@ func (r *Replica) claim(names []string) {
 func (r *Replica) newIncarnation() engine.NodeID {
 	id := engine.NodeID(r.cfg.Rand.Uint64() | 1)
 	if r.trust.signs {
-		return id<<32 | engine.NodeID(engine.TagOf(r.cfg.Self.Name))
+		return id<<32 | engine.NodeID(engine.HashName(r.cfg.Self.Name))
 	}
 	return id
 }

@@ -253,7 +253,7 @@ func (b *bootstrap) takeResponse(m joinResponse, e envelope) error {
 // weigh takes one voter's word that it has adopted a bootstrap record.
 func (b *bootstrap) weigh(c datadir.Bootstrap, e envelope) error {
 	heard := b.endorsements
-	_, key, _ := c.VoterTagged(e.from.Tag())
+	_, key, _ := c.PinnedVoter(e.from.NameHash())
 	switch {
 	case !heard.IsVoter(e.name):
 	case !heard.Fits(c):

@@ -96,8 +96,8 @@ func (r *Replica) route(e envelope, f frame) error {
 		r.takePong(m, e)
 	case announce:
 		r.upgrading.takeAnnouncement(m, e)
-	case comparison:
-		r.histories.takeComparison(m, e)
+	case historyCheck:
+		r.histories.takeCheck(m, e)
 	}
 	return nil
 }

@@ -71,7 +71,7 @@ func TestFramesMatchTheirSamples(t *testing.T) {
 	signer.Sign([]byte("vote"))
 	signer.SignConsent(version.V2)
 	set["a request, as signed"], set["a vote, as signed"] = keyring.signed[0], keyring.signed[1]
-	set["ids"] = fmt.Appendf(nil, "cluster %x, member %x, tag %x", cluster, datadir.MemberID(cluster, "a"), engine.TagOf("a"))
+	set["ids"] = fmt.Appendf(nil, "cluster %x, member %x, tag %x", cluster, datadir.MemberID(cluster, "a"), engine.HashName("a"))
 	golden.Check(t, "member-frames", 1, set)
 
 	later := laterFrames()
@@ -91,7 +91,7 @@ func TestFramesMatchTheirSamples(t *testing.T) {
 // laterFrames has those that came with cluster version 2.
 func laterFrames() golden.Set {
 	return encodeFrames(map[string]frame{
-		"comparison": comparison{boot: 1, askedAt: 2, claim: fixedClaim(), withdrawn: true, conflict: true},
+		"comparison": historyCheck{boot: 1, askedAt: 2, claim: fixedClaim(), withdrawn: true, conflict: true},
 		"announce": announce{upgrade.Announcement{
 			Release: upgrade.Release{Build: "build", Speaks: 3, Holds: true}, Consent: 2, Signature: engine.Signature{1},
 		}},
@@ -107,7 +107,7 @@ type fixedLog struct{}
 func (fixedLog) Status() engine.Status { return engine.Status{Decided: 2} }
 
 func (fixedLog) Decision(slot engine.Slot) engine.Decision {
-	return engine.Decision{Position: engine.Position{Slot: slot, Time: time.Duration(slot), Mark: [32]byte{1: 4}}, Reign: 4}
+	return engine.Decision{Position: engine.Position{Slot: slot, Time: time.Duration(slot), EngineState: [32]byte{1: 4}}, Reign: 4}
 }
 
 func (l fixedLog) Pending(slot engine.Slot) (engine.Decision, bool) {

@@ -37,14 +37,14 @@ const (
 	kindPong
 	kindAnnounce
 	kindRelay
-	kindComparison
+	kindHistoryCheck
 )
 
 var frameKinds = [...]string{
 	kindEnginePacket: "engine", kindForward: "forward", kindJoinRequest: "join-request", kindJoinResponse: "join-response",
 	kindChunkRequest: "chunk-request", kindChunk: "chunk", kindBadSnapshot: "bad-snapshot",
 	kindChangeRequest: "change-request", kindLeadershipRequest: "transfer-request", kindPing: "ping", kindPong: "pong",
-	kindAnnounce: "announce", kindRelay: "relay", kindComparison: "comparison",
+	kindAnnounce: "announce", kindRelay: "relay", kindHistoryCheck: "history-check",
 }
 
 // maxPacketBatches bounds the batches of one packet, most of which may be empty.
@@ -198,8 +198,8 @@ func readFrame(in *wire.Reader) frame {
 		return announce{upgrade.ReadAnnouncement(in)}
 	case kindRelay:
 		return relay{apply.ReadRelay(in)}
-	case kindComparison:
-		return readComparison(in)
+	case kindHistoryCheck:
+		return readHistoryCheck(in)
 	case kindPing:
 		return ping{number: in.Uint()}
 	case kindPong:

@@ -40,8 +40,8 @@ type histories struct {
 // for longer says nothing of the present.
 const answerLives = 4
 
-// comparison is the frame of a question, and of its answer.
-type comparison struct {
+// historyCheck is the frame of a question, and of its answer.
+type historyCheck struct {
 	// boot and askedAt are the asker's, and come back in the answer.
 	boot      uint64
 	askedAt   process.Time
@@ -52,13 +52,13 @@ type comparison struct {
 	conflict bool
 }
 
-func (m comparison) encode(b []byte) ([]byte, [][]byte) {
-	b = m.claim.AppendTo(wire.AppendInt(wire.AppendWord(append(b, kindComparison), m.boot), m.askedAt))
+func (m historyCheck) encode(b []byte) ([]byte, [][]byte) {
+	b = m.claim.AppendTo(wire.AppendInt(wire.AppendWord(append(b, kindHistoryCheck), m.boot), m.askedAt))
 	return wire.AppendBool(wire.AppendBool(wire.AppendBool(b, m.withdrawn), m.answer), m.conflict), nil
 }
 
-func readComparison(in *wire.Reader) comparison {
-	return comparison{
+func readHistoryCheck(in *wire.Reader) historyCheck {
+	return historyCheck{
 		boot: in.Word(), askedAt: process.Time(in.Int()), claim: lineage.ReadClaim(in), withdrawn: in.Bool(), answer: in.Bool(), conflict: in.Bool(),
 	}
 }
@@ -120,9 +120,9 @@ func (h *histories) askUnlessAgreed(addr process.Address, id engine.NodeID) {
 	}
 }
 
-func (h *histories) question() comparison {
+func (h *histories) question() historyCheck {
 	h.follow()
-	return comparison{boot: h.boot, askedAt: h.Now, claim: h.own.Claim(h.applied.Recent), withdrawn: h.withdrawn}
+	return historyCheck{boot: h.boot, askedAt: h.Now, claim: h.own.Claim(h.applied.Recent), withdrawn: h.withdrawn}
 }
 
 func (h *histories) follow() {
@@ -148,7 +148,7 @@ func (h *histories) poll() {
 }
 
 // Each side judges the other's claim, and one of them is far enough on to tell.
-func (h *histories) takeComparison(m comparison, e envelope) {
+func (h *histories) takeCheck(m historyCheck, e envelope) {
 	if !h.canCompare() {
 		return
 	}
@@ -159,14 +159,14 @@ func (h *histories) takeComparison(m comparison, e envelope) {
 		own.boot, own.askedAt, own.answer, own.conflict = m.boot, m.askedAt, true, conflict
 		h.net.sendTo(e.addr, e.from, own)
 		if conflict || m.withdrawn {
-			h.settleComparison(e, m, conflict)
+			h.settleCheck(e, m, conflict)
 		}
 	case m.boot == own.boot && age >= 0 && age < answerLives*h.peers.Lapse:
-		h.settleComparison(e, m, conflict || m.conflict)
+		h.settleCheck(e, m, conflict || m.conflict)
 	}
 }
 
-func (h *histories) settleComparison(e envelope, m comparison, conflict bool) {
+func (h *histories) settleCheck(e envelope, m historyCheck, conflict bool) {
 	p := h.peer(e.from)
 	was := p.Conflicts
 	if !h.peers.Agrees(h.Now, p) && !conflict && !m.withdrawn {

@@ -46,7 +46,7 @@ func (r *Replica) takeSigned(encoded []byte, e envelope) {
 		r.suspects.Blame(e.name, engine.Forgery, "a bad request: "+err.Error())
 	case r.leads():
 		r.batching.toLeader(e.from, encoded)
-	case origin.Tag() == e.from.Tag():
+	case origin.SameName(e.from):
 		r.overdue.Add(origin, encoded, r.batching.isUrgentItem(encoded))
 	}
 }

@@ -29,23 +29,23 @@ func (s *proposals) takeRelay(m relay, e envelope) {
 	if m.Origin != s.origin() || m.Session != s.session {
 		return
 	}
-	if i := q.find(m.Outcome); i >= 0 && (s.trust.believesPeers || s.corroborate(q.sent[i], m, e.from.Tag())) {
+	if i := q.find(m.Outcome); i >= 0 && (s.trust.believesPeers || s.corroborate(q.sent[i], m, e.from.NameHash())) {
 		s.answerBundle(q, i, m.Results)
 	}
 }
 
 // corroborate notes a relay, and reports whether an honest voter must have sent the same.
-func (s *proposals) corroborate(b *bundle, m relay, from engine.Tag) bool {
-	if _, _, votes := s.identity.Bootstrap.VoterTagged(from); !votes {
+func (s *proposals) corroborate(b *bundle, m relay, from engine.NameHash) bool {
+	if _, _, votes := s.identity.Bootstrap.PinnedVoter(from); !votes {
 		return false
 	}
 	if b.relayed == nil {
-		b.relayed = map[engine.Tag][32]byte{}
+		b.relayed = map[engine.NameHash][32]byte{}
 	}
 	digest, agreeing := sha256.Sum256(m.AppendTo(nil)), 0
 	b.relayed[from] = digest
 	for _, voter := range s.identity.Bootstrap.Founders {
-		if b.relayed[voter.ID.Tag()] == digest {
+		if b.relayed[voter.ID.NameHash()] == digest {
 			agreeing++
 		}
 	}

@@ -46,7 +46,7 @@ type bundle struct {
 	sentAt    process.Time // the first of them
 	inFlight  int64        // the queue's bytes as it was sent, its own included
 	// relayed has the digest of the results that each voter has reported, if voters may lie.
-	relayed map[engine.Tag][32]byte
+	relayed map[engine.NameHash][32]byte
 }
 
 func (s *proposals) makeQueues() {

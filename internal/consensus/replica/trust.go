@@ -48,7 +48,7 @@ func trustFor(cfg *Config) trust {
 		signs: true, fixedMembers: true, alignedSnapshots: true, fairShares: true,
 		// A signature shows only a name, and a liar could claim any number of incarnations.
 		// Peers must also reach a voter that has lost its disk, to give it its place back.
-		node:   func(id engine.NodeID) engine.NodeID { return engine.NodeID(id.Tag()) },
+		node:   func(id engine.NodeID) engine.NodeID { return engine.NodeID(id.NameHash()) },
 		quorum: engine.ByzantineQuorum,
 		liars:  engine.Tolerated,
 	}
@@ -76,10 +76,10 @@ var errOtherName = errors.New("it claims the identity of another name than its c
 
 // authenticate holds a frame's sender to the name and key of its connection.
 func (c *core) authenticate(e envelope, f frame) error {
-	if k, ok := f.(joinRequest); ok && k.name != e.name || e.name == "" || e.from.Tag() != engine.TagOf(e.name) {
+	if k, ok := f.(joinRequest); ok && k.name != e.name || e.name == "" || e.from.NameHash() != engine.HashName(e.name) {
 		return errOtherName
 	}
-	if voter, key, ok := c.identity.Bootstrap.VoterTagged(e.from.Tag()); ok && (voter != e.name || !bytes.Equal(key, e.key)) {
+	if voter, key, ok := c.identity.Bootstrap.PinnedVoter(e.from.NameHash()); ok && (voter != e.name || !bytes.Equal(key, e.key)) {
 		return byzantine.ErrOtherKey
 	}
 	return nil
@@ -88,7 +88,7 @@ func (c *core) authenticate(e envelope, f frame) error {
 // checkPlace returns an error unless this node is what the bootstrap record takes it for.
 func (c *core) checkPlace(record datadir.Bootstrap) error {
 	name := c.cfg.Self.Name
-	switch voter, key, votes := record.VoterTagged(engine.TagOf(name)); {
+	switch voter, key, votes := record.PinnedVoter(engine.HashName(name)); {
 	case votes && (c.cfg.Observer || voter != name):
 		return fmt.Errorf("%q is a voter of this cluster, so an observer cannot be called %q", voter, name)
 	case !votes && !c.cfg.Observer:
@@ -103,7 +103,7 @@ func (c *core) checkPlace(record datadir.Bootstrap) error {
 
 func (r *Replica) takeFaults(faults []engine.Fault) {
 	for _, f := range faults {
-		if name, _, ok := r.identity.Bootstrap.VoterTagged(f.By.Tag()); ok {
+		if name, _, ok := r.identity.Bootstrap.PinnedVoter(f.By.NameHash()); ok {
 			r.suspects.Blame(name, f.Kind, f.Detail)
 		}
 	}

@@ -51,7 +51,7 @@ func (c *core) senderOf(e envelope) upgrade.Node {
 func (u *upgrading) takeAnnouncement(m announce, e envelope) {
 	from := u.senderOf(e)
 	old, _ := u.census.Of(from.ID)
-	if _, _, votes := u.identity.Bootstrap.VoterTagged(e.from.Tag()); votes && m.Consent != 0 && m.Announcement != old &&
+	if _, _, votes := u.identity.Bootstrap.PinnedVoter(e.from.NameHash()); votes && m.Consent != 0 && m.Announcement != old &&
 		!u.signer.VerifyConsent(e.name, m.Consent, m.Signature) {
 		u.suspects.Blame(e.name, engine.Forgery, "a consent that it did not sign")
 		return
@@ -132,7 +132,7 @@ func (u *upgrading) consenters() (ids []engine.NodeID) {
 // observersAreHeard keeps voters that were upgraded all at once from leaving an observer behind.
 func (u *upgrading) observersAreHeard() bool {
 	observes := func(s apply.Session) bool {
-		_, _, votes := u.identity.Bootstrap.VoterTagged(s.Origin.Tag())
+		_, _, votes := u.identity.Bootstrap.PinnedVoter(s.Origin.NameHash())
 		return u.trust.fixedMembers && !votes
 	}
 	return u.Now >= u.heardAllAt || !slices.ContainsFunc(u.applied.sessions, observes)

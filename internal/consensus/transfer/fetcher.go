@@ -120,7 +120,7 @@ func (f *Fetcher) noteChunk() {
 
 // Receive writes a chunk to the disk, if it is the next that is wanted.
 func (f *Fetcher) Receive(from engine.NodeID, m Chunk) {
-	if from.Tag() != f.from.Tag() || f.verifying || m.Slot <= f.Files.Newest.Slot {
+	if !from.SameName(f.from) || f.verifying || m.Slot <= f.Files.Newest.Slot {
 		return
 	}
 	if f.noteChunk(); f.writing == chunksInFlight {

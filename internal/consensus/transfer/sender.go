@@ -29,11 +29,11 @@ type Sender struct {
 }
 
 // CanServe reports whether there is a snapshot, and room for another of this peer's requests.
-// A peer's incarnations share a tag if members may lie, and otherwise there is but one at a time.
+// A peer's incarnations share a NameHash if members may lie, and otherwise there is but one at a time.
 func (s *Sender) CanServe(peer engine.NodeID) bool {
 	jobs := 0
 	for _, each := range s.readers {
-		if each.Tag() == peer.Tag() {
+		if each.SameName(peer) {
 			jobs++
 		}
 	}

@@ -58,7 +58,7 @@ var Lies = []Lie{Equivocate, Shift, Forge, Conceal, Boast, Withhold, Flood, Grum
 
 type lie struct {
 	kind    Lie
-	victims []engine.Tag
+	victims []engine.NameHash
 }
 
 // A liar has the lies that one member is telling.
@@ -67,7 +67,7 @@ type liar struct{ lies []*lie }
 // Lie makes the member a traitor, who tells a lie until stop is called.
 func (m *Member) Lie(kind Lie, victims []*Member) (stop func()) {
 	m.betray()
-	l := &lie{kind, sim.Map(victims, func(v *Member) engine.Tag { return engine.TagOf(v.Name) })}
+	l := &lie{kind, sim.Map(victims, func(v *Member) engine.NameHash { return engine.HashName(v.Name) })}
 	m.liar.lies = append(m.liar.lies, l)
 	return func() { m.liar.lies = slices.DeleteFunc(m.liar.lies, func(other *lie) bool { return other == l }) }
 }
@@ -93,17 +93,17 @@ func (r *liar) tells(kind Lie) bool {
 }
 
 func (r *liar) liesTo(victim engine.NodeID, kind Lie) bool {
-	return slices.ContainsFunc(r.lies, func(l *lie) bool { return l.kind == kind && slices.Contains(l.victims, victim.Tag()) })
+	return slices.ContainsFunc(r.lies, func(l *lie) bool { return l.kind == kind && slices.Contains(l.victims, victim.NameHash()) })
 }
 
 // alter tells the lies that are not the engine's. A chunk or a relay ends with its data, and a
-// comparison with its verdict.
+// history check with its verdict.
 func (r *liar) alter(frame []byte) []byte {
 	switch info := replica.Peek(frame); {
 	case (info.Kind == "chunk" || info.Kind == "relay") && r.tells(Poison):
 		frame = slices.Clone(frame)
 		frame[len(frame)-1]++
-	case info.Kind == "comparison" && r.liesTo(info.To, Slander):
+	case info.Kind == "history-check" && r.liesTo(info.To, Slander):
 		frame = slices.Clone(frame)
 		frame[len(frame)-1] = 1
 	}

@@ -27,7 +27,7 @@ type packet struct {
 // replicaKinds and the engine's own are spelt out so that a misspelt kind is an
 // error, and not a rule or a count that matches nothing.
 var replicaKinds = []string{
-	"forward", "join-request", "join-response", "chunk-request", "chunk", "bad-snapshot", "change-request", "transfer-request", "comparison",
+	"forward", "join-request", "join-response", "chunk-request", "chunk", "bad-snapshot", "change-request", "transfer-request", "history-check",
 }
 
 // synonyms lets a script that is for several engines use Raft's word for the kinds

@@ -63,17 +63,17 @@ type position struct {
 	era   Slot   // the last stop, or zero
 }
 
-// A position's mark is two little-endian words and zeros: chain era.
-func (at position) mark() (mark [32]byte) {
-	binary.LittleEndian.PutUint64(mark[:], uint64(at.chain))
-	binary.LittleEndian.PutUint64(mark[8:], uint64(at.era))
-	return mark
+// A position's EngineState is two little-endian words and zeros: chain era.
+func (at position) engineState() (state [32]byte) {
+	binary.LittleEndian.PutUint64(state[:], uint64(at.chain))
+	binary.LittleEndian.PutUint64(state[8:], uint64(at.era))
+	return state
 }
 
 // decision describes an entry that leads to this position. Its reign is its chain, which
 // counts only within an era.
 func (at position) decision(e *entry) engine.Decision {
-	d := engine.Decision{Position: engine.Position{Slot: e.slot, Time: at.time, Mark: at.mark()}, Write: e.write}
+	d := engine.Decision{Position: engine.Position{Slot: e.slot, Time: at.time, EngineState: at.engineState()}, Write: e.write}
 	if at.chain != 0 {
 		d.Reign = uint64(at.chain) ^ bits.Reverse64(uint64(at.era))
 	}
@@ -82,7 +82,7 @@ func (at position) decision(e *entry) engine.Decision {
 
 func positionOf(snapshot engine.SnapshotMeta) position {
 	word := binary.LittleEndian.Uint64
-	return position{time: snapshot.Time, chain: Ballot(word(snapshot.Mark[:])), era: Slot(word(snapshot.Mark[8:]))}
+	return position{time: snapshot.Time, chain: Ballot(word(snapshot.EngineState[:])), era: Slot(word(snapshot.EngineState[8:]))}
 }
 
 // log holds the decided slots that have not been released, and the open ones.

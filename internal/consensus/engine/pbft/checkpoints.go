@@ -37,14 +37,14 @@ func (c *checkpoints) take() {
 	if !c.replicas.voting || at.Slot <= c.messages.stable.Slot {
 		return
 	}
-	own := c.certs.ownVote(message.Checkpoint{Slot: at.Slot, Mark: at.Mark}.Statement())
+	own := c.certs.ownVote(message.Checkpoint{Slot: at.Slot, Digest: at.EngineState}.Statement())
 	c.box(at.Slot)[c.replicas.self] = own
 	c.replicas.multicast(checkpointOf(own))
 	c.tryToStabilise(own.Statement)
 }
 
 func checkpointOf(v vote) message.Checkpoint {
-	return message.Checkpoint{Slot: v.Slot, Mark: v.Digest, Signature: v.signature}
+	return message.Checkpoint{Slot: v.Slot, Digest: v.Digest, Signature: v.signature}
 }
 
 func (c *checkpoints) onCheckpoint(from *peer, m message.Checkpoint) {

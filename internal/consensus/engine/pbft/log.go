@@ -31,17 +31,17 @@ func (l *log) released() engine.Slot { return l.tip.Slot - engine.Slot(len(l.dec
 // from returns the decisions from a slot above l.released() on.
 func (l *log) from(slot engine.Slot) []decision { return l.decisions[slot-l.released()-1:] }
 
-// A mark is a hash chained over the entries, and then the era that follows:
+// A position's EngineState is a hash chained over the entries, and then the era that follows:
 //
 //	0                                         28     32
 //	+-----------------------------------------+------+
-//	| SHA-224(the mark before, entry's digest) | era |
+//	| SHA-224(the one before, entry's digest) | era  |
 //	+-----------------------------------------+------+
 func eraAfter(at engine.Position) message.Era {
-	return message.Era(binary.LittleEndian.Uint32(at.Mark[sha256.Size224:]))
+	return message.Era(binary.LittleEndian.Uint32(at.EngineState[sha256.Size224:]))
 }
 
-func parentOf(at engine.Position) uint64 { return binary.LittleEndian.Uint64(at.Mark[:]) }
+func parentOf(at engine.Position) uint64 { return binary.LittleEndian.Uint64(at.EngineState[:]) }
 
 // advance returns the position after one more entry.
 func advance(at engine.Position, e message.Entry, digest message.Digest) engine.Position {
@@ -55,8 +55,8 @@ func advance(at engine.Position, e message.Entry, digest message.Digest) engine.
 	if e.Readmits.ID != 0 {
 		era++
 	}
-	chained := sha256.Sum224(append(at.Mark[:], digest[:]...))
-	binary.LittleEndian.PutUint32(next.Mark[copy(next.Mark[:], chained[:]):], uint32(era))
+	chained := sha256.Sum224(append(at.EngineState[:], digest[:]...))
+	binary.LittleEndian.PutUint32(next.EngineState[copy(next.EngineState[:], chained[:]):], uint32(era))
 	return next
 }
 

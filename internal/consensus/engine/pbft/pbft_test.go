@@ -54,7 +54,7 @@ type delivery struct {
 func newRig(t testing.TB, traitor int) *rig {
 	g := new(rig)
 	for _, name := range []string{"0", "1", "2", "3"} {
-		g.voters = append(g.voters, engine.Member{ID: 1<<32 | engine.NodeID(engine.TagOf(name)), Name: name})
+		g.voters = append(g.voters, engine.Member{ID: 1<<32 | engine.NodeID(engine.HashName(name)), Name: name})
 	}
 	for _, v := range g.voters {
 		p := New(engine.Config{
@@ -83,7 +83,7 @@ func (g *rig) drain(i int) (sent []delivery) {
 	}
 	g.records[i], g.faults = append(g.records[i], p.out.Records...), append(g.faults, p.out.Faults...)
 	for _, packet := range p.out.Packets {
-		d := delivery{from: i, head: packet.Head, to: slices.IndexFunc(g.voters, func(v engine.Member) bool { return v.ID.Tag() == packet.To.Tag() })}
+		d := delivery{from: i, head: packet.Head, to: slices.IndexFunc(g.voters, func(v engine.Member) bool { return v.ID.SameName(packet.To) })}
 		for _, write := range packet.Batches {
 			d.batches = append(d.batches, g.records[i][write-1].Batch)
 		}
@@ -124,7 +124,7 @@ func story(t testing.TB) (heads [][]byte) {
 		g.pass(20)
 	}
 	for _, m := range []message.Message{
-		message.Application{ID: 2<<32 | engine.NodeID(engine.TagOf("0"))}, message.Equivocation{First: message.Statement{Claim: message.Commits}},
+		message.Application{ID: 2<<32 | engine.NodeID(engine.HashName("0"))}, message.Equivocation{First: message.Statement{Claim: message.Commits}},
 		message.Stable{Certificate: g.nodes[1].messages.stable},
 	} {
 		g.carried = append(g.carried, delivery{head: message.Encode(m)})
@@ -201,7 +201,7 @@ func TestAFloodTakesAFixedShareOfMemory(t *testing.T) {
 	p := g.nodes[1]
 	for slot := range engine.Slot(10_000) {
 		g.deliver(delivery{from: 3, to: 1, head: message.Encode(message.Commit{View: message.View(slot), Slot: slot})})
-		stranger := engine.NodeID(engine.TagOf(fmt.Sprint("stranger", slot)))
+		stranger := engine.NodeID(engine.HashName(fmt.Sprint("stranger", slot)))
 		if err := p.Receive(g.now, stranger, message.Encode(message.Ask{From: 1}), nil); err != nil {
 			t.Fatal(err)
 		}

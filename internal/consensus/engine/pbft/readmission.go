@@ -70,7 +70,7 @@ func (c *certifier) isSound(a message.Application, era message.Era) bool {
 		return false
 	}
 	holder := c.replicas.voters[a.Voter].id
-	return a.ID != holder && a.ID.Tag() == holder.Tag()
+	return a.ID != holder && a.ID.SameName(holder)
 }
 
 // next returns an application that is due, or the zero one. The search begins somewhere
@@ -100,7 +100,7 @@ func (r *readmissions) dueAt() process.Time {
 func readmitted(old engine.Membership, a message.Application, slot engine.Slot) engine.Membership {
 	next := engine.Membership{Since: slot, Voters: slices.Clone(old.Voters)}
 	for i, v := range next.Voters {
-		if v.ID.Tag() == a.ID.Tag() {
+		if v.ID.SameName(a.ID) {
 			next.Voters[i].ID = a.ID
 		}
 	}

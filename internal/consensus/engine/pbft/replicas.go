@@ -26,7 +26,7 @@ type replicas struct {
 	self   message.Voter
 }
 
-// A peer is another node. It is known by its name's tag, as it is the key that
+// A peer is another node. It is known by its name's hash, as it is the key that
 // votes, whichever incarnation holds it. What a sub-protocol keeps about a voter
 // is in that part, by the voter's place.
 type peer struct {
@@ -70,7 +70,7 @@ func (r *replicas) someHonest() int { return engine.Tolerated(len(r.voters)) + 1
 
 // named returns the peer that has the same name as id, or nil.
 func named(peers []*peer, id engine.NodeID) *peer {
-	if i := slices.IndexFunc(peers, func(v *peer) bool { return v.id.Tag() == id.Tag() }); i >= 0 {
+	if i := slices.IndexFunc(peers, func(v *peer) bool { return v.id.SameName(id) }); i >= 0 {
 		return peers[i]
 	}
 	return nil
@@ -78,7 +78,7 @@ func named(peers []*peer, id engine.NodeID) *peer {
 
 // sender returns that of a packet, or nil if there is no room for it.
 func (r *replicas) sender(id engine.NodeID) *peer {
-	if id.Tag() == r.id.Tag() {
+	if id.SameName(r.id) {
 		return nil
 	}
 	if v := named(r.voters, id); v != nil {
@@ -95,7 +95,7 @@ func (r *replicas) sender(id engine.NodeID) *peer {
 	return r.observers[len(r.observers)-1]
 }
 
-func (r *replicas) isSelf(v *peer) bool { return v.id.Tag() == r.id.Tag() }
+func (r *replicas) isSelf(v *peer) bool { return v.id.SameName(r.id) }
 
 func (r *replicas) isPresent(v *peer) bool { return v.heard && r.now.Sub(v.heardAt) < r.silence() }
 

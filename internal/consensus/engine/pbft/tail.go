@@ -50,7 +50,7 @@ func (p *PBFT) RecoverTail(survivors []engine.Engine) engine.Tail {
 				tail.Superseded = append(tail.Superseded, held)
 				continue
 			}
-			if broken = broken || number > at.Slot+1; broken { // the marks are lost, but not the steps
+			if broken = broken || number > at.Slot+1; broken { // the hashes are lost, but not the steps
 				at.Slot, at.Time = number, at.Time+a.entry.Step
 			} else {
 				at = advance(at, a.entry, a.entry.Digest())

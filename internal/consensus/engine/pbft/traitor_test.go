@@ -64,7 +64,7 @@ func TestAPrimaryCannotHideThatItLeads(t *testing.T) {
 // also pays for the pre-prepares and decisions that it has missed.
 func TestAnApplicantCannotSpendABackupsAllowance(t *testing.T) {
 	g := newRig(t, 3)
-	m := message.Application{ID: 2<<32 | engine.NodeID(engine.TagOf("3")), Vote: message.Vote{Voter: 3}}
+	m := message.Application{ID: 2<<32 | engine.NodeID(engine.HashName("3")), Vote: message.Vote{Voter: 3}}
 	for range 1000 {
 		g.deliver(delivery{from: 3, to: 1, head: message.Encode(m)})
 	}

@@ -7,14 +7,14 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-// The mark of a position is its entry's term.
-func markOf(term Term) (mark [32]byte) {
-	binary.LittleEndian.PutUint64(mark[:], uint64(term))
-	return mark
+// The EngineState of a position is its entry's term.
+func engineStateOf(term Term) (state [32]byte) {
+	binary.LittleEndian.PutUint64(state[:], uint64(term))
+	return state
 }
 
 func lastCovered(snapshot engine.SnapshotMeta) entryID {
-	return entryID{snapshot.Slot, Term(binary.LittleEndian.Uint64(snapshot.Mark[:]))}
+	return entryID{snapshot.Slot, Term(binary.LittleEndian.Uint64(snapshot.EngineState[:]))}
 }
 
 // An offer stands for InstallSnapshot (§7). The replica fetches the bytes, and

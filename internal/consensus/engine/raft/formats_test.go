@@ -45,7 +45,7 @@ func TestRecordsMatchTheirSamples(t *testing.T) {
 	r.resetLog(entryID{index: 300, term: 5})
 	r.appendEntry(entryHead{term: 6, time: time.Second}, nil)
 	r.appendEntry(entryHead{term: 7, membership: &sampleMembership}, nil)
-	mark := markOf(7)
+	mark := engineStateOf(7)
 	set := golden.Set{"mark": mark[:]}
 	for i, name := range []string{"state", "reset", "entry", "entry with a membership"} {
 		set[name] = out.Records[i].Head

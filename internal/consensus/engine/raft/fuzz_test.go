@@ -217,7 +217,7 @@ func FuzzReceive(f *testing.F) {
 func FuzzReplay(f *testing.F) {
 	for stage := range stages {
 		n := nodeAt(f, stage)
-		n.Snapshotted(0, engine.SnapshotMeta{Position: engine.Position{Slot: Index(stage % 2 * 9), Mark: markOf(3)}})
+		n.Snapshotted(0, engine.SnapshotMeta{Position: engine.Position{Slot: Index(stage % 2 * 9), EngineState: engineStateOf(3)}})
 		var records []byte
 		for _, record := range append(n.journal, n.out.Records...) {
 			records = wire.AppendBytes(records, record.Head)
@@ -230,7 +230,7 @@ func FuzzReplay(f *testing.F) {
 			n.snapshotMeta.Membership = engine.Membership{Voters: members(1)}
 		}
 		if slot != 0 && term != 0 {
-			n.snapshotMeta.Position = engine.Position{Slot: Index(slot), Mark: markOf(Term(term))}
+			n.snapshotMeta.Position = engine.Position{Slot: Index(slot), EngineState: engineStateOf(Term(term))}
 		}
 		for in := wire.NewReader(records); in.Len() > 0; {
 			n.journal = append(n.journal, engine.Record{Head: in.Bytes()})

@@ -156,7 +156,7 @@ func (r *Raft) Pending(slot engine.Slot) (engine.Decision, bool) {
 func (r *Raft) describe(slot engine.Slot) engine.Decision {
 	e := r.log.at(slot)
 	return engine.Decision{
-		Position:   engine.Position{Slot: slot, Time: e.time, Mark: markOf(e.term)},
+		Position:   engine.Position{Slot: slot, Time: e.time, EngineState: engineStateOf(e.term)},
 		Reign:      uint64(e.term),
 		Write:      e.write,
 		Membership: e.membership,

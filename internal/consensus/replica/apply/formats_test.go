@@ -15,7 +15,7 @@ func contentOf(t *testing.T, first []byte) golden.Set {
 	s := opened()
 	s.next(time.Second, first)
 	s.next(2*time.Second, slices.Concat(bundle(1, 1, "", "x"), bundle(2, 1, "id", "y")))
-	s.position.Mark[0] = 9
+	s.position.EngineState[0] = 9
 	set := golden.Set{}
 	set["meta"], set["body"] = snapshotOf(t, s)
 	s.archive.Append([]byte("archived"))

@@ -51,7 +51,7 @@ type Session struct {
 
 // Of reports whether the session is that of the member with the given id.
 func (s Session) Of(id engine.NodeID) bool {
-	return s.Origin == id || s.Origin == engine.NodeID(id.Tag())
+	return s.Origin == id || s.Origin == engine.NodeID(id.NameHash())
 }
 
 type session struct {

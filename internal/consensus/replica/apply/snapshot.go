@@ -17,7 +17,7 @@ import (
 
 // A snapshot's meta and body are:
 //
-//	meta      format slot time mark membership sections
+//	meta      format slot time engineState membership sections
 //	body      size(8) sessions requests machine
 //	session   origin nonce opened clientAddrs floor count (seq count result...)...
 //	request   id hash ranAt result
@@ -66,7 +66,7 @@ func (f *Frozen) Close() error { return machine.CloseFrozen(f.machine) }
 func (f *Frozen) EncodeMeta() []byte {
 	c := f.Meta
 	b := wire.AppendInt(wire.AppendUint([]byte{snapshotVersion}, c.Slot), c.Time)
-	if b = c.Membership.AppendTo(append(b, c.Mark[:]...)); c.Version <= version.V1 {
+	if b = c.Membership.AppendTo(append(b, c.EngineState[:]...)); c.Version <= version.V1 {
 		if b[0] = 1; c.Archive.Size > 0 {
 			b = c.Archive.AppendTo(b)
 		}
@@ -90,7 +90,7 @@ func ReadMeta(meta []byte) (engine.SnapshotMeta, error) {
 		return engine.SnapshotMeta{}, fmt.Errorf("%w: the snapshot has format %d, and this release reads up to %d", version.ErrTooNew, format, snapshotVersion)
 	}
 	c := engine.SnapshotMeta{Version: version.V1, Position: engine.Position{Slot: engine.Slot(in.Uint()), Time: time.Duration(in.Int())}}
-	copy(c.Mark[:], in.Take(len(c.Mark)))
+	copy(c.EngineState[:], in.Take(len(c.EngineState)))
 	if c.Membership = engine.ReadMembership(in); c.Membership.Since > c.Slot || format == 0 {
 		in.Fail()
 	}

@@ -186,9 +186,9 @@ func (s *State) touch(at Session) {
 	}
 }
 
-// isName reports whether an origin is a bare tag, which stands for a name. Such an
+// isName reports whether an origin is a bare NameHash, which stands for a name. Such an
 // origin has signed its items, and need not be a member.
-func isName(origin engine.NodeID) bool { return origin == engine.NodeID(origin.Tag()) }
+func isName(origin engine.NodeID) bool { return origin == engine.NodeID(origin.NameHash()) }
 
 // makeRoom ends the oldest session of a node that is no member, if the table is full.
 func (s *State) makeRoom() {

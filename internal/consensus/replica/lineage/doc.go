@@ -6,7 +6,7 @@
 //
 // A member sums up its history in a [Claim], which the one that is further on judges.
 // No batch is hashed. A slot's log time adds up the nanoseconds between all the stamps
-// so far, so with the engine's mark it is a fingerprint of the history up to there.
+// so far, so with its EngineState it is a fingerprint of the history up to there.
 //
 //   - From its newest snapshot on, the judge has the fingerprint of every slot.
 //   - Behind that it has the snapshot's [Lineage], which is to a log what timelines are

@@ -50,7 +50,7 @@ type Recent [8]session
 
 // fingerprint is never zero.
 func fingerprint(at engine.Position) uint64 {
-	return (uint64(at.Time)^binary.LittleEndian.Uint64(at.Mark[:]))<<1 | 1
+	return (uint64(at.Time)^binary.LittleEndian.Uint64(at.EngineState[:]))<<1 | 1
 }
 
 // extend adds the next slot, and reports whether that began another run.

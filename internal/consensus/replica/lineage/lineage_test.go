@@ -44,7 +44,7 @@ func grow(random *rand.Rand, slots []slot, count int, reign, session uint64) []s
 		if last.Reign != reign {
 			step = engine.TickInterval
 		}
-		at := engine.Position{Slot: last.Slot + 1, Time: last.Time + step, Mark: [32]byte{byte(reign), byte(reign >> 8)}}
+		at := engine.Position{Slot: last.Slot + 1, Time: last.Time + step, EngineState: [32]byte{byte(reign), byte(reign >> 8)}}
 		slots = append(slots, slot{engine.Decision{Position: at, Reign: reign}, session})
 	}
 	return slots

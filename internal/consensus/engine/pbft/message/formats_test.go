@@ -23,7 +23,7 @@ func TestMessagesAndRecordsMatchTheirSamples(t *testing.T) {
 		"pre-prepare":  PrePrepare{View: view, Slot: 300, Entry: Entry{Batch: digest, Step: 1, Parent: 5}, Signature: signature},
 		"prepare":      Prepare{View: view, Slot: 300, Digest: digest, Signature: signature, Primary: other},
 		"commit":       Commit{View: view, Slot: 300, Digest: digest, Signature: signature},
-		"checkpoint":   Checkpoint{Slot: 300, Mark: digest, Signature: signature},
+		"checkpoint":   Checkpoint{Slot: 300, Digest: digest, Signature: signature},
 		"stable":       Stable{certificate},
 		"complaint":    Complaint{View: view, Signature: signature},
 		"grounds":      Grounds{certificate},

@@ -42,7 +42,7 @@ type (
 	// A Checkpoint says that its sender has decided through a slot (§4.3).
 	Checkpoint struct {
 		Slot      engine.Slot
-		Mark      Digest
+		Digest    Digest
 		Signature engine.Signature
 	}
 	// Stable passes on a quorum of them.
@@ -125,7 +125,7 @@ func (m Commit) Statement() Statement { return Statement{Commits, m.View, m.Slot
 
 // Statement returns what m's signature is of.
 func (m Checkpoint) Statement() Statement {
-	return Statement{Claim: Reached, Slot: m.Slot, Digest: m.Mark}
+	return Statement{Claim: Reached, Slot: m.Slot, Digest: m.Digest}
 }
 
 // Statement returns what m's signature is of.
@@ -174,11 +174,11 @@ func readCommit(in *wire.Reader) Commit {
 }
 
 func (m Checkpoint) appendTo(b []byte) []byte {
-	return append(append(wire.AppendUint(b, m.Slot), m.Mark[:]...), m.Signature[:]...)
+	return append(append(wire.AppendUint(b, m.Slot), m.Digest[:]...), m.Signature[:]...)
 }
 
 func readCheckpoint(in *wire.Reader) Checkpoint {
-	return Checkpoint{Slot: engine.Slot(in.Uint()), Mark: readDigest(in), Signature: readSignature(in)}
+	return Checkpoint{Slot: engine.Slot(in.Uint()), Digest: readDigest(in), Signature: readSignature(in)}
 }
 
 func (m Complaint) appendTo(b []byte) []byte {

@@ -57,7 +57,7 @@ func BatchDigest(batch []byte) Digest {
 type Entry struct {
 	Batch Digest
 	// Step is the log time that has passed since the slot before. It counts only
-	// if that slot's mark begins with Parent, as the primary took it to.
+	// if that slot's EngineState begins with Parent, as the primary took it to.
 	Step   time.Duration
 	Parent uint64
 	// Readmits is set if the entry gives a voter's place to a new incarnation.
@@ -96,7 +96,7 @@ const (
 	Prepares Claim = iota + 1
 	// Commits: the signer has, on disk, a quorum's Prepares for the same.
 	Commits
-	// Reached: the signer has decided through Slot, whose mark is Digest.
+	// Reached: the signer has decided through Slot, whose EngineState is Digest.
 	Reached
 	// Complains: the signer would like View to end.
 	Complains
