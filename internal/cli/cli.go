@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
+	"runtime"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/base/build"
 	"github.com/synod/synod/internal/cli/certscmd"
 	"github.com/synod/synod/internal/cli/clockcmd"
 	"github.com/synod/synod/internal/cli/clustercmd"
@@ -77,7 +78,33 @@ func NewRoot() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(command.ExplainFlag)
 	root.PersistentFlags().Bool("json", false, "print results as JSON")
-	root.AddCommand(servecmd.NewDev(), servecmd.NewServe(), certscmd.New(), keycmd.NewGet(), keycmd.NewPut(), keycmd.NewDel(), keycmd.NewWatch(), clustercmd.NewStatus(), clustercmd.NewMember(), simcmd.New(), meshcmd.New(), topologycmd.New(), ledgercmd.New(), newVersion())
-	root.AddCommand(slices.Concat(snapshotcmd.Commands(), gearcmd.Commands(), clockcmd.Commands())...)
+	root.AddCommand(
+		servecmd.NewDev(), servecmd.NewServe(), certscmd.New(), clustercmd.NewStatus(), clustercmd.NewMember(), snapshotcmd.New(),
+		keycmd.NewGet(), keycmd.NewPut(), keycmd.NewDel(), keycmd.NewWatch(),
+		simcmd.New(), meshcmd.New(), topologycmd.New(), gearcmd.New(), ledgercmd.New(),
+		clockcmd.NewClock(), clockcmd.NewTrace(), newVersion(),
+	)
 	return root
 }
+
+func newVersion() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print this program's version",
+		Example: "  synod version --json",
+		Args:    command.TakesNothing,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return command.Show(cmd, buildVersion()) },
+	}
+}
+
+type version struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+func buildVersion() version {
+	return version{Version: build.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+}
+
+func (v version) Text() string { return fmt.Sprintf("synod %s, %s, %s\n", v.Version, v.Go, v.Platform) }

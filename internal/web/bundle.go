@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/clock/causal"
 )
 
@@ -69,7 +70,7 @@ func bundle(entry string) string {
 		for _, match := range importLine.FindAllStringSubmatch(source, -1) {
 			add(match[2])
 		}
-		exports := mapped(exportLine.FindAllStringSubmatch(source, -1), func(match []string) string { return match[2] })
+		exports := lists.Map(exportLine.FindAllStringSubmatch(source, -1), func(match []string) string { return match[2] })
 		source = exportLine.ReplaceAllString(importLine.ReplaceAllString(source, `const $1 = modules["$2"];`), "$1")
 		fmt.Fprintf(&script, "modules[%q] = (() => {\n%s\nreturn { %s };\n})();\n", name, source, strings.Join(exports, ", "))
 	}

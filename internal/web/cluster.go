@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/member"
 )
 
@@ -91,7 +92,7 @@ func one(b bool) uint64 {
 }
 
 func membersOf(o member.Overview, locals []Local, all []testimony) []memberRow {
-	members := mapped(o.Health, func(h member.Health) memberRow { return memberRow{Health: h} })
+	members := lists.Map(o.Health, func(h member.Health) memberRow { return memberRow{Health: h} })
 	find := func(name string) int {
 		return slices.IndexFunc(members, func(m memberRow) bool { return m.Name == name })
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/etcdapi"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
@@ -40,7 +41,7 @@ func healthy(self string) *fakeSource {
 func (s *fakeSource) locals() []Local { return []Local{{Source: sourceOf{s}}} }
 
 func words(c cluster) string {
-	return strings.Join(append([]string{string(c.Verdict.Level), c.Verdict.Text, c.Advice}, mapped(c.Findings, func(f finding) string { return f.Text })...), "|")
+	return strings.Join(append([]string{string(c.Verdict.Level), c.Verdict.Text, c.Advice}, lists.Map(c.Findings, func(f finding) string { return f.Text })...), "|")
 }
 
 func TestWords(t *testing.T) {
@@ -74,7 +75,7 @@ func TestConsoleBelievesTheMajority(t *testing.T) {
 	b.Leader.Name, b.Term, b.Health[0].Role = "b", 2, "follower"
 	c := describe(locals)
 	testkit.Same(t, "after it", []any{c.Witness, c.Leader, c.Term, c.Members[0].Term}, "[b b 2 1]")
-	testkit.Same(t, "findings", mapped(c.Findings, func(f finding) string { return f.Text }),
+	testkit.Same(t, "findings", lists.Map(c.Findings, func(f finding) string { return f.Text }),
 		"[a is cut off from the others. It believes that it leads, but can decide nothing. c is stopped.]")
 	testkit.Same(t, "with all stopped", describe([]Local{{Name: "a"}}).Verdict.Text, "Every member is stopped")
 }
@@ -93,7 +94,7 @@ func TestEvents(t *testing.T) {
 		change()
 		log.compare(time.Now(), describe(s.locals()))
 	}
-	testkit.Same(t, "events", mapped(log.list, func(e event) string { return e.Text }), "[a leads in term 1. a does not answer. The quorum is lost. "+
+	testkit.Same(t, "events", lists.Map(log.list, func(e event) string { return e.Text }), "[a leads in term 1. a does not answer. The quorum is lost. "+
 		"There is no leader. a is no longer a member. There is a quorum. b leads in term 2. c has sent forged messages.]")
 	for range 3 * maxEvents {
 		s.Term++

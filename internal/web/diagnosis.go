@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -51,7 +52,7 @@ func judge(c cluster, o member.Overview) (verdict finding, advice string) {
 	case c.Witness == "":
 		return found(bad, "Every member is stopped"), "Their data is on disk. Start enough of them for a quorum, and the cluster goes on."
 	case len(o.WaitingFor) > 0:
-		return found(warning, "Waiting for %s", listOf(mapped(o.WaitingFor, legible))), "The cluster forms once every initial member has started."
+		return found(warning, "Waiting for %s", listOf(lists.Map(o.WaitingFor, legible))), "The cluster forms once every initial member has started."
 	case o.ClusterID == 0:
 		return found(warning, "Not in a cluster yet"), c.Witness + " is waiting to found one, or to be let into one."
 	case c.Tolerates < 0:
@@ -77,7 +78,7 @@ func (c cluster) serving() finding {
 	case len(absent) > 2:
 		return found(warning, "Serving without %d of its members", len(absent))
 	case len(absent) > 0:
-		return found(warning, "Serving without %s", listOf(mapped(absent, func(m memberRow) string { return m.Name })))
+		return found(warning, "Serving without %s", listOf(lists.Map(absent, func(m memberRow) string { return m.Name })))
 	case slices.ContainsFunc(c.Findings, func(f finding) bool { return f.Level != note }):
 		return found(warning, "Serving, but in need of attention")
 	}

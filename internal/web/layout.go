@@ -5,6 +5,8 @@ import (
 	"math/cmplx"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/synod/synod/internal/base/lists"
 )
 
 const (
@@ -57,7 +59,7 @@ func spread(n int, links [][2]int) []complex128 {
 	}
 	hops, widest := distances(n, links)
 	if end := slices.Index(hops, uint16(n-1)); end >= 0 && len(links) == n-1 { // a line, which would only wobble
-		return mapped(hops[end/n*n:][:n], func(h uint16) complex128 { return complex(float64(h), 0) })
+		return lists.Map(hops[end/n*n:][:n], func(h uint16) complex128 { return complex(float64(h), 0) })
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	points := make([]complex128, n)

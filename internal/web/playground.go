@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/mesh/averaging"
 	"github.com/synod/synod/internal/sim/locksim"
 	"github.com/synod/synod/internal/sim/meshsim"
@@ -76,7 +77,7 @@ func (p *Playground) answerNetwork(*http.Request) (any, error) {
 		drawing
 		Quantities []string `json:"quantities"`
 		Frame      frame    `json:"frame"`
-	}{p.drawing, mapped(p.network.Quantities(), legible), p.frame()}, nil
+	}{p.drawing, lists.Map(p.network.Quantities(), legible), p.frame()}, nil
 }
 
 // A move is something that a user does. Each verb uses some of the fields.
@@ -201,7 +202,7 @@ func (p *Playground) frame() frame {
 	}
 	for i := range n.Len() {
 		readings := n.Readings(i)
-		f.Nodes = append(f.Nodes, sensor{Part: -1, Means: mapped(n.Means(i), number), Readings: mapped(quantities, func(name string) *float64 {
+		f.Nodes = append(f.Nodes, sensor{Part: -1, Means: lists.Map(n.Means(i), number), Readings: lists.Map(quantities, func(name string) *float64 {
 			if r, ok := readingOf(readings, name); ok {
 				return number(r.Value.Float())
 			}
@@ -209,7 +210,7 @@ func (p *Playground) frame() frame {
 		})})
 	}
 	for at, part := range n.Parts() {
-		f.Parts = append(f.Parts, mapped(part.TrueMean, number))
+		f.Parts = append(f.Parts, lists.Map(part.TrueMean, number))
 		for _, i := range part.Nodes {
 			f.Nodes[i].Part = at
 		}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/clock/causal"
 	"github.com/synod/synod/internal/sim"
 )
@@ -72,7 +73,7 @@ func record(t *causal.Trace) *recording {
 	_ = json.Unmarshal([]byte(t.Header), &header) // a trace need have no header
 	r := &recording{
 		Workload: legible(header.Workload), Engine: legible(header.Engine), EpochName: epochName(header.Engine),
-		Command: legible(header.Text), Quantities: mapped(header.Quantities, legible),
+		Command: legible(header.Text), Quantities: lists.Map(header.Quantities, legible),
 		Messages: [][2]int{}, States: []nodeState{}, words: map[string]int{},
 	}
 	names := t.Nodes()

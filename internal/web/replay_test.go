@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/clock/causal"
 	"github.com/synod/synod/internal/testing/testkit"
 )
@@ -22,7 +23,7 @@ const sampleTrace = `{"type":"run","version":1,"workload":"store","engine":"pbft
 
 func TestRecording(t *testing.T) {
 	r := record(testkit.Value(causal.Read("sample", strings.NewReader(sampleTrace))))
-	testkit.Same(t, "nodes", mapped(r.Nodes, func(p place) string { return p.Name }), "[n2 n10]")
+	testkit.Same(t, "nodes", lists.Map(r.Nodes, func(p place) string { return p.Name }), "[n2 n10]")
 	testkit.Same(t, "events", []any{r.Events.Time, r.Events.Node, r.Events.Peer}, "[[0 1 1 2 3 4 5 6] [-1 1 1 0 0 0 -1 -1] [-1 0 -1 1 -1 -1 -1 -1]]")
 	testkit.Same(t, "links and messages", []any{r.Links, r.Messages}, "[[[0 1]] [[1 3]]]")
 	testkit.Same(t, "states", r.States, []nodeState{{Event: 4, Role: "leader", Last: 3, Decided: 1, Terms: [][2]uint64{{1, 1}, {3, 2}}}})

@@ -43,14 +43,6 @@ func legible(s string) string {
 	return t.Text
 }
 
-func mapped[T, U any](list []T, f func(T) U) []U {
-	result := make([]U, len(list))
-	for i, item := range list {
-		result[i] = f(item)
-	}
-	return result
-}
-
 // listOf joins names as a sentence does.
 func listOf(names []string) string { return english.WordSeries(names, "and") }
 

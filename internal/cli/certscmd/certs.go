@@ -1,7 +1,11 @@
 package certscmd
 
 import (
+	"bytes"
 	"cmp"
+	"fmt"
+	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -9,6 +13,7 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/host"
 )
 
 type certsFlags struct {
@@ -29,7 +34,7 @@ at which members and clients dial it. No file is ever overwritten, so run it aga
 to add more. Give each machine ca.crt and its own two files, and nobody ca.key.`,
 		Example: `  synod certs --dir certs n1=10.0.0.1 n2=10.0.0.2 n3=db3.internal,10.0.0.3 --client app
   synod certs --dir certs n4=10.0.0.4`,
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args) },
+		RunE: f.run,
 	}
 	cmd.Flags().StringVar(&f.dir, "dir", "certs", "`directory` for the certificates and keys")
 	cmd.Flags().StringSliceVar(&f.clients, "client", nil, "make a client's certificate, with this `name`; may be repeated")
@@ -115,4 +120,33 @@ func (list certList) Text() string {
 		rows = append(rows, []string{command.Printable(e.File), e.Kind, cmp.Or(strings.Join(e.Hosts, ","), "-"), e.Expires.Format(time.DateOnly), state})
 	}
 	return command.Aligned(rows)
+}
+
+// copyHolder gives a directory one holder's files and no other key. It replaces
+// certificates, which can be made again, and never a key.
+func copyHolder(name, from, to string) error {
+	source, target := pki.FilesIn(from, name), pki.FilesIn(to, name)
+	key, err := os.ReadFile(source.Key)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(pki.KeyFile(to, "ca")); err == nil {
+		return fmt.Errorf("%q holds the key of a CA; copy to a directory that is for %s alone", to, name)
+	}
+	if held, err := os.ReadFile(target.Key); err == nil && !bytes.Equal(held, key) {
+		return fmt.Errorf("%q is another key; remove it, or copy to another directory", target.Key)
+	}
+	if err := os.MkdirAll(to, 0o700); err != nil {
+		return err
+	}
+	for _, file := range [][2]string{{source.Key, target.Key}, {source.CA, target.CA}, {source.Cert, target.Cert}} {
+		content, err := os.ReadFile(file[0])
+		if err == nil {
+			err = host.WriteWhole(file[1], func(w io.Writer) error { _, err := w.Write(content); return err }, nil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

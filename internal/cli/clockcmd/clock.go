@@ -21,15 +21,13 @@ import (
 	"github.com/synod/synod/internal/kv/admin"
 )
 
-// Commands returns the commands clock and trace.
-func Commands() []*cobra.Command { return []*cobra.Command{newClock(), newTrace()} }
-
 type clockFlags struct {
 	members clustercmd.StatusFlags
 	servers []string
 }
 
-func newClock() *cobra.Command {
+// NewClock returns the command clock.
+func NewClock() *cobra.Command {
 	f := &clockFlags{}
 	cmd := &cobra.Command{
 		Use:   "clock",

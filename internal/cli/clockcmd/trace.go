@@ -6,35 +6,38 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/clock/causal"
 	"github.com/synod/synod/internal/clock/logical"
+	"github.com/synod/synod/internal/web"
 )
 
 const traceHelp = `A trace is a file from "synod sim ... --trace" or from a gear node, or a directory that has
 the .jsonl files of one run. An event is named NODE:NUMBER, counted from 1 at each node.`
 
-func newTrace() *cobra.Command {
-	cmd := &cobra.Command{
+// NewTrace returns the command trace.
+func NewTrace() *cobra.Command {
+	return command.Group(&cobra.Command{
 		Use:   "trace",
 		Short: "Ask what could have caused what in a recorded run",
 		Long:  "Ask what could have caused what in a recorded run.\n\n" + traceHelp,
 		Example: `  synod sim store --seed 7 --trace run.jsonl
   synod trace list run.jsonl --limit 20
   synod trace order run.jsonl n1:2 n2:9`,
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return command.Usagef("trace needs a command: view, list, order, cut or export")
-		},
-	}
-	cmd.AddCommand(newTraceView(), newTraceList(), newTraceOrder(), newTraceCut(), newTraceExport())
-	return cmd
+	}, "a command: view, list, order, cut or export",
+		newTraceView(), newTraceList(), newTraceOrder(), newTraceCut(), newTraceExport())
 }
 
 // onTrace completes a command whose first argument is a trace.
@@ -132,11 +135,7 @@ type tracedMessage struct {
 }
 
 func tracedMessages(messages []causal.Message) []tracedMessage {
-	all := make([]tracedMessage, len(messages))
-	for i, m := range messages {
-		all[i] = tracedMessage{traced(m.Send), traced(m.Receive)}
-	}
-	return all
+	return lists.Map(messages, func(m causal.Message) tracedMessage { return tracedMessage{traced(m.Send), traced(m.Receive)} })
 }
 
 func messageTable(messages []tracedMessage) string {
@@ -259,4 +258,51 @@ func newTraceExport() *cobra.Command {
 		}
 		return t.WriteShiViz(cmd.OutOrStdout(), int(min(cmp.Or(*limit, causal.MaxEvents), causal.MaxEvents)))
 	})
+}
+
+func newTraceView() *cobra.Command {
+	var html string
+	var port uint16
+	cmd := &cobra.Command{
+		Use:   "view TRACE",
+		Short: "Replay a run in the browser",
+		Long: `Serve a page that replays a run: its messages moving, each node's log, and a space-time
+diagram. With --html the page is written to one file instead, which needs no server.`,
+		Example: `  synod trace view run.jsonl
+  synod trace view run.jsonl --html run.html`,
+		Args: command.Takes(1, 1, "one trace"),
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			// The name also keeps a slip from putting the page in place of its trace.
+			if ext := strings.ToLower(filepath.Ext(html)); cmd.Flags().Changed("html") && ext != ".html" && ext != ".htm" {
+				return command.Usagef("--html is %q, and needs a name that ends in .html", html)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&html, "html", "", "write the page to this `file`, and serve nothing")
+	cmd.Flags().Uint16Var(&port, "ui-port", 0, "the `port` to serve it on (default any free one)")
+	cmd.MarkFlagsMutuallyExclusive("html", "ui-port")
+	return onTrace(cmd, func(t *causal.Trace, _ []string) error {
+		page, err := web.NewReplay(t)
+		if err != nil {
+			return err
+		}
+		if html == "" {
+			return netflags.ServePage(cmd, port, page)
+		}
+		if err := os.WriteFile(html, []byte(page.HTML), 0o666); err != nil {
+			return fmt.Errorf("cannot write the page: %w", err)
+		}
+		return command.Show(cmd, writtenPage{html, len(t.Events), len(page.HTML)})
+	})
+}
+
+type writtenPage struct {
+	File   string `json:"file"`
+	Events int    `json:"events"`
+	Bytes  int    `json:"bytes"`
+}
+
+func (p writtenPage) Text() string {
+	return fmt.Sprintf("Wrote %s: %s, %s.\n", command.Printable(p.File), command.CountOf(p.Events, "event"), humanize.IBytes(uint64(p.Bytes)))
 }

@@ -19,33 +19,28 @@ import (
 
 // NewMember returns the command member.
 func NewMember() *cobra.Command {
-	cmd := &cobra.Command{
+	return command.Group(&cobra.Command{
 		Use:     "member",
 		Short:   "List and change the members of a cluster",
 		Example: "  synod member list\n  synod member replace n1 n4=http://127.0.0.1:2388",
-		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return command.Usagef("member needs something to do, such as list")
-		},
-	}
-	cmd.AddCommand(newMemberList(), newMemberAdd(), newMemberRemove(), newMemberReplace(), newMemberSet(), newMemberMove(), newMemberLead())
-	return cmd
+	}, "something to do, such as list",
+		newMemberList(), newMemberAdd(), newMemberRemove(), newMemberReplace(), newMemberSet(), newMemberMove(), newMemberLead())
 }
 
 // memberCommand completes a command that acts on the members, and then lists them.
-func memberCommand(cmd *cobra.Command, act func(context.Context, *roster, []string) error) *cobra.Command {
+func memberCommand(cmd *cobra.Command, act func(context.Context, *cluster, []string) error) *cobra.Command {
 	var client kvclient.Flags
 	client.Register(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		r, err := openRoster(cmd, &client)
+		c, err := openCluster(cmd, &client)
 		if err != nil {
 			return err
 		}
-		defer kvclient.HangUp(r.client)
-		if err := act(cmd.Context(), r, args); err != nil {
+		defer kvclient.HangUp(c.client)
+		if err := act(cmd.Context(), c, args); err != nil {
 			return err
 		}
-		return command.Show(cmd, r.members)
+		return command.Show(cmd, c.members)
 	}
 	return cmd
 }
@@ -53,7 +48,7 @@ func memberCommand(cmd *cobra.Command, act func(context.Context, *roster, []stri
 func newMemberList() *cobra.Command {
 	return memberCommand(&cobra.Command{
 		Use: "list", Short: "List the members", Example: "  synod member list", Args: command.TakesNothing,
-	}, func(context.Context, *roster, []string) error { return nil })
+	}, func(context.Context, *cluster, []string) error { return nil })
 }
 
 func newMemberAdd() *cobra.Command {
@@ -66,8 +61,8 @@ Each is a learner until it has started and caught up, and then votes. A learner'
 name alone promotes it likewise.`,
 		Example: "  synod member add n4=http://127.0.0.1:2388",
 		Args:    command.Takes(1, math.MaxInt, "one member or more"),
-	}, func(ctx context.Context, r *roster, args []string) error {
-		peers, err := r.parse(args)
+	}, func(ctx context.Context, c *cluster, args []string) error {
+		peers, err := c.parse(args)
 		if err != nil {
 			return err
 		}
@@ -75,13 +70,13 @@ name alone promotes it likewise.`,
 		if learner {
 			change = admin.Change{Learners: peers}
 		}
-		if i := slices.IndexFunc(peers, func(p admin.Peer) bool { return r.votes(p.Name) }); i >= 0 {
+		if i := slices.IndexFunc(peers, func(p admin.Peer) bool { return c.votes(p.Name) }); i >= 0 {
 			return fmt.Errorf("%q is a voter already", peers[i].Name)
 		}
-		if err := r.change(ctx, change, r.flags.CommandTimeout); err != nil {
+		if err := c.change(ctx, change, c.flags.CommandTimeout); err != nil {
 			return err
 		}
-		r.sayHowToStart(peers)
+		c.sayHowToStart(peers)
 		return nil
 	})
 	cmd.Flags().BoolVar(&learner, "learner", false, "add members that follow, and do not vote")
@@ -92,12 +87,12 @@ func newMemberRemove() *cobra.Command {
 	return memberCommand(&cobra.Command{
 		Use: "remove NAME...", Short: "Remove members, unless that would lose the quorum",
 		Example: "  synod member remove n4", Args: command.Takes(1, math.MaxInt, "one name or more"),
-	}, func(ctx context.Context, r *roster, args []string) error {
-		names, err := r.resolve(args...)
+	}, func(ctx context.Context, c *cluster, args []string) error {
+		names, err := c.resolve(args...)
 		if err != nil {
 			return err
 		}
-		return r.change(ctx, admin.Change{Remove: names}, r.flags.CommandTimeout)
+		return c.change(ctx, admin.Change{Remove: names}, c.flags.CommandTimeout)
 	})
 }
 
@@ -117,19 +112,19 @@ func newMemberReplace() *cobra.Command {
 		Use: "replace OLD NAME=URL", Short: "Replace a member, alive or dead, with a new one",
 		Long:    "Replace a member, alive or dead, with a new voter.\n" + waitingHelp,
 		Example: "  synod member replace n1 n4=http://127.0.0.1:2388", Args: command.Takes(2, 2, "a member and its successor"),
-	}, func(ctx context.Context, r *roster, args []string) error {
-		newcomers, err := r.parse(args[1:])
+	}, func(ctx context.Context, c *cluster, args []string) error {
+		newcomers, err := c.parse(args[1:])
 		if err != nil {
 			return err
 		}
-		old, err := r.resolve(args[0])
+		old, err := c.resolve(args[0])
 		switch {
 		case err != nil:
 			return err
-		case slices.ContainsFunc(newcomers, func(p admin.Peer) bool { return p.Name == old[0] }):
+		case hasPeer(newcomers, old[0]):
 			return command.Usagef("%q cannot replace itself; to give it another address, use synod member move", old[0])
 		}
-		return r.replace(ctx, admin.Change{Voters: newcomers, Remove: old}, wait)
+		return c.replace(ctx, admin.Change{Voters: newcomers, Remove: old}, wait)
 	}), &wait)
 }
 
@@ -140,20 +135,20 @@ func newMemberSet() *cobra.Command {
 		Use: "set NAME[=URL]...", Short: "Move to any new set of members in one change",
 		Long:    "Make the members that are listed the voters, and remove the others.\n" + waitingHelp,
 		Example: "  synod member set n1 n4=http://127.0.0.1:2388 n5=http://127.0.0.1:2390", Args: command.Takes(1, math.MaxInt, "one voter or more"),
-	}, func(ctx context.Context, r *roster, args []string) (err error) {
+	}, func(ctx context.Context, c *cluster, args []string) (err error) {
 		var change admin.Change
-		if change.Voters, err = r.parse(args); err != nil {
+		if change.Voters, err = c.parse(args); err != nil {
 			return err
 		}
-		if change.Learners, err = r.parse(learners); err != nil {
+		if change.Learners, err = c.parse(learners); err != nil {
 			return err
 		}
-		for _, m := range r.members {
-			if !slices.ContainsFunc(slices.Concat(change.Voters, change.Learners), func(p admin.Peer) bool { return p.Name == m.Name }) {
+		for _, m := range c.members {
+			if !hasPeer(change.Voters, m.Name) && !hasPeer(change.Learners, m.Name) {
 				change.Remove = append(change.Remove, m.Name)
 			}
 		}
-		return r.replace(ctx, change, wait)
+		return c.replace(ctx, change, wait)
 	})
 	cmd.Flags().StringSliceVar(&learners, "learners", nil, "members that are to follow without a vote, as `NAME[=URL],...`")
 	return registerWait(cmd, &wait)
@@ -164,43 +159,43 @@ func newMemberMove() *cobra.Command {
 		Use: "move NAME=URL", Short: "Give a member another peer URL",
 		Long:    "Give a member another peer URL. It goes on at the old one until you restart it at the new.",
 		Example: "  synod member move n1=http://127.0.0.1:2392", Args: command.Takes(1, 1, "a member and its new URL"),
-	}, func(ctx context.Context, r *roster, args []string) error {
-		peers, err := r.parse(args)
+	}, func(ctx context.Context, c *cluster, args []string) error {
+		peers, err := c.parse(args)
 		if err != nil {
 			return err
 		}
-		return r.change(ctx, admin.Change{Moves: peers}, r.flags.CommandTimeout)
+		return c.change(ctx, admin.Change{Moves: peers}, c.flags.CommandTimeout)
 	})
 }
 
 func newMemberLead() *cobra.Command {
 	return memberCommand(&cobra.Command{
 		Use: "lead NAME", Short: "Make a voter the leader", Example: "  synod member lead n1", Args: command.Takes(1, 1, "a name"),
-	}, func(ctx context.Context, r *roster, args []string) error {
-		transferee, err := r.find(args[0])
+	}, func(ctx context.Context, c *cluster, args []string) error {
+		transferee, err := c.find(args[0])
 		if err != nil {
 			return err
 		} else if transferee.Learner {
 			return fmt.Errorf("%q is a learner, and only a voter can lead", transferee.Name)
 		}
-		ctx, cancel := context.WithTimeout(ctx, r.flags.CommandTimeout)
+		ctx, cancel := context.WithTimeout(ctx, c.flags.CommandTimeout)
 		defer cancel()
-		if _, err := pb.NewMaintenanceClient(r.client.ActiveConnection()).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: transferee.id}); err != nil {
-			return r.explain(err)
+		if _, err := pb.NewMaintenanceClient(c.client.ActiveConnection()).MoveLeader(ctx, &pb.MoveLeaderRequest{TargetID: transferee.id}); err != nil {
+			return c.flags.Explain(err)
 		}
 		return nil
 	})
 }
 
 // parse reads members given as NAME=URL, or by name if they are members already.
-func (r *roster) parse(args []string) (peers []admin.Peer, err error) {
+func (c *cluster) parse(args []string) (peers []admin.Peer, err error) {
 	for _, arg := range args {
 		for entry := range strings.SplitSeq(arg, ",") {
-			peer, err := r.parsePeer(strings.TrimSpace(entry))
+			peer, err := c.parsePeer(strings.TrimSpace(entry))
 			if err != nil {
 				return nil, err
 			}
-			if slices.ContainsFunc(peers, func(p admin.Peer) bool { return p.Name == peer.Name }) {
+			if hasPeer(peers, peer.Name) {
 				return nil, command.Usagef("%q is listed twice", peer.Name)
 			}
 			peers = append(peers, peer)
@@ -209,10 +204,10 @@ func (r *roster) parse(args []string) (peers []admin.Peer, err error) {
 	return peers, nil
 }
 
-func (r *roster) parsePeer(entry string) (admin.Peer, error) {
+func (c *cluster) parsePeer(entry string) (admin.Peer, error) {
 	name, raw, hasURL := strings.Cut(entry, "=")
 	if !hasURL {
-		m, err := r.find(name)
+		m, err := c.find(name)
 		if err != nil {
 			err = fmt.Errorf("%w; give a newcomer as NAME=URL", err)
 		}
@@ -223,4 +218,8 @@ func (r *roster) parsePeer(entry string) (admin.Peer, error) {
 		return admin.Peer{}, command.Usagef("%q is not of the form NAME=http://HOST:PORT or NAME=https://HOST:PORT, with an address that peers can dial", entry)
 	}
 	return admin.Peer{Name: name, URL: at.URL()}, nil
+}
+
+func hasPeer(peers []admin.Peer, name string) bool {
+	return slices.ContainsFunc(peers, func(p admin.Peer) bool { return p.Name == name })
 }

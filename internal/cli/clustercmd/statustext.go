@@ -146,10 +146,8 @@ func tolerance(spare int) string {
 		return fmt.Sprintf("There is no quorum: it needs %d more of the voters.", -spare)
 	case spare == 0:
 		return "The cluster cannot take another failure."
-	case spare == 1:
-		return "The cluster can take 1 more failure."
 	}
-	return fmt.Sprintf("The cluster can take %d more failures.", spare)
+	return fmt.Sprintf("The cluster can take %s.", command.CountOf(spare, "more failure"))
 }
 
 // suspicions leaves out a peer that has only been ahead, as any is of a laggard.

@@ -6,10 +6,14 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
+
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // A Result is what a command prints: as JSON, or as this text.
@@ -68,5 +72,43 @@ func Escape(s string) string {
 			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 	}
+	return b.String()
+}
+
+// CountOf returns a number with its noun, such as "2 members".
+func CountOf(n int, noun string) string { return english.Plural(n, noun, "") }
+
+// MostListed is how many names or rows a table for people shows. JSON has them all.
+const MostListed = 20
+
+// Counted returns the number of names, and the first few of them.
+func Counted(names []string) string {
+	const few = 8
+	if len(names) == 0 {
+		return "none"
+	}
+	shown := lists.Map(names[:min(few, len(names))], Printable)
+	if len(names) > few {
+		shown = append(shown, "...")
+	}
+	return fmt.Sprintf("%d (%s)", len(names), strings.Join(shown, ", "))
+}
+
+// ShortTable aligns a heading and at most limit rows.
+func ShortTable(rows [][]string, limit int) string {
+	if more := len(rows) - 1 - limit; more > 0 {
+		return Aligned(rows[:1+limit]) + fmt.Sprintf("... and %d more, which --json lists\n", more)
+	}
+	return Aligned(rows)
+}
+
+// Aligned lines up the cells of a table.
+func Aligned(rows [][]string) string {
+	var b strings.Builder
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	for _, cells := range rows {
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	_ = table.Flush() // a Builder cannot fail
 	return b.String()
 }

@@ -16,17 +16,13 @@ import (
 	"github.com/synod/synod/internal/host"
 )
 
-// Commands returns the command gear.
-func Commands() []*cobra.Command {
-	cmd := &cobra.Command{
+// New returns the command gear.
+func New() *cobra.Command {
+	return command.Group(&cobra.Command{
 		Use:     "gear",
 		Short:   "Look into a running gear program",
 		Example: "  synod gear inspect 127.0.0.1:7401",
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return command.Usagef("gear needs a command, such as inspect") },
-	}
-	cmd.AddCommand(newGearInspect())
-	return []*cobra.Command{cmd}
+	}, "a command, such as inspect", newInspect())
 }
 
 type inspectFlags struct {
@@ -35,7 +31,7 @@ type inspectFlags struct {
 	insecure           bool
 }
 
-func newGearInspect() *cobra.Command {
+func newInspect() *cobra.Command {
 	var f inspectFlags
 	cmd := &cobra.Command{
 		Use:   "inspect HOST:PORT",

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
 )
@@ -57,10 +58,5 @@ type delResult struct {
 }
 
 func (r delResult) Text() string {
-	var b strings.Builder
-	fmt.Fprintln(&b, r.Deleted)
-	for _, p := range r.Previous {
-		b.WriteString(p.Text())
-	}
-	return b.String()
+	return fmt.Sprintln(r.Deleted) + strings.Join(lists.Map(r.Previous, pair.Text), "")
 }

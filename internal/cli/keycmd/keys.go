@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
 )
 
@@ -53,11 +54,7 @@ func pairOf(kv *mvccpb.KeyValue) *pair {
 }
 
 func pairsOf(kvs []*mvccpb.KeyValue) []pair {
-	pairs := make([]pair, len(kvs))
-	for i, kv := range kvs {
-		pairs[i] = pair{kv}
-	}
-	return pairs
+	return lists.Map(kvs, func(kv *mvccpb.KeyValue) pair { return pair{kv} })
 }
 
 func (p pair) keyLine() string { return command.Printable(string(p.kv.Key)) + "\n" }

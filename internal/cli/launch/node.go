@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/spf13/cobra"
-
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/host"
@@ -53,7 +53,7 @@ func (f *NodeFlags) RegisterNode(flags *pflag.FlagSet, w NodeWords) {
 	flags.StringVar(&f.listenClient, "listen-client-urls", fmt.Sprint("http://127.0.0.1:", w.Port), "`URLs` to serve clients on")
 	flags.StringVar(&f.advertiseClient, "advertise-client-urls", "", "client `URLs` to publish (default those listened on)")
 	flags.StringVar(&f.listenPeer, "listen-peer-urls", fmt.Sprint("http://127.0.0.1:", w.Port+1), say("`URLs` to accept other members on"))
-	flags.StringVar(&f.advertisePeer, "initial-advertise-peer-urls", "",
+	flags.StringVar(&f.advertisePeer, AdvertisePeerFlag, "",
 		say("`URL` that other members dial (default this member's in --initial-cluster, or the first listened on)"))
 	flags.StringVar(&f.initialCluster, "initial-cluster", "", say("initial members, as `NAME=URL,...` (default this one alone)"))
 	flags.Var(&f.state, "initial-cluster-state", w.StateUsage)
@@ -183,8 +183,8 @@ func (f *NodeFlags) places(cfg *synod.Config) (at places, err error) {
 	if err != nil {
 		return at, err
 	}
-	cfg.ClientAddrs = netflags.URLsOf(published)
-	if cfg.Peers, err = f.founders(at.peers); err != nil {
+	cfg.ClientAddrs = lists.Map(published, netflags.Place.URL)
+	if cfg.Peers, err = f.initialPeers(at.peers); err != nil {
 		return at, err
 	}
 	for _, addr := range netflags.AddrsOf(at.clients) {

@@ -26,7 +26,7 @@ func TestServeWithNoFlagsIsAClusterOfOne(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	peers, err := f.founders(listening)
+	peers, err := f.initialPeers(listening)
 	if want := []synod.Peer{{Name: "default", Addr: "127.0.0.1:2380"}}; err != nil || !slices.Equal(peers, want) {
 		t.Fatalf("the founders are %v, %v", peers, err)
 	}

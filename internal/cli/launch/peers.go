@@ -9,15 +9,13 @@ import (
 	"github.com/synod/synod/internal/cli/netflags"
 )
 
-// ownAddr returns where the other members dial this one.
-func ownAddr(cfg *synod.Config) string {
-	return cfg.Peers[slices.IndexFunc(cfg.Peers, func(p synod.Peer) bool { return p.Name == cfg.Name })].Addr
-}
+// AdvertisePeerFlag names the URL that the other members dial.
+const AdvertisePeerFlag = "initial-advertise-peer-urls"
 
 // warnIfUnreachable points out a likely slip. It is no error, as a proxy or a
 // forwarded port may stand between the two addresses.
 func warnIfUnreachable(cfg *synod.Config, listening []string) {
-	own := ownAddr(cfg)
+	own := cfg.Peers[IndexOf(cfg.Peers, cfg.Name)].Addr
 	port := own[strings.LastIndex(own, ":"):]
 	if !slices.ContainsFunc(listening, func(addr string) bool { return strings.HasSuffix(addr, port) }) {
 		cfg.Logger.Warn("other members will dial a port that this one does not listen on; check --listen-peer-urls",
@@ -40,47 +38,51 @@ func advertised(flag, list string, fallback []netflags.Place) (places []netflags
 	return places, nil
 }
 
-// founders returns the members of --initial-cluster, this one among them.
-func (f *NodeFlags) founders(listening []netflags.Place) ([]synod.Peer, error) {
-	const flag = "initial-advertise-peer-urls"
+// initialPeers returns the members of --initial-cluster, this one among them.
+func (f *NodeFlags) initialPeers(listening []netflags.Place) ([]synod.Peer, error) {
 	if strings.Contains(f.advertisePeer, ",") {
-		return nil, command.Usagef("--%s lists several, and a member has only one peer URL", flag)
-	}
-	if f.initialCluster == "" {
-		if f.state.Value == "existing" || f.observer {
-			return nil, command.Usagef("--initial-cluster-state existing needs --initial-cluster, to know whom to ask, and so does --observer")
-		}
-		own, err := advertised(flag, f.advertisePeer, listening[:1])
-		if err != nil {
-			return nil, err
-		}
-		return []synod.Peer{{Name: f.Name, Addr: own[0].Addr}}, nil
+		return nil, command.Usagef("--%s lists several, and a member has only one peer URL", AdvertisePeerFlag)
 	}
 	peers, err := ParseCluster(f.initialCluster)
+	fallback := listening[:1]
+	switch self := IndexOf(peers, f.Name); {
+	case err != nil:
+		return nil, err
+	case self >= 0:
+		fallback = []netflags.Place{{Addr: peers[self].Addr}}
+	case len(peers) == 0 && (f.state.Value == "existing" || f.observer):
+		return nil, command.Usagef("--initial-cluster-state existing needs --initial-cluster, to know whom to ask, and so does --observer")
+	case len(peers) > 0 && !f.observer:
+		return nil, command.Usagef("--initial-cluster does not list this member, %q; add it, correct --name, or give --observer", f.Name)
+	}
+	own, err := advertised(AdvertisePeerFlag, f.advertisePeer, fallback)
 	if err != nil {
 		return nil, err
 	}
-	self := slices.IndexFunc(peers, func(p synod.Peer) bool { return p.Name == f.Name })
-	if self < 0 && f.observer {
-		own, err := advertised(flag, f.advertisePeer, listening[:1])
-		if err != nil {
-			return nil, err
-		}
-		return append(peers, synod.Peer{Name: f.Name, Addr: own[0].Addr}), nil
-	}
-	if self < 0 {
-		return nil, command.Usagef("--initial-cluster does not list this member, %q; add it, correct --name, or give --observer", f.Name)
-	}
-	own, err := advertised(flag, f.advertisePeer, []netflags.Place{{Addr: peers[self].Addr}})
-	if err == nil && own[0].Addr != peers[self].Addr {
-		err = command.Usagef("--initial-cluster puts %q at %s, but --%s says %s", f.Name, peers[self].Addr, flag, own[0].Addr)
-	}
-	return peers, err
+	return WithSelf(peers, synod.Peer{Name: f.Name, Addr: own[0].Addr})
 }
 
-// ParseCluster reads the value of --initial-cluster.
-func ParseCluster(list string) ([]synod.Peer, error) {
-	var peers []synod.Peer
+// IndexOf returns the place of the peer with a name, or -1.
+func IndexOf(peers []synod.Peer, name string) int {
+	return slices.IndexFunc(peers, func(p synod.Peer) bool { return p.Name == name })
+}
+
+// WithSelf adds this member to those of --initial-cluster, or checks that they have its address.
+func WithSelf(peers []synod.Peer, self synod.Peer) ([]synod.Peer, error) {
+	switch i := IndexOf(peers, self.Name); {
+	case i < 0:
+		return append(peers, self), nil
+	case peers[i].Addr != self.Addr:
+		return nil, command.Usagef("--initial-cluster puts %q at %s, but --%s says %s", self.Name, peers[i].Addr, AdvertisePeerFlag, self.Addr)
+	}
+	return peers, nil
+}
+
+// ParseCluster reads the value of --initial-cluster, which may be empty.
+func ParseCluster(list string) (peers []synod.Peer, err error) {
+	if list == "" {
+		return nil, nil
+	}
 	for entry := range strings.SplitSeq(list, ",") {
 		name, raw, found := strings.Cut(strings.TrimSpace(entry), "=")
 		if !found || name == "" {
@@ -93,7 +95,7 @@ func ParseCluster(list string) ([]synod.Peer, error) {
 			return nil, err
 		case !netflags.Dialable(addr):
 			return nil, command.Usagef("--initial-cluster puts %q at %s, which nobody could dial", name, addr)
-		case slices.ContainsFunc(peers, func(p synod.Peer) bool { return p.Name == name }):
+		case IndexOf(peers, name) >= 0:
 			return nil, command.Usagef("--initial-cluster lists %q twice, and a member has only one peer URL", name)
 		case slices.ContainsFunc(peers, func(p synod.Peer) bool { return p.Addr == addr }):
 			return nil, command.Usagef("--initial-cluster puts two members at %s", addr)

@@ -184,7 +184,7 @@ func (f *serveTLS) clientPolicy() (pki.Policy, error) {
 // checkSchemes refuses peer URLs of both kinds.
 func (f *NodeFlags) checkSchemes(peers []netflags.Place) error {
 	for _, given := range []struct{ flag, list string }{
-		{"listen-peer-urls", f.listenPeer}, {"initial-advertise-peer-urls", f.advertisePeer}, {"initial-cluster", f.initialCluster},
+		{"listen-peer-urls", f.listenPeer}, {AdvertisePeerFlag, f.advertisePeer}, {"initial-cluster", f.initialCluster},
 	} {
 		if other := netflags.Scheme(!peers[0].Secure); strings.Contains(given.list, other) {
 			return command.Usagef("--%s has an %s URL, but this member listens for peers on %s; all peer URLs take one scheme",

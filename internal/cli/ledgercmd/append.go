@@ -26,12 +26,12 @@ const payloadsAhead = 2048
 var errPayloadTooLarge = fmt.Errorf("is too large, as a payload takes %d bytes; append its hash instead", ledger.MaxPayload)
 
 type appendFlags struct {
-	ledgerClientFlags
+	clientFlags
 	keyFile, file string
 	lines         bool
 }
 
-func newLedgerAppend() *cobra.Command {
+func newAppend() *cobra.Command {
 	f := &appendFlags{}
 	cmd := &cobra.Command{
 		Use:   "append [PAYLOAD...]",
@@ -41,7 +41,7 @@ as a line of JSON once it is final. With no arguments, or only -, the payload is
 or else standard input, byte for byte. A failure of one of --endpoints appends nothing twice.`,
 		Example: `  synod ledger append --author-key alice.key deployed-v2 > receipt.json
   synod ledger append --author-key alice.key --lines --file audit.log > receipts.jsonl`,
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args) },
+		RunE: f.run,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.keyFile, "author-key", "", "`file` with the author's key, from keygen")
@@ -75,15 +75,11 @@ func (f *appendFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer func() { _ = input.Close() }() // it was only read
-	return f.with(func(client *ledgerapi.Client) error {
-		writer, err := ledgerapi.NewWriter(cmd.Context(), client, key)
-		if err != nil {
-			return err
-		}
-		if depth := writer.Info().Charter.Depth; depth > 0 {
+	return f.with(cmd, func(c *ledgerapi.Client, info ledgerapi.Info) error {
+		if depth := info.Charter.Depth; depth > 0 {
 			cmd.PrintErrf("Waiting for a depth of %s. Under proof of work a receipt is only probable.\n", command.CountOf(int(depth), "block"))
 		}
-		return appendAll(cmd, writer, func(emit func([]byte)) error { return f.read(args, input, emit) })
+		return appendAll(cmd, ledgerapi.NewWriter(c, info, key), func(emit func([]byte)) error { return f.read(args, input, emit) })
 	})
 }
 
@@ -204,7 +200,7 @@ func gatherPayloads(ctx context.Context, payloads <-chan []byte) (batch [][]byte
 	for room := ledger.MaxBlock; room >= largest && (len(batch) == 0 || len(payloads) > 0); {
 		select {
 		case <-ctx.Done():
-			return nil, errors.New("interrupted")
+			return nil, command.ErrInterrupted
 		case payload, more := <-payloads:
 			if !more {
 				return batch, nil

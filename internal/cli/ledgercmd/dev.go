@@ -27,13 +27,13 @@ type ledgerLayout struct {
 	Flags map[string]string `json:"flags"`
 }
 
-type ledgerDevFlags struct {
+type devFlags struct {
 	dev    launch.DevFlags
 	ledger ledgerFlags
 }
 
-func newLedgerDev() *cobra.Command {
-	f := &ledgerDevFlags{}
+func newDev() *cobra.Command {
+	f := &devFlags{}
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run a whole ledger in one process",
@@ -49,7 +49,7 @@ data of the first, and takes from it whatever is fixed at bootstrap.`,
 	return cmd
 }
 
-func (f *ledgerDevFlags) run(cmd *cobra.Command) (err error) {
+func (f *devFlags) run(cmd *cobra.Command) (err error) {
 	saved, first, err := f.settle(cmd)
 	if err != nil {
 		return err
@@ -77,7 +77,7 @@ func (f *ledgerDevFlags) run(cmd *cobra.Command) (err error) {
 }
 
 // settle gives the fixed flags their values, from the first run if there has been one.
-func (f *ledgerDevFlags) settle(cmd *cobra.Command) (saved ledgerLayout, first bool, err error) {
+func (f *devFlags) settle(cmd *cobra.Command) (saved ledgerLayout, first bool, err error) {
 	if err := f.ledger.authors.resolve(); err != nil {
 		return saved, false, err
 	}
@@ -105,7 +105,7 @@ func (f *ledgerDevFlags) settle(cmd *cobra.Command) (saved ledgerLayout, first b
 	return saved, first, nil
 }
 
-func (f *ledgerDevFlags) bootstrap(cmd *cobra.Command) ledgerLayout {
+func (f *devFlags) bootstrap(cmd *cobra.Command) ledgerLayout {
 	f.dev.FitEngine(cmd)
 	fresh := ledgerLayout{Token: rand.Text(), Flags: map[string]string{}}
 	for _, name := range fixedFlags {
@@ -114,7 +114,7 @@ func (f *ledgerDevFlags) bootstrap(cmd *cobra.Command) ledgerLayout {
 	return fresh
 }
 
-func (f *ledgerDevFlags) adopt(cmd *cobra.Command, saved ledgerLayout) error {
+func (f *devFlags) adopt(cmd *cobra.Command, saved ledgerLayout) error {
 	if saved.Token == "" {
 		return f.dev.File.Damaged()
 	}

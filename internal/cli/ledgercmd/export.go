@@ -14,8 +14,8 @@ import (
 	"github.com/synod/synod/ledger"
 )
 
-func newLedgerExport() *cobra.Command {
-	f, head := &ledgerClientFlags{}, &headFlag{}
+func newExport() *cobra.Command {
+	f, head := &clientFlags{}, &headFlag{}
 	cmd := &cobra.Command{
 		Use:   "export FILE",
 		Short: "Write the whole ledger to a file, for verify",
@@ -24,7 +24,9 @@ evidence, so it never takes the place of a file that exists.`,
 		Example: "  synod ledger export audit.ledger",
 		Args:    command.Takes(1, 1, "a file"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return f.with(func(c *ledgerapi.Client) error { return exportLedger(cmd, c, args[0], head) })
+			return f.with(cmd, func(c *ledgerapi.Client, info ledgerapi.Info) error {
+				return exportLedger(cmd, c, args[0], head.or(info.Head))
+			})
 		},
 	}
 	cmd.Flags().Var(head, "head", "end at this head (default the present one)")
@@ -41,12 +43,7 @@ func (e exported) Text() string {
 	return command.Aligned([][]string{{"file", command.Printable(e.File)}, {"head", e.Head.String()}})
 }
 
-func exportLedger(cmd *cobra.Command, c *ledgerapi.Client, path string, until *headFlag) error {
-	info, err := c.Info(cmd.Context())
-	if err != nil {
-		return err
-	}
-	head := until.or(info.Head)
+func exportLedger(cmd *cobra.Command, c *ledgerapi.Client, path string, head ledger.Head) error {
 	write := func(w io.Writer) error { return c.Export(cmd.Context(), w, head) }
 	if path == "-" {
 		return write(cmd.OutOrStdout())

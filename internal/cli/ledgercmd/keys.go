@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/cli/command"
@@ -20,7 +21,7 @@ import (
 
 const maxAuthorsFile = 1 << 20
 
-func newLedgerKeygen() *cobra.Command {
+func newKeygen() *cobra.Command {
 	return &cobra.Command{
 		Use:   "keygen NAME",
 		Short: "Make an author's key",
@@ -131,10 +132,7 @@ func (l *authorList) resolve() error {
 		}
 		l.authors = append(l.authors, authors...)
 	}
-	l.words = nil
-	for _, author := range l.authors {
-		l.words = append(l.words, author.String())
-	}
+	l.words = lists.Map(l.authors, ledger.Author.String)
 	if l.words = slices.Compact(slices.Sorted(slices.Values(l.words))); len(l.words) > chain.MaxNamedAuthors {
 		return command.Usagef("--authors names %d, and the limit is %d", len(l.words), chain.MaxNamedAuthors)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
 	"github.com/synod/synod/internal/cli/netflags"
@@ -21,7 +22,7 @@ const ledgerPort = 2479
 
 // New returns the command ledger.
 func New() *cobra.Command {
-	cmd := &cobra.Command{
+	return command.Group(&cobra.Command{
 		Use:   "ledger",
 		Short: "Keep a tamper-evident audit trail",
 		Example: `  synod ledger dev &
@@ -29,23 +30,18 @@ func New() *cobra.Command {
   synod ledger append --author-key alice.key hello > receipt.json
   synod ledger trust > trust.json
   synod ledger verify receipt.json --trust trust.json`,
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return command.Usagef("ledger needs a command, such as dev or append")
-		},
-	}
-	cmd.AddCommand(newLedgerDev(), newLedgerServe(), newLedgerKeygen(), newLedgerAppend(),
-		newLedgerShow(), newLedgerProve(), newLedgerExport(), newLedgerTrust(), newLedgerVerify())
-	return cmd
+	}, "a command, such as dev or append",
+		newDev(), newServe(), newKeygen(), newAppend(),
+		newShow(), newProve(), newExport(), newTrust(), newVerify())
 }
 
-// ledgerClientFlags are the store's client flags, with a ledger's defaults.
-type ledgerClientFlags struct {
+// clientFlags are the store's client flags, with a ledger's defaults.
+type clientFlags struct {
 	kvclient.Flags
 	local bool
 }
 
-func (f *ledgerClientFlags) register(cmd *cobra.Command) {
+func (f *clientFlags) register(cmd *cobra.Command) {
 	f.Register(cmd)
 	f.Endpoints, f.CommandTimeout = []string{fmt.Sprint("127.0.0.1:", ledgerPort)}, 10*time.Second
 	for _, name := range []string{"endpoints", "command-timeout"} {
@@ -54,24 +50,27 @@ func (f *ledgerClientFlags) register(cmd *cobra.Command) {
 }
 
 // registerReading is for commands that change nothing.
-func (f *ledgerClientFlags) registerReading(cmd *cobra.Command) {
+func (f *clientFlags) registerReading(cmd *cobra.Command) {
 	f.register(cmd)
 	cmd.Flags().BoolVar(&f.local, "local", false, "take one node's head, which needs no quorum and may be out of date")
 }
 
-// with calls use with a client.
-func (f *ledgerClientFlags) with(use func(*ledgerapi.Client) error) error {
+// with calls use with a client, and what its node says of the ledger.
+func (f *clientFlags) with(cmd *cobra.Command, use func(*ledgerapi.Client, ledgerapi.Info) error) error {
 	if err := f.Check(); err != nil {
 		return err
 	}
-	var urls []string
-	for _, endpoint := range f.Endpoints {
-		urls = append(urls, netflags.Place{Addr: strings.TrimPrefix(endpoint, netflags.Scheme(true)), Secure: strings.HasPrefix(endpoint, netflags.Scheme(true))}.URL())
-	}
+	urls := lists.Map(f.Endpoints, func(endpoint string) string {
+		addr, secure := strings.CutPrefix(endpoint, netflags.Scheme(true))
+		return netflags.Scheme(secure) + addr
+	})
 	client := ledgerapi.NewClient(urls, f.TLS, f.DialTimeout, f.CommandTimeout)
 	defer client.Close()
 	client.Local = f.local
-	err := use(client)
+	info, err := client.Info(cmd.Context())
+	if err == nil {
+		err = use(client, info)
+	}
 	if errors.Is(err, ledgerapi.ErrUnreachable) {
 		return fmt.Errorf("%s; start one, or check --endpoints", strings.TrimPrefix(err.Error(), "unavailable: "))
 	}

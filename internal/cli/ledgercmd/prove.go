@@ -12,11 +12,11 @@ import (
 )
 
 type proveFlags struct {
-	ledgerClientFlags
+	clientFlags
 	from, head headFlag
 }
 
-func newLedgerProve() *cobra.Command {
+func newProve() *cobra.Command {
 	f := &proveFlags{}
 	cmd := &cobra.Command{
 		Use:   "prove RECEIPTS | --from HEAD",
@@ -30,7 +30,9 @@ so this fails if history has been rewritten.`,
 			if f.from.given() == (len(args) == 1) {
 				return command.Usagef("prove takes either a file of receipts or --from")
 			}
-			return f.with(func(c *ledgerapi.Client) error { return f.run(cmd, c, args) })
+			return f.with(cmd, func(c *ledgerapi.Client, info ledgerapi.Info) error {
+				return f.run(cmd, c, f.head.or(info.Head), args)
+			})
 		},
 	}
 	cmd.Flags().Var(&f.from, "from", "the earlier head")
@@ -39,12 +41,7 @@ so this fails if history has been rewritten.`,
 	return cmd
 }
 
-func (f *proveFlags) run(cmd *cobra.Command, c *ledgerapi.Client, args []string) error {
-	info, err := c.Info(cmd.Context())
-	if err != nil {
-		return err
-	}
-	head := f.head.or(info.Head)
+func (f *proveFlags) run(cmd *cobra.Command, c *ledgerapi.Client, head ledger.Head, args []string) error {
 	if f.from.given() {
 		e, err := checkedExtension(cmd, c, f.from.Head, head)
 		if err != nil {

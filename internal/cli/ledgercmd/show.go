@@ -13,8 +13,8 @@ import (
 	"github.com/synod/synod/ledger"
 )
 
-func newLedgerShow() *cobra.Command {
-	f := &ledgerClientFlags{}
+func newShow() *cobra.Command {
+	f := &clientFlags{}
 	cmd := &cobra.Command{
 		Use:   "show [HEIGHT [LAST]]",
 		Short: "Show the ledger's head, or some of its blocks",
@@ -26,7 +26,7 @@ func newLedgerShow() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return f.with(func(c *ledgerapi.Client) error { return showLedger(cmd, c, heights) })
+			return f.with(cmd, func(c *ledgerapi.Client, info ledgerapi.Info) error { return showLedger(cmd, c, info, heights) })
 		},
 	}
 	f.registerReading(cmd)
@@ -46,11 +46,7 @@ func parseHeights(args []string) (heights []uint64, err error) {
 	return heights, nil
 }
 
-func showLedger(cmd *cobra.Command, c *ledgerapi.Client, heights []uint64) error {
-	info, err := c.Info(cmd.Context())
-	if err != nil {
-		return err
-	}
+func showLedger(cmd *cobra.Command, c *ledgerapi.Client, info ledgerapi.Info, heights []uint64) error {
 	if len(heights) == 0 {
 		return command.Show(cmd, ledgerInfo(info))
 	}

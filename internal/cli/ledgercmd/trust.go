@@ -1,7 +1,6 @@
 package ledgercmd
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,8 +17,8 @@ import (
 // maxTrust bounds a file of trust, which takes 44 bytes or more for each block with a record.
 const maxTrust = 1 << 30
 
-func newLedgerTrust() *cobra.Command {
-	f, head := &ledgerClientFlags{}, &headFlag{}
+func newTrust() *cobra.Command {
+	f, head := &clientFlags{}, &headFlag{}
 	cmd := &cobra.Command{
 		Use:   "trust",
 		Short: "Print what to keep in order to verify this ledger",
@@ -29,13 +28,9 @@ With --head, the node need not be trusted, as its history must lead to that head
 		Example: "  synod ledger trust > trust.json",
 		Args:    command.TakesNothing,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return f.with(func(c *ledgerapi.Client) error {
-				trust, err := takeTrust(cmd.Context(), c, head)
-				if err != nil {
-					return command.OrInterrupted(err)
-				}
-				return command.WriteJSON(cmd.OutOrStdout(), trust)
-			})
+			return command.OrInterrupted(f.with(cmd, func(c *ledgerapi.Client, info ledgerapi.Info) error {
+				return printTrust(cmd, c, head.or(info.Head))
+			}))
 		},
 	}
 	cmd.Flags().Var(head, "head", "a head that you trust (default the node's present one)")
@@ -43,16 +38,15 @@ With --head, the node need not be trusted, as its history must lead to that head
 	return cmd
 }
 
-func takeTrust(ctx context.Context, c *ledgerapi.Client, given *headFlag) (ledger.Trust, error) {
-	info, err := c.Info(ctx)
-	if err != nil {
-		return ledger.Trust{}, err
-	}
-	head := given.or(info.Head)
+func printTrust(cmd *cobra.Command, c *ledgerapi.Client, head ledger.Head) error {
 	export, into := io.Pipe()
-	go func() { _ = into.CloseWithError(c.Export(ctx, into, head)) }() // which never fails
+	go func() { _ = into.CloseWithError(c.Export(cmd.Context(), into, head)) }() // which never fails
 	defer func() { _ = export.Close() }()
-	return ledger.NewTrust(export, head)
+	trust, err := ledger.NewTrust(export, head)
+	if err != nil {
+		return err
+	}
+	return command.WriteJSON(cmd.OutOrStdout(), trust)
 }
 
 func readTrust(cmd *cobra.Command, path string) (*ledger.Trust, error) {

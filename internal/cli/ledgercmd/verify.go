@@ -27,7 +27,7 @@ type verifyFlags struct {
 	untrusted, print bool
 }
 
-func newLedgerVerify() *cobra.Command {
+func newVerify() *cobra.Command {
 	f := &verifyFlags{}
 	cmd := &cobra.Command{
 		Use:   "verify FILE (--trust FILE | --head HEAD | --untrusted)",
@@ -129,7 +129,7 @@ type verifiedExport struct {
 func (f *verifyFlags) verifyExport(cmd *cobra.Command, input io.Reader) error {
 	visit := func(b ledger.Block) error {
 		if cmd.Context().Err() != nil {
-			return errors.New("interrupted")
+			return command.ErrInterrupted
 		} else if !f.print {
 			return nil
 		}

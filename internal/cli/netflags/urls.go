@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/host"
 )
@@ -106,19 +107,8 @@ func Dialable(addr string) bool {
 }
 
 // AddrsOf returns the host and port of each place.
-func AddrsOf(places []Place) (addrs []string) {
-	for _, p := range places {
-		addrs = append(addrs, p.Addr)
-	}
-	return addrs
-}
-
-// URLsOf returns the URL of each place.
-func URLsOf(places []Place) (urls []string) {
-	for _, p := range places {
-		urls = append(urls, p.URL())
-	}
-	return urls
+func AddrsOf(places []Place) []string {
+	return lists.Map(places, func(p Place) string { return p.Addr })
 }
 
 // Listen opens all of addrs or none. The user can choose others with flag.

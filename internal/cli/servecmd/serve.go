@@ -31,7 +31,7 @@ func NewServe() *cobra.Command {
 		Long: `Run one member of a cluster. With no flags it is a cluster of one. Flags that
 etcd has keep etcd's meaning. A flag that is not given is taken from a variable
 such as SYNOD_DATA_DIR, then from --config-file, then from one such as ETCD_DATA_DIR.
-SIGTERM or SIGINT finishes the requests in flight, hands over leadership and exits.`,
+SIGTERM or SIGINT finishes the requests in flight, transfers leadership and exits.`,
 		Example: `  synod serve --name n1 --data-dir n1 \
     --listen-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380 \
     --initial-cluster n1=http://127.0.0.1:2380,n2=http://127.0.0.1:2382,n3=http://127.0.0.1:2384`,

@@ -22,7 +22,7 @@ type recoverFlags struct {
 	dryRun, allowCorrupt bool
 }
 
-func newSnapshotRecover() *cobra.Command {
+func newRecover() *cobra.Command {
 	f := &recoverFlags{}
 	cmd := &cobra.Command{
 		Use:   "recover --from OLD-DIR... (--data-dir NEW-DIR | --save FILE)",
@@ -31,7 +31,7 @@ func newSnapshotRecover() *cobra.Command {
 Give --from for every directory that is left; none is changed. Their logs are merged,
 with the writes that they never learnt to be decided.
 
-By default the first survivor founds a cluster of one, which others then join. For
+By default the first survivor bootstraps a cluster of one, which others then join. For
 several founders, as pbft needs, use --save and restore that file for each.`,
 		Example: `  synod snapshot recover --from n1 --from n2 --dry-run
   synod snapshot recover --from n1 --from n2 --data-dir n1-new`,

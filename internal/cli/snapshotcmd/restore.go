@@ -15,7 +15,7 @@ type restoreFlags struct {
 	etcdOnly, dropAuth bool
 }
 
-func newSnapshotRestore() *cobra.Command {
+func newRestore() *cobra.Command {
 	f := &restoreFlags{}
 	return f.command(bump{Auto: true}, &cobra.Command{
 		Use:   "restore FILE",
@@ -31,7 +31,7 @@ and all before it is compacted, so that clients read everything again.`,
 	})
 }
 
-func newSnapshotImport() *cobra.Command {
+func newImport() *cobra.Command {
 	f := &restoreFlags{etcdOnly: true}
 	return f.command(bump{}, &cobra.Command{
 		Use:   "import FILE",

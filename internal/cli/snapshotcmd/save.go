@@ -27,7 +27,7 @@ import (
 // Before the first it may wait for a leader, and then it measures the store.
 const snapshotSilence = 30 * time.Second
 
-func newSnapshotSave() *cobra.Command {
+func newSave() *cobra.Command {
 	f, allowStale := &kvclient.Flags{}, false
 	cmd := &cobra.Command{
 		Use:   "save FILE",

@@ -60,7 +60,7 @@ func (f *seedFlags) register(cmd *cobra.Command, byDefault bump) {
 	flags.StringVar(&f.dataDir, "data-dir", "", "empty or new `directory` for the member's data (default NAME.synod, given --name)")
 	flags.StringVar(&f.name, "name", "", "the member's name")
 	flags.StringVar(&f.initialCluster, "initial-cluster", "", "the new cluster's founders, as `NAME=URL,...`")
-	flags.StringVar(&f.advertisePeer, "initial-advertise-peer-urls", "", "`URL` that other members dial; alone, it makes a cluster of one")
+	flags.StringVar(&f.advertisePeer, launch.AdvertisePeerFlag, "", "`URL` that other members dial; alone, it makes a cluster of one")
 	flags.StringVar(&f.token, "initial-cluster-token", "", "the new cluster's token")
 	flags.Var(&f.engine, "engine", "the new cluster's consensus protocol")
 	flags.Var(&f.bump, "bump-revision", "move the revision on by this much, and compact all before it; 0 keeps the history, and auto goes past every earlier cluster")
@@ -84,37 +84,29 @@ func (f *seedFlags) plan() (seed synod.Seed, err error) {
 		return seed, command.Usagef("--mark-compacted needs a --bump-revision above 0")
 	}
 	seed = synod.Seed{Name: f.name, Engine: f.engine.Value, Token: f.token}
-	if seed.Peers, err = f.founders(); err != nil {
+	if seed.Peers, err = f.initialPeers(); err != nil {
 		return seed, err
 	}
 	return seed, backup.CheckVacant(f.dataDir)
 }
 
-func (f *seedFlags) founders() (peers []synod.Peer, err error) {
-	if f.initialCluster != "" {
-		if peers, err = launch.ParseCluster(f.initialCluster); err != nil {
-			return nil, err
-		}
-	}
-	self := slices.IndexFunc(peers, func(p synod.Peer) bool { return p.Name == f.name })
+func (f *seedFlags) initialPeers() ([]synod.Peer, error) {
+	peers, err := launch.ParseCluster(f.initialCluster)
 	switch {
-	case len(peers) > 0 && f.name != "" && self < 0:
+	case err != nil:
+		return nil, err
+	case len(peers) > 0 && f.name != "" && launch.IndexOf(peers, f.name) < 0:
 		return nil, command.Usagef("--initial-cluster does not list this member, %q; add it, or correct --name", f.name)
 	case f.advertisePeer == "":
 		return peers, nil
 	case f.name == "":
 		return nil, command.Usagef("--initial-advertise-peer-urls needs --name")
 	}
-	own, err := netflags.ParseURL("initial-advertise-peer-urls", f.advertisePeer)
-	switch {
-	case err != nil:
+	own, err := netflags.ParseURL(launch.AdvertisePeerFlag, f.advertisePeer)
+	if err != nil {
 		return nil, err
-	case self < 0:
-		return []synod.Peer{{Name: f.name, Addr: own.Addr}}, nil
-	case own.Addr != peers[self].Addr:
-		return nil, command.Usagef("--initial-cluster puts %q at %s, but --initial-advertise-peer-urls says %s", f.name, peers[self].Addr, own.Addr)
 	}
-	return peers, nil
+	return launch.WithSelf(peers, synod.Peer{Name: f.name, Addr: own.Addr})
 }
 
 // restore changes the store, and writes it to the data directory.
@@ -138,7 +130,7 @@ func (f *seedFlags) restore(cmd *cobra.Command, seed synod.Seed, st *store.Store
 	return made, nil
 }
 
-// A seededDir is a data directory that is ready to found a cluster.
+// A seededDir is a data directory that is ready to bootstrap a cluster.
 type seededDir struct {
 	DataDir string `json:"data_dir"`
 	holdings

@@ -7,13 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/kv/backup"
 	"github.com/synod/synod/internal/kv/store"
 )
 
-// Commands returns the command snapshot.
-func Commands() []*cobra.Command {
+// New returns the command snapshot.
+func New() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "snapshot",
 		Short: "Back up, restore, recover, and move from etcd",
@@ -22,8 +23,8 @@ func Commands() []*cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newSnapshotSave(), newSnapshotStatus(), newSnapshotRestore(), newSnapshotImport(), newSnapshotRecover())
-	return []*cobra.Command{cmd}
+	cmd.AddCommand(newSave(), newStatus(), newRestore(), newImport(), newRecover())
+	return cmd
 }
 
 // backupFlags are those of the commands that read a backup.
@@ -123,9 +124,5 @@ type fact struct {
 }
 
 func listFacts(facts []fact) string {
-	var rows [][]string
-	for _, f := range facts {
-		rows = append(rows, []string{f.name, command.Escape(fmt.Sprint(f.value))})
-	}
-	return command.Aligned(rows)
+	return command.Aligned(lists.Map(facts, func(f fact) []string { return []string{f.name, command.Escape(fmt.Sprint(f.value))} }))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/synod/synod/internal/kv/backup"
 )
 
-func newSnapshotStatus() *cobra.Command {
+func newStatus() *cobra.Command {
 	f := &backupFlags{}
 	cmd := &cobra.Command{
 		Use:   "status FILE",

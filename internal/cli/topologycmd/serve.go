@@ -26,7 +26,7 @@ type managerFlags struct {
 	logLevel        slog.Level
 }
 
-func newTopologyServe() *cobra.Command {
+func newServe() *cobra.Command {
 	f := &managerFlags{}
 	cmd := &cobra.Command{
 		Use:   "serve TOPOLOGY | --tree K",

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/topology"
 )
@@ -18,16 +19,15 @@ line:N, ring:N, star:N, full:N, tree:N and grid:WxH, whose nodes are named 0, 1,
 
 // New returns the command topology.
 func New() *cobra.Command {
-	cmd := &cobra.Command{
+	return command.Group(&cobra.Command{
 		Use:     "topology",
 		Short:   "Look at a network drawn in DOT or GML, or wire nodes into one",
 		Example: "  synod topology show ring:5",
-		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return command.Usagef("topology needs a command, such as show or serve")
-		},
-	}
-	cmd.AddCommand(newTopologyServe(), &cobra.Command{
+	}, "a command, such as show or serve", newServe(), newShow())
+}
+
+func newShow() *cobra.Command {
+	return &cobra.Command{
 		Use:   "show TOPOLOGY",
 		Short: "Show a network's size, diameter, degrees and single points of failure",
 		Long:  "Show a network's size, diameter, degrees and single points of failure.\n\n" + Help,
@@ -41,8 +41,7 @@ func New() *cobra.Command {
 			}
 			return command.Show(cmd, describeTopology(g))
 		},
-	})
-	return cmd
+	}
 }
 
 // Open loads a file or a shape. A bad shape is a mistake in the command line.
@@ -82,20 +81,10 @@ func describeTopology(g *topology.Graph) topologyReport {
 }
 
 // NodeNames returns the names of some of a graph's nodes.
-func NodeNames(g *topology.Graph, nodes []int) []string {
-	names := make([]string, len(nodes))
-	for i, node := range nodes {
-		names[i] = g.Name(node)
-	}
-	return names
-}
+func NodeNames(g *topology.Graph, nodes []int) []string { return lists.Map(nodes, g.Name) }
 
 func linkNames(g *topology.Graph, links []topology.Link) [][2]string {
-	names := make([][2]string, len(links))
-	for i, l := range links {
-		names[i] = [2]string{g.Name(l.From), g.Name(l.To)}
-	}
-	return names
+	return lists.Map(links, func(l topology.Link) [2]string { return [2]string{g.Name(l.From), g.Name(l.To)} })
 }
 
 func (r topologyReport) Text() string {
@@ -106,10 +95,7 @@ func (r topologyReport) Text() string {
 	if len(r.Parts) > 1 {
 		diameter, parts = diameter+", within a part", fmt.Sprintf("%d, disconnected", len(r.Parts))
 	}
-	bridges := make([]string, len(r.Bridges))
-	for i, ends := range r.Bridges {
-		bridges[i] = ends[0] + " -- " + ends[1]
-	}
+	bridges := lists.Map(r.Bridges, func(ends [2]string) string { return ends[0] + " -- " + ends[1] })
 	text := command.Aligned([][]string{
 		{"nodes", fmt.Sprint(len(r.Nodes))}, {"links", fmt.Sprint(len(r.Links))}, {"parts", parts},
 		{"diameter", diameter}, {"cut nodes", command.Counted(r.CutNodes)}, {"bridges", command.Counted(bridges)},

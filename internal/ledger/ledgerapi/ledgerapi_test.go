@@ -138,7 +138,7 @@ func TestWritersOfOneKeyAppendEachPayloadOnceThoughRequestsAndRepliesAreLost(t *
 	})
 	var all errgroup.Group
 	for i := range writers {
-		w := testkit.Value(NewWriter(t.Context(), clientOf(t, lossy), key))
+		w := writerOf(t, clientOf(t, lossy), key)
 		all.Go(func() (err error) {
 			for round := 0; round < rounds && err == nil; round++ {
 				_, err = w.Write(t.Context(), [][]byte{fmt.Append(nil, i, round, "a"), fmt.Append(nil, i, round, "b")})
@@ -169,8 +169,12 @@ func TestAWriterTakesNoReceiptOnTrust(t *testing.T) {
 		routes.ServeHTTP(honest, r)
 		_, _ = io.WriteString(w, strings.Replace(honest.Body.String(), `"height":1`, `"height":0`, 1))
 	})
-	receipts, err := testkit.Value(NewWriter(t.Context(), clientOf(t, liar), key)).Write(t.Context(), [][]byte{{1}})
+	receipts, err := writerOf(t, clientOf(t, liar), key).Write(t.Context(), [][]byte{{1}})
 	if err == nil || !strings.Contains(err.Error(), "may or may not") || receipts[0] != nil {
 		t.Errorf("got %v, %v", receipts, err)
 	}
+}
+
+func writerOf(t *testing.T, c *Client, key ed25519.PrivateKey) *Writer {
+	return NewWriter(c, testkit.Value(c.Info(t.Context())), key)
 }

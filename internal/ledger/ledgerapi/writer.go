@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/ledger"
 )
@@ -23,14 +24,8 @@ type Writer struct {
 	info   Info
 }
 
-// NewWriter asks which ledger the client talks to.
-func NewWriter(ctx context.Context, c *Client, key ed25519.PrivateKey) (*Writer, error) {
-	info, err := c.Info(ctx)
-	return &Writer{c, key, info}, err
-}
-
-// Info describes the ledger as it was then.
-func (w *Writer) Info() Info { return w.info }
+// NewWriter returns one for the ledger that c talks to, and info describes.
+func NewWriter(c *Client, info Info, key ed25519.PrivateKey) *Writer { return &Writer{c, key, info} }
 
 // entry is a payload on its way.
 type entry struct {
@@ -43,10 +38,7 @@ type entry struct {
 // Write returns a checked receipt for each payload, and they must fit a block. After an
 // error it returns those that it has, and nil for the rest.
 func (w *Writer) Write(ctx context.Context, payloads [][]byte) ([]*ledger.Receipt, error) {
-	entries := make([]*entry, len(payloads))
-	for i, payload := range payloads {
-		entries[i] = &entry{tx: ledger.Transaction{Payload: payload}}
-	}
+	entries := lists.Map(payloads, func(payload []byte) *entry { return &entry{tx: ledger.Transaction{Payload: payload}} })
 	err := w.persist(ctx, slices.Clone(entries))
 	receipts := make([]*ledger.Receipt, len(entries))
 	var doubts []uint64
@@ -103,10 +95,7 @@ func (w *Writer) try(ctx context.Context, open []*entry) error {
 		}
 		sending = open
 	}
-	var txs []ledger.Transaction
-	for _, e := range sending {
-		txs = append(txs, e.tx)
-	}
+	txs := lists.Map(sending, func(e *entry) ledger.Transaction { return e.tx })
 	outcomes, err := w.client.Append(ctx, w.info.Charter, txs)
 	if err != nil {
 		_, answered := err.(remoteError) //nolint:errorlint // one that is wrapped is that of a node which gave up
