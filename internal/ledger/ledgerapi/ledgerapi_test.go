@@ -53,7 +53,8 @@ func TestBadRequestsAreRefusedWithACode(t *testing.T) {
 		{"POST /v1/transactions", `{}`, `400 {"code":"bad-request"`},
 		{"POST /v1/transactions", `{"transactions":[{"auhtor":1}]}`, `400 {"code":"bad-request"`},
 		{"POST /v1/transactions", strings.Repeat(" ", maxRequestBytes+1), `413 {"code":"too-large"`},
-		{"POST /v1/transactions", "\ufeff" + `{"transactions":[{"sequence":1}]}`, `200 {"outcomes":[{"code":"signature"`},
+		{"POST /v1/transactions", `{"transactions":[{"sequence":1}]}`, `200 {"outcomes":[{"code":"signature"`},
+		{"POST /v1/transactions", "\ufeff" + `{"transactions":[{"sequence":1}]}`, `400 {"code":"bad-request"`},
 	} {
 		method, path, _ := strings.Cut(c.request, " ")
 		w := httptest.NewRecorder()

@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/ledger"
 )
@@ -48,7 +47,7 @@ func (n *number) UnmarshalText(text []byte) error {
 
 func readJSON(body io.Reader) ([]ledger.Transaction, error) {
 	var request appendRequest
-	decoder := strictDecoder(textfile.NewReader(body))
+	decoder := strictDecoder(body)
 	err := decoder.Decode(&request)
 	if err == nil && (len(request.Transactions) == 0 || decoder.More()) {
 		err = errors.New(`the body must be one object, with a list of "transactions"`)
