@@ -56,11 +56,11 @@ func (c Config) knownRules(b *pow.Bootstrap, dir process.Disk) (*chain.Rules, er
 	return pow.Named(b.Nameless, name, ed25519.Verify)
 }
 
-// dispute records that a node which has just founded a ledger is called by a node of
+// dispute records that a node which has just bootstrapped a ledger is called by a node of
 // another with the same settings, and returns the reason to stop.
 //
 // An empty directory cannot tell a first start from a later one, but the call can. A
-// ledger is founded only if none of the listed nodes runs one. So the caller's is the
+// ledger is bootstrapped only if none of the listed nodes runs one. So the caller's is the
 // older of the two, and it had a node at this address.
 func (c Config) dispute(own, callers *chain.Rules) error {
 	file := filepath.Join(c.Dir, disputeName)

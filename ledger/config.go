@@ -29,7 +29,7 @@ const (
 
 // Config describes one node. Every node of a ledger has the same Engine, Token,
 // Authors and Work, for good. Founders that differ in these refuse each other, log
-// that, and found nothing until the one that is wrong has been started again.
+// that, and bootstrap nothing until the one that is wrong has been started again.
 type Config struct {
 	// Config is as for any member, but Engine may also be [ProofOfWork]. Then only
 	// Name, Dir, Peers, Join, Token, Listeners, TLS, Insecure and Logger count, and a node

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/host"
@@ -69,7 +70,8 @@ func launchMined(cfg Config, wanted *chain.Rules) (*mined, error) {
 		return nil, err
 	}
 	exposure := host.Exposure{Authenticated: cfg.TLS != nil, Insecure: cfg.Insecure}
-	if err := exposure.CheckNode(self, cfg.Listeners, cfg.addresses()); err != nil {
+	addrs := lists.Map(cfg.Peers, func(p synod.Peer) string { return p.Addr })
+	if err := exposure.CheckNode(self, cfg.Listeners, addrs); err != nil {
 		return nil, err
 	}
 	var identity func() *pki.Identity
@@ -108,9 +110,9 @@ func launchMined(cfg Config, wanted *chain.Rules) (*mined, error) {
 			return
 		}
 		var older atomic.Pointer[chain.Rules]
-		founded := wanted.Name == "" && !cfg.Join && rules.Name == bootstrap.Drawn
+		bootstrapped := wanted.Name == "" && !cfg.Join && rules.Name == bootstrap.Drawn
 		on.Expected = func(protocol string, dialled bool) bool {
-			if callers := bootstrap.Recognise(protocol); callers != nil && founded && !dialled {
+			if callers := bootstrap.Recognise(protocol); callers != nil && bootstrapped && !dialled {
 				older.Store(callers)
 				stop()
 			}
@@ -142,13 +144,6 @@ func (m *mined) awaitBoot(ctx context.Context) error {
 		return err
 	}
 	return await(ctx, m, m.booted)
-}
-
-func (c Config) addresses() (all []string) {
-	for _, p := range c.Peers {
-		all = append(all, p.Addr)
-	}
-	return all
 }
 
 // wiring returns the node's address and its neighbours'.

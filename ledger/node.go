@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/synod/synod"
 	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/ledger/chain"
 )
@@ -41,7 +42,7 @@ func Start(cfg Config) (*Node, error) {
 	return &Node{o}, nil
 }
 
-// Ready waits until the ledger is founded and the node is in touch with the others.
+// Ready waits until the ledger is bootstrapped and the node is in touch with the others.
 func (n *Node) Ready(ctx context.Context) error {
 	if _, err := n.rules(ctx); err != nil {
 		return err
@@ -64,7 +65,7 @@ func (n *Node) read(ctx context.Context, fresh bool, fn func(*chain.Store) error
 	return n.orderer.read(ctx, fresh, fn)
 }
 
-// Charter waits until the ledger is founded, and returns its id and its charter.
+// Charter waits until the ledger is bootstrapped, and returns its id and its charter.
 func (n *Node) Charter(ctx context.Context) (id Hash, charter Charter, err error) {
 	rules, err := n.rules(ctx)
 	if err != nil {
@@ -213,6 +214,67 @@ func (n *Node) Shutdown(ctx context.Context) error { return n.orderer.Shutdown(c
 func (n *Node) Done() <-chan struct{} { return n.orderer.Done() }
 
 // Err says why the node stopped by itself, as [synod.Node.Err] does. It may also be
-// [ErrDeepFork], that the ledger was founded with other settings, or that the node has
-// founded a ledger in the place of one that still runs.
+// [ErrDeepFork], that the ledger was bootstrapped with other settings, or that the node has
+// bootstrapped a ledger in the place of one that still runs.
 func (n *Node) Err() error { return n.orderer.Err() }
+
+// An orderer is a node's way of agreeing on blocks.
+type orderer interface {
+	// ready waits until the node, whose ledger is bootstrapped, can take transactions.
+	ready(ctx context.Context) error
+	// rules waits until the ledger is bootstrapped.
+	rules(ctx context.Context) (*chain.Rules, error)
+	// order takes transactions that have been checked, and fit a block.
+	order(ctx context.Context, txs []Transaction) ([]Outcome, error)
+	// last returns an author's highest sequence number.
+	last(ctx context.Context, author Author) (uint64, error)
+	// read gives fn the final blocks: if fresh, all that any node has receipted, as
+	// far as the ordering can tell.
+	read(ctx context.Context, fresh bool, fn func(*chain.Store) error) error
+
+	Shutdown(ctx context.Context) error
+	Done() <-chan struct{}
+	Err() error
+}
+
+// withStore gives fn the final blocks, which are nil if a failure is stopping the node.
+func withStore(s *chain.Store, fn func(*chain.Store) error) error {
+	if s == nil {
+		return synod.ErrStopped
+	}
+	return fn(s)
+}
+
+// await waits for an event. One that has happened counts even if the node has stopped
+// since, or ctx has ended, so that a receipt is never dropped by chance.
+func await(ctx context.Context, o orderer, event <-chan struct{}) error {
+	select {
+	case <-event:
+	case <-o.Done():
+	case <-ctx.Done():
+	}
+	switch {
+	case isClosed(event):
+		return nil
+	case isClosed(o.Done()):
+		return stopped(o)
+	}
+	return ctx.Err()
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// stopped returns the cause to give to a call that the node's end cut short.
+func stopped(o orderer) error {
+	if err := o.Err(); err != nil {
+		return fmt.Errorf("%w: %w", synod.ErrStopped, err)
+	}
+	return synod.ErrStopped
+}

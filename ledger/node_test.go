@@ -93,7 +93,7 @@ func write(ctx context.Context, node *ledger.Node, key ed25519.PrivateKey) (rece
 	return receipts, nil
 }
 
-func TestAnEmptiedNodeRefillsAndProvesEveryReceipt(t *testing.T) {
+func TestAnEmptiedNodeResyncsAndProvesEveryReceipt(t *testing.T) {
 	for _, engine := range []string{"raft", "paxos", "pbft", ledger.ProofOfWork} {
 		t.Run(engine, func(t *testing.T) {
 			t.Parallel()
@@ -114,18 +114,18 @@ func TestAnEmptiedNodeRefillsAndProvesEveryReceipt(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			refilled := start(t, cfgs[3])
-			last := must(refilled.Append(ctx, ledger.Sign(keyOf(99), idOf(ctx, refilled), 1, nil)))[0]
+			resynced := start(t, cfgs[3])
+			last := must(resynced.Append(ctx, ledger.Sign(keyOf(99), idOf(ctx, resynced), 1, nil)))[0]
 			head, heads := must(last.Receipt, last.Err).Head, []ledger.Head{}
 			for _, own := range receipts {
 				old := own[7]
-				renewed := must(refilled.Receipt(ctx, old.Transaction.Author, old.Transaction.Sequence, 0, head))
+				renewed := must(resynced.Receipt(ctx, old.Transaction.Author, old.Transaction.Sequence, 0, head))
 				if heads = append(heads, own[29].Head); renewed.Block != old.Block || renewed.Verify(head) != nil {
 					t.Errorf("renewed %+v as %+v", old, renewed)
 				}
 			}
 			var export bytes.Buffer
-			must(0, refilled.Export(ctx, &export, head))
+			must(0, resynced.Export(ctx, &export, head))
 			if _, err := ledger.VerifyExport(bytes.NewReader(export.Bytes()), nil); !errors.Is(err, ledger.ErrUntrusted) {
 				t.Errorf("with no head: %v", err)
 			}
@@ -186,7 +186,7 @@ func TestANodeStartsOnlyOnItsOwnLedger(t *testing.T) {
 			other := cfg
 			change(&other)
 			node, err := ledger.Start(other)
-			if err == nil { // it has yet to replay the founding
+			if err == nil { // it has yet to replay the bootstrap
 				err = node.Ready(ctx)
 				_ = node.Shutdown(ctx)
 			}
@@ -232,7 +232,7 @@ func TestAFounderThatNamesOtherAuthorsFixesNothing(t *testing.T) {
 
 	must(0, errors.Join(mended.Ready(ctx), mended.Shutdown(ctx)))
 	if err := start(t, wrong).Ready(ctx); err == nil || !strings.Contains(err.Error(), "names 0 authors") {
-		t.Errorf("after the founding it got %v", err)
+		t.Errorf("after the bootstrap it got %v", err)
 	}
 	must(sound.Head(ctx))
 }

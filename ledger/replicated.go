@@ -16,8 +16,8 @@ import (
 const (
 	// maxQueued bounds the appends that wait for the block before to be decided.
 	maxQueued = 4096
-	// foundingPause is the time between tries to found the ledger.
-	foundingPause = 100 * time.Millisecond
+	// bootstrapPause is the time between tries to bootstrap the ledger.
+	bootstrapPause = 100 * time.Millisecond
 )
 
 // replicated orders a ledger by an engine, through the public API of package synod.
@@ -25,9 +25,9 @@ type replicated struct {
 	*synod.Node
 	machine *chain.Machine // only to be touched inside the node's reads
 
-	founded  chan struct{} // closed once agreed is set
-	agreed   *chain.Rules
-	mismatch atomic.Pointer[error]
+	bootstrapped chan struct{} // closed once agreed is set
+	agreed       *chain.Rules
+	mismatch     atomic.Pointer[error]
 
 	queue   chan *appending
 	running sync.WaitGroup
@@ -45,8 +45,8 @@ type appending struct {
 func startReplicated(cfg Config, wanted *chain.Rules) (orderer, error) {
 	kind, _ := engines.Find(wanted.Ordering) // the rules have checked it
 	r := &replicated{
-		machine: chain.NewMachine(ed25519.Verify, kind.Byzantine),
-		founded: make(chan struct{}), queue: make(chan *appending, maxQueued),
+		machine:      chain.NewMachine(ed25519.Verify, kind.Byzantine),
+		bootstrapped: make(chan struct{}), queue: make(chan *appending, maxQueued),
 	}
 	// Founders refuse each other unless they want the same ledger. So none with a wrong
 	// setting can fix the charter, and no other machine's members can take part.
@@ -56,7 +56,7 @@ func startReplicated(cfg Config, wanted *chain.Rules) (orderer, error) {
 		return nil, err
 	}
 	r.running.Go(func() {
-		if r.found(wanted) {
+		if r.bootstrap(wanted) {
 			r.proposeBlocks()
 		}
 	})
@@ -72,18 +72,18 @@ func (r *replicated) ownRules() (rules *chain.Rules) {
 	return rules
 }
 
-// found offers a charter until one has been agreed. The first counts, and the founders'
+// bootstrap offers a charter until one has been agreed. The first counts, and the founders'
 // differ only in salt. A node that comes later and wants another ledger stops.
-func (r *replicated) found(wanted *chain.Rules) bool {
+func (r *replicated) bootstrap(wanted *chain.Rules) bool {
 	charter := wanted.Charter
 	_, _ = rand.Read(charter.Salt[:])                     // documented never to fail
 	offered, _ := chain.NewRules(charter, ed25519.Verify) // salt breaks no rule
 	for r.agreed = r.ownRules(); r.agreed == nil; r.agreed = r.ownRules() {
-		if _, err := r.Propose(context.Background(), chain.FoundCommand(offered)); err != nil {
+		if _, err := r.Propose(context.Background(), chain.BootstrapCommand(offered)); err != nil {
 			select { // this node may not be one that can write
 			case <-r.Done():
 				return false
-			case <-time.After(foundingPause):
+			case <-time.After(bootstrapPause):
 			}
 		}
 	}
@@ -92,12 +92,12 @@ func (r *replicated) found(wanted *chain.Rules) bool {
 		_ = r.Node.Shutdown(context.Background()) // Err has the cause
 		return false
 	}
-	close(r.founded)
+	close(r.bootstrapped)
 	return true
 }
 
 func (r *replicated) rules(ctx context.Context) (*chain.Rules, error) {
-	if err := await(ctx, r, r.founded); err != nil {
+	if err := await(ctx, r, r.bootstrapped); err != nil {
 		return nil, err
 	}
 	return r.agreed, nil

@@ -42,7 +42,7 @@ type Block = chain.Block
 //	Hash   Hash
 type Head = chain.Head
 
-// A Charter is what is fixed when a ledger is founded. Its hash is the ledger's id.
+// A Charter is what is fixed when a ledger is bootstrapped. Its hash is the ledger's id.
 //
 //	Name     string   // the token
 //	Salt     Hash     // random under an engine

@@ -54,7 +54,7 @@ func judge(c cluster, o member.Overview) (verdict finding, advice string) {
 	case len(o.WaitingFor) > 0:
 		return found(warning, "Waiting for %s", listOf(lists.Map(o.WaitingFor, legible))), "The cluster forms once every initial member has started."
 	case o.ClusterID == 0:
-		return found(warning, "Not in a cluster yet"), c.Witness + " is waiting to found one, or to be let into one."
+		return found(warning, "Not in a cluster yet"), c.Witness + " is waiting to bootstrap one, or to be let into one."
 	case c.Tolerates < 0:
 		return found(bad, "No quorum"), fmt.Sprintf("%s needs to hear from %s. Until then it can neither write nor promise a fresh read.",
 			c.Witness, more(-c.Tolerates, "voter"))

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/wire"
 )
 
@@ -95,11 +96,7 @@ func ReadBlock(in *wire.Reader) Block { return Block{readHeader(in), ReadTransac
 type blockTree []tlog.Hash
 
 func (t blockTree) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
-	hashes := make([]tlog.Hash, len(indexes))
-	for i, index := range indexes {
-		hashes[i] = t[index]
-	}
-	return hashes, nil
+	return lists.Map(indexes, func(index int64) tlog.Hash { return t[index] }), nil
 }
 
 func treeOf(txs []Transaction) *blockTree {

@@ -28,7 +28,7 @@ const (
 // formatVersion starts a charter, and so covers all that a ledger holds.
 const formatVersion = 1
 
-// A Charter is what is fixed when a ledger is founded. Its hash is the ledger's id.
+// A Charter is what is fixed when a ledger is bootstrapped. Its hash is the ledger's id.
 type Charter struct {
 	// Name and Salt tell apart ledgers that are otherwise alike.
 	Name string `json:"name"`
@@ -69,10 +69,7 @@ func (c Charter) check() error {
 
 func (c Charter) encode() []byte {
 	b := append(wire.AppendBytes([]byte{formatVersion}, c.Name), c.Salt[:]...)
-	b = wire.AppendCount(wire.AppendBytes(b, c.Ordering), len(c.Authors))
-	for _, author := range c.Authors {
-		b = append(b, author[:]...)
-	}
+	b = wire.AppendList(wire.AppendBytes(b, c.Ordering), c.Authors, func(b []byte, a Author) []byte { return append(b, a[:]...) })
 	return wire.AppendUint(wire.AppendInt(wire.AppendUint(b, c.Depth), c.Interval), c.Difficulty)
 }
 
@@ -98,11 +95,11 @@ func readRules(encoded []byte, verify Verifier) (*Rules, error) {
 	return rules, err
 }
 
-// Differs says how the ledger that was founded differs from the one that is wanted,
+// Differs says how the ledger that was bootstrapped differs from the one that is wanted,
 // other than in salt, or returns nil.
-func Differs(founded, wanted *Rules) error {
+func Differs(bootstrapped, wanted *Rules) error {
 	const advice = "; start the member with the settings that the ledger was founded with, or use an empty directory for a new ledger"
-	switch f, w := founded.Charter, wanted.Charter; {
+	switch f, w := bootstrapped.Charter, wanted.Charter; {
 	case f.Ordering != w.Ordering:
 		return fmt.Errorf("the ledger is ordered by %q, and not by %q"+advice, f.Ordering, w.Ordering)
 	case f.Name != w.Name:

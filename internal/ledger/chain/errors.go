@@ -46,9 +46,7 @@ func ReasonOf(err error) int {
 	return -1
 }
 
-// Refusal returns an error that has been carried as a place in Reasons and a text.
-func Refusal(reason int, text string) error { return refusalError{Reasons[reason].Err, text} }
-
+// A refusalError has been carried as a place in Reasons and a text.
 type refusalError struct {
 	reason error
 	text   string

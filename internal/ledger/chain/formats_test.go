@@ -36,7 +36,7 @@ func TestLedgersMatchTheirSamples(t *testing.T) {
 	s := newSample(salted, 3)
 	set, m := filesOf(s), NewMachine(ed25519.Verify, true)
 	m.UseArchive(archive.New(nil))
-	set["founding"] = FoundCommand(s.rules)
+	set["founding"] = BootstrapCommand(s.rules)
 	set["append"] = AppendCommand(slices.Concat(s.blocks[1].Transactions, s.blocks[1].Transactions[:1]))
 	m.Apply(machine.Command{Data: set["founding"]})
 	set["append result"] = m.Apply(machine.Command{Data: set["append"], Time: time.Second})

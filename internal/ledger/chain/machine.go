@@ -16,8 +16,8 @@ import (
 //
 // and any other is empty.
 const (
-	kindFound  = 1 // a charter follows; only the first counts
-	kindAppend = 2 // transactions follow; those that are accepted make one block
+	kindBootstrap = 1 // a charter follows; only the first counts
+	kindAppend    = 2 // transactions follow; those that are accepted make one block
 )
 
 // A Machine is a ledger as a machine.ArchivingMachine.
@@ -32,7 +32,7 @@ type Machine struct {
 	store     *Store
 }
 
-// NewMachine returns one whose ledger is yet to be founded.
+// NewMachine returns one whose ledger is yet to be bootstrapped.
 func NewMachine(verify Verifier, byzantine bool) *Machine {
 	return &Machine{verify: verify, byzantine: byzantine}
 }
@@ -40,11 +40,11 @@ func NewMachine(verify Verifier, byzantine bool) *Machine {
 // UseArchive implements machine.ArchivingMachine.
 func (m *Machine) UseArchive(a machine.Archive) { m.archive = a }
 
-// Store returns nil until the ledger is founded. A restore replaces it.
+// Store returns nil until the ledger is bootstrapped. A restore replaces it.
 func (m *Machine) Store() *Store { return m.store }
 
-// FoundCommand returns the command that founds a ledger, unless one has been.
-func FoundCommand(r *Rules) []byte { return append([]byte{kindFound}, r.encode()...) }
+// BootstrapCommand returns the command that bootstraps a ledger, unless one has been.
+func BootstrapCommand(r *Rules) []byte { return append([]byte{kindBootstrap}, r.encode()...) }
 
 // AppendCommand returns the command for transactions that fit a block, and have
 // passed Rules.Check.
@@ -56,7 +56,7 @@ func AppendCommand(txs []Transaction) []byte {
 func (m *Machine) Apply(cmd machine.Command) []byte {
 	in := wire.NewReader(cmd.Data)
 	switch kind := in.Byte(); {
-	case kind == kindFound && m.store == nil:
+	case kind == kindBootstrap && m.store == nil:
 		if rules, err := readRules(in.Take(in.Len()), m.verify); err == nil && rules.Ordering != ProofOfWork {
 			m.store = NewStore(rules, m.archive)
 		}
@@ -109,7 +109,7 @@ func (r *Rules) Outcomes(txs []Transaction, result []byte) ([]Outcome, error) {
 		if code := int(in.Byte()); code == 0 {
 			accepted = append(accepted, tx)
 		} else if code <= len(Reasons) {
-			outcomes[i].Err = Refusal(code-1, in.Text())
+			outcomes[i].Err = refusalError{Reasons[code-1].Err, in.Text()}
 		} else {
 			in.Fail()
 		}

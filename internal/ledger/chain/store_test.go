@@ -93,13 +93,13 @@ func TestRotAnywhereInTheArchiveIsReported(t *testing.T) {
 func newFounded(wary bool) (*Machine, *Rules) {
 	m, rules := NewMachine(ed25519.Verify, wary), testkit.Value(NewRules(decided, ed25519.Verify))
 	m.UseArchive(archive.New(nil))
-	m.Apply(machine.Command{Data: FoundCommand(rules)})
+	m.Apply(machine.Command{Data: BootstrapCommand(rules)})
 	return m, rules
 }
 
 func TestTheMachineRefusesEachBadTransactionWithItsReason(t *testing.T) {
 	m, rules := newFounded(true)
-	m.Apply(machine.Command{Data: FoundCommand(testkit.Value(NewRules(Charter{Ordering: "raft"}, ed25519.Verify)))}) // too late
+	m.Apply(machine.Command{Data: BootstrapCommand(testkit.Value(NewRules(Charter{Ordering: "raft"}, ed25519.Verify)))}) // too late
 	first, forged := Sign(alice, rules.ID, 1, []byte("x")), Sign(alice, rules.ID, 2, []byte("x"))
 	forged.Payload = []byte("y")
 	cases := []struct {

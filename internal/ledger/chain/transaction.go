@@ -60,11 +60,7 @@ func appendTransaction(b []byte, tx Transaction) []byte {
 
 // AppendTransactions encodes a list, whose signatures have the right length.
 func AppendTransactions(b []byte, txs []Transaction) []byte {
-	b = wire.AppendCount(b, len(txs))
-	for _, tx := range txs {
-		b = appendTransaction(b, tx)
-	}
-	return b
+	return wire.AppendList(b, txs, appendTransaction)
 }
 
 // ReadTransactions decodes a list that would fit a block, and shares in's bytes.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/ledger/chain"
 	"github.com/synod/synod/ledger"
 )
@@ -138,11 +139,7 @@ func (s *server) append(r *request) (any, error) {
 	if isCompact {
 		return compact(outcomes), err
 	}
-	answer := appendReply{Outcomes: make([]outcome, len(outcomes))}
-	for i, o := range outcomes {
-		answer.Outcomes[i] = outcome{o.Receipt, refusalOf(o.Err)}
-	}
-	return answer, err
+	return appendReply{lists.Map(outcomes, func(o ledger.Outcome) outcome { return outcome{o.Receipt, refusalOf(o.Err)} })}, err
 }
 
 func (s *server) block(r *request) (any, error) {

@@ -64,7 +64,7 @@ type Bootstrap struct {
 	Self     process.Address
 	// Others are the rest of the listed nodes.
 	Others []process.Address
-	// Drawn is the name to found a ledger with. If it is empty the node only joins.
+	// Drawn is the name to bootstrap a ledger with. If it is empty the node only joins.
 	Drawn string
 
 	heardAt          map[process.Address]process.Time
@@ -72,10 +72,10 @@ type Bootstrap struct {
 	settled          bool
 }
 
-// A Sighting is the protocol of a listed node that is not founding with this one.
+// A Sighting is the protocol of a listed node that is not bootstrapping with this one.
 type Sighting string
 
-// Protocol is spoken by those who would found the same ledger together.
+// Protocol is spoken by those who would bootstrap the same ledger together.
 func (b *Bootstrap) Protocol() string {
 	listed := slices.Sorted(slices.Values(append(slices.Clone(b.Others), b.Self)))
 	return fmt.Sprintf("%s/%.8x", BootstrapProtocol(b.Nameless), sha256.Sum256(fmt.Appendf(nil, "%q", listed)))

@@ -3,6 +3,7 @@ package pow
 import (
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/ledger/chain"
 )
@@ -19,10 +20,7 @@ func (n *Node) pollCatchUp(p *peer) {
 	if p.work <= n.tree.Tip().Work || !n.hears(p) || n.saving.behind() || !n.due(p.askAt) {
 		return
 	}
-	var landmarks []landmark
-	for _, each := range n.tree.best {
-		landmarks = append(landmarks, landmark{each.Height, each.hash})
-	}
+	landmarks := lists.Map(n.tree.best, func(each *node) landmark { return landmark{each.Height, each.hash} })
 	if p.trail.cuts == n.tree.cuts {
 		landmarks = append(landmarks, landmark{p.trail.last.Height, p.trail.last.Hash()})
 	}

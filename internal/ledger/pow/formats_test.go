@@ -27,7 +27,7 @@ func TestTheVaultAndTheFramesMatchTheirSamples(t *testing.T) {
 	golden.Check(t, "pow-frames", 1, set)
 }
 
-func TestAFoundingMatchesItsSamples(t *testing.T) {
+func TestABootstrapMatchesItsSamples(t *testing.T) {
 	f := Bootstrap{Nameless: newBench(t).rules, Self: "b:2", Others: []process.Address{"a:1"}}
 	named, err := Named(f.Nameless, DrawnName("NAME"), nil)
 	testkit.Must(t, err)

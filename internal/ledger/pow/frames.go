@@ -51,24 +51,13 @@ func KindOf(encoded []byte) string {
 	return [...]string{"hello", "tip", "want", "blocks", "transactions"}[encoded[0]-1]
 }
 
-func appendBlocks(b []byte, blocks []chain.Block) []byte {
-	b = wire.AppendCount(b, len(blocks))
-	for _, block := range blocks {
-		b = chain.AppendBlock(b, block)
-	}
-	return b
-}
-
 func (f frame) encode() []byte {
 	b := wire.AppendUint([]byte{f.kind}, f.work)
 	switch f.kind {
 	case kindTip, kindBlocks:
-		b = appendBlocks(b, f.blocks)
+		b = wire.AppendList(b, f.blocks, chain.AppendBlock)
 	case kindWant:
-		b = wire.AppendCount(b, len(f.landmarks))
-		for _, l := range f.landmarks {
-			b = append(wire.AppendUint(b, l.height), l.hash[:]...)
-		}
+		b = wire.AppendList(b, f.landmarks, func(b []byte, l landmark) []byte { return append(wire.AppendUint(b, l.height), l.hash[:]...) })
 	case kindTransactions:
 		b = chain.AppendTransactions(b, f.txs)
 	}
@@ -91,9 +80,7 @@ func decode(encoded []byte) (frame, error) {
 	case kindTip, kindBlocks:
 		f.blocks = readBlocks(in)
 	case kindWant:
-		for range in.CountUpTo(maxLandmarks) {
-			f.landmarks = append(f.landmarks, landmark{in.Uint(), chain.ReadHash(in)})
-		}
+		f.landmarks = wire.ReadList(in, maxLandmarks, func() landmark { return landmark{in.Uint(), chain.ReadHash(in)} })
 	case kindTransactions:
 		f.txs = chain.ReadTransactions(in)
 	default:

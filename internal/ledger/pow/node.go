@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/ledger/chain"
 )
@@ -18,7 +19,7 @@ type Config struct {
 	Dir string
 	// Neighbours are the nodes that it gossips with, besides any that call on it.
 	Neighbours []process.Address
-	// Joining says that the ledger has been founded before, so it may have blocks.
+	// Joining says that the ledger has been bootstrapped before, so it may have blocks.
 	Joining bool
 	// Tries is the number of hashes in a job, and Pace the least time from the start
 	// of one job to the next. With no tries the node does not mine.
@@ -83,11 +84,8 @@ type Status struct {
 
 // New returns a node that will read its directory at the first Flush.
 func New(cfg Config) *Node {
-	n := &Node{cfg: cfg}
-	for _, addr := range cfg.Neighbours {
-		n.gossip.peers = append(n.gossip.peers, &peer{addr: addr, listed: true})
-	}
-	return n
+	peers := lists.Map(cfg.Neighbours, func(addr process.Address) *peer { return &peer{addr: addr, listed: true} })
+	return &Node{cfg: cfg, gossip: gossip{peers: peers}}
 }
 
 // Store returns the final blocks, once there has been a Status. It belongs to

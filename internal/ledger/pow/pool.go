@@ -31,8 +31,6 @@ type pool struct {
 	version int // rises with each change
 }
 
-func newPool() pool { return pool{byPlace: map[Place]chain.Transaction{}} }
-
 func (p *pool) has(place Place) bool {
 	_, taken := p.byPlace[place]
 	return taken

@@ -108,7 +108,7 @@ func (v *vault) load(disk process.Disk, cfg Config) (unsettled []chain.Block, er
 		return nil, err
 	}
 	if v.archive = archive.New(v.file); blank {
-		return nil, v.found(disk, cfg.Rules)
+		return nil, v.bootstrap(disk, cfg.Rules)
 	}
 	if err := v.archive.Resume(tip.archived); err != nil {
 		return nil, err
@@ -119,8 +119,8 @@ func (v *vault) load(disk process.Disk, cfg Config) (unsettled []chain.Block, er
 	return tip.unsettled, chain.Differs(v.store.Rules(), cfg.Rules)
 }
 
-// found starts a ledger, but not over the blocks of one that has lost its tip.
-func (v *vault) found(disk process.Disk, rules *chain.Rules) error {
+// bootstrap starts a ledger, but not over the blocks of one that has lost its tip.
+func (v *vault) bootstrap(disk process.Disk, rules *chain.Rules) error {
 	v.store = chain.NewStore(rules, v.archive)
 	size, err := v.file.Size()
 	if err != nil {
@@ -140,7 +140,7 @@ func (v *vault) save(disk process.Disk, unsettled []chain.Block) error {
 		return err
 	}
 	_, err := snapshot.Write(disk, scratchName, v.archive.Prefix().AppendTo(nil), func(w io.Writer) error {
-		_, _ = w.Write(appendBlocks(nil, unsettled)) // Write keeps the first error
+		_, _ = w.Write(wire.AppendList(nil, unsettled, chain.AppendBlock)) // Write keeps the first error
 		_, err := v.store.Freeze().WriteTo(w)
 		return err
 	})

@@ -57,7 +57,7 @@ func (w *workload) Step(m *cluster.Member) {
 	switch s := storeOf(m); {
 	case s == nil:
 		rules, _ := chain.NewRules(chain.Charter{Salt: chain.Hash{byte(w.Rand.Uint32())}, Ordering: w.kind.Name, Authors: authors}, verify)
-		m.Propose(w.NewCommand(chain.FoundCommand(rules)), callTimeout, func([]byte, error) {})
+		m.Propose(w.NewCommand(chain.BootstrapCommand(rules)), callTimeout, func([]byte, error) {})
 	case len(w.receipts) > 0 && w.Rand.IntN(8) == 0:
 		w.renew(m, sim.Pick(w.Rand, w.receipts))
 	default:

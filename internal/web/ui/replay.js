@@ -158,5 +158,5 @@ document.body.classList.toggle("of-mesh", workload === "mesh");
 control("scrub").max = String(last);
 showSummary();
 showMarks();
-// Before its first term a cluster only waits to be founded, which takes a minute to play.
+// Before its first term a cluster only waits to be bootstrapped, which takes a minute to play.
 go(events.term.findIndex((term) => term > 0));
