@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/reserved"
 	"github.com/synod/synod/internal/host"
 )
 
@@ -20,8 +21,13 @@ const (
 
 var errStillBusy = errors.New("the member has stopped, but its disk or state machine is stuck, and the data directory stays locked until that ends")
 
+// reservedProposer keeps the name of the embedded field unexported.
+type reservedProposer = reserved.Proposer
+
 // A Node is one running member. Its methods may be called from any goroutine.
 type Node struct {
+	reservedProposer
+
 	runner          *host.Runner
 	board           *board
 	waiters         waiters
@@ -60,6 +66,7 @@ func launch(cfg Config, sm StateMachine) (*Node, error) {
 	}
 
 	n := &Node{board: newBoard(rc), electionTimeout: rc.ElectionTimeout, exposure: cfg.exposure(), halted: make(chan struct{}), released: make(chan struct{})}
+	n.reservedProposer = n.propose
 	n.runner = host.Start(host.Config{
 		Process: replica.New(rc), Disk: dir, Listeners: listeners, Address: rc.Self.Addr,
 		Protocol: rc.EngineName, Speaks: rc.Speaks, Logger: cfg.Logger, Output: n.deliver, TLS: cfg.TLS.source(), ReportGone: true,
@@ -87,8 +94,8 @@ func (n *Node) deliver(output any) {
 	}
 }
 
-// Shutdown stops the member. A leader first hands over, so that the others need
-// not wait for a timeout. If ctx ends, Shutdown stops at once, which loses
+// Shutdown stops the member. A leader first transfers leadership, so that the others
+// need not wait for a timeout. If ctx ends, Shutdown stops at once, which loses
 // nothing. It returns when the directory is free, with the value of [Node.Err],
 // and may be called again.
 //

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/synod/synod/internal/consensus/replica"
-	"github.com/synod/synod/internal/consensus/replica/apply"
 )
 
 // Propose has the cluster apply a command, and returns the result once this
@@ -19,7 +18,7 @@ import (
 // The command must not be changed until Propose returns. An error matches
 // [ErrNotApplied], [ErrOutcomeUnknown] or [ErrResultLost].
 func (n *Node) Propose(ctx context.Context, cmd []byte) ([]byte, error) {
-	return n.propose(ctx, &replica.Proposal{Command: cmd})
+	return n.propose(ctx, "", cmd)
 }
 
 // ProposeOnce is Propose under the caller's own request id. For
@@ -32,13 +31,14 @@ func (n *Node) ProposeOnce(ctx context.Context, id string, cmd []byte) ([]byte, 
 	if id == "" {
 		return nil, replica.NotApplied(errors.New("the request id is empty"))
 	}
-	if strings.HasPrefix(id, "\x00synod-") && ctx.Value(apply.ReservedIDs{}) == nil {
+	if strings.HasPrefix(id, "\x00synod-") {
 		return nil, replica.NotApplied(fmt.Errorf("the request id %q is of a form that Synod reserves", id))
 	}
-	return n.propose(ctx, &replica.Proposal{ID: id, Command: cmd})
+	return n.propose(ctx, id, cmd)
 }
 
-func (n *Node) propose(ctx context.Context, p *replica.Proposal) ([]byte, error) {
+func (n *Node) propose(ctx context.Context, id string, cmd []byte) ([]byte, error) {
+	p := &replica.Proposal{ID: id, Command: cmd}
 	if err := n.call(ctx, p); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/reserved"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -21,7 +22,7 @@ func (s *Session) Submit(ctx context.Context, cmd []byte) ([]byte, error) {
 	if tag == nil {
 		return s.Member.Node.Propose(s.Bound(ctx), cmd)
 	}
-	answer, err := s.proposeReserved(ctx, tag.ID, cmd)
+	answer, err := reserved.Propose(s.Bound(ctx), s.Member.Node, tag.ID, cmd)
 	tag.Decided = err == nil || errors.Is(err, synod.ErrResultLost)
 	return answer, err
 }
@@ -46,14 +47,9 @@ func tagOf(ctx context.Context) *Tag {
 
 // Ticket returns the log time for a turn. It goes through the log, since log time stands still between batches.
 func (s *Session) Ticket(ctx context.Context) (time.Duration, error) {
-	answer, err := s.proposeReserved(ctx, apply.TicketID, nil)
+	answer, err := reserved.Propose(s.Bound(ctx), s.Member.Node, apply.TicketID, nil)
 	if err != nil {
 		return 0, err
 	}
 	return apply.ReadTicket(answer), nil
-}
-
-// proposeReserved proposes under a turn or the id of tickets.
-func (s *Session) proposeReserved(ctx context.Context, id string, cmd []byte) ([]byte, error) {
-	return s.Member.Node.ProposeOnce(context.WithValue(s.Bound(ctx), apply.ReservedIDs{}, true), id, cmd)
 }

@@ -9,9 +9,6 @@ import (
 // Request ids with this prefix are not opaque: they are turns, or TicketID.
 const reservedPrefix = "\x00synod-turn\x00"
 
-// ReservedIDs is the key of a context value that lets Synod's own code propose such ids.
-type ReservedIDs struct{}
-
 // TicketID is a request id that runs no command and is not remembered. Its result
 // is the log time, for ReadTicket.
 const TicketID = reservedPrefix
