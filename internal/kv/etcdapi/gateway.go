@@ -1,6 +1,7 @@
 package etcdapi
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -20,8 +21,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/synod/synod/internal/base/textfile"
 )
 
 const (
@@ -93,19 +92,18 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		runtime.HTTPError(r.Context(), g.mux, etcdJSON, w, r, err)
 		return
 	}
-	r.Body = io.NopCloser(strings.NewReader(body))
+	r.Body = io.NopCloser(bytes.NewReader(body))
 	defer g.codec.followJSON(r)()
 	g.mux.ServeHTTP(w, r)
 }
 
-// readBody allows for a body that came from a file, as with curl's "-d @FILE".
-func readBody(r io.Reader) (string, error) {
-	body, err := textfile.Read(r, 2*maxBodyBytes) // r's own limit comes first
+func readBody(r io.Reader) ([]byte, error) {
+	body, err := io.ReadAll(r)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return "", rpctypes.ErrGRPCRequestTooLarge
+		return nil, rpctypes.ErrGRPCRequestTooLarge
 	}
 	if _, worded := status.FromError(err); !worded {
-		return "", status.Errorf(codes.InvalidArgument, "synod: cannot read the request's body: %v", err)
+		return nil, status.Errorf(codes.InvalidArgument, "synod: cannot read the request's body: %v", err)
 	}
 	return body, err
 }
@@ -131,7 +129,7 @@ func (c *chargedReader) refund() { c.held.Add(-c.read) }
 
 // checkStreamBody finds a bad message in a stream's body. The generated routes take
 // one for the end of the stream, which leaves a mistyped watch waiting for ever.
-func checkStreamBody(path, body string) error {
+func checkStreamBody(path string, body []byte) error {
 	var request proto.Message
 	switch path {
 	case "/v3/watch":
@@ -141,7 +139,7 @@ func checkStreamBody(path, body string) error {
 	default:
 		return nil
 	}
-	for decoder := etcdJSON.NewDecoder(strings.NewReader(body)); ; {
+	for decoder := etcdJSON.NewDecoder(bytes.NewReader(body)); ; {
 		if err := decoder.Decode(request); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
