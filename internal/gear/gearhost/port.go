@@ -29,20 +29,10 @@ func openPort(l net.Listener, inspect func(context.Context, net.Conn)) *port {
 	p := &port{Listener: l, inspect: inspect}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.peers = netserve.NewHandoff(p.ctx, l.Addr())
-	p.running.Go(p.accept)
+	p.running.Go(func() {
+		_ = netserve.AcceptUpTo(p.ctx, l, maxUnsorted, &p.running, p.sort, netserve.Always) // it fails only by closing
+	})
 	return p
-}
-
-func (p *port) accept() {
-	slots := make(chan struct{}, maxUnsorted) // a token for each connection, and one for the next
-	slots <- struct{}{}
-	_ = netserve.Accept(p.ctx, p.Listener, func(conn net.Conn) { // it fails only by closing
-		p.running.Go(func() {
-			p.sort(conn)
-			<-slots
-		})
-		slots <- struct{}{}
-	}, netserve.Always)
 }
 
 func (p *port) sort(conn net.Conn) {

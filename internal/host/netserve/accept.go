@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"sync"
 	"time"
 )
 
@@ -26,6 +27,29 @@ func Accept(ctx context.Context, l net.Listener, take func(net.Conn), retry func
 		default:
 			time.Sleep(acceptPause)
 		}
+	}
+}
+
+// AcceptUpTo is Accept that serves each connection on a goroutine of a group, and accepts no
+// other while limit of them are being served.
+func AcceptUpTo(ctx context.Context, l net.Listener, limit int, serving *sync.WaitGroup, serve func(net.Conn), retry func(error) bool) error {
+	room := make(chan struct{}, limit-1) // a token for each connection but the one that fills it
+	return Accept(ctx, l, func(conn net.Conn) {
+		serving.Go(func() {
+			serve(conn)
+			<-room
+		})
+		room <- struct{}{}
+	}, retry)
+}
+
+// Pause waits for d, and reports whether ctx has outlasted it.
+func Pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 

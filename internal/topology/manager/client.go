@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/host/netserve"
 	"github.com/synod/synod/internal/topology/wiring"
 )
 
@@ -162,7 +163,7 @@ func (c *Client) follow(ctx context.Context, l *jsonConn) error {
 	heartbeat := c.heartbeat
 	beating.Go(func() {
 		for ctx.Err() == nil && l.send(struct{}{}) == nil {
-			pause(ctx, heartbeat)
+			netserve.Pause(ctx, heartbeat)
 		}
 		<-ctx.Done() // the connection may still hold a refusal
 		_ = l.Close()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/host/netserve"
 	"github.com/synod/synod/internal/topology/wiring"
 )
 
@@ -65,7 +66,7 @@ func (c *Client) call(ctx context.Context, h *handshake, final func(error) bool)
 			}
 			last = err
 		}
-		pause(ctx, min(wait, c.heartbeat))
+		netserve.Pause(ctx, min(wait, c.heartbeat))
 	}
 	if last == nil {
 		return nil, reply{}, ctx.Err()

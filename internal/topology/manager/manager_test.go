@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/synod/synod/internal/base/pki"
+	"github.com/synod/synod/internal/host/netserve"
 	"github.com/synod/synod/internal/testing/testcluster"
 	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/internal/topology/wiring"
@@ -229,7 +230,7 @@ func TestANewcomerWaitsForThePlaceOfACrashedNode(t *testing.T) {
 		c := s.tracker.nodes["127.0.0.1:1"]
 		return c != nil && c.session != nil
 	}
-	for ctx := patient(t); connected(); pause(ctx, time.Millisecond) {
+	for ctx := patient(t); connected(); netserve.Pause(ctx, time.Millisecond) {
 		testkit.Must(t, ctx.Err())
 	}
 	sees(t, join(t, s, 2, Config{}), "a")

@@ -130,28 +130,13 @@ func (s *Server) keepTime(ctx context.Context, failed <-chan struct{}) {
 }
 
 func (s *Server) accept(ctx context.Context) {
-	room := make(chan struct{}, maxConnections) // a token for each connection, and one for the next
-	room <- struct{}{}
-	take := func(conn net.Conn) {
-		s.working.Go(func() {
-			s.serve(ctx, conn)
-			<-room
-		})
-		room <- struct{}{}
-	}
 	retry := func(err error) bool {
 		s.cfg.Logger.Warn("cannot accept a node", "cause", err)
-		pause(ctx, time.Second)
+		netserve.Pause(ctx, time.Second)
 		return true
 	}
-	if err := netserve.Accept(ctx, netserve.RankClient.Guard(s.cfg.Listener, s.refusals), take, retry); err != nil {
+	listener, serve := netserve.RankClient.Guard(s.cfg.Listener, s.refusals), func(conn net.Conn) { s.serve(ctx, conn) }
+	if err := netserve.AcceptUpTo(ctx, listener, maxConnections, &s.working, serve, retry); err != nil {
 		s.cfg.Logger.Warn("cannot accept a node", "cause", err)
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }
