@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/synod/synod/internal/clock/causal"
 	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/topology/manager"
 	"github.com/synod/synod/internal/topology/wiring"
@@ -37,12 +36,8 @@ func RunTree(ctx context.Context, nodes, arity int, cfg Config, program func(*No
 	return runLocal(ctx, wiring.Plan{Arity: arity}, nodes, cfg, program)
 }
 
-// A local is a network in one process.
-type local struct {
-	cfg   Config
-	trace *causal.Writer
-	nodes []*Node
-}
+// A local is the nodes of a network in one process.
+type local []*Node
 
 func runLocal(ctx context.Context, plan wiring.Plan, size int, cfg Config, program func(*Node) error) (err error) {
 	if cfg.Manager+cfg.Name+cfg.Listen+cfg.Advertise != "" || cfg.Neighbours != nil || cfg.Listener != nil || cfg.TLS != nil {
@@ -58,31 +53,29 @@ func runLocal(ctx context.Context, plan wiring.Plan, size int, cfg Config, progr
 		return err
 	}
 	cfg.Manager = server.Addr()
-	l := &local{cfg.withDefaults(), newTrace(cfg.Trace), make([]*Node, size)}
+	l, trace := make(local, size), newTrace(cfg.Trace)
 	defer func() { err = errors.Join(err, l.close(), server.Close()) }()
-	if plan.Arity > 0 {
-		err = l.startTree(ctx, plan.Arity)
-	} else {
-		err = l.each(ctx, l.start)
-	}
+	err = l.start(ctx, plan.Arity, func(ctx context.Context, i int) (err error) {
+		l[i], err = start(ctx, cfg.withDefaults(), trace)
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	return l.run(ctx, program)
 }
 
-func (l *local) start(ctx context.Context, i int) (err error) {
-	l.nodes[i], err = start(ctx, l.cfg, l.trace)
-	return err
-}
-
-// startTree returns once each node knows all its children.
-func (l *local) startTree(ctx context.Context, arity int) error {
-	for i := range l.nodes {
-		err := l.start(ctx, i)
+// start starts the nodes of a graph together, as each waits for the others. Those of a tree
+// join in turn, and it returns once each knows all its children.
+func (l local) start(ctx context.Context, arity int, startOne func(context.Context, int) error) error {
+	if arity == 0 {
+		return l.each(ctx, startOne)
+	}
+	for i := range l {
+		err := startOne(ctx, i)
 		if err == nil && i > 0 {
 			child := wiring.Child((i - 1) % arity)
-			err = l.nodes[(i-1)/arity].host.Await(ctx, func(core *dataflow.Node) bool { return core.Reached(child) })
+			err = l[(i-1)/arity].host.Await(ctx, func(core *dataflow.Node) bool { return core.Reached(child) })
 		}
 		if err != nil {
 			return err
@@ -92,17 +85,17 @@ func (l *local) startTree(ctx context.Context, arity int) error {
 }
 
 // each calls f for all nodes at once. The first error ends the context of the others.
-func (l *local) each(ctx context.Context, f func(context.Context, int) error) error {
+func (l local) each(ctx context.Context, f func(context.Context, int) error) error {
 	calls, ctx := errgroup.WithContext(ctx)
-	for i := range l.nodes {
+	for i := range l {
 		calls.Go(func() error { return f(ctx, i) })
 	}
 	return calls.Wait()
 }
 
-func (l *local) run(ctx context.Context, program func(*Node) error) error {
+func (l local) run(ctx context.Context, program func(*Node) error) error {
 	err := l.each(ctx, func(ctx context.Context, i int) error {
-		n := l.nodes[i]
+		n := l[i]
 		defer context.AfterFunc(ctx, func() { _ = n.Close() })() // which ends a put that waits
 		if err := program(n); err != nil {
 			return fmt.Errorf("%s: %w", n.Name(), errors.Join(err, ctx.Err()))
@@ -111,23 +104,23 @@ func (l *local) run(ctx context.Context, program func(*Node) error) error {
 		return nil
 	})
 	// The graph may be in several pieces, each with an end of its own.
-	for _, n := range l.nodes {
+	for _, n := range l {
 		if err == nil {
 			err = n.awaitEnd(ctx)
 		}
 	}
 	var failures []error
-	for _, n := range l.nodes {
+	for _, n := range l {
 		failures = append(failures, n.failure())
 	}
 	return errors.Join(append(failures, err)...)
 }
 
-func (l *local) close() error {
-	errs := make([]error, len(l.nodes))
+func (l local) close() error {
+	errs := make([]error, len(l))
 	_ = l.each(context.Background(), func(_ context.Context, i int) error {
-		if l.nodes[i] != nil {
-			errs[i] = l.nodes[i].Close()
+		if l[i] != nil {
+			errs[i] = l[i].Close()
 		}
 		return nil
 	})

@@ -3,6 +3,8 @@ package gear_test
 import (
 	"bytes"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -196,8 +198,9 @@ func TestATraceHasTheClocksOfARealRun(t *testing.T) {
 		return n.Setup("fetch", func(r *gear.Run) error { return y.PutTo(r, gear.Parent, 1) }, x.TakeFrom(gear.Parent, nil))
 	}))
 	// Reading works each clock out again.
-	text := trace.String()
-	_, err := causal.Read("trace", &trace)
+	text, path := trace.String(), filepath.Join(t.TempDir(), "trace")
+	must(t, os.WriteFile(path, trace.Bytes(), 0o600))
+	_, err := causal.Load(path)
 	if must(t, err); !strings.Contains(text, `"kind":"gear","text":"sum","clock":{"node0":6,"node1":4,"node2":4}`) {
 		t.Errorf("the last gear does not follow all else:\n%s", text)
 	}

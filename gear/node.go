@@ -94,7 +94,10 @@ func (n *Node) launch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	view := viewOf(*cfg)
+	view := wiring.View{Name: cfg.Name} // hand wiring takes the form of a manager's
+	for name, address := range cfg.Neighbours {
+		view.Neighbours = append(view.Neighbours, wiring.Neighbour{Label: name, Peer: wiring.Peer{Name: name, Addr: address}})
+	}
 	if cfg.Manager != "" {
 		n.client, err = manager.Join(ctx, manager.Config{
 			Manager: cfg.Manager, Addr: cfg.Advertise, Name: cfg.Name, TLS: identity, Insecure: cfg.Insecure, Logger: cfg.Logger,
@@ -107,7 +110,7 @@ func (n *Node) launch(ctx context.Context) error {
 	cfg.Name, cfg.Logger = view.Name, cfg.Logger.With("node", view.Name)
 	core := dataflow.Config{
 		Name: cfg.Name, Incarnation: uint64(max(time.Now().UnixNano(), 1)), Codec: codec, Trace: n.trace != nil,
-		Workers: cfg.Workers, QueueLimit: cfg.QueueLimit, Patience: cfg.Patience,
+		Workers: cfg.Workers, QueueLimit: cfg.QueueLimit, WarnAfter: cfg.Patience,
 	}
 	n.close = sync.OnceValue(n.shutDown)
 	n.host = gearhost.Start(gearhost.Config{

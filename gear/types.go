@@ -1,11 +1,11 @@
 package gear
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"io"
 	"reflect"
-	"slices"
 	"sync"
 
 	"github.com/synod/synod/internal/gear/dataflow"
@@ -71,19 +71,6 @@ func writeLayout(w io.Writer, t reflect.Type, seen map[reflect.Type]int) {
 	}
 }
 
-// kindsOf returns the types that a key of an interface type can decode.
-func kindsOf[T any](samples []T) (kinds []reflect.Type) {
-	for _, sample := range samples {
-		kinds = append(kinds, reflect.TypeOf(sample))
-	}
-	for _, sample := range basicSamples {
-		if _, fits := sample.(T); fits {
-			kinds = append(kinds, reflect.TypeOf(sample))
-		}
-	}
-	return slices.DeleteFunc(kinds, func(t reflect.Type) bool { return t == nil })
-}
-
 // A keyType is all that a key knows of its values.
 type keyType struct {
 	dataflow.Filter
@@ -92,13 +79,23 @@ type keyType struct {
 }
 
 func newKeyType[T any](samples []T) *keyType {
-	kt := &keyType{Filter: dataflow.Filter{Type: typeString(reflect.TypeFor[T]())}, sharesMemory: sharesMemory(reflect.TypeFor[T]())}
-	if reflect.TypeFor[T]().Kind() == reflect.Interface {
-		kt.kinds, kt.Others = kindsOf(samples), []string{nilType}
-		kt.Fits = func(v any) bool { _, fits := v.(T); return fits }
-		for _, t := range kt.kinds {
-			kt.Others = append(kt.Others, typeString(t))
+	t := reflect.TypeFor[T]()
+	kt := &keyType{Filter: dataflow.Filter{Type: typeString(t)}, sharesMemory: sharesMemory(t)}
+	if t.Kind() != reflect.Interface {
+		return kt
+	}
+	kt.Others, kt.Fits = []string{nilType}, func(v any) bool { _, fits := v.(T); return fits }
+	add := func(sample any) {
+		if kt.Fits(sample) { // which nil does not
+			kind := reflect.TypeOf(sample)
+			kt.kinds, kt.Others = append(kt.kinds, kind), append(kt.Others, typeString(kind))
 		}
+	}
+	for _, sample := range samples {
+		add(sample)
+	}
+	for _, sample := range basicSamples {
+		add(sample)
 	}
 	return kt
 }
@@ -108,9 +105,4 @@ func (kt *keyType) isInterface() bool { return kt.Fits != nil }
 // noType is that of the zero Key, which is refused for its name.
 var noType = new(keyType)
 
-func (k Key[T]) valueType() *keyType {
-	if k.typ == nil {
-		return noType
-	}
-	return k.typ
-}
+func (k Key[T]) valueType() *keyType { return cmp.Or(k.typ, noType) }

@@ -10,15 +10,6 @@ import (
 	"github.com/synod/synod/internal/topology/wiring"
 )
 
-// viewOf gives hand wiring the form of a manager's.
-func viewOf(cfg Config) wiring.View {
-	v := wiring.View{Name: cfg.Name}
-	for name, address := range cfg.Neighbours {
-		v.Neighbours = append(v.Neighbours, wiring.Neighbour{Label: name, Peer: wiring.Peer{Name: name, Addr: address}})
-	}
-	return v
-}
-
 // wireOf links the node to the tails of its edges too. They need its answers, and
 // markers have to travel both ways.
 func (n *Node) wireOf(v wiring.View) dataflow.Wire {

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -53,11 +54,7 @@ type subgraph struct {
 // defaults are the attributes of the nodes and links that are yet to appear.
 type defaults struct{ node, link attrs }
 
-func (d *dotReader) fail(err error) {
-	if d.err == nil {
-		d.err = err
-	}
-}
+func (d *dotReader) fail(err error) { d.err = cmp.Or(d.err, err) }
 
 // expand accounts for n items of work, and reports whether to go on.
 func (d *dotReader) expand(n int) bool {

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -49,11 +50,7 @@ func (s shape) generate(size string) (*Graph, error) {
 		return nil, err
 	}
 	g, n := newGraph(false), width*height
-	link := func(from, to int) {
-		if err == nil {
-			err = g.addLink(from, to, nil)
-		}
-	}
+	link := func(from, to int) { err = cmp.Or(err, g.addLink(from, to, nil)) }
 	for i := 0; i < n && err == nil; i++ {
 		if _, err = g.addNode(strconv.Itoa(i), nil); i > 0 {
 			s.join(i, n, width, link)
@@ -73,10 +70,9 @@ func (s shape) measure(size string) (width, height int, err error) {
 			return 0, 0, errors.New("want a width and a height, as in grid:8x4")
 		}
 	}
-	if width, err = parseLength(across); err != nil {
-		return 0, 0, err
-	}
-	if height, err = parseLength(down); err == nil && width > maxNodes/height {
+	width, badWidth := parseLength(across)
+	height, badHeight := parseLength(down)
+	if err = cmp.Or(badWidth, badHeight); err == nil && width > maxNodes/height {
 		err = errNodes
 	}
 	return width, height, err

@@ -18,6 +18,20 @@ import (
 	_ "github.com/synod/synod/internal/testing/seeded"
 )
 
+// load is Load for a file that holds text.
+func load(text string) (*Trace, error) {
+	file, err := os.CreateTemp("", "trace")
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	_, err = file.WriteString(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		panic(err) // which no test may take for a refusal
+	}
+	return Load(file.Name())
+}
+
 // A run is a drawn event graph, and its trace.
 type run struct {
 	events []Event
@@ -65,7 +79,7 @@ func drawRun(t *rapid.T, namesSenders bool) *run {
 		}
 	}
 	var err error
-	if r.trace, err = Read("all", &all); err != nil {
+	if r.trace, err = load(all.String()); err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -156,7 +170,7 @@ const sample = `{"time":0,"type":"run","version":1}
 
 func exported(t *testing.T, text string, limit int) string {
 	t.Helper()
-	trace, err := Read("sample", strings.NewReader(text))
+	trace, err := load(text)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -226,7 +240,7 @@ func TestDamageIsRefusedWithItsLine(t *testing.T) {
 		{`{"a":2,"b":2}`, `{"a":2,"b":2,"z":1}`, `line 6: "a:2" follows event 1 of "z", of which the trace has 0`},
 		{sample, "", "has no event"},
 	} {
-		_, err := Read("f", strings.NewReader(strings.Replace(sample, c.old, c.damaged, 1)))
+		_, err := load(strings.Replace(sample, c.old, c.damaged, 1))
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %s: got %v, want %s", c.damaged, err, c.want)
 		}
@@ -266,7 +280,7 @@ func TestWriterStopsAtItsFirstError(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add(sample)
 	f.Fuzz(func(t *testing.T, text string) {
-		trace, err := Read("f", strings.NewReader(text))
+		trace, err := load(text)
 		if err != nil {
 			return
 		}

@@ -23,7 +23,7 @@ func TestATraceMatchesItsSamples(t *testing.T) {
 
 func TestEveryVersionOfATraceIsRead(t *testing.T) {
 	for _, set := range golden.Versions(t, "trace") {
-		trace, err := Read("trace", bytes.NewReader(set["trace"]))
+		trace, err := load(string(set["trace"]))
 		if testkit.Must(t, err); len(trace.Events) != 2 || len(trace.Events[1].Senders) != 1 {
 			t.Errorf("it holds %+v", trace.Events)
 		}

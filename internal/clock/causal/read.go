@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,28 +24,13 @@ func Load(path string) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := newTrace()
-	for _, name := range files {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		err = t.read(name, file)
-		_ = file.Close() // it was only read
-		if err != nil {
+	t := &Trace{byNode: map[string][]*Record{}}
+	for _, file := range files {
+		if err := t.read(file); err != nil {
 			return nil, err
 		}
 	}
 	return t.finish(path)
-}
-
-// Read is Load for one stream, which errors call by the name given.
-func Read(name string, r io.Reader) (*Trace, error) {
-	t := newTrace()
-	if err := t.read(name, r); err != nil {
-		return nil, err
-	}
-	return t.finish(name)
 }
 
 func filesOf(path string) (files []string, err error) {
@@ -65,10 +49,10 @@ func filesOf(path string) (files []string, err error) {
 	return files, err
 }
 
-func (t *Trace) read(file string, r io.Reader) error {
-	text, err := textfile.Read(r, MaxBytes)
+func (t *Trace) read(file string) error {
+	text, err := textfile.Load(file, MaxBytes)
 	if err != nil {
-		return fmt.Errorf("%s: %w", file, err)
+		return err
 	}
 	if t.bytes += len(text); t.bytes > MaxBytes {
 		return fmt.Errorf("%s: the trace is larger than the limit of %d MiB", file, MaxBytes>>20)

@@ -37,8 +37,6 @@ type Record struct {
 	placed bool
 }
 
-func newTrace() *Trace { return &Trace{byNode: map[string][]*Record{}} }
-
 // Name returns NODE:NUMBER, or "" if the event has no node.
 func (r *Record) Name() string {
 	if r.Node == "" {

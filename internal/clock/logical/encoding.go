@@ -20,11 +20,7 @@ const MaxHosts = 1 << 16
 //
 //	number of hosts, then for each in order of name: name, count
 func (v Vector) Append(b []byte) []byte {
-	b = wire.AppendCount(b, len(v.entries))
-	for _, e := range v.entries {
-		b = wire.AppendUint(wire.AppendBytes(b, e.host), e.count)
-	}
-	return b
+	return wire.AppendList(b, v.entries, func(b []byte, e entry) []byte { return wire.AppendUint(wire.AppendBytes(b, e.host), e.count) })
 }
 
 // Decode sets v from what Append wrote, or empties it and fails r. It reuses v's memory
@@ -37,7 +33,7 @@ func (v *Vector) Decode(r *wire.Reader) {
 		if host := r.Bytes(); e.host != string(host) {
 			e.host = string(host)
 		}
-		if e.count = readCount(r); e.count == 0 || i > 0 && v.entries[i-1].host >= e.host {
+		if e.count = r.Uint(); e.count == 0 || e.count > MaxCount || i > 0 && v.entries[i-1].host >= e.host {
 			r.Fail()
 			v.entries = v.entries[:0]
 			return
@@ -46,13 +42,7 @@ func (v *Vector) Decode(r *wire.Reader) {
 }
 
 // MarshalJSON gives an object from host to count, in order of name.
-func (v Vector) MarshalJSON() ([]byte, error) {
-	counts := make(map[string]uint64, len(v.entries))
-	for _, e := range v.entries {
-		counts[e.host] = e.count
-	}
-	return json.Marshal(counts)
-}
+func (v Vector) MarshalJSON() ([]byte, error) { return json.Marshal(maps.Collect(v.All())) }
 
 // UnmarshalJSON sets v from an object from host to count.
 func (v *Vector) UnmarshalJSON(data []byte) error {
@@ -78,13 +68,4 @@ func (v *Vector) UnmarshalJSON(data []byte) error {
 func (v Vector) String() string {
 	text, _ := v.MarshalJSON() // names and numbers always have an encoding
 	return string(text)
-}
-
-func readCount(r *wire.Reader) uint64 {
-	count := r.Uint()
-	if count > MaxCount {
-		r.Fail()
-		return 0
-	}
-	return count
 }

@@ -48,12 +48,9 @@ func (v Vector) Clone() Vector { return Vector{slices.Clone(v.entries)} }
 
 // Tick counts an event of host, and returns its number there, from 1.
 func (v *Vector) Tick(host string) uint64 {
-	i, found := v.find(host)
-	if !found {
-		v.entries = slices.Insert(v.entries, i, entry{host: host})
-	}
-	v.entries[i].count++
-	return v.entries[i].count
+	number := v.Get(host) + 1
+	v.Raise(host, number)
+	return number
 }
 
 // Raise makes the count of host at least the one given.

@@ -64,7 +64,9 @@ func (qs *queues) register(c *claim) {
 		w := &c.wants[i]
 		if w.queue = qs.get(w.Key); w.first {
 			w.queue.claims.push(c)
-			w.queue.guests += c.asGuest()
+			if c.home != nil {
+				w.queue.guests++
+			}
 		}
 	}
 }
@@ -73,20 +75,15 @@ func (qs *queues) unregister(c *claim) {
 	for i := range c.wants {
 		if w := &c.wants[i]; w.first {
 			w.queue.claims.remove(func(other *claim) bool { return other == c })
-			w.queue.guests -= c.asGuest()
+			if c.home != nil {
+				w.queue.guests--
+			}
 			qs.touch(w.queue)
 		}
 	}
 	if c.home != nil {
 		delete(c.home.guests, c.id)
 	}
-}
-
-func (c *claim) asGuest() int {
-	if c.home != nil {
-		return 1
-	}
-	return 0
 }
 
 // A supply is how the queues stand to a claim.

@@ -28,7 +28,7 @@ const (
 // Defaults of a Config.
 const (
 	DefaultQueueLimit = 1024
-	DefaultPatience   = 10 * time.Second
+	DefaultWarnAfter  = 10 * time.Second
 	defaultWindow     = 256
 )
 
@@ -46,8 +46,8 @@ type Config struct {
 	// Window is how many values of one key may be on their way to a neighbour, or
 	// wait there for room. All nodes have the same.
 	Window int
-	// Patience is how long a gear waits before the node logs why.
-	Patience time.Duration
+	// WarnAfter is how long a gear waits before the node logs why.
+	WarnAfter time.Duration
 	// Codec is needed unless all values are held as Data.
 	Codec Codec
 	// Trace turns on [Traced] outputs. Their clocks go on from Clock.
@@ -57,7 +57,7 @@ type Config struct {
 
 func (c Config) withDefaults() Config {
 	c.Workers, c.Window = cmp.Or(c.Workers, 1), cmp.Or(c.Window, defaultWindow)
-	c.QueueLimit, c.Patience = cmp.Or(c.QueueLimit, DefaultQueueLimit), cmp.Or(c.Patience, DefaultPatience)
+	c.QueueLimit, c.WarnAfter = cmp.Or(c.QueueLimit, DefaultQueueLimit), cmp.Or(c.WarnAfter, DefaultWarnAfter)
 	return c
 }
 

@@ -110,8 +110,6 @@ type SnapshotRequest struct {
 	// Announce tells every node of a verdict that is stable: see [Node.Outcome].
 	Announce bool
 	Snapshot *Snapshot
-	// Caller is the embedding program's.
-	Caller any
 }
 
 // A Failure is output for a gear that could not be set up, get its inputs, run or

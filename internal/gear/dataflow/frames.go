@@ -86,11 +86,7 @@ func readValue(r *wire.Reader) Value { return Value{Type: r.Text(), Data: r.Byte
 func appendInput(b []byte, in Input) []byte {
 	f := cmp.Or(in.Filter, &Filter{})
 	b = wire.AppendBool(wire.AppendBytes(wire.AppendBytes(b, in.Key), f.Type), in.Peek)
-	b = wire.AppendCount(b, len(f.Others))
-	for _, t := range f.Others {
-		b = wire.AppendBytes(b, t)
-	}
-	return b
+	return wire.AppendList(b, f.Others, wire.AppendBytes)
 }
 
 func readInput(r *wire.Reader) Input {

@@ -151,7 +151,7 @@ func (l *link) unsent() []message { return l.stream.all()[l.sent-l.acked:] }
 func (l *link) probe() {
 	l.transmit(flagProbe, nil)
 	l.probeAt, l.probeBackoff = l.now.Add(l.probeBackoff), min(2*l.probeBackoff, maxProbe)
-	if !l.complained && l.now.Sub(l.askedAt) >= l.cfg.Patience {
+	if !l.complained && l.now.Sub(l.askedAt) >= l.cfg.WarnAfter {
 		l.complained = true
 		l.out.Log(slog.LevelWarn, "a neighbour does not answer", "neighbour", l.Name, "address", l.Addr, "values_waiting", l.unconfirmed)
 	}

@@ -101,7 +101,7 @@ func (n *Node) Flush(now process.Time, out *process.Effects) process.Time {
 }
 
 // Neighbours returns the labels that gears may use, sorted.
-func (n *Node) Neighbours() []string { return n.neighbours.sortedLabels() }
+func (n *Node) Neighbours() []string { return slices.Sorted(maps.Keys(n.neighbours.labels)) }
 
 // CheckLabel returns an error unless gears may use a label.
 func (n *Node) CheckLabel(label string) error { return n.neighbours.check(label) }

@@ -264,10 +264,10 @@ func TestKeysAndGearsAreBounded(t *testing.T) {
 func TestALongWaitIsLoggedOnceAndAgainWithANearMiss(t *testing.T) {
 	s := newStage(t, "a", "b")
 	s.do("a", gear("here", false, "a/reslut"), gear("there", false, "b/cuont"), gear("server", true, "a/idle"))
-	s.pass(3 * DefaultPatience)
+	s.pass(3 * DefaultWarnAfter)
 	s.put("a", "", "result", "v")
 	s.put("b", "", "count", "v")
-	s.pass(3 * DefaultPatience)
+	s.pass(3 * DefaultWarnAfter)
 	slices.Sort(s.logs)
 	if want := []string{
 		`a: gear "here" waits for "reslut"; "result" holds 1 value[]`, `a: gear "here" waits for "reslut"[]`,

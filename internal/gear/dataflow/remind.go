@@ -29,7 +29,7 @@ type reminderTimer struct {
 
 func (rt *reminderTimer) set() {
 	if rt.at == process.Never {
-		rt.at = rt.now.Add(rt.cfg.Patience)
+		rt.at = rt.now.Add(rt.cfg.WarnAfter)
 	}
 }
 
@@ -49,8 +49,8 @@ type reminders struct {
 func (rm *reminders) remind() {
 	rm.timer.at = process.Never
 	late := func(since process.Time, said reminder) bool {
-		rm.timer.at = rm.now.Add(rm.cfg.Patience / 2)
-		return rm.now.Sub(since) >= rm.cfg.Patience && said != saidWithHint
+		rm.timer.at = rm.now.Add(rm.cfg.WarnAfter / 2)
+		return rm.now.Sub(since) >= rm.cfg.WarnAfter && said != saidWithHint
 	}
 	var waits []wait
 	for _, t := range rm.scheduler.tasks {

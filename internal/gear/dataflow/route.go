@@ -129,23 +129,18 @@ func (n *Node) serve(q *queue) {
 	// Only a guest has to be told that a queue is empty.
 	for i := 0; i < q.claims.len() && (q.values.len() > 0 || q.guests > 0); {
 		c := q.claims.all()[i]
-		n.review(c)
+		switch {
+		case c.reserved:
+		case c.home != nil:
+			n.guests.review(c)
+		case c.owner.state == Waiting:
+			n.scheduler.try(c.owner)
+		}
 		if i < q.claims.len() && q.claims.all()[i] == c {
 			i++
 		}
 	}
 	if len(n.queues.byKey) > idleQueues && !q.changed && q.values.len() == 0 && q.claims.len() == 0 {
 		delete(n.queues.byKey, q.key)
-	}
-}
-
-// review acts on a change in one of a claim's queues.
-func (n *Node) review(c *claim) {
-	switch {
-	case c.reserved:
-	case c.home != nil:
-		n.guests.review(c)
-	case c.owner.state == Waiting:
-		n.scheduler.try(c.owner)
 	}
 }

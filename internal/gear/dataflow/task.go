@@ -51,6 +51,13 @@ type site struct {
 	gone    bool // the neighbour no longer has the claim
 }
 
+func (s *site) node() string {
+	if s.link == nil {
+		return s.homeName
+	}
+	return s.link.Name
+}
+
 // A scheduler has a node's gears. It gets them their inputs, and hands them to the workers.
 type scheduler struct {
 	*env
@@ -156,11 +163,7 @@ func (sc *scheduler) plan(t *task) error {
 		t.sites[i].add(in)
 		t.sites[i].slots = append(t.sites[i].slots, slot)
 	}
-	if len(t.sites) > 1 {
-		slices.SortFunc(t.sites, func(a, b *site) int {
-			return strings.Compare(sc.neighbours.nameOf(a.link), sc.neighbours.nameOf(b.link))
-		})
-	}
+	slices.SortFunc(t.sites, func(a, b *site) int { return strings.Compare(a.node(), b.node()) })
 	return nil
 }
 

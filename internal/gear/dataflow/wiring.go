@@ -36,8 +36,6 @@ type neighbours struct {
 	strangers   map[string]int
 }
 
-func (ns *neighbours) sortedLabels() []string { return slices.Sorted(maps.Keys(ns.labels)) }
-
 func (ns *neighbours) check(label string) error {
 	_, err := ns.resolve(label)
 	return err
@@ -54,7 +52,7 @@ func (ns *neighbours) resolve(label string) (*link, error) {
 	if len(ns.labels) == 0 {
 		return nil, fmt.Errorf("%s has no neighbour %q, nor any other", ns.cfg.Name, label)
 	}
-	return nil, fmt.Errorf("%s has no neighbour %q; it knows %q", ns.cfg.Name, label, ns.sortedLabels())
+	return nil, fmt.Errorf("%s has no neighbour %q; it knows %q", ns.cfg.Name, label, slices.Sorted(maps.Keys(ns.labels)))
 }
 
 func (ns *neighbours) find(name string) (int, bool) {
@@ -66,13 +64,6 @@ func (ns *neighbours) linkTo(name string) *link {
 		return ns.links[i]
 	}
 	return nil
-}
-
-func (ns *neighbours) nameOf(l *link) string {
-	if l == nil {
-		return ns.cfg.Name
-	}
-	return l.Name
 }
 
 func (ns *neighbours) wire(w Wire) {

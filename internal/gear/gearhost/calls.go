@@ -149,6 +149,7 @@ func (h *Host) Outcome(ctx context.Context) (outcome *dataflow.Outcome, last *da
 		return outcome != nil
 	}
 	began, logged := time.Now(), ""
+	warnAfter := cmp.Or(h.cfg.Node.WarnAfter, dataflow.DefaultWarnAfter)
 	for pause := firstBackoff; ; pause = min(2*pause, lastBackoff) {
 		pausing, cancel := context.WithTimeout(ctx, pause)
 		err := h.Await(pausing, known)
@@ -165,14 +166,12 @@ func (h *Host) Outcome(ctx context.Context) (outcome *dataflow.Outcome, last *da
 		if err != nil || outcome != nil {
 			return outcome, last, err
 		}
-		if last = taken; last.Aborted != "" && last.Aborted != logged && time.Since(began) >= h.patience() {
+		if last = taken; last.Aborted != "" && last.Aborted != logged && time.Since(began) >= warnAfter {
 			logged = last.Aborted
 			h.cfg.Logger.Warn("cannot tell whether the network has ended", "cause", logged)
 		}
 	}
 }
-
-func (h *Host) patience() time.Duration { return cmp.Or(h.cfg.Node.Patience, dataflow.DefaultPatience) }
 
 // Close lets the gears that have their inputs run, and the neighbours confirm what
 // was sent to them, until ctx ends. It says what was left undone.

@@ -108,9 +108,7 @@ func (h *Host) turn(own **dataflow.Run, events ...process.Event) (hangups []proc
 	}
 	hangups = append(hangups, h.out.Hangups...)
 	h.out.Reset()
-	if len(h.watchers) > 0 {
-		h.wakeWatchers()
-	}
+	h.wakeWatchers()
 	return hangups
 }
 

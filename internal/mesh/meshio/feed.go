@@ -36,7 +36,7 @@ type Feed struct {
 
 	mu sync.Mutex
 	// expiries has an entry for each reading that the node has from this feed. Without a
-	// maxAge it is nil.
+	// maxAge the timer is nil.
 	expiries map[reading]*time.Timer
 }
 

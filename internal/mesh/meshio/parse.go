@@ -129,7 +129,7 @@ func splitObject(text string) (fields []field, err error) {
 	return fields, nil
 }
 
-// namesOf returns those of a valid JSON object in order, with the repeats that decoding hides.
+// namesOf returns those of a valid JSON object, sorted, with the repeats that decoding hides.
 func namesOf(object string) (names []string) {
 	decoder := json.NewDecoder(strings.NewReader(object))
 	for _, err := decoder.Token(); err == nil && decoder.More(); err = decoder.Decode(new(json.RawMessage)) {

@@ -13,15 +13,12 @@ var (
 	// groupedNumber may have thousands separators. If it is also plain, as 1,234
 	// is, it is ambiguous.
 	groupedNumber = regexp.MustCompile(`^[-+−]?[1-9]\d{0,2}([.,'’\p{Zs}]\d{3})+([.,]\d+)?$`)
-	readingStart  = regexp.MustCompile(`^([-+−.,#\d]|(?i:nan|inf|n/a|null)$)`)
 	zeroNumber    = regexp.MustCompile(`^[^1-9]*([eE].*)?$`)
 	toGo          = strings.NewReplacer(",", ".", "−", "-")
 )
 
 // looksLikeReading tells a reading, good or bad, from the name of a column.
-func looksLikeReading(cell string) bool {
-	return readingStart.MatchString(cell)
-}
+var looksLikeReading = regexp.MustCompile(`^([-+−.,#\d]|(?i:nan|inf|n/a|null)$)`).MatchString
 
 // A decimalMark is the one that a file is known to use: "." or ",", or "" if unknown.
 type decimalMark string

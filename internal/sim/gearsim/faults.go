@@ -5,12 +5,11 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/synod/synod/internal/sim/search"
-
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/fault"
+	"github.com/synod/synod/internal/sim/search"
 )
 
 // A kind is how one kind of fault is done. inflict says what it did, or "" if the state of the
@@ -51,11 +50,11 @@ func schedule(cfg search.Config, seed uint64) fault.Schedule {
 	}
 	mix := slices.DeleteFunc(slices.Clone(allowed), func(kind) bool { return random.IntN(3) > 0 })
 	if len(mix) == 0 {
-		mix = append(mix, allowed[random.IntN(len(allowed))])
+		mix = append(mix, sim.Pick(random, allowed))
 	}
 	var faults []fault.Fault
 	for range 1 + int(length/(125*ms))*random.IntN(4)/3 {
-		f := fault.Fault{Kind: mix[random.IntN(len(mix))].Name, OwnSeed: random.Uint64()}
+		f := fault.Fault{Kind: sim.Pick(random, mix).Name, OwnSeed: random.Uint64()}
 		// Most gears run early on.
 		f.At = sim.Span{Most: length >> random.IntN(4)}.Draw(random)
 		if f.Length = (sim.Span{Least: ms, Most: 700 * ms >> random.IntN(4)}).Draw(random); f.Kind == fault.Rewire.Name && random.IntN(4) == 0 {
@@ -82,8 +81,8 @@ func (r *run) inflict(f fault.Fault) {
 }
 
 func (in *injection) anyLink() (a, b *node) {
-	if a = in.nodes[in.random.IntN(len(in.nodes))]; len(a.peers) > 0 {
-		b = a.peers[in.random.IntN(len(a.peers))]
+	if a = sim.Pick(in.random, in.nodes); len(a.peers) > 0 {
+		b = sim.Pick(in.random, a.peers)
 	}
 	return a, b
 }

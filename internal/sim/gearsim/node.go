@@ -28,14 +28,10 @@ type node struct {
 	moved  bool     // some label has led elsewhere
 }
 
-func newNode(r *run, name string) *node {
-	return &node{run: r, name: name, machine: r.world.Add(process.Address(name))}
-}
-
 func (n *node) boot() {
 	n.core = dataflow.New(dataflow.Config{
 		Name: n.name, Incarnation: uint64(n.world.Now()) + 1, Workers: n.draw(1, 3), QueueLimit: n.queueLimit, Window: n.window,
-		Patience: 2 * time.Second, Trace: n.trace != nil, Clock: n.clock,
+		WarnAfter: 2 * time.Second, Trace: n.trace != nil, Clock: n.clock,
 	})
 	n.machine.Start(mortal{n.core, n}, n)
 	n.wire()

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/fault"
@@ -60,27 +61,14 @@ func configure(cfg search.Config, trace Tracer, doctor func(any)) search.Config 
 	cfg.Length, cfg.Schedule = cmp.Or(cfg.Length, DefaultLength), schedule
 	cfg.Play = func(cfg search.Config, seed uint64, faults []fault.Fault) search.Result {
 		r := &run{cfg: cfg, trace: trace, doctor: doctor, world: sim.New(seed), result: search.Result{Seed: seed, Reached: map[string]int{}}, polling: true}
-		return r.resultOf(faults)
+		for _, path := range Paths {
+			r.result.Reached[path] = 0
+		}
+		r.play(faults)
+		r.result.Nodes, r.result.Simulated, r.result.Digest = len(r.nodes), r.world.Now(), r.world.Digest()
+		return r.result
 	}
 	return cfg
-}
-
-func (r *run) resultOf(faults fault.Schedule) search.Result {
-	for _, path := range Paths {
-		r.result.Reached[path] = 0
-	}
-	r.guard(func() { r.play(faults) })
-	r.result.Nodes, r.result.Simulated, r.result.Digest = len(r.nodes), r.world.Now(), r.world.Digest()
-	return r.result
-}
-
-func (r *run) guard(f func()) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			r.violate("no-error", "panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	f()
 }
 
 func (r *run) violate(property, format string, args ...any) {
@@ -101,9 +89,14 @@ func (r *run) draw(least, most int) int { return least + r.world.Rand.IntN(most-
 
 func (r *run) oneIn(n int) bool { return r.world.Rand.IntN(n) == 0 }
 
-func pick[T any](r *run, from []T) T { return from[r.world.Rand.IntN(len(from))] }
+func pick[T any](r *run, from []T) T { return sim.Pick(r.world.Rand, from) }
 
 func (r *run) play(faults fault.Schedule) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.violate("no-error", "panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
 	r.build()
 	r.poll()
 	healedAt, upheaval := r.cfg.Length, false
@@ -135,7 +128,8 @@ func (r *run) build() {
 	r.world.Network.Latency = sim.Span{Least: ms / 10, Most: pick(r, []time.Duration{ms / 2, 5 * ms, 15 * ms})}
 	size := r.draw(2, 5)
 	for i := range cmp.Or(r.cfg.Nodes, size) {
-		r.nodes = append(r.nodes, newNode(r, fmt.Sprint("n", i+1)))
+		name := fmt.Sprint("n", i+1)
+		r.nodes = append(r.nodes, &node{run: r, name: name, machine: r.world.Add(process.Address(name))})
 		for j, parent := 0, r.draw(0, max(i-1, 0)); j < i; j++ {
 			if j == parent || r.oneIn(i) {
 				r.connect(r.nodes[i], r.nodes[j])

@@ -128,25 +128,14 @@ func (p Plan) parts() (parts []string) {
 
 // appendTo appends: arity, names, edges (from, to, label).
 func (p Plan) appendTo(b []byte) []byte {
-	b = wire.AppendCount(wire.AppendCount(b, p.Arity), len(p.Names))
-	for _, name := range p.Names {
-		b = wire.AppendBytes(b, name)
-	}
-	b = wire.AppendCount(b, len(p.Edges))
-	for _, e := range p.Edges {
-		b = wire.AppendBytes(wire.AppendCount(wire.AppendCount(b, e.From), e.To), e.Label)
-	}
-	return b
+	b = wire.AppendList(wire.AppendCount(b, p.Arity), p.Names, wire.AppendBytes)
+	return wire.AppendList(b, p.Edges, func(b []byte, e Edge) []byte {
+		return wire.AppendBytes(wire.AppendCount(wire.AppendCount(b, e.From), e.To), e.Label)
+	})
 }
 
 func readPlan(r *wire.Reader) Plan {
 	number := func() int { return int(min(r.Uint(), MaxNodes)) } // which Check refuses
-	p := Plan{Arity: number()}
-	for range r.CountUpTo(MaxNodes) {
-		p.Names = append(p.Names, r.Text())
-	}
-	for range r.Count(3) {
-		p.Edges = append(p.Edges, Edge{number(), number(), r.Text()})
-	}
-	return p
+	edge := func() Edge { return Edge{number(), number(), r.Text()} }
+	return Plan{number(), wire.ReadList(r, MaxNodes, r.Text), wire.ReadList(r, maxPlanBytes, edge)}
 }

@@ -15,12 +15,11 @@ const snapshotVersion = 1
 //	version, plan, started, named, places (name, address, token, silent)
 func (m *Machine) Freeze() io.WriterTo {
 	b := m.plan.appendTo([]byte{snapshotVersion})
-	b = wire.AppendCount(wire.AppendUint(wire.AppendBool(b, m.started), m.named), len(m.places))
-	for _, p := range m.places {
+	b = wire.AppendUint(wire.AppendBool(b, m.started), m.named)
+	return bytes.NewReader(wire.AppendList(b, m.places, func(b []byte, p place) []byte {
 		b = wire.AppendBytes(wire.AppendBytes(b, p.Name), p.Addr)
-		b = wire.AppendBool(wire.AppendBytes(b, p.token), p.silent)
-	}
-	return bytes.NewReader(b)
+		return wire.AppendBool(wire.AppendBytes(b, p.token), p.silent)
+	}))
 }
 
 // Restore replaces the state with one that Freeze wrote.
@@ -34,10 +33,7 @@ func (m *Machine) Restore(from io.Reader) error {
 		return fmt.Errorf("the assignments have format %d, and this release reads format %d", version, snapshotVersion)
 	}
 	plan, started, named := readPlan(r), r.Bool(), r.Uint()
-	var places []place
-	for range r.CountUpTo(MaxNodes) {
-		places = append(places, place{Peer{r.Text(), r.Text()}, r.Text(), r.Bool()})
-	}
+	places := wire.ReadList(r, MaxNodes, func() place { return place{Peer{r.Text(), r.Text()}, r.Text(), r.Bool()} })
 	if r.Finish() != nil || plan.checkEdges() != nil || plan.Arity == 0 && len(places) != len(plan.Names) {
 		return fmt.Errorf("the assignments: %w", wire.ErrMalformed)
 	}

@@ -23,11 +23,9 @@ type entry struct {
 }
 
 func (m message) append(b []byte) []byte {
-	b = wire.AppendCount(wire.AppendCount(b, m.calm), len(m.entries))
-	for _, e := range m.entries {
-		b = e.estimate.append(e.flow.append(wire.AppendCount(wire.AppendBytes(b, e.name), e.hops)))
-	}
-	return b
+	return wire.AppendList(wire.AppendCount(b, m.calm), m.entries, func(b []byte, e entry) []byte {
+		return e.estimate.append(e.flow.append(wire.AppendCount(wire.AppendBytes(b, e.name), e.hops)))
+	})
 }
 
 func (m mass) append(b []byte) []byte { return m.weight.Append(m.sum.Append(b)) }

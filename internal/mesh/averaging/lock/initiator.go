@@ -40,34 +40,28 @@ func (n *Node) conclude(out *process.Effects) {
 			colours = append(colours, a.colour)
 		}
 	}
-	if n.config.Original {
-		n.putMean(colours, out)
-	} else {
-		n.putShares(colours, out)
-	}
-}
-
-// putMean ends an exchange as the thesis does.
-func (n *Node) putMean(colours []Colour, out *process.Effects) {
 	mean, _ := divide(colours)
-	if spread([]Colour{n.colour, mean}) < n.config.Threshold {
+	compared := colours
+	if n.config.Original {
+		compared = []Colour{n.colour, mean}
+	}
+	if spread(compared) < n.config.Threshold {
 		n.sendAll(NOT, Colour{}, out)
 		return
 	}
 	n.stats.Averaged++
-	n.take(mean, out)
-	n.sendAll(PUT, mean, out)
+	if n.config.Original {
+		n.take(mean, out)
+		n.sendAll(PUT, mean, out)
+	} else {
+		n.putShares(colours, out)
+	}
 }
 
 // putShares ends an exchange so that the sum is kept. A neighbour that answered
 // OCU gets a NOT: it may still be locked to this node from an earlier exchange,
 // and would take a PUT without having been counted.
 func (n *Node) putShares(colours []Colour, out *process.Effects) {
-	if spread(colours) < n.config.Threshold {
-		n.sendAll(NOT, Colour{}, out)
-		return
-	}
-	n.stats.Averaged++
 	shares := share(colours, n.config.Rand)
 	n.take(shares[0], out)
 	for to, a := range n.answers {

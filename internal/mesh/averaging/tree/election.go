@@ -41,7 +41,7 @@ func (n *node) elect() {
 
 // replaceParent mends the tree in place if that is safe, and starts a new term if not.
 func (n *node) replaceParent() {
-	n.parent = n.bestPeer(func(p *peer) bool { return p.founder && p.said.tree == n.tree && p.said.depth < n.depth })
+	n.parent = n.bestPeer(func(p *peer) bool { return p.lasting && p.said.tree == n.tree && p.said.depth < n.depth })
 	if n.parent == nil {
 		n.join(treeID{n.tree.term + 1, n.rank}, nil)
 	}
@@ -64,7 +64,7 @@ func (n *node) join(tree treeID, parent *peer) {
 		n.depth = parent.said.depth + 1
 	}
 	for _, p := range n.peers {
-		p.founder = true
+		p.lasting = true
 	}
 	n.answer.edition = 0
 	n.reshape()

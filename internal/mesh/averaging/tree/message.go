@@ -29,12 +29,10 @@ func (m *message) append(b []byte) []byte {
 }
 
 func (t totals) append(b []byte) []byte {
-	b = wire.AppendCount(wire.AppendBool(wire.AppendUint(b, t.nodes), t.truncated), len(t.quantities))
-	for _, q := range t.quantities {
+	return wire.AppendList(wire.AppendBool(wire.AppendUint(b, t.nodes), t.truncated), t.quantities, func(b []byte, q total) []byte {
 		b = q.weight.Append(q.sum.Append(wire.AppendBytes(b, q.name)))
-		b = wire.AppendInt(wire.AppendInt(wire.AppendUint(b, q.count), q.min), q.max)
-	}
-	return b
+		return wire.AppendInt(wire.AppendInt(wire.AppendUint(b, q.count), q.min), q.max)
+	})
 }
 
 func decode(state []byte) (message, error) {

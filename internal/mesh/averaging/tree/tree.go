@@ -36,7 +36,7 @@ type peer struct {
 	node    *node
 	session averaging.Session
 	said    message // its latest; the zero message names no tree
-	founder bool    // the session is as old as the node's place in its tree
+	lasting bool    // the session is as old as the node's place in its tree
 	counted shape   // of its subtree as last added up, or 0 if it was no child
 }
 

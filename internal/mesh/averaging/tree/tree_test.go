@@ -34,7 +34,7 @@ func TestAnOrphanMendsInPlaceOnlyWhenThatIsSafe(t *testing.T) {
 	tree := treeID{term: 3, root: math.MaxUint64}
 	for name, test := range map[string]struct {
 		depth   uint64
-		founder bool
+		lasting bool
 		term    uint64
 	}{
 		"a neighbour nearer the root":        {4, true, 3},
@@ -43,7 +43,7 @@ func TestAnOrphanMendsInPlaceOnlyWhenThatIsSafe(t *testing.T) {
 	} {
 		n := &node{}
 		parent := meet(t, n, 1, message{tree: tree, depth: 4})
-		if !test.founder {
+		if !test.lasting {
 			n.Round(local)
 		}
 		other := meet(t, n, 2, message{tree: tree, depth: test.depth})
