@@ -1,11 +1,15 @@
 package gear
 
 import (
+	"cmp"
+	stdencoding "encoding"
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"reflect"
 	"slices"
+	"sync"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -99,4 +103,131 @@ func decode[T any](key string, v dataflow.Value, as reflect.Type) (value T, err 
 	}
 	value, _ = reflect.TypeAssert[T](into.Elem())
 	return value, nil
+}
+
+// maxSteps is more than a value that can be read back takes from its top to any part: a
+// level of CBOR may lie behind pointers, interfaces and embedded structs.
+const maxSteps = 16 * maxDepth
+
+var errCycle = errors.New("it has a cycle of pointers, or is nested too deeply")
+
+// A walk visits what the encoder would, and refuses a value on which that would overflow the stack.
+type walk struct {
+	steps int
+	// whole also refuses a value that would arrive without the content of some field.
+	whole bool
+}
+
+func (w walk) check(v reflect.Value) (err error) {
+	if !v.IsValid() {
+		return nil
+	}
+	t := travelOf(v.Type())
+	if t.plain {
+		return nil
+	}
+	if w.steps++; w.steps > maxSteps {
+		return errCycle
+	}
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		return w.check(v.Elem())
+	case reflect.Slice, reflect.Array:
+		for i := 0; err == nil && i < v.Len(); i++ {
+			err = w.check(v.Index(i))
+		}
+	case reflect.Map:
+		for each := v.MapRange(); err == nil && each.Next(); {
+			err = cmp.Or(w.check(each.Key()), w.check(each.Value()))
+		}
+	default:
+		for _, i := range t.doubtful {
+			if w.whole && !isEmpty(v.Field(i)) && !survives(v, i) {
+				return fmt.Errorf("the field %s of %v would be lost, as only exported fields travel, or what a MarshalBinary writes; "+
+					`send it in one of those ways, or tag it cbor:"-"`, v.Type().Field(i).Name, v.Type())
+			}
+		}
+		for i := 0; err == nil && i < len(t.sent); i++ {
+			err = w.check(v.Field(t.sent[i]))
+		}
+	}
+	return err
+}
+
+func isEmpty(v reflect.Value) bool {
+	return v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
+}
+
+// survives reports whether a struct's own methods bring a field back.
+func survives(v reflect.Value, field int) bool {
+	if !v.CanInterface() {
+		return false
+	}
+	back := reflect.New(v.Type())
+	data, err := encoding.Marshal(v.Interface())
+	return err == nil && decoding.Unmarshal(data, back.Interface()) == nil && !isEmpty(back.Elem().Field(field))
+}
+
+// A travel is how the values of a type are encoded.
+type travel struct {
+	plain bool // they are of bounded depth, and arrive whole
+	// A struct's fields that the encoder visits, and those that it may pass over unasked.
+	sent, doubtful []int
+}
+
+var travelOf = perType(func(t reflect.Type) *travel { return newTravel(t, nil) })
+
+func newTravel(t reflect.Type, above []reflect.Type) *travel {
+	if t.Kind() == reflect.Interface || slices.Contains(above, t) {
+		return &travel{}
+	}
+	plain := func(part reflect.Type) bool { return newTravel(part, append(above, t)).plain }
+	switch kind := t.Kind(); {
+	case kind == reflect.Struct:
+		sent, doubtful := sortFields(t)
+		return &travel{doubtful == nil && !slices.ContainsFunc(sent, func(i int) bool { return !plain(t.Field(i).Type) }), sent, doubtful}
+	case encodesItself(t):
+	case kind == reflect.Pointer, kind == reflect.Slice, kind == reflect.Array:
+		return &travel{plain: plain(t.Elem())}
+	case kind == reflect.Map:
+		return &travel{plain: plain(t.Key()) && plain(t.Elem())}
+	}
+	return &travel{plain: true}
+}
+
+// sortFields trusts a struct that encodes itself, unless the method may be that of an
+// embedded field, which knows nothing of the others.
+func sortFields(t reflect.Type) (sent, doubtful []int) {
+	fields, itself := slices.Collect(t.Fields()), encodesItself(t)
+	lends := func(f reflect.StructField) bool { return f.Anonymous && encodesItself(pointee(f.Type)) }
+	for i, f := range fields {
+		switch {
+		case cmp.Or(f.Tag.Get("cbor"), f.Tag.Get("json")) == "-", holdsNoData(t, f):
+		case itself && (lends(f) || !slices.ContainsFunc(fields, lends)):
+		case !itself && (f.IsExported() || f.Anonymous && pointee(f.Type).Kind() == reflect.Struct):
+			sent = append(sent, i)
+		default:
+			doubtful = append(doubtful, i)
+		}
+	}
+	return sent, doubtful
+}
+
+func encodesItself(t reflect.Type) bool {
+	p := reflect.PointerTo(t)
+	return p.Implements(reflect.TypeFor[cbor.Marshaler]()) || p.Implements(reflect.TypeFor[stdencoding.BinaryMarshaler]()) ||
+		t == reflect.TypeFor[big.Int]() // which the encoder knows
+}
+
+// holdsNoData is so of a lock, and of the bookkeeping in a protobuf message, which cannot be tagged.
+func holdsNoData(of reflect.Type, f reflect.StructField) bool {
+	t, message := pointee(f.Type), reflect.PointerTo(of).Implements(reflect.TypeFor[interface{ ProtoMessage() }]())
+	return t == reflect.TypeFor[sync.Mutex]() || t == reflect.TypeFor[sync.RWMutex]() || message && (f.Name == "state" || f.Name == "sizeCache")
+}
+
+func pointee(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
 }

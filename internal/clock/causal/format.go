@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/synod/synod/internal/clock/logical"
+	"github.com/synod/synod/internal/gear/dataflow"
 )
 
 // Version rises when a reader of older traces would misread a new one.
@@ -92,4 +93,9 @@ func (w *Writer) Err() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.err
+}
+
+// OfGear returns the line for an event of a gear node.
+func OfGear(time int64, node string, e dataflow.Traced) Event {
+	return Event{Time: time, Node: node, Type: e.Type, Peer: e.Peer, Sent: e.Sent, Kind: e.Kind, Text: e.Text, Clock: e.Clock}
 }

@@ -5,12 +5,12 @@
 // inputs, and gets it back with the puts and setups that the gear asked for. A gear
 // therefore never blocks: what does not fit in a queue waits here, with no worker.
 //
-// A [Node] only routes events (node.go, route.go). The work is that of its parts, each
+// A [Node] only routes events (node.go). The work is that of its parts, each
 // of which has pointers to those that it may use, and none to the node:
 //
-//	queues       queue.go, claim.go     bounded queues, and gears' claims on them
+//	queues       queue.go               bounded queues, and gears' claims on them
 //	neighbours   wiring.go              links that come, go and restart
-//	link         link.go, credit.go     a stream that delivers once and in order, with flow control by key
+//	link         link.go                a stream that delivers once and in order, with flow control by key
 //	scheduler    task.go, reserve.go    this node's gears, which take inputs at several nodes at once
 //	guests       guest.go               the other end of that, for the neighbours' gears
 //	putter       puts.go                puts, which wait for room or credit

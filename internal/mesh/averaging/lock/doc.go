@@ -5,12 +5,10 @@
 // gives them all the mean. The sketch in firmware/ is the same protocol for an
 // Arduino Uno, and docs/averaging.md describes both.
 //
-//	frame.go        the five frames
-//	splitter.go     frames out of a stream of bytes
-//	node.go         the process and its timers
-//	initiator.go    an exchange, as the node that starts it sees it
-//	participant.go  the same, as its neighbours see it
-//	share.go        the arithmetic
+//	frame.go     the five frames, and how they are found in a stream of bytes
+//	node.go      the process and its timers
+//	exchange.go  an exchange, as the node that starts it and its neighbours see it
+//	share.go     the arithmetic
 //
 // Invariants:
 //
