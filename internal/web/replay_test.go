@@ -23,14 +23,14 @@ const sampleTrace = `{"type":"run","version":1,"workload":"store","engine":"pbft
 {"time":16,"type":"violation","kind":"agreement","text":"</script>"}
 `
 
-func sample(t *testing.T) *causal.Trace {
+func loadSample(t *testing.T) *causal.Trace {
 	path := filepath.Join(t.TempDir(), "trace")
 	testkit.Must(t, os.WriteFile(path, []byte(sampleTrace), 0o600))
 	return testkit.Value(causal.Load(path))
 }
 
 func TestRecording(t *testing.T) {
-	r := record(sample(t))
+	r := record(loadSample(t))
 	testkit.Same(t, "nodes", lists.Map(r.Nodes, func(p place) string { return p.Name }), "[n2 n10]")
 	testkit.Same(t, "events", []any{r.Events.Time, r.Events.Node, r.Events.Peer}, "[[0 1 1 2 3 4 5 6] [-1 1 1 0 0 0 -1 -1] [-1 0 -1 1 -1 -1 -1 -1]]")
 	testkit.Same(t, "links and messages", []any{r.Links, r.Messages}, "[[[0 1]] [[1 3]]]")
@@ -42,7 +42,7 @@ func TestRecording(t *testing.T) {
 }
 
 func TestReplayNeedsNothingElse(t *testing.T) {
-	html := testkit.Value(NewReplay(sample(t))).HTML
+	html := testkit.Value(NewReplay(loadSample(t))).HTML
 	testkit.Same(t, "ends of scripts", strings.Count(html, "</script"), 2)
 	if left := regexp.MustCompile(`(?m)^(import|export) .*|\{\{\w+}}| src=|href="[^d]|fetch\(`).FindString(html); left != "" {
 		t.Errorf("the page has %q", left)
