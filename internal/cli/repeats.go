@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -35,10 +36,7 @@ func checkRepeats(cmd *cobra.Command, line []string) error {
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return repeat
+	return cmp.Or(err, repeat)
 }
 
 func dropsValues(flag *pflag.Flag) bool {

@@ -112,17 +112,12 @@ func CheckValues(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// CheckName refuses a name that --initial-cluster could not list, since no other
-// member could ever join its holder.
-func CheckName(name string) error {
-	if name == "" || name != strings.TrimSpace(name) || strings.ContainsAny(name, ",=") {
-		return Usagef("--name is %q, and must not be empty, hold a comma or =, or begin or end with a space", name)
-	}
-	return nil
-}
-
-// DataDirOf returns the directory that was given, or else the member's default.
+// DataDirOf returns the directory that was given, or else the member's default. It refuses
+// a name that --initial-cluster could not list, since no other member could ever join its holder.
 func DataDirOf(given, name, suffix string) (string, error) {
+	if name == "" || name != strings.TrimSpace(name) || strings.ContainsAny(name, ",=") {
+		return "", Usagef("--name is %q, and must not be empty, hold a comma or =, or begin or end with a space", name)
+	}
 	if dir := name + suffix; given != "" || dir == filepath.Base(dir) {
 		return cmp.Or(given, dir), nil
 	}

@@ -108,8 +108,7 @@ func (s serving) Text() string {
 // open checks the flags and the data directory, and only then opens the ports. It completes cfg.
 func (f *NodeFlags) open(cfg *synod.Config, checkDir func(string) error) (s Ports, err error) {
 	cfg.Name = f.Name
-	cfg.Dir, err = command.DataDirOf(f.DataDir, f.Name, f.words.DirSuffix)
-	if err := cmp.Or(command.CheckName(f.Name), err); err != nil {
+	if cfg.Dir, err = command.DataDirOf(f.DataDir, f.Name, f.words.DirSuffix); err != nil {
 		return s, err
 	}
 	cfg.Join, cfg.Token, cfg.Observer = f.state.Value == "existing", f.Token, f.observer

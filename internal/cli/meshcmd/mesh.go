@@ -44,15 +44,11 @@ type meshFlags struct {
 
 // New returns the command mesh.
 func New() *cobra.Command {
-	cmd := &cobra.Command{
+	return command.Group(&cobra.Command{
 		Use:     "mesh",
 		Short:   "Let every sensor know the network's live average, with no server",
 		Example: "  synod mesh run --topology line:2 --name 0 --reading temperature=18",
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return command.Usagef("mesh needs a command, such as run") },
-	}
-	cmd.AddCommand(newMeshRun())
-	return cmd
+	}, "a command, such as run", newMeshRun())
 }
 
 func newMeshRun() *cobra.Command {

@@ -28,17 +28,12 @@ const (
 
 // New returns the command sim.
 func New() *cobra.Command {
-	cmd := &cobra.Command{
+	return command.Group(&cobra.Command{
 		Use:     "sim",
 		Short:   "Run clusters under simulated faults, and check them",
 		Example: "  synod sim store --runs 100",
-		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return command.Usagef("sim needs something to simulate, such as store")
-		},
-	}
-	cmd.AddCommand(newSimStore(storesim.New), newSimGenerals(), newSimFLP(), newSimMesh(), newSimGear(), newSimLedger())
-	return cmd
+	}, "something to simulate, such as store",
+		newSimStore(storesim.New), newSimGenerals(), newSimFLP(), newSimMesh(), newSimGear(), newSimLedger())
 }
 
 func newSimStore(newWorkload func() search.Workload) *cobra.Command {

@@ -1,7 +1,6 @@
 package snapshotcmd
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -70,8 +69,7 @@ func (f *seedFlags) register(cmd *cobra.Command, byDefault bump) {
 // plan checks the flags and the directory, before any long work begins.
 func (f *seedFlags) plan() (seed synod.Seed, err error) {
 	if f.name != "" {
-		f.dataDir, err = command.DataDirOf(f.dataDir, f.name, launch.StoreWords.DirSuffix)
-		if err := cmp.Or(command.CheckName(f.name), err); err != nil {
+		if f.dataDir, err = command.DataDirOf(f.dataDir, f.name, launch.StoreWords.DirSuffix); err != nil {
 			return seed, err
 		}
 	}
