@@ -77,16 +77,7 @@ func (o *Overdue) ShouldBroadcast(item []byte, due process.Time) bool {
 	if len(o.own.item) == 0 || &o.own.item[0] != &item[0] {
 		o.own = request{item: item, retry: loop.Backoff{Until: due}}
 	}
-	return o.isTimeFor(&o.own)
-}
-
-func (o *Overdue) isTimeFor(r *request) bool {
-	due := o.Loop.Due(r.retry.Until)
-	if due {
-		o.Loop.BackOff(&r.retry, int64(len(r.item)))
-		o.Loop.WakeAt(r.retry.Until)
-	}
-	return due
+	return o.Loop.Retry(&o.own.retry, int64(len(o.own.item)))
 }
 
 // Add keeps an origin's first overdue request until that is decided, even if the
@@ -107,7 +98,7 @@ func (o *Overdue) Add(origin engine.NodeID, item []byte, urgent bool) {
 // Remind passes the pending requests to the leader, each ever more rarely.
 func (o *Overdue) Remind(toLeader func(origin engine.NodeID, item []byte)) {
 	for _, r := range o.pending {
-		if o.isTimeFor(r) {
+		if o.Loop.Retry(&r.retry, int64(len(r.item))) {
 			toLeader(r.origin, r.item)
 		}
 	}

@@ -34,7 +34,7 @@ func ScratchName(owner engine.NodeID, suffix string) string {
 	return fmt.Sprintf("snapshot-%016x-%s", uint64(owner), suffix)
 }
 
-// parseSnapshotName undoes snapshotName. For a scratch file the slot is zero.
+// parseSnapshotName undoes SnapshotName. For a scratch file the slot is zero.
 func parseSnapshotName(name string) (owner engine.NodeID, slot engine.Slot, ok bool) {
 	parts := strings.Split(name, "-")
 	if len(parts) != 3 || parts[0] != "snapshot" {

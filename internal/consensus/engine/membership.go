@@ -52,24 +52,24 @@ func (m Membership) IsVoter(id NodeID) bool {
 	return Includes(m.Voters, id) || Includes(m.Outgoing, id)
 }
 
-// Find returns the member with the given id.
-func (m Membership) Find(id NodeID) (Member, bool) {
+// FindFunc returns the first member that matches.
+func (m Membership) FindFunc(matches func(Member) bool) (Member, bool) {
 	for member := range m.All() {
-		if member.ID == id && id != 0 {
+		if matches(member) {
 			return member, true
 		}
 	}
 	return Member{}, false
 }
 
+// Find returns the member with the given id.
+func (m Membership) Find(id NodeID) (Member, bool) {
+	return m.FindFunc(func(member Member) bool { return member.ID == id && id != 0 })
+}
+
 // Named returns the first member with the given name.
 func (m Membership) Named(name string) (Member, bool) {
-	for member := range m.All() {
-		if member.Name == name {
-			return member, true
-		}
-	}
-	return Member{}, false
+	return m.FindFunc(func(member Member) bool { return member.Name == name })
 }
 
 // All yields each member once: voters, learners, and then those who are only
@@ -140,24 +140,16 @@ func ReadMembership(r *wire.Reader) Membership {
 
 // AppendMembers appends the encoding of a list of members.
 func AppendMembers(b []byte, members []Member) []byte {
-	b = wire.AppendCount(b, len(members))
-	for _, m := range members {
+	return wire.AppendList(b, members, func(b []byte, m Member) []byte {
 		b = wire.AppendBytes(wire.AppendBytes(wire.AppendWord(b, m.ID), m.Name), m.Addr)
-		b = wire.AppendBool(wire.AppendBytes(b, m.Alias), m.AutoPromote)
-	}
-	return b
+		return wire.AppendBool(wire.AppendBytes(b, m.Alias), m.AutoPromote)
+	})
 }
 
 // ReadMembers decodes what AppendMembers wrote.
 func ReadMembers(r *wire.Reader) []Member {
-	var members []Member
-	for range r.CountUpTo(2 * MaxMembers) { // one that is being readmitted is listed twice
-		m := Member{ID: NodeID(r.Word()), Name: r.Text(), Addr: process.Address(r.Text()), Alias: r.Text(), AutoPromote: r.Bool()}
-		if max(len(m.Name), len(m.Addr), len(m.Alias)) > MaxNameLength {
-			r.Fail()
-			return nil
-		}
-		members = append(members, m)
-	}
-	return members
+	text := func() string { return r.TextUpTo(MaxNameLength) }
+	return wire.ReadList(r, 2*MaxMembers, func() Member { // one that is being readmitted is listed twice
+		return Member{ID: NodeID(r.Word()), Name: text(), Addr: process.Address(text()), Alias: text(), AutoPromote: r.Bool()}
+	})
 }

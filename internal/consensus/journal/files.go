@@ -1,9 +1,6 @@
 package journal
 
 import (
-	"errors"
-	"io"
-
 	"github.com/synod/synod/internal/base/process"
 )
 
@@ -64,11 +61,16 @@ func writeZeros(disk process.Disk, name string, size int64) error {
 	return err
 }
 
-// readStart fills b from the start of a file, and returns the part filled.
-func readStart(file process.File, b []byte) ([]byte, error) {
-	n, err := file.ReadAt(b, 0)
-	if errors.Is(err, io.EOF) {
-		err = nil
+// openWithSize opens a file, which the caller must close, and returns its size.
+func openWithSize(open func(string) (process.File, error), name string) (process.File, int64, error) {
+	file, err := open(name)
+	if err != nil {
+		return nil, 0, err
 	}
-	return b[:n], err
+	size, err := file.Size()
+	if err != nil {
+		closeFile(file)
+		return nil, 0, err
+	}
+	return file, size, nil
 }

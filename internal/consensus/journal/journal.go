@@ -86,9 +86,8 @@ type Journal struct {
 
 // Append makes a group of records durable, with one sync, and returns their
 // locations. After an error any prefix of the group may survive.
-func (j *Journal) Append(records []Record) ([]Location, error) {
-	var locations []Location
-	err := j.write(func() (err error) {
+func (j *Journal) Append(records []Record) (locations []Location, err error) {
+	err = j.write(func() (err error) {
 		locations, err = j.appendGroup(records)
 		return err
 	})

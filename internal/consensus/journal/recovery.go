@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 
 	"github.com/synod/synod/internal/base/process"
@@ -145,15 +146,11 @@ func (r *Recovery) missing(number uint64) error {
 
 // load reads a segment and checks its header.
 func (r *Recovery) load(id segmentID) error {
-	file, err := r.disk.Open(id.name())
+	file, size, err := openWithSize(r.disk.Open, id.name())
 	if err != nil {
 		return err
 	}
 	defer closeFile(file)
-	size, err := file.Size()
-	if err != nil {
-		return err
-	}
 	if size > maxFileSize {
 		return id.damaged(maxFileSize, "the file is longer than any segment")
 	}
@@ -161,9 +158,11 @@ func (r *Recovery) load(id segmentID) error {
 		// Segments differ a little in size. The slack lets them share a buffer.
 		r.data = make([]byte, size+size/8)
 	}
-	if r.data, err = readStart(file, r.data[:size]); err != nil {
+	n, err := file.ReadAt(r.data[:size], 0)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
+	r.data = r.data[:n]
 	if r.header, err = id.parseHeader(r.data); err != nil {
 		return err
 	}
@@ -314,13 +313,12 @@ func (r *Recovery) rewriteTail(file process.File) error {
 
 // holdsAtLeast reports whether a file exists and has at least size bytes.
 func holdsAtLeast(disk process.Disk, name string, size int64) (bool, error) {
-	file, err := disk.Open(name)
+	file, actual, err := openWithSize(disk.Open, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	defer closeFile(file)
-	actual, err := file.Size()
-	return actual >= size, err
+	closeFile(file)
+	return actual >= size, nil
 }

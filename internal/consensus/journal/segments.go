@@ -82,15 +82,11 @@ func (j *Journal) labelSpare(id segmentID) error {
 	if j.hasSpare {
 		open = j.disk.Open
 	}
-	file, err := open(j.spareName())
+	file, size, err := openWithSize(open, j.spareName())
 	if err != nil {
 		return err
 	}
 	defer closeFile(file)
-	size, err := file.Size()
-	if err != nil {
-		return err
-	}
 	start := make([]byte, recordsStart)
 	id.putHeader(start, header{salt: id.key.salt, size: max(size, recordsStart), previousEnd: j.end})
 	id.putSeal(start[sealOffset:], seal{oldest: j.oldest, synced: recordsStart})

@@ -40,10 +40,8 @@ type Survivor struct {
 type Recovered struct {
 	Engine    string
 	ClusterID uint64
-	// Survivors are in the order in which they were given. Base is the index of the
-	// one whose snapshot and decided slots were used.
+	// Survivors are in the order in which they were given.
 	Survivors []Holding
-	Base      int
 	// Membership is the last that any of them knew to be decided.
 	Membership engine.Membership
 	// Epoch is the last that any took part in.
@@ -59,7 +57,7 @@ type Recovered struct {
 	Time time.Duration
 	// Requests are the request ids that it has run, for a [datadir.Seed].
 	Requests []byte
-	// Doubt matches replica.ErrQuarantined if the state of the base is known to be unsound.
+	// Doubt matches replica.ErrQuarantined if the state that it began from is known to be unsound.
 	Doubt error
 }
 
@@ -275,13 +273,13 @@ func (seen testimonies) add(t testimony) error {
 func (all survivorLogs) run(m machine.StateMachine) (Recovered, error) {
 	s := Recovered{Engine: all[0].self.Engine, ClusterID: all[0].self.Cluster}
 	var started []engine.Engine
-	for i, r := range all {
+	base := all[0]
+	for _, r := range all {
 		s.Survivors, started = append(s.Survivors, Holding{Name: r.self.Name, Decided: r.decided}), append(started, r.Engine)
 		if s.Epoch = max(s.Epoch, r.Engine.Status().Epoch); r.decided > s.Decided {
-			s.Base, s.Decided = i, r.decided
+			base, s.Decided = r, r.decided
 		}
 	}
-	base := all[s.Base]
 	tail := base.Engine.(engine.TailRecoverer).RecoverTail(started)
 	if s.Decided == 0 && (len(tail.Kept) == 0 || tail.Kept[0].Slot != 1) {
 		return Recovered{}, errHoldsNothing // or only the end of a log whose start it was waiting for

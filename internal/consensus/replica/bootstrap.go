@@ -110,8 +110,8 @@ func (b *bootstrap) receive(e envelope, f frame) error {
 // draft returns the bootstrap record as far as this founder has heard the others.
 func (b *bootstrap) draft() datadir.Bootstrap {
 	c := datadir.Bootstrap{Token: b.cfg.tokenHash(), Founders: slices.Clone(b.founders)}
-	if s := b.seed; s != nil {
-		c.Seed = s.Digest
+	if b.seed != nil {
+		c.Seed = b.seed.Digest
 	}
 	if b.trust.signs {
 		b.endorsements.NoteKey(b.identity.Name, b.cfg.Keyring.Key())

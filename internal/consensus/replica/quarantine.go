@@ -50,10 +50,9 @@ func (q *quarantine) condemn(reason error) {
 	if q.verdict != nil {
 		return
 	}
-	err := fmt.Errorf("%w: %w", ErrQuarantined, reason)
-	q.verdict = err
-	q.Out.Log(slog.LevelError, err.Error())
-	q.refuseWaiting(err)
+	q.verdict = fmt.Errorf("%w: %w", ErrQuarantined, reason)
+	q.Out.Log(slog.LevelError, q.verdict.Error())
+	q.refuseWaiting(q.verdict)
 }
 
 // setDispute keeps the member in quarantine for as long as no quorum has settled a conflict.

@@ -8,7 +8,6 @@ import (
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/lineage"
-	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/replica/wal"
 )
 
@@ -63,17 +62,16 @@ func (u *undecided) keepReplaced(own *lineage.History) {
 	u.held = nil
 	name := datadir.ReplacedName(replaced[0].Slot)
 	u.log.Load(seqs, func(batches [][]byte) {
-		u.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) {
+		u.Do(process.LaneChores, func(disk process.Disk) error {
 			var content []byte
 			for i, d := range replaced {
 				content = append(fmt.Appendf(content, "\nslot %d, %d bytes\n", d.Slot, len(batches[i])), batches[i]...)
 			}
-			err := datadir.WriteReplaced(disk, name, content)
-			return func() {
-				u.Out.Log(slog.LevelWarn, "the other members have replaced undecided entries of this one's; "+
-					"no caller was told that they were applied, unless a voter has run on an old copy of its data",
-					"entries", len(replaced), "dir", u.cfg.Dir, "copy", name)
-			}, err
+			return datadir.WriteReplaced(disk, name, content)
+		}, func() {
+			u.Out.Log(slog.LevelWarn, "the other members have replaced undecided entries of this one's; "+
+				"no caller was told that they were applied, unless a voter has run on an old copy of its data",
+				"entries", len(replaced), "dir", u.cfg.Dir, "copy", name)
 		})
 	})
 }

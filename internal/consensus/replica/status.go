@@ -90,8 +90,7 @@ func (r *Replica) publishStatus() {
 		}
 	}
 	r.published = next
-	output := next
-	r.Out.Output(&output)
+	r.Out.Output(new(next))
 }
 
 func (r *Replica) summary() Summary {

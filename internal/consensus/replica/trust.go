@@ -58,12 +58,7 @@ func (t *trust) same(a, b engine.NodeID) bool { return a == b || t.node(a) == t.
 
 // find returns the member that a node is, if it is one.
 func (t *trust) find(m engine.Membership, id engine.NodeID) (engine.Member, bool) {
-	for member := range m.All() {
-		if member.ID != 0 && t.same(member.ID, id) {
-			return member, true
-		}
-	}
-	return engine.Member{}, false
+	return m.FindFunc(func(member engine.Member) bool { return member.ID != 0 && t.same(member.ID, id) })
 }
 
 // origin is what this member's requests and session go under.

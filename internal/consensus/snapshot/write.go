@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash"
@@ -53,11 +54,8 @@ func (w *writer) writeFile(meta []byte, body func(io.Writer) error) (Info, error
 	w.beginChunk()
 	w.buffer = append(w.buffer, meta...)
 	w.nextChunk()
-	err := body(w)
-	if w.err != nil {
-		return Info{}, w.err
-	} else if err != nil {
-		return Info{}, err
+	if err := body(w); w.err != nil || err != nil {
+		return Info{}, cmp.Or(w.err, err)
 	}
 	if len(w.data()) > 0 {
 		w.digest.Write(w.data())

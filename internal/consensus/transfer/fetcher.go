@@ -97,10 +97,8 @@ func (f *Fetcher) start(source engine.NodeID) {
 
 func (f *Fetcher) askForChunks() {
 	length := f.ChunkBytes
-	if f.Loop.Due(f.retry.Until) {
+	if f.Loop.Retry(&f.retry, chunksInFlight*length) {
 		f.asked, f.retried = f.received, true
-		f.Loop.BackOff(&f.retry, chunksInFlight*length)
-		f.Loop.WakeAt(f.retry.Until)
 	}
 	end := min(max(f.size, 1), f.received+int64(chunksInFlight-f.writing)*length)
 	for ; f.asked < end; f.asked += length {

@@ -70,7 +70,7 @@ func (s *Files) Prune(l *loop.Loop, keep engine.Slot) {
 			return false
 		}
 		name := datadir.SnapshotName(s.owner, f.Slot)
-		l.Run(process.LaneChores, func(disk process.Disk) (loop.Completion, error) { return nil, datadir.RemoveFile(disk, name) })
+		l.Do(process.LaneChores, func(disk process.Disk) error { return datadir.RemoveFile(disk, name) }, nil)
 		return true
 	})
 }

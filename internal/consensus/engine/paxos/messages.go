@@ -145,11 +145,9 @@ func (m snapshotOffer) appendTo(b []byte) []byte {
 func (m prepare) appendTo(b []byte) []byte { return wire.AppendBool(append(b, kindPrepare), m.invited) }
 
 func (m promise) appendTo(b []byte) []byte {
-	b = wire.AppendCount(append(b, kindPromise), len(m.reports))
-	for _, r := range m.reports {
-		b = wire.AppendUint(wire.AppendUint(wire.AppendUint(b, r.slot), r.accepted), r.origin)
-	}
-	return b
+	return wire.AppendList(append(b, kindPromise), m.reports, func(b []byte, r report) []byte {
+		return wire.AppendUint(wire.AppendUint(wire.AppendUint(b, r.slot), r.accepted), r.origin)
+	})
 }
 
 func (m accept) appendTo(b []byte) []byte {
@@ -158,11 +156,7 @@ func (m accept) appendTo(b []byte) []byte {
 
 func (m accepted) appendTo(b []byte) []byte {
 	b = wire.AppendUint(wire.AppendUint(wire.AppendUint(append(b, kindAccepted), m.pass), m.seen), m.through)
-	b = wire.AppendCount(b, len(m.beyond))
-	for _, s := range m.beyond {
-		b = wire.AppendUint(wire.AppendUint(b, s.first), s.last)
-	}
-	return b
+	return wire.AppendList(b, m.beyond, func(b []byte, s span) []byte { return wire.AppendUint(wire.AppendUint(b, s.first), s.last) })
 }
 
 func (m heartbeat) appendTo(b []byte) []byte {
@@ -251,20 +245,15 @@ func readMessage(in *wire.Reader, h header, kind byte, batches [][]byte) message
 	return nil
 }
 
-func readSlot(in *wire.Reader) Slot {
-	slot := Slot(in.Uint())
-	if slot > maxSlot {
-		in.Fail()
-	}
-	return slot
-}
+func readSlot(in *wire.Reader) Slot     { return readUpTo(in, maxSlot) }
+func readBallot(in *wire.Reader) Ballot { return readUpTo(in, maxBallot) }
 
-func readBallot(in *wire.Reader) Ballot {
-	b := Ballot(in.Uint())
-	if b > maxBallot {
+func readUpTo[T ~uint64](in *wire.Reader, limit T) T {
+	n := T(in.Uint())
+	if n > limit {
 		in.Fail()
 	}
-	return b
+	return n
 }
 
 func readRun(in *wire.Reader, batches [][]byte) run {
@@ -290,21 +279,15 @@ func readValue(in *wire.Reader, slot Slot) Value {
 }
 
 func readReports(in *wire.Reader, h header) []report {
-	var reports []report
-	for n := in.CountUpTo(maxOpen); n > 0 && !in.Failed(); n-- {
+	return wire.ReadList(in, maxOpen, func() report {
 		r := report{slot: readSlot(in), accepted: readBallot(in), origin: readBallot(in)}
 		if r.slot <= h.decided || r.slot > h.decided+maxOpen || r.accepted == 0 {
 			in.Fail()
 		}
-		reports = append(reports, r)
-	}
-	return reports
+		return r
+	})
 }
 
 func readSpans(in *wire.Reader) []span {
-	var spans []span
-	for n := in.CountUpTo(maxOpen); n > 0 && !in.Failed(); n-- {
-		spans = append(spans, span{readSlot(in), readSlot(in)})
-	}
-	return spans
+	return wire.ReadList(in, maxOpen, func() span { return span{readSlot(in), readSlot(in)} })
 }

@@ -90,8 +90,7 @@ func (r *Raft) accept(now process.Time, m appendRequest) Index {
 
 func (r *Raft) acknowledge(i Index) {
 	if f := r.following; f.ack == nil || f.ack.index < i {
-		id := r.log.id(i)
-		f.ack = &id
+		f.ack = new(r.log.id(i))
 	}
 }
 

@@ -216,8 +216,7 @@ func (e entryHead) appendTo(b []byte) []byte {
 func readEntryHead(in *wire.Reader) entryHead {
 	e := entryHead{term: Term(in.Uint()), time: time.Duration(in.Int())}
 	if in.Bool() {
-		m := engine.ReadMembership(in)
-		e.membership = &m
+		e.membership = new(engine.ReadMembership(in))
 	}
 	if e.term == 0 {
 		in.Fail()

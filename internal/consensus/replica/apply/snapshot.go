@@ -209,14 +209,15 @@ func appendOutcome(b []byte, o Outcome) []byte {
 	return wire.AppendList(wire.AppendUint(b, o.Seq), o.Results, appendResult)
 }
 
+func readOutcome(in *wire.Reader) Outcome {
+	return Outcome{Seq: in.Uint(), Results: wire.ReadList(in, MaxBundleCommands, func() Result { return readResult(in) })}
+}
+
 func readSession(in *wire.Reader) *session {
 	s := &session{Session: Session{Origin: engine.NodeID(in.Word()), Nonce: in.Word(), Opened: engine.Slot(in.Uint()), ClientAddrs: readAddrs(in)}}
 	s.floor = in.Uint()
 	for range in.Count(2) {
-		o := Outcome{Seq: in.Uint(), Results: make([]Result, in.CountUpTo(MaxBundleCommands))}
-		for i := range o.Results {
-			o.Results[i] = readResult(in)
-		}
+		o := readOutcome(in)
 		s.outcomes = append(s.outcomes, o)
 		s.bytes += sizeOf(o.Results)
 	}

@@ -67,9 +67,7 @@ func (r Relay) AppendTo(b []byte) []byte {
 
 // ReadRelay decodes what AppendTo wrote.
 func ReadRelay(in *wire.Reader) Relay {
-	r := Relay{Origin: engine.NodeID(in.Word()), Session: engine.Slot(in.Uint())}
-	r.Seq = in.Uint()
-	r.Results = wire.ReadList(in, MaxBundleCommands, func() Result { return readResult(in) })
+	r := Relay{Origin: engine.NodeID(in.Word()), Session: engine.Slot(in.Uint()), Outcome: readOutcome(in)}
 	if sizeOf(r.Results) > maxRelayBytes {
 		in.Fail()
 	}

@@ -35,6 +35,17 @@ func (l *Loop) AllowFor(b *Backoff, took time.Duration, bytes int64) {
 	b.wait = min(2*took, l.LongestWait(bytes))
 }
 
+// Retry reports whether the wait for so many bytes has run out, and if so backs off.
+// Either way it asks to be woken when the wait next ends.
+func (l *Loop) Retry(b *Backoff, bytes int64) bool {
+	due := l.Now >= b.Until
+	if due {
+		l.BackOff(b, bytes)
+	}
+	l.WakeAt(b.Until)
+	return due
+}
+
 // BackOff doubles a wait that has run out, and starts it afresh.
 func (l *Loop) BackOff(b *Backoff, bytes int64) {
 	l.AllowFor(b, b.wait, bytes)

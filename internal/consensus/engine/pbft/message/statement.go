@@ -188,20 +188,9 @@ func readSignature(in *wire.Reader) (s engine.Signature) {
 }
 
 func appendList[T interface{ appendTo([]byte) []byte }](b []byte, items []T) []byte {
-	b = wire.AppendCount(b, len(items))
-	for _, item := range items {
-		b = item.appendTo(b)
-	}
-	return b
+	return wire.AppendList(b, items, func(b []byte, item T) []byte { return item.appendTo(b) })
 }
 
-func readList[T any](in *wire.Reader, limit int, read func(*wire.Reader) T) (items []T) {
-	for range in.CountUpTo(limit) {
-		item := read(in)
-		if in.Failed() {
-			return nil
-		}
-		items = append(items, item)
-	}
-	return items
+func readList[T any](in *wire.Reader, limit int, read func(*wire.Reader) T) []T {
+	return wire.ReadList(in, limit, func() T { return read(in) })
 }
