@@ -2,7 +2,7 @@
 // engine, which orders batches, to a journal, a state machine and its callers.
 //
 // [Replica] only makes the parts and passes events to them: replica.go has the order of one turn,
-// dispatch.go the part that each frame goes to, and boot.go and recovery.go the start. Each part is
+// dispatch.go the part that each frame goes to, and boot.go the start. Each part is
 // a type that owns its state. It is handed the core (core.go), and the parts that its fields name.
 //
 // One write goes through these:
@@ -18,7 +18,7 @@
 //
 //	reads      linearizable reads
 //	snapshots  taking them; package transfer sends and fetches them
-//	bootstrap  forming or joining a cluster while blank; restored.go, from a saved state
+//	bootstrap  forming or joining a cluster while blank, perhaps from a saved state
 //	placement  a start at another address than the directory records
 //	admission  letting members in and out; reconfigurations and leadershipTransfers drive callers' changes
 //	upgrading  raising the cluster version, by the rules of package upgrade

@@ -99,6 +99,13 @@ type (
 
 	ping struct{ number uint64 }
 	pong health.Pong
+
+	announce struct{ upgrade.Announcement }
+	// A relay tells a member what became of its urgent bundle. The member may be far
+	// behind the log, on a slow link or in a long command, and a holder that hears
+	// nothing for a TTL gives its lease up. One that is lost is not sent again, as the
+	// member will apply the bundle itself.
+	relay struct{ apply.Relay }
 )
 
 func encodeFrame(e envelope, f frame) [][]byte {
@@ -157,6 +164,12 @@ func (m pong) encode(b []byte) ([]byte, [][]byte) {
 	b = wire.AppendUint(wire.AppendUint(wire.AppendUint(append(b, kindPong), m.Number), m.Epoch), m.Applied)
 	return wire.AppendWord(wire.AppendBool(b, m.Stalled), m.Wall), nil
 }
+
+func (m announce) encode(b []byte) ([]byte, [][]byte) {
+	return m.AppendTo(append(b, kindAnnounce)), nil
+}
+
+func (m relay) encode(b []byte) ([]byte, [][]byte) { return m.AppendTo(append(b, kindRelay)), nil }
 
 func decodeFrame(b []byte) (envelope, frame, error) {
 	in := wire.NewReader(b)
@@ -240,4 +253,27 @@ func readEnginePacket(in *wire.Reader) enginePacket {
 		m.batches[i] = in.Take(size)
 	}
 	return m
+}
+
+// FrameInfo is what an observer, such as the simulator, can tell of a frame.
+type FrameInfo struct {
+	Kind     string
+	From, To engine.NodeID
+	// EngineHead is the engine's part, if Kind is "engine".
+	EngineHead []byte
+}
+
+// Peek describes a frame without decoding all of it.
+func Peek(frame []byte) FrameInfo {
+	in := wire.NewReader(frame)
+	in.Word()
+	info := FrameInfo{From: engine.NodeID(in.Word()), To: engine.NodeID(in.Word())}
+	kind := in.Byte()
+	if int(kind) < len(frameKinds) {
+		info.Kind = frameKinds[kind]
+	}
+	if kind == kindEnginePacket {
+		info.EngineHead = in.Bytes()
+	}
+	return info
 }

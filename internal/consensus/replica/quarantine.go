@@ -23,7 +23,7 @@ type Doubter interface {
 
 // quarantine keeps a state that is known to be unsound from reaching callers and
 // peers. The member goes on voting, as the order of the log does not depend on its state,
-// unless its very history conflicts: see conflict.go.
+// unless its very history conflicts: see histories.go.
 type quarantine struct {
 	*core
 	refuseWaiting func(error)

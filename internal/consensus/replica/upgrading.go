@@ -36,13 +36,6 @@ type upgrading struct {
 	saving int
 }
 
-// announce is the frame of an announcement.
-type announce struct{ upgrade.Announcement }
-
-func (m announce) encode(b []byte) ([]byte, [][]byte) {
-	return m.AppendTo(append(b, kindAnnounce)), nil
-}
-
 func (c *core) senderOf(e envelope) upgrade.Node {
 	member, _ := c.status.Membership.Find(e.from)
 	return upgrade.Node{ID: c.trust.node(e.from), Name: cmp.Or(member.Name, e.name, string(e.addr))}

@@ -7,6 +7,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/consensus/archive"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/loop"
@@ -197,4 +198,82 @@ func (f *Fetcher) install(disk process.Disk, owner engine.NodeID, meta engine.Sn
 		f.Loop.Out.Log(slog.LevelInfo, "installed a snapshot", "slot", uint64(meta.Slot), "bytes", meta.Size)
 		f.Installed(meta)
 	}, datadir.CommitFile(disk, datadir.ScratchName(owner, "fetched"), datadir.SnapshotName(owner, meta.Slot))
+}
+
+// sourceChoice is the choice of whom to fetch a certified snapshot from. The file comes
+// from one voter, so that a bad one has only one to blame, and the next try goes
+// to another.
+type sourceChoice struct {
+	turn     int
+	stalls   int // in a row; each doubles the next source's time for a chunk
+	giveUpAt process.Time
+}
+
+const maxStallDoublings = 6
+
+// chooseSource returns whom the download is from, and starts one if need be.
+func (f *Fetcher) chooseSource(v *engine.CertifiedSnapshot) engine.NodeID {
+	s := &f.source
+	if f.from != 0 {
+		if f.received == f.size || f.Loop.Now < s.giveUpAt {
+			return f.from
+		}
+		s.stalls = min(s.stalls+1, maxStallDoublings)
+	}
+	s.turn++
+	f.start(v.Sources[s.turn%len(v.Sources)])
+	f.certified, f.slot, f.size = v, v.Slot, v.Size
+	f.allowNextChunk()
+	return f.from
+}
+
+func (f *Fetcher) allowNextChunk() {
+	s := &f.source
+	s.giveUpAt = f.Loop.Now.Add(2 * f.Loop.ElectionTimeout << s.stalls)
+}
+
+// A tail is the part of an archive that a fetched snapshot waits for.
+type tail struct {
+	from     archive.Prefix
+	snapshot engine.SnapshotMeta
+}
+
+// fetchTail turns the download from a verified snapshot to its archive.
+func (f *Fetcher) fetchTail(t tail) {
+	if f.Files.Archive == nil {
+		f.Halt(errors.New("the other members' state machine has an archive, and this one's has none"))
+		return
+	}
+	f.tail, f.verifying, f.slot = &t, false, ArchiveSlot
+	f.received, f.asked, f.size = t.from.Size, t.from.Size, t.snapshot.Archive.Size
+	f.wantedUntil, f.heardAt = f.Loop.Now.Add(8*f.Loop.ElectionTimeout), f.Loop.Now
+	f.Loop.Renew(&f.retry)
+	f.allowNextChunk()
+}
+
+// asTail returns a chunk of the sender's archive, which may have grown since, as
+// one of the archive that is wanted.
+func (m Chunk) asTail(wanted int64) Chunk {
+	m.Size, m.Data = wanted, m.Data[:min(int64(len(m.Data)), max(wanted-m.Offset, 0))]
+	return m
+}
+
+// graftTail checks the tail and makes it durable, and then its snapshot.
+func (f *Fetcher) graftTail() {
+	f.verifying = true
+	owner, from, t, file := f.Files.owner, f.from, *f.tail, f.Files.Archive
+	f.Loop.Run(process.LaneBulk, func(disk process.Disk) (loop.Completion, error) {
+		scratch := datadir.ScratchName(owner, "tail")
+		err := datadir.WithFile(disk.Open, scratch, func(part process.File) error { return archive.Graft(file, part, t.from, t.snapshot.Archive) })
+		if errors.Is(err, archive.ErrDamaged) {
+			return func() { f.fetchAgain(from, ArchiveSlot) }, nil
+		}
+		if err == nil {
+			err = datadir.RemoveFile(disk, scratch)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return f.install(disk, owner, t.snapshot)
+	})
 }

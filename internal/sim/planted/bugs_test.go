@@ -167,7 +167,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "joint-quorum-of-new-voters-only",
 		breaks:   "In a joint membership the new voters decide without the old.",
-		file:     "consensus/engine/raft/quorum.go",
+		file:     "consensus/engine/raft/membership.go",
 		old:      "reached = min(reached, engine.MajorityValue(m.Outgoing, value))",
 		new:      "",
 		caughtBy: []string{cluster.Durability, cluster.ElectionSafety, cluster.LeaderCompleteness, cluster.FreshReads},
@@ -175,7 +175,7 @@ var defaultEngineBugs = []bug{
 	{
 		name:     "joint-quorum-of-old-voters-only",
 		breaks:   "In a joint membership the old voters decide without the new.",
-		file:     "consensus/engine/raft/quorum.go",
+		file:     "consensus/engine/raft/membership.go",
 		old:      "min(reached, engine.MajorityValue(m.Outgoing, value))",
 		new:      "engine.MajorityValue(m.Outgoing, value)",
 		caughtBy: []string{cluster.Durability, cluster.ElectionSafety, cluster.LeaderCompleteness, cluster.FreshReads},

@@ -46,7 +46,7 @@ var forkBugs = []bug{
 	{
 		name:     "one-voter-is-believed",
 		breaks:   "One voter's word is enough to put a member in quarantine.",
-		file:     "consensus/replica/conflict.go",
+		file:     "consensus/replica/histories.go",
 		old:      " && h.isOutvoted()",
 		new:      "",
 		caughtBy: []string{"a-traitor-claims-a-conflict", "a-minority-cannot-stop-the-rest", "no-quorum-says-which-goes-on"},

@@ -30,7 +30,7 @@ var pbftBugs = []bug{
 	{
 		name:     "pbft-new-view-inherits-nothing",
 		breaks:   "A new view fills with null entries the slots that earlier ones had prepared.",
-		file:     "consensus/engine/pbft/newview.go",
+		file:     "consensus/engine/pbft/viewchange.go",
 		old:      "h.entries[i] = proof.Entry",
 		new:      "h.entries[i] = message.Entry{}",
 		caughtBy: []string{cluster.Agreement},
@@ -54,7 +54,7 @@ var pbftBugs = []bug{
 	{
 		name:     "pbft-one-relay-believed",
 		breaks:   "A node takes one voter's word for the result of a renewal.",
-		file:     "consensus/replica/relays.go",
+		file:     "consensus/replica/proposals.go",
 		old:      "return agreeing >= s.witnesses()",
 		new:      "return agreeing >= 1",
 		caughtBy: []string{cluster.Integrity},

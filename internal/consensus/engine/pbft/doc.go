@@ -8,7 +8,7 @@
 // it in this list. First comes what a replica holds (§4):
 //
 //	replicas.go      who they are, what they say of themselves, and sending to them
-//	certificates.go  votes and certificates; equivocation.go has the proof of lying
+//	certificates.go  votes, certificates, and the proof of equivocation
 //	log.go           the decided slots; logtime.go bounds the primary's clock
 //	view.go          the present view, and its primary
 //	messagelog.go    the undecided slots, between the watermarks
@@ -21,7 +21,7 @@
 //	timer.go         when a primary has to go (§4.5.2)
 //	agreement.go     pre-prepare, prepare and commit (§4.2)
 //	primary.go       proposing
-//	viewchange.go    leaving a view; newview.go begins the next (§4.4)
+//	viewchange.go    leaving a view, and beginning the next (§4.4)
 //	complaints.go    the f+1 signatures on which all leave
 //	catchup.go       decisions with their proofs, for laggards and observers
 //	snapshots.go     state transfer

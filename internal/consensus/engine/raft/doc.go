@@ -11,7 +11,7 @@
 //	replication.go  pipelined appends and backtracking, as the leader sees them
 //	follower.go     the same, as a follower sees them
 //	reads.go        read barriers
-//	membership.go   joint consensus
+//	membership.go   joint consensus, and its quorums
 //	catchup.go      snapshots and the release of the log
 //	transfer.go     leadership transfer
 //	recovery.go     what is journalled (see records.go), and how it is read back
