@@ -19,10 +19,7 @@ var origin = time.Now()
 
 // monotonic goes by way of the present, so that a time which has lost its monotonic reading
 // is not off by every step of the wall clock since the origin.
-func monotonic(t time.Time) process.Time {
-	now := time.Now()
-	return process.Time(now.Sub(origin) + t.Sub(now))
-}
+func monotonic(t, now time.Time) process.Time { return process.Time(now.Sub(origin) + t.Sub(now)) }
 
 // A Trip is the four times of a request and its reply.
 type Trip struct {
@@ -72,7 +69,8 @@ func (c *Clock) Add(t Trip) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.estimator.Drift = c.Drift
-	if !c.estimator.Add(monotonic(t.Sent), t.RemoteReceived, t.RemoteSent, monotonic(t.Received)) {
+	now := time.Now() // one for both ends, as its two readings are apart by a different amount each time
+	if !c.estimator.Add(monotonic(t.Sent, now), t.RemoteReceived, t.RemoteSent, monotonic(t.Received, now)) {
 		return fmt.Errorf("a round trip took %v, of which the other machine claims %v; its clock may have been stepped",
 			t.Received.Sub(t.Sent), t.RemoteSent.Sub(t.RemoteReceived))
 	}
@@ -112,7 +110,7 @@ func (c *Clock) Estimate() (e Estimate, ok bool) {
 	// between two readings of the other.
 	before, wall, after := time.Now(), time.Now(), time.Now()
 	doubt := after.Sub(before)
-	if e.Offset, e.Bound, ok = c.estimator.Estimate(monotonic(before), wall); !ok {
+	if e.Offset, e.Bound, ok = c.estimator.Estimate(monotonic(before, after), wall); !ok {
 		return Estimate{}, false
 	}
 	e.Bound, e.Trips = e.Bound+2*doubt, c.estimator.Trips()
@@ -126,7 +124,7 @@ func (c *Clock) Now() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	if remote, _, ok := c.estimator.Remote(monotonic(now)); ok {
+	if remote, _, ok := c.estimator.Remote(monotonic(now, now)); ok {
 		return remote.Local()
 	}
 	return now.Round(0)
