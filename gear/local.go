@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/topology/manager"
 	"github.com/synod/synod/internal/topology/wiring"
@@ -109,11 +110,7 @@ func (l local) run(ctx context.Context, program func(*Node) error) error {
 			err = n.awaitEnd(ctx)
 		}
 	}
-	var failures []error
-	for _, n := range l {
-		failures = append(failures, n.failure())
-	}
-	return errors.Join(append(failures, err)...)
+	return errors.Join(append(lists.Map(l, (*Node).failure), err)...)
 }
 
 func (l local) close() error {

@@ -8,6 +8,8 @@ import (
 
 	"gonum.org/v1/gonum/graph/formats/dot"
 	"gonum.org/v1/gonum/graph/formats/dot/ast"
+
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // ReadDOT reads one graph or digraph in Graphviz's language. A node's name is its ID.
@@ -74,11 +76,7 @@ func (d *dotReader) merge(base attrs, more []attr) attrs {
 }
 
 func unquoteAttrs(list []*ast.Attr) []attr {
-	unquoted := make([]attr, len(list))
-	for i, a := range list {
-		unquoted[i] = attr{unquote(a.Key), unquote(a.Val)}
-	}
-	return unquoted
+	return lists.Map(list, func(a *ast.Attr) attr { return attr{unquote(a.Key), unquote(a.Val)} })
 }
 
 func (d *dotReader) statements(list []ast.Stmt, in *subgraph) {

@@ -2,7 +2,6 @@ package averaging
 
 import (
 	"slices"
-	"time"
 )
 
 // SetReadings is the event that sets some of a node's readings and leaves the
@@ -74,9 +73,8 @@ type Counters struct {
 type LinkStatus struct {
 	Neighbour Neighbour
 	State     LinkState
-	Parent    bool          // the neighbour is this node's parent, if the method has a tree
-	Loss      float64       // the estimated share of the neighbour's datagrams that do not arrive
-	Timeout   time.Duration // the silence after which the link counts as down
+	Parent    bool    // the neighbour is this node's parent, if the method has a tree
+	Loss      float64 // the estimated share of the neighbour's datagrams that do not arrive
 }
 
 // LinkState says whether a link can be used.

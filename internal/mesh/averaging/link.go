@@ -57,6 +57,10 @@ func (l *link) state() LinkState {
 	return Down
 }
 
+func (l *link) status() LinkStatus {
+	return LinkStatus{Neighbour: l.neighbour, State: l.state(), Parent: l.session != nil && l.session.peer.IsParent(), Loss: l.meter.measured()}
+}
+
 func (l *link) receive(d *datagram) error {
 	if d.echo == l.offer {
 		l.begin(d.nonce)
@@ -104,12 +108,8 @@ func (l *link) age() {
 	}
 }
 
-func (l *link) timeout() int {
-	if l.session == nil {
-		return openingRounds
-	}
-	return timeout(l.meter.feared(), l.session.theirLoss)
-}
+// timeout is for a link that has a session.
+func (l *link) timeout() int { return timeout(l.meter.feared(), l.session.theirLoss) }
 
 // next returns this round's datagram, if one is called for.
 func (l *link) next() (d datagram, send bool) {

@@ -60,7 +60,7 @@ func TestTimeoutsFollowLoss(t *testing.T) {
 		if got := b.a.link(); math.Abs(got.Loss-loss) > 0.15 || b.a.opened != 1 {
 			t.Errorf("at a loss of %v: %+v, after %d sessions", loss, got, b.a.opened)
 		}
-		timeouts = append(timeouts, b.a.link().Timeout)
+		timeouts = append(timeouts, time.Duration(b.a.links[0].timeout())*b.a.interval)
 	}
 	if timeouts[0] != 34*DefaultInterval || timeouts[1] <= timeouts[0] || timeouts[2] <= 2*timeouts[1] {
 		t.Errorf("the timeouts are %v", timeouts)

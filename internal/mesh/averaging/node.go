@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 )
 
@@ -168,15 +169,7 @@ func (n *Node) Estimate() Estimate { return n.estimate }
 
 // Status returns the node's counters and links.
 func (n *Node) Status() Status {
-	status := Status{Counters: n.counters}
-	for _, l := range n.links {
-		status.Links = append(status.Links, LinkStatus{
-			Neighbour: l.neighbour, State: l.state(), Loss: l.meter.measured(),
-			Parent:  l.session != nil && l.session.peer.IsParent(),
-			Timeout: time.Duration(l.timeout()) * n.interval,
-		})
-	}
-	return status
+	return Status{n.counters, lists.Map(n.links, (*link).status)}
 }
 
 // Busy reports whether the node has news that it has not acted on, or that a

@@ -117,14 +117,4 @@ func (l *link) report(ctx context.Context, err error) bool {
 	return err == nil
 }
 
-// pause waits for d, and reports whether ctx has outlasted it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 func doubled(d time.Duration) time.Duration { return min(max(2*d, minPause), maxPause) }

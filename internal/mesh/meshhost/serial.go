@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"go.bug.st/serial"
+
+	"github.com/synod/synod/internal/host/netserve"
 )
 
 // serveSerial keeps a neighbour's device open, whenever it is there to be opened.
 func serveSerial(ctx context.Context, r *Runner, l *link, shelfLife time.Duration) {
-	for wait := time.Duration(0); pause(ctx, wait); wait = doubled(wait) {
+	for wait := time.Duration(0); netserve.Pause(ctx, wait); wait = doubled(wait) {
 		port, err := serial.Open(l.Device, &serial.Mode{BaudRate: l.Baud})
 		if l.report(ctx, err) {
 			opened := time.Now()

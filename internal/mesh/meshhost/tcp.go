@@ -38,7 +38,7 @@ func sendOverTCP(ctx context.Context, address string, frame []byte, deadline tim
 func dial(ctx context.Context, address string, between time.Duration) (net.Conn, error) {
 	for attempt := 1; ; attempt++ {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-		if err == nil || attempt == sendAttempts || !pause(ctx, between) {
+		if err == nil || attempt == sendAttempts || !netserve.Pause(ctx, between) {
 			return conn, err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/host/netserve"
 )
 
 // datagramShelfLife is how long a datagram may wait in its queue.
@@ -69,7 +70,7 @@ func (d *datagrams) serve(ctx context.Context, r *Runner, l *link) {
 // follow keeps target at what a link's name resolves to. The last answer stays in
 // use while lookups fail, so that a mesh outlives its name server.
 func (d *datagrams) follow(ctx context.Context, l *link, target *atomic.Pointer[netip.Addr]) {
-	for wait, retry := time.Duration(0), time.Duration(0); pause(ctx, wait); {
+	for wait, retry := time.Duration(0), time.Duration(0); netserve.Pause(ctx, wait); {
 		ip, err := d.resolve(ctx, l.Host)
 		if err == nil {
 			target.Store(&ip)

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // A nodeIndex finds the topology's nodes by the names in trimmed cells.
@@ -64,10 +66,7 @@ func (x nodeIndex) find(cells []string) (int, error) {
 // some lists the first few names.
 func some(names []string) string {
 	const few = 5
-	var quoted []string
-	for _, name := range names[:min(few, len(names))] {
-		quoted = append(quoted, fmt.Sprintf("%.40q", name))
-	}
+	quoted := lists.Map(names[:min(few, len(names))], func(name string) string { return fmt.Sprintf("%.40q", name) })
 	if len(names) > few {
 		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-few)
 	}

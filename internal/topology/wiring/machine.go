@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // A Machine holds a plan and its assignments. Its zero value has no plan.
@@ -22,6 +24,8 @@ type place struct {
 	token  string // empty if the place is vacant
 	silent bool
 }
+
+func vacant(name string) place { return place{Peer: Peer{Name: name}} }
 
 func (p place) present() bool { return p.token != "" && !p.silent }
 
@@ -60,9 +64,7 @@ func (m *Machine) adopt(p Plan) error {
 
 func (m *Machine) reset(p Plan) {
 	*m = Machine{plan: p, started: p.Arity > 0, edgesAt: make([][]Edge, len(p.Names))}
-	for _, name := range p.Names {
-		m.places = append(m.places, place{Peer: Peer{Name: name}})
-	}
+	m.places = lists.Map(p.Names, vacant)
 	for _, e := range p.Edges {
 		if m.edgesAt[e.From] = append(m.edgesAt[e.From], e); e.To != e.From {
 			m.edgesAt[e.To] = append(m.edgesAt[e.To], e)
@@ -123,7 +125,7 @@ func (m *Machine) grow(name string) (int, error) {
 		name = fmt.Sprint("node", m.named)
 		m.named++
 	}
-	m.places = append(m.places, place{Peer: Peer{Name: name}})
+	m.places = append(m.places, vacant(name))
 	return len(m.places) - 1, nil
 }
 
@@ -136,7 +138,7 @@ func (m *Machine) release(token string, silent bool) {
 	case silent:
 		m.places[i].silent = true
 	default:
-		m.places[i] = place{Peer: Peer{Name: m.places[i].Name}}
+		m.places[i] = vacant(m.places[i].Name)
 	}
 	if !m.isTree() && m.missing() == len(m.places) { // the run is over, and whoever comes next begins another
 		m.started = false

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/wire"
 )
 
@@ -116,10 +117,8 @@ func (p Plan) beyond(other Plan, verdict string) string {
 	return ""
 }
 
-func (p Plan) parts() (parts []string) {
-	for _, name := range p.Names {
-		parts = append(parts, fmt.Sprintf("the node %q", name))
-	}
+func (p Plan) parts() []string {
+	parts := lists.Map(p.Names, func(name string) string { return fmt.Sprintf("the node %q", name) })
 	for _, e := range p.Edges {
 		parts = append(parts, fmt.Sprintf("the edge %q -> %q with the label %q", p.Names[e.From], p.Names[e.To], e.Label))
 	}
