@@ -50,7 +50,7 @@ type Config struct {
 	Name string
 	// Dir is the data directory. It is made if missing, and locked while in use.
 	Dir string
-	// Peers lists the founding members, this one included, and must be the same
+	// Peers lists the initial members, this one included, and must be the same
 	// on each. The cluster forms once all have started. From then on the
 	// directory holds the membership, and Peers only says where to look for it.
 	Peers []Peer
@@ -76,7 +76,7 @@ type Config struct {
 
 	// Engine is the consensus protocol: "raft", which is the default, "paxos" or
 	// "pbft". With "pbft" fewer than a third of the voters may lie. It takes TLS
-	// with Ed25519 keys and 4 to 16 voters, which are fixed at founding.
+	// with Ed25519 keys and 4 to 16 voters, which are fixed at bootstrap.
 	Engine string
 	// Observer makes this node follow a "pbft" cluster without being a member.
 	// It applies only what a quorum has signed, so its callers trust no one voter.

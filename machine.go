@@ -63,7 +63,7 @@ type Command = machine.Command
 //	// Found writes the cluster's first state, for Restore, given the seed's State.
 //	Found(at time.Time, saved io.Reader, first io.Writer) error
 //
-// Every founder is given the same wall-clock time, that of the founding. A machine
+// Every founder is given the same wall-clock time, that of the bootstrap. A machine
 // that gives out versions or fencing tokens can move its counter up to that time, and
 // so never repeats one that an earlier cluster gave out, however often one state is
 // restored. Found must be deterministic, and use nothing but its arguments.

@@ -167,7 +167,7 @@ func RecoverAll(ctx context.Context, dirs []string, sm StateMachine) (Recovery, 
 	if sm == nil || len(dirs) == 0 {
 		return Recovery{}, errors.New("a state machine and a directory are required")
 	}
-	s, err := salvage(ctx, dirs, sm)
+	s, err := recoverFrom(ctx, dirs, sm)
 	switch {
 	case err != nil && len(dirs) == 1:
 		return Recovery{}, fmt.Errorf("cannot recover from %q: %w", dirs[0], err)
@@ -191,7 +191,7 @@ func RecoverAll(ctx context.Context, dirs []string, sm StateMachine) (Recovery, 
 	return r, s.Doubt
 }
 
-func salvage(ctx context.Context, dirs []string, sm StateMachine) (_ offline.Recovered, err error) {
+func recoverFrom(ctx context.Context, dirs []string, sm StateMachine) (_ offline.Recovered, err error) {
 	var survivors []offline.Survivor
 	for _, dir := range dirs {
 		disk, failure := host.OpenReadOnly(dir)

@@ -42,7 +42,7 @@ type Status struct {
 	Decided, Applied, SnapshotSlot uint64
 	// Members is sorted by name.
 	Members []Member
-	// WaitingFor names the founding members that have not shown up.
+	// WaitingFor names the initial members that have not shown up.
 	WaitingFor []string
 	// Observer says that Self is not among the Members, but follows them.
 	Observer bool

@@ -51,23 +51,14 @@ func (c Config) checkTrust(kind engines.Kind) error {
 		return fmt.Errorf("engine %s needs TLS between members, as each signs its votes with its certificate's key; synod certs makes them", kind.Name)
 	case len(c.Writers) > datadir.MaxWriters || slices.ContainsFunc(c.Writers, badName):
 		return fmt.Errorf("there may be %d writers, with names of 1 to %d bytes", datadir.MaxWriters, engine.MaxNameLength)
-	}
-	if err := c.checkAllWriters(); err != nil {
-		return err
+	case slices.Equal(c.Writers, []string{AllWriters}) && slices.ContainsFunc(c.Peers, func(p Peer) bool { return p.Name == AllWriters }):
+		return fmt.Errorf("the writer %q could be the node of that name, or every node; rename it, or leave out the writers if the cluster exists", AllWriters)
 	}
 	names := slices.Clone(c.Writers)
 	for _, p := range c.Peers {
 		names = append(names, p.Name)
 	}
 	return checkTags(names)
-}
-
-// checkAllWriters keeps a node's name from being taken for AllWriters.
-func (c Config) checkAllWriters() error {
-	if slices.Equal(c.Writers, []string{AllWriters}) && slices.ContainsFunc(c.Peers, func(p Peer) bool { return p.Name == AllWriters }) {
-		return fmt.Errorf("the writer %q could be the node of that name, or every node; rename it, or leave out the writers if the cluster exists", AllWriters)
-	}
-	return nil
 }
 
 // checkTags refuses the rare names that nodes could not tell apart.

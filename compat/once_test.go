@@ -238,7 +238,9 @@ func TestOnceOverMutualTLS(t *testing.T) {
 	runProgram(t, exec.Command(subject.Binary, "certs", "--dir", certs, "n1=127.0.0.1", "--client", "app")).says(`(?s).*app\.crt.*`)
 	runProgram(t, exec.Command(subject.Binary, "serve", "--name", "n1", "--data-dir", filepath.Join(dir, "n1"), "--certs-dir", certs,
 		"--listen-client-urls", url, "--listen-peer-urls", "https://"+testcluster.Loopback(port+1))).prints("is ready")
-	own, cas, err := pki.LoadFiles(certs, "app")
+	own, err := pki.LoadPair(pki.CertFile(certs, "app"), pki.KeyFile(certs, "app"))
+	must(t, err)
+	cas, err := pki.LoadPool(pki.CAFile(certs))
 	must(t, err)
 	version, err := putLosingTheReply(t, clientv3.Config{Endpoints: []string{url}, TLS: &tls.Config{Certificates: []tls.Certificate{own}, RootCAs: cas}})
 	if version != 1 || err != nil {

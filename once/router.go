@@ -1,6 +1,7 @@
 package once
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -10,8 +11,8 @@ const (
 	// shunSpell is for how long an endpoint that failed a write is a last resort.
 	shunSpell = 10 * time.Second
 	// An attempt gets four times what writes have been taking, within these bounds.
-	minPatience = 500 * time.Millisecond
-	maxPatience = 8 * time.Second
+	minTimeout = 500 * time.Millisecond
+	maxTimeout = 8 * time.Second
 )
 
 // A router chooses the endpoint for each attempt. It stays with one that says it
@@ -32,11 +33,7 @@ func (r *router) choose(ready []string, now time.Time) int {
 	if i := slices.Index(ready, r.leader); i >= 0 {
 		return i
 	}
-	for endpoint, at := range r.failed {
-		if now.Sub(at) > shunSpell {
-			delete(r.failed, endpoint)
-		}
-	}
+	maps.DeleteFunc(r.failed, func(_ string, at time.Time) bool { return now.Sub(at) > shunSpell })
 	best := (r.next + 1) % len(ready)
 	for first, step := best, 1; step < len(ready); step++ {
 		if i := (first + step) % len(ready); r.failed[ready[i]].Before(r.failed[ready[best]]) {
@@ -71,10 +68,10 @@ func (r *router) noteFailure(endpoint string, now time.Time) {
 	}
 }
 
-// patience returns how long a write's first attempt may take. It follows the
+// timeout returns how long a write's first attempt may take. It follows the
 // cluster's pace, so that retries do not add to an overload.
-func (r *router) patience() time.Duration {
+func (r *router) timeout() time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return min(max(4*r.latency, minPatience), maxPatience)
+	return min(max(4*r.latency, minTimeout), maxTimeout)
 }

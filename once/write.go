@@ -42,9 +42,9 @@ type write struct {
 	name       string // of the method
 	req, reply any
 
-	tag      oncewire.Tag
-	patience time.Duration // for the next attempt
-	inDoubt  bool          // an attempt may have run, or may yet
+	tag     oncewire.Tag
+	timeout time.Duration // for the next attempt
+	inDoubt bool          // an attempt may have run, or may yet
 }
 
 // An outcome is how one attempt ended.
@@ -60,7 +60,7 @@ func (w *write) run(ctx context.Context) error {
 	}
 	caller := w.client.nextTurn()
 	defer w.client.release(caller)
-	w.tag.Caller, w.tag.Turn, w.patience = caller.id, caller.turn, w.client.router.patience()
+	w.tag.Caller, w.tag.Turn, w.timeout = caller.id, caller.turn, w.client.router.timeout()
 	for pause := minPause; ; pause = min(2*pause, maxPause) {
 		last := w.attempt(ctx)
 		if again, err := w.judge(ctx, last); !again {
@@ -111,7 +111,7 @@ func (w *write) send(ctx context.Context, name string, req, reply any) outcome {
 		began   = time.Now()
 	)
 	// A member that is frozen or cut off breaks no connection. It is just silent.
-	limited, cancel := context.WithTimeout(context.WithValue(ctx, routeKey{}, way), w.patience)
+	limited, cancel := context.WithTimeout(context.WithValue(ctx, routeKey{}, way), w.timeout)
 	defer cancel()
 	opts := append(slices.Clip(w.opts), grpc.Trailer(&trailer), grpc.Peer(&reached))
 	err := w.invoke(limited, "/"+oncewire.Service+"/"+name, req, reply, w.conn, opts...)
@@ -121,8 +121,8 @@ func (w *write) send(ctx context.Context, name string, req, reply any) outcome {
 		router.noteAnswer(way.endpoint, trailer[oncewire.LeadsKey] != nil, now.Sub(began))
 	case o.sent && (interrupted(err) || busy(err)):
 		router.noteFailure(way.endpoint, now)
-		if now.Sub(began) > w.patience/2 {
-			w.patience = min(2*w.patience, maxPatience)
+		if now.Sub(began) > w.timeout/2 {
+			w.timeout = min(2*w.timeout, maxTimeout)
 		}
 	}
 	return o

@@ -3,6 +3,7 @@ package host
 import (
 	"bufio"
 	"context"
+	"crypto/x509"
 	"errors"
 	"net"
 	"os"
@@ -149,8 +150,7 @@ func (p *peer) open(ctx context.Context, conn net.Conn, end func()) (*sealer, ve
 	}
 	chain := s.tls.ConnectionState().PeerCertificates
 	p.out.running.Go(func() {
-		verify := func(now *pki.Identity) error { return now.VerifyDialled(chain) }
-		if err := pki.AwaitDistrust(ctx, p.out.identity, identity, verify); err != nil {
+		if err := pki.AwaitDistrust(ctx, p.out.identity, identity, chain, x509.ExtKeyUsageServerAuth); err != nil {
 			p.out.refusals.Report(string(p.address), pki.Explain(err))
 			end()
 		}

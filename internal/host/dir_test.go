@@ -3,6 +3,7 @@ package host
 import (
 	"errors"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -41,8 +42,14 @@ func expectContent(t *testing.T, f process.File, want string) {
 	}
 }
 
+func openJobDisk(t *testing.T) *jobDisk {
+	disk := newJobDisk(openDir(t, t.TempDir()), slog.New(slog.DiscardHandler))
+	t.Cleanup(disk.close)
+	return disk
+}
+
 func TestDirIsADisk(t *testing.T) {
-	disk := &revocableDisk{disk: openDir(t, t.TempDir())}
+	disk := openJobDisk(t)
 	old := write(t, disk, "b", "the old content")
 	expectContent(t, write(t, disk, "b", "new"), "new")
 	expectContent(t, old, "the old content")
@@ -66,16 +73,16 @@ func TestDirIsADisk(t *testing.T) {
 
 func TestEvictingLosesNothing(t *testing.T) {
 	content := strings.Repeat("synced ", 10_000)
-	f := write(t, &revocableDisk{disk: openDir(t, t.TempDir())}, "a", content)
+	f := write(t, openJobDisk(t), "a", content)
 	must(t, errOf(f.WriteAt([]byte("and not"), int64(len(content)))))
 	f.Evict(0, 1<<20)
 	expectContent(t, f, content+"and not")
 }
 
-func TestRevokedDiskDoesNothingButClose(t *testing.T) {
-	disk := &revocableDisk{disk: openDir(t, t.TempDir())}
+func TestAStoppedDiskDoesNothingButClose(t *testing.T) {
+	disk := openJobDisk(t)
 	f := write(t, disk, "a", "x")
-	disk.revoked.Store(true)
+	disk.stopped.Store(true)
 	for i, err := range []error{
 		errOf(disk.List()), errOf(disk.Create("b")), errOf(disk.Open("a")), disk.Rename("a", "b"), disk.Remove("a"), disk.SyncDir(),
 		errOf(f.ReadAt(nil, 0)), errOf(f.WriteAt(nil, 0)), errOf(f.Size()), f.Sync(),

@@ -21,7 +21,7 @@
 //   - Urgent frames have a connection of their own, so no backlog delays them.
 //   - Everything that a stranger can make a node hold is bounded: see limits.go.
 //   - Accepted connections leave descriptors to the disk, and the disk waits for one
-//     sooner than fail: see [netserve.Rank] and reserved.go.
+//     sooner than fail: see [netserve.Rank] and jobdisk.go.
 //   - With Config.TLS, both ends prove a peer certificate in TLS 1.3. A message
 //     then bears its sender's name, and an address that the certificate covers.
 //     Each name has its own share of the connections, the addresses and every

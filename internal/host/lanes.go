@@ -13,10 +13,9 @@ import (
 
 // lanes runs jobs, on one goroutine for each lane.
 type lanes struct {
-	queues   [process.Lanes]jobQueue
-	disk     *revocableDisk
-	reserved *reservedDisk // below disk
-	running  sync.WaitGroup
+	queues  [process.Lanes]jobQueue
+	disk    *jobDisk
+	running sync.WaitGroup
 
 	// A job of LaneState holds all of state, and an inspector one unit, for which
 	// it can stop waiting. Inspectors then take turns among themselves.
@@ -27,9 +26,7 @@ type lanes struct {
 const wholeState = math.MaxInt32
 
 func startLanes(cfg Config, results *mailbox) *lanes {
-	l := &lanes{disk: new(revocableDisk), state: semaphore.NewWeighted(wholeState)}
-	l.reserved = reserve(cfg.Disk, cfg.Logger, &l.disk.revoked)
-	l.disk.disk = l.reserved
+	l := &lanes{disk: newJobDisk(cfg.Disk, cfg.Logger), state: semaphore.NewWeighted(wholeState)}
 	for lane := range process.Lanes {
 		queue := &l.queues[lane]
 		queue.ready.L = &queue.mu
@@ -55,7 +52,7 @@ func (l *lanes) add(job process.Job) { l.queues[job.Lane].add(job) }
 func (l *lanes) work(queue *jobQueue, results *mailbox) {
 	for jobs, open := queue.take(nil); open; jobs, open = queue.take(jobs) {
 		for _, job := range jobs {
-			if l.disk.revoked.Load() {
+			if l.disk.stopped.Load() {
 				return
 			}
 			if result := l.run(job); result != nil {
@@ -89,7 +86,7 @@ func (l *lanes) inspect(ctx context.Context, fn func()) error {
 
 // stop drops the queued jobs, and cuts the running ones off from the disk.
 func (l *lanes) stop() {
-	l.disk.revoked.Store(true)
+	l.disk.stopped.Store(true)
 	for lane := range l.queues {
 		l.queues[lane].close()
 	}
@@ -97,7 +94,7 @@ func (l *lanes) stop() {
 
 func (l *lanes) wait() {
 	l.running.Wait()
-	l.reserved.close()
+	l.disk.close()
 }
 
 // A jobQueue has no bound of its own, because the loop may not wait: the process

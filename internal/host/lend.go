@@ -10,7 +10,7 @@ import (
 // and closing the rest closes it.
 func Lend(l net.Listener) (loan, rest net.Listener) {
 	accepted := make(chan acceptance)
-	lent, whole := newTurn(l, accepted), newTurn(l, accepted)
+	lent, whole := newTurn(l, accepted, func() error { return nil }), newTurn(l, accepted, l.Close)
 	go func() {
 		for {
 			conn, err := l.Accept()
@@ -27,7 +27,7 @@ func Lend(l net.Listener) (loan, rest net.Listener) {
 			}
 		}
 	}()
-	return lent, lastTurn{whole}
+	return lent, whole
 }
 
 type acceptance struct {
@@ -40,11 +40,12 @@ type turn struct {
 	accepted <-chan acceptance
 	over     context.Context
 	end      context.CancelFunc
+	release  func() error // the port
 }
 
-func newTurn(l net.Listener, accepted <-chan acceptance) turn {
+func newTurn(l net.Listener, accepted <-chan acceptance, release func() error) turn {
 	over, end := context.WithCancel(context.Background())
-	return turn{l, accepted, over, end}
+	return turn{l, accepted, over, end, release}
 }
 
 func (t turn) Accept() (net.Conn, error) {
@@ -58,12 +59,5 @@ func (t turn) Accept() (net.Conn, error) {
 
 func (t turn) Close() error {
 	t.end()
-	return nil
-}
-
-type lastTurn struct{ turn }
-
-func (t lastTurn) Close() error {
-	t.end()
-	return t.Listener.Close()
+	return t.release()
 }

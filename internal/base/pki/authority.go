@@ -61,12 +61,6 @@ type Authority struct {
 	key         crypto.Signer
 }
 
-// NewKey returns a new Ed25519 key.
-func NewKey() ed25519.PrivateKey {
-	_, key, _ := ed25519.GenerateKey(nil) // the default source cannot fail
-	return key
-}
-
 // NewAuthority makes a CA for a key. Its name comes from the key, so that a log
 // can tell two CAs apart.
 func NewAuthority(key crypto.Signer, now time.Time) (*Authority, error) {

@@ -42,16 +42,6 @@ func FilesIn(dir, name string) Files {
 	return Files{Cert: CertFile(dir, name), Key: KeyFile(dir, name), CA: CAFile(dir)}
 }
 
-// LoadFiles reads a holder's certificate and key, and the CAs, from a certs directory.
-func LoadFiles(dir, name string) (tls.Certificate, *x509.CertPool, error) {
-	cas, err := LoadPool(CAFile(dir))
-	if err != nil {
-		return tls.Certificate{}, nil, err
-	}
-	certificate, err := LoadPair(CertFile(dir, name), KeyFile(dir, name))
-	return certificate, cas, err
-}
-
 // Load reads and checks a member's identity from a certs directory, once.
 func Load(dir, name string) (*Identity, error) {
 	source, err := ForPeers(FilesIn(dir, name), Policy{})

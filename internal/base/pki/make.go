@@ -177,37 +177,6 @@ func (a *Authority) issueInto(dir string, h Holder, newKey func() crypto.Signer,
 	return pair.Leaf.NotAfter, create(CertFile(dir, h.Name), 0o644, "CERTIFICATE", pair.Leaf.Raw)
 }
 
-// openKey reads a key, or makes it if it is missing.
-func openKey(path string, newKey func() crypto.Signer) (crypto.Signer, error) {
-	if exists(path) {
-		return loadKey(path)
-	}
-	key := newKey()
-	return key, createKey(path, key)
-}
-
-func createKey(path string, key crypto.Signer) error {
-	der, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return err
-	}
-	return create(path, 0o600, "PRIVATE KEY", der)
-}
-
-func loadKey(path string) (crypto.Signer, error) {
-	content, err := readKey(path)
-	if err != nil {
-		return nil, err
-	}
-	if block, _ := pem.Decode(content); block != nil {
-		key, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // nil if it fails
-		if signer, ok := key.(crypto.Signer); ok {
-			return signer, nil
-		}
-	}
-	return nil, fmt.Errorf("%q is not a private key in PKCS #8 PEM form; remove it to have a new one made", path)
-}
-
 // exists errs towards yes: reading the file then explains what is wrong.
 func exists(path string) bool {
 	_, err := os.Lstat(path)
@@ -225,4 +194,25 @@ func create(path string, mode fs.FileMode, kind string, der []byte) error {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil
+}
+
+// A browser takes Ed25519 nowhere in TLS: not for a server, a client or their CA. So
+// only a member, who may have to sign votes, is given such a key.
+
+// MakeForBrowsers is [Make] for members that a browser can connect to, and that cannot
+// sign votes. It is an error if a key that is there would keep a browser out.
+func MakeForBrowsers(dir string, holders []Holder, now time.Time) ([]Result, error) {
+	if err := CheckAll(holders); err != nil {
+		return nil, err
+	}
+	if isEd25519(KeyFile(dir, caName)) {
+		return nil, fmt.Errorf("the CA in %q has an Ed25519 key, which browsers refuse; make a new CA in another directory", dir)
+	}
+	for _, h := range holders {
+		if path := KeyFile(dir, h.Name); isEd25519(path) {
+			return nil, fmt.Errorf("%q is an Ed25519 key, which browsers refuse; remove it and its certificate, "+
+				"or under pbft, which needs it, ask for another name", path)
+		}
+	}
+	return makeWith(newP256Key, dir, holders, now)
 }

@@ -2,6 +2,7 @@ package pki
 
 import (
 	"bytes"
+	"crypto/x509"
 	"errors"
 	"maps"
 	"os"
@@ -53,7 +54,7 @@ func TestASecondRunAddsUnderTheSameCA(t *testing.T) {
 	if results[0].Made || results[1].Made || !results[2].Made {
 		t.Errorf("the results are %+v", results)
 	}
-	if err := testkit.Value(Load(dir, "a")).VerifyPeer(testkit.Value(Load(dir, "b")).chain); err != nil {
+	if err := testkit.Value(Load(dir, "a")).verifyOther(testkit.Value(Load(dir, "b")).chain, x509.ExtKeyUsageClientAuth); err != nil {
 		t.Error(err)
 	}
 	if remove(dir, "b.crt", "b.key"); !maps.Equal(contents(dir), before) {

@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"cmp"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -62,12 +63,7 @@ func (id *Identity) Sender(leaf *x509.Certificate, address string) (string, erro
 }
 
 // dialler returns the certificate that this member dials with.
-func (id *Identity) dialler() *x509.Certificate {
-	if id.dialling != nil {
-		return id.dialling.chain[0]
-	}
-	return id.chain[0]
-}
+func (id *Identity) dialler() *x509.Certificate { return cmp.Or(id.dialling, &id.keys).chain[0] }
 
 // A Member is the one whom an identity has to fit.
 type Member struct {

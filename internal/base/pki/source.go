@@ -2,6 +2,7 @@ package pki
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"crypto/x509"
 	"errors"
@@ -175,4 +176,44 @@ func (s *Source) warnOfOpenKeys() {
 			s.logger.Warn("a private key is open to all users; chmod 600 it", "file", path, "mode", info.Mode().Perm().String())
 		}
 	}
+}
+
+// AwaitDistrust follows an open connection between members, whose far end showed chain and was let in by
+// judge. It returns why once current's CAs or revocations no longer would, or nil when ctx ends.
+func AwaitDistrust(ctx context.Context, current func() *Identity, judge *Identity, chain []*x509.Certificate, farEnd x509.ExtKeyUsage) error {
+	for tick := time.Tick(recheckInterval); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick:
+		}
+		if now := current(); now.trust != judge.trust {
+			if err := now.verifyOther(chain, farEnd); err != nil {
+				return err
+			}
+			judge = now
+		}
+	}
+}
+
+// A Handle is what a synod.TLS is defined as. That type has none of its methods, so users
+// see nothing of the source, and the public packages reach it by a conversion.
+type Handle struct{ source *Source }
+
+// Handle returns a handle of s.
+func (s *Source) Handle() *Handle { return &Handle{s} }
+
+// Source returns nil for the zero Handle.
+func (h *Handle) Source() *Source { return h.source }
+
+// Borrow returns what gives the current identity, or an error unless that covers a
+// host:port. It binds the source to no member, as one may be using it too.
+func (h *Handle) Borrow(address string) (func() *Identity, error) {
+	if h.source == nil {
+		return nil, errors.New("the TLS settings are empty; make them with synod.NewTLS or synod.LoadTLS")
+	}
+	if err := Covers(h.source.Current().chain[0], address); err != nil {
+		return nil, errors.New(Explain(err))
+	}
+	return h.source.Current, nil
 }

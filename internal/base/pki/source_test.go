@@ -61,7 +61,7 @@ func bound(files Files, policy Policy, signs bool) (*Source, *bytes.Buffer) {
 func shows(s *Source, c tls.Certificate) bool { return s.Current().chain[0].Equal(c.Leaf) }
 
 func lets(s *Source, c tls.Certificate) bool {
-	return s.Current().VerifyPeer([]*x509.Certificate{c.Leaf}) == nil
+	return s.Current().verifyOther([]*x509.Certificate{c.Leaf}, x509.ExtKeyUsageClientAuth) == nil
 }
 
 func TestBadFilesLeaveTheOldAndGetOneLine(t *testing.T) {

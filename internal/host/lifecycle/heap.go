@@ -57,15 +57,13 @@ func gcPercent(live, scanned uint64) int {
 
 // releaseAtRest gives the headroom back to the system while nothing needs it.
 func releaseAtRest(ctx context.Context) {
-	ticker := time.NewTicker(restPeriod)
-	defer ticker.Stop()
 	var atLastTick, atLastRelease uint64
 	lastRelease := time.Now()
-	for {
+	for tick := time.Tick(restPeriod); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-tick:
 		}
 		allocated := readMetrics("/gc/heap/allocs:bytes")
 		heap := heapUse{

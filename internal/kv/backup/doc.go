@@ -2,8 +2,7 @@
 // backups, and the snapshots of etcd. It also makes a new cluster of one, or of survivors.
 //
 //	format.go   the layout of a backup, and writing one
-//	verify.go   which kind a file is, and whether it is whole
-//	load.go     a store from either kind
+//	read.go     which kind a file is, whether it is whole, and its store
 //	etcd.go     what etcd keeps in its database; bolt.go guards against a damaged one
 //	save.go     giving a file its name
 //	restore.go  a new member's data directory from a store

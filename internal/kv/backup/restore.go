@@ -10,6 +10,7 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -56,13 +57,7 @@ func (t teeState) WriteTo(w io.Writer) (int64, error) {
 // CheckVacant refuses what synod.Restore would, but early, and without taking a lock
 // that would leave a file in someone else's directory.
 func CheckVacant(dir string) error {
-	entries, _ := os.ReadDir(dir) // opening the directory explains any failure
-	var names []string
-	for _, entry := range entries {
-		if name := entry.Name(); name != "LOCK" && name != "lost+found" {
-			names = append(names, name)
-		}
-	}
+	names, _ := host.Contents(os.DirFS(dir)) // opening the directory explains any failure
 	if name, occupied := datadir.Occupant(names); occupied {
 		return fmt.Errorf("data directory %q is not empty, as it holds %q; name a new one", dir, name)
 	}

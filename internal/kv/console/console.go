@@ -27,7 +27,7 @@ type Members struct {
 	group       *lifecycle.Group
 	startMember StartFunc
 	listen      func(addrs ...string) ([]net.Listener, error)
-	board       switchboard
+	board       *switchboard
 
 	// acting is held throughout a slow change, so that mu never is.
 	acting sync.Mutex
@@ -46,7 +46,8 @@ type local struct {
 
 // New returns no members yet. listen opens a stopped member's ports again.
 func New(g *lifecycle.Group, start StartFunc, listen func(addrs ...string) ([]net.Listener, error)) *Members {
-	return &Members{group: g, startMember: start, listen: listen}
+	board := &switchboard{isolated: map[string]chan struct{}{}, calls: map[*peerCall]bool{}}
+	return &Members{group: g, startMember: start, listen: listen, board: board}
 }
 
 // Add starts a member for the first time, before Serve. It takes over the listeners, even if it fails.

@@ -31,13 +31,11 @@ func startLoad(endpoints func() []string) *load {
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &load{cancel: cancel, conns: map[string]*grpc.ClientConn{}}
 	l.running.Go(func() {
-		ticker := time.NewTicker(loadInterval)
-		defer ticker.Stop()
-		for turn := 0; ; turn++ {
+		for turn, tick := 0, time.Tick(loadInterval); ; turn++ {
 			select {
 			case <-ctx.Done():
 				return
-			case <-ticker.C:
+			case <-tick:
 			}
 			if list := endpoints(); len(list) > 0 {
 				kv := pb.NewKVClient(l.connect(list[turn%len(list)]))

@@ -69,9 +69,6 @@ func (b *switchboard) admit(call *peerCall) bool {
 	if b.isolated[call.from] != nil || b.isolated[call.to] != nil {
 		return false
 	}
-	if b.calls == nil {
-		b.calls = map[*peerCall]bool{}
-	}
 	b.calls[call] = true
 	return true
 }
@@ -93,9 +90,6 @@ func (b *switchboard) isolate(member string, isolated bool) {
 		close(healed)
 		delete(b.isolated, member)
 	default:
-		if b.isolated == nil {
-			b.isolated = map[string]chan struct{}{}
-		}
 		b.isolated[member] = make(chan struct{})
 		for call := range b.calls {
 			if call.from == member || call.to == member {

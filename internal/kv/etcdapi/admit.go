@@ -32,10 +32,6 @@ type admission struct {
 	streams, keepAlives member.Allowance
 }
 
-func newAdmission(session *member.Session, maxStreams int) *admission {
-	return &admission{session, member.Allowance{MaxCount: maxStreams}, member.Allowance{MaxCount: maxStreams}}
-}
-
 func requiresLeader(ctx context.Context) bool {
 	values := metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataRequireLeaderKey)
 	return len(values) > 0 && values[0] == rpctypes.MetadataHasLeader

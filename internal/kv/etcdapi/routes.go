@@ -1,6 +1,7 @@
 package etcdapi
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/pprof"
@@ -21,6 +22,13 @@ type Web struct {
 	Dashboard func(*Server) Dashboard
 }
 
+// A Dashboard is a web page about a server. It is given GET requests only.
+type Dashboard interface {
+	http.Handler
+	// Run keeps the page's history until ctx ends.
+	Run(ctx context.Context)
+}
+
 // monitorRoutes returns the routes that give away no data.
 func monitorRoutes(session *member.Session, metrics http.Handler) *http.ServeMux {
 	mux, p := http.NewServeMux(), probes{session}
@@ -36,7 +44,11 @@ func (s *Server) clientRoutes(metrics http.Handler) *http.ServeMux {
 	mux.HandleFunc("GET /version", serveVersion)
 	mux.Handle("/v3/", s.gateway)
 	mux.Handle("/v3beta/", s.gateway)
-	s.routeDashboard(mux)
+	if s.cfg.Web.Dashboard != nil {
+		d := s.cfg.Web.Dashboard(s)
+		s.background.Go(func() { d.Run(s.Running) })
+		mux.Handle("GET /ui/", http.StripPrefix("/ui", d))
+	}
 	if s.cfg.Web.Pprof {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/cmdline", pprof.Cmdline)

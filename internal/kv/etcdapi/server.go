@@ -110,7 +110,7 @@ func (s *backend) localHeader() *pb.ResponseHeader { return s.header(s.Member.Us
 func New(m *member.Member, cfg Config) *Server {
 	codec := newBudgetCodec()
 	s := &Server{backend: &backend{Session: m.Open(cfg.Limits, codec.clientOf), node: m.Node, cfg: cfg.withDefaults(), codec: codec}}
-	s.admission = newAdmission(s.Session, s.cfg.MaxStreams)
+	s.admission = &admission{s.Session, member.Allowance{MaxCount: s.cfg.MaxStreams}, member.Allowance{MaxCount: s.cfg.MaxStreams}}
 	meters, metrics := newMetrics(m, s.cfg.Logger)
 	s.grpc, s.meters = s.newGRPC(meters), meters
 

@@ -2,6 +2,7 @@ package member
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -85,3 +86,49 @@ func (w worker) propose(req store.Request) error {
 // catchUp waits, for as long as the member runs, until it has applied all that was
 // acknowledged before the call. It reports whether it has.
 func (w worker) catchUp() bool { return barrier(w.running, w.node) == nil }
+
+// setQuota gives the cluster this member's quota, once. If members kept insisting,
+// or each new leader did, two that disagree would move it to and fro.
+func (w worker) setQuota(want int64) {
+	repeat(w.running, lookInterval, func() (again bool) {
+		if !w.catchUp() {
+			return true
+		}
+		var old int64
+		w.node.ReadLocal(func() { old = w.store.Peek().Quota() })
+		if old == want {
+			return false
+		}
+		switch err := w.propose(&store.SetQuota{Bytes: want}); {
+		case err == nil:
+			w.logger.Info("set the cluster's quota", "bytes", want, "was", old)
+		case errors.Is(err, synod.ErrNotPermitted):
+			w.logger.Warn("only a writer can set the cluster's quota", "wanted", want, "bytes", old)
+		default:
+			return true
+		}
+		return false
+	})
+}
+
+// Defragment gives back the disk that compacted history takes in this member, by
+// having it take a snapshot. One that may not, under PBFT, has nothing to do.
+func (m *Member) Defragment(ctx context.Context) error {
+	if byzantine(m.Node) {
+		return nil
+	}
+	m.catchUpBriefly(ctx)
+	m.awaitSweep(ctx)
+	return m.Node.Snapshot(ctx)
+}
+
+// awaitSweep waits until the store has freed what was compacted before the call, which
+// a snapshot would otherwise keep. The sweep needs a leader, so the wait ends without one.
+func (m *Member) awaitSweep(ctx context.Context) {
+	var compacted int64
+	m.Node.ReadLocal(func() { compacted = m.store.Peek().Compacted() })
+	repeat(ctx, minLookInterval, func() (unswept bool) {
+		m.Node.ReadLocal(func() { unswept = !m.store.Peek().Swept(compacted) })
+		return unswept && hasLeader(m.Node)
+	})
+}

@@ -21,8 +21,8 @@ type Member struct {
 
 	hold    atomic.Pointer[store.Hold] // the latest
 	hub     *hub
-	synced  chan struct{} // closed once the store is a state that the cluster has had
-	hashing chan struct{} // full while a client's hash is being worked out
+	synced  context.Context // ends once the store is a state that the cluster has had
+	hashing chan struct{}   // full while a client's hash is being worked out
 
 	running    context.Context // ends when Shutdown begins or the node stops
 	stop       context.CancelFunc
@@ -32,7 +32,7 @@ type Member struct {
 // New takes over a node that was started with st as its state machine. The logger
 // may be nil. The caller must call Shutdown.
 func New(node *synod.Node, st *store.Store, settings Maintenance, logger *slog.Logger) *Member {
-	m := &Member{Node: node, store: st, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), synced: make(chan struct{}), hashing: make(chan struct{}, 1)}
+	m := &Member{Node: node, store: st, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), hashing: make(chan struct{}, 1)}
 	m.running, m.stop = context.WithCancel(context.Background())
 	node.ReadLocal(func() { st.PublishHolds(m.hold.Store) })
 	m.hub = &hub{node: node, store: st, running: m.running, spawn: m.background.Go, router: store.NewRouter()}

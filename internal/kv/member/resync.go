@@ -7,34 +7,29 @@ import "context"
 // think its keys deleted, and one that watched "from now" would be sent all of history.
 // So until it has caught up once, every read must be linearizable, and watches wait.
 
-// startResync closes m.synced, at once if the member had data of its own.
+// startResync ends m.synced, at once if the member had data of its own.
 func (m *Member) startResync() {
+	var synced context.CancelFunc
+	m.synced, synced = context.WithCancel(context.Background())
 	if m.Node.Status().Applied > 0 {
-		close(m.synced)
+		synced()
 		return
 	}
 	m.background.Go(func() {
 		repeat(m.running, minLookInterval, func() (again bool) { return barrier(m.running, m.Node) != nil })
 		if m.running.Err() == nil {
-			close(m.synced)
+			synced()
 		}
 	})
 }
 
 // isSynced reports whether this member's copy is a state that the cluster has had.
-func (m *Member) isSynced() bool {
-	select {
-	case <-m.synced:
-		return true
-	default:
-		return false
-	}
-}
+func (m *Member) isSynced() bool { return m.synced.Err() != nil }
 
 // AwaitSynced waits until this member's copy is a state that the cluster has had, or ctx ends.
 func (m *Member) AwaitSynced(ctx context.Context) error {
 	select {
-	case <-m.synced:
+	case <-m.synced.Done():
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -97,3 +97,63 @@ func (s *Session) followLeadership(endLed context.CancelCauseFunc) {
 		}
 	}
 }
+
+// An Allowance bounds some things in progress, such as calls, by their number and total size.
+type Allowance struct {
+	MaxCount, MaxBytes int
+	Count, Bytes       atomic.Int64
+}
+
+// Take reports whether one more fits. Either way, it counts until it is given back.
+func (a *Allowance) Take(bytes int) bool {
+	count, held := a.Count.Add(1), a.Bytes.Add(int64(bytes))
+	return count <= int64(a.MaxCount) && held <= int64(a.MaxBytes)
+}
+
+// GiveBack undoes Take.
+func (a *Allowance) GiveBack(bytes int) {
+	a.Count.Add(-1)
+	a.Bytes.Add(-int64(bytes))
+}
+
+// deadlines bounds calls without a timer for each. The calls that begin within a
+// sixteenth of the timeout share one context.
+type deadlines struct {
+	timeout time.Duration
+	base    context.Context
+	expire  context.CancelFunc // ends every shared context at once
+	current atomic.Pointer[sharedDeadline]
+}
+
+type sharedDeadline struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	at     time.Time
+}
+
+func (d *deadlines) setTimeout(timeout time.Duration) {
+	d.timeout = timeout
+	d.base, d.expire = context.WithCancel(context.Background())
+}
+
+// Bound returns the context under which a call should wait for the cluster: its
+// own if that ends soon enough, and otherwise a shared one. A call that is
+// canceled while it waits under a shared context keeps its place until the cluster
+// answers or the timeout passes.
+func (d *deadlines) Bound(ctx context.Context) context.Context {
+	limit := time.Now().Add(d.timeout)
+	if own, ok := ctx.Deadline(); ok && own.Before(limit) || ctx.Err() != nil {
+		return ctx
+	}
+	for {
+		current := d.current.Load()
+		if current != nil && !current.at.Before(limit) {
+			return current.ctx
+		}
+		next := &sharedDeadline{at: limit.Add(d.timeout / 16)}
+		next.ctx, next.cancel = context.WithDeadline(d.base, next.at)
+		if !d.current.CompareAndSwap(current, next) {
+			next.cancel()
+		}
+	}
+}

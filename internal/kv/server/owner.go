@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,11 +20,7 @@ func CheckOwner(dir string) error {
 	if err := backup.RefuseEtcds(dir); err != nil {
 		return err
 	}
-	entries, _ := os.ReadDir(dir) // opening the directory explains any failure
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
+	names, _ := fs.Glob(os.DirFS(dir), "*") // opening the directory explains any failure
 	if slices.Contains(names, LayoutFile) {
 		return fmt.Errorf("data directory %q holds a whole cluster; run it with synod dev, or use an empty one", dir)
 	}

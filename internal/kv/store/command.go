@@ -61,16 +61,6 @@ func appendInts(b []byte, values ...int64) []byte {
 	return b
 }
 
-// readList reads a count and that many items. The list grows as items arrive,
-// since nested lists could each claim the same bytes.
-func readList[T any](r *wire.Reader, item func() T) []T {
-	var list []T
-	for n := r.Count(1); n > 0 && !r.Failed(); n-- {
-		list = append(list, item())
-	}
-	return list
-}
-
 func appendSpan(b []byte, s Span) []byte { return wire.AppendBytes(wire.AppendBytes(b, s.Key), s.End) }
 
 func readSpan(r *wire.Reader) Span { return Span{Key: r.Bytes(), End: r.Bytes()} }
@@ -111,18 +101,14 @@ func readRange(r *wire.Reader) *Range {
 }
 
 func (t *Txn) appendTo(b []byte) []byte {
-	b = wire.AppendCount(append(b, kindTxn), len(t.If))
-	for _, c := range t.If {
-		b = append(appendSpan(b, c.Span), byte(c.Field), byte(c.Relation))
-		b = wire.AppendBytes(wire.AppendInt(b, c.Number), c.Value)
-	}
-	for _, ops := range [][]Op{t.Then, t.Else} {
-		b = wire.AppendCount(b, len(ops))
-		for _, op := range ops {
-			b = op.appendTo(b)
-		}
-	}
-	return b
+	appendOp := func(b []byte, op Op) []byte { return op.appendTo(b) }
+	b = wire.AppendList(append(b, kindTxn), t.If, appendCompare)
+	return wire.AppendList(wire.AppendList(b, t.Then, appendOp), t.Else, appendOp)
+}
+
+func appendCompare(b []byte, c Compare) []byte {
+	b = append(appendSpan(b, c.Span), byte(c.Field), byte(c.Relation))
+	return wire.AppendBytes(wire.AppendInt(b, c.Number), c.Value)
 }
 
 func readTxn(r *wire.Reader, depth int) *Txn {
@@ -136,7 +122,7 @@ func readTxn(r *wire.Reader, depth int) *Txn {
 		}
 	}
 	op := func() Op { return readOp(r, r.Byte(), depth) }
-	return &Txn{If: readList(r, compare), Then: readList(r, op), Else: readList(r, op)}
+	return &Txn{If: wire.ReadList(r, r.Len(), compare), Then: wire.ReadList(r, r.Len(), op), Else: wire.ReadList(r, r.Len(), op)}
 }
 
 func (c *Compact) appendTo(b []byte) []byte { return appendInts(append(b, kindCompact), c.Revision) }
@@ -161,19 +147,7 @@ func readAlarm(r *wire.Reader) Alarm { return Alarm{Kind: AlarmKind(r.Int()), Me
 func (q *SetQuota) appendTo(b []byte) []byte { return appendInts(append(b, kindSetQuota), q.Bytes) }
 
 func (a *StartCheck) appendTo(b []byte) []byte {
-	b = wire.AppendCount(appendInts(append(b, kindStartCheck), a.Time), len(a.Members))
-	for _, m := range a.Members {
-		b = appendParticipant(b, m)
-	}
-	return b
-}
-
-func readStartCheck(r *wire.Reader) *StartCheck {
-	a := &StartCheck{Time: r.Int()}
-	for range r.CountUpTo(maxParticipants) {
-		a.Members = append(a.Members, readParticipant(r))
-	}
-	return a
+	return wire.AppendList(appendInts(append(b, kindStartCheck), a.Time), a.Members, appendParticipant)
 }
 
 func appendParticipant(b []byte, m Participant) []byte {
@@ -219,7 +193,7 @@ func decode(data []byte) (Request, error) {
 	case kindRevoke:
 		req = &Revoke{ID: r.Int()}
 	case kindRenew:
-		req = &Renew{IDs: readList(r, r.Int)}
+		req = &Renew{IDs: wire.ReadList(r, r.Len(), r.Int)}
 	case kindTick:
 		req = &Tick{}
 	case kindSetAlarm:
@@ -227,7 +201,7 @@ func decode(data []byte) (Request, error) {
 	case kindSetQuota:
 		req = &SetQuota{Bytes: r.Int()}
 	case kindStartCheck:
-		req = readStartCheck(r)
+		req = &StartCheck{Time: r.Int(), Members: wire.ReadList(r, maxParticipants, func() Participant { return readParticipant(r) })}
 	case kindReport:
 		req = &Report{Slot: r.Uint(), Member: r.Word(), Digest: readDigest(r)}
 	default:

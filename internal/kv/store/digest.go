@@ -1,6 +1,91 @@
 package store
 
-import "github.com/synod/synod/internal/base/wire"
+import (
+	"crypto/sha256"
+	"hash/crc32"
+	"io"
+
+	cluster "github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/base/wire"
+)
+
+// An Interrupt is asked now and then during long work, which ends if it gives an error.
+type Interrupt func() error
+
+// A Digest stands for a whole state.
+type Digest [sha256.Size]byte
+
+// Digest hashes the state's logical content. At cluster version 1 it hashes a snapshot
+// instead, and the count of bytes, which that does not hold. Members' digests are equal
+// only at the same place in the log. It fails only if it is interrupted.
+func (v *View) Digest(interrupt Interrupt) (Digest, error) {
+	h := sha256.New()
+	if v.clusterVersion >= cluster.V2 {
+		out := recordWriter{w: interruptible{interrupt, h}}
+		v.writeContent(&out)
+		out.flush()
+		return Digest(h.Sum(nil)), out.err
+	}
+	h.Write(wire.AppendInt(nil, v.Bytes()))
+	_, err := v.WriteTo(interruptible{interrupt, h})
+	return Digest(h.Sum(nil)), err
+}
+
+type interruptible struct {
+	interrupt Interrupt
+	io.Writer
+}
+
+func (w interruptible) Write(b []byte) (int, error) {
+	if err := w.interrupt(); err != nil {
+		return 0, err
+	}
+	return w.Writer.Write(b)
+}
+
+// HashKV returns a checksum of what clients can read of the revisions up to rev,
+// or of all unless rev is positive. It depends on the revision of the last
+// compaction, but not on later writes or on how far the sweep has come.
+func (v *View) HashKV(interrupt Interrupt, rev int64) (uint32, error) {
+	rev, refusal := v.resolve(rev)
+	if refusal != 0 {
+		return 0, refusal
+	}
+	return checksum(interrupt, func(out *recordWriter) { v.writeKeys(out, rev) })
+}
+
+// Hash is HashKV of the present, with the leases and alarms. It leaves out log
+// time, so it stays the same while nothing is written.
+func (v *View) Hash(interrupt Interrupt) (uint32, error) {
+	return checksum(interrupt, func(out *recordWriter) {
+		v.writeKeys(out, v.Revision())
+		v.leases.Scan(func(l lease) bool { return out.write(appendInts(nil, l.id, l.ttl)) })
+		for _, a := range v.alarms {
+			out.write(appendAlarm(nil, a))
+		}
+	})
+}
+
+func checksum(interrupt Interrupt, write func(*recordWriter)) (uint32, error) {
+	h := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	out := recordWriter{w: interruptible{interrupt, h}}
+	write(&out)
+	out.flush()
+	return h.Sum32(), out.err
+}
+
+// writeKeys writes the keys as they were at the last compaction, and then each
+// change up to rev. Serials and skips are left out, as no client sees them.
+func (v *View) writeKeys(out *recordWriter, rev int64) {
+	write := func(each version) bool { return out.write(each[:serialOffset]) && out.write(each[keyLenOffset:]) }
+	base, changes := v.history.compacted, &v.history.changes
+	if base > 0 {
+		v.scan(Span{End: []byte{0}}, base)(write)
+	}
+	for serial, end := changes.endOf(base), changes.endOf(rev); serial < end && out.err == nil; serial++ {
+		write(changes.at(serial))
+	}
+}
 
 // writeContent writes what a state means, for its digest from cluster version 2 on. That
 // is all that decides an answer, now or later. It leaves out how the state lies in memory

@@ -124,7 +124,7 @@ func readResult(r *wire.Reader, depth int) Result {
 	}
 	res.Count, res.Lease, res.TTL = r.Int(), r.Int(), r.Int()
 	readFlags(r, &res.More, &res.Succeeded)
-	res.KVs = readList(r, func() KeyValue {
+	res.KVs = wire.ReadList(r, r.Len(), func() KeyValue {
 		return KeyValue{
 			Key: r.Bytes(), Value: r.Bytes(),
 			CreateRevision: r.Int(), ModRevision: r.Int(), Version: r.Int(), Lease: r.Int(),
@@ -133,7 +133,7 @@ func readResult(r *wire.Reader, depth int) Result {
 	if depth > MaxDepth {
 		r.Fail()
 	}
-	res.Results = readList(r, func() Result { return readResult(r, depth+1) })
+	res.Results = wire.ReadList(r, r.Len(), func() Result { return readResult(r, depth+1) })
 	if res.bare() {
 		r.Fail()
 	}

@@ -56,10 +56,7 @@ func (v *View) appendHeader(b []byte, sizes listSizes) []byte {
 	for _, n := range []uint64{h.changes.first, h.changes.next, v.sweep.mark, sizes.leases, sizes.live, sizes.dead} {
 		b = wire.AppendUint(b, n)
 	}
-	b = wire.AppendCount(b, len(v.alarms))
-	for _, a := range v.alarms {
-		b = appendAlarm(b, a)
-	}
+	b = wire.AppendList(b, v.alarms, appendAlarm)
 	b = wire.AppendBool(appendInts(b, v.space.quota, v.space.excused), v.space.full)
 	return appendCheck(b, &v.check)
 }
@@ -146,9 +143,11 @@ func (s *Store) Restore(r io.Reader) error {
 // A loader builds a view from a snapshot, and checks whatever later code would
 // trip over.
 type loader struct {
-	in   *bufio.Reader
-	view View
-	last version // to have entered a tree
+	in    *bufio.Reader
+	view  View
+	sizes listSizes
+	last  version // to have entered a tree
+	err   error   // the first fault
 }
 
 func (l *loader) load() error {
@@ -159,24 +158,15 @@ func (l *loader) load() error {
 	if format != snapshotFormat {
 		return fmt.Errorf("it has format %d, and this release reads format %d", format, snapshotFormat)
 	}
-	var sizes listSizes
-	if err := l.each(1, func(b []byte) bool { return l.readHeader(b, &sizes) }); err != nil {
-		return err
-	}
-	if err := l.each(sizes.leases, l.addLease); err != nil {
-		return err
-	}
-	if err := l.each(sizes.live, l.addLive); err != nil {
-		return err
-	}
-	if err := l.each(sizes.dead, l.addDead); err != nil {
-		return err
-	}
+	l.each(1, l.readHeader)
+	l.each(l.sizes.leases, l.addLease)
+	l.each(l.sizes.live, l.addLive)
+	l.each(l.sizes.dead, l.addDead)
 	changes := &l.view.history.changes
 	count := changes.next - changes.first
 	changes.next = changes.first
-	if err := l.each(count, l.addReplaced); err != nil {
-		return err
+	if l.each(count, l.addReplaced); l.err != nil {
+		return l.err
 	}
 	if _, err := l.in.ReadByte(); err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -187,20 +177,18 @@ func (l *loader) load() error {
 	return nil
 }
 
-// each passes n records to accept, which may keep them.
-func (l *loader) each(n uint64, accept func([]byte) bool) error {
-	for range n {
-		record, err := l.record()
-		if errors.Is(err, io.EOF) {
-			return io.ErrUnexpectedEOF
-		} else if err != nil {
-			return err
-		}
-		if !accept(record) {
-			return wire.ErrMalformed
+// each passes n records to accept, which may keep them. After a fault it reads nothing.
+func (l *loader) each(n uint64, accept func([]byte) bool) {
+	for ; n > 0 && l.err == nil; n-- {
+		switch record, err := l.record(); {
+		case errors.Is(err, io.EOF):
+			l.err = io.ErrUnexpectedEOF
+		case err != nil:
+			l.err = err
+		case !accept(record):
+			l.err = wire.ErrMalformed
 		}
 	}
-	return nil
 }
 
 func (l *loader) record() ([]byte, error) {
@@ -226,13 +214,13 @@ func (l *loader) record() ([]byte, error) {
 	return record, err
 }
 
-func (l *loader) readHeader(b []byte, sizes *listSizes) bool {
+func (l *loader) readHeader(b []byte) bool {
 	r, v, h := wire.NewReader(b), &l.view, &l.view.history
 	h.rev, h.compacted, h.floor, v.sweep.target = r.Int(), r.Int(), r.Int(), r.Int()
 	v.sweep.due, v.now, v.lastLease = time.Duration(r.Int()), time.Duration(r.Int()), r.Int()
 	h.changes.first, h.changes.next, v.sweep.mark = r.Uint(), r.Uint(), r.Uint()
-	*sizes = listSizes{leases: r.Uint(), live: r.Uint(), dead: r.Uint()}
-	v.alarms = readList(r, func() Alarm { return readAlarm(r) })
+	l.sizes = listSizes{leases: r.Uint(), live: r.Uint(), dead: r.Uint()}
+	v.alarms = wire.ReadList(r, r.Len(), func() Alarm { return readAlarm(r) })
 	for i := 1; i < len(v.alarms); i++ {
 		if compareAlarms(v.alarms[i-1], v.alarms[i]) >= 0 {
 			return false

@@ -173,3 +173,9 @@ func (s *Store) NextWake() (at time.Duration, ok bool) {
 
 // Freeze returns the present state, to be written as a snapshot.
 func (s *Store) Freeze() io.WriterTo { return s.View() }
+
+// Keys returns the number of keys that exist now.
+func (v *View) Keys() int { return v.live.Len() }
+
+// LogTime returns the log time of the last batch.
+func (v *View) LogTime() time.Duration { return v.now }

@@ -9,16 +9,10 @@ type writer struct {
 // begin starts the next revision. It comes into being with its first change.
 func (s *Store) begin() writer { return writer{s, s.state.Revision() + 1} }
 
-// current returns the live version of key, or nil.
-func (s *Store) current(key []byte) version {
-	v, _ := s.state.live.Get(key)
-	return v
-}
-
 // put sets a key, and returns the version that it replaced, if any.
 func (w writer) put(p *Put) version {
 	kv := KeyValue{Key: p.Key, Value: p.Value, Lease: p.Lease, CreateRevision: w.rev, ModRevision: w.rev, Version: 1}
-	old := w.current(p.Key)
+	old, _ := w.state.live.Get(p.Key)
 	if old != nil {
 		prev := old.keyValue()
 		kv.CreateRevision, kv.Version = prev.CreateRevision, prev.Version+1

@@ -22,7 +22,9 @@ func (c cluster) withTLS() cluster {
 func certify(t *testing.T, dir, name, host string) *synod.TLS {
 	_, err := pki.Make(dir, []pki.Holder{{Name: name, Hosts: []string{host}}}, time.Now())
 	must(t, err)
-	certificate, cas, err := pki.LoadFiles(dir, name)
+	certificate, err := pki.LoadPair(pki.CertFile(dir, name), pki.KeyFile(dir, name))
+	must(t, err)
+	cas, err := pki.LoadPool(pki.CAFile(dir))
 	must(t, err)
 	settings, err := synod.NewTLS(certificate, cas)
 	must(t, err)

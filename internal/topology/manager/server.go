@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -211,8 +212,7 @@ func (s *Server) secure(ctx context.Context, conn net.Conn) (*tls.Conn, error) {
 	}
 	chain := secured.ConnectionState().PeerCertificates
 	s.working.Go(func() {
-		verify := func(now *pki.Identity) error { return now.VerifyPeer(chain) }
-		if err := pki.AwaitDistrust(ctx, s.cfg.TLS, identity, verify); err != nil {
+		if err := pki.AwaitDistrust(ctx, s.cfg.TLS, identity, chain, x509.ExtKeyUsageClientAuth); err != nil {
 			s.cfg.Logger.Warn("closed a node's connection", "from", conn.RemoteAddr(), "cause", pki.Explain(err))
 			_ = conn.Close()
 		}
