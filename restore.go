@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/synod/synod/internal/consensus/datadir"
@@ -205,4 +206,38 @@ func recoverFrom(ctx context.Context, dirs []string, sm StateMachine) (_ offline
 		survivors = append(survivors, offline.Survivor{Dir: dir, Disk: disk})
 	}
 	return offline.Recover(survivors, sm, ctx.Err)
+}
+
+// maxRecalled bounds the recoveries whose request ids this program keeps.
+const maxRecalled = 8
+
+// recalled keeps a seed that names only a recovery's Time from losing its request ids,
+// which would let a repeated ProposeOnce run twice. Log time counts nanoseconds, so it
+// tells one recovery from another.
+var recalled recoveries
+
+type recoveries struct {
+	mu     sync.Mutex
+	latest []Recovery // oldest first
+}
+
+func (r *recoveries) add(found Recovery) {
+	if found.Time == 0 || len(found.Requests) == 0 {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.latest = append(r.latest, found)
+	r.latest = slices.Delete(r.latest, 0, max(len(r.latest)-maxRecalled, 0))
+}
+
+func (r *recoveries) requestsAt(t time.Duration) []byte {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, found := range slices.Backward(r.latest) {
+		if found.Time == t {
+			return found.Requests
+		}
+	}
+	return nil
 }

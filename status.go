@@ -61,6 +61,21 @@ type Status struct {
 	Peers []PeerStatus
 }
 
+// A Suspect is a peer that a "pbft" node has caught at something since it started.
+type Suspect struct {
+	Name string
+	// Forged counts its messages that no honest node sends, such as a vote with
+	// a bad signature.
+	Forged uint64
+	// OutOfWindow counts those for a slot too far ahead. An honest peer sends
+	// these too, to a node that lags.
+	OutOfWindow uint64
+	// Equivocation, unless empty, gives two statements that it signed and that
+	// contradict each other. It is compromised, or runs twice, or on an old copy
+	// of its data.
+	Equivocation string
+}
+
 // A Release describes the Synod that a member runs.
 type Release struct {
 	// Build is its version. It is empty for the first release, which does not tell.

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	cpb "github.com/synod/synod/internal/kv/etcdapi/concurrencypb"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -62,6 +64,21 @@ type place struct {
 
 func (p *place) is(field store.Field, revision int64) []store.Compare {
 	return []store.Compare{{Span: store.Span{Key: p.key}, Field: field, Relation: store.Equal, Number: revision}}
+}
+
+// lock replies with a revision at which the caller held the lock. That is above
+// every earlier holder's, so it serves as a fencing token.
+func (q *queues) lock(ctx context.Context, r *cpb.LockRequest) (*cpb.LockResponse, error) {
+	p, err := q.acquire(ctx, r.Name, nil, r.Lease)
+	if err != nil {
+		return nil, err
+	}
+	return &cpb.LockResponse{Header: q.header(p.granted), Key: p.key}, nil
+}
+
+func (q *queues) unlock(ctx context.Context, r *cpb.UnlockRequest) (*cpb.HeaderResponse, error) {
+	deleted, err := q.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: r.Key})
+	return &cpb.HeaderResponse{Header: deleted.GetHeader()}, err
 }
 
 func (q *queues) admitWaiter(size int) (leave func(), err error) {
