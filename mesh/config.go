@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"log/slog"
 	"net/netip"
 	"os"
@@ -103,10 +104,7 @@ func ReadKey(path string) ([]byte, error) {
 
 // listenAddress refuses an address at which strangers could change the result.
 func (c Config) listenAddress() (netip.AddrPort, error) {
-	listen := c.Listen
-	if listen == "" {
-		listen = "127.0.0.1:0"
-	}
+	listen := cmp.Or(c.Listen, "127.0.0.1:0")
 	addr, err := meshhost.ParseListen(listen)
 	switch {
 	case err != nil:

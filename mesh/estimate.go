@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -83,10 +84,7 @@ func (n *Node) Wait(ctx context.Context, goodEnough func(Estimate) bool) (Estima
 			return estimate, nil
 		}
 	}
-	if err := ctx.Err(); err != nil {
-		return n.Estimate(), err
-	}
-	return n.Estimate(), ErrStopped
+	return n.Estimate(), cmp.Or(ctx.Err(), ErrStopped)
 }
 
 // take receives the process's outputs.

@@ -197,7 +197,7 @@ func (r *replay) take(s step) error {
 	}
 	r.lastResult = result
 	now := observation{result: string(result)}
-	snapshot, err := written(r.machine.Freeze())
+	snapshot, err := cluster.Written(r.machine.Freeze())
 	if err == nil && r.successor != nil {
 		r.machine, r.retired = r.successor(r.fresh, r.retired), r.machine
 		err = r.machine.Restore(bytes.NewReader(snapshot))
@@ -234,17 +234,9 @@ func (r *replay) writeLate() error {
 	}
 	oldest := r.views[0]
 	r.views = r.views[1:]
-	snapshot, err := written(oldest)
+	snapshot, err := cluster.Written(oldest)
 	if err == nil {
 		r.seen[len(r.seen)-r.lateView].state = crc32.ChecksumIEEE(snapshot)
 	}
 	return err
-}
-
-// written returns what a view writes, and closes it.
-func written(view io.WriterTo) ([]byte, error) {
-	defer cluster.Discard(view)
-	var b bytes.Buffer
-	_, err := view.WriteTo(&b)
-	return b.Bytes(), err
 }

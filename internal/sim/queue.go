@@ -23,9 +23,7 @@ type item struct {
 
 func (a *item) before(b *item) bool { return a.at < b.at || a.at == b.at && a.age < b.age }
 
-func (q *queue) empty() bool { return len(q.items) == 0 }
-
-func (q *queue) nextAt() time.Duration { return q.items[0].at }
+func (q *queue) hasDue(by time.Duration) bool { return len(q.items) > 0 && q.items[0].at <= by }
 
 func (q *queue) push(at time.Duration, e event) {
 	q.pushed++

@@ -39,7 +39,7 @@ func TestAGroupCostsOneWriteAndOneSync(t *testing.T) {
 func TestAFailedJournalWritesNoMore(t *testing.T) {
 	disk, j := fresh(t, Options{SegmentSize: 4096})
 	at := appendOne(t, j, 10)
-	disk.FailNextSync()
+	disk.FailSyncAfter(0)
 	_, first := j.Append([]Record{{}})
 	before := disk.Operations()
 	_, second := j.Append([]Record{{}})

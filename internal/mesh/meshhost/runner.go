@@ -1,6 +1,7 @@
 package meshhost
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -9,9 +10,6 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/host"
 )
-
-// ErrStopped is what a Runner's methods return once it is stopping.
-var ErrStopped = host.ErrStopped
 
 // A Network carries frames. [Datagrams] and [Lines] are the two kinds.
 type Network interface {
@@ -60,9 +58,7 @@ type Runner struct {
 
 // Start runs cfg.Process until it halts or Stop is called.
 func Start(cfg Config) *Runner {
-	if cfg.Logger == nil {
-		cfg.Logger = slog.New(slog.DiscardHandler)
-	}
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	r := &Runner{cfg: cfg, started: make(chan struct{}), done: make(chan struct{})}
 	r.relink(cfg.Neighbours)
 	r.loop = host.Start(host.Config{Process: diverted{r}, Logger: cfg.Logger, Output: cfg.Output})
@@ -82,7 +78,8 @@ func (r *Runner) run() {
 	close(r.done)
 }
 
-// Submit hands the process an event, waiting for room in the mailbox if need be.
+// Submit hands the process an event, waiting for room in the mailbox if need be. It
+// returns [host.ErrStopped] once the Runner is stopping.
 func (r *Runner) Submit(event process.Event) error {
 	return r.loop.Submit(context.Background(), event)
 }

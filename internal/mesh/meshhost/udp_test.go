@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/synod/synod/internal/base/process"
+	"github.com/synod/synod/internal/host"
 )
 
 func udpSocket(t *testing.T) (*net.UDPConn, process.Address) {
@@ -40,7 +41,7 @@ func TestDatagramsFollowTheWiring(t *testing.T) {
 	})
 
 	a.stop()
-	if err := a.Submit(hello); !errors.Is(err, ErrStopped) {
+	if err := a.Submit(hello); !errors.Is(err, host.ErrStopped) {
 		t.Errorf("a stopped runner answers %v", err)
 	}
 	if err := connA.Close(); !errors.Is(err, net.ErrClosed) {

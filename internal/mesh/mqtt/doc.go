@@ -1,5 +1,5 @@
 // Package mqtt keeps a mesh node in touch with an MQTT 5 broker: it subscribes to
-// one topic, and keeps the node's newest result on another.
+// some topics, and keeps the node's newest result on another.
 //
 // Invariants:
 //   - The caller never waits for the broker. Only the newest result is held, so an

@@ -113,7 +113,7 @@ func TestALaggingMemberIsSentOnlyTheTailOfAnArchive(t *testing.T) {
 	})
 }
 
-func TestABlankMemberOrOneWithAShortArchiveRefills(t *testing.T) {
+func TestABlankMemberOrOneWithAShortArchiveResyncs(t *testing.T) {
 	eachEngineWithScrolls(t, func(t *testing.T, c *scrolls) {
 		m := c.follower()
 		m.Wipe()

@@ -29,7 +29,7 @@ type Options struct {
 	// Writers is sorted, and is for an engine that expects lies.
 	Writers         []string
 	ElectionTimeout time.Duration
-	// SecondClusters excuses wiped founders that found one.
+	// SecondClusters excuses wiped founders that bootstrap one.
 	SecondClusters bool
 	// OnEvent, if set, gets every event.
 	OnEvent func(sim.Event)
@@ -66,7 +66,7 @@ type Cluster struct {
 	// TimeStolen is how far traitors have run log time ahead of every clock, in all.
 	TimeStolen time.Duration
 
-	id        uint64         // of the first to be founded
+	id        uint64         // of the first to be bootstrapped
 	version   version.Number // the greatest that any member has applied
 	hadSecond bool           // whose frames are rightly refused, however late they come
 	founders  []replica.Peer
@@ -177,7 +177,7 @@ func (c *Cluster) Listed() (members []*Member) {
 // Intact reports whether a membership's entry is for a directory that still
 // exists, undamaged.
 func (c *Cluster) Intact(entry engine.Member) bool {
-	m := c.Member(entry.Name) // nil for a entry that has no name yet
+	m := c.Member(entry.Name) // nil for an entry that has no name yet
 	return entry.ID != 0 && m.Incarnation == entry.ID && !m.Damaged
 }
 

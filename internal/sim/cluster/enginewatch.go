@@ -183,13 +183,18 @@ func (w *engineWatch) look() {
 	old := w.status
 	w.status = w.Status()
 	w.log.moved(old, w.status)
-	if w.status.Leader == w.self && (old.Leader != w.self || old.Epoch != w.status.Epoch) {
+	if becameLeader(w.self, old, w.status) {
 		c.Count(PathLeaderChange)
 	}
 	for w.checked < w.status.Decided && c.Violation == nil {
 		w.checked++
 		w.compare(w.Decision(w.checked), old)
 	}
+}
+
+// becameLeader reports whether a node leads, and did not in that epoch before.
+func becameLeader(self engine.NodeID, old, status engine.Status) bool {
+	return status.Leader == self && (old.Leader != self || old.Epoch != status.Epoch)
 }
 
 // compare checks a decision against the first for its slot, or makes it that.

@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/synod/synod/internal/consensus/archive"
-
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/archive"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/machine"
@@ -79,6 +78,24 @@ func (m *Member) Old() bool { return m.Speaks != 0 && m.Speaks < version.Latest 
 
 // Removed reports whether the member stopped because it is one no longer.
 func (m *Member) Removed() bool { return errors.Is(m.Err, replica.ErrRemoved) }
+
+// NamesOf returns the voters, or else the learners, of the membership that the member has applied.
+func (m *Member) NamesOf(voters bool) (names []string) {
+	for _, entry := range m.Status.Members {
+		if entry.Voter == voters {
+			names = append(names, entry.Name)
+		}
+	}
+	return names
+}
+
+// Conflicts returns the nodes whose history the member reports to conflict with its own.
+func (m *Member) Conflicts() []string {
+	if m.Status.Health == nil {
+		return nil
+	}
+	return m.Status.Health.Conflicts
+}
 
 // Start boots the member, unless it is running.
 func (m *Member) Start() {

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/synod/synod/internal/consensus/engine"
-
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
@@ -69,9 +68,9 @@ func (m memberWatch) statusChanged(s *replica.Status) {
 // checkRise holds the first member that applies a version to every member's consent.
 func (c *Cluster) checkRise(first *Member) {
 	c.version = first.Status.Version
-	for _, entry := range first.Status.Members {
-		if c.version > version.V1 && entry.Voter && !c.Member(entry.Name).willing {
-			c.Violate(VersionHeld, "the cluster version rose to %d, though %s has always held it or run the last release", c.version, entry.Name)
+	for _, voter := range first.NamesOf(true) {
+		if c.version > version.V1 && !c.Member(voter).willing {
+			c.Violate(VersionHeld, "the cluster version rose to %d, though %s has always held it or run the last release", c.version, voter)
 		}
 	}
 }
@@ -143,10 +142,7 @@ func (c *Cluster) isMisplaced(m *Member) bool {
 
 // checkConflicts holds a member to seeing no conflict without a fork or a liar.
 func (c *Cluster) checkConflicts(m *Member) {
-	if m.Status.Health == nil {
-		return
-	}
-	for _, name := range m.Status.Health.Conflicts {
+	for _, name := range m.Conflicts() {
 		if other := c.Member(name); !c.forked && (other == nil || !other.Traitor) {
 			c.Violate(NoFalseAlarm, "%s finds a conflict with the history of %s, and there is only one", m.Name, name)
 		}

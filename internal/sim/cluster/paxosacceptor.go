@@ -145,11 +145,9 @@ func (a *paxosAcceptor) countPaths(r paxos.Record, old *paxosValue, proposes boo
 }
 
 func (a *paxosAcceptor) durable(through engine.WriteSeq) {
-	done := 0
-	for ; done < len(a.unsynced) && a.unsynced[done].write <= through; done++ {
-		a.vote(a.self, a.unsynced[done].proposal)
+	for ; len(a.unsynced) > 0 && a.unsynced[0].write <= through; a.unsynced = a.unsynced[1:] {
+		a.vote(a.self, a.unsynced[0].proposal)
 	}
-	a.unsynced = slices.Delete(a.unsynced, 0, done)
 }
 
 func (a *paxosAcceptor) covered(snapshot engine.Slot) {
@@ -159,7 +157,7 @@ func (a *paxosAcceptor) covered(snapshot engine.Slot) {
 }
 
 func (a *paxosAcceptor) moved(old, status engine.Status) {
-	if status.Leader != a.self || old.Leader == a.self && old.Epoch == status.Epoch {
+	if !becameLeader(a.self, old, status) {
 		return
 	}
 	c, term := a.cluster, paxosTerm{a.eraAfter(status.Decided).stop, paxos.Ballot(status.Epoch)}

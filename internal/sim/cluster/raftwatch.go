@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/consensus/engine"
@@ -92,4 +94,233 @@ func (r *raftWatch) voted(name string, voter engine.NodeID, cast raftVote) {
 		r.cluster.Violate(VoteKept, "%s voted in term %d, after voting otherwise in term %d", name, cast.epoch, old.epoch)
 	}
 	r.votes[voter] = cast
+}
+
+// raftLog mirrors one boot of one member, from the records that it writes.
+type raftLog struct {
+	*raftWatch
+	name string
+	self engine.NodeID
+
+	vote     raftVote
+	base     raft.Index
+	baseTerm raft.Term // zero if unknown
+	entries  []*raftEntry
+	synced   raft.Index // entries up to here are on disk
+	unsynced []unsyncedEntry
+}
+
+type unsyncedEntry struct {
+	write engine.WriteSeq
+	index raft.Index
+	entry *raftEntry
+}
+
+func (l *raftLog) last() raft.Index { return l.base + raft.Index(len(l.entries)) }
+
+// at returns the entry at an index, or nil if the log does not reach there.
+func (l *raftLog) at(index raft.Index) *raftEntry {
+	if index <= l.base || index > l.last() {
+		return nil
+	}
+	return l.entries[index-l.base-1]
+}
+
+func (l *raftLog) epochAt(index raft.Index) uint64 {
+	if index == l.base {
+		return uint64(l.baseTerm)
+	}
+	if e := l.at(index); e != nil {
+		return uint64(e.term)
+	}
+	return 0
+}
+
+// follow mirrors a record. For an entry it only makes room, and returns true.
+func (l *raftLog) follow(head []byte) (raft.Record, bool) {
+	record, err := raft.ReadRecord(head)
+	switch {
+	case err != nil:
+		l.cluster.Violate(NoFalseAlarm, "%s has a malformed record", l.name)
+	case record.Kind == raft.StateRecord:
+		l.vote = raftVote{record.Term, record.Vote}
+	case record.Kind == raft.ResetRecord:
+		l.base, l.baseTerm, l.entries, l.synced = record.Index, record.Term, nil, record.Index
+	case record.Index <= l.base || record.Index > l.last()+1:
+		l.base, l.baseTerm, l.entries = record.Index-1, 0, nil
+	default:
+		l.entries, l.synced = l.entries[:record.Index-l.base-1], min(l.synced, record.Index-1)
+	}
+	return record, err == nil && record.Kind == raft.EntryRecord
+}
+
+func (l *raftLog) replayed(_ engine.WriteSeq, head []byte) {
+	if record, isEntry := l.follow(head); isEntry {
+		e := l.find(record.Index, record.Term)
+		if e == nil {
+			l.cluster.Violate(Integrity, "%s recovered entry %d of term %d, which nobody wrote", l.name, record.Index, record.Term)
+			e = new(raftEntry)
+		}
+		l.entries = append(l.entries, e)
+	}
+}
+
+// recovered checks that a restart has kept the promises of earlier boots.
+func (l *raftLog) recovered(snapshot raft.Index) {
+	if sent := l.votes[l.self]; l.vote.contradicts(sent) {
+		l.cluster.Violate(VoteKept, "%s restarted with no record of its vote in term %d", l.name, sent.epoch)
+	}
+	if kept := l.kept[l.self]; kept > snapshot && l.at(kept) != l.log[kept-1] {
+		l.cluster.Violate(Durability, "%s restarted without committed entry %d, which it had on disk", l.name, kept)
+	}
+	for _, e := range l.entries {
+		l.hold(e)
+	}
+	l.synced = l.last()
+}
+
+func (l *raftLog) hold(e *raftEntry) {
+	if !slices.Contains(e.holders, l.self) {
+		e.holders = append(e.holders, l.self)
+	}
+}
+
+func (l *raftLog) appended(write engine.WriteSeq, r engine.Record) {
+	old := l.entries
+	oldBase := l.base
+	record, isEntry := l.follow(r.Head)
+	if record.Kind == raft.ResetRecord {
+		l.cluster.Count(PathLogReplaced)
+	}
+	if !isEntry {
+		return
+	}
+	if l.base == oldBase {
+		l.truncated(old[len(l.entries):])
+	}
+	made := raftEntry{term: record.Term, prevTerm: l.baseTerm, batch: crc32.ChecksumIEEE(r.Batch), membership: record.Membership()}
+	if prev := l.at(record.Index - 1); prev != nil {
+		made.prevTerm = prev.term
+	}
+	e := l.find(record.Index, record.Term)
+	switch {
+	case e == nil:
+		e = new(made)
+		e.madeAt = l.cluster.ClockBound()
+		for len(l.versions) < int(record.Index) {
+			l.versions = append(l.versions, nil)
+		}
+		l.versions[record.Index-1] = append(l.versions[record.Index-1], e)
+	case e.batch != made.batch || e.prevTerm != made.prevTerm && e.prevTerm != 0 && made.prevTerm != 0:
+		l.cluster.Violate(LogMatching, "%s has entry %d of term %d, but differs from another log that has it", l.name, record.Index, record.Term)
+	}
+	l.entries = append(l.entries, e)
+	l.unsynced = append(l.unsynced, unsyncedEntry{write, record.Index, e})
+}
+
+func (l *raftLog) truncated(dropped []*raftEntry) {
+	if len(dropped) > 0 {
+		l.cluster.Count(PathTruncation)
+	}
+	if slices.ContainsFunc(dropped, func(e *raftEntry) bool { return e.membership != nil }) {
+		l.cluster.Count(PathChangeUndone)
+	}
+}
+
+func (l *raftLog) durable(through engine.WriteSeq) {
+	for ; len(l.unsynced) > 0 && l.unsynced[0].write <= through; l.unsynced = l.unsynced[1:] {
+		u := l.unsynced[0]
+		if l.hold(u.entry); l.at(u.index) == u.entry {
+			l.synced = u.index
+		}
+	}
+}
+
+// covered requires the log to go on from a snapshot of the committed entries
+// up to an index, and not from some rival of the last of them.
+func (l *raftLog) covered(snapshot raft.Index) {
+	if e := l.at(snapshot); e != nil && e != l.log[snapshot-1] {
+		l.cluster.Violate(LogMatching, "%s kept entry %d of term %d under a snapshot that ends in term %d", l.name, snapshot, e.term, l.log[snapshot-1].term)
+	}
+}
+
+func (l *raftLog) moved(old, status engine.Status) {
+	l.checkInForce(status.Membership)
+	if becameLeader(l.self, old, status) {
+		l.elected(status)
+	}
+}
+
+// checkInForce requires the log to hold the membership that the member goes by,
+// unless that is older than the log.
+func (l *raftLog) checkInForce(m engine.Membership) {
+	if e := l.at(m.Since); m.Since > l.base && (e == nil || e.membership == nil) {
+		l.cluster.Violate(MembershipInForce, "%s goes by the membership of entry %d, which is no longer in its log", l.name, m.Since)
+	}
+}
+
+func (l *raftLog) elected(s engine.Status) {
+	c, term := l.cluster, raft.Term(s.Epoch)
+	if _, taken := l.leaders[term]; taken {
+		c.Violate(ElectionSafety, "%s leads in term %d, which has had a leader already", l.name, term)
+	}
+	l.leaders[term] = l.self
+	if s.Membership.Joint() {
+		c.Count(PathJointLeader)
+	}
+	// By log matching it is enough to look for the last such entry.
+	index := raft.Index(len(l.log))
+	for index > 0 && l.log[index-1].committedIn > term {
+		index--
+	}
+	if index > l.base && l.at(index) != l.log[index-1] {
+		c.Violate(LeaderCompleteness, "%s leads in term %d without committed entry %d", l.name, term, index)
+	}
+}
+
+// decided checks an entry that this member takes to be committed. If it is the
+// first to do so, it has counted copies under the membership that was in force.
+func (l *raftLog) decided(d engine.Decision, first bool, old, status engine.Status) time.Duration {
+	c, e, inForce := l.cluster, l.at(d.Slot), old.Membership
+	if e == nil {
+		c.Violate(Integrity, "%s decided slot %d, which is not in its log", l.name, d.Slot)
+		return 0
+	}
+	if first {
+		e.committedIn = raft.Term(status.Epoch)
+		l.log = append(l.log, e)
+		if !isMajority(inForce, func(v engine.Member) bool { return l.holds(v.ID, d.Slot) }) {
+			c.Violate(Durability, "%s committed entry %d before a quorum had it on disk", l.name, d.Slot)
+		}
+		l.checkCannotBeOverwritten(d.Slot, inForce)
+	}
+	if e != l.log[d.Slot-1] {
+		c.Violate(Agreement, "%s committed entry %d of term %d, and another member that of term %d", l.name, d.Slot, e.term, l.log[d.Slot-1].term)
+	}
+	if d.Slot <= l.synced && d.Slot > l.kept[l.self] {
+		l.kept[l.self] = d.Slot
+	}
+	return e.madeAt
+}
+
+// holds reports whether a node has had this log's entry at an index on disk, or
+// a later one, which it cannot have without that or a snapshot.
+func (l *raftLog) holds(id engine.NodeID, index raft.Index) bool {
+	return slices.ContainsFunc(l.entries[index-l.base-1:], func(e *raftEntry) bool { return slices.Contains(e.holders, id) })
+}
+
+// checkCannotBeOverwritten catches figure 8 of the paper before the damage is
+// done. A commit is safe only if a quorum holds an entry, at or after it, of a
+// term that no rival version of it has reached.
+func (l *raftLog) checkCannotBeOverwritten(index raft.Index, inForce engine.Membership) {
+	e := l.at(index)
+	for _, rival := range l.versions[index-1] {
+		if rival.term <= e.term || rival.term > e.committedIn {
+			continue
+		}
+		later := slices.IndexFunc(l.entries[index-l.base-1:], func(own *raftEntry) bool { return own.term > rival.term })
+		if later < 0 || !isMajority(inForce, func(v engine.Member) bool { return l.holds(v.ID, index+raft.Index(later)) }) {
+			l.cluster.Violate(LeaderCompleteness, "%s committed entry %d of term %d, which a log ending in term %d could still overwrite", l.name, index, e.term, rival.term)
+		}
+	}
 }

@@ -8,12 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/sim"
-
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/offline"
+	"github.com/synod/synod/internal/sim"
 )
 
 // A Legacy is a state that a cluster leaves to its successor, with the steps that
@@ -28,11 +27,11 @@ type Legacy struct {
 // Save returns the present state of a running member.
 func (m *Member) Save() (*Legacy, error) {
 	l := &Legacy{cluster: m.cluster, inner: m.cluster.NewMachine(), seed: datadir.Seed{Time: m.cluster.LogTime()}}
-	var state bytes.Buffer
-	if _, err := writeOnce(m.machine.Freeze(), &state); err != nil {
+	state, err := Written(m.machine.Freeze())
+	if err != nil {
 		return nil, err
 	}
-	return l, l.Restore(&state)
+	return l, l.Restore(bytes.NewReader(state))
 }
 
 // Recover returns what the disks of stopped members hold between them.
@@ -104,11 +103,11 @@ func (l *Legacy) Apply(cmd machine.Command) []byte {
 
 // Freeze implements machine.StateMachine, in the form that a machineWatch reads.
 func (l *Legacy) Freeze() io.WriterTo {
-	state := bytes.NewBuffer(binary.LittleEndian.AppendUint64(nil, uint64(len(l.steps))))
-	if _, err := writeOnce(l.inner.Freeze(), state); err != nil {
+	state, err := Written(l.inner.Freeze())
+	if err != nil {
 		l.cluster.Violate(SnapshotFidelity, "a recovered state machine could not write a snapshot: %v", err)
 	}
-	return state
+	return bytes.NewBuffer(append(binary.LittleEndian.AppendUint64(nil, uint64(len(l.steps))), state...))
 }
 
 // Restore implements machine.StateMachine.

@@ -49,7 +49,7 @@ func loadUntilDisaster(c *cluster.Cluster) (acknowledged []*cluster.Command) {
 
 // A write is acknowledged once a quorum has it on disk. So a recovery must find it on
 // every member of some quorum, whatever each had learnt of its fate.
-func TestAQuorumOfSalvagesHoldsEachAcknowledgedWrite(t *testing.T) {
+func TestAQuorumOfRecoveriesHoldsEachAcknowledgedWrite(t *testing.T) {
 	for _, kind := range engines.All {
 		t.Run(kind.Name, func(t *testing.T) {
 			t.Parallel()

@@ -9,11 +9,7 @@ import (
 func (c *Cluster) traceState(m *Member) {
 	s := m.Status
 	state := &sim.State{Role: "learner", Leader: s.Leader.Name, Decided: uint64(s.Decided), Applied: uint64(s.Applied), Snapshot: uint64(s.SnapshotSlot)}
-	for _, member := range s.Members {
-		if member.Voter {
-			state.Voters = append(state.Voters, member.Name)
-		}
-	}
+	state.Voters = m.NamesOf(true)
 	if w := m.engine; w != nil {
 		state.Last, state.LastTerm = uint64(m.LastSlot()), m.EpochAt(m.LastSlot())
 		state.Terms = lastTerms(m)

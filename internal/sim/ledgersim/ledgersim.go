@@ -8,9 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/synod/synod/internal/sim"
-
 	"github.com/synod/synod/internal/ledger/chain"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/fault"
 	"github.com/synod/synod/internal/sim/search"
@@ -24,7 +23,7 @@ const (
 	Validity = "validity"
 	// OneChain: the nodes end with one history.
 	OneChain = "one-chain"
-	// Finality: a node calls a block final only at the charter's depth, and never undoes it.
+	// Finality: a node calls a block final only at the ledger's depth, and never undoes it.
 	Finality = "finality"
 	// JustHalt: a node halts only for a chain with more work that undoes a final block.
 	JustHalt = "just-halt"
@@ -51,7 +50,7 @@ func Paths(ordering string) []string {
 	if ordering == chain.ProofOfWork {
 		return []string{pathReorganisation, pathDeepest, pathDeepFork, pathVoid, pathCatchUp, pathRival, cluster.PathDiskHalt}
 	}
-	paths := slices.DeleteFunc(slices.Clone(cluster.Paths(ordering)), func(path string) bool { return path == cluster.PathRecalledResult })
+	paths := slices.DeleteFunc(cluster.Paths(ordering), func(path string) bool { return path == cluster.PathRecalledResult })
 	return append(paths, pathReplay, pathGap, pathStranger, pathForgery, pathRenewal)
 }
 

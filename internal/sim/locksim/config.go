@@ -11,6 +11,9 @@ import (
 	"github.com/synod/synod/internal/sim/meshsim"
 )
 
+// Method names lock beside the methods of meshsim.
+const Method meshsim.Method = "lock"
+
 // Config describes a network. Method is ignored, and the only fault is Loss.
 // Every node needs a reading of each of up to three quantities: a whole number
 // from 0 to 255, with no weight.

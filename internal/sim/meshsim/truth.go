@@ -1,6 +1,7 @@
 package meshsim
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -64,10 +65,7 @@ func (n *Network) means(members []int, column map[string]int) (means, scales []f
 	totals := make([]struct{ sum, weight, size, count averaging.Wide }, len(n.quantities))
 	for _, i := range members {
 		for _, r := range n.nodes[i].readings {
-			t, weight := &totals[column[r.Name]], r.Weight
-			if weight == 0 {
-				weight = averaging.One
-			}
+			t, weight := &totals[column[r.Name]], cmp.Or(r.Weight, averaging.One)
 			t.sum = t.sum.Add(averaging.Product(weight, r.Value))
 			t.weight = t.weight.Add(averaging.Product(weight, averaging.One))
 			t.size = t.size.Add(averaging.Widen(r.Value).Abs())

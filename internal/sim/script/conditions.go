@@ -6,13 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/sim"
-
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/simdisk"
 )
@@ -74,7 +73,7 @@ func (r *conditions) condition(w *line) func() bool {
 
 func (r *conditions) predicate(w *line) group {
 	name := w.next()
-	if list, ok := r.lister(name); ok {
+	if list := r.lister(name); list != nil {
 		want := w.rest()
 		return func(m *cluster.Member) bool { return m.Running() && slices.Equal(list(m), want) }
 	}
@@ -150,28 +149,16 @@ func (r *conditions) predicate(w *line) group {
 	return nil
 }
 
-// lister returns what a condition that compares lists of words is about.
-func (r *conditions) lister(name string) (func(*cluster.Member) []string, bool) {
-	switch name {
-	case "applied":
-		return applied, true
-	case "log":
-		return r.terms, true
-	case "conflicts":
-		return conflicts, true
-	case "awaits":
-		return func(m *cluster.Member) []string { return m.Status.WaitingFor }, true
-	case "voters", "learners":
-		return func(m *cluster.Member) (names []string) {
-			for _, member := range m.Status.Members {
-				if member.Voter == (name == "voters") {
-					names = append(names, member.Name)
-				}
-			}
-			return names
-		}, true
-	}
-	return nil, false
+// lister returns what a condition that compares lists of words is about, or nil for any other.
+func (r *conditions) lister(name string) func(*cluster.Member) []string {
+	return map[string]func(*cluster.Member) []string{
+		"applied":   applied,
+		"log":       r.terms,
+		"conflicts": (*cluster.Member).Conflicts,
+		"awaits":    func(m *cluster.Member) []string { return m.Status.WaitingFor },
+		"voters":    func(m *cluster.Member) []string { return m.NamesOf(true) },
+		"learners":  func(m *cluster.Member) []string { return m.NamesOf(false) },
+	}[name]
 }
 
 func (r *conditions) listed(m *cluster.Member) bool {
@@ -259,13 +246,6 @@ func (r *conditions) suspects(w *line) group {
 		}
 		return false
 	}
-}
-
-func conflicts(m *cluster.Member) []string {
-	if m.Status.Health == nil {
-		return nil
-	}
-	return m.Status.Health.Conflicts
 }
 
 func hasCopy(data []byte) group {

@@ -11,7 +11,7 @@
 //
 //	engines raft paxos   the script is for these only; by default it is for all
 //	set NAME VALUE       before the cluster: seeds, timeout, calls, batch, window, ballast, writers;
-//	                     or second-clusters, with no value, to excuse wiped founders that found one
+//	                     or second-clusters, with no value, to excuse wiped founders that bootstrap one
 //	cluster n1 n2 n3     start the founders, and wait until they have formed
 //	founders n1 n2 n3    list them, and start none
 //	join n4 n5           start new machines, which ask to be let in

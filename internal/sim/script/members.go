@@ -4,9 +4,8 @@ import (
 	"slices"
 
 	"github.com/synod/synod/internal/consensus/engine"
-	"github.com/synod/synod/internal/sim"
-
 	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
@@ -84,9 +83,7 @@ func (s *setup) bootstrap(w *line) {
 
 func (s *setup) form(w *line) {
 	s.bootstrap(w)
-	for _, m := range s.Members {
-		m.Start()
-	}
+	s.startFounders(w)
 	s.await("the cluster to form", func() bool {
 		// An engine that expects lies has a primary from the start, with no election.
 		return !slices.ContainsFunc(s.Members, func(m *cluster.Member) bool { return m.Status.Listing == 0 || s.kind.Byzantine && !m.Status.Ready })

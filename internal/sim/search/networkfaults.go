@@ -91,8 +91,7 @@ func isolate(in *injection) string { return in.cutLinks(4, false) }
 
 // deafen leaves the target able to disturb the others, but not to work with them.
 func deafen(in *injection) string {
-	others := in.except(in.target)
-	return in.cutAll(others, []*cluster.Member{in.target})
+	return in.cutAll(in.except(in.target), []*cluster.Member{in.target})
 }
 
 // cutLinks cuts about so many quarters of the target's links.

@@ -1,6 +1,7 @@
 package simdisk
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -62,24 +63,16 @@ func (d *Disk) Wipe() {
 	d.cached, d.durable, d.pending, d.used = directory{}, directory{}, nil, 0
 }
 
-// FailNextSync makes the next Sync of a file fail with ErrIO. As on Linux, the
+// FailSyncAfter lets n syncs of files succeed, and fails the next with ErrIO. As on Linux, the
 // file's dirty sectors are marked clean although any of them may be unwritten:
 // reads show the new bytes until a power cut, and a second Sync does not help.
-func (d *Disk) FailNextSync() { d.FailSyncAfter(0) }
-
-// FailSyncAfter is like FailNextSync, but lets n syncs of files succeed first.
 func (d *Disk) FailSyncAfter(n int) { d.syncsToFailure = n + 1 }
 
 // SetFull turns on or off the refusal to create files and to grow them.
 func (d *Disk) SetFull(full bool) { d.full = full }
 
 // SetCapacity limits the total size of the files. Zero lifts the limit.
-func (d *Disk) SetCapacity(bytes int64) {
-	d.capacity = bytes
-	if bytes == 0 {
-		d.capacity = math.MaxInt64
-	}
-}
+func (d *Disk) SetCapacity(bytes int64) { d.capacity = cmp.Or(bytes, math.MaxInt64) }
 
 // Rot flips a random bit of the byte at offset, on the disk and in the cache.
 func (d *Disk) Rot(name string, offset int64) error {

@@ -130,7 +130,7 @@ func TestFailedSyncLeavesTheCacheLying(t *testing.T) {
 		return func(seed int) string {
 			d, file := withFile(t, seed, "0")
 			must(t, write(file, "1", 0))
-			d.FailNextSync()
+			d.FailSyncAfter(0)
 			wantError(t, file.Sync(), ErrIO)
 			if rewrite {
 				must(t, write(file, "1", 0))

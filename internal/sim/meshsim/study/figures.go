@@ -9,6 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/synod/synod/internal/sim"
 )
 
 // A Figure is a number, or NaN for none, or infinity for never. JSON has null for both.
@@ -59,10 +61,7 @@ type Spread struct {
 
 // SpreadOf returns the spread of a figure over one run or more.
 func SpreadOf(runs []Run, of func(Run) Figure) Spread {
-	values := make([]float64, len(runs))
-	for i, run := range runs {
-		values[i] = float64(of(run))
-	}
+	values := sim.Map(runs, func(run Run) float64 { return float64(of(run)) })
 	slices.Sort(values)
 	at := func(p float64) Figure { return Figure(stat.Quantile(p, stat.Empirical, values, nil)) }
 	return Spread{at(0), at(0.05), at(0.5), at(0.95), at(1)}
