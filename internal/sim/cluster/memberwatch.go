@@ -106,7 +106,7 @@ func (m memberWatch) Hangup(reason string) {
 }
 
 func (m memberWatch) Ended(err error) {
-	c := m.cluster
+	c, wasBlank := m.cluster, m.Status.ClusterID == 0
 	m.Err, m.Status = err, replica.Status{}
 	switch {
 	case errors.Is(err, simdisk.ErrCrashed), errors.Is(err, replica.ErrStopped):
@@ -117,7 +117,7 @@ func (m memberWatch) Ended(err error) {
 	case errors.Is(err, version.ErrTooNew) && m.Old() && m.engine == nil: // the real one would notice nothing later
 	case errors.Is(err, journal.ErrVersion) && m.Damaged:
 	case errors.Is(err, replica.ErrDataLost) && !c.HasQuorum(c.Intact):
-	case errors.Is(err, replica.ErrNoWriters) && m.WritersUnsaid && m.Status.ClusterID == 0:
+	case errors.Is(err, replica.ErrNoWriters) && m.WritersUnsaid && wasBlank:
 	case errors.Is(err, replica.ErrMisplaced) && (c.isMisplaced(m.Member) || m.twin && !m.Traitor):
 	case errors.Is(err, replica.ErrRemoved) && c.decided.wasRemoved(m.Incarnation):
 		c.Count(PathMemberRemoved)
