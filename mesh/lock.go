@@ -2,7 +2,6 @@ package mesh
 
 import (
 	"cmp"
-	"math"
 	"math/rand/v2"
 	"net"
 	"slices"
@@ -101,14 +100,9 @@ func colourOf(readings []Reading) (colour lock.Colour, err error) {
 		if i < 0 || len(readings) != len(channels) {
 			return colour, failf(ErrReading, "the lock method takes exactly three readings, named r, g and b")
 		}
-		r := readings[i]
-		if r.Value < 0 || r.Value > math.MaxUint8 || r.Value != math.Trunc(r.Value) {
-			return colour, failf(ErrReading, "%s is %g, but the lock method takes whole numbers from 0 to 255", name, r.Value)
+		if colour[channel], err = lock.Level(readings[i].Value, readings[i].Weight); err != nil {
+			return colour, failf(ErrReading, "%s %v", name, err)
 		}
-		if r.Weight != 0 && r.Weight != 1 {
-			return colour, failf(ErrReading, "the lock method takes no weights")
-		}
-		colour[channel] = uint8(r.Value)
 	}
 	return colour, nil
 }

@@ -55,14 +55,9 @@ func colourOf(readings []averaging.Reading, quantities []string) (colour lock.Co
 		if at < 0 {
 			return colour, fmt.Errorf("it has no reading of %q, and lock has no relays", name)
 		}
-		r := readings[at]
-		if r.Value < 0 || r.Value > 255*averaging.One || r.Value%averaging.One != 0 {
-			return colour, fmt.Errorf("%q is %v, and lock carries only whole numbers from 0 to 255", name, r.Value)
+		if colour[channel], err = lock.Level(readings[at].Value.Float(), readings[at].Weight.Float()); err != nil {
+			return colour, fmt.Errorf("%q %w", name, err)
 		}
-		if r.Weight != 0 && r.Weight != averaging.One {
-			return colour, fmt.Errorf("%q has the weight %v, and lock takes no weights", name, r.Weight)
-		}
-		colour[channel] = uint8(r.Value / averaging.One)
 	}
 	return colour, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -28,6 +29,18 @@ const (
 // maxEagerness is how many times as often as a leaf any node may wake. Beyond it,
 // the nodes of a dense network seldom find a neighbour free. See docs/averaging.md.
 const maxEagerness = 3
+
+// Level returns a reading as one channel of a [Colour]. A weight of zero stands for 1.
+// Its errors complete a sentence that begins with the reading's name.
+func Level(value, weight float64) (uint8, error) {
+	switch {
+	case value < 0 || value > math.MaxUint8 || value != math.Trunc(value):
+		return 0, fmt.Errorf("is %v, and lock carries only whole numbers from 0 to 255", value)
+	case weight != 0 && weight != 1:
+		return 0, fmt.Errorf("has the weight %v, and lock takes no weights", weight)
+	}
+	return uint8(value), nil
+}
 
 // A Neighbour is a node that this one exchanges frames with.
 type Neighbour struct {
