@@ -51,17 +51,12 @@ var alarmAdvice = map[store.AlarmKind]string{
 }
 
 func (w worker) describeAlarm(a store.Alarm) []any {
-	attrs := []any{"alarm", loggedKind(a.Kind)}
+	attrs := []any{"alarm", cmp.Or(alarmNames[a.Kind], strconv.Itoa(int(a.Kind)))}
 	if a.Member != 0 {
 		attrs = append(attrs, "of", nameOf(w.node, a.Member))
 	}
 	return attrs
 }
 
-// A loggedKind prints as the name by which etcd's tools list the alarm.
-type loggedKind store.AlarmKind
-
-func (k loggedKind) String() string {
-	names := map[store.AlarmKind]string{store.NoSpace: "NOSPACE", store.Corrupt: "CORRUPT"}
-	return cmp.Or(names[store.AlarmKind(k)], strconv.Itoa(int(k)))
-}
+// alarmNames are those by which etcd's tools list the alarms.
+var alarmNames = map[store.AlarmKind]string{store.NoSpace: "NOSPACE", store.Corrupt: "CORRUPT"}
