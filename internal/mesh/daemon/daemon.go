@@ -101,7 +101,9 @@ func (d *daemon) serve(cfg Config) error {
 		if broker.Publish != "" {
 			go d.report(func(node string, e mesh.Estimate) error {
 				message, err := cfg.Encode(node, e)
-				client.Post(message)
+				if err == nil {
+					client.Post(message)
+				}
 				return err
 			})
 		}
