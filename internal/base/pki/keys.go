@@ -7,7 +7,6 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 )
 
@@ -41,16 +40,21 @@ func createKey(path string, key crypto.Signer) error {
 
 func loadKey(path string) (crypto.Signer, error) {
 	content, err := readKey(path)
-	if err != nil {
-		return nil, err
-	}
-	if block, _ := pem.Decode(content); block != nil {
-		key, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // nil if it fails
-		if signer, ok := key.(crypto.Signer); ok {
-			return signer, nil
-		}
+	if key, ok := firstKey[crypto.Signer](content); ok || err != nil {
+		return key, err
 	}
 	return nil, fmt.Errorf("%q is not a private key in PKCS #8 PEM form; remove it to have a new one made", path)
+}
+
+// firstKey returns the first private key of type K in a PEM file.
+func firstKey[K any](content []byte) (key K, ok bool) {
+	for _, block := range blocksOf(content) {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // nil if it fails
+		if key, ok = parsed.(K); ok {
+			break
+		}
+	}
+	return key, ok
 }
 
 func isEd25519(keyFile string) bool {
@@ -68,14 +72,8 @@ func MakeSigningKey(path string) (ed25519.PrivateKey, error) {
 // LoadSigningKey reads what MakeSigningKey or "openssl genpkey -algorithm ed25519" wrote.
 func LoadSigningKey(path string) (ed25519.PrivateKey, error) {
 	content, err := readPEM(path)
-	if err != nil {
-		return nil, err
-	}
-	for _, block := range blocksOf(content) {
-		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // nil if it fails
-		if key, ok := parsed.(ed25519.PrivateKey); ok {
-			return key, nil
-		}
+	if key, ok := firstKey[ed25519.PrivateKey](content); ok || err != nil {
+		return key, err
 	}
 	return nil, fmt.Errorf("%q is not an unencrypted Ed25519 private key in PKCS #8 PEM form", path)
 }
