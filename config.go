@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/build"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/datadir"
@@ -211,11 +212,7 @@ func (p Peer) check() error {
 }
 
 func replicaPeers(peers []Peer) []replica.Peer {
-	converted := make([]replica.Peer, len(peers))
-	for i, p := range peers {
-		converted[i] = replica.Peer{Name: p.Name, Addr: process.Address(p.Addr)}
-	}
-	return converted
+	return lists.Map(peers, func(p Peer) replica.Peer { return replica.Peer{Name: p.Name, Addr: process.Address(p.Addr)} })
 }
 
 // checkTrust checks the settings that are for an engine that expects lies.
@@ -243,11 +240,7 @@ func (c Config) checkTrust(kind engines.Kind) error {
 	case slices.Equal(c.Writers, []string{AllWriters}) && slices.ContainsFunc(c.Peers, func(p Peer) bool { return p.Name == AllWriters }):
 		return fmt.Errorf("the writer %q could be the node of that name, or every node; rename it, or leave out the writers if the cluster exists", AllWriters)
 	}
-	names := slices.Clone(c.Writers)
-	for _, p := range c.Peers {
-		names = append(names, p.Name)
-	}
-	return checkTags(names)
+	return checkTags(slices.Concat(c.Writers, c.names()))
 }
 
 // checkTags refuses the rare names that nodes could not tell apart.
@@ -261,3 +254,5 @@ func checkTags(names []string) error {
 	}
 	return nil
 }
+
+func (c Config) names() []string { return lists.Map(c.Peers, func(p Peer) string { return p.Name }) }

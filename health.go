@@ -3,6 +3,7 @@ package synod
 import (
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
 )
@@ -28,14 +29,12 @@ type PeerStatus struct {
 }
 
 func peerStatuses(h *health.Report) []PeerStatus {
-	peers := make([]PeerStatus, len(h.Peers))
-	for i, p := range h.Peers {
-		peers[i] = PeerStatus{
+	return lists.Map(h.Peers, func(p health.PeerReport) PeerStatus {
+		return PeerStatus{
 			Name: p.Name, Answers: p.Answers, Stalled: p.Stalled, Term: p.Epoch, Lag: uint64(p.Lag),
 			RoundTrip: p.RoundTrip, Skew: p.Skew, SkewBound: p.SkewBound, Release: releaseOf(p.Release),
 		}
-	}
-	return peers
+	})
 }
 
 func releaseOf(r upgrade.Release) Release {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/engine/engines"
@@ -85,10 +86,7 @@ func (c Config) exposure() host.Exposure {
 }
 
 func (c Config) checkExposure() error {
-	var addrs []string
-	for _, p := range c.Peers {
-		addrs = append(addrs, p.Addr)
-	}
+	addrs := lists.Map(c.Peers, func(p Peer) string { return p.Addr })
 	return c.exposure().CheckNode(addrs[c.ownIndex()], c.Listeners, addrs)
 }
 
@@ -101,10 +99,7 @@ func (c Config) bindTLS(kind engines.Kind) (byzantine.Keyring, error) {
 	case c.TLS.identities() == nil:
 		return nil, errors.New("the TLS settings are empty; make them with NewTLS or LoadTLS")
 	}
-	member := pki.Member{Name: c.Name, Addr: c.Peers[c.ownIndex()].Addr, Signs: kind.Byzantine}
-	for _, p := range c.Peers {
-		member.Members = append(member.Members, p.Name)
-	}
+	member := pki.Member{Name: c.Name, Addr: c.Peers[c.ownIndex()].Addr, Signs: kind.Byzantine, Members: c.names()}
 	identity, err := c.TLS.identities().Bind(member, c.Logger)
 	if err != nil || !kind.Byzantine {
 		return nil, err

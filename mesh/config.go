@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/host"
@@ -128,9 +129,5 @@ func (n Neighbour) endpoint(listen netip.AddrPort) (meshhost.Endpoint, error) {
 }
 
 func addressesOf(neighbours []Neighbour) []process.Address {
-	addresses := make([]process.Address, len(neighbours))
-	for i, n := range neighbours {
-		addresses[i] = process.Address(n.Addr)
-	}
-	return addresses
+	return lists.Map(neighbours, func(n Neighbour) process.Address { return process.Address(n.Addr) })
 }

@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/synod/synod/bench/internal/load"
+	"github.com/synod/synod/internal/base/lists"
 )
 
 const (
@@ -119,10 +120,7 @@ func (c *hashicorpCluster) commit(ctx context.Context, leader int, cmd []byte) e
 }
 
 func (c *hashicorpCluster) close() error {
-	var errs []error
-	for _, node := range c.nodes {
-		errs = append(errs, node.Shutdown().Error())
-	}
+	errs := lists.Map(c.nodes, func(node *raft.Raft) error { return node.Shutdown().Error() })
 	for _, each := range c.opened {
 		errs = append(errs, each.Close())
 	}

@@ -7,16 +7,14 @@ import (
 	"io"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/lists"
 )
 
 type synodCluster struct{ nodes []*synod.Node }
 
 // start leaves every setting at its default.
 func (c *synodCluster) start(ctx context.Context, nodes []node) (err error) {
-	var peers []synod.Peer
-	for _, n := range nodes {
-		peers = append(peers, synod.Peer{Name: n.name, Addr: n.addr})
-	}
+	peers := lists.Map(nodes, func(n node) synod.Peer { return synod.Peer{Name: n.name, Addr: n.addr} })
 	for _, n := range nodes {
 		started, err := synod.Start(synod.Config{Name: n.name, Dir: n.dir, Peers: peers}, synodMachine{n.machine})
 		if err != nil {

@@ -22,6 +22,7 @@ import (
 
 	"github.com/synod/synod/bench/internal/report"
 	"github.com/synod/synod/bench/internal/rig"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/testing/testcluster"
 )
 
@@ -96,10 +97,7 @@ func (s *scaling) measure(ctx context.Context, parts []part) (failed error) {
 }
 
 func parse(args []string) (*scaling, error) {
-	var names []string
-	for _, p := range parts {
-		names = append(names, p.name)
-	}
+	names := lists.Map(parts, func(p part) string { return p.name })
 	s := &scaling{show: report.Show}
 	flags := s.Flags("bench scale")
 	flags.Choice(&s.parts, "parts", "the parts to run", names...)

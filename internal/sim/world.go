@@ -61,14 +61,6 @@ func Shuffle[T any](r *rand.Rand, s []T) {
 	r.Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
 }
 
-// Map returns what f makes of each element.
-func Map[T, U any](s []T, f func(T) U) (mapped []U) {
-	for _, each := range s {
-		mapped = append(mapped, f(each))
-	}
-	return mapped
-}
-
 // A Span is a range of durations, both ends included.
 type Span struct{ Least, Most time.Duration }
 

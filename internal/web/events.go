@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/member"
 )
 
@@ -72,11 +73,7 @@ func quorumChanges(old, c cluster) []finding {
 }
 
 func lastingChanges(old, c cluster) (changes []finding) {
-	for _, f := range c.Findings {
-		if f.lasting && !slices.Contains(old.Findings, f) {
-			changes = append(changes, f)
-		}
-	}
+	changes = lists.Filter(c.Findings, func(f finding) bool { return f.lasting && !slices.Contains(old.Findings, f) })
 	for _, f := range old.Findings {
 		if f.lasting && c.Witness == old.Witness && !slices.Contains(c.Findings, f) {
 			changes = append(changes, found(good, "Cleared: %s", f.Text))

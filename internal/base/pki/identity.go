@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net"
 	"time"
+
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // An Identity is a member's certificate and key, and whom it trusts. It never
@@ -154,10 +156,7 @@ func Covers(certificate *x509.Certificate, address string) error {
 }
 
 func hostsOf(certificate *x509.Certificate) (hosts []string) {
-	for _, ip := range certificate.IPAddresses {
-		hosts = append(hosts, ip.String())
-	}
-	return append(hosts, certificate.DNSNames...)
+	return append(lists.Map(certificate.IPAddresses, net.IP.String), certificate.DNSNames...)
 }
 
 // AcceptPeers configures the listening end of a connection between members.

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/kv/backup"
 	"github.com/synod/synod/internal/kv/store"
@@ -142,9 +143,7 @@ func survivorOf(r synod.Recovery, v *store.View) survivor {
 	for _, each := range r.Survivors {
 		s.Sources = append(s.Sources, recoverySource{Dir: each.Dir, Name: each.Name, DecidedSlot: each.Decided})
 	}
-	for _, m := range r.Members {
-		s.Members = append(s.Members, m.Name)
-	}
+	s.Members = lists.Map(r.Members, func(m synod.Peer) string { return m.Name })
 	return s
 }
 

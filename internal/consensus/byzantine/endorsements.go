@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 )
@@ -48,10 +49,7 @@ func (all Endorsements) NoteKey(name string, key []byte) {
 
 // Keys returns those that were noted, for a bootstrap record.
 func (all Endorsements) Keys() (keys [][]byte) {
-	for _, e := range all {
-		keys = append(keys, e.key)
-	}
-	return keys
+	return lists.Map(all, func(e endorsement) []byte { return e.key })
 }
 
 // Fits reports whether a record has exactly these voters, and a key for each.
@@ -62,14 +60,9 @@ func (all Endorsements) Fits(b datadir.Bootstrap) bool {
 
 // Endorse notes that a voter has adopted a record that fits, and reports whether f+1 have.
 func (all Endorsements) Endorse(voter string, b datadir.Bootstrap) bool {
-	encoded, count := b.AppendTo(nil), 0
+	encoded := b.AppendTo(nil)
 	all[all.index(voter)].adopted = encoded
-	for _, e := range all {
-		if bytes.Equal(e.adopted, encoded) {
-			count++
-		}
-	}
-	return count > engine.Tolerated(len(all))
+	return lists.Count(all, func(e endorsement) bool { return bytes.Equal(e.adopted, encoded) }) > engine.Tolerated(len(all))
 }
 
 // Explains reports whether the founder with this draft could have written b itself: each of

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -100,12 +101,7 @@ func (s Seed) Check() error {
 // Occupant returns one of a directory's files that rules out a seed, if there is
 // one. What a restore that was cut short has left does not.
 func Occupant(names []string) (name string, occupied bool) {
-	for _, name := range names {
-		if name != seedScratchName {
-			return name, true
-		}
-	}
-	return "", false
+	return lists.Find(names, func(name string) bool { return name != seedScratchName })
 }
 
 // WriteSeed writes a seed to a directory that has no Occupant. Until that is done, no

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/wire"
 )
@@ -118,13 +119,7 @@ func MajorityValue[T ~uint64](voters []Member, value func(NodeID) T) T {
 
 // IsMajority reports whether yes holds for more than half of the voters.
 func IsMajority(voters []Member, yes func(NodeID) bool) bool {
-	count := 0
-	for _, v := range voters {
-		if v.ID != 0 && yes(v.ID) {
-			count++
-		}
-	}
-	return 2*count > len(voters)
+	return 2*lists.Count(voters, func(v Member) bool { return v.ID != 0 && yes(v.ID) }) > len(voters)
 }
 
 // AppendTo appends the encoding of m.

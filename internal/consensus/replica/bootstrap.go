@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
@@ -125,10 +126,7 @@ func (b *bootstrap) draft() datadir.Bootstrap {
 }
 
 func (b *bootstrap) listedFounders() []engine.Member {
-	var founders []engine.Member
-	for _, p := range b.cfg.Peers {
-		founders = append(founders, engine.Member{Name: p.Name, Addr: p.Addr})
-	}
+	founders := lists.Map(b.cfg.Peers, func(p Peer) engine.Member { return engine.Member{Name: p.Name, Addr: p.Addr} })
 	slices.SortFunc(founders, byName)
 	return founders
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/base/wire"
@@ -226,12 +227,7 @@ func (h *histories) weighConflicts() {
 // It is given their number, and that of the others among them that count.
 func (h *histories) anyVoters(counts func(*lineage.Peer) bool, holds func(voters, counted int) bool) bool {
 	return slices.ContainsFunc([][]engine.Member{h.status.Membership.Voters, h.status.Membership.Outgoing}, func(voters []engine.Member) bool {
-		counted := 0
-		for _, v := range voters {
-			if !h.trust.same(v.ID, h.identity.ID) && counts(h.peer(v.ID)) {
-				counted++
-			}
-		}
+		counted := lists.Count(voters, func(v engine.Member) bool { return !h.trust.same(v.ID, h.identity.ID) && counts(h.peer(v.ID)) })
 		return len(voters) > 0 && holds(len(voters), counted)
 	})
 }

@@ -3,6 +3,7 @@ package replica
 import (
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -139,10 +140,7 @@ func (n *network) addressOf(id engine.NodeID) (process.Address, bool) {
 
 // askToJoin sends a join request to every other place where the cluster might be found.
 func (n *network) askToJoin(request joinRequest) {
-	var addrs []process.Address
-	for _, p := range n.cfg.Peers {
-		addrs = append(addrs, p.Addr)
-	}
+	addrs := lists.Map(n.cfg.Peers, func(p Peer) process.Address { return p.Addr })
 	for _, m := range []engine.Membership{n.status.Membership, n.identity.Known, {Learners: n.heard}} {
 		for member := range m.All() {
 			addrs = append(addrs, member.Addr)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
@@ -311,12 +312,8 @@ func (s *proposals) corroborate(b *bundle, m relay, from engine.NameHash) bool {
 	if b.relayed == nil {
 		b.relayed = map[engine.NameHash][32]byte{}
 	}
-	digest, agreeing := sha256.Sum256(m.AppendTo(nil)), 0
+	digest := sha256.Sum256(m.AppendTo(nil))
 	b.relayed[from] = digest
-	for _, voter := range s.identity.Bootstrap.Founders {
-		if b.relayed[voter.ID.NameHash()] == digest {
-			agreeing++
-		}
-	}
+	agreeing := lists.Count(s.identity.Bootstrap.Founders, func(v engine.Member) bool { return b.relayed[v.ID.NameHash()] == digest })
 	return agreeing >= s.witnesses()
 }

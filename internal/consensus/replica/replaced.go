@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -55,10 +56,7 @@ func (u *undecided) keepReplaced(own *lineage.History) {
 	if len(u.held) == 0 || u.held[0].Slot > own.Tip() {
 		return
 	}
-	replaced, seqs := u.held, make([]engine.WriteSeq, len(u.held))
-	for i, d := range replaced {
-		seqs[i] = d.Write
-	}
+	replaced, seqs := u.held, lists.Map(u.held, func(d engine.Decision) engine.WriteSeq { return d.Write })
 	u.held = nil
 	name := datadir.ReplacedName(replaced[0].Slot)
 	u.log.Load(seqs, func(batches [][]byte) {

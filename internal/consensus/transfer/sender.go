@@ -3,6 +3,7 @@ package transfer
 import (
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/archive"
 	"github.com/synod/synod/internal/consensus/datadir"
@@ -31,13 +32,7 @@ type Sender struct {
 // CanServe reports whether there is a snapshot, and room for another of this peer's requests.
 // A peer's incarnations share a NameHash if members may lie, and otherwise there is but one at a time.
 func (s *Sender) CanServe(peer engine.NodeID) bool {
-	jobs := 0
-	for _, each := range s.readers {
-		if each.SameName(peer) {
-			jobs++
-		}
-	}
-	return s.Files.Newest.Slot != 0 && jobs < maxChunkJobs
+	return s.Files.Newest.Slot != 0 && lists.Count(s.readers, peer.SameName) < maxChunkJobs
 }
 
 // Serve answers a request of a peer that CanServe allows.

@@ -1,6 +1,9 @@
 package dataflow
 
-import "github.com/synod/synod/internal/base/process"
+import (
+	"github.com/synod/synod/internal/base/lists"
+	"github.com/synod/synod/internal/base/process"
+)
 
 // idleQueues is how many queues a node may have before it forgets the idle ones.
 const idleQueues = 1024
@@ -122,12 +125,7 @@ func (c *claim) add(in Input) {
 
 // takes returns how many values the claim removes from a queue, or from all if that is nil.
 func (c *claim) takes(q *queue) (count int) {
-	for _, w := range c.wants {
-		if (q == nil || w.queue == q) && !w.Peek {
-			count++
-		}
-	}
-	return count
+	return lists.Count(c.wants, func(w want) bool { return (q == nil || w.queue == q) && !w.Peek })
 }
 
 func (c *claim) needs(q *queue) int { return max(c.takes(q), 1) }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/host"
@@ -69,10 +70,7 @@ func (l Layout) Start(dir string, shared synod.Config, listeners []net.Listener,
 
 // certify returns each member's certificate, made if need be.
 func certify(dir string, peers []synod.Peer) ([]*synod.TLS, error) {
-	var holders []pki.Holder
-	for _, p := range peers {
-		holders = append(holders, pki.Holder{Name: p.Name, Hosts: []string{"127.0.0.1"}})
-	}
+	holders := lists.Map(peers, func(p synod.Peer) pki.Holder { return pki.Holder{Name: p.Name, Hosts: []string{"127.0.0.1"}} })
 	_, err := pki.Make(dir, holders, time.Now())
 	certs := make([]*synod.TLS, len(peers))
 	for i := 0; err == nil && i < len(peers); i++ {

@@ -15,7 +15,9 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/member"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 // A check is one named condition of /livez or /readyz. The names are etcd's.
@@ -68,10 +70,7 @@ func (s probes) tryRead(ctx context.Context, serializable bool) error {
 }
 
 func raisedAlarms(m *member.Member) (kinds []pb.AlarmType) {
-	for _, a := range m.Alarms() {
-		kinds = append(kinds, alarmMember(a).Alarm)
-	}
-	return kinds
+	return lists.Map(m.Alarms(), func(a store.Alarm) pb.AlarmType { return alarmMember(a).Alarm })
 }
 
 // routeChecks serves all the checks at path, and each alone below it.

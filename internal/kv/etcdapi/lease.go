@@ -6,6 +6,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -99,9 +100,6 @@ func (s leaseService) LeaseLeases(ctx context.Context, _ *pb.LeaseLeasesRequest)
 	if err != nil {
 		return nil, memberError(err)
 	}
-	reply := &pb.LeaseLeasesResponse{Header: s.header(view.Revision())}
-	for _, id := range view.Leases() {
-		reply.Leases = append(reply.Leases, &pb.LeaseStatus{ID: id})
-	}
-	return reply, nil
+	leases := lists.Map(view.Leases(), func(id int64) *pb.LeaseStatus { return &pb.LeaseStatus{ID: id} })
+	return &pb.LeaseLeasesResponse{Header: s.header(view.Revision()), Leases: leases}, nil
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/backup"
 	"github.com/synod/synod/internal/kv/store"
@@ -138,13 +139,8 @@ func (s maintenanceService) listAlarms(ctx context.Context, kind pb.AlarmType) (
 	if err := s.Barrier(ctx); err != nil {
 		return nil, memberError(err)
 	}
-	reply := &pb.AlarmResponse{Header: s.localHeader()}
-	for _, a := range s.Member.Alarms() {
-		if kind == pb.AlarmType_NONE || a.Kind == store.AlarmKind(kind) {
-			reply.Alarms = append(reply.Alarms, alarmMember(a))
-		}
-	}
-	return reply, nil
+	alarms := lists.Filter(s.Member.Alarms(), func(a store.Alarm) bool { return kind == pb.AlarmType_NONE || a.Kind == store.AlarmKind(kind) })
+	return &pb.AlarmResponse{Header: s.localHeader(), Alarms: lists.Map(alarms, alarmMember)}, nil
 }
 
 // snapshotChunk is the most that one message of a backup holds.

@@ -3,6 +3,8 @@ package store
 import (
 	"errors"
 	"slices"
+
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // maxParticipants bounds the members of one check.
@@ -92,12 +94,7 @@ func (c CorruptionCheck) split() bool {
 
 // majority returns the digest that more than half of the voters have reported.
 func (c CorruptionCheck) majority() (Digest, bool) {
-	voters, votes := 0, map[Digest]int{}
-	for _, f := range c.Findings {
-		if f.Voter {
-			voters++
-		}
-	}
+	voters, votes := lists.Count(c.Findings, func(f Finding) bool { return f.Voter }), map[Digest]int{}
 	for _, f := range c.Findings {
 		if f.Voter && f.Verdict != Silent {
 			if votes[f.digest]++; votes[f.digest] > voters/2 {
@@ -117,10 +114,8 @@ func (s *Store) startCheck(req *StartCheck, slot uint64) {
 		v.raise(Alarm{Kind: Corrupt})
 	}
 	s.keepVerdicts()
-	v.check.Began, v.check.Findings = Moment{slot, v.Revision(), req.Time}, nil
-	for _, m := range req.Members {
-		v.check.Findings = append(v.check.Findings, Finding{Participant: m})
-	}
+	v.check.Began = Moment{slot, v.Revision(), req.Time}
+	v.check.Findings = lists.Map(req.Members, func(m Participant) Finding { return Finding{Participant: m} })
 	s.checked = s.View()
 }
 

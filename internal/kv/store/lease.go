@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	cluster "github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/machine"
 )
@@ -94,11 +95,7 @@ func (*Store) Urgent(cmd []byte) bool {
 }
 
 func (s *Store) renew(ids []int64) Result {
-	results := make([]Result, len(ids))
-	for i, id := range ids {
-		results[i] = Result{Lease: id, TTL: s.restart(id)}
-	}
-	return Result{Results: results}
+	return Result{Results: lists.Map(ids, func(id int64) Result { return Result{Lease: id, TTL: s.restart(id)} })}
 }
 
 // restart returns the lease's TTL, or zero if there is no such lease.

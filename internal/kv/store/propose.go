@@ -1,6 +1,10 @@
 package store
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/synod/synod/internal/base/lists"
+)
 
 // At cluster version 1 each member builds every result in full, and refuses nothing for
 // its cost. This file has what a proposer can do to spare them.
@@ -45,11 +49,7 @@ func Strip(op Op) Op {
 }
 
 func stripAll(ops []Op) []Op {
-	stripped := make([]Op, len(ops))
-	for i, op := range ops {
-		stripped[i] = Strip(op)
-	}
-	return stripped
+	return lists.Map(ops, Strip)
 }
 
 // Light reports whether op would read little in this state, whichever way its compares went.

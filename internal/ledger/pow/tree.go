@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/ledger/chain"
 )
 
@@ -69,10 +70,7 @@ func (t *Tree) Tip() chain.Header { return t.tip().Header }
 func (t *Tree) Unsettled() []chain.Block { return blocksOf(t.best[1:]) }
 
 func blocksOf(nodes []*node) (blocks []chain.Block) {
-	for _, n := range nodes {
-		blocks = append(blocks, n.Block)
-	}
-	return blocks
+	return lists.Map(nodes, func(n *node) chain.Block { return n.Block })
 }
 
 // Add takes a block, and any orphans that waited for it. An error is the reason

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -122,12 +123,8 @@ func (c *Cluster) NewObserver() *Member {
 
 // Member returns the member of that name, or nil.
 func (c *Cluster) Member(name string) *Member {
-	for _, m := range c.Members {
-		if m.Name == name {
-			return m
-		}
-	}
-	return nil
+	found, _ := lists.Find(c.Members, func(m *Member) bool { return m.Name == name })
+	return found
 }
 
 // Leader returns the running member that leads in the latest epoch, or nil.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/archive"
@@ -107,7 +108,7 @@ func (m *Member) Start() {
 	if m.Observer {
 		peers = append(slices.Clone(peers), m.Peer())
 	} else if m.Join && !c.Kind.Byzantine {
-		peers = sim.Map(c.Members, (*Member).Peer)
+		peers = lists.Map(c.Members, (*Member).Peer)
 	}
 	m.machine = &machineWatch{member: m, inner: c.NewMachine(), archive: archive.New(nil)}
 	m.Err, m.engine, m.StartedAt = nil, nil, c.Now()

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/engine/pbft"
@@ -76,22 +77,15 @@ func Paths(engineName string) []string {
 // is not a traitor, though nearly a third are.
 func isByzantineQuorum(m engine.Membership, counts func(engine.Member) bool) bool {
 	all := len(m.Voters)
-	return 2*count(m.Voters, counts)-all > (all-1)/3
+	return 2*lists.Count(m.Voters, counts)-all > (all-1)/3
 }
 
 // isMajority asks for a majority of the voters, and of any that are outgoing.
 func isMajority(m engine.Membership, counts func(engine.Member) bool) bool {
-	among := func(voters []engine.Member) bool { return len(voters) == 0 || 2*count(voters, counts) > len(voters) }
-	return among(m.Voters) && among(m.Outgoing)
-}
-
-func count(voters []engine.Member, counts func(engine.Member) bool) (yes int) {
-	for _, v := range voters {
-		if counts(v) {
-			yes++
-		}
+	among := func(voters []engine.Member) bool {
+		return len(voters) == 0 || 2*lists.Count(voters, counts) > len(voters)
 	}
-	return yes
+	return among(m.Voters) && among(m.Outgoing)
 }
 
 // A vote is a member's choice of a leader for a term or a ballot.

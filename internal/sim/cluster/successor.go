@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/offline"
-	"github.com/synod/synod/internal/sim"
 )
 
 // A Legacy is a state that a cluster leaves to its successor, with the steps that
@@ -67,7 +67,7 @@ func (c *Cluster) acknowledgedAt(s step) bool {
 }
 
 func (c *Cluster) readDisks(members []*Member) (*Legacy, offline.Recovered, error) {
-	survivors := sim.Map(members, func(m *Member) offline.Survivor { return offline.Survivor{Dir: m.Name, Disk: m.Disk} })
+	survivors := lists.Map(members, func(m *Member) offline.Survivor { return offline.Survivor{Dir: m.Name, Disk: m.Disk} })
 	l := &Legacy{cluster: c, inner: c.NewMachine()}
 	found, err := offline.Recover(survivors, l, func() error { return nil })
 	l.seed = datadir.Seed{Time: found.Time, Requests: found.Requests}
@@ -76,7 +76,7 @@ func (c *Cluster) readDisks(members []*Member) (*Legacy, offline.Recovered, erro
 
 // Commands returns those that made the state, in order.
 func (l *Legacy) Commands() []*Command {
-	return sim.Map(l.steps, func(s step) *Command { return s.command })
+	return lists.Map(l.steps, func(s step) *Command { return s.command })
 }
 
 // Holds reports whether a command is among those that made the state.

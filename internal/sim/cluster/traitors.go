@@ -4,8 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/synod/synod/internal/sim"
-
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica"
 )
@@ -67,7 +66,7 @@ type liar struct{ lies []*lie }
 // Lie makes the member a traitor, who tells a lie until stop is called.
 func (m *Member) Lie(kind Lie, victims []*Member) (stop func()) {
 	m.betray()
-	l := &lie{kind, sim.Map(victims, func(v *Member) engine.NameHash { return engine.HashName(v.Name) })}
+	l := &lie{kind, lists.Map(victims, func(v *Member) engine.NameHash { return engine.HashName(v.Name) })}
 	m.liar.lies = append(m.liar.lies, l)
 	return func() { m.liar.lies = slices.DeleteFunc(m.liar.lies, func(other *lie) bool { return other == l }) }
 }

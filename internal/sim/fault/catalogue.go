@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/sim"
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // A Kind of fault has a name and a group, by either of which users ask for it.
@@ -67,22 +67,17 @@ func (k Kind) kind() Kind { return k }
 
 // Find returns the row for the kind with the given name.
 func Find[R Row](table []R, name string) (row R, ok bool) {
-	for _, r := range table {
-		if r.kind().Name == name {
-			return r, true
-		}
-	}
-	return row, false
+	return lists.Find(table, func(r R) bool { return r.kind().Name == name })
 }
 
 // A Catalogue has the kinds of fault that one search can inflict.
 type Catalogue []Kind
 
 // CatalogueOf returns the kinds of a table, in its order.
-func CatalogueOf[R Row](table []R) Catalogue { return sim.Map(table, R.kind) }
+func CatalogueOf[R Row](table []R) Catalogue { return lists.Map(table, R.kind) }
 
 // Names returns the name of each kind.
-func (c Catalogue) Names() []string { return sim.Map(c, func(k Kind) string { return k.Name }) }
+func (c Catalogue) Names() []string { return lists.Map(c, func(k Kind) string { return k.Name }) }
 
 func (c Catalogue) groups() (groups []string) {
 	for _, k := range c {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/gear/dataflow"
 )
 
@@ -58,12 +59,7 @@ func (n *node) newTeller(turns int) *teller {
 }
 
 func (r *run) running() (count int) {
-	for _, t := range r.tellers {
-		if t.running {
-			count++
-		}
-	}
-	return count
+	return lists.Count(r.tellers, func(t *teller) bool { return t.running })
 }
 
 func (t *teller) mint(label, key string, amount int) dataflow.Put {
@@ -175,12 +171,7 @@ func (t *teller) work(run *dataflow.Run, sum int) {
 // pay splits a sum into as many coins as were taken.
 func (t *teller) pay(run *dataflow.Run, sum int) {
 	n := t.at
-	var outs []dataflow.Input
-	for _, in := range run.Gear.Inputs {
-		if !in.Peek {
-			outs = append(outs, in)
-		}
-	}
+	outs := lists.Filter(run.Gear.Inputs, func(in dataflow.Input) bool { return !in.Peek })
 	for i, out := range outs {
 		amount := sum
 		if i < len(outs)-1 {

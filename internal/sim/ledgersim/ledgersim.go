@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/ledger/chain"
-	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/fault"
 	"github.com/synod/synod/internal/sim/search"
@@ -100,7 +100,7 @@ func verifyExport(s *chain.Store, trusted ...chain.Head) (blocks []chain.Block, 
 	if err := chain.Export(&export, s.Rules(), s.Head(), func(height uint64) ([]chain.Block, error) { return s.Blocks(height, 4<<10) }); err != nil {
 		return nil, err
 	}
-	checkAll := func(rules *chain.Rules, txs []chain.Transaction) []error { return sim.Map(txs, rules.Check) }
+	checkAll := func(rules *chain.Rules, txs []chain.Transaction) []error { return lists.Map(txs, rules.Check) }
 	keep := func(b chain.Block) error {
 		blocks = append(blocks, b)
 		return nil

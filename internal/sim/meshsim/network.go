@@ -7,9 +7,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/mesh/averaging"
-	"github.com/synod/synod/internal/sim"
 )
 
 // A Network is a simulation in progress. Between calls of [Network.Step] it may
@@ -132,7 +132,7 @@ func (n *Network) boot(i int) (err error) {
 }
 
 func (n *Network) addresses(i int) []averaging.Neighbour {
-	return sim.Map(n.nodes[i].neighbours, func(j int) averaging.Neighbour {
+	return lists.Map(n.nodes[i].neighbours, func(j int) averaging.Neighbour {
 		return averaging.Neighbour{Name: n.Name(j), Addr: process.Address(n.Name(j))}
 	})
 }

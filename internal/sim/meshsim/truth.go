@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/mesh/averaging"
 )
 
@@ -96,12 +97,7 @@ func (n *Network) Quantities() []string { return slices.Clone(n.quantities) }
 func (n *Network) Error() (worst float64) {
 	t := n.currentTruth()
 	for p, part := range t.parts {
-		present := 0
-		for _, mean := range part.TrueMean {
-			if !math.IsNaN(mean) {
-				present++
-			}
-		}
+		present := len(part.TrueMean) - lists.Count(part.TrueMean, math.IsNaN)
 		for _, i := range part.Nodes {
 			estimates := n.Estimate(i).Quantities
 			if len(estimates) != present {

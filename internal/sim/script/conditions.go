@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/replica"
-	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/simdisk"
 )
@@ -204,7 +204,7 @@ func (r *conditions) membershipCondition(decided bool, w *line) func() bool {
 }
 
 func namesOf(members []engine.Member) []string {
-	return sim.Map(members, func(m engine.Member) string { return m.Name })
+	return lists.Map(members, func(m engine.Member) string { return m.Name })
 }
 
 func (r *conditions) sentCondition(w *line) func() bool {

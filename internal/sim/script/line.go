@@ -6,8 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/synod/synod/internal/sim"
-
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
@@ -86,7 +85,7 @@ func (w *line) member() *cluster.Member { return w.stage.named(w.next()) }
 // who reads some members, which are never none.
 func (w *line) who() (members []*cluster.Member) {
 	if !w.skip("all") {
-		return sim.Map(strings.Split(w.next(), ","), w.stage.named)
+		return lists.Map(strings.Split(w.next(), ","), w.stage.named)
 	}
 	members = slices.DeleteFunc(slices.Clone(w.stage.Members), func(m *cluster.Member) bool { return !m.Running() })
 	if len(members) == 0 {

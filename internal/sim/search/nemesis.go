@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/fault"
@@ -106,7 +107,7 @@ func (n *nemesis) except(members ...*cluster.Member) []*cluster.Member {
 }
 
 func names(members []*cluster.Member) string {
-	return fmt.Sprint(sim.Map(members, func(m *cluster.Member) string { return m.Name }))
+	return fmt.Sprint(lists.Map(members, func(m *cluster.Member) string { return m.Name }))
 }
 
 // A supervisor restarts a member whose process has ended, as systemd would.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica"
@@ -78,7 +79,7 @@ func changeMembers(in *injection) string {
 }
 
 func peerNames(peers []replica.Peer) []string {
-	return sim.Map(peers, func(p replica.Peer) string { return p.Name })
+	return lists.Map(peers, func(p replica.Peer) string { return p.Name })
 }
 
 // wipeFounders has founders start afresh with their first flags, out of everyone else's

@@ -3,7 +3,7 @@ package search
 import (
 	"slices"
 
-	"github.com/synod/synod/internal/sim"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/sim/fault"
 )
 
@@ -14,7 +14,7 @@ const maxShrinkRuns = 200
 // same property. It returns that list, for Config.Only, and its run.
 func Shrink(cfg Config, failed Result) (only []int, shrunk Result) {
 	only, shrunk = cfg.Only, failed
-	scheduled, runs := sim.Map(cfg.schedule(failed.Seed).Only(only), func(f fault.Fault) int { return f.Number }), 0
+	scheduled, runs := lists.Map(cfg.schedule(failed.Seed).Only(only), func(f fault.Fault) int { return f.Number }), 0
 	cfg.Trace = nil
 	try := func(keep []int) bool {
 		runs++

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/sim"
-
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
@@ -78,7 +77,7 @@ func (a answer) String() string {
 		return fmt.Sprintf("%q", a.refusal)
 	}
 	parts := []string{fmt.Sprintf("revision %d, count %d, more %t, succeeded %t, lease %d, TTL %d", a.Revision, a.Count, a.More, a.Succeeded, a.Lease, a.TTL)}
-	parts = append(parts, sim.Map(a.KVs, describeKV)...)
+	parts = append(parts, lists.Map(a.KVs, describeKV)...)
 	for _, inner := range a.Results {
 		parts = append(parts, answer{Result: inner}.String())
 	}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // How much of each member's log a report of failure shows.
@@ -78,11 +80,7 @@ func (c *Cluster) bootstrap(ctx context.Context) error {
 }
 
 func (c *Cluster) initialCluster() string {
-	var peers []string
-	for _, m := range c.Members {
-		peers = append(peers, m.Name+"="+c.PeerURL(m))
-	}
-	return strings.Join(peers, ",")
+	return strings.Join(lists.Map(c.Members, func(m *Member) string { return m.Name + "=" + c.PeerURL(m) }), ",")
 }
 
 // add puts a member that has not been started in Members.
@@ -191,11 +189,7 @@ func (c *Cluster) Others(m *Member) []*Member {
 
 // Endpoints returns the members' client addresses.
 func (c *Cluster) Endpoints() []string {
-	var endpoints []string
-	for _, m := range c.Members {
-		endpoints = append(endpoints, m.Endpoint)
-	}
-	return endpoints
+	return lists.Map(c.Members, func(m *Member) string { return m.Endpoint })
 }
 
 // KillAll kills every member at once.

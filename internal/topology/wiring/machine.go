@@ -40,12 +40,7 @@ func (m *Machine) called(name string) int {
 }
 
 func (m *Machine) missing() (n int) {
-	for _, p := range m.places {
-		if !p.present() {
-			n++
-		}
-	}
-	return n
+	return len(m.places) - lists.Count(m.places, place.present)
 }
 
 func (m *Machine) adopt(p Plan) error {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/paxos"
 	"github.com/synod/synod/internal/consensus/engine/pbft"
@@ -48,11 +49,7 @@ var All = []Kind{
 
 // Names returns the names of All.
 func Names() []string {
-	var names []string
-	for _, k := range All {
-		names = append(names, k.Name)
-	}
-	return names
+	return lists.Map(All, func(k Kind) string { return k.Name })
 }
 
 // Find returns the engine of that name, or for no name the default.

@@ -3,6 +3,7 @@ package leader
 import (
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
 )
@@ -27,11 +28,7 @@ func New[P Tracked](now process.Time, cfg *engine.Config, decided engine.Slot) *
 
 // Peer returns the peer with the given id, or nil.
 func (s *State[P]) Peer(id engine.NodeID) (found P) {
-	for _, p := range s.Peers {
-		if p.peer().ID == id {
-			return p
-		}
-	}
+	found, _ = lists.Find(s.Peers, func(p P) bool { return p.peer().ID == id })
 	return found
 }
 

@@ -3,6 +3,7 @@ package pbft
 import (
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/pbft/message"
@@ -102,12 +103,7 @@ func (r *replicas) isPresent(v *peer) bool { return v.heard && r.now.Sub(v.heard
 // count returns how many of the other voters have lately sent a status that
 // satisfies a test.
 func (r *replicas) count(test func(*message.Status) bool) (n int) {
-	for _, v := range r.voters {
-		if r.isPresent(v) && test(&v.status) {
-			n++
-		}
-	}
-	return n
+	return lists.Count(r.voters, func(v *peer) bool { return r.isPresent(v) && test(&v.status) })
 }
 
 // someHonestSay reports whether f+1 of them have, so that it is true of an honest one.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/archive"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -143,19 +144,12 @@ func (s *State) changeMembership(m engine.Membership) {
 }
 
 func (s *State) reportSessions() {
-	s.report.Sessions = make([]Session, len(s.sessions))
-	for i, each := range s.sessions {
-		s.report.Sessions[i] = each.Session
-	}
+	s.report.Sessions = lists.Map(s.sessions, func(each *session) Session { return each.Session })
 }
 
 func (s *State) session(origin engine.NodeID) *session {
-	for _, each := range s.sessions {
-		if each.Origin == origin {
-			return each
-		}
-	}
-	return nil
+	found, _ := lists.Find(s.sessions, func(each *session) bool { return each.Origin == origin })
+	return found
 }
 
 func (s *State) open(o OpenSession) {

@@ -1,5 +1,7 @@
 package flow
 
+import "slices"
+
 // An edge is one quantity on one link, as this end sees it.
 type edge struct {
 	flow     mass // to the neighbour
@@ -65,10 +67,6 @@ func (n *node) update(q int) (agreed bool) {
 // strays reports whether the node's own estimate or a neighbour's is far from their average.
 func (n *node) strays(q int, own, tolerance mass) bool {
 	average := n.quantities[q].average
-	for _, p := range n.peers {
-		if p.heard && p.edges[q].estimate.minus(average).exceeds(tolerance) {
-			return true
-		}
-	}
-	return own.minus(average).exceeds(tolerance)
+	return own.minus(average).exceeds(tolerance) ||
+		slices.ContainsFunc(n.peers, func(p *peer) bool { return p.heard && p.edges[q].estimate.minus(average).exceeds(tolerance) })
 }

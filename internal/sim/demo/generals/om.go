@@ -5,6 +5,8 @@ import (
 	"iter"
 	"math/bits"
 	"slices"
+
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // An Order is what the generals must agree on.
@@ -93,12 +95,7 @@ func (b *battle) send(from, to int, truth Order) Order {
 }
 
 func (b *battle) majority(lieutenant int, reports []set) Order {
-	attack := 0
-	for _, r := range reports {
-		if r.has(lieutenant) {
-			attack++
-		}
-	}
+	attack := lists.Count(reports, func(r set) bool { return r.has(lieutenant) })
 	// One of the reports is the lieutenant's own, which is not made to itself.
 	retreat := max(len(reports)-1, 1) - attack
 	decision := Order(attack > retreat)

@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/synod/synod/internal/sim"
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // A Figure is a number, or NaN for none, or infinity for never. JSON has null for both.
@@ -42,11 +42,7 @@ func (f Figure) String() string {
 
 // Figures converts numbers.
 func Figures(numbers []float64) []Figure {
-	figures := make([]Figure, len(numbers))
-	for i, n := range numbers {
-		figures[i] = Figure(n)
-	}
-	return figures
+	return lists.Map(numbers, func(n float64) Figure { return Figure(n) })
 }
 
 // A Spread is of one figure over all runs. Each of its values is that of some
@@ -61,7 +57,7 @@ type Spread struct {
 
 // SpreadOf returns the spread of a figure over one run or more.
 func SpreadOf(runs []Run, of func(Run) Figure) Spread {
-	values := sim.Map(runs, func(run Run) float64 { return float64(of(run)) })
+	values := lists.Map(runs, func(run Run) float64 { return float64(of(run)) })
 	slices.Sort(values)
 	at := func(p float64) Figure { return Figure(stat.Quantile(p, stat.Empirical, values, nil)) }
 	return Spread{at(0), at(0.05), at(0.5), at(0.95), at(1)}
