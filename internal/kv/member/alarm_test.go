@@ -1,6 +1,8 @@
 package member
 
 import (
+	"log/slog"
+	"strings"
 	"testing"
 
 	"github.com/synod/synod"
@@ -12,4 +14,12 @@ func TestADivergedNodeShowsAnAlarmOfItsOwn(t *testing.T) {
 	same(t, "while it agrees", withOwnAlarm(now, full), full)
 	now.Diverged = true
 	same(t, "once it differs", withOwnAlarm(now, full), append(full, store.Alarm{Kind: store.Corrupt, Member: 7}))
+}
+
+func TestAJSONLogNamesAnAlarm(t *testing.T) {
+	var log strings.Builder
+	slog.New(slog.NewJSONHandler(&log, nil)).Error("raised", worker{}.describeAlarm(store.Alarm{Kind: store.NoSpace})...)
+	if !strings.Contains(log.String(), `"alarm":"NOSPACE"`) {
+		t.Errorf("the log has %s", &log)
+	}
 }
