@@ -74,8 +74,10 @@ func putAlone(ctx context.Context, m *testcluster.Member) error {
 }
 
 // burst makes many calls at once at the first member, and checks what that cost each.
-func burst(t *testing.T, c *testcluster.Cluster, what string, calls int, call lister) {
+// It measures for at least the length of window, and returns for how long it did.
+func burst(t *testing.T, c *testcluster.Cluster, what string, calls int, call lister, window time.Duration) time.Duration {
 	t.Helper()
+	began, over := time.Now(), time.After(window)
 	var before []time.Duration
 	for _, m := range c.Members {
 		usage, err := m.Usage()
@@ -87,12 +89,15 @@ func burst(t *testing.T, c *testcluster.Cluster, what string, calls int, call li
 		group.Go(func() error { return call(ctx, c.Members[0]) })
 	}
 	must(t, group.Wait())
+	<-over
+	took := time.Since(began)
 	for i, m := range c.Members {
 		must(t, m.Ready(bounded(t)))
 		usage, err := m.Usage()
 		must(t, err)
 		wantResident(t, m.Name+" in "+what, usage.PeakResident, usage.CPU-before[i], i == 0)
 	}
+	return took
 }
 
 func wantResident(t *testing.T, who string, peak int64, cpu time.Duration, called bool) {
@@ -134,8 +139,9 @@ func TestListingsInTransactionsCostOneMemberAndLittleMemory(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := startThree(t, each.flags...)
 			writeListed(t, c.Members[0])
-			burst(t, c, "the puts alone", each.calls, putAlone)
-			burst(t, c, "the listings", each.calls, each.list)
+			// Heartbeats cost more than so few puts, so the two are measured for equally long.
+			took := burst(t, c, "the listings", each.calls, each.list, 0)
+			burst(t, c, "the puts alone", each.calls, putAlone, took)
 
 			c.KillAll()
 			wantCheapRecovery(t, c.Members[0].Dir)
