@@ -65,7 +65,7 @@ func isGreeted(t *testing.T, addr string, config *tls.Config) bool {
 	raw, err := net.Dial("tcp", addr)
 	must(t, err)
 	defer func() { _ = raw.Close() }()
-	must(t, raw.SetDeadline(time.Now().Add(patience)))
+	must(t, raw.SetDeadline(time.Now().Add(waitTimeout)))
 	conn := raw
 	if config != nil {
 		conn = tls.Client(raw, config)

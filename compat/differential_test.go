@@ -145,7 +145,7 @@ func unary[Stub, Request, Reply any](
 // send makes a call on etcd and on m. The errors must be equal; ok tells
 // whether there are replies.
 func send[Request, Reply proto.Message](s *sequence, m *testcluster.Member, call rpc[Request, Reply], r Request) (want, got Reply, ok bool) {
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), waitTimeout)
 	defer cancel()
 	var wantErr, gotErr error
 	var both sync.WaitGroup

@@ -88,7 +88,7 @@ func renewThenAbandon(t *testing.T, l *heldLease, m *testcluster.Member, renewFo
 		switch elapsed := time.Since(began); {
 		case elapsed < renewFor:
 			l.renew(t, m)
-		case elapsed > patience:
+		case elapsed > waitTimeout:
 			t.Errorf("lease %d never ended", l.id)
 			return
 		}
@@ -103,7 +103,7 @@ func TestAbandonedLeaseEndsDespiteElections(t *testing.T) {
 	c := startThree(t)
 	l := holdLease(t, c.Members[0], 1, ttl)
 	kills := 0
-	for deadline := time.Now().Add(patience); !l.ended(t, leaderOf(t, c)); kills++ {
+	for deadline := time.Now().Add(waitTimeout); !l.ended(t, leaderOf(t, c)); kills++ {
 		if time.Now().After(deadline) {
 			t.Fatalf("the lease has outlived %d leaders", kills)
 		}

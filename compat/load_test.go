@@ -143,7 +143,7 @@ func (l *load) check() {
 		}
 	}
 	l.t.Logf("%d calls, %d acknowledged writes, %d of unknown outcome", len(l.history), l.writes.Load(), l.unknown)
-	result, info := porcupine.CheckOperationsVerbose(registerModel, l.history, patience)
+	result, info := porcupine.CheckOperationsVerbose(registerModel, l.history, waitTimeout)
 	if result == porcupine.Ok {
 		return
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-const patience = testkit.Timeout
+const waitTimeout = testkit.Timeout
 
 var (
 	subjectName = flag.String("subject", "synod", "the system under test: synod, or etcd to test the tests")

@@ -28,7 +28,7 @@ func TestEveryMemberIsReplacedUnderLoad(t *testing.T) {
 
 func replaceEveryMember(t *testing.T, c *testcluster.Cluster) {
 	old := slices.Clone(c.Members)
-	command := []string{"member", "set", "--endpoints", strings.Join(c.Endpoints(), ","), "--command-timeout", patience.String()}
+	command := []string{"member", "set", "--endpoints", strings.Join(c.Endpoints(), ","), "--command-timeout", waitTimeout.String()}
 	for _, name := range []string{"n4", "n5", "n6"} {
 		m, err := c.Join(name)
 		must(t, err)

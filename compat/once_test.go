@@ -153,7 +153,7 @@ func TestOnceThroughFaults(t *testing.T) {
 				return err
 			})
 			s := startSwappers(t, c, options, func(client *clientv3.Client, op clientv3.Op) (*clientv3.TxnResponse, error) {
-				ctx, cancel := context.WithTimeout(t.Context(), patience)
+				ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 				defer cancel()
 				return client.Txn(ctx).Then(op).Commit()
 			})

@@ -67,7 +67,7 @@ func (w *watchStream) receive(ctx context.Context) {
 // await takes responses until done reports true. At each tick of nudge, which
 // may be nil, it asks for progress.
 func (w *watchStream) await(what string, nudge <-chan time.Time, done func() bool) {
-	deadline := time.After(patience)
+	deadline := time.After(waitTimeout)
 	for !done() {
 		select {
 		case r, ok := <-w.incoming:

@@ -14,7 +14,7 @@ import (
 	"github.com/synod/synod/topology"
 )
 
-const patience = testkit.Timeout
+const waitTimeout = testkit.Timeout
 
 var (
 	x, y  = gear.NewKey[int]("x"), gear.NewKey[int]("y")
@@ -24,7 +24,7 @@ var (
 func nothing(*gear.Run) error { return nil }
 
 func deadline(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -47,7 +47,7 @@ func receive[T any](t *testing.T, c <-chan T) (v T) {
 	t.Helper()
 	select {
 	case v = <-c:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		t.Fatal("nothing came")
 	}
 	return v

@@ -176,12 +176,12 @@ func TestLinksAndInspectionUnderTLS(t *testing.T) {
 	member, err := pki.Load(dir, "n2")
 	stranger, err2 := pki.Load(foreign, "n2")
 	must(t, err, err2)
-	if s, err := gearhost.Inspect(deadline(t), a.Addr(), member, patience); err != nil || len(s.Parts) != 2 {
+	if s, err := gearhost.Inspect(deadline(t), a.Addr(), member, waitTimeout); err != nil || len(s.Parts) != 2 {
 		t.Errorf("a member got %+v, %v", s, err)
 	}
-	_, err = gearhost.Inspect(deadline(t), a.Addr(), stranger, patience)
+	_, err = gearhost.Inspect(deadline(t), a.Addr(), stranger, waitTimeout)
 	mentions(t, err, "another CA")
-	_, err = gearhost.Inspect(deadline(t), a.Addr(), nil, patience)
+	_, err = gearhost.Inspect(deadline(t), a.Addr(), nil, waitTimeout)
 	mentions(t, err, "uses TLS")
 	_, err = gear.Start(deadline(t), gear.Config{TLS: &synod.TLS{}})
 	mentions(t, err, "empty")

@@ -20,8 +20,8 @@ import (
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-// patience bounds every wait. It is there to end a hung test and says nothing about speed.
-const patience = 2 * time.Minute
+// waitTimeout bounds every wait. It is there to end a hung test and says nothing about speed.
+const waitTimeout = 2 * time.Minute
 
 var (
 	shots = flag.String("shots", "", "a directory in which to save screenshots")
@@ -52,7 +52,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	allocator, release := chromedp.NewExecAllocator(context.Background(), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], offline,
-		[]chromedp.ExecAllocatorOption{chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.Flag("hide-scrollbars", true), chromedp.StartTimeout(patience)})...)
+		[]chromedp.ExecAllocatorOption{chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.Flag("hide-scrollbars", true), chromedp.StartTimeout(waitTimeout)})...)
 	defer release()
 	var quit context.CancelFunc
 	chromium, quit = chromedp.NewContext(allocator)
@@ -98,14 +98,14 @@ func serve(t testing.TB, args ...string) (a announcement) {
 	process, err := testcluster.Spawn(cmd)
 	testkit.Must(t, errors.Join(err, writer.Close()))
 	t.Cleanup(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), waitTimeout)
 		defer cancel()
 		if err := errors.Join(process.Terminate(ctx), reader.Close()); err != nil {
 			process.Kill()
 			t.Errorf("stopping synod %q: %v", args, err)
 		}
 	})
-	testkit.Must(t, reader.SetReadDeadline(time.Now().Add(patience)))
+	testkit.Must(t, reader.SetReadDeadline(time.Now().Add(waitTimeout)))
 	line, err := bufio.NewReader(reader).ReadBytes('\n')
 	testkit.Must(t, errors.Join(err, json.Unmarshal(line, &a)))
 	return a

@@ -57,14 +57,14 @@ func openExpecting(t testing.TB, url, expected string) page {
 
 func (p page) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	ctx, cancel := context.WithTimeout(p.ctx, waitTimeout)
 	defer cancel()
 	testkit.Must(p.t, chromedp.Do(ctx, steps...))
 }
 
 func ask[T any](p page, action chromedp.Action[T]) T {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	ctx, cancel := context.WithTimeout(p.ctx, waitTimeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	testkit.Must(p.t, err)
@@ -91,7 +91,7 @@ func (p page) count(selector string) int {
 func (p page) await(selector, pattern string) []string {
 	p.t.Helper()
 	re := regexp.MustCompile(pattern)
-	for deadline := time.Now().Add(patience); ; time.Sleep(25 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(25 * time.Millisecond) {
 		text := p.text(selector)
 		if match := re.FindStringSubmatch(text); match != nil {
 			return match

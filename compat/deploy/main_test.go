@@ -12,9 +12,9 @@ import (
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-// patience bounds every wait. It is there to end a hung test and says nothing
+// waitTimeout bounds every wait. It is there to end a hung test and says nothing
 // about speed.
-const patience = 5 * time.Minute
+const waitTimeout = 5 * time.Minute
 
 const checkout = "../.."
 
@@ -56,7 +56,7 @@ var (
 // daemons has ended.
 func eventually(t *testing.T, try func() error, daemons ...*daemon) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(100 * time.Millisecond) {
 		err := try()
 		if err == nil {
 			return

@@ -31,8 +31,8 @@ func (s shell) command(ctx context.Context, argv []string) *exec.Cmd {
 
 // try returns a program's standard output. An error has all that it printed.
 func (s shell) try(t *testing.T, argv ...string) (string, error) {
-	// Twice the patience, because the first build of a release compiles everything.
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	// Twice the timeout, because the first build of a release compiles everything.
+	ctx, cancel := context.WithTimeout(t.Context(), 2*waitTimeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := s.command(ctx, argv)

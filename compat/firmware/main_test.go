@@ -11,7 +11,7 @@ import (
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-const patience = testkit.Timeout
+const waitTimeout = testkit.Timeout
 
 var (
 	libraries = flag.String("libraries", "testdata/libraries", "the Arduino libraries to compile against for an Uno")

@@ -52,7 +52,7 @@ func tcpPeer(t *testing.T, first, id, board int) *peer {
 		conn, err := net.Dial("tcp", addressOf(first, board))
 		must(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
-		must(t, conn.SetDeadline(time.Now().Add(patience)))
+		must(t, conn.SetDeadline(time.Now().Add(waitTimeout)))
 		_, err = io.WriteString(conn, bytes)
 		must(t, err)
 		// This end stays open, so the board has to give up by itself on a short frame,
@@ -84,7 +84,7 @@ func (p *peer) next() string {
 	select {
 	case frame := <-p.heard:
 		return frame
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		p.t.Fatalf("node %d heard nothing", p.id)
 		return ""
 	}

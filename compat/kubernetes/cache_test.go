@@ -41,7 +41,7 @@ func (f *fixture) cached(ctx context.Context, t *testing.T) storage.Interface {
 type unhurried struct{ storage.Interface }
 
 func (u unhurried) Create(ctx context.Context, key string, object, out runtime.Object, ttl uint64) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), waitTimeout)
 	defer cancel()
 	return u.Interface.Create(ctx, key, object, out, ttl)
 }

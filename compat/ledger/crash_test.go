@@ -19,8 +19,8 @@ import (
 	"github.com/synod/synod/ledger"
 )
 
-// patience bounds a test. It is there to end a hung one, and says nothing about speed.
-const patience = 5 * time.Minute
+// waitTimeout bounds a test. It is there to end a hung one, and says nothing about speed.
+const waitTimeout = 5 * time.Minute
 
 type trial struct {
 	*testing.T
@@ -146,7 +146,7 @@ func TestKilledNodesEndWithOneChainThatHoldsEachReceiptOnce(t *testing.T) {
 		{Engine: "pow", Size: 4, Flags: []string{"--topology=ring:4", "--block-interval=100ms", "--depth=8"}},
 	} {
 		t.Run(cfg.Engine, func(parent *testing.T) {
-			ctx, cancel := context.WithTimeout(parent.Context(), patience)
+			ctx, cancel := context.WithTimeout(parent.Context(), waitTimeout)
 			cfg.System, cfg.Dir = system, parent.TempDir()
 			t := &trial{T: parent, ctx: ctx, binary: system.Binary, dir: cfg.Dir, cluster: testkit.Value(testcluster.Start(ctx, cfg))}
 			var writers sync.WaitGroup

@@ -43,7 +43,7 @@ func watch(t *testing.T, port int) *watcher {
 	t.Cleanup(func() { _ = conn.Close() })
 	w := &watcher{t: t, newest: map[string]string{}}
 	w.client = paho.NewClient(paho.ClientConfig{
-		Conn: conn, PacketTimeout: patience, OnPublishReceived: []func(paho.PublishReceived) (bool, error){w.receive},
+		Conn: conn, PacketTimeout: waitTimeout, OnPublishReceived: []func(paho.PublishReceived) (bool, error){w.receive},
 	})
 	_, err = w.client.Connect(bounded(t), &paho.Connect{CleanStart: true, KeepAlive: 600})
 	must(t, err)

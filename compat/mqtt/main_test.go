@@ -11,7 +11,7 @@ import (
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-const patience = testkit.Timeout
+const waitTimeout = testkit.Timeout
 
 var (
 	mosquitto = flag.String("mosquitto", "/usr/sbin/mosquitto", "the broker to run")

@@ -91,13 +91,12 @@ type labTotals struct {
 // newLab writes the lab's topology again with addresses, and a key.
 func newLab(t *testing.T, dir string) *lab {
 	graph, err := topology.Load(filepath.Join(dir, "intel_7m.dot"))
-	noError(t, err)
+	testkit.Must(t, err)
 	table, err := os.ReadFile(filepath.Join(dir, "temperature.csv"))
-	noError(t, err)
+	testkit.Must(t, err)
 	rows, err := csv.NewReader(bytes.NewReader(table)).ReadAll()
-	noError(t, err)
-	port, err := testcluster.FreePorts(graph.Len())
-	noError(t, err)
+	testkit.Must(t, err)
+	port := testcluster.Ports(t, graph.Len())
 
 	var dot strings.Builder
 	for node, name := range graph.Names() {
@@ -107,8 +106,8 @@ func newLab(t *testing.T, dir string) *lab {
 		fmt.Fprintf(&dot, "%s -- %s\n", graph.Name(link.From), graph.Name(link.To))
 	}
 	file, key := filepath.Join(t.TempDir(), "lab.dot"), filepath.Join(t.TempDir(), "key")
-	noError(t, os.WriteFile(file, []byte("graph {\n"+dot.String()+"}"), 0o600))
-	noError(t, os.WriteFile(key, []byte("the key of the Intel lab"), 0o600))
+	testkit.Must(t, os.WriteFile(file, []byte("graph {\n"+dot.String()+"}"), 0o600))
+	testkit.Must(t, os.WriteFile(key, []byte("the key of the Intel lab"), 0o600))
 	return &lab{t: t, graph: graph, rows: rows, motes: make([]*mote, graph.Len()), flags: []string{
 		"--topology", file, "--key-file", key, "--quantity=temperature", "--interval=10ms",
 	}}
@@ -168,7 +167,7 @@ func (l *lab) truth(part []int, step int) labResult {
 	for _, node := range part {
 		if node < len(l.rows) {
 			value, err := strconv.ParseFloat(l.rows[node][step], 64)
-			noError(l.t, err)
+			testkit.Must(l.t, err)
 			totals.Min, totals.Max, totals.Count = min(totals.Min, value), max(totals.Max, value), totals.Count+1
 			millionths += math.Round(value * 1e6)
 		}
@@ -181,7 +180,7 @@ func (l *lab) truth(part []int, step int) labResult {
 
 func (l *lab) await(node, step int, want labResult) {
 	m := l.motes[node]
-	for deadline := time.Now().Add(patience); m.latest() != want; time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); m.latest() != want; time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) || !m.Running() {
 			l.t.Fatalf("in half-hour %d, %s has %+v; want %+v\n%s", step, l.graph.Name(node), m.latest(), want, &m.log)
 		}

@@ -29,7 +29,7 @@ func TestALoneFounderTellsSystemdThatItIsReady(t *testing.T) {
 	process, err := testcluster.Spawn(cmd)
 	check(err)
 	defer process.Kill()
-	check(systemd.SetReadDeadline(time.Now().Add(patience)))
+	check(systemd.SetReadDeadline(time.Now().Add(waitTimeout)))
 	message := make([]byte, 256)
 	n, _, err := systemd.ReadFrom(message)
 	if check(err); !strings.HasPrefix(string(message), "READY=1\nSTATUS=Waiting") {

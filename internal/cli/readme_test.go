@@ -40,10 +40,7 @@ func TestReadmePrograms(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	port, err := testcluster.FreePorts(3)
-	if err != nil {
-		t.Fatal(err)
-	}
+	port := testcluster.Ports(t, 3)
 	programs := map[string]struct {
 		flags []string
 		last  string

@@ -19,8 +19,8 @@ import (
 	"github.com/synod/synod/internal/testing/testcluster"
 )
 
-// patience is how long a script waits for what should happen soon.
-const patience = time.Minute
+// waitTimeout is how long a script waits for what should happen soon.
+const waitTimeout = time.Minute
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"synod": func() { os.Exit(Main(os.Args[1:])) }})
@@ -61,7 +61,7 @@ func setUp(env *testscript.Env) error {
 func exits(ts *testscript.TestScript, _ bool, args []string) {
 	words := args[1:]
 	if cmd, _, err := NewRoot().Find(words); args[0] == "0" && err == nil && cmd.Flag("command-timeout") != nil {
-		words = append([]string{"--command-timeout=" + patience.String()}, words...) // a later one overrides it
+		words = append([]string{"--command-timeout=" + waitTimeout.String()}, words...) // a later one overrides it
 	}
 	expectStatus(ts, ts.Exec("synod", words...), args[0])
 	if stderr := ts.ReadFile("stderr"); args[0] != "0" && strings.Count(stderr, "\n") != 1 {
@@ -113,7 +113,7 @@ func sendSignal(ts *testscript.TestScript, _ bool, args []string) {
 // ended NAME STATUS waits for a process to exit. Killed by a signal is -1.
 func ended(ts *testscript.TestScript, _ bool, args []string) {
 	cmd := started(ts)[args[0]]
-	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
+	defer time.AfterFunc(waitTimeout, func() { _ = cmd.Process.Kill() }).Stop()
 	err := cmd.Wait()
 	ts.Logf("%s", ts.ReadFile(args[0]+".err"))
 	expectStatus(ts, err, args[1])
@@ -143,7 +143,7 @@ func eventually(ts *testscript.TestScript, _ bool, args []string) {
 
 func poll(pattern string, read func() string) bool {
 	re := regexp.MustCompile("(?m)" + pattern)
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if re.MatchString(read()) {
 			return true
 		}

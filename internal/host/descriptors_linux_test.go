@@ -52,7 +52,7 @@ func TestAGuardedListenerRefusesUntilThereIsRoom(t *testing.T) {
 }
 
 func TestStrangersAtThePeerPortMakeRoomWhenDescriptorsAreShort(t *testing.T) {
-	n := startNode(t, func(_ *Config, lim *limits) { lim.handshake = 2 * patience })
+	n := startNode(t, func(_ *Config, lim *limits) { lim.handshake = 2 * waitTimeout })
 	stranger := dial(t, n.address)
 	dial(t, n.address, testHandshake.encode(), frameOf("after the stranger"))
 	n.expect("after the stranger")

@@ -21,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const patience = testkit.Timeout
+const waitTimeout = testkit.Timeout
 
 const testProtocol = "toy/1"
 
@@ -179,7 +179,7 @@ func dial(t *testing.T, to process.Address, parts ...[]byte) net.Conn {
 	conn, err := net.Dial("tcp", string(to))
 	must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	must(t, conn.SetDeadline(time.Now().Add(waitTimeout)))
 	_, err = conn.Write(bytes.Join(parts, nil))
 	must(t, err)
 	return conn
@@ -188,7 +188,7 @@ func dial(t *testing.T, to process.Address, parts ...[]byte) net.Conn {
 // accept plays the listening side of a handshake.
 func accept(t *testing.T, listener *net.TCPListener) (net.Conn, *bufio.Reader) {
 	t.Helper()
-	must(t, listener.SetDeadline(time.Now().Add(patience)))
+	must(t, listener.SetDeadline(time.Now().Add(waitTimeout)))
 	conn, err := listener.Accept()
 	must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
@@ -197,7 +197,7 @@ func accept(t *testing.T, listener *net.TCPListener) (net.Conn, *bufio.Reader) {
 
 func answer(t *testing.T, conn net.Conn) *bufio.Reader {
 	t.Helper()
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	must(t, conn.SetDeadline(time.Now().Add(waitTimeout)))
 	r := bufio.NewReader(conn)
 	_, err := testHandshake.expect(r)
 	must(t, err)
@@ -227,7 +227,7 @@ func receive[T any](t *testing.T, c <-chan T) T {
 	select {
 	case value := <-c:
 		return value
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		t.Fatal("nothing arrived")
 		panic("unreachable")
 	}

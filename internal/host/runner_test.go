@@ -124,7 +124,7 @@ func TestStopTurnsAwayWaitingCallers(t *testing.T) {
 }
 
 func TestHaltComesAfterTheOtherEffects(t *testing.T) {
-	a, b := startNode(t, func(_ *Config, lim *limits) { lim.linger = patience }), startNode(t)
+	a, b := startNode(t, func(_ *Config, lim *limits) { lim.linger = waitTimeout }), startNode(t)
 	reason := errors.New("the disk is full")
 	must(t, a.Submit(t.Context(), action(func(_ process.Time, out *process.Effects) {
 		out.Send(b.address, []byte("goodbye"))

@@ -219,7 +219,7 @@ func TestInboundConnectionsAreBounded(t *testing.T) {
 }
 
 func TestSilentStrangersKeepNoPlainPeerOut(t *testing.T) {
-	n := startNode(t, func(_ *Config, lim *limits) { lim.inbound, lim.handshake = 2, 2*patience })
+	n := startNode(t, func(_ *Config, lim *limits) { lim.inbound, lim.handshake = 2, 2*waitTimeout })
 	for range 3 {
 		dial(t, n.address)
 	}

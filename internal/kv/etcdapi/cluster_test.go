@@ -9,6 +9,7 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/member"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func errOf[T any](_ T, err error) error { return err }
@@ -19,31 +20,31 @@ func TestAMemberIsAddedPromotedAndRemovedAsInEtcd(t *testing.T) {
 	l, own := listen(), n1.node.Status().Self
 	url := "http://" + l.Addr().String()
 
-	same(t, "a taken URL", errOf(n1.MemberAdd(ctx, []string{"http://" + own.Addr})), rpctypes.ErrPeerURLExist)
-	same(t, "a bad URL", errOf(pb.NewClusterClient(n1.ActiveConnection()).MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{"n2"}})),
+	testkit.Same(t, "a taken URL", errOf(n1.MemberAdd(ctx, []string{"http://" + own.Addr})), rpctypes.ErrPeerURLExist)
+	testkit.Same(t, "a bad URL", errOf(pb.NewClusterClient(n1.ActiveConnection()).MemberAdd(ctx, &pb.MemberAddRequest{PeerURLs: []string{"n2"}})),
 		rpctypes.ErrGRPCMemberBadURLs)
-	same(t, "a stranger", errOf(n1.MemberRemove(ctx, 7)), rpctypes.ErrMemberNotFound)
-	same(t, "promoting a voter", errOf(n1.MemberPromote(ctx, own.ID)), rpctypes.ErrMemberNotLearner)
+	testkit.Same(t, "a stranger", errOf(n1.MemberRemove(ctx, 7)), rpctypes.ErrMemberNotFound)
+	testkit.Same(t, "promoting a voter", errOf(n1.MemberPromote(ctx, own.ID)), rpctypes.ErrMemberNotLearner)
 
-	added := must(n1.MemberAddAsLearner(ctx, []string{url})).Member
-	same(t, "the newcomer", []any{added.Name, added.PeerURLs, added.IsLearner}, []any{"", []string{url}, true})
-	same(t, "promoting it early", errOf(n1.MemberPromote(ctx, added.ID)), rpctypes.ErrMemberLearnerNotReady)
-	same(t, "a learner as leader", errOf(n1.MoveLeader(ctx, added.ID)), rpctypes.ErrBadLeaderTransferee)
+	added := testkit.Value(n1.MemberAddAsLearner(ctx, []string{url})).Member
+	testkit.Same(t, "the newcomer", []any{added.Name, added.PeerURLs, added.IsLearner}, []any{"", []string{url}, true})
+	testkit.Same(t, "promoting it early", errOf(n1.MemberPromote(ctx, added.ID)), rpctypes.ErrMemberLearnerNotReady)
+	testkit.Same(t, "a learner as leader", errOf(n1.MoveLeader(ctx, added.ID)), rpctypes.ErrBadLeaderTransferee)
 
 	n2 := startMember(ctx, t, synod.Config{
 		Name: "n2", Dir: t.TempDir(), Join: true, Listeners: []net.Listener{l},
 		Peers: []synod.Peer{{Name: own.Name, Addr: own.Addr}, {Name: "n2", Addr: l.Addr().String()}},
 	}, Config{})
-	eventually(ctx, t, "the promotion", func() bool { return errOf(n1.MemberPromote(ctx, added.ID)) == nil })
-	eventually(ctx, t, "the handover", func() bool { return errOf(n1.MoveLeader(ctx, added.ID)) == nil })
-	status := must(n2.Status(ctx, n2.Endpoints()[0]))
-	same(t, "its id, and the leader's", []uint64{status.Header.MemberId, must(n1.Status(ctx, n1.Endpoints()[0])).Leader}, []uint64{added.ID, added.ID})
+	testkit.Eventually(t, "the promotion", func() bool { return errOf(n1.MemberPromote(ctx, added.ID)) == nil })
+	testkit.Eventually(t, "the handover", func() bool { return errOf(n1.MoveLeader(ctx, added.ID)) == nil })
+	status := testkit.Value(n2.Status(ctx, n2.Endpoints()[0]))
+	testkit.Same(t, "its id, and the leader's", []uint64{status.Header.MemberId, testkit.Value(n1.Status(ctx, n1.Endpoints()[0])).Leader}, []uint64{added.ID, added.ID})
 
-	absent := must(n2.MemberAdd(ctx, []string{"http://127.0.0.1:1"})).Member
-	moved := must(n2.MemberUpdate(ctx, absent.ID, []string{"http://127.0.0.1:2"})).Members
-	same(t, "members", len(moved), 3)
-	must(n1.Put(ctx, "k", "v"))
-	same(t, "members", len(must(n1.MemberRemove(ctx, absent.ID)).Members), 2)
+	absent := testkit.Value(n2.MemberAdd(ctx, []string{"http://127.0.0.1:1"})).Member
+	moved := testkit.Value(n2.MemberUpdate(ctx, absent.ID, []string{"http://127.0.0.1:2"})).Members
+	testkit.Same(t, "members", len(moved), 3)
+	testkit.Value(n1.Put(ctx, "k", "v"))
+	testkit.Same(t, "members", len(testkit.Value(n1.MemberRemove(ctx, absent.ID)).Members), 2)
 }
 
 func TestCheckQuorum(t *testing.T) {
@@ -55,8 +56,8 @@ func TestCheckQuorum(t *testing.T) {
 	}
 	peers := func(name string) []synod.Peer { return []synod.Peer{{Name: name}} }
 	const lost = "the change would lose the quorum: it leaves 4 voters, and c is down, and d is stalled"
-	same(t, "removing the dead", member.CheckQuorum(now, synod.Change{Remove: []string{"c"}}), nil)
-	same(t, "removing the living", member.CheckQuorum(now, synod.Change{Remove: []string{"b"}}), lost)
-	same(t, "demoting the living", member.CheckQuorum(now, synod.Change{Learners: peers("b"), Voters: peers("a")}), lost)
-	same(t, "replacing the living", member.CheckQuorum(now, synod.Change{Remove: []string{"b"}, Voters: peers("f")}), nil)
+	testkit.Same(t, "removing the dead", member.CheckQuorum(now, synod.Change{Remove: []string{"c"}}), nil)
+	testkit.Same(t, "removing the living", member.CheckQuorum(now, synod.Change{Remove: []string{"b"}}), lost)
+	testkit.Same(t, "demoting the living", member.CheckQuorum(now, synod.Change{Learners: peers("b"), Voters: peers("a")}), lost)
+	testkit.Same(t, "replacing the living", member.CheckQuorum(now, synod.Change{Remove: []string{"b"}, Voters: peers("f")}), nil)
 }

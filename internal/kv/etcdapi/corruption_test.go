@@ -15,6 +15,7 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // A flock is a cluster whose members can be stopped, and started with other settings.
@@ -39,7 +40,7 @@ func startFlock(t *testing.T, settings ...member.Maintenance) *flock {
 		f.start(i, u, listeners[i])
 	}
 	for _, m := range f.members {
-		same(t, "ready", m.node.Ready(ctx), nil)
+		testkit.Same(t, "ready", m.node.Ready(ctx), nil)
 	}
 	return f
 }
@@ -51,11 +52,11 @@ func (f *flock) start(i int, u member.Maintenance, listeners ...net.Listener) {
 
 func (f *flock) stop(i int) {
 	m := f.members[i]
-	same(f.t, "stopping", []error{m.server.Shutdown(f.ctx), m.server.Member.Shutdown(f.ctx)}, []error{nil, nil})
+	testkit.Same(f.t, "stopping", []error{m.server.Shutdown(f.ctx), m.server.Member.Shutdown(f.ctx)}, []error{nil, nil})
 }
 
 func (f *flock) leader() (i int) {
-	eventually(f.ctx, f.t, "a leader", func() bool {
+	testkit.Eventually(f.t, "a leader", func() bool {
 		i = slices.IndexFunc(f.members, func(m testMember) bool { return m.node.Status().IsLeader() })
 		return i >= 0
 	})
@@ -64,21 +65,21 @@ func (f *flock) leader() (i int) {
 
 // spoil changes one value in a member's memory, and nothing else.
 func (f *flock) spoil(m testMember, value string) {
-	same(f.t, "spoiling", m.node.Read(f.ctx, func() {
+	testkit.Same(f.t, "spoiling", m.node.Read(f.ctx, func() {
 		var state bytes.Buffer
-		must(m.store.Peek().WriteTo(&state))
+		testkit.Value(m.store.Peek().WriteTo(&state))
 		spoilt := bytes.Replace(state.Bytes(), []byte(value), bytes.ToUpper([]byte(value)), 1)
-		must(0, m.store.Restore(bytes.NewReader(spoilt)))
+		testkit.Value(0, m.store.Restore(bytes.NewReader(spoilt)))
 	}), nil)
 }
 
 func (f *flock) awaitAlarm(m testMember, want store.Alarm) {
-	eventually(f.ctx, f.t, fmt.Sprint("the alarm ", want), func() bool { return slices.Contains(m.server.Member.LocalView().Alarms(), want) })
+	testkit.Eventually(f.t, fmt.Sprint("the alarm ", want), func() bool { return slices.Contains(m.server.Member.LocalView().Alarms(), want) })
 }
 
 func (f *flock) awaitAgreement(m testMember) {
 	since := time.Now()
-	eventually(f.ctx, f.t, "agreement", func() bool { return m.server.Member.CorruptionCheck().AgreedAt.After(since) })
+	testkit.Eventually(f.t, "agreement", func() bool { return m.server.Member.CorruptionCheck().AgreedAt.After(since) })
 }
 
 var often = member.Maintenance{CheckInterval: 200 * time.Millisecond}
@@ -88,19 +89,19 @@ func TestADivergedLeaderIsNamedAndReplaced(t *testing.T) {
 	f := startFlock(t, often, often, often)
 	bad := f.leader()
 	good := f.members[(bad+1)%3]
-	rev := must(good.Put(f.ctx, "k", "precious")).Header.Revision
+	rev := testkit.Value(good.Put(f.ctx, "k", "precious")).Header.Revision
 	f.awaitAgreement(good)
-	same(t, "the revision agreed on", good.server.Member.CorruptionCheck().AgreedRevision, rev)
-	hash := func(m testMember) uint32 { return must(m.HashKV(f.ctx, m.Endpoints()[0], rev)).Hash }
-	same(t, "hashes", hash(f.members[bad]), hash(good))
+	testkit.Same(t, "the revision agreed on", good.server.Member.CorruptionCheck().AgreedRevision, rev)
+	hash := func(m testMember) uint32 { return testkit.Value(m.HashKV(f.ctx, m.Endpoints()[0], rev)).Hash }
+	testkit.Same(t, "hashes", hash(f.members[bad]), hash(good))
 
 	f.spoil(f.members[bad], "precious")
 	for _, m := range f.members {
 		f.awaitAlarm(m, store.Alarm{Kind: store.Corrupt, Member: f.members[bad].node.Status().Self.ID})
 	}
-	same(t, "put", second(good.Put(f.ctx, "k", "")), rpctypes.ErrCorrupt)
-	same(t, "hashes are equal", hash(f.members[bad]) == hash(good), false)
-	eventually(f.ctx, t, "its name", func() bool {
+	testkit.Same(t, "put", second(good.Put(f.ctx, "k", "")), rpctypes.ErrCorrupt)
+	testkit.Same(t, "hashes are equal", hash(f.members[bad]) == hash(good), false)
+	testkit.Eventually(t, "its name", func() bool {
 		return slices.Equal(good.server.Member.CorruptionCheck().Differing, []string{f.peers[bad].Name})
 	})
 
@@ -108,25 +109,25 @@ func TestADivergedLeaderIsNamedAndReplaced(t *testing.T) {
 	f.dirs[bad] = t.TempDir()
 	f.start(bad, often)
 	f.awaitAgreement(good)
-	must(good.AlarmDisarm(f.ctx, &clientv3.AlarmMember{}))
+	testkit.Value(good.AlarmDisarm(f.ctx, &clientv3.AlarmMember{}))
 	f.awaitAgreement(good)
-	must(good.Put(f.ctx, "other", ""))
-	same(t, "the value", string(must(f.members[bad].Get(f.ctx, "k")).Kvs[0].Value), "precious")
+	testkit.Value(good.Put(f.ctx, "other", ""))
+	testkit.Same(t, "the value", string(testkit.Value(f.members[bad].Get(f.ctx, "k")).Kvs[0].Value), "precious")
 }
 
 func TestASilentMemberDoesNotCountAsAgreeing(t *testing.T) {
 	t.Parallel()
 	f := startFlock(t, often, often, often)
 	m := f.members[0]
-	must(m.Put(f.ctx, "k", "precious"))
+	testkit.Value(m.Put(f.ctx, "k", "precious"))
 	f.stop(2)
 	stopped := time.Now()
-	eventually(f.ctx, t, "a corruption check without n2", func() bool {
+	testkit.Eventually(t, "a corruption check without n2", func() bool {
 		c := m.server.Member.CorruptionCheck()
 		return c.BeganAt.After(stopped) && slices.Equal(c.Silent, []string{"n2"})
 	})
-	same(t, "agreed since", m.server.Member.CorruptionCheck().AgreedAt.After(stopped), false)
-	same(t, "alarms", m.server.Member.LocalView().Alarms(), []store.Alarm{})
+	testkit.Same(t, "agreed since", m.server.Member.CorruptionCheck().AgreedAt.After(stopped), false)
+	testkit.Same(t, "alarms", m.server.Member.LocalView().Alarms(), []store.Alarm{})
 
 	// The two that are left cannot tell which of them is wrong, until the third is back.
 	f.spoil(f.members[1], "precious")
@@ -140,10 +141,10 @@ func TestACorruptionCheckAtStartFindsADivergedLearner(t *testing.T) {
 	never := member.Maintenance{CheckInterval: -1}
 	f := startFlock(t, never, never)
 	learner := f.members[1]
-	same(t, "demoting", f.members[0].node.ChangeMembers(f.ctx, synod.Change{Learners: f.peers[1:]}), nil)
-	must(learner.Put(f.ctx, "k", "precious"))
+	testkit.Same(t, "demoting", f.members[0].node.ChangeMembers(f.ctx, synod.Change{Learners: f.peers[1:]}), nil)
+	testkit.Value(learner.Put(f.ctx, "k", "precious"))
 	f.spoil(learner, "precious")
-	same(t, "compared unasked", learner.server.Member.CorruptionCheck().BeganAt.IsZero(), true)
+	testkit.Same(t, "compared unasked", learner.server.Member.CorruptionCheck().BeganAt.IsZero(), true)
 
 	f.stop(0)
 	f.start(0, member.Maintenance{CheckInterval: -1, CheckAtStart: true})
@@ -161,7 +162,7 @@ func TestBusyMembersAgree(t *testing.T) {
 			_, _ = m.Put(f.ctx, fmt.Sprint(i%7), "", clientv3.WithLease(lease.ID))
 		}
 		agreed[m.server.Member.CorruptionCheck().AgreedRevision] = true
-		same(t, "alarms", m.server.Member.LocalView().Alarms(), []store.Alarm{})
+		testkit.Same(t, "alarms", m.server.Member.LocalView().Alarms(), []store.Alarm{})
 	}
-	same(t, "agreements", len(agreed), 10)
+	testkit.Same(t, "agreements", len(agreed), 10)
 }

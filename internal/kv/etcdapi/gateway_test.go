@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/synod/synod/internal/kv/member"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 var oneShot = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
@@ -31,7 +32,7 @@ func fetch(ctx context.Context, client *http.Client, url, body string, headers .
 	if body != "" {
 		method = http.MethodPost
 	}
-	req := must(http.NewRequestWithContext(ctx, method, url, strings.NewReader(body)))
+	req := testkit.Value(http.NewRequestWithContext(ctx, method, url, strings.NewReader(body)))
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
@@ -46,7 +47,7 @@ func fetch(ctx context.Context, client *http.Client, url, body string, headers .
 }
 
 func (m testMember) fetch(ctx context.Context, path, body string, headers ...string) string {
-	return must(fetch(ctx, oneShot, m.Endpoints()[0]+path, body, headers...))
+	return testkit.Value(fetch(ctx, oneShot, m.Endpoints()[0]+path, body, headers...))
 }
 
 func (m testMember) dial(ctx context.Context, t *testing.T) net.Conn {
@@ -54,9 +55,9 @@ func (m testMember) dial(ctx context.Context, t *testing.T) net.Conn {
 }
 
 func dialUntilDone(ctx context.Context, t *testing.T, addr string) net.Conn {
-	conn := must(net.Dial("tcp", addr))
+	conn := testkit.Value(net.Dial("tcp", addr))
 	deadline, _ := ctx.Deadline()
-	same(t, "deadline", conn.SetDeadline(deadline), nil)
+	testkit.Same(t, "deadline", conn.SetDeadline(deadline), nil)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -92,25 +93,25 @@ func TestJSONRoutes(t *testing.T) {
 		{"/v3/kv/put", strings.Repeat(" ", maxBodyBytes+1), failed(400, 3, "etcdserver: request is too large")},
 		{"/debug/pprof/", "", "404 404 page not found\n"},
 	} {
-		same(t, c[0], m.fetch(ctx, c[0], c[1]), c[2])
+		testkit.Same(t, c[0], m.fetch(ctx, c[0], c[1]), c[2])
 	}
 }
 
 // openJSONWatch returns a function that gives the next HTTP chunk.
 func openJSONWatch(t *testing.T, conn net.Conn) func() string {
 	const body = `{"create_request":{"key":"aw=="}}`
-	must(fmt.Fprintf(conn, "POST /v3/watch HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(body), body))
+	testkit.Value(fmt.Fprintf(conn, "POST /v3/watch HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(body), body))
 	r := bufio.NewReader(conn)
 	for line := ""; line != "\r\n"; {
-		line = must(r.ReadString('\n'))
+		line = testkit.Value(r.ReadString('\n'))
 	}
 	next := func() string {
-		size := must(strconv.ParseInt(strings.TrimSpace(must(r.ReadString('\n'))), 16, 32))
+		size := testkit.Value(strconv.ParseInt(strings.TrimSpace(testkit.Value(r.ReadString('\n'))), 16, 32))
 		chunk := make([]byte, size+2)
-		must(io.ReadFull(r, chunk))
+		testkit.Value(io.ReadFull(r, chunk))
 		return replyHeader.ReplaceAllString(string(chunk[:size]), "H")
 	}
-	same(t, "creation", next(), `{"result":{H,"created":true}}`+"\n")
+	testkit.Same(t, "creation", next(), `{"result":{H,"created":true}}`+"\n")
 	return next
 }
 
@@ -119,44 +120,44 @@ func TestAJSONWatchOutlivesItsBodyAndSendsAChunkEach(t *testing.T) {
 	ctx, m := startOne(t, Config{})
 	next := openJSONWatch(t, m.dial(ctx, t))
 	for i, value := range []string{"short", strings.Repeat("long", 50_000)} {
-		must(m.Put(ctx, "k", value))
+		testkit.Value(m.Put(ctx, "k", value))
 		want := `{"result":{H,"events":[{"kv":{"key":"aw==","create_revision":"2","mod_revision":"%d","version":"%d","value":"%s"}}]}}` + "\n"
-		same(t, "an event", next(), fmt.Sprintf(want, i+2, i+1, b64(value)))
+		testkit.Same(t, "an event", next(), fmt.Sprintf(want, i+2, i+1, b64(value)))
 	}
 
 	leaver := m.dial(ctx, t)
 	openJSONWatch(t, leaver)
-	same(t, "streams", m.server.admission.streams.Count.Load(), 2)
-	same(t, "closing", leaver.Close(), nil)
-	eventually(ctx, t, "its stream ending", func() bool { return m.server.admission.streams.Count.Load() == 1 })
+	testkit.Same(t, "streams", m.server.admission.streams.Count.Load(), 2)
+	testkit.Same(t, "closing", leaver.Close(), nil)
+	testkit.Eventually(t, "its stream ending", func() bool { return m.server.admission.streams.Count.Load() == 1 })
 
-	same(t, "shutdown", m.server.Shutdown(ctx), nil)
-	same(t, "the last word", next(),
+	testkit.Same(t, "shutdown", m.server.Shutdown(ctx), nil)
+	testkit.Same(t, "the last word", next(),
 		`{"error":{"code":14,"message":"etcdserver: server stopped","grpc_code":14,"http_code":503,"http_status":"Service Unavailable"}}`+"\n")
-	same(t, "the end", next(), "")
+	testkit.Same(t, "the end", next(), "")
 }
 
 func TestJSONMeetsTheSameAdmission(t *testing.T) {
 	t.Parallel()
 	ctx, members := start(t, 2, Config{MaxStreams: 1, Limits: member.Limits{MaxCallBytes: 1500}})
 	m, tooMany := members[0], "etcdserver: too many requests"
-	create(t, must(m.rawWatch(ctx)), &pb.WatchCreateRequest{Key: []byte("k")})
+	create(t, testkit.Value(m.rawWatch(ctx)), &pb.WatchCreateRequest{Key: []byte("k")})
 	contains(t, m.fetch(ctx, "/v3/watch", "{}"), `429 {"error":{"code":8,"message":"`+tooMany)
 
 	slow, padded := m.dial(ctx, t), `{"key":"aw=="}`+strings.Repeat(" ", 1000)
-	must(fmt.Fprintf(slow, "POST /v3/kv/put HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1200\r\n\r\n%s", padded))
-	eventually(ctx, t, "half a body", func() bool { return m.server.gateway.bodyBytes.Load() > 1000 })
-	same(t, "another large body", m.fetch(ctx, "/v3/kv/put", padded), failed(429, 8, tooMany))
+	testkit.Value(fmt.Fprintf(slow, "POST /v3/kv/put HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1200\r\n\r\n%s", padded))
+	testkit.Eventually(t, "half a body", func() bool { return m.server.gateway.bodyBytes.Load() > 1000 })
+	testkit.Same(t, "another large body", m.fetch(ctx, "/v3/kv/put", padded), failed(429, 8, tooMany))
 	// Neither the watch nor that body takes what a renewal needs.
-	renewal := fmt.Sprintf(`{"ID":%d}%1000s`, must(m.Grant(ctx, 60)).ID, "")
+	renewal := fmt.Sprintf(`{"ID":%d}%1000s`, testkit.Value(m.Grant(ctx, 60)).ID, "")
 	contains(t, m.fetch(ctx, keepAlivePath, renewal), `"TTL":"60"`)
-	same(t, "closing", slow.Close(), nil)
-	eventually(ctx, t, "its room coming back", func() bool { return m.server.gateway.bodyBytes.Load() == 0 })
-	same(t, "what was written", must(m.Get(ctx, "k")).Count, 0)
+	testkit.Same(t, "closing", slow.Close(), nil)
+	testkit.Eventually(t, "its room coming back", func() bool { return m.server.gateway.bodyBytes.Load() == 0 })
+	testkit.Same(t, "what was written", testkit.Value(m.Get(ctx, "k")).Count, 0)
 
-	same(t, "stopping the other member", members[1].node.Shutdown(ctx), nil)
-	eventually(ctx, t, "no leader", func() bool { return !m.server.Member.HasLeader() })
-	same(t, "a put that requires a leader", m.fetch(ctx, "/v3/kv/put", `{"key":"aw=="}`, "Grpc-Metadata-Hasleader", "true"), failed(503, 14, "etcdserver: no leader"))
+	testkit.Same(t, "stopping the other member", members[1].node.Shutdown(ctx), nil)
+	testkit.Eventually(t, "no leader", func() bool { return !m.server.Member.HasLeader() })
+	testkit.Same(t, "a put that requires a leader", m.fetch(ctx, "/v3/kv/put", `{"key":"aw=="}`, "Grpc-Metadata-Hasleader", "true"), failed(503, 14, "etcdserver: no leader"))
 }
 
 func contains(t *testing.T, got, part string) {
@@ -172,12 +173,12 @@ func TestAuthIsOffAndStaysOff(t *testing.T) {
 	for _, method := range pb.Auth_ServiceDesc.Methods {
 		err := m.ActiveConnection().Invoke(ctx, "/etcdserverpb.Auth/"+method.MethodName, &pb.AuthStatusRequest{}, &pb.AuthStatusResponse{})
 		if name := method.MethodName; name == "AuthEnable" || !strings.HasPrefix(name, "Auth") {
-			same(t, name, err, errNoUsers)
+			testkit.Same(t, name, err, errNoUsers)
 		}
 	}
-	same(t, "enabled", must(m.AuthStatus(ctx)).Enabled, false)
-	same(t, "disabling", second(m.AuthDisable(ctx)), nil)
-	named := must(clientv3.New(clientv3.Config{Endpoints: m.Endpoints(), Username: "root", Password: "any", Logger: zap.NewNop()}))
+	testkit.Same(t, "enabled", testkit.Value(m.AuthStatus(ctx)).Enabled, false)
+	testkit.Same(t, "disabling", second(m.AuthDisable(ctx)), nil)
+	named := testkit.Value(clientv3.New(clientv3.Config{Endpoints: m.Endpoints(), Username: "root", Password: "any", Logger: zap.NewNop()}))
 	defer func() { _ = named.Close() }()
-	same(t, "a client with a user name", second(named.Put(ctx, "k", "v")), nil)
+	testkit.Same(t, "a client with a user name", second(named.Put(ctx, "k", "v")), nil)
 }

@@ -6,6 +6,8 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 const healthy = `200 {"health":"true","reason":""}`
@@ -19,11 +21,11 @@ func TestHealthRoutes(t *testing.T) {
 	expect := func(replies map[string]string) {
 		t.Helper()
 		for path, want := range replies {
-			same(t, path, m.fetch(ctx, path, ""), want)
+			testkit.Same(t, path, m.fetch(ctx, path, ""), want)
 		}
 	}
 	alarm := func(action pb.AlarmRequest_AlarmAction) {
-		must(pb.NewMaintenanceClient(m.ActiveConnection()).Alarm(ctx, &pb.AlarmRequest{Action: action, Alarm: pb.AlarmType_CORRUPT, MemberID: 1}))
+		testkit.Value(pb.NewMaintenanceClient(m.ActiveConnection()).Alarm(ctx, &pb.AlarmRequest{Action: action, Alarm: pb.AlarmType_CORRUPT, MemberID: 1}))
 	}
 	expect(map[string]string{
 		"/health":                     healthy,
@@ -44,8 +46,8 @@ func TestHealthRoutes(t *testing.T) {
 	})
 	alarm(pb.AlarmRequest_DEACTIVATE)
 
-	same(t, "stopping the other member", members[1].node.Shutdown(ctx), nil)
-	eventually(ctx, t, "no leader", func() bool { return !m.server.Member.HasLeader() })
+	testkit.Same(t, "stopping the other member", members[1].node.Shutdown(ctx), nil)
+	testkit.Eventually(t, "no leader", func() bool { return !m.server.Member.HasLeader() })
 	expect(map[string]string{
 		"/health":                           unhealthy("RAFT NO LEADER"),
 		"/health?serializable=true":         healthy,
@@ -55,7 +57,7 @@ func TestHealthRoutes(t *testing.T) {
 			"[+]data_corruption ok\n[+]non_learner ok\n\n",
 	})
 
-	same(t, "stopping the node", m.node.Shutdown(ctx), nil)
+	testkit.Same(t, "stopping the node", m.node.Shutdown(ctx), nil)
 	<-m.server.Running.Done()
 	expect(map[string]string{"/livez": "503 [-]serializable_read failed: etcdserver: server stopped\n\n"})
 }
@@ -64,10 +66,10 @@ func TestGRPCHealthTellsOfShutdown(t *testing.T) {
 	t.Parallel()
 	ctx, m := startOne(t, Config{})
 	client := healthpb.NewHealthClient(m.ActiveConnection())
-	same(t, "check", must(client.Check(ctx, &healthpb.HealthCheckRequest{})).Status, "SERVING")
-	watch := must(client.Watch(ctx, &healthpb.HealthCheckRequest{}))
-	same(t, "first", must(watch.Recv()).Status, "SERVING")
-	same(t, "shutdown", m.server.Shutdown(ctx), nil)
-	same(t, "last", must(watch.Recv()).Status, "NOT_SERVING")
-	same(t, "end", second(watch.Recv()), rpctypes.ErrGRPCStopped)
+	testkit.Same(t, "check", testkit.Value(client.Check(ctx, &healthpb.HealthCheckRequest{})).Status, "SERVING")
+	watch := testkit.Value(client.Watch(ctx, &healthpb.HealthCheckRequest{}))
+	testkit.Same(t, "first", testkit.Value(watch.Recv()).Status, "SERVING")
+	testkit.Same(t, "shutdown", m.server.Shutdown(ctx), nil)
+	testkit.Same(t, "last", testkit.Value(watch.Recv()).Status, "NOT_SERVING")
+	testkit.Same(t, "end", second(watch.Recv()), rpctypes.ErrGRPCStopped)
 }

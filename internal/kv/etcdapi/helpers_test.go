@@ -16,6 +16,7 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -35,33 +36,7 @@ func (m testMember) rawWatch(ctx context.Context) (pb.Watch_WatchClient, error) 
 	return pb.NewWatchClient(m.ActiveConnection()).Watch(ctx)
 }
 
-// must returns v. An error panics, which fails the test and shows where.
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func same(t *testing.T, what string, got, want any) {
-	t.Helper()
-	if g, w := fmt.Sprint(got), fmt.Sprint(want); g != w {
-		t.Fatalf("%s:\n got %s\nwant %s", what, g, w)
-	}
-}
-
-func eventually(ctx context.Context, t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for !holds() {
-		select {
-		case <-ctx.Done():
-			t.Fatalf("never saw %s", what)
-		case <-time.After(5 * time.Millisecond):
-		}
-	}
-}
-
-func listen() net.Listener { return must(net.Listen("tcp", "127.0.0.1:0")) }
+func listen() net.Listener { return testkit.Value(net.Listen("tcp", "127.0.0.1:0")) }
 
 // start runs a cluster on loopback, and returns a context that bounds the test.
 func start(t *testing.T, size int, cfg Config, settings ...member.Maintenance) (context.Context, []testMember) {
@@ -79,7 +54,7 @@ func start(t *testing.T, size int, cfg Config, settings ...member.Maintenance) (
 		members = append(members, startMember(ctx, t, nodeCfg, cfg, settings...))
 	}
 	for _, m := range members {
-		same(t, "ready", m.node.Ready(ctx), nil)
+		testkit.Same(t, "ready", m.node.Ready(ctx), nil)
 	}
 	return ctx, members
 }
@@ -87,14 +62,14 @@ func start(t *testing.T, size int, cfg Config, settings ...member.Maintenance) (
 func startMember(ctx context.Context, t *testing.T, nodeCfg synod.Config, cfg Config, settings ...member.Maintenance) testMember {
 	l, st := listen(), store.New()
 	nodeCfg.ClientAddrs = []string{"http://" + l.Addr().String()}
-	m := testMember{node: must(synod.Start(nodeCfg, st)), store: st}
+	m := testMember{node: testkit.Value(synod.Start(nodeCfg, st)), store: st}
 	m.server = New(member.New(m.node, st, cmp.Or(settings...), nil), cfg)
 	served := make(chan error, 1)
 	go func() { served <- m.server.Serve(l) }()
-	m.Client = must(clientv3.New(clientv3.Config{Endpoints: nodeCfg.ClientAddrs, Logger: zap.NewNop(), MaxCallSendMsgSize: 8 << 20}))
+	m.Client = testkit.Value(clientv3.New(clientv3.Config{Endpoints: nodeCfg.ClientAddrs, Logger: zap.NewNop(), MaxCallSendMsgSize: 8 << 20}))
 	t.Cleanup(func() {
 		_ = m.Close() // it reports its own cancellation
-		same(t, "stopping", []error{m.server.Shutdown(ctx), <-served, m.server.Member.Shutdown(ctx)}, []error{nil, nil, nil})
+		testkit.Same(t, "stopping", []error{m.server.Shutdown(ctx), <-served, m.server.Member.Shutdown(ctx)}, []error{nil, nil, nil})
 	})
 	return m
 }

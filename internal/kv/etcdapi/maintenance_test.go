@@ -13,10 +13,11 @@ import (
 
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func (f *flock) awaitQuota(want int64) {
-	eventually(f.ctx, f.t, fmt.Sprint("a quota of ", want), func() bool {
+	testkit.Eventually(f.t, fmt.Sprint("a quota of ", want), func() bool {
 		return !slices.ContainsFunc(f.members, func(m testMember) bool { return m.server.Member.Usage().Quota != want })
 	})
 }
@@ -24,7 +25,7 @@ func (f *flock) awaitQuota(want int64) {
 func (f *flock) fill(m testMember) {
 	for f.ctx.Err() == nil {
 		if _, err := m.Put(f.ctx, "k", strings.Repeat("x", 4000)); err != nil {
-			same(f.t, "refusal", err, rpctypes.ErrNoSpace)
+			testkit.Same(f.t, "refusal", err, rpctypes.ErrNoSpace)
 			return
 		}
 	}
@@ -37,19 +38,19 @@ func TestTheQuotaIsTheClusters(t *testing.T) {
 	m := f.members[0]
 	f.fill(m)
 	for _, each := range f.members {
-		same(t, "alarm", must(each.AlarmList(f.ctx)).Alarms[0].Alarm, pb.AlarmType_NOSPACE)
-		same(t, "grant", second(each.Grant(f.ctx, 5)), rpctypes.ErrNoSpace)
+		testkit.Same(t, "alarm", testkit.Value(each.AlarmList(f.ctx)).Alarms[0].Alarm, pb.AlarmType_NOSPACE)
+		testkit.Same(t, "grant", second(each.Grant(f.ctx, 5)), rpctypes.ErrNoSpace)
 	}
-	rev := must(m.Delete(f.ctx, "k")).Header.Revision
-	must(m.Compact(f.ctx, rev))
-	must(m.Put(f.ctx, "k", ""))
-	same(t, "defragmented at", must(m.Defragment(f.ctx, m.Endpoints()[0])).Header.Revision, rev+1)
+	rev := testkit.Value(m.Delete(f.ctx, "k")).Header.Revision
+	testkit.Value(m.Compact(f.ctx, rev))
+	testkit.Value(m.Put(f.ctx, "k", ""))
+	testkit.Same(t, "defragmented at", testkit.Value(m.Defragment(f.ctx, m.Endpoints()[0])).Header.Revision, rev+1)
 
 	f.fill(m)
 	f.stop(2)
 	f.start(2, member.Maintenance{Quota: -1})
 	f.awaitQuota(0)
-	same(t, "alarms", len(must(m.AlarmList(f.ctx)).Alarms), 0)
+	testkit.Same(t, "alarms", len(testkit.Value(m.AlarmList(f.ctx)).Alarms), 0)
 }
 
 func TestCompactionOutlivesTheLeaderAndMakesRoom(t *testing.T) {
@@ -62,30 +63,30 @@ func TestCompactionOutlivesTheLeaderAndMakesRoom(t *testing.T) {
 	f.fill(m)
 	f.stop(leader)
 	rev := m.server.Member.LocalView().Revision()
-	eventually(f.ctx, t, "the compaction", func() bool {
+	testkit.Eventually(t, "the compaction", func() bool {
 		v := m.server.Member.LocalView()
 		return v.Compacted() == rev && !v.Raised(store.NoSpace)
 	})
-	same(t, "an old read", second(m.Get(f.ctx, "k", clientv3.WithRev(1))), rpctypes.ErrCompacted)
+	testkit.Same(t, "an old read", second(m.Get(f.ctx, "k", clientv3.WithRev(1))), rpctypes.ErrCompacted)
 }
 
 func TestHashReplies(t *testing.T) {
 	ctx, m := startOne(t, Config{})
 	client := pb.NewMaintenanceClient(m.ActiveConnection())
 	for range 3 {
-		must(m.Put(ctx, "k", ""))
+		testkit.Value(m.Put(ctx, "k", ""))
 	}
-	must(m.Compact(ctx, 3))
+	testkit.Value(m.Compact(ctx, 3))
 	for asked, hashed := range map[int64]int64{0: 4, 3: 3} {
-		r := must(client.HashKV(ctx, &pb.HashKVRequest{Revision: asked}))
-		same(t, "revisions", []int64{r.Header.Revision, r.CompactRevision, r.HashRevision}, []int64{4, 3, hashed})
+		r := testkit.Value(client.HashKV(ctx, &pb.HashKVRequest{Revision: asked}))
+		testkit.Same(t, "revisions", []int64{r.Header.Revision, r.CompactRevision, r.HashRevision}, []int64{4, 3, hashed})
 	}
-	same(t, "too old", second(client.HashKV(ctx, &pb.HashKVRequest{Revision: 2})), rpctypes.ErrGRPCCompacted)
-	same(t, "too new", second(client.HashKV(ctx, &pb.HashKVRequest{Revision: 5})), rpctypes.ErrGRPCFutureRev)
-	before := must(client.Hash(ctx, &pb.HashRequest{})).Hash
-	must(m.Grant(ctx, 60))
-	same(t, "equal after a grant", must(client.Hash(ctx, &pb.HashRequest{})).Hash == before, false)
-	same(t, "a cluster of one compares", m.server.Member.CorruptionCheck().Applies, false)
+	testkit.Same(t, "too old", second(client.HashKV(ctx, &pb.HashKVRequest{Revision: 2})), rpctypes.ErrGRPCCompacted)
+	testkit.Same(t, "too new", second(client.HashKV(ctx, &pb.HashKVRequest{Revision: 5})), rpctypes.ErrGRPCFutureRev)
+	before := testkit.Value(client.Hash(ctx, &pb.HashRequest{})).Hash
+	testkit.Value(m.Grant(ctx, 60))
+	testkit.Same(t, "equal after a grant", testkit.Value(client.Hash(ctx, &pb.HashRequest{})).Hash == before, false)
+	testkit.Same(t, "a cluster of one compares", m.server.Member.CorruptionCheck().Applies, false)
 }
 
 func TestRaisedLimitsOnRequests(t *testing.T) {
@@ -100,10 +101,10 @@ func TestRaisedLimitsOnRequests(t *testing.T) {
 		}
 		return op
 	}
-	same(t, "wide", second(m.Do(ctx, wide(1000))), nil)
-	same(t, "too wide", second(m.Do(ctx, wide(1001))), rpctypes.ErrTooManyOps)
-	same(t, "deep", second(m.Do(ctx, nested(store.MaxDepth))), nil)
-	same(t, "too deep", second(m.Do(ctx, nested(store.MaxDepth+1))), rpctypes.ErrTooManyOps)
-	same(t, "large", second(m.Put(ctx, "k", strings.Repeat("x", MaxMessageBytes-100))), nil)
-	same(t, "too large", second(m.Put(ctx, "k", strings.Repeat("x", MaxMessageBytes-10))), rpctypes.ErrRequestTooLarge)
+	testkit.Same(t, "wide", second(m.Do(ctx, wide(1000))), nil)
+	testkit.Same(t, "too wide", second(m.Do(ctx, wide(1001))), rpctypes.ErrTooManyOps)
+	testkit.Same(t, "deep", second(m.Do(ctx, nested(store.MaxDepth))), nil)
+	testkit.Same(t, "too deep", second(m.Do(ctx, nested(store.MaxDepth+1))), rpctypes.ErrTooManyOps)
+	testkit.Same(t, "large", second(m.Put(ctx, "k", strings.Repeat("x", MaxMessageBytes-100))), nil)
+	testkit.Same(t, "too large", second(m.Put(ctx, "k", strings.Repeat("x", MaxMessageBytes-10))), rpctypes.ErrRequestTooLarge)
 }

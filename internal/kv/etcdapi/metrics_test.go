@@ -16,13 +16,14 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/synod/synod/internal/kv/member"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // metric returns the value of one series, or -100 if there is none.
 func (m testMember) metric(ctx context.Context, series string) float64 {
 	for line := range strings.Lines(m.fetch(ctx, "/metrics", "")) {
 		if value, ok := strings.CutPrefix(line, series+" "); ok {
-			return must(strconv.ParseFloat(strings.TrimSpace(value), 64))
+			return testkit.Value(strconv.ParseFloat(strings.TrimSpace(value), 64))
 		}
 	}
 	return -100
@@ -35,15 +36,15 @@ func TestMetricsFollowTheCluster(t *testing.T) {
 	expect := func(want map[string]float64) {
 		t.Helper()
 		for series, value := range want {
-			eventually(ctx, t, fmt.Sprint(series, " at ", value), func() bool { return m.metric(ctx, series) == value })
+			testkit.Eventually(t, fmt.Sprint(series, " at ", value), func() bool { return m.metric(ctx, series) == value })
 		}
 	}
 	const put = `grpc_method="Put",grpc_service="etcdserverpb.KV",grpc_type="unary"}`
-	must(m.Put(ctx, "a", strings.Repeat("x", 5000)))
-	same(t, "a put as JSON", m.fetch(ctx, "/v3/kv/put", `{"key":"aw=="}`), "200 {H}")
-	same(t, "a bad put", second(m.Put(ctx, "", "")), rpctypes.ErrEmptyKey)
-	create(t, must(m.rawWatch(ctx)), &pb.WatchCreateRequest{Key: []byte("k")})
-	size := float64(must(m.Status(ctx, m.Endpoints()[0])).DbSize)
+	testkit.Value(m.Put(ctx, "a", strings.Repeat("x", 5000)))
+	testkit.Same(t, "a put as JSON", m.fetch(ctx, "/v3/kv/put", `{"key":"aw=="}`), "200 {H}")
+	testkit.Same(t, "a bad put", second(m.Put(ctx, "", "")), rpctypes.ErrEmptyKey)
+	create(t, testkit.Value(m.rawWatch(ctx)), &pb.WatchCreateRequest{Key: []byte("k")})
+	size := float64(testkit.Value(m.Status(ctx, m.Endpoints()[0])).DbSize)
 	expect(map[string]float64{
 		`grpc_server_started_total{` + put:                             3,
 		`grpc_server_handled_total{grpc_code="OK",` + put:              2,
@@ -62,19 +63,19 @@ func TestMetricsFollowTheCluster(t *testing.T) {
 		`etcd_disk_wal_fsync_duration_seconds_bucket{le="16.384"}`,
 		fmt.Sprintf(`etcd_network_peer_round_trip_time_seconds_count{To="%x"}`, other.node.Status().Self.ID),
 	} {
-		eventually(ctx, t, series+" above zero", func() bool { return m.metric(ctx, series) > 0 })
+		testkit.Eventually(t, series+" above zero", func() bool { return m.metric(ctx, series) > 0 })
 	}
-	eventually(ctx, t, "one leader", func() bool {
+	testkit.Eventually(t, "one leader", func() bool {
 		return m.metric(ctx, "etcd_server_is_leader")+other.metric(ctx, "etcd_server_is_leader") == 1
 	})
-	same(t, "the other member's puts", other.metric(ctx, `grpc_server_started_total{`+put), -100)
+	testkit.Same(t, "the other member's puts", other.metric(ctx, `grpc_server_started_total{`+put), -100)
 
-	manual := string(must(os.ReadFile("../../../docs/monitoring.md")))
+	manual := string(testkit.Value(os.ReadFile("../../../docs/monitoring.md")))
 	for _, name := range regexp.MustCompile(`# TYPE ((?:etcd|grpc|synod)_\w+)`).FindAllStringSubmatch(m.fetch(ctx, "/metrics", ""), -1) {
-		same(t, name[1]+" is in the manual", strings.Contains(manual, "`"+name[1]+"`"), true)
+		testkit.Same(t, name[1]+" is in the manual", strings.Contains(manual, "`"+name[1]+"`"), true)
 	}
 
-	same(t, "stopping the other member", other.node.Shutdown(ctx), nil)
+	testkit.Same(t, "stopping the other member", other.node.Shutdown(ctx), nil)
 	expect(map[string]float64{"etcd_server_has_leader": 0, "synod_failures_tolerated": -1, `synod_peer_answers{peer="n2"}`: 0})
 	waitingCtx, giveUp := context.WithTimeout(ctx, 59*time.Second)
 	waiting := make(chan error, 1)
@@ -83,7 +84,7 @@ func TestMetricsFollowTheCluster(t *testing.T) {
 	contains(t, m.fetch(ctx, "/v3/kv/put", `{"key":"aw=="}`, "Grpc-Metadata-Hasleader", "true"), "no leader")
 	expect(map[string]float64{"etcd_server_proposals_failed_total": 1})
 	giveUp()
-	same(t, "the put", <-waiting, context.Canceled)
+	testkit.Same(t, "the put", <-waiting, context.Canceled)
 	expect(map[string]float64{"etcd_server_proposals_pending": 0})
 }
 
@@ -92,7 +93,7 @@ func TestWhichWritesCountAsFailed(t *testing.T) {
 		rpctypes.ErrGRPCTimeout: true, unrepeatable(rpctypes.ErrGRPCTimeout): true, rpctypes.ErrGRPCRequestTooManyRequests: true,
 		rpctypes.ErrGRPCNoSpace: false, rpctypes.ErrGRPCLeaseNotFound: false,
 	} {
-		same(t, err.Error(), clusterFailed(err), want)
+		testkit.Same(t, err.Error(), clusterFailed(err), want)
 	}
 }
 
@@ -101,11 +102,11 @@ func meteredPut() func() {
 	m.cover(map[string]grpc.ServiceInfo{"etcdserverpb.KV": {Methods: []grpc.MethodInfo{{Name: "Put"}}}})
 	call := m.calls(func(context.Context, any, *grpc.UnaryServerInfo, grpc.UnaryHandler) (any, error) { return nil, nil })
 	info := &grpc.UnaryServerInfo{FullMethod: pb.KV_Put_FullMethodName}
-	return func() { must(call(context.Background(), nil, info, nil)) }
+	return func() { testkit.Value(call(context.Background(), nil, info, nil)) }
 }
 
 func TestMeteringAllocatesNothing(t *testing.T) {
-	same(t, "allocations", testing.AllocsPerRun(1000, meteredPut()), 0)
+	testkit.Same(t, "allocations", testing.AllocsPerRun(1000, meteredPut()), 0)
 }
 
 func BenchmarkMetering(b *testing.B) {

@@ -18,13 +18,14 @@ import (
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/host/httpserve"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // alsoServe runs serve on l until the test ends, and returns l's address.
 func (m testMember) alsoServe(ctx context.Context, t *testing.T, serve func(net.Listener) error, l net.Listener) string {
 	served := make(chan error, 1)
 	go func() { served <- serve(l) }()
-	t.Cleanup(func() { same(t, "stopping", errors.Join(m.server.Shutdown(ctx), <-served), nil) })
+	t.Cleanup(func() { testkit.Same(t, "stopping", errors.Join(m.server.Shutdown(ctx), <-served), nil) })
 	return l.Addr().String()
 }
 
@@ -32,9 +33,9 @@ func TestEveryRouteIsBehindTheListenersTLS(t *testing.T) {
 	t.Parallel()
 	ctx, m := startOne(t, Config{Web: Web{Pprof: true}})
 	dir, ca := t.TempDir(), x509.NewCertPool()
-	must(pki.Make(dir, []pki.Holder{{Name: "n", Hosts: []string{"127.0.0.1"}}}, time.Now()))
-	ca.AppendCertsFromPEM(must(os.ReadFile(dir + "/ca.crt")))
-	certs := []tls.Certificate{must(tls.LoadX509KeyPair(dir+"/n.crt", dir+"/n.key"))}
+	testkit.Value(pki.Make(dir, []pki.Holder{{Name: "n", Hosts: []string{"127.0.0.1"}}}, time.Now()))
+	ca.AppendCertsFromPEM(testkit.Value(os.ReadFile(dir + "/ca.crt")))
+	certs := []tls.Certificate{testkit.Value(tls.LoadX509KeyPair(dir+"/n.crt", dir+"/n.key"))}
 	addr := m.alsoServe(ctx, t, m.server.Serve, tls.NewListener(listen(), &tls.Config{
 		Certificates: certs, ClientCAs: ca, ClientAuth: tls.RequireAndVerifyClientCert, NextProtos: []string{"http/1.1", "h2"},
 	}))
@@ -44,14 +45,14 @@ func TestEveryRouteIsBehindTheListenersTLS(t *testing.T) {
 	}
 	for path, body := range map[string]string{"/metrics": "", "/version": "", "/health": "", "/livez": "", "/readyz": "", "/debug/pprof/cmdline": "", "/v3/kv/put": `{"key":"aw=="}`} {
 		for _, offerH2 := range []bool{false, true} {
-			same(t, path, must(fetch(ctx, client(certs, offerH2), "https://"+addr+path, body, "Host", "any.example"))[:3], "200")
-			same(t, path+" refused without a certificate", second(fetch(ctx, client(nil, offerH2), "https://"+addr+path, body)) != nil, true)
+			testkit.Same(t, path, testkit.Value(fetch(ctx, client(certs, offerH2), "https://"+addr+path, body, "Host", "any.example"))[:3], "200")
+			testkit.Same(t, path+" refused without a certificate", second(fetch(ctx, client(nil, offerH2), "https://"+addr+path, body)) != nil, true)
 		}
 	}
-	same(t, "plain HTTP", must(fetch(ctx, oneShot, "http://"+addr+"/health", "")), "400 synod: this port uses TLS; use https://\n")
-	secure := must(clientv3.New(clientv3.Config{Endpoints: []string{"https://" + addr}, TLS: &tls.Config{RootCAs: ca, Certificates: certs}, Logger: zap.NewNop()}))
+	testkit.Same(t, "plain HTTP", testkit.Value(fetch(ctx, oneShot, "http://"+addr+"/health", "")), "400 synod: this port uses TLS; use https://\n")
+	secure := testkit.Value(clientv3.New(clientv3.Config{Endpoints: []string{"https://" + addr}, TLS: &tls.Config{RootCAs: ca, Certificates: certs}, Logger: zap.NewNop()}))
 	defer func() { _ = secure.Close() }()
-	same(t, "writes, read by gRPC", must(secure.Get(ctx, "k")).Kvs[0].Version, 2)
+	testkit.Same(t, "writes, read by gRPC", testkit.Value(secure.Get(ctx, "k")).Kvs[0].Version, 2)
 }
 
 func TestTheMetricsListenerGivesNoData(t *testing.T) {
@@ -59,32 +60,32 @@ func TestTheMetricsListenerGivesNoData(t *testing.T) {
 	ctx, m := startOne(t, Config{Web: Web{Pprof: true}})
 	addr := m.alsoServe(ctx, t, m.server.ServeMetrics, listen())
 	for path, want := range map[string]string{"/metrics": "200", "/health": "200", "/livez": "200", "/readyz": "200", "/debug/pprof/": "404"} {
-		same(t, path, must(fetch(ctx, oneShot, "http://"+addr+path, ""))[:3], want)
+		testkit.Same(t, path, testkit.Value(fetch(ctx, oneShot, "http://"+addr+path, ""))[:3], want)
 	}
-	same(t, "a range", must(fetch(ctx, oneShot, "http://"+addr+"/v3/kv/range", `{"key":"aw=="}`))[:3], "404")
+	testkit.Same(t, "a range", testkit.Value(fetch(ctx, oneShot, "http://"+addr+"/v3/kv/range", `{"key":"aw=="}`))[:3], "404")
 	conn := dialUntilDone(ctx, t, addr)
-	must(io.WriteString(conn, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"))
+	testkit.Value(io.WriteString(conn, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"))
 	answer := make([]byte, len("HTTP/1.1 4"))
-	must(io.ReadFull(conn, answer))
-	same(t, "gRPC", string(answer), "HTTP/1.1 4")
+	testkit.Value(io.ReadFull(conn, answer))
+	testkit.Same(t, "gRPC", string(answer), "HTTP/1.1 4")
 }
 
 func TestOddConnectionsHoldNobodyUp(t *testing.T) {
 	t.Parallel()
 	ctx, m := startOne(t, Config{})
 	silent, halting := m.dial(ctx, t), m.dial(ctx, t)
-	must(io.WriteString(halting, "G"))
-	same(t, "another client", m.fetch(ctx, "/health", ""), healthy)
-	must(io.WriteString(halting, "ET /livez HTTP/1.0\r\n\r\n"))
-	contains(t, string(must(io.ReadAll(halting))), "HTTP/1.0 200 OK")
+	testkit.Value(io.WriteString(halting, "G"))
+	testkit.Same(t, "another client", m.fetch(ctx, "/health", ""), healthy)
+	testkit.Value(io.WriteString(halting, "ET /livez HTTP/1.0\r\n\r\n"))
+	contains(t, string(testkit.Value(io.ReadAll(halting))), "HTTP/1.0 200 OK")
 
-	same(t, "large headers", m.fetch(ctx, "/health", "", "Padding", strings.Repeat("x", 2*httpserve.DefaultMaxHeaderBytes))[:3], "431")
+	testkit.Same(t, "large headers", m.fetch(ctx, "/health", "", "Padding", strings.Repeat("x", 2*httpserve.DefaultMaxHeaderBytes))[:3], "431")
 	err := tls.Client(m.dial(ctx, t), &tls.Config{ServerName: "127.0.0.1"}).Handshake()
 	_, plain := errors.AsType[tls.RecordHeaderError](err)
-	same(t, "TLS is told that the port is plain", plain, true)
+	testkit.Same(t, "TLS is told that the port is plain", plain, true)
 
-	same(t, "shutdown", m.server.Shutdown(ctx), nil)
-	same(t, "the silent one", second(silent.Read(make([]byte, 1))), io.EOF)
+	testkit.Same(t, "shutdown", m.server.Shutdown(ctx), nil)
+	testkit.Same(t, "the silent one", second(silent.Read(make([]byte, 1))), io.EOF)
 }
 
 func TestHTTPConnectionsAreBoundedApartFromGRPCAndProbes(t *testing.T) {
@@ -93,11 +94,11 @@ func TestHTTPConnectionsAreBoundedApartFromGRPCAndProbes(t *testing.T) {
 	probes := m.alsoServe(ctx, t, m.server.ServeMetrics, listen())
 	last := m.dial(ctx, t)
 	openJSONWatch(t, last)
-	same(t, "one too many is refused", second(fetch(ctx, oneShot, m.Endpoints()[0]+"/health", "")) != nil, true)
-	same(t, "gRPC", second(m.Put(ctx, "other", "")), nil)
-	same(t, "a probe", must(fetch(ctx, oneShot, "http://"+probes+"/health", "")), healthy)
-	same(t, "closing", last.Close(), nil)
-	eventually(ctx, t, "its room coming back", func() bool {
+	testkit.Same(t, "one too many is refused", second(fetch(ctx, oneShot, m.Endpoints()[0]+"/health", "")) != nil, true)
+	testkit.Same(t, "gRPC", second(m.Put(ctx, "other", "")), nil)
+	testkit.Same(t, "a probe", testkit.Value(fetch(ctx, oneShot, "http://"+probes+"/health", "")), healthy)
+	testkit.Same(t, "closing", last.Close(), nil)
+	testkit.Eventually(t, "its room coming back", func() bool {
 		next, _ := fetch(ctx, oneShot, m.Endpoints()[0]+"/health", "")
 		return next == healthy
 	})

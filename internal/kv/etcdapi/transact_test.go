@@ -22,6 +22,7 @@ import (
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/oncewire"
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 // atEachVersion runs a test on a member that has ten keys of 100 KiB under "k".
@@ -36,9 +37,9 @@ func atEachVersion(t *testing.T, test func(context.Context, *testing.T, testMemb
 				Listeners: []net.Listener{l}, HoldVersion: v == 1, ElectionTimeout: 100 * time.Millisecond,
 			}, Config{Limits: member.Limits{RequestTimeout: time.Minute}})
 			for i := range 10 {
-				must(m.Put(ctx, fmt.Sprint("k", i), strings.Repeat("x", 100<<10)))
+				testkit.Value(m.Put(ctx, fmt.Sprint("k", i), strings.Repeat("x", 100<<10)))
 			}
-			eventually(ctx, t, "the version", func() bool { return m.node.Status().ClusterVersion == v })
+			testkit.Eventually(t, "the version", func() bool { return m.node.Status().ClusterVersion == v })
 			test(ctx, t, m)
 		})
 	}
@@ -49,20 +50,20 @@ func (m testMember) budgetIdle() bool { return m.server.Replies.Conns() == 0 }
 func TestLargeRepliesAreReadFromHistory(t *testing.T) {
 	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
 		list := clientv3.OpGet("k", clientv3.WithPrefix())
-		r := must(m.Txn(ctx).Then(
+		r := testkit.Value(m.Txn(ctx).Then(
 			list, clientv3.OpPut("k0", "new", clientv3.WithPrevKV()),
 			clientv3.OpTxn(nil, []clientv3.Op{clientv3.OpDelete("k5", clientv3.WithRange("k8"), clientv3.WithPrevKV())}, nil),
 			list, clientv3.OpGet("k", clientv3.WithPrefix(), clientv3.WithRev(4)),
 		).Commit()).Responses
 		before, after := r[0].GetResponseRange(), r[3].GetResponseRange()
-		same(t, "before", []any{before.Header.Revision, before.Count, len(before.Kvs[0].Value)}, []any{11, 10, 100 << 10})
-		same(t, "after", []any{after.Header.Revision, after.Count, len(after.Kvs[0].Value)}, []any{12, 7, 3})
-		same(t, "previous", []any{r[1].GetResponsePut().PrevKv.ModRevision, len(r[2].GetResponseTxn().Responses[0].GetResponseDeleteRange().PrevKvs)}, []any{2, 3})
-		same(t, "the past", len(r[4].GetResponseRange().Kvs), 3)
-		eventually(ctx, t, "the budget given back", m.budgetIdle)
+		testkit.Same(t, "before", []any{before.Header.Revision, before.Count, len(before.Kvs[0].Value)}, []any{11, 10, 100 << 10})
+		testkit.Same(t, "after", []any{after.Header.Revision, after.Count, len(after.Kvs[0].Value)}, []any{12, 7, 3})
+		testkit.Same(t, "previous", []any{r[1].GetResponsePut().PrevKv.ModRevision, len(r[2].GetResponseTxn().Responses[0].GetResponseDeleteRange().PrevKvs)}, []any{2, 3})
+		testkit.Same(t, "the past", len(r[4].GetResponseRange().Kvs), 3)
+		testkit.Eventually(t, "the budget given back", m.budgetIdle)
 
 		_, err := m.Txn(ctx).Then(clientv3.OpPut("k0", "never"), clientv3.OpGet("k", clientv3.WithRev(99))).Commit()
-		same(t, "a future revision", err, rpctypes.ErrFutureRev)
+		testkit.Same(t, "a future revision", err, rpctypes.ErrFutureRev)
 	})
 }
 
@@ -85,30 +86,30 @@ func TestARepeatGetsTheFirstReplyInEitherForm(t *testing.T) {
 	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
 		for _, tag := range []string{"", "tagged"} {
 			res, size, err := logged(ctx, m, tag, op)
-			same(t, "keys, and few bytes in the log", []any{err, len(res.Results[1].KVs), size < 64}, []any{nil, 10, true})
+			testkit.Same(t, "keys, and few bytes in the log", []any{err, len(res.Results[1].KVs), size < 64}, []any{nil, 10, true})
 		}
 		for tag, form := range map[string]store.Op{"whole": op, "stripped": store.Strip(op)} {
-			first, _ := store.DecodeResult(must(m.node.ProposeOnce(ctx, tag, store.Encode(form))))
-			must(m.Put(ctx, "k0", tag))
+			first, _ := store.DecodeResult(testkit.Value(m.node.ProposeOnce(ctx, tag, store.Encode(form))))
+			testkit.Value(m.Put(ctx, "k0", tag))
 			res, _, err := logged(ctx, m, tag, op)
-			same(t, tag, []any{err, res.Revision, res.Results[1].KVs[0].ModRevision < first.Revision}, []any{nil, first.Revision, true})
+			testkit.Same(t, tag, []any{err, res.Revision, res.Results[1].KVs[0].ModRevision < first.Revision}, []any{nil, first.Revision, true})
 		}
-		last := must(m.Compact(ctx, must(m.Put(ctx, "z", "")).Header.Revision)).Header.Revision
-		eventually(ctx, t, "the sweep", func() bool { return m.server.Member.LocalView().Swept(last) })
+		last := testkit.Value(m.Compact(ctx, testkit.Value(m.Put(ctx, "z", "")).Header.Revision)).Header.Revision
+		testkit.Eventually(t, "the sweep", func() bool { return m.server.Member.LocalView().Swept(last) })
 		_, _, err := logged(ctx, m, "tagged", op)
-		same(t, "after a compaction", err, oncewire.ErrResultLost)
+		testkit.Same(t, "after a compaction", err, oncewire.ErrResultLost)
 	})
 }
 
 func TestCostlyComparesAreRefused(t *testing.T) {
 	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
 		for i := range 20 {
-			must(m.Put(ctx, fmt.Sprint("c", i), "x"))
+			testkit.Value(m.Put(ctx, fmt.Sprint("c", i), "x"))
 		}
 		compare := clientv3.Compare(clientv3.Value("c").WithPrefix(), "=", "x")
 		inner := clientv3.OpTxn(slices.Repeat([]clientv3.Cmp{compare}, 64), nil, nil)
 		_, err := m.Txn(ctx).Then(append(slices.Repeat([]clientv3.Op{inner}, 63), clientv3.OpPut("z", ""))...).Commit()
-		same(t, "refusal and keys", []any{status.Code(err), must(m.Get(ctx, "z")).Count}, []any{codes.InvalidArgument, 0})
+		testkit.Same(t, "refusal and keys", []any{status.Code(err), testkit.Value(m.Get(ctx, "z")).Count}, []any{codes.InvalidArgument, 0})
 	})
 }
 
@@ -117,11 +118,11 @@ func TestLargeRepliesWaitForTheBudget(t *testing.T) {
 		// Four connections with four of the largest medium replies each take all the room for those.
 		var taken []*member.Share
 		for i := range 16 {
-			taken = append(taken, must(m.server.Replies.Reserve(fromPort(ctx, i%4), MaxMessageBytes)))
+			taken = append(taken, testkit.Value(m.server.Replies.Reserve(fromPort(ctx, i%4), MaxMessageBytes)))
 		}
 		done := make(chan int, 2)
 		go func() {
-			done <- len(must(m.rawKV().DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("k0"), PrevKv: true})).PrevKvs[0].Value)
+			done <- len(testkit.Value(m.rawKV().DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("k0"), PrevKv: true})).PrevKvs[0].Value)
 		}()
 		go func() {
 			r, err := http.Post(m.Endpoints()[0]+"/v3/kv/deleterange", "", strings.NewReader(`{"key": "azE=", "prev_kv": true}`))
@@ -131,17 +132,17 @@ func TestLargeRepliesWaitForTheBudget(t *testing.T) {
 				return
 			}
 			defer func() { _ = r.Body.Close() }()
-			done <- len(must(io.ReadAll(r.Body)))
+			done <- len(testkit.Value(io.ReadAll(r.Body)))
 		}()
 		defer http.DefaultClient.CloseIdleConnections()
-		eventually(ctx, t, "two waiters", func() bool { return m.server.Replies.Conns() == 4+2 })
-		small := must(m.Txn(ctx).Then(clientv3.OpPut("z", ""), clientv3.OpGet("k", clientv3.WithPrefix(), clientv3.WithKeysOnly())).Commit())
-		same(t, "keys left, and large replies sent", []any{small.Responses[1].GetResponseRange().Count, len(done)}, []any{8, 0})
+		testkit.Eventually(t, "two waiters", func() bool { return m.server.Replies.Conns() == 4+2 })
+		small := testkit.Value(m.Txn(ctx).Then(clientv3.OpPut("z", ""), clientv3.OpGet("k", clientv3.WithPrefix(), clientv3.WithKeysOnly())).Commit())
+		testkit.Same(t, "keys left, and large replies sent", []any{small.Responses[1].GetResponseRange().Count, len(done)}, []any{8, 0})
 		for _, share := range taken {
 			share.Release()
 		}
-		same(t, "both whole", min(<-done, <-done) >= 100<<10, true)
-		eventually(ctx, t, "the budget given back", m.budgetIdle)
+		testkit.Same(t, "both whole", min(<-done, <-done) >= 100<<10, true)
+		testkit.Eventually(t, "the budget given back", m.budgetIdle)
 	})
 }
 
@@ -154,30 +155,30 @@ func TestAReplyCountsUntilItIsSentOrItsCallIsCanceled(t *testing.T) {
 	_, m := startOne(t, Config{})
 	for _, canceled := range []bool{false, true} {
 		call, end := context.WithCancel(t.Context())
-		reply := budgeted(call, m.server.codec, must(m.server.Replies.Reserve(call, 64<<20)), &pb.RangeRequest{Key: make([]byte, 64<<10)})
-		data := must(m.server.codec.Marshal(reply))
+		reply := budgeted(call, m.server.codec, testkit.Value(m.server.Replies.Reserve(call, 64<<20)), &pb.RangeRequest{Key: make([]byte, 64<<10)})
+		data := testkit.Value(m.server.codec.Marshal(reply))
 		data.Ref()
 		if canceled {
 			end()
 		}
 		data.Free()
 		end()
-		same(t, "given back while it is queued", m.budgetIdle(), canceled)
+		testkit.Same(t, "given back while it is queued", m.budgetIdle(), canceled)
 		data.Free()
-		same(t, "given back in the end", m.budgetIdle(), true)
+		testkit.Same(t, "given back in the end", m.budgetIdle(), true)
 	}
 }
 
 // A restart would otherwise copy gigabytes for a few kilobytes of log.
 func TestCopiedValuesBringASnapshotForward(t *testing.T) {
 	ctx, m := startOne(t, Config{})
-	must(m.Put(ctx, "k", strings.Repeat("x", 1<<20)))
+	testkit.Value(m.Put(ctx, "k", strings.Repeat("x", 1<<20)))
 	for range 63 {
-		must(m.Put(ctx, "k", "", clientv3.WithIgnoreValue()))
+		testkit.Value(m.Put(ctx, "k", "", clientv3.WithIgnoreValue()))
 	}
 	near := m.node.Status().Applied - 2
 	for range 3 {
-		must(m.Put(ctx, "k", "", clientv3.WithIgnoreValue()))
+		testkit.Value(m.Put(ctx, "k", "", clientv3.WithIgnoreValue()))
 	}
-	eventually(ctx, t, "a snapshot", func() bool { return m.node.Status().SnapshotSlot >= near })
+	testkit.Eventually(t, "a snapshot", func() bool { return m.node.Status().SnapshotSlot >= near })
 }

@@ -7,13 +7,14 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
 func TestADivergedNodeShowsAnAlarmOfItsOwn(t *testing.T) {
 	now, full := synod.Status{Self: synod.Member{ID: 7}}, []store.Alarm{{Kind: store.NoSpace}}
-	same(t, "while it agrees", withOwnAlarm(now, full), full)
+	testkit.Same(t, "while it agrees", withOwnAlarm(now, full), full)
 	now.Diverged = true
-	same(t, "once it differs", withOwnAlarm(now, full), append(full, store.Alarm{Kind: store.Corrupt, Member: 7}))
+	testkit.Same(t, "once it differs", withOwnAlarm(now, full), append(full, store.Alarm{Kind: store.Corrupt, Member: 7}))
 }
 
 func TestAJSONLogNamesAnAlarm(t *testing.T) {

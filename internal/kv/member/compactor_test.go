@@ -4,14 +4,9 @@ import (
 	"fmt"
 	"testing"
 	"time"
-)
 
-func same(t *testing.T, what string, got, want any) {
-	t.Helper()
-	if g, w := fmt.Sprint(got), fmt.Sprint(want); g != w {
-		t.Fatalf("%s:\n got %s\nwant %s", what, g, w)
-	}
-}
+	"github.com/synod/synod/internal/testing/testkit"
+)
 
 // Three members, out of step, watch a store that gains a revision each second.
 func TestCompactorsKeepTheRetentionAndLittleMore(t *testing.T) {
@@ -30,7 +25,7 @@ func TestCompactorsKeepTheRetentionAndLittleMore(t *testing.T) {
 				now := time.Unix(rev, 0)
 				members[i].observe(now, rev)
 				if target, ok := members[i].due(now, compacted, false); ok {
-					same(t, "revisions kept", rev-target, c.keep)
+					testkit.Same(t, "revisions kept", rev-target, c.keep)
 					compacted, compactions = target, compactions+1
 				}
 			}
@@ -41,8 +36,8 @@ func TestCompactorsKeepTheRetentionAndLittleMore(t *testing.T) {
 				members[0] = newCompactor(c.Maintenance) // a restart
 			}
 		}
-		same(t, "at most one compaction in a period", compactions <= 20, true)
-		same(t, "samples are bounded", int64(len(members[1].samples)) <= (c.keep+c.period)/step+1, true)
+		testkit.Same(t, "at most one compaction in a period", compactions <= 20, true)
+		testkit.Same(t, "samples are bounded", int64(len(members[1].samples)) <= (c.keep+c.period)/step+1, true)
 	}
 }
 
@@ -53,9 +48,9 @@ func TestAnIdleStoreIsCompactedOnceAndAFullOneSooner(t *testing.T) {
 		c.observe(start.Add(after), 50)
 		return fmt.Sprint(c.due(start.Add(after), compacted, full))
 	}
-	same(t, "full, within the retention", due(59*time.Minute, -1, true), "0 false")
-	same(t, "full", due(time.Hour, -1, true), "50 true")
-	same(t, "not full", due(time.Hour, -1, false), "50 false")
-	same(t, "a period later", due(2*time.Hour, -1, false), "50 true")
-	same(t, "once done", due(9*time.Hour, 50, false), "50 false")
+	testkit.Same(t, "full, within the retention", due(59*time.Minute, -1, true), "0 false")
+	testkit.Same(t, "full", due(time.Hour, -1, true), "50 true")
+	testkit.Same(t, "not full", due(time.Hour, -1, false), "50 false")
+	testkit.Same(t, "a period later", due(2*time.Hour, -1, false), "50 true")
+	testkit.Same(t, "once done", due(9*time.Hour, 50, false), "50 false")
 }
