@@ -134,7 +134,7 @@ func (n *node) start(run *dataflow.Run) {
 	t := run.Gear.Body.(*teller)
 	sum := n.checkInputs(t, run)
 	t.gear, t.running = nil, true
-	n.result.Operations++
+	n.gearsRun++
 	n.world.Note(uint64(sum))
 	n.after(n.gearTime.Draw(n.world.Rand), func() {
 		t.running = false

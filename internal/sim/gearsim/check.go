@@ -11,10 +11,10 @@ import (
 // checkInputs returns the sum that a gear has taken.
 func (n *node) checkInputs(t *teller, run *dataflow.Run) (sum int) {
 	if n.verdict != "" {
-		n.violate("sound", "gear %q ran at %s after the network was reported %s", t.name, n.name, n.verdict)
+		n.world.Violate("sound", "gear %q ran at %s after the network was reported %s", t.name, n.name, n.verdict)
 	}
 	if t.gear != run.Gear {
-		n.violate("once", "gear %q ran at %s more often than it was set up", t.name, n.name)
+		n.world.Violate("once", "gear %q ran at %s more often than it was set up", t.name, n.name)
 	}
 	// The peeks come first, as they see what the same gear takes.
 	for _, peeks := range []bool{true, false} {
@@ -32,11 +32,11 @@ func (n *node) checkInput(in dataflow.Input, c *coin) (taken int) {
 	last, before := s.lastTaken[n]
 	switch steady := !s.from.at.moved; {
 	case c.taken && !in.Peek:
-		n.violate("once", "coin %d of %v was taken a second time, at %s", c.number, s.to, n.name)
+		n.world.Violate("once", "coin %d of %v was taken a second time, at %s", c.number, s.to, n.name)
 	case s.to.Key != in.Key, steady && !n.moved && s.to.Node != cmp.Or(in.From, n.name):
-		n.violate("order", "coin %d of %v came to %s for the input %+v", c.number, s.to, n.name, in)
+		n.world.Violate("order", "coin %d of %v came to %s for the input %+v", c.number, s.to, n.name, in)
 	case steady && before && c.number <= last:
-		n.violate("order", "coin %d of %v came to %s after coin %d", c.number, s.to, n.name, last)
+		n.world.Violate("order", "coin %d of %v came to %s after coin %d", c.number, s.to, n.name, last)
 	}
 	if in.Peek {
 		return 0
@@ -48,14 +48,14 @@ func (n *node) checkInput(in dataflow.Input, c *coin) (taken int) {
 func (r *run) checkSnapshot(request *dataflow.SnapshotRequest) {
 	s := request.Snapshot
 	if s.Aborted != "" {
-		r.result.Reached["snapshot aborted"]++
-		if r.checkVerdict(s.Verdict); len(r.result.Inflicted) == 0 {
-			r.violate("complete", "with no fault, a snapshot was aborted: %s", s.Aborted)
+		r.world.Count("snapshot aborted")
+		if r.checkVerdict(s.Verdict); len(r.faults.Inflicted) == 0 {
+			r.world.Violate("complete", "with no fault, a snapshot was aborted: %s", s.Aborted)
 		}
 		return
 	}
 	if len(s.Parts) != len(r.nodes) && (!r.rewired || len(s.Parts) > len(r.nodes)) {
-		r.violate("conservation", "a snapshot has %d of %d nodes", len(s.Parts), len(r.nodes))
+		r.world.Violate("conservation", "a snapshot has %d of %d nodes", len(s.Parts), len(r.nodes))
 	}
 	r.checkVerdict(s.Verdict)
 	r.checkBounds(s)
@@ -71,13 +71,13 @@ func (r *run) checkVerdict(v dataflow.Verdict) {
 	case !v.Stable():
 		return
 	case slices.ContainsFunc(r.nodes, func(n *node) bool { return !n.sealed }):
-		r.violate("sound", "the network was reported %s before every node was sealed", v)
+		r.world.Violate("sound", "the network was reported %s before every node was sealed", v)
 	case r.running() > 0:
-		r.violate("sound", "the network was reported %s while a gear was running", v)
+		r.world.Violate("sound", "the network was reported %s while a gear was running", v)
 	case r.verdict != "" && r.verdict != v:
-		r.violate("sound", "the network was reported %s, and then %s", r.verdict, v)
+		r.world.Violate("sound", "the network was reported %s, and then %s", r.verdict, v)
 	case r.polling:
-		r.result.Reached["verdict amid snapshots"]++
+		r.world.Count("verdict amid snapshots")
 	}
 	r.verdict = v
 }
@@ -100,11 +100,11 @@ func (r *run) checkBounds(s *dataflow.Snapshot) {
 	for _, p := range s.Parts {
 		for _, h := range p.Holdings {
 			if h.Place != dataflow.Queued {
-				r.result.Reached[string(h.Place)]++
+				r.world.Count(string(h.Place))
 			}
 			sent := h.Place == dataflow.NoRoom && h.Node != p.Node
 			if counts[dataflow.Spot{Node: p.Node, Key: h.Key}] > r.queueLimit || sent && h.Count > r.window && !r.lossy {
-				r.violate("bounded", "%q at %s has %d values %s", h.Key, p.Node, h.Count, h.Place)
+				r.world.Violate("bounded", "%q at %s has %d values %s", h.Key, p.Node, h.Count, h.Place)
 			}
 		}
 	}
@@ -125,12 +125,12 @@ func (r *run) checkTotal(s *dataflow.Snapshot) {
 	total, seen := 0, map[*coin]bool{}
 	r.eachCoin(s, func(node string, h dataflow.Holding, c *coin) {
 		if seen[c] {
-			r.violate("once", "a snapshot has coin %d twice, the second time %s at %s", c.number, h.Place, node)
+			r.world.Violate("once", "a snapshot has coin %d twice, the second time %s at %s", c.number, h.Place, node)
 		}
 		total, seen[c] = total+c.amount, true
 	})
 	if total > r.total || total < r.total && !r.lossy && len(s.Parts) == len(r.nodes) {
-		r.violate("conservation", "a snapshot has %d of the bank's %d", total, r.total)
+		r.world.Violate("conservation", "a snapshot has %d of the bank's %d", total, r.total)
 	}
 }
 
@@ -139,21 +139,21 @@ func (r *run) checkTotal(s *dataflow.Snapshot) {
 // with the books, and works the verdict out for itself.
 func (r *run) checkFinal(s *dataflow.Snapshot) {
 	if s == nil || s.Aborted != "" || len(s.Parts) != len(r.nodes) {
-		r.violate("complete", "the healed network gave no whole snapshot: %+v", s)
+		r.world.Violate("complete", "the healed network gave no whole snapshot: %+v", s)
 		return
 	}
 	blocked := r.checkCoins(s)
 	truth := r.checkGears(s, blocked)
-	r.result.Reached[string(truth)]++
+	r.world.Count(string(truth))
 	switch {
 	case !s.Verdict.Stable():
-		r.violate("complete", "the network is %s, and was reported %s:\n%s", truth, s.Verdict, strings.Join(s.Explain(), "\n"))
+		r.world.Violate("complete", "the network is %s, and was reported %s:\n%s", truth, s.Verdict, strings.Join(s.Explain(), "\n"))
 	case s.Verdict != truth:
-		r.violate("sound", "the network is %s, and was reported %s", truth, s.Verdict)
+		r.world.Violate("sound", "the network is %s, and was reported %s", truth, s.Verdict)
 	}
 	for _, n := range r.nodes {
 		if o := n.core.Outcome(); o == nil || o.Verdict != truth {
-			r.violate("complete", "the network is %s, and %s has heard %+v", truth, n.name, o)
+			r.world.Violate("complete", "the network is %s, and %s has heard %+v", truth, n.name, o)
 		}
 	}
 }
@@ -170,25 +170,25 @@ func (r *run) checkCoins(s *dataflow.Snapshot) (blocked []*teller) {
 		found[c] = true
 		switch steady := !c.stream.from.at.moved; {
 		case c.taken:
-			r.violate("once", "coin %d was taken, and is still %s at %s", c.number, h.Place, node)
+			r.world.Violate("once", "coin %d was taken, and is still %s at %s", c.number, h.Place, node)
 		case steady && c.number < latest[c.stream]:
-			r.violate("order", "coin %d of %v was overtaken by coin %d", c.number, c.stream.to, latest[c.stream])
+			r.world.Violate("order", "coin %d of %v was overtaken by coin %d", c.number, c.stream.to, latest[c.stream])
 		case h.Place == dataflow.Queued:
 			latest[c.stream] = c.number
 		case h.Place != dataflow.NoRoom:
-			r.violate("complete", "no gear runs, and coin %d is %s at %s", c.number, h.Place, node)
+			r.world.Violate("complete", "no gear runs, and coin %d is %s at %s", c.number, h.Place, node)
 		case h.Node == node:
 			blocked = append(blocked, c.stream.from)
 		case counts[dataflow.Spot{Node: node, Key: h.Key}] < r.queueLimit:
-			r.violate("progress", "coin %d waits for room in %q at %s, which has some", c.number, h.Key, node)
+			r.world.Violate("progress", "coin %d waits for room in %q at %s, which has some", c.number, h.Key, node)
 		}
 	})
 	for _, c := range r.coins {
 		if c.taken || found[c] {
 			continue
 		}
-		if r.result.Reached["lost in a crash"]++; !r.lossy || c.madeAt >= r.safeAt {
-			r.violate("no-loss", "coin %d, put to %v at %v, is gone", c.number, c.stream.to, c.madeAt)
+		if r.world.Count("lost in a crash"); !r.lossy || c.madeAt >= r.safeAt {
+			r.world.Violate("no-loss", "coin %d, put to %v at %v, is gone", c.number, c.stream.to, c.madeAt)
 		}
 	}
 	return blocked
@@ -200,7 +200,7 @@ func (r *run) checkGears(s *dataflow.Snapshot, blocked []*teller) dataflow.Verdi
 	for _, p := range s.Parts {
 		for _, g := range p.Gears {
 			if g.State == dataflow.Blocked && counts[g.Awaits[0]] < r.queueLimit {
-				r.violate("progress", "gear %q at %s waits for room in %v, which has some", g.Name, p.Node, g.Awaits[0])
+				r.world.Violate("progress", "gear %q at %s waits for room in %v, which has some", g.Name, p.Node, g.Awaits[0])
 			}
 		}
 	}
@@ -210,7 +210,7 @@ func (r *run) checkGears(s *dataflow.Snapshot, blocked []*teller) dataflow.Verdi
 			truth = dataflow.Deadlocked
 		case t.gear == nil:
 		case t.hasInputs(counts):
-			r.violate("progress", "gear %q at %s has all its inputs, %+v, and does not run", t.name, t.at.name, t.gear.Inputs)
+			r.world.Violate("progress", "gear %q at %s has all its inputs, %+v, and does not run", t.name, t.at.name, t.gear.Inputs)
 		case !t.gear.Standing:
 			truth = dataflow.Deadlocked
 		}

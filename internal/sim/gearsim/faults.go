@@ -2,9 +2,9 @@ package gearsim
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim"
@@ -35,20 +35,18 @@ func Kinds() fault.Catalogue { return fault.CatalogueOf(kinds) }
 // An injection is a fault at work on a network of gears.
 type injection struct {
 	*run
-	fault.Fault
-	fault.Damage
-	random *rand.Rand
+	fault.Injection
 }
 
 // schedule draws a run's faults, of only some of the kinds. Most runs thus have no
 // crash, and must account for every coin.
 func schedule(cfg search.Config, seed uint64) fault.Schedule {
 	random, length := sim.NewRand(seed, 2), cfg.Length
-	allowed := slices.DeleteFunc(slices.Clone(kinds), func(k kind) bool { return cfg.Kinds != nil && !slices.Contains(cfg.Kinds, k.Name) })
+	allowed := lists.Filter(kinds, func(k kind) bool { return cfg.Kinds == nil || slices.Contains(cfg.Kinds, k.Name) })
 	if len(allowed) == 0 {
 		return nil
 	}
-	mix := slices.DeleteFunc(slices.Clone(allowed), func(kind) bool { return random.IntN(3) > 0 })
+	mix := lists.Filter(allowed, func(kind) bool { return random.IntN(3) == 0 })
 	if len(mix) == 0 {
 		mix = append(mix, sim.Pick(random, allowed))
 	}
@@ -66,23 +64,14 @@ func schedule(cfg search.Config, seed uint64) fault.Schedule {
 }
 
 func (r *run) inflict(f fault.Fault) {
-	in := &injection{run: r, Fault: f, random: sim.NewRand(f.OwnSeed, 0)}
+	in := &injection{r, fault.Injection{Fault: f, Random: sim.NewRand(f.OwnSeed, 0)}}
 	k, _ := fault.Find(kinds, f.Kind) // the schedule was drawn from them
-	what := k.inflict(in)
-	if what == "" {
-		return
-	}
-	r.result.Inflicted = append(r.result.Inflicted, fault.Inflicted{Fault: f, What: what})
-	r.note("fault", f.Kind, what)
-	r.world.After(f.Length, func() {
-		r.note("heal", f.Kind, what)
-		in.Heal()
-	})
+	r.faults.Inflict(&in.Injection, func() string { return k.inflict(in) })
 }
 
 func (in *injection) anyLink() (a, b *node) {
-	if a = sim.Pick(in.random, in.nodes); len(a.peers) > 0 {
-		b = sim.Pick(in.random, a.peers)
+	if a = sim.Pick(in.Random, in.nodes); len(a.peers) > 0 {
+		b = sim.Pick(in.Random, a.peers)
 	}
 	return a, b
 }
@@ -92,7 +81,7 @@ func (in *injection) partition() string {
 	if b == nil {
 		return ""
 	}
-	if in.CutLink(a.machine, b.machine); in.random.IntN(3) == 0 {
+	if in.CutLink(a.machine, b.machine); in.Random.IntN(3) == 0 {
 		return a.name + " cannot reach " + b.name
 	}
 	in.CutLink(b.machine, a.machine)
@@ -101,7 +90,7 @@ func (in *injection) partition() string {
 
 func (in *injection) raise(chance *int, fate string) string {
 	in.world.Network.Detour = sim.Span{Least: ms, Most: 300 * ms}
-	thousandths := fault.Raise(&in.Damage, chance, 50+in.random.IntN(350))
+	thousandths := fault.Raise(&in.Damage, chance, 50+in.Random.IntN(350))
 	return fmt.Sprintf("%d%% of frames are %s", thousandths/10, fate)
 }
 
@@ -118,7 +107,7 @@ func (in *injection) crash() string {
 	}
 	in.lossy = true
 	in.OnHeal(n.revive)
-	if in.random.IntN(2) == 0 {
+	if in.Random.IntN(2) == 0 {
 		n.machine.Kill()
 		return n.name + " crashes"
 	}
@@ -162,7 +151,7 @@ func (in *injection) unwire() string {
 	in.rewired, in.lossy = true, in.lossy || in.Length > dataflow.Grace
 	tell := func() {
 		a.wire()
-		in.world.After(sim.Span{Most: 20 * ms}.Draw(in.random), b.wire)
+		in.world.After(sim.Span{Most: 20 * ms}.Draw(in.Random), b.wire)
 	}
 	a.cut, b.cut = append(a.cut, b), append(b.cut, a)
 	tell()

@@ -86,7 +86,7 @@ func (n *node) Output(output any) {
 		n.start(o)
 	case *dataflow.Batch:
 		if then, more := o.Caller.(func()); o.Err != nil {
-			n.violate("no-error", "%s refused a batch: %v", n.name, o.Err)
+			n.world.Violate("no-error", "%s refused a batch: %v", n.name, o.Err)
 		} else if more {
 			n.after(n.gearTime.Draw(n.world.Rand), then)
 		}
@@ -94,7 +94,7 @@ func (n *node) Output(output any) {
 		n.checkSnapshot(o)
 	case dataflow.Failure:
 		if !errors.Is(o.Err, errAsked) {
-			n.violate("no-error", "gear %q at %s failed: %v", o.Gear, n.name, o.Err)
+			n.world.Violate("no-error", "gear %q at %s failed: %v", o.Gear, n.name, o.Err)
 		}
 	case dataflow.Traced:
 		n.clock = o.Clock
@@ -106,7 +106,9 @@ func (n *node) Output(output any) {
 func (*node) Log(process.Log) {}
 
 // Hangup implements [sim.Embedder].
-func (n *node) Hangup(reason string) { n.violate("no-error", "%s hung up, as %s", n.name, reason) }
+func (n *node) Hangup(reason string) {
+	n.world.Violate("no-error", "%s hung up, as %s", n.name, reason)
+}
 
 // Ended implements [sim.Embedder].
 func (n *node) Ended(error) {

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim"
@@ -39,7 +40,7 @@ type run struct {
 	// doctor may falsify each output of a node, to test the checkers.
 	doctor func(output any)
 	world  *sim.World
-	result search.Result
+	faults fault.Injector
 	nodes  []*node
 
 	queueLimit, window int
@@ -47,11 +48,12 @@ type run struct {
 	tidy               bool // gears put coins back where they took them, so they contend but end
 
 	books
-	lossy   bool          // a fault has come that may lose values
-	rewired bool          // or that may split the network
-	safeAt  time.Duration // no coin made after this may be lost
-	polling bool
-	verdict dataflow.Verdict // the first stable one
+	gearsRun int
+	lossy    bool          // a fault has come that may lose values
+	rewired  bool          // or that may split the network
+	safeAt   time.Duration // no coin made after this may be lost
+	polling  bool
+	verdict  dataflow.Verdict // the first stable one
 }
 
 // Configure makes cfg a search of gears. The tracer may be nil.
@@ -60,28 +62,25 @@ func Configure(cfg search.Config, trace Tracer) search.Config { return configure
 func configure(cfg search.Config, trace Tracer, doctor func(any)) search.Config {
 	cfg.Length, cfg.Schedule = cmp.Or(cfg.Length, DefaultLength), schedule
 	cfg.Play = func(cfg search.Config, seed uint64, faults []fault.Fault) search.Result {
-		r := &run{cfg: cfg, trace: trace, doctor: doctor, world: sim.New(seed), result: search.Result{Seed: seed, Reached: map[string]int{}}, polling: true}
-		for _, path := range Paths {
-			r.result.Reached[path] = 0
+		world := sim.New(seed)
+		r := &run{cfg: cfg, trace: trace, doctor: doctor, world: world, faults: fault.Injector{World: world}, polling: true}
+		if trace != nil {
+			world.Tracer, world.Describe = r.traceRun, func(*sim.Packet) (string, uint64) { return "", 0 }
 		}
 		r.play(faults)
-		r.result.Nodes, r.result.Simulated, r.result.Digest = len(r.nodes), r.world.Now(), r.world.Digest()
-		return r.result
+		return search.ResultOf(&r.faults, seed, len(r.nodes), r.gearsRun)
 	}
 	return cfg
 }
 
-func (r *run) violate(property, format string, args ...any) {
-	if r.result.Violation == nil {
-		r.result.Violation = &sim.Violation{Property: property, Detail: fmt.Sprintf(format, args...), At: r.world.Now()}
-		r.note("violation", property, r.result.Violation.Detail)
-		r.world.End()
+// traceRun passes on the events of the run as a whole. The nodes trace their own frames.
+func (r *run) traceRun(e sim.Event) {
+	if e.Type == "heal" {
+		healed, _ := lists.Find(r.faults.Inflicted, func(f fault.Inflicted) bool { return uint64(f.Number) == e.ID })
+		e.Text = healed.What
 	}
-}
-
-func (r *run) note(what, kind, text string) {
-	if r.trace != nil {
-		r.trace(r.world.Now(), "", dataflow.Traced{Type: what, Kind: kind, Text: text})
+	if e.Node == "" {
+		r.trace(r.world.Now(), "", dataflow.Traced{Type: e.Type, Kind: e.Kind, Text: e.Text})
 	}
 }
 
@@ -94,7 +93,7 @@ func pick[T any](r *run, from []T) T { return sim.Pick(r.world.Rand, from) }
 func (r *run) play(faults fault.Schedule) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			r.violate("no-error", "panic: %v\n%s", cause, debug.Stack())
+			r.world.Violate("no-error", "panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
 	r.build()
@@ -162,18 +161,18 @@ func (r *run) poll() {
 
 // finish waits until no gear has run for a while, and then checks a last snapshot.
 func (r *run) finish() {
-	for tries, runs := 0, -1; runs != r.result.Operations || r.running() > 0; tries++ {
-		if runs = r.result.Operations; tries > 20+int(r.cfg.Length/time.Second)*len(r.nodes) {
-			r.violate("progress", "gears are still running")
+	for tries, runs := 0, -1; runs != r.gearsRun || r.running() > 0; tries++ {
+		if runs = r.gearsRun; tries > 20+int(r.cfg.Length/time.Second)*len(r.nodes) {
+			r.world.Violate("progress", "gears are still running")
 		}
-		if r.world.Run(calm); r.result.Violation != nil {
+		if r.world.Run(calm); r.world.Violation != nil {
 			return
 		}
 	}
 	r.polling = false
 	last := &dataflow.SnapshotRequest{Timeout: time.Second, Values: true, Announce: true}
 	pick(r, r.nodes).machine.Submit(last)
-	if r.world.Run(calm); r.result.Violation == nil {
+	if r.world.Run(calm); r.world.Violation == nil {
 		r.checkFinal(last.Snapshot)
 	}
 }
