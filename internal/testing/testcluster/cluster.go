@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/lists"
+	"github.com/synod/synod/internal/base/pki"
 )
 
 // How much of each member's log a report of failure shows.
@@ -38,6 +39,26 @@ type Config struct {
 	// PeerTLS has the members, which must be Synod's, talk TLS to each other.
 	// The engine pbft implies it.
 	PeerTLS bool
+}
+
+func (cfg Config) certsDir() string { return filepath.Join(cfg.Dir, "certs") }
+
+func (cfg Config) peerURL(addr string) string {
+	if cfg.PeerTLS {
+		return "https://" + addr
+	}
+	return "http://" + addr
+}
+
+// certify makes a member's certificate. Without PeerTLS it returns nil.
+func (cfg Config) certify(name string) (*pki.Identity, error) {
+	if !cfg.PeerTLS {
+		return nil, nil
+	}
+	if _, err := pki.Make(cfg.certsDir(), []pki.Holder{{Name: name, Hosts: []string{loopbackHost}}}, time.Now()); err != nil {
+		return nil, err
+	}
+	return pki.Load(cfg.certsDir(), name)
 }
 
 // A Cluster is a set of members that were bootstrapped together.
@@ -184,7 +205,7 @@ func (c *Cluster) Leader(ctx context.Context) (leader *Member, err error) {
 
 // Others returns every member but m.
 func (c *Cluster) Others(m *Member) []*Member {
-	return slices.DeleteFunc(slices.Clone(c.Members), func(o *Member) bool { return o == m })
+	return lists.Filter(c.Members, func(o *Member) bool { return o != m })
 }
 
 // Endpoints returns the members' client addresses.
@@ -194,13 +215,8 @@ func (c *Cluster) Endpoints() []string {
 
 // KillAll kills every member at once.
 func (c *Cluster) KillAll() {
-	var processes []*Process
-	for _, m := range c.Members {
-		if m.Process != nil {
-			processes = append(processes, m.Process)
-		}
-	}
-	Kill(processes...)
+	started := lists.Filter(c.Members, func(m *Member) bool { return m.Process != nil })
+	Kill(lists.Map(started, func(m *Member) *Process { return m.Process })...)
 }
 
 // Close kills the members and closes their connections. Their files stay.

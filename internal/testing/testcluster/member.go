@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
+	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -53,6 +55,23 @@ func Dial(endpoint string) (*grpc.ClientConn, error) {
 			Backoff:           backoff.Config{BaseDelay: pollInterval, Multiplier: 1, MaxDelay: pollInterval},
 			MinConnectTimeout: 20 * time.Second,
 		}))
+}
+
+// Get returns the page at a path of a member's client address.
+func Get(ctx context.Context, endpoint, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+endpoint+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		err = errors.New(response.Status)
+	}
+	return content, errors.Join(err, response.Body.Close())
 }
 
 // Install has the member's next runs use another binary, and these flags beside its usual ones.

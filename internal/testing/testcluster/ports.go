@@ -8,6 +8,8 @@ import (
 	"sync"
 )
 
+const loopbackHost = "127.0.0.1"
+
 // Ports come from below the range that Linux hands to outgoing connections.
 // Otherwise any dial could take the port of a member while it is down.
 //
@@ -48,7 +50,7 @@ func FreePorts(n int) (int, error) {
 }
 
 // Loopback returns the host:port of a loopback port.
-func Loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
+func Loopback(port int) string { return net.JoinHostPort(loopbackHost, strconv.Itoa(port)) }
 
 func isFree(port int) bool {
 	l, err := net.Listen("tcp", Loopback(port))

@@ -39,6 +39,18 @@ func Synod(dir string, flags ...string) (System, error) {
 	return System{Name: "synod", Binary: binary, Args: []string{"serve"}}, err
 }
 
+// Ledger returns the system that serves a ledger with Synod's binary. Its members have
+// no Status, and its cluster no Leader.
+func Ledger(synod System) System {
+	return System{Name: "ledger", Binary: synod.Binary, Args: []string{"ledger", "serve"}, probe: probeLedger, openWriters: synod.openWriters}
+}
+
+// probeLedger asks what a node can answer only when it is in touch with the others.
+func probeLedger(ctx context.Context, endpoint string) error {
+	_, err := Get(ctx, endpoint, "/v1/authors/"+strings.Repeat("0", 64))
+	return err
+}
+
 // LastRelease is the commit of the release that this one has to run beside.
 const LastRelease = "93d5304"
 
