@@ -3,15 +3,20 @@
 package compare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/synod/synod/bench/internal/plan"
 	"github.com/synod/synod/bench/internal/report"
 	"github.com/synod/synod/bench/internal/rig"
+	"github.com/synod/synod/bench/internal/workload"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/testing/testcluster"
 )
 
@@ -47,10 +52,7 @@ func Run(ctx context.Context, args []string) error {
 }
 
 func parse(args []string) (*comparison, error) {
-	var names []string
-	for _, calls := range steady {
-		names = append(names, calls.Name)
-	}
+	names := lists.Map(steady, func(calls workload.Calls) string { return calls.Name })
 	for _, p := range apart {
 		names = append(names, p.name)
 	}
@@ -96,7 +98,7 @@ type turn struct {
 // measure has all systems take one part of a round before any takes the next,
 // so that the two sides of a ratio are close in time.
 func (c *comparison) measure(ctx context.Context, systems []testcluster.System) error {
-	parts := slices.DeleteFunc(slices.Clone(apart), func(p part) bool { return !slices.Contains(c.workloads, p.name) })
+	parts := lists.Filter(apart, func(p part) bool { return slices.Contains(c.workloads, p.name) })
 	if len(c.steady()) > 0 {
 		parts = slices.Insert(parts, 0, part{takenBy: takesSteady, measure: turn.measureSteady})
 	}
@@ -116,4 +118,46 @@ func (c *comparison) measure(ctx context.Context, systems []testcluster.System) 
 		}
 	}
 	return c.measureListings(ctx, systems)
+}
+
+// These systems are Synod's binary, run in other ways.
+const (
+	paxos  = "paxos"
+	pbft   = "pbft"
+	single = "single"
+)
+
+// clusterOf returns the cluster in which a system is compared.
+func clusterOf(system testcluster.System) testcluster.Config {
+	cfg := map[string]testcluster.Config{paxos: {Engine: paxos}, pbft: {Size: 4, Engine: pbft}, single: {Size: 1}}[system.Name]
+	cfg.System, cfg.Size = system, cmp.Or(cfg.Size, 3)
+	return cfg
+}
+
+// rival reports whether a system is one of the two that the targets compare.
+func rival(system string, _ bool) bool { return system == rig.Synod || system == rig.Etcd }
+
+func takesSteady(system string, sideRound bool) bool {
+	return sideRound || !slices.Contains([]string{paxos, pbft, single}, system)
+}
+
+func failsOver(system string, sideRound bool) bool {
+	return sideRound && !slices.Contains([]string{single, rig.Nothing, rig.Release}, system)
+}
+
+func (s settings) build(name, dir string) (testcluster.System, error) {
+	switch {
+	case name == rig.Nothing:
+		self, err := os.Executable()
+		return testcluster.System{Name: name, Binary: self, Args: []string{name}}, err
+	case name == rig.Release && s.releaseBinary != "":
+		return testcluster.System{Name: name, Binary: s.releaseBinary, Args: []string{"serve"}}, nil
+	case name == rig.Release:
+		source := filepath.Join(dir, name)
+		if err := os.Mkdir(source, 0o700); err != nil {
+			return testcluster.System{}, err
+		}
+		return testcluster.Release(s.release, source)
+	}
+	return rig.Build(name, dir)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/synod/synod/bench/internal/plan"
 	"github.com/synod/synod/bench/internal/rig"
 	"github.com/synod/synod/bench/internal/workload"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/testing/testcluster"
 )
 
@@ -29,13 +30,8 @@ func (c *comparison) measureListings(ctx context.Context, systems []testcluster.
 	if !slices.Contains(c.workloads, listName) {
 		return nil
 	}
-	var rivals []testcluster.Config
-	for _, system := range systems {
-		if rival(system.Name, false) {
-			rivals = append(rivals, clusterOf(system))
-		}
-	}
-	return c.WithAll(ctx, rivals, c.sheet, "before", func(rigs []rig.Rig) error {
+	rivals := lists.Filter(systems, func(system testcluster.System) bool { return rival(system.Name, false) })
+	return c.WithAll(ctx, lists.Map(rivals, clusterOf), c.sheet, "before", func(rigs []rig.Rig) error {
 		for _, r := range rigs {
 			r.Logf(listName, "loading %d keys", c.listKeys)
 			if err := workload.Preload(ctx, r, c.listKeys, pod); err != nil {

@@ -3,12 +3,12 @@ package compare
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/synod/synod/bench/internal/load"
 	"github.com/synod/synod/bench/internal/report"
 	"github.com/synod/synod/bench/internal/rig"
 	"github.com/synod/synod/bench/internal/workload"
+	"github.com/synod/synod/internal/base/lists"
 )
 
 const (
@@ -62,7 +62,7 @@ func (c *comparison) targets() report.Targets {
 
 // report has a row for each figure that was measured.
 func (c *comparison) report() string {
-	today := slices.DeleteFunc(slices.Clone(c.systems), func(name string) bool { return name == rig.Release })
+	today := lists.Filter(c.systems, func(name string) bool { return name != rig.Release })
 	return fmt.Sprintf("Three members unless stated, %d callers over %d clients, %s keys, %d-byte values; gets are linearizable.\n"+
 		"Each compare-and-put makes one event for one of %s watchers, with the previous value, and counts once that has arrived.\n"+
 		"A listing has %s keys, and a round reads one page in %d. A rest lasts %v.\n"+

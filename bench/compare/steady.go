@@ -10,6 +10,7 @@ import (
 	"github.com/synod/synod/bench/internal/report"
 	"github.com/synod/synod/bench/internal/rig"
 	"github.com/synod/synod/bench/internal/workload"
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // steady are the workloads that share one cluster in a system's turn.
@@ -27,7 +28,7 @@ const (
 
 // steady returns those that were chosen.
 func (s settings) steady() []workload.Calls {
-	return slices.DeleteFunc(slices.Clone(steady), func(calls workload.Calls) bool { return !slices.Contains(s.workloads, calls.Name) })
+	return lists.Filter(steady, func(calls workload.Calls) bool { return slices.Contains(s.workloads, calls.Name) })
 }
 
 func (t turn) measureSteady(ctx context.Context) error {

@@ -10,9 +10,6 @@ import (
 	"log"
 	"path/filepath"
 	"runtime"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/synod/synod/bench/internal/load"
 	"github.com/synod/synod/bench/internal/plan"
@@ -67,7 +64,7 @@ func (b *benchmark) run(ctx context.Context) (string, error) {
 	err := plan.Rounds(b.rounds, append([]string{signatures}, b.orderings...), func(round int, ordering string) error {
 		log.Printf("ledger, round %d of %d: %s", round, b.rounds, ordering)
 		if ordering == signatures {
-			return b.measureSignatures()
+			return b.measureSignatures(ctx)
 		}
 		return b.withLedger(ctx, ordering, func(c *testcluster.Cluster) error { return b.measure(ctx, ordering, c) })
 	})
@@ -99,24 +96,19 @@ func (b *benchmark) withLedger(ctx context.Context, ordering string, f func(*tes
 }
 
 // measureSignatures records how many Ed25519 signatures all cores verify in a second.
-func (b *benchmark) measureSignatures() error {
+func (b *benchmark) measureSignatures(ctx context.Context) error {
 	public, key, _ := ed25519.GenerateKey(nil)
 	message := make([]byte, b.valueSize)
 	signature, cores, each := ed25519.Sign(key, message), runtime.GOMAXPROCS(0), max(b.appends/5, 1)
-	var all errgroup.Group
-	began := time.Now()
-	for range cores {
-		all.Go(func() error {
-			for range each {
-				if !ed25519.Verify(public, message, signature) {
-					return errors.New("a good signature failed")
-				}
-			}
-			return nil
-		})
+	s, err := load.Drive(ctx, cores, load.Counting(int64(cores*each)), func(context.Context, int, int64) error {
+		if !ed25519.Verify(public, message, signature) {
+			return errors.New("a good signature failed")
+		}
+		return nil
+	})
+	if err == nil {
+		s.Record(b.sheet.Column(signatures), "batched", load.Rate)
 	}
-	err := all.Wait()
-	b.sheet.Column(signatures).Add("batched", load.Rate, float64(cores*each)/time.Since(began).Seconds())
 	return err
 }
 

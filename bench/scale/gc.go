@@ -46,7 +46,7 @@ func (s *scaling) collections(ctx context.Context) error {
 	for _, value := range s.values {
 		sheet, p99 := report.NewSheet(), report.Of(acrossGC, load.P99)
 		for _, system := range s.systems {
-			cfg := testcluster.Config{System: system, Size: s.gcMembers, Flags: []string{noQuota}, Env: []string{"GODEBUG=gctrace=1"}}
+			cfg := testcluster.Config{System: system, Size: 1, Flags: []string{noQuota}, Env: []string{"GODEBUG=gctrace=1"}}
 			err := s.With(ctx, cfg, sheet, fmt.Sprint("gc-", value), func(r rig.Rig) error {
 				r.Keys, r.ValueSize = size/value, int(value)
 				r.Logf("load", "%s keys", report.Number(r.Keys))
@@ -60,9 +60,9 @@ func (s *scaling) collections(ctx context.Context) error {
 				return err
 			}
 		}
-		introduction := fmt.Sprintf("Puts by %d callers across one garbage collection of the leader, and %v at least; a cluster of %d, with %s in %s-byte values.\n"+
+		introduction := fmt.Sprintf("Puts by %d callers across one garbage collection of the leader, and %v at least; a cluster of 1, with %s in %s-byte values.\n"+
 			"Medians of %d collections, over which the puts add history.",
-			s.Callers, workload.LeastWindow, s.gcMembers, sizeText(size), report.Number(value), s.gcRounds)
+			s.Callers, workload.LeastWindow, sizeText(size), report.Number(value), s.gcRounds)
 		if err := s.showAgainstEtcd(introduction, sheet, report.Targets{p99: report.AtMost(1)}); err != nil {
 			return err
 		}

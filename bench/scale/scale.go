@@ -57,15 +57,12 @@ type scaling struct {
 	systems      []testcluster.System
 	show         func(table string) error
 
-	rounds                        int
+	rounds, gcRounds              int
 	values, memberCounts          []int64
 	sizes, singleSizes            []int64
-	gcMembers, gcRounds           int
-	rest                          time.Duration
-	churnTime                     time.Duration
+	rest, churnTime               time.Duration
 	churnKeys                     int64
 	watchers, leases, connections int
-	roundTrip                     time.Duration
 }
 
 // Run measures the parts that the flags choose.
@@ -76,7 +73,7 @@ func Run(ctx context.Context, args []string) error {
 	}
 	return s.WithSystems(ctx, s.names, rig.Build, func(systems []testcluster.System) error {
 		s.systems = systems
-		return s.measure(ctx, slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return !slices.Contains(s.parts, p.name) }))
+		return s.measure(ctx, lists.Filter(parts, func(p part) bool { return slices.Contains(s.parts, p.name) }))
 	})
 }
 
@@ -107,7 +104,6 @@ func parse(args []string) (*scaling, error) {
 	flags.Numbers(&s.singleSizes, "single-sizes", "200MB,8GB", "of all values together, for single")
 	flags.Numbers(&s.memberCounts, "members", "3,5,7", "sizes of a cluster, for the part members")
 	flags.IntVar(&s.rounds, "rounds", 3, "of the measurements in growth, single, members and distance")
-	flags.IntVar(&s.gcMembers, "gc-members", 1, "members of a cluster in the part gc")
 	flags.IntVar(&s.gcRounds, "gc-rounds", 5, "collections that the part gc measures")
 	flags.DurationVar(&s.rest, "rest", 5*time.Second, "for which members must be idle before growth and single measure them")
 	flags.DurationVar(&s.churnTime, "churn", 10*time.Minute, "of overwrites")
@@ -115,7 +111,6 @@ func parse(args []string) (*scaling, error) {
 	flags.IntVar(&s.watchers, "watchers", 10_000, "in the part crowds")
 	flags.IntVar(&s.leases, "leases", 10_000, "in the part crowds")
 	flags.IntVar(&s.connections, "connections", 2000, "in the part crowds")
-	flags.DurationVar(&s.roundTrip, "round-trip", 20*time.Millisecond, "between members, in the part distance")
 	s.Duration, s.AllowElections = time.Second, true // elections are counted
 	if err := s.Parse(flags, args, "rest"); err != nil {
 		return nil, err

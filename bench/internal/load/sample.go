@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/bench/internal/report"
+	"github.com/synod/synod/internal/base/lists"
 )
 
 // The measures that a sample gives, by their titles in a table.
@@ -32,12 +33,9 @@ type Sample struct {
 type Span struct{ Sent, Answered time.Duration }
 
 func sampleOf(calls []Span, began time.Time, elapsed time.Duration) Sample {
-	s := Sample{latencies: make([]time.Duration, len(calls)), Elapsed: elapsed, Began: began, Calls: calls}
-	for i, c := range calls {
-		s.latencies[i] = c.Answered - c.Sent
-	}
-	slices.Sort(s.latencies)
-	return s
+	latencies := lists.Map(calls, func(c Span) time.Duration { return c.Answered - c.Sent })
+	slices.Sort(latencies)
+	return Sample{Calls: calls, Began: began, Elapsed: elapsed, latencies: latencies}
 }
 
 // A Window is a stretch of time.
@@ -52,7 +50,7 @@ func (w Window) Length() time.Duration { return w.To.Sub(w.From) }
 // During returns the calls that were in flight at some time in w.
 func (s Sample) During(w Window) Sample {
 	from, to := w.From.Sub(s.Began), w.To.Sub(s.Began)
-	calls := slices.DeleteFunc(slices.Clone(s.Calls), func(c Span) bool { return c.Answered < from || c.Sent > to })
+	calls := lists.Filter(s.Calls, func(c Span) bool { return c.Answered >= from && c.Sent <= to })
 	return sampleOf(calls, s.Began, w.Length())
 }
 

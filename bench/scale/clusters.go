@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/synod/synod/bench/internal/load"
 	"github.com/synod/synod/bench/internal/plan"
@@ -14,7 +15,34 @@ import (
 	"github.com/synod/synod/internal/testing/testcluster"
 )
 
+// members measures puts to clusters of each size.
+func (s *scaling) members(ctx context.Context) error {
+	sheet := report.NewSheet()
+	for round := 1; round <= s.rounds; round++ {
+		for _, n := range s.memberCounts {
+			many, one := workload.PutLeader, workload.PutOne
+			many.Title, one.Title = fmt.Sprint(n, " members"), fmt.Sprint(n, " members and one caller")
+			err := plan.Turns(round, s.systems, func(system testcluster.System) error {
+				return s.With(ctx, testcluster.Config{System: system, Size: int(n)}, sheet, fmt.Sprint("round", round, "-of-", n), func(r rig.Rig) error {
+					return workload.RunAll(ctx, r, many, one)
+				})
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	var bars report.Bars
+	for _, n := range s.memberCounts {
+		title := fmt.Sprint(n, " members")
+		s.sideBySide(&bars, title, sheet, report.Of(title, load.Rate))
+	}
+	introduction := fmt.Sprintf("Puts by %d callers to the leader; medians of %d rounds of %v. All members share the machine.", s.Callers, s.rounds, s.Duration)
+	return errors.Join(s.showAgainstEtcd(introduction, sheet, nil), s.Charts.Bars("members", "Larger clusters", "puts per second", bars))
+}
+
 const (
+	roundTrip  = 20 * time.Millisecond
 	roundTrips = "p50, in round trips"
 	// pipelined bounds a put, in round trips, while others are in flight. A leader that
 	// waited for one batch before it sent the next would need about two.
@@ -26,16 +54,16 @@ func (s *scaling) distance(ctx context.Context) error {
 	few := max(1, s.Callers/8) // so few that the processor does not limit them
 	sheet, crowds := report.NewSheet(), slices.Compact([]int{1, few, s.Callers})
 	err := plan.Rounds(s.rounds, s.systems, func(round int, system testcluster.System) error {
-		return s.With(ctx, testcluster.Config{System: system, Size: 3, Delay: s.roundTrip / 2}, sheet, fmt.Sprint("round", round), func(r rig.Rig) error {
+		return s.With(ctx, testcluster.Config{System: system, Size: 3, Delay: roundTrip / 2}, sheet, fmt.Sprint("round", round), func(r rig.Rig) error {
 			for _, r.Callers = range crowds {
 				puts, err := workload.Calls{Name: fmt.Sprint("put-", r.Callers), Title: byCallers(r.Callers)}.Run(ctx, r)
 				if err != nil {
 					return err
 				}
-				if puts.Quantile(0) < s.roundTrip {
+				if puts.Quantile(0) < roundTrip {
 					return fmt.Errorf("a put took %v, which is less than a round trip", puts.Quantile(0))
 				}
-				r.Results.Add(byCallers(r.Callers), roundTrips, puts.Value(load.P50)/report.Ms(s.roundTrip))
+				r.Results.Add(byCallers(r.Callers), roundTrips, puts.Value(load.P50)/report.Ms(roundTrip))
 			}
 			return nil
 		})
@@ -47,7 +75,7 @@ func (s *scaling) distance(ctx context.Context) error {
 	for _, callers := range crowds {
 		s.sideBySide(&bars, byCallers(callers), sheet, report.Of(byCallers(callers), load.Rate))
 	}
-	title := fmt.Sprintf("Three members, a round trip of %v apart", s.roundTrip)
+	title := fmt.Sprintf("Three members, a round trip of %v apart", roundTrip)
 	introduction := fmt.Sprintf("%s, with callers that put beside the leader; medians of %d rounds of %v.\n"+
 		"Without pipelining, a put among others would take about two round trips.", title, s.rounds, s.Duration)
 	return errors.Join(
