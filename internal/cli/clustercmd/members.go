@@ -97,12 +97,12 @@ func newMemberRemove() *cobra.Command {
 }
 
 const waitingHelp = `
-Newcomers are added as learners, and the flags to start them with are printed. Once
+New members are added as learners, and the flags to start them with are printed. Once
 they have caught up, the whole change is made in one step. Until then the voters
 stay as they are, so it is safe to interrupt this, and to run it again.`
 
 func registerWait(cmd *cobra.Command, wait *time.Duration) *cobra.Command {
-	cmd.Flags().DurationVar(wait, "wait", time.Hour, "time allowed for newcomers to start and catch up")
+	cmd.Flags().DurationVar(wait, "wait", time.Hour, "time allowed for new members to start and catch up")
 	return cmd
 }
 

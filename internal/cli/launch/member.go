@@ -44,7 +44,7 @@ func (f *MemberFlags) Register(cmd *cobra.Command, logLevel slog.Level) {
 	flags.Var(&f.election, "election-timeout", "least silence from the leader before an election")
 	flags.Var(&f.heartbeat, "heartbeat-interval", "time between heartbeats (default a fifth of the election timeout)")
 	flags.Var(&f.snapshotAfter, "snapshot-after", "log written between snapshots")
-	flags.BoolVar(&f.holdVersion, "hold-version", false, "keep the cluster version, so that the last release can come back")
+	flags.BoolVar(&f.holdVersion, "hold-version", false, "keep the cluster version, so that you can go back to the previous release")
 	f.Logs.register(flags, logLevel)
 	f.maintenance.register(cmd)
 	f.Web.register(cmd)

@@ -46,7 +46,7 @@ faults drawn from a seed, and check every guarantee. Equal arguments give the
 same run on any machine. A failure is shrunk to a few faults, and comes with the
 command that replays it.
 
-The faults are in the groups network, process, disk and operator:
+The faults are in the groups network, process, disk, operator and, for pbft, byzantine:
 ` + kindList(),
 		Example: `  synod sim store --runs 1000
   synod sim store --nodes 5 --faults partition,disk --json
