@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/host"
@@ -25,7 +26,7 @@ const disputeName = "pow-disputed"
 func (c Config) bootstrap(wanted *chain.Rules, self string) *pow.Bootstrap {
 	b := &pow.Bootstrap{Nameless: wanted, Verify: ed25519.Verify, Self: process.Address(self)}
 	if !c.Join {
-		b.Drawn = pow.DrawnName(rand.Text())
+		b.Drawn = pow.DrawnName(fmt.Sprintf("%016x-%s", time.Now().UnixNano(), rand.Text()))
 	}
 	for _, p := range c.Peers {
 		if p.Name != c.Name {
@@ -57,11 +58,10 @@ func (c Config) knownRules(b *pow.Bootstrap, dir process.Disk) (*chain.Rules, er
 }
 
 // dispute records that a node which has just bootstrapped a ledger is called by a node of
-// another with the same settings, and returns the reason to stop.
+// an older one with the same settings, and returns the reason to stop.
 //
-// An empty directory cannot tell a first start from a later one, but the call can. A
-// ledger is bootstrapped only if none of the listed nodes runs one. So the caller's is the
-// older of the two, and it had a node at this address.
+// An empty directory cannot tell a first start from a later one, but the call can: it shows
+// that the older ledger had a node at this address.
 func (c Config) dispute(own, callers *chain.Rules) error {
 	file := filepath.Join(c.Dir, disputeName)
 	reason := fmt.Errorf("this node found its directory empty and founded the ledger %v, but a node of the older ledger %v calls it; "+

@@ -3,12 +3,14 @@ package ledger_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/ledger"
 )
 
@@ -107,6 +109,24 @@ func TestAnEmptiedFounderStopsWhenItsLedgerCalls(t *testing.T) {
 	founder.Dir, founder.Peers = t.TempDir(), joiner.Peers
 	if got := idOf(ctx, start(t, founder)); got != id || joined.Err() != nil {
 		t.Errorf("the founder rejoined the ledger %v, and not %v; the other node has %v", got, id, joined.Err())
+	}
+}
+
+func TestAFounderGoesOnWhenAYoungerLedgerCalls(t *testing.T) {
+	t.Parallel()
+	ctx, cfgs, log := bounded(t), configs(t, ledger.ProofOfWork, 2), new(testkit.Log)
+	founder, stray := cfgs[0], cfgs[1]
+	founder.Peers, founder.Logger = founder.Peers[:1], slog.New(slog.NewTextHandler(log, nil))
+	first := start(t, founder)
+
+	// It is started alone by mistake, and then told of the founder.
+	alone := stray
+	alone.Peers = stray.Peers[1:]
+	must(0, start(t, alone).Shutdown(ctx))
+	start(t, stray)
+	testkit.AwaitMatch(t, "it runs protocol", log.String)
+	if err := first.Shutdown(ctx); err != nil {
+		t.Fatalf("the founder of the older ledger has stopped: %v", err)
 	}
 }
 

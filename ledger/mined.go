@@ -112,7 +112,7 @@ func launchMined(cfg Config, wanted *chain.Rules) (*mined, error) {
 		var older atomic.Pointer[chain.Rules]
 		bootstrapped := wanted.Name == "" && !cfg.Join && rules.Name == bootstrap.Drawn
 		on.Expected = func(protocol string, dialled bool) bool {
-			if callers := bootstrap.Recognise(protocol); callers != nil && bootstrapped && !dialled {
+			if callers := bootstrap.Recognise(protocol); callers != nil && bootstrapped && !dialled && pow.Older(callers.Name, rules.Name) {
 				older.Store(callers)
 				stop()
 			}

@@ -28,8 +28,11 @@ const (
 	reportPause  = 10 * time.Second
 )
 
-// DrawnName makes a name of random text.
-func DrawnName(random string) string { return drawnPrefix + random }
+// DrawnName makes a name of text that begins with the time, so that names sort by age, and ends at random.
+func DrawnName(text string) string { return drawnPrefix + text }
+
+// Older reports whether a ledger is older than one with a drawn name, as far as their names tell.
+func Older(name, drawn string) bool { return !isDrawn(name) || name < drawn }
 
 func isDrawn(name string) bool { return strings.HasPrefix(name, drawnPrefix) }
 
