@@ -9,6 +9,7 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/fxamacker/cbor/v2"
@@ -141,10 +142,10 @@ func (w walk) check(v reflect.Value) (err error) {
 			err = cmp.Or(w.check(each.Key()), w.check(each.Value()))
 		}
 	default:
-		for _, i := range t.doubtful {
-			if w.whole && !isEmpty(v.Field(i)) && !survives(v, i) {
-				return fmt.Errorf("the field %s of %v would be lost, as only exported fields travel, or what a MarshalBinary writes; "+
-					`send it in one of those ways, or tag it cbor:"-"`, v.Type().Field(i).Name, v.Type())
+		for _, path := range t.doubtful {
+			if w.whole && !isEmpty(v, path) && !survives(v, path) {
+				return fmt.Errorf("the field %s of %v would be lost, as only exported fields travel, each under a name of its own, or what a MarshalBinary writes; "+
+					`send it in one of those ways, or tag it cbor:"-"`, v.Type().FieldByIndex(path).Name, v.Type())
 			}
 		}
 		for i := 0; err == nil && i < len(t.sent); i++ {
@@ -154,25 +155,27 @@ func (w walk) check(v reflect.Value) (err error) {
 	return err
 }
 
-func isEmpty(v reflect.Value) bool {
-	return v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
+func isEmpty(of reflect.Value, field []int) bool {
+	v, err := of.FieldByIndexErr(field) // which fails behind a nil
+	return err != nil || v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
 }
 
 // survives reports whether a struct's own methods bring a field back.
-func survives(v reflect.Value, field int) bool {
+func survives(v reflect.Value, field []int) bool {
 	if !v.CanInterface() {
 		return false
 	}
 	back := reflect.New(v.Type())
 	data, err := encoding.Marshal(v.Interface())
-	return err == nil && decoding.Unmarshal(data, back.Interface()) == nil && !isEmpty(back.Elem().Field(field))
+	return err == nil && decoding.Unmarshal(data, back.Interface()) == nil && !isEmpty(back.Elem(), field)
 }
 
 // A travel is how the values of a type are encoded.
 type travel struct {
 	plain bool // they are of bounded depth, and arrive whole
-	// A struct's fields that the encoder visits, and those that it may pass over unasked.
-	sent, doubtful []int
+	// A struct's fields that the encoder visits, and the paths of those that it may pass over unasked.
+	sent     []int
+	doubtful [][]int
 }
 
 var travelOf = perType(func(t reflect.Type) *travel { return newTravel(t, nil) })
@@ -197,21 +200,55 @@ func newTravel(t reflect.Type, above []reflect.Type) *travel {
 
 // sortFields trusts a struct that encodes itself, unless the method may be that of an
 // embedded field, which knows nothing of the others.
-func sortFields(t reflect.Type) (sent, doubtful []int) {
+func sortFields(t reflect.Type) (sent []int, doubtful [][]int) {
 	fields, itself := slices.Collect(t.Fields()), encodesItself(t)
 	lends := func(f reflect.StructField) bool { return f.Anonymous && encodesItself(pointee(f.Type)) }
 	for i, f := range fields {
 		switch {
-		case cmp.Or(f.Tag.Get("cbor"), f.Tag.Get("json")) == "-", holdsNoData(t, f):
+		case tagOf(f) == "-", holdsNoData(t, f):
 		case itself && (lends(f) || !slices.ContainsFunc(fields, lends)):
 		case !itself && (f.IsExported() || f.Anonymous && pointee(f.Type).Kind() == reflect.Struct):
 			sent = append(sent, i)
 		default:
-			doubtful = append(doubtful, i)
+			doubtful = append(doubtful, f.Index)
+		}
+	}
+	if itself {
+		return sent, doubtful
+	}
+	flat := flatten(t, nil)
+	for i, f := range flat {
+		hides := func(g reflect.StructField) bool { return g.Name == f.Name && len(g.Index) <= len(f.Index) }
+		if f.Name == "" || slices.ContainsFunc(flat[:i], hides) || slices.ContainsFunc(flat[i+1:], hides) {
+			doubtful = append(doubtful, f.Index)
 		}
 	}
 	return sent, doubtful
 }
+
+// maxEmbedding ends the search in a struct that embeds itself.
+const maxEmbedding = 8
+
+// flatten returns a struct's fields under the names that the encoder gives them, with those of an embedded
+// struct in its place. One that would encode itself has no name, as the encoder does not let it.
+func flatten(t reflect.Type, path []int) (flat []reflect.StructField) {
+	for f := range t.Fields() {
+		name, _, _ := strings.Cut(tagOf(f), ",")
+		inner, index := pointee(f.Type), slices.Concat(path, f.Index)
+		switch embedded := f.Anonymous && inner.Kind() == reflect.Struct; {
+		case tagOf(f) == "-", !embedded && !f.IsExported():
+		case !embedded || name != "":
+			flat = append(flat, reflect.StructField{Name: cmp.Or(name, f.Name), Index: index})
+		case encodesItself(inner):
+			flat = append(flat, reflect.StructField{Index: index})
+		case len(path) < maxEmbedding:
+			flat = append(flat, flatten(inner, index)...)
+		}
+	}
+	return flat
+}
+
+func tagOf(f reflect.StructField) string { return cmp.Or(f.Tag.Get("cbor"), f.Tag.Get("json")) }
 
 func encodesItself(t reflect.Type) bool {
 	p := reflect.PointerTo(t)

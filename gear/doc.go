@@ -37,11 +37,11 @@
 // type.
 //
 // A value that could not be read back whole is refused before it leaves, and by [Key.In]. That is so of
-// a cycle of pointers, of a field that holds an interface value, and of an unexported field that is not
-// empty, unless it is a lock, is tagged cbor:"-", or its struct has a MarshalCBOR or MarshalBinary. A
-// field of type any arrives as plain numbers, maps and lists. Only if a type's own UnmarshalCBOR or
-// UnmarshalBinary fails at the receiver alone, or an int is too large for it, does a gear fail with its
-// inputs gone.
+// a cycle of pointers, of a field that holds an interface value, and of a field that is not empty but is
+// unexported or hidden by another of its name, unless it is a lock, is tagged cbor:"-", or its struct has
+// a MarshalCBOR or MarshalBinary. A field of type any arrives as plain numbers, maps and lists. Only if
+// a type's own UnmarshalCBOR or UnmarshalBinary fails at the receiver alone, or an int is too large for
+// it, does a gear fail with its inputs gone.
 //
 // Within a node a value is not copied, and belongs to the gear that takes it. A checksum catches a
 // change between the put and a peek or take: the gear then fails, with its inputs gone. It covers the

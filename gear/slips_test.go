@@ -95,6 +95,37 @@ func TestAValueThatWouldLoseAFieldIsRefused(t *testing.T) {
 	mentions(t, err, "the field balance of gear_test.account would be lost")
 }
 
+func TestAValueThatWouldLoseAHiddenFieldIsRefused(t *testing.T) {
+	type (
+		user  struct{ ID int }
+		order struct{ ID int }
+		admin struct {
+			user
+			ID int
+		}
+		sale struct {
+			user
+			order
+		}
+		twice struct {
+			A int `json:"x"`
+			B int `cbor:"x"`
+		}
+		amount struct {
+			*big.Int
+			Unit string
+		}
+		wrapped struct{ admin }
+	)
+	a, _ := pair(t, gear.Config{})
+	for _, value := range []any{admin{user{1}, 2}, []sale{{order: order{1}}}, twice{B: 1}, amount{big.NewInt(1), "kg"}} {
+		mentions(t, send(a, "b", value), "would be lost")
+	}
+	for _, value := range []any{admin{ID: 2}, wrapped{admin{ID: 2}}, sale{}, amount{Unit: "kg"}} {
+		must(t, send(a, "b", value))
+	}
+}
+
 func TestAValueThatLosesNothingTravels(t *testing.T) {
 	type cached struct {
 		sync.Mutex
