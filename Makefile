@@ -1,4 +1,4 @@
-.PHONY: build test samples lint bench bench-scale bench-library bench-gears bench-ledger bench-simulator bench-models compat screenshot dist ci
+.PHONY: build test samples lint bench bench-scale bench-library bench-gears bench-ledger bench-simulator bench-models compat screenshot dist ci soak
 
 build:
 	go build -o bin/synod ./cmd/synod
@@ -46,3 +46,9 @@ dist:
 
 ci:
 	.ci/run
+
+# The seconds for each of the six searches, and for each fuzz target.
+SEARCH = 600
+FUZZ = 60
+soak:
+	.ci/soak $(SEARCH) $(FUZZ)
