@@ -51,8 +51,8 @@ func (r *replay) run(answered bool, commands ...apply.Command) {
 	r.next(u.Encode())
 }
 
-// lists returns a transaction that writes, and reads everything so many times.
-func lists(times int) store.Op {
+// listing returns a transaction that writes, and reads everything so many times.
+func listing(times int) store.Op {
 	return &store.Txn{Then: append(slices.Repeat([]store.Op{&store.Range{Span: everything}}, times), &store.Put{Key: []byte("z")})}
 }
 
@@ -61,7 +61,7 @@ func TestAnOldJournalOfListingsReplaysInBoundedMemory(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	for range 10 {
-		r.run(true, slices.Repeat([]apply.Command{command("", lists(5))}, 20)...)
+		r.run(true, slices.Repeat([]apply.Command{command("", listing(5))}, 20)...)
 	}
 	runtime.ReadMemStats(&after)
 	if got := after.TotalAlloc - before.TotalAlloc; got > 10<<20 {
@@ -73,13 +73,13 @@ func TestSparingResultsLeavesSnapshotsAsTheyWere(t *testing.T) {
 	frugal, plain := newReplay(store.New()), newReplay(lavish{store.New()})
 	small := command("", &store.Put{Key: []byte("z")})
 	for i, bundle := range [][]apply.Command{
-		{small, command("", lists(3))},
-		{small, command("", lists(1)), small},            // overflows the session
-		{command("", lists(70)), small},                  // too large, and so one byte long
-		{command("a", lists(5)), small},                  // kept under its id alone
-		{command("b", lists(8)), command("c", lists(0))}, // and this one nowhere
-		{small, command("b", lists(8))},
-		{small, command("a", lists(5))},
+		{small, command("", listing(3))},
+		{small, command("", listing(1)), small},              // overflows the session
+		{command("", listing(70)), small},                    // too large, and so one byte long
+		{command("a", listing(5)), small},                    // kept under its id alone
+		{command("b", listing(8)), command("c", listing(0))}, // and this one nowhere
+		{small, command("b", listing(8))},
+		{small, command("a", listing(5))},
 	} {
 		var snapshots [2]bytes.Buffer
 		for j, r := range []*replay{frugal, plain} {
