@@ -51,7 +51,7 @@ func TestScrubbingAViewChange(t *testing.T) {
 	p.slide("#scrub", begins)
 	p.await("#event", "^"+trace.Events[begins].Name()+" sends view-change")
 	view := p.await("#turns [aria-current]", `The change to view (\d+) begins`)[1]
-	if strings.Contains(p.text(".log .standing"), "leader · view "+view) {
+	if strings.Contains(p.text(".log .status"), "leader · view "+view) {
 		t.Fatalf("view %s has a leader before it has begun", view)
 	}
 	leads := begins + slices.IndexFunc(trace.Events[begins:], func(r *causal.Record) bool {
@@ -59,7 +59,7 @@ func TestScrubbingAViewChange(t *testing.T) {
 	})
 	p.slide("#scrub", leads)
 	leader := trace.Events[leads].Node
-	p.await(fmt.Sprintf(".log[data-node=%s] .standing", leader), "^leader · view "+view+"$")
+	p.await(fmt.Sprintf(".log[data-node=%s] .status", leader), "^leader · view "+view+"$")
 	p.await("#turns [aria-current]", leader+" leads in view "+view)
 
 	p.press("#scrub", kb.ArrowRight)
@@ -135,7 +135,7 @@ func TestEachKindOfRun(t *testing.T) {
 		{"paxos", "store --engine paxos --nodes 3 --duration 1s", "Multi-Paxos on . nodes", "ballot"},
 		{"pow", "ledger --engine pow --nodes 4", "Proof of work on . nodes", `miner\d`},
 		{"gears", "gear --nodes 5 --seed 3", "Gears on 5 nodes", "gear|sends|receives"},
-		{"flow", "mesh --topology grid:6x5 --method flow --loss 0.2 --max-rounds 12", "Averaging .flow. on 30 nodes", `\d\.\d`},
+		{"flow", "mesh --topology grid:6x5 --method flow --loss 0.2 --max-rounds 30", "Averaging .flow. on 30 nodes", `\d\.\d`},
 		{"lock", "mesh --topology ring:4 --method lock", "Averaging .lock. on 4 nodes", `\d\.\d`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
