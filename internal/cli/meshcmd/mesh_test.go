@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/synod/synod/internal/mesh/averaging"
 	"github.com/synod/synod/internal/mesh/meshio"
 	"github.com/synod/synod/internal/sim/meshsim"
+	"github.com/synod/synod/internal/testing/testkit"
 	"github.com/synod/synod/mesh"
 )
 
@@ -101,13 +103,18 @@ func TestMeshLine(t *testing.T) {
 }
 
 // A simulatedNode is node 0 of a simulated mesh, as a feed's holder.
-type simulatedNode struct{ *meshsim.Network }
+type simulatedNode struct {
+	*meshsim.Network
+	*sync.Mutex // a timer clears a sensor
+}
 
 func (n simulatedNode) SetSensor(_ string, readings ...mesh.Reading) error {
 	return n.SetReadings(0, averaging.Reading{Name: readings[0].Name, Value: averaging.Value(readings[0].Value) * averaging.One})
 }
 
 func (n simulatedNode) ClearSensor(sensor string, names ...string) error {
+	n.Lock()
+	defer n.Unlock()
 	if sensor != "" { // it has no first reading to give up
 		n.ClearReadings(0, names...)
 	}
@@ -125,12 +132,15 @@ func TestByDefaultASilentSensorLeavesTheMean(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var log strings.Builder
-		feed := meshio.NewFeed(simulatedNode{network}, f.format, f.maxAge, slog.New(slog.NewTextHandler(&log, nil)))
+		var log testkit.Log
+		node := simulatedNode{network, new(sync.Mutex)}
+		feed := meshio.NewFeed(node, f.format, f.maxAge, slog.New(slog.NewTextHandler(&log, nil)))
 		after := func(silence time.Duration, mean float64, warnings int) {
 			t.Helper()
 			time.Sleep(silence)
 			synctest.Wait()
+			node.Lock()
+			defer node.Unlock()
 			if !network.Run(100) || network.Means(1)[0] != mean || strings.Count(log.String(), "topic=attic") != warnings {
 				t.Fatalf("after %v the mean is %v, want %v and %d warnings in:\n%s", silence, network.Means(1), mean, warnings, &log)
 			}
