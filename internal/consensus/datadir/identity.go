@@ -125,8 +125,9 @@ func LoadIdentity(disk process.Disk) (i Identity, err error) {
 }
 
 func (i *Identity) readSections(in *wire.Reader) {
+	var last wire.Tag
 	in.Sections(func(tag wire.Tag, in *wire.Reader) {
-		switch tag {
+		switch last = tag; tag {
 		case tagVersion:
 			i.Version = version.Number(in.Uint())
 		case tagCluster:
@@ -135,7 +136,7 @@ func (i *Identity) readSections(in *wire.Reader) {
 			in.Fail()
 		}
 	})
-	if i.Version < version.V2 {
+	if i.Version < version.V2 || last != tagCluster {
 		in.Fail()
 	}
 }

@@ -179,7 +179,16 @@ func FuzzDecodeFrame(f *testing.F) {
 		Peek(input)
 		// An empty batch takes one byte in a frame, and 32 in memory.
 		allocs.AtMost(t, 32, len(input), func() { e, decoded, err = decodeFrame(input) })
-		if err == nil && !bytes.Equal(slices.Concat(encodeFrame(e, decoded)...), input) {
+		if err != nil {
+			return
+		}
+		encoded := slices.Concat(encodeFrame(e, decoded)...)
+		// An announcement may have a later release's sections, which are passed over.
+		if heard, grows := decoded.(announce); grows {
+			if _, again, err := decodeFrame(encoded); err != nil || heard.Speaks == 0 || again != decoded {
+				t.Fatalf("%x was accepted as %v, which is read back as %v (%v)", input, decoded, again, err)
+			}
+		} else if !bytes.Equal(encoded, input) {
 			t.Fatalf("%x was accepted, but is not the encoding of %v", input, decoded)
 		}
 	})

@@ -58,10 +58,15 @@ func ReadAnnouncement(in *wire.Reader) (a Announcement) {
 			a.Holds = in.Bool()
 		case tagConsent:
 			a.Consent = version.Number(in.Uint())
-			copy(a.Signature[:], in.Take(len(a.Signature)))
+			if copy(a.Signature[:], in.Take(len(a.Signature))); a.Consent == 0 {
+				in.Fail()
+			}
 		default:
 			in.Skip()
 		}
 	})
+	if a.Speaks < version.V1 {
+		in.Fail()
+	}
 	return a
 }
