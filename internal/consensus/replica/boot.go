@@ -54,6 +54,9 @@ func (r *Replica) boot() {
 	})
 }
 
+// ErrNoPeerListed halts a member that has lost its identity, and lists only itself. Its cluster may have grown since.
+var ErrNoPeerListed = errors.New("no peer is listed to resync from; start it with a list of its cluster's members, or if it is the only one, restore a backup")
+
 // claim gives an identity to a directory that has none.
 func (r *Replica) claim(names []string) {
 	fresh := datadir.Identity{Name: r.cfg.Self.Name, Engine: r.cfg.EngineName, ID: r.newIncarnation(), MustJoin: datadir.HoldsData(names)}
@@ -65,8 +68,7 @@ func (r *Replica) claim(names []string) {
 		r.halt(fmt.Errorf("data directory %s holds a file called %q that Synod cannot read; use an empty directory", r.cfg.Dir, datadir.IdentityName))
 		return
 	case fresh.MustJoin && len(r.cfg.Peers) == 1:
-		r.halt(fmt.Errorf("%w: %s holds data but no readable %q file, and there is no peer to resync from; restore a backup",
-			ErrDamaged, r.cfg.Dir, datadir.IdentityName))
+		r.halt(fmt.Errorf("%w: %s holds data but no readable %q file, and %w", ErrDamaged, r.cfg.Dir, datadir.IdentityName, ErrNoPeerListed))
 		return
 	case fresh.MustJoin:
 		r.Out.Log(slog.LevelWarn, "the data directory has lost its identity; resyncing from peers", "dir", r.cfg.Dir)

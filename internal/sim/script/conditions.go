@@ -266,7 +266,7 @@ func (r *conditions) unchanged(m *cluster.Member) bool {
 
 var haltReasons = map[string]error{
 	"removed": replica.ErrRemoved, "damaged": replica.ErrDamaged, "data-lost": replica.ErrDataLost,
-	"no-writers": replica.ErrNoWriters,
+	"no-writers": replica.ErrNoWriters, "no-peer": replica.ErrNoPeerListed,
 	"unreadable": journal.ErrVersion, "second-cluster": replica.ErrSecondCluster, "too-new": version.ErrTooNew,
 	"disk-full": simdisk.ErrFull, "disk-error": simdisk.ErrIO, "crashed": simdisk.ErrCrashed, "misplaced": replica.ErrMisplaced,
 }

@@ -79,6 +79,7 @@
 //	start, stop, kill    a clean stop seals the journal; a kill keeps the page cache
 //	seem-gone            the others hear that its process has ended, true or not
 //	relocate             put it, while it is down, at its next address
+//	list-peers           from its next start it is given every member's address
 //	forget-writers       from its next start it is not told who may write
 //	run-copy             start a copy of its directory there, which is then called n1.copy
 //	downgrade, upgrade, hold-version    from its next start, run the last release, this one,
@@ -131,7 +132,7 @@
 //	WHO quarantined
 //	WHO awaits n2 n3     founders that have not shown up
 //	WHO halted REASON    removed, misplaced, damaged, unreadable, data-lost, disk-full, disk-error, crashed,
-//	                     no-writers, second-cluster, too-new
+//	                     no-writers, no-peer, second-cluster, too-new
 //	WHO version COUNT    the cluster's, as it has applied
 //	WHO apart            it runs in a second cluster
 //	WHO keeps FILE       of such a cluster, in a folder: member, journal or snapshot

@@ -33,6 +33,7 @@ var faults = map[string]fault{
 	"kill":           func(m target, _ *line) { m.Kill() },
 	"crash":          func(m target, _ *line) { m.PowerCut() },
 	"seem-gone":      func(m target, _ *line) { m.SeemGone() },
+	"list-peers":     func(m target, _ *line) { m.Join = true },
 	"relocate":       func(m target, _ *line) { m.Relocate() },
 	"wipe":           func(m target, _ *line) { m.Wipe() },
 	"spoil":          func(m target, _ *line) { m.Spoil() },

@@ -1,12 +1,14 @@
 package search
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/base/lists"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/fault"
@@ -122,6 +124,9 @@ func (s supervisor) whenEnded(m *cluster.Member, fn func()) {
 }
 
 func (s supervisor) ended(m *cluster.Member) {
+	if errors.Is(m.Err, replica.ErrNoPeerListed) {
+		m.Join = true // the operator does as the error says
+	}
 	for _, fn := range s.awaitingEnd[m] {
 		s.world.After(0, fn)
 	}
