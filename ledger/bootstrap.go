@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -66,7 +67,10 @@ func (c Config) dispute(own, callers *chain.Rules) error {
 	file := filepath.Join(c.Dir, disputeName)
 	reason := fmt.Errorf("this node found its directory empty and founded the ledger %v, but a node of the older ledger %v calls it; "+
 		"to rejoin that one, move %q aside and list a node that runs it; to keep the new one, delete %q", own.ID, callers.ID, c.Dir, file)
-	return errors.Join(reason, os.WriteFile(file, []byte(reason.Error()), 0o600))
+	return errors.Join(reason, host.WriteWhole(file, func(w io.Writer) error {
+		_, err := io.WriteString(w, reason.Error())
+		return err
+	}, nil))
 }
 
 // learnRules runs the bootstrap on the node's listeners. It returns the rules, unless ctx
