@@ -19,6 +19,8 @@
 // is a search.Workload, as storesim is. A checker of consensus goes in cluster, and one of
 // a product goes beside the part of its workload that it judges.
 //
+// Code that blocks, such as the handler of a call, runs beside a process as a [Task].
+//
 // A job runs at one instant of the time that it takes, so jobs do not interleave
 // with each other. A crash in the middle of one is the disk's doing.
 //

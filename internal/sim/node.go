@@ -137,6 +137,7 @@ func (n *Node) end(err error) {
 		l.dead, n.life = true, nil
 		n.Disk.Crash()
 		l.release()
+		n.world.tasks.stir(l)
 		n.world.Note(uint64(n.index))
 		n.world.Trace(Event{Type: "end", Node: n.Label, Text: err.Error()})
 		l.embedder.Ended(err)
@@ -152,6 +153,7 @@ func (n *Node) Pause() (resume func()) {
 	l.pauses++
 	return func() {
 		l.pauses--
+		n.world.tasks.stir(l)
 		l.turnIn(0)
 	}
 }

@@ -31,6 +31,7 @@ type World struct {
 	nodes    map[process.Address]*Node
 	machines int // those nodes, and their twins
 	effects  process.Effects
+	tasks    tasks
 	digest   uint64
 	ended    bool
 
@@ -154,7 +155,7 @@ func (w *World) Count(path string) { w.Reached[path]++ }
 // Guard calls fn, and turns a panic into a violation.
 func (w *World) Guard(fn func()) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		if cause := recover(); cause != nil && cause != (unwinding{}) {
 			w.Violate(NoFalseAlarm, "panic: %v\n%s", cause, debug.Stack())
 		}
 	}()

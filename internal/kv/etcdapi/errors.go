@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/oncewire"
 	"github.com/synod/synod/internal/kv/store"
@@ -50,7 +51,7 @@ func memberError(err error) error {
 	if err == nil {
 		return nil
 	}
-	switch refusal, refused := errors.AsType[member.StoreError](err); {
+	switch refusal, refused := errors.AsType[calls.StoreError](err); {
 	case refused:
 		return storeError(refusal.Err)
 	case errors.Is(err, synod.ErrResultLost):

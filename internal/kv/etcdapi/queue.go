@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/calls"
 	cpb "github.com/synod/synod/internal/kv/etcdapi/concurrencypb"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
@@ -130,7 +131,7 @@ func (q *queues) outlastShutdown() (context.Context, context.CancelFunc) {
 
 // decide is propose without the request timeout.
 func (q *queues) decide(ctx context.Context, req store.Request) (store.Result, error) {
-	res, err := member.ResultOf(q.node.Propose(ctx, store.Encode(req)))
+	res, err := calls.ResultOf(q.node.Propose(ctx, store.Encode(req)))
 	return res, memberError(err)
 }
 

@@ -10,7 +10,7 @@
 //     The rest run on a frozen view.
 //   - A member that began without data does not pass for an empty store (resync.go).
 //   - Maintenance goes through the log like any other write, and never holds up Shutdown.
-//   - An error is the node's or [ErrNoLeader], or is wrapped in a [StoreError].
+//   - An error is the node's or [ErrNoLeader], or is wrapped in a [calls.StoreError].
 //
 // # Left out
 //

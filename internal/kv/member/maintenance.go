@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -79,7 +80,7 @@ func repeat(ctx context.Context, interval time.Duration, step func() (again bool
 func (w worker) propose(req store.Request) error {
 	ctx, cancel := context.WithTimeout(w.running, proposalTimeout)
 	defer cancel()
-	_, err := ResultOf(w.node.Propose(ctx, store.Encode(req)))
+	_, err := calls.ResultOf(w.node.Propose(ctx, store.Encode(req)))
 	return err
 }
 

@@ -18,6 +18,8 @@ type Member struct {
 	Node   *synod.Node
 	store  *store.Store // only to be touched inside the node's Read and ReadLocal
 	logger *slog.Logger
+	// byzantine says that the engine expects lies.
+	byzantine bool
 
 	hold    atomic.Pointer[store.Hold] // the latest
 	hub     *hub
@@ -32,7 +34,7 @@ type Member struct {
 // New takes over a node that was started with st as its state machine. The logger
 // may be nil. The caller must call Shutdown.
 func New(node *synod.Node, st *store.Store, settings Maintenance, logger *slog.Logger) *Member {
-	m := &Member{Node: node, store: st, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), hashing: make(chan struct{}, 1)}
+	m := &Member{Node: node, store: st, byzantine: byzantine(node), logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), hashing: make(chan struct{}, 1)}
 	m.running, m.stop = context.WithCancel(context.Background())
 	node.ReadLocal(func() { st.PublishHolds(m.hold.Store) })
 	m.hub = &hub{node: node, store: st, running: m.running, spawn: m.background.Go, router: store.NewRouter()}
@@ -57,31 +59,6 @@ func (m *Member) Shutdown(ctx context.Context) error {
 	m.stop()
 	m.background.Wait()
 	return m.Node.Shutdown(ctx)
-}
-
-// A StoreError is the store's refusal of a command or a read. Any other error means
-// that the node could not get the store's answer.
-type StoreError struct{ Err error }
-
-func (e StoreError) Error() string { return e.Err.Error() }
-
-// Unwrap returns the store's own error.
-func (e StoreError) Unwrap() error { return e.Err }
-
-func fromStore(err error) error {
-	if err == nil {
-		return nil
-	}
-	return StoreError{err}
-}
-
-// ResultOf decodes the node's answer to a proposal.
-func ResultOf(answer []byte, err error) (store.Result, error) {
-	if err != nil {
-		return store.Result{}, err
-	}
-	res, err := store.DecodeResult(answer)
-	return res, fromStore(err)
 }
 
 // HasLeader reports whether the member knows of a leader.

@@ -10,12 +10,13 @@ import (
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/reserved"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 )
 
 // Propose replicates req and returns its result.
 func (s *Session) Propose(ctx context.Context, req store.Request) (store.Result, error) {
-	return ResultOf(s.Submit(ctx, store.Encode(req)))
+	return calls.ResultOf(s.Submit(ctx, store.Encode(req)))
 }
 
 // Submit proposes cmd under the call's tag, if it has one.
@@ -94,7 +95,7 @@ func (s *Session) Transact(ctx context.Context, op store.Op, cmd []byte, propose
 		out.Share.Release()
 	}
 	if errors.Is(err, store.ErrResultTooLarge) {
-		err = fromStore(err)
+		err = calls.FromStore(err)
 	}
 	return out, err
 }
@@ -105,7 +106,7 @@ func (m *Member) transact(ctx context.Context, op store.Op, cmd []byte, propose 
 		return store.Result{}, nil, err
 	}
 	if !store.Reads(op) {
-		res, err := ResultOf(propose(ctx, cmd))
+		res, err := calls.ResultOf(propose(ctx, cmd))
 		return res, nil, err
 	}
 	hold, stripped := m.hold.Load(), m.mustStrip(op, tagOf(ctx) != nil)
@@ -121,7 +122,7 @@ func (m *Member) transact(ctx context.Context, op store.Op, cmd []byte, propose 
 		stripped = !stripped
 		answer, err = attempt()
 	}
-	res, err := ResultOf(answer, err)
+	res, err := calls.ResultOf(answer, err)
 	if errors.Is(err, store.ErrOutline) || err == nil && stripped {
 		reply, err := m.reply(hold, op, res)
 		return store.Result{}, reply, err
@@ -131,7 +132,7 @@ func (m *Member) transact(ctx context.Context, op store.Op, cmd []byte, propose 
 
 func (m *Member) reply(hold *store.Hold, op store.Op, outline store.Result) (reply *store.Reply, err error) {
 	m.Node.ReadLocal(func() { reply, err = m.store.Reply(hold, op, outline) })
-	return reply, fromStore(err)
+	return reply, calls.FromStore(err)
 }
 
 // boundsCost reports whether applying a command is known to bound its own cost.
@@ -142,7 +143,7 @@ func (m *Member) vet(op store.Op) (err error) {
 	if store.NeedsVetting(op) && !m.boundsCost() {
 		err = m.LocalView().Vet(op)
 	}
-	return fromStore(err)
+	return calls.FromStore(err)
 }
 
 // mustStrip reports whether to keep op's reads out of the log. A tagged write keeps

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -45,7 +46,7 @@ func (s *Session) Get(ctx context.Context, q *store.Range, serializable bool) (r
 	} else if failure := m.Node.Read(s.Bound(ctx), func() { res, err = m.store.Peek().Range(q) }); failure != nil {
 		return res, failure
 	}
-	return res, fromStore(err)
+	return res, calls.FromStore(err)
 }
 
 // ViewToBackUp is linearizable. Only for a caller that allows a stale backup does it
@@ -105,5 +106,5 @@ func (m *Member) Hash(ctx context.Context, sum func(*store.View) (uint32, error)
 	m.catchUpBriefly(ctx)
 	view := m.LocalView()
 	hash, err := sum(view)
-	return hash, view, fromStore(err)
+	return hash, view, calls.FromStore(err)
 }

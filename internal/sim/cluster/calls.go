@@ -44,6 +44,22 @@ func (c *Cluster) NewRetriableCommand(data []byte) *Command {
 	return command
 }
 
+// CommandWithID returns the same command for the same request id and data. With no id it is NewCommand.
+func (c *Cluster) CommandWithID(id string, data []byte) *Command {
+	if id == "" {
+		return c.NewCommand(data)
+	}
+	h, key := &c.history, [2]string{id, string(data)}
+	if h.byID == nil {
+		h.byID = map[[2]string]*Command{}
+	}
+	if h.byID[key] == nil {
+		h.byID[key] = c.NewCommand(data)
+		h.byID[key].id = id
+	}
+	return h.byID[key]
+}
+
 // NewProbe returns a command that goes all the way but the state machine.
 func (c *Cluster) NewProbe() *Command {
 	command := c.NewCommand(nil)
@@ -66,11 +82,11 @@ func (h *history) recognise(encoded []byte) *Command {
 
 // Propose offers a command to the member. Here and below, done is called once,
 // later, and may make further calls; a timeout of zero is none.
-func (m *Member) Propose(command *Command, timeout time.Duration, done func(result []byte, err error)) {
+func (m *Member) Propose(command *Command, timeout time.Duration, done func(result []byte, err error)) *Call {
 	c := m.cluster
 	command.mayRun++
 	p := &replica.Proposal{ID: command.id, Command: command.encoded}
-	m.call("propose", p, timeout, func(err error) {
+	return m.call("propose", p, timeout, func(err error) {
 		switch {
 		case err == nil && (command.step == 0 || !bytes.Equal(p.Result, command.result)):
 			c.Violate(Integrity, "%s answered %q to %v, which is not what applying it gave", m.Name, p.Result, command)
@@ -91,10 +107,10 @@ func (m *Member) Propose(command *Command, timeout time.Duration, done func(resu
 
 // Read asks for a linearizable read. If there is no error, done may look at the
 // member's Machine.
-func (m *Member) Read(timeout time.Duration, done func(error)) {
+func (m *Member) Read(timeout time.Duration, done func(error)) *Call {
 	c, h := m.cluster, &m.cluster.history
 	needed := h.visible
-	m.call("read", &replica.Read{}, timeout, func(err error) {
+	return m.call("read", &replica.Read{}, timeout, func(err error) {
 		if err == nil {
 			if m.branch != nil {
 				c.Violate(FreshReads, "%s served a read from a history that the cluster has left", m.Name)
@@ -135,21 +151,29 @@ func (m *Member) Snapshot(timeout time.Duration) {
 	})
 }
 
-// A call is an unanswered request.
-type call struct {
+// A Call is a request that a member has been given.
+type Call struct {
+	member   *Member
 	request  replica.Request
 	answered bool
 	finish   func(error)
 }
 
-func (m *Member) call(kind string, request replica.Request, timeout time.Duration, done func(error)) {
+// Cancel gives the call up, unless it has been answered. It is still answered, once.
+func (c *Call) Cancel(cause error) {
+	if !c.answered {
+		c.member.Submit(replica.Cancel{Request: c.request, Cause: cause})
+	}
+}
+
+func (m *Member) call(kind string, request replica.Request, timeout time.Duration, done func(error)) *Call {
 	c := m.cluster
 	if !m.Running() {
 		c.After(0, func() { done(request.Abandoned(replica.ErrStopped)) })
-		return
+		return &Call{answered: true}
 	}
 	c.history.calls++
-	pending, number := &call{request: request}, c.history.calls
+	pending, number := &Call{member: m, request: request}, c.history.calls
 	pending.finish = func(err error) {
 		pending.answered = true
 		event := sim.Event{Type: "return", Node: m.Name, ID: number}
@@ -164,20 +188,17 @@ func (m *Member) call(kind string, request replica.Request, timeout time.Duratio
 	c.Trace(sim.Event{Type: "call", Node: m.Name, ID: number, Kind: kind})
 	m.Submit(request)
 	if timeout > 0 {
-		c.After(timeout, func() {
-			if !pending.answered {
-				m.Submit(replica.Cancel{Request: request, Cause: context.DeadlineExceeded})
-			}
-		})
+		c.After(timeout, func() { pending.Cancel(context.DeadlineExceeded) })
 	}
+	return pending
 }
 
 // pendingCalls are those of one boot.
-type pendingCalls []*call
+type pendingCalls []*Call
 
 // answer finishes the call of a request, and reports whether there was one.
 func (p *pendingCalls) answer(request replica.Request) bool {
-	i := slices.IndexFunc(*p, func(c *call) bool { return c.request == request })
+	i := slices.IndexFunc(*p, func(c *Call) bool { return c.request == request })
 	if i < 0 {
 		return false
 	}

@@ -17,7 +17,8 @@ import (
 // history is the one true sequence of calls to the state machine, as first made
 // by any member.
 type history struct {
-	commands []*Command // all that were ever made, by number
+	commands []*Command             // all that were ever made, by number
+	byID     map[[2]string]*Command // those of CommandWithID, by id and data
 	steps    []step
 	samples  []sample
 	// visible is how many steps some caller has been told of.

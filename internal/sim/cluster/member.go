@@ -117,7 +117,7 @@ func (m *Member) Start() {
 		Machine: Like(m.machine.inner, m.machine), Doubter: m, EngineName: c.Engine, NewEngine: m.newEngine, Rand: sim.NewRand(c.Rand.Uint64(), 1),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.ElectionTimeout / 5, Limits: c.Limits,
 		Speaks: m.Speaks, HoldVersion: m.Holds,
-		WallClock: func() time.Time { return time.Unix(1<<30, 0).Add(c.Now() + m.Skew) },
+		WallClock: m.WallClock,
 	}
 	if !m.Old() {
 		cfg.Urgent = m.machine.urgency()
@@ -129,6 +129,9 @@ func (m *Member) Start() {
 	m.replica, m.willing = replica.New(cfg), m.willing || !m.Old() && !m.Holds
 	m.Node.Start(m.replica, memberWatch{m})
 }
+
+// WallClock reads the time of day.
+func (m *Member) WallClock() time.Time { return time.Unix(1<<30, 0).Add(m.cluster.Now() + m.Skew) }
 
 // DoubtsMember implements [replica.Doubter].
 func (m *Member) DoubtsMember(uint64) error { return m.Doubt }

@@ -27,6 +27,7 @@ func Run(cfg Config, seed uint64) Result {
 	workload := cfg.NewWorkload()
 	n := newNemesis(cfg, workload, newCluster(cfg, seed, workload))
 	n.Guard(func() { play(cfg, n, workload, faults) })
+	n.EndTasks()
 	n.Guard(n.CloseViews)
 	return ResultOf(&n.faults, seed, n.Founders, n.Acknowledged)
 }

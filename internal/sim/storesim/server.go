@@ -22,6 +22,7 @@ type server struct {
 	version  version.Number
 	hold     *store.Hold // the latest
 	restores int
+	boot     *boot // nil until blocking code needs it
 }
 
 func (s *server) self() *server { return s }

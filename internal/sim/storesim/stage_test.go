@@ -38,6 +38,7 @@ func beginStage(t *testing.T, o cluster.Options, wrap func(*server) machine.Stat
 		return m
 	}
 	s.Begin(cluster.New(o))
+	t.Cleanup(s.EndTasks)
 	return s
 }
 

@@ -103,7 +103,7 @@ func newWorkload() *workload {
 
 func (w *workload) Begin(c *cluster.Cluster) {
 	w.Cluster = c
-	c.OnStatus = append(c.OnStatus, w.follow, func(m *cluster.Member) { serverOf(m).route() })
+	c.OnStatus = append(c.OnStatus, w.follow, wakeUnready, func(m *cluster.Member) { serverOf(m).route() })
 	c.OnEnd = append(c.OnEnd, w.dropSessions, w.pauseAging)
 }
 
