@@ -48,6 +48,7 @@ type engineWatch struct {
 
 	starting *engine.SnapshotMeta // given to Start, until the member puts the engine to work
 	status   engine.Status        // as of the last look
+	before   engine.Status        // as of the look before
 	checked  engine.Slot          // decisions up to here have been compared
 }
 
@@ -97,25 +98,42 @@ func (w *engineWatch) Start(now process.Time, snapshot engine.SnapshotMeta) erro
 // Status is the first that a member asks of its engine once what was replayed is durable.
 // A member that fails before that has promised nothing by reading it.
 func (w *engineWatch) Status() engine.Status {
-	if snapshot := w.starting; snapshot != nil {
-		w.starting = nil
-		w.started(*snapshot)
+	if w.starting != nil {
+		w.started()
 	}
-	return w.Engine.Status()
+	return w.status
 }
 
-func (w *engineWatch) started(snapshot engine.SnapshotMeta) {
+func (w *engineWatch) started() {
+	snapshot := *w.starting
+	w.starting = nil
 	if d := &w.member.cluster.decided; len(d.everListed) == 0 {
 		d.setMembership(snapshot.Membership)
 	}
 	w.log.recovered(snapshot.Slot)
-	w.status = w.Status()
+	w.status = w.Engine.Status()
 	w.covered(snapshot)
 }
 
 func (w *engineWatch) Receive(now process.Time, from engine.NodeID, head []byte, batches [][]byte) error {
-	defer w.look()
-	return w.Engine.Receive(now, from, head, batches)
+	err := w.Engine.Receive(now, from, head, batches)
+	w.look()
+	return err
+}
+
+func (w *engineWatch) Gone(now process.Time, id engine.NodeID) {
+	w.Engine.Gone(now, id)
+	w.look()
+}
+
+func (w *engineWatch) LimitTime(now process.Time, horizon time.Duration) {
+	w.Engine.LimitTime(now, horizon)
+	w.look()
+}
+
+func (w *engineWatch) Barrier(now process.Time, id uint64) {
+	w.Engine.Barrier(now, id)
+	w.look()
 }
 
 func (w *engineWatch) Propose(now process.Time, batch []byte) {
@@ -143,8 +161,9 @@ func (w *engineWatch) Snapshotted(now process.Time, snapshot engine.SnapshotMeta
 }
 
 func (w *engineWatch) Poll(now process.Time) process.Time {
-	defer w.look()
-	return w.Engine.Poll(now)
+	wake := w.Engine.Poll(now)
+	w.look()
+	return wake
 }
 
 func (w reconfigurerWatch) Reconfigure(now process.Time, target engine.Membership) bool {
@@ -153,6 +172,7 @@ func (w reconfigurerWatch) Reconfigure(now process.Time, target engine.Membershi
 }
 
 func (w *engineWatch) Transfer(now process.Time, to engine.NodeID) bool {
+	defer w.look()
 	return w.Engine.(engine.Transferrer).Transfer(now, to)
 }
 
@@ -180,25 +200,25 @@ func (w *engineWatch) look() {
 		}
 		w.log.appended(engine.WriteSeq(len(w.batches)), r)
 	}
-	old := w.status
-	w.status = w.Status()
-	w.log.moved(old, w.status)
-	if becameLeader(w.self, old, w.status) {
+	w.before = w.status
+	w.status = w.Engine.Status()
+	w.log.moved(&w.before, &w.status)
+	if becameLeader(w.self, &w.before, &w.status) {
 		c.Count(PathLeaderChange)
 	}
 	for w.checked < w.status.Decided && c.Violation == nil {
 		w.checked++
-		w.compare(w.Decision(w.checked), old)
+		w.compare(w.Decision(w.checked))
 	}
 }
 
 // becameLeader reports whether a node leads, and did not in that epoch before.
-func becameLeader(self engine.NodeID, old, status engine.Status) bool {
+func becameLeader(self engine.NodeID, old, status *engine.Status) bool {
 	return status.Leader == self && (old.Leader != self || old.Epoch != status.Epoch)
 }
 
 // compare checks a decision against the first for its slot, or makes it that.
-func (w *engineWatch) compare(d engine.Decision, old engine.Status) {
+func (w *engineWatch) compare(d engine.Decision) {
 	c := w.member.cluster
 	if w.member.branch != nil {
 		w.checkOnBranch(d.Position)
@@ -209,10 +229,10 @@ func (w *engineWatch) compare(d engine.Decision, old engine.Status) {
 		if earlier := c.decided.slots[d.Slot-1]; earlier.Position != own.Position || earlier.batch != own.batch {
 			c.Violate(Agreement, "%s decided slot %d differently from an earlier member", w.member.Name, d.Slot)
 		}
-		w.log.decided(d, false, old, w.status)
+		w.log.decided(d, false, w.before, w.status)
 		return
 	}
-	own.stampedAt = w.log.decided(d, true, old, w.status)
+	own.stampedAt = w.log.decided(d, true, w.before, w.status)
 	if d.Slot > 1 && !c.forked { // only the engine's watch knows when a stamp was made
 		c.checkStamps(c.decided.slots[d.Slot-2], own)
 	}

@@ -65,7 +65,7 @@ func (unwatched) recovered(engine.Slot)                     {}
 func (unwatched) appended(engine.WriteSeq, engine.Record)   {}
 func (unwatched) durable(engine.WriteSeq)                   {}
 func (unwatched) covered(engine.Slot)                       {}
-func (unwatched) moved(_, _ engine.Status)                  {}
+func (unwatched) moved(_, _ *engine.Status)                 {}
 func (unwatched) last() engine.Slot                         { return 0 }
 func (unwatched) epochAt(engine.Slot) uint64                { return 0 }
 

@@ -156,7 +156,7 @@ func (a *paxosAcceptor) covered(snapshot engine.Slot) {
 	}
 }
 
-func (a *paxosAcceptor) moved(old, status engine.Status) {
+func (a *paxosAcceptor) moved(old, status *engine.Status) {
 	if !becameLeader(a.self, old, status) {
 		return
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
@@ -47,6 +48,7 @@ type pbftVoter struct {
 	votes     map[question]message.Digest
 	committed []message.Commit // since the checkpoint of its last view change
 	movedTo   message.View
+	lastSent  []byte
 }
 
 type question struct {
@@ -73,6 +75,10 @@ func (w *pbftWatch) sent(name string, frame replica.FrameInfo) {
 		v = &pbftVoter{votes: map[question]message.Digest{}}
 		w.voters[frame.From] = v
 	}
+	if bytes.Equal(frame.EngineHead, v.lastSent) {
+		return // a further copy of a multicast
+	}
+	v.lastSent = frame.EngineHead
 	switch m, _ := message.Decode(frame.EngineHead); m := m.(type) {
 	case message.PrePrepare:
 		w.voted(name, v, m.Statement())
@@ -207,6 +213,6 @@ func (l *pbftLog) decided(d engine.Decision, first bool, _, _ engine.Status) tim
 
 func (l *pbftLog) recovered(snapshot engine.Slot)  { l.covered(snapshot) }
 func (l *pbftLog) covered(snapshot engine.Slot)    { l.end = max(l.end, snapshot) }
-func (*pbftLog) moved(_, _ engine.Status)          {}
+func (*pbftLog) moved(_, _ *engine.Status)         {}
 func (l *pbftLog) last() engine.Slot               { return l.end }
 func (l *pbftLog) epochAt(slot engine.Slot) uint64 { return l.epochs[slot] }

@@ -53,7 +53,7 @@ type bootWatch interface {
 	// covered is told of a snapshot, once that is known to match the decisions.
 	covered(snapshot engine.Slot)
 	// moved is told the engine's status before and after each call.
-	moved(old, status engine.Status)
+	moved(old, status *engine.Status)
 	// decided is told of each decision in turn, with the status before and after
 	// the call that made it, and whether this member is the first to make it. It
 	// returns when the slot's log time was stamped, by the world's bound on clocks.

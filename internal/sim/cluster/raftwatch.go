@@ -244,18 +244,18 @@ func (l *raftLog) covered(snapshot raft.Index) {
 	}
 }
 
-func (l *raftLog) moved(old, status engine.Status) {
-	l.checkInForce(status.Membership)
+func (l *raftLog) moved(old, status *engine.Status) {
+	l.checkInForce(status.Membership.Since)
 	if becameLeader(l.self, old, status) {
-		l.elected(status)
+		l.elected(*status)
 	}
 }
 
 // checkInForce requires the log to hold the membership that the member goes by,
 // unless that is older than the log.
-func (l *raftLog) checkInForce(m engine.Membership) {
-	if e := l.at(m.Since); m.Since > l.base && (e == nil || e.membership == nil) {
-		l.cluster.Violate(MembershipInForce, "%s goes by the membership of entry %d, which is no longer in its log", l.name, m.Since)
+func (l *raftLog) checkInForce(since engine.Slot) {
+	if e := l.at(since); since > l.base && (e == nil || e.membership == nil) {
+		l.cluster.Violate(MembershipInForce, "%s goes by the membership of entry %d, which is no longer in its log", l.name, since)
 	}
 }
 

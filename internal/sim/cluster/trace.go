@@ -68,10 +68,11 @@ func (c *Cluster) describe(info replica.FrameInfo) (kind string, epoch uint64) {
 func (c *Cluster) sent(p *sim.Packet) {
 	info := replica.Peek(p.Frame)
 	kind, _ := c.describe(info)
-	if from := c.Member(p.From.Name); info.EngineHead != nil && !from.Traitor && !from.Second() {
+	from := c.Member(p.From.Name)
+	if info.EngineHead != nil && !from.Traitor && !from.Second() {
 		c.watch.sent(p.From.Name, info)
 	}
 	for _, hook := range c.OnSend {
-		hook(c.Member(p.From.Name), kind)
+		hook(from, kind)
 	}
 }
