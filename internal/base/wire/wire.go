@@ -10,6 +10,7 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 // ErrMalformed reports bytes that are not a valid encoding.
@@ -80,6 +81,10 @@ func (r *Reader) Finish() error {
 
 // Uint reads a varint.
 func (r *Reader) Uint() uint64 {
+	if b := r.rest; len(b) > 0 && b[0] < 0x80 {
+		r.rest = b[1:]
+		return uint64(b[0])
+	}
 	v, n := binary.Uvarint(r.rest)
 	if n <= 0 || n > 1 && r.rest[n-1] == 0 {
 		r.Fail()
@@ -116,9 +121,13 @@ func (r *Reader) CountUpTo(limit int) int {
 	return n
 }
 
+// trustedCount is for how many items room is made before they have been read.
+const trustedCount = 16
+
 // ReadList reads a list of at most limit items, up to the first fault. An empty one is nil.
 func ReadList[T any](r *Reader, limit int, readItem func() T) (items []T) {
-	for count := r.CountUpTo(limit); len(items) < count && !r.failed; {
+	count := r.CountUpTo(limit)
+	for items = slices.Grow(items, min(count, trustedCount)); len(items) < count && !r.failed; {
 		items = append(items, readItem())
 	}
 	return items

@@ -65,7 +65,13 @@ func (m Membership) FindFunc(matches func(Member) bool) (Member, bool) {
 
 // Find returns the member with the given id.
 func (m Membership) Find(id NodeID) (Member, bool) {
-	return m.FindFunc(func(member Member) bool { return member.ID == id && id != 0 })
+	// Each turn of a member asks this several times, which is why it is no FindFunc.
+	for _, members := range [...][]Member{m.Voters, m.Learners, m.Outgoing} {
+		if i := indexOf(members, id); i >= 0 && id != 0 {
+			return members[i], true
+		}
+	}
+	return Member{}, false
 }
 
 // Named returns the first member with the given name.
@@ -96,8 +102,15 @@ func (m Membership) All() iter.Seq[Member] {
 }
 
 // Includes reports whether one of the members has the given id.
-func Includes(members []Member, id NodeID) bool {
-	return slices.ContainsFunc(members, func(m Member) bool { return m.ID == id })
+func Includes(members []Member, id NodeID) bool { return indexOf(members, id) >= 0 }
+
+func indexOf(members []Member, id NodeID) int {
+	for i := range members {
+		if members[i].ID == id {
+			return i
+		}
+	}
+	return -1
 }
 
 // MajorityValue returns the highest value that more than half of the voters have reached.

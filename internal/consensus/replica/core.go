@@ -47,9 +47,9 @@ const (
 
 // lookAtEngine refreshes c.status, and reports whether the leader has changed.
 func (c *core) lookAtEngine() bool {
-	old := c.status
+	leader, epoch := c.status.Leader, c.status.Epoch
 	c.status = c.engine.Status()
-	changed := c.status.Leader != old.Leader || c.status.Epoch != old.Epoch
+	changed := c.status.Leader != leader || c.status.Epoch != epoch
 	if changed {
 		c.leaderChanged()
 	}

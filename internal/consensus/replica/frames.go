@@ -109,8 +109,12 @@ type (
 )
 
 func encodeFrame(e envelope, f frame) [][]byte {
-	fields, payload := f.encode(wire.AppendWord(wire.AppendWord(wire.AppendWord(make([]byte, 0, 64), e.cluster), e.from), e.to))
-	return append(append(make([][]byte, 0, 1+len(payload)), fields), payload...)
+	room := new(struct { // one allocation is enough for most frames
+		parts  [2][]byte
+		fields [80]byte
+	})
+	fields, payload := f.encode(wire.AppendWord(wire.AppendWord(wire.AppendWord(room.fields[:0], e.cluster), e.from), e.to))
+	return append(append(room.parts[:0], fields), payload...)
 }
 
 func (m enginePacket) encode(b []byte) ([]byte, [][]byte) {
@@ -239,9 +243,9 @@ func readPayload(in *wire.Reader, most int64) []byte {
 
 func readEnginePacket(in *wire.Reader) enginePacket {
 	m := enginePacket{head: in.Bytes()}
-	sizes := make([]int, in.CountUpTo(maxPacketBatches))
-	for i := range sizes {
-		if sizes[i] = in.Count(1); sizes[i] > maxBatch {
+	sizes := make([]int, 0, 8)
+	for i := range in.CountUpTo(maxPacketBatches) {
+		if sizes = append(sizes, in.Count(1)); sizes[i] > maxBatch {
 			in.Fail()
 		}
 	}

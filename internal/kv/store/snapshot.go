@@ -34,7 +34,7 @@ type listSizes struct{ leases, live, dead uint64 }
 
 // WriteTo writes v as a snapshot. Equal states give equal bytes.
 func (v *View) WriteTo(w io.Writer) (int64, error) {
-	out := recordWriter{w: w, buf: append(make([]byte, 0, 2*bufferSize), snapshotFormat)}
+	out := recordWriter{w: w, buf: append(make([]byte, 0, 4<<10), snapshotFormat)}
 	out.write(v.appendHeader(nil, listSizes{uint64(v.leases.Len()), uint64(v.live.Len()), uint64(v.dead.Len())}))
 	var buf []byte
 	v.leases.Scan(func(l lease) bool {

@@ -85,7 +85,7 @@ func (c *certifier) certify(box *votes, s message.Statement, except *peer) (_ me
 	if agreeing < quorum {
 		return message.Certificate{}, false
 	}
-	cert := message.Certificate{Statement: s}
+	cert := message.Certificate{Statement: s, Votes: make([]message.Vote, 0, quorum)}
 	for _, v := range c.replicas.voters {
 		held := &box[v.place]
 		if agrees(v) && !held.checked && checked < quorum && c.check(v, held) {

@@ -33,7 +33,10 @@ func (l *messageLog) isNear(number engine.Slot) bool {
 // this node may still vote on.
 func (l *messageLog) assigned(view message.View, above engine.Slot) window {
 	open := l.slots.above(max(l.decided.tip.Slot, l.stable.Slot)).above(above)
-	return slices.DeleteFunc(slices.Clone(open), func(s *slot) bool { return !s.assignedIn(view) })
+	if unassigned := func(s *slot) bool { return !s.assignedIn(view) }; slices.ContainsFunc(open, unassigned) {
+		return slices.DeleteFunc(slices.Clone(open), unassigned)
+	}
+	return open
 }
 
 // prepared returns the paper's set P (§4.4): the latest proof for each slot above the checkpoint.

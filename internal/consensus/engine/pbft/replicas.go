@@ -133,9 +133,11 @@ func (r *replicas) multicast(m message.Message, batches ...engine.WriteSeq) {
 
 // announce tells them something that binds this node to nothing.
 func (r *replicas) announce(m message.Message) {
+	head := message.Encode(m)
 	for _, v := range r.voters {
 		if !r.isSelf(v) {
-			r.tell(v, m)
+			r.out.SendEager(v.id, head)
+			r.out.Hurry()
 		}
 	}
 }

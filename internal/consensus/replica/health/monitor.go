@@ -188,6 +188,7 @@ func (m *Monitor) Refresh(conflicts []string, announced func(engine.NodeID) (upg
 		return
 	}
 	m.Outdated, m.report = false, &Report{Tolerates: m.Tolerance(), Conflicts: conflicts, Syncs: m.Syncs}
+	m.report.Peers = slices.Grow(m.report.Peers, len(m.peers))
 	for _, p := range m.peers {
 		if a, ok := announced(p.from); ok {
 			p.Release = a.Release

@@ -135,8 +135,10 @@ func (h *History) Contradicts(c Claim) bool {
 func (h *History) valueAt(slot engine.Slot) (value, bool) {
 	switch {
 	case slot > h.log.Status().Decided:
-		d, held := h.log.Pending(slot)
-		return valueOf(d), held
+		if d, held := h.log.Pending(slot); held {
+			return valueOf(d), true
+		}
+		return value{}, false
 	case slot > h.snapshot.Slot:
 		return valueOf(h.log.Decision(slot)), true
 	}

@@ -190,13 +190,14 @@ func (m ViewChange) appendTo(b []byte) []byte {
 }
 
 func readViewChange(in *wire.Reader) ViewChange {
-	return ViewChange{View: View(in.Uint()), Stable: readCertificate(in), Prepared: readList(in, Window, readProof), Vote: readVote(in)}
+	proof := func() Proof { return readProof(in) }
+	return ViewChange{View: View(in.Uint()), Stable: readCertificate(in), Prepared: wire.ReadList(in, Window, proof), Vote: readVote(in)}
 }
 
 func (m NewView) appendTo(b []byte) []byte { return appendList(wire.AppendUint(b, m.View), m.Changes) }
 
 func readNewView(in *wire.Reader) NewView {
-	return NewView{View: View(in.Uint()), Changes: readList(in, MaxVoters, readViewChange)}
+	return NewView{View: View(in.Uint()), Changes: wire.ReadList(in, MaxVoters, func() ViewChange { return readViewChange(in) })}
 }
 
 func (m Status) appendTo(b []byte) []byte {

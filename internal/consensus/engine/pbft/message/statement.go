@@ -152,7 +152,7 @@ type Certificate struct {
 func (c Certificate) appendTo(b []byte) []byte { return appendList(c.Statement.appendTo(b), c.Votes) }
 
 func readCertificate(in *wire.Reader) Certificate {
-	return Certificate{Statement: readStatement(in), Votes: readList(in, MaxVoters, readVote)}
+	return Certificate{Statement: readStatement(in), Votes: wire.ReadList(in, MaxVoters, func() Vote { return readVote(in) })}
 }
 
 // A Proof is an entry with a certificate that it was prepared, or committed.
@@ -189,8 +189,4 @@ func readSignature(in *wire.Reader) (s engine.Signature) {
 
 func appendList[T interface{ appendTo([]byte) []byte }](b []byte, items []T) []byte {
 	return wire.AppendList(b, items, func(b []byte, item T) []byte { return item.appendTo(b) })
-}
-
-func readList[T any](in *wire.Reader, limit int, read func(*wire.Reader) T) []T {
-	return wire.ReadList(in, limit, func() T { return read(in) })
 }
