@@ -286,3 +286,25 @@ func TestLeaseCheckerCatchesALostRenewal(t *testing.T) {
 		})
 	}
 }
+
+// A member times its recovery, and so its grace, by its own clock.
+func TestAClockJumpDuringRecoveryIsNoLateLease(t *testing.T) {
+	s := newStageOf(t, cluster.Options{Founders: 1}, nil)
+	h, m := s.lease(), s.Leader()
+	m.Kill()
+	slowState(100*time.Millisecond, m)
+	m.Start()
+	s.Run(50 * time.Millisecond)
+	if m.Status.Recovered {
+		t.Fatal("the recovery is over before the jump")
+	}
+	m.JumpClock(1500 * time.Millisecond)
+	slowState(time.Millisecond, m)
+	for range 100 {
+		s.write(m, &store.Put{Key: []byte("c")}, nil)
+		s.Run(50 * time.Millisecond)
+	}
+	if s.expect(""); !s.hasEnded(h) {
+		t.Error("the lease has outlived its TTL and the longest grace")
+	}
+}

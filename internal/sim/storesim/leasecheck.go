@@ -97,12 +97,14 @@ func (s *leaseSet) ageLeases(sent time.Duration, epoch uint64) {
 		case sent > h.since:
 			h.age, h.since = h.age+sent-h.since, sent
 		}
-		// The tenth allows for a leader whose clock is slow.
-		if h.age > h.ttl+h.ttl/10 {
+		if h.age > onSlowClock(h.ttl) {
 			s.Violate(LeaseEnds, "lease %d, of %v, still exists after leaders have served for %v since it was last renewed", h.id, h.ttl, h.age)
 		}
 	}
 }
+
+// onSlowClock is the longest that a member may take to count a duration.
+func onSlowClock(d time.Duration) time.Duration { return d + d/10 }
 
 // longestPause is the longest wait between answers that must count in full.
 func (s *leaseSet) longestPause() time.Duration {
@@ -112,10 +114,14 @@ func (s *leaseSet) longestPause() time.Duration {
 	return replica.MaxUnserved
 }
 
-// A grace follows a member's recovery, and is as long as that took.
+// A grace follows a member's recovery, and is as long as that took by the member's clock.
 type grace struct {
-	began, ends time.Duration // ends is zero until the member has recovered
+	gained time.Duration // clocksGained, no later than the boot
+	ends   time.Duration // zero until the member has recovered
 }
+
+// clocksGained is the most that jumps and drift have added to any clock.
+func (s *leaseSet) clocksGained() time.Duration { return s.ClockBound() - s.Now() }
 
 // follow keeps track of who leads, and of each member's grace.
 func (s *leaseSet) follow(m *cluster.Member) {
@@ -124,12 +130,12 @@ func (s *leaseSet) follow(m *cluster.Member) {
 	} else if s.Kind.Byzantine && m.Status.Epoch > s.epoch {
 		s.epoch, s.leader = m.Status.Epoch, nil // it may be a twin, which reports nothing
 	}
-	now := s.Now()
 	if s.graces[m] == nil {
-		s.graces[m] = &grace{began: m.StartedAt}
+		s.graces[m] = new(grace)
 	}
 	if g := s.graces[m]; g.ends == 0 && m.Status.Recovered {
-		g.ends = now + min(now-g.began, replica.MaxGrace)
+		recovery := s.Now() - m.StartedAt + s.clocksGained() - g.gained
+		g.ends = s.Now() + onSlowClock(min(recovery, replica.MaxGrace))
 	}
 }
 
@@ -140,7 +146,7 @@ func (s *leaseSet) inGrace(at time.Duration) bool {
 
 // pauseAging follows the end of a process. A primary can come back in its view.
 func (s *leaseSet) pauseAging(m *cluster.Member) {
-	delete(s.graces, m)
+	s.graces[m] = &grace{gained: s.clocksGained()}
 	for _, h := range s.holders {
 		if m == s.leader && s.Kind.Byzantine {
 			h.since = 0
