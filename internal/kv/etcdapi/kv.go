@@ -24,12 +24,10 @@ type kvService struct {
 
 // write proposes op, which was parsed from r.
 func (s kvService) write(ctx context.Context, r proto.Message, op store.Op) (member.Outcome, error) {
-	cmd := store.Encode(op)
-	// No request is four times the size of its command, so most need no measuring.
-	if room := s.cfg.MaxRequestBytes - envelopeBytes; len(cmd) > room/4 && proto.Size(r) > room {
+	if proto.Size(r) > s.cfg.MaxRequestBytes-envelopeBytes {
 		return member.Outcome{}, rpctypes.ErrGRPCRequestTooLarge
 	}
-	out, err := s.Transact(ctx, op, cmd, s.Submit)
+	out, err := s.Transact(ctx, op)
 	return out, memberError(err)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/oncewire"
 )
@@ -67,7 +68,7 @@ func hintLeader(ctx context.Context, node *synod.Node, req any, handle grpc.Unar
 	if err != nil {
 		return nil, err
 	}
-	tag := &member.Tag{ID: id}
+	tag := &calls.Tag{ID: id}
 	reply, err := handle(member.WithTag(ctx, tag), req)
 	// Setting a trailer fails only when the client has gone.
 	if err != nil && tag.Decided {

@@ -8,8 +8,10 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/synod/synod/internal/kv/calls"
 	cpb "github.com/synod/synod/internal/kv/etcdapi/concurrencypb"
 	"github.com/synod/synod/internal/kv/member"
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
@@ -86,23 +88,51 @@ func TestAWaiterThatEndsLeavesNoKey(t *testing.T) {
 // be the one that is given up, and at any time.
 func TestAnAbandonedCallDoesNotUndoItsTwin(t *testing.T) {
 	ctx, m := startOne(t, Config{})
-	q := newQueues(kvService{backend: m.server.backend, counts: &countCache{}})
 	for _, order := range []string{"abandoned first", "abandoned second", "abandoned after the grant"} {
-		lease := m.newLease(ctx)
-		join := func() *place { return testkit.Value(q.join(ctx, []byte("lock"), nil, int64(lease))) }
-		blocker := m.newLease(ctx)
+		lease, blocker := m.newLease(ctx), m.newLease(ctx)
 		testkit.Same(t, "the blocker", <-m.askLock(ctx, t, blocker).done, nil)
-		kept, abandoned := join(), join()
+		var withdraw func()
 		if order == "abandoned first" {
-			kept, abandoned = abandoned, kept
+			withdraw = m.abandonLock(ctx, t, lease)
+		}
+		kept := m.askLock(ctx, t, lease)
+		if order == "abandoned second" {
+			withdraw = m.abandonLock(ctx, t, lease)
 		}
 		testkit.Value(m.Revoke(ctx, blocker))
-		testkit.Same(t, order, q.awaitHead(ctx, kept), nil)
+		testkit.Same(t, order, <-kept.done, nil)
 		if order == "abandoned after the grant" {
-			abandoned = join()
+			withdraw = m.abandonLock(ctx, t, lease)
 		}
-		q.withdraw(ctx, abandoned)
+		withdraw()
 		testkit.Same(t, order, m.queueLength(ctx), 1)
 		testkit.Value(m.Revoke(ctx, lease))
+	}
+}
+
+// stalling holds a call up once its first proposal has been applied.
+type stalling struct {
+	calls.Member
+	stall func()
+}
+
+func (m stalling) Propose(ctx calls.Context, id string, req store.Request) ([]byte, error) {
+	defer m.stall()
+	return m.Member.Propose(ctx, id, req)
+}
+
+// abandonLock makes a call that puts its key and is given up. It goes on only at withdraw.
+func (m testMember) abandonLock(ctx context.Context, t *testing.T, lease clientv3.LeaseID) (withdraw func()) {
+	abandoned, cancel := context.WithCancel(ctx)
+	resume, done := make(chan struct{}), make(chan error)
+	call := calls.Call{Member: stalling{m.server.Member.Port(), func() { cancel(); <-resume }}, Context: abandoned, Proposing: ctx}
+	go func() {
+		_, _, err := call.Acquire([]byte("lock"), nil, int64(lease))
+		done <- err
+	}()
+	<-abandoned.Done()
+	return func() {
+		close(resume)
+		testkit.Same(t, "the abandoned call", <-done, context.Canceled)
 	}
 }

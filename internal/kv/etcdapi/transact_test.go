@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/oncewire"
 	"github.com/synod/synod/internal/kv/store"
@@ -67,17 +68,26 @@ func TestLargeRepliesAreReadFromHistory(t *testing.T) {
 	})
 }
 
+// measured notes the size of the last result in the log.
+type measured struct {
+	calls.Member
+	size *int
+}
+
+func (m measured) Propose(ctx calls.Context, id string, req store.Request) ([]byte, error) {
+	answer, err := m.Member.Propose(ctx, id, req)
+	*m.size = len(answer)
+	return answer, err
+}
+
 // logged runs op under a tag, if there is one, and returns the bytes of its result in the log.
-func logged(ctx context.Context, m testMember, tag string, op store.Op) (res member.Outcome, size int, err error) {
+func logged(ctx context.Context, m testMember, tag string, op store.Op) (res store.Result, size int, err error) {
 	if tag != "" {
-		ctx = member.WithTag(ctx, &member.Tag{ID: tag})
+		ctx = member.WithTag(ctx, &calls.Tag{ID: tag})
 	}
-	res, err = m.server.Transact(ctx, op, store.Encode(op), func(ctx context.Context, cmd []byte) ([]byte, error) {
-		answer, err := m.server.Submit(ctx, cmd)
-		size = len(answer)
-		return answer, err
-	})
-	res.Share.Release()
+	call := m.server.Call(ctx)
+	call.Member = measured{call.Member, &size}
+	res, err = call.Transact(op, nil)
 	return res, size, memberError(err)
 }
 

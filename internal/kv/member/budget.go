@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/calls"
 )
 
 const (
@@ -116,7 +117,7 @@ func acquireBoth(call context.Context, first, second *semaphore.Weighted, bytes 
 		first.Release(bytes)
 	}
 	if call.Err() != nil {
-		return errReplyAbandoned
+		return calls.ErrReplyAbandoned
 	}
 	return synod.ErrResultLost
 }

@@ -11,17 +11,11 @@ import (
 )
 
 // View returns a frozen view that has every write acknowledged before the call.
-func (m *Member) View(ctx context.Context) (v *store.View, err error) {
-	err = m.Node.Read(ctx, func() { v = m.store.View() })
-	return v, err
-}
+func (m *Member) View(ctx context.Context) (*store.View, error) { return calls.View(ctx, m.Port()) }
 
 // LocalView returns a frozen view of this member's copy, which may be out of date.
 // No client should be shown one before AwaitSynced has returned.
-func (m *Member) LocalView() (v *store.View) {
-	m.Node.ReadLocal(func() { v = m.store.View() })
-	return v
-}
+func (m *Member) LocalView() *store.View { return calls.LocalView(m.Port()) }
 
 // Browse is LocalView for a dashboard. It fails in quarantine.
 func (m *Member) Browse() (*store.View, error) {

@@ -1,0 +1,131 @@
+package calls
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+// ErrReplyAbandoned ends a call whose write stands. So it says that the write may have, and a tagged one is sent again.
+var ErrReplyAbandoned = fmt.Errorf("%w: the call ended before its reply was read", replica.ErrOutcomeUnknown)
+
+// A Call is one request of a client's, on the member that serves it.
+type Call struct {
+	Member Member
+	// Context ends when the client gives up.
+	Context Context
+	// Proposing bounds the wait for the call's proposals. It may end before Context, or after.
+	Proposing Context
+	// Tag may be nil. A call that has one must propose a single request.
+	Tag *Tag
+}
+
+// A Tag makes a write run once, however often and wherever it is sent.
+type Tag struct {
+	ID      string // a request id
+	Decided bool   // the log has given its result
+}
+
+// Propose replicates req and returns its result. An operation that reads needs Transact.
+func (c Call) Propose(req store.Request) (store.Result, error) {
+	if c.Tag == nil {
+		return ResultOf(c.Member.Propose(c.Proposing, "", req))
+	}
+	answer, err := c.Member.Propose(c.Proposing, c.Tag.ID, req)
+	c.Tag.Decided = err == nil || errors.Is(err, replica.ErrResultLost)
+	return ResultOf(answer, err)
+}
+
+// Transact has op applied, and reads whatever of the result applying has left out. Before
+// it reads, it calls reserve, unless that is nil, to wait for the memory of the reply.
+func (c Call) Transact(op store.Op, reserve func(bytes int64) error) (store.Result, error) {
+	if err := c.vet(op); err != nil {
+		return store.Result{}, err
+	}
+	if !store.Reads(op) {
+		return c.Propose(op)
+	}
+	hold, stripped := c.Member.Hold(), c.mustStrip(op)
+	res, err := c.Propose(formOf(op, stripped))
+	if errors.Is(err, replica.ErrIDReused) {
+		// The tag may have run in the other form, from another member or at another version.
+		stripped = !stripped
+		res, err = c.Propose(formOf(op, stripped))
+	}
+	if errors.Is(err, store.ErrOutline) || err == nil && stripped {
+		return c.readReply(hold, op, res, reserve)
+	}
+	return res, err
+}
+
+func formOf(op store.Op, stripped bool) store.Op {
+	if stripped {
+		return store.Strip(op)
+	}
+	return op
+}
+
+func (c Call) readReply(hold *store.Hold, op store.Op, outline store.Result, reserve func(int64) error) (res store.Result, err error) {
+	var reply *store.Reply
+	c.Member.Local(func(s *store.Store) { reply, err = s.Reply(hold, op, outline) })
+	if err != nil {
+		return res, FromStore(err)
+	}
+	if reserve != nil {
+		weight, err := reply.Weigh(c.interrupt)
+		if err == nil {
+			err = reserve(weight)
+		}
+		if err != nil {
+			return res, err
+		}
+	}
+	if res, err = reply.Build(c.interrupt); errors.Is(err, store.ErrResultTooLarge) {
+		err = FromStore(err)
+	}
+	return res, err
+}
+
+func (c Call) interrupt() error {
+	if c.Context.Err() != nil || c.Member.Status().Quarantine != nil {
+		return ErrReplyAbandoned
+	}
+	return nil
+}
+
+// boundsCost reports whether applying a command is known to bound its own cost.
+func (c Call) boundsCost() bool { return c.Member.Status().Version >= version.V2 }
+
+// vet refuses what would cost too much, where applying it would not.
+func (c Call) vet(op store.Op) (err error) {
+	if store.NeedsVetting(op) && !c.boundsCost() {
+		err = LocalView(c.Member).Vet(op)
+	}
+	return FromStore(err)
+}
+
+// mustStrip reports whether to keep op's reads out of the log. A tagged write keeps
+// light ones, since a member of the last release recognises no other form of it.
+func (c Call) mustStrip(op store.Op) bool {
+	return !c.boundsCost() && (c.Tag == nil || !isLight(c.Member, op))
+}
+
+func isLight(m Member, op store.Op) (light bool) {
+	m.Local(func(s *store.Store) { light = s.Peek().Light(op) })
+	return light
+}
+
+// View returns a frozen view that has every write acknowledged before the call.
+func View(ctx Context, m Member) (v *store.View, err error) {
+	err = m.Read(ctx, func(s *store.Store) { v = s.View() })
+	return v, err
+}
+
+// LocalView returns a frozen view of the member's copy, which may be out of date.
+func LocalView(m Member) (v *store.View) {
+	m.Local(func(s *store.Store) { v = s.View() })
+	return v
+}

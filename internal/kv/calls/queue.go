@@ -1,0 +1,189 @@
+package calls
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/kv/store"
+)
+
+const (
+	// defaultQueueTTL is that of the lease made for a caller who names none, in seconds.
+	defaultQueueTTL = 60
+	// retryPause is the wait before a write to a queue is proposed again.
+	retryPause = 100 * time.Millisecond
+)
+
+// ErrPlaceLost means that a waiter's key has been deleted, as it is when its lease ends.
+var ErrPlaceLost = errors.New("the place in the queue has been lost")
+
+func queueOf(name []byte) store.Span {
+	return store.Span{Key: fmt.Appendf(nil, "%s/", name), End: fmt.Appendf(nil, "%s%c", name, '/'+1)}
+}
+
+func headOf(queue store.Span) *store.Range {
+	return &store.Range{Span: queue, SortBy: store.FieldCreateRevision, Order: store.Ascending, Limit: 1}
+}
+
+// A Place is one key in a queue, from its creation to its deletion.
+type Place struct {
+	Key     []byte
+	Lease   int64
+	Created int64 // the key's create revision
+}
+
+// provided returns a transaction that runs ops if a field of p's key has the given revision.
+func (p Place) provided(field store.Field, revision int64, ops ...store.Op) *store.Txn {
+	return &store.Txn{If: []store.Compare{{Span: store.Span{Key: p.Key}, Field: field, Relation: store.Equal, Number: revision}}, Then: ops}
+}
+
+// A waiter is one call's claim to a place.
+//
+// Several calls may share a place, as when a client loses its member and asks another.
+// Each puts the key as it joins, and only the last to have done so may withdraw it.
+// So a call that is given up late cannot take away what its successor was granted.
+type waiter struct {
+	Place
+	call   Call
+	queue  store.Span
+	joined int64 // the revision of this call's put
+	held   bool  // the key was at the head before this call joined
+}
+
+// Acquire returns once the lease's key is at the head of the named queue, with a revision
+// at which it was, and its lease alive. That is above every earlier holder's, so it serves
+// as a fencing token.
+//
+// Proposing must outlast Context, or the call could not know whether it had left a key.
+func (c Call) Acquire(name, value []byte, lease int64) (_ Place, token int64, err error) {
+	// A member that knows no leader would hold the put back, maybe long after
+	// its client had gone elsewhere.
+	if err := c.Member.AwaitReady(c.Context); err != nil {
+		return Place{}, 0, err
+	}
+	w, err := c.join(name, value, lease)
+	if err != nil {
+		return Place{}, 0, err
+	}
+	token, err = w.awaitHead()
+	if err = cmp.Or(c.Context.Err(), err); err != nil {
+		w.withdraw()
+		return Place{}, 0, err
+	}
+	return w.Place, token, nil
+}
+
+// persist runs a transaction that is safe to repeat, until its result is known. It takes
+// a busy member's refusal for an answer only if the call can have left no key.
+func (c Call) persist(txn *store.Txn, mayHaveKey bool) (store.Result, error) {
+	c.Context = c.Proposing
+	for {
+		res, err := c.Transact(txn, nil)
+		unknown := errors.Is(err, replica.ErrOutcomeUnknown) || errors.Is(err, replica.ErrResultLost) || errors.Is(err, store.ErrResultLost)
+		again := unknown || mayHaveKey && errors.Is(err, replica.ErrBusy)
+		if !again || c.Member.Sleep(c.Proposing, retryPause) != nil {
+			return res, err
+		}
+		mayHaveKey = true
+	}
+}
+
+func (c Call) join(name, value []byte, lease int64) (*waiter, error) {
+	if lease == 0 {
+		res, err := c.Propose(&store.Grant{TTL: defaultQueueTTL})
+		if err != nil {
+			return nil, err
+		}
+		lease = res.Lease
+	}
+	w := &waiter{Place: Place{Key: fmt.Appendf(nil, "%s/%x", name, lease), Lease: lease}, call: c, queue: queueOf(name)}
+	put := &store.Put{Key: w.Key, Value: value, Lease: lease}
+	own, head := &store.Range{Span: store.Span{Key: w.Key}, KeysOnly: true}, headOf(w.queue)
+	head.KeysOnly = true
+	txn := w.provided(store.FieldCreateRevision, 0, put)
+	txn.Else = []store.Op{own, head, put}
+	res, err := c.persist(txn, false)
+	if err != nil {
+		return nil, err
+	}
+	w.Created, w.joined = res.Revision, res.Revision
+	if !res.Succeeded {
+		w.Created = res.Results[0].KVs[0].CreateRevision
+		w.held = res.Results[1].KVs[0].CreateRevision == w.Created
+	}
+	return w, nil
+}
+
+// awaitHead watches the key just ahead, so that a release wakes one waiter, and the
+// waiter's own, so that one whose lease ends hears of it at once.
+func (w *waiter) awaitHead() (token int64, _ error) {
+	ctx, m := w.call.Context, w.call.Member
+	for view, current := LocalView(m), true; ; {
+		own, ahead, err := w.findIn(view)
+		switch {
+		case err != nil:
+			return 0, err
+		case ahead != nil:
+			_, err = m.AwaitEvents(ctx, view.Revision(), deletionOf(ahead), deletionOf(w.Key))
+			view, current = LocalView(m), false
+		case !current:
+			// This member may lag, and the lease may have ended since.
+			view, err = View(ctx, m)
+			current = true
+		case own.ModRevision != w.joined:
+			return w.reclaim()
+		default:
+			return view.Revision(), nil
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+}
+
+func deletionOf(key []byte) store.Watch { return store.Watch{Span: store.Span{Key: key}, NoPut: true} }
+
+// findIn returns the waiter's key, and the one before it in the queue, if there is one.
+func (w *waiter) findIn(view *store.View) (own store.KeyValue, ahead []byte, err error) {
+	res, err := view.Range(&store.Range{Span: store.Span{Key: w.Key}, KeysOnly: true})
+	if err != nil {
+		return own, nil, FromStore(err)
+	}
+	if len(res.KVs) == 0 || res.KVs[0].CreateRevision != w.Created {
+		return own, nil, ErrPlaceLost
+	}
+	// When many leases end together, some keep their keys for a few batches more.
+	if _, left, _ := view.TimeToLive(w.Lease); left == 0 {
+		return own, nil, ErrPlaceLost
+	}
+	own = res.KVs[0]
+	res, err = view.Range(&store.Range{
+		Span: w.queue, MaxCreate: w.Created - 1, KeysOnly: true,
+		SortBy: store.FieldCreateRevision, Order: store.Descending, Limit: 1,
+	})
+	if len(res.KVs) > 0 {
+		ahead = res.KVs[0].Key
+	}
+	return own, ahead, FromStore(err)
+}
+
+// reclaim puts the key again, so that a call that joined later cannot withdraw it.
+func (w *waiter) reclaim() (token int64, err error) {
+	touch := &store.Put{Key: w.Key, IgnoreValue: true, IgnoreLease: true}
+	res, err := w.call.persist(w.provided(store.FieldCreateRevision, w.Created, touch), true)
+	if err == nil && !res.Succeeded {
+		err = ErrPlaceLost
+	}
+	return res.Revision, err
+}
+
+// withdraw deletes the key, unless another call may have been granted it.
+func (w *waiter) withdraw() {
+	if !w.held {
+		// If the member stops first, the key goes with its lease.
+		_, _ = w.call.persist(w.provided(store.FieldModRevision, w.joined, &store.Delete{Span: store.Span{Key: w.Key}}), true)
+	}
+}
