@@ -63,6 +63,10 @@ type Cluster struct {
 	// faults only through World.After.
 	OnStatus, OnEnd []func(*Member)
 	OnSend          []func(from *Member, kind string)
+	// OnFrame is OnSend with the packet, and OnState is called as a member enters a
+	// State. The same rules hold.
+	OnFrame []func(p *sim.Packet, kind string)
+	OnState []func(*Member, State)
 
 	// TimeStolen is how far traitors have run log time ahead of every clock, in all.
 	TimeStolen time.Duration

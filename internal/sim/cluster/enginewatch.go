@@ -167,13 +167,21 @@ func (w *engineWatch) Poll(now process.Time) process.Time {
 }
 
 func (w reconfigurerWatch) Reconfigure(now process.Time, target engine.Membership) bool {
-	defer w.look()
-	return w.Engine.(engine.Reconfigurer).Reconfigure(now, target)
+	voters := w.status.Membership.Voters
+	started := w.Engine.(engine.Reconfigurer).Reconfigure(now, target)
+	if w.look(); started && !slices.Equal(target.Voters, voters) {
+		w.member.enter(Joint)
+	}
+	return started
 }
 
 func (w *engineWatch) Transfer(now process.Time, to engine.NodeID) bool {
 	defer w.look()
-	return w.Engine.(engine.Transferrer).Transfer(now, to)
+	started := w.Engine.(engine.Transferrer).Transfer(now, to)
+	if started {
+		w.member.enter(Transferring)
+	}
+	return started
 }
 
 // covered checks a snapshot, which stands for the decisions up to its slot.
@@ -206,6 +214,7 @@ func (w *engineWatch) look() {
 	if becameLeader(w.self, &w.before, &w.status) {
 		c.Count(PathLeaderChange)
 	}
+	w.announce()
 	for w.checked < w.status.Decided && c.Violation == nil {
 		w.checked++
 		w.compare(w.Decision(w.checked))
@@ -238,7 +247,9 @@ func (w *engineWatch) compare(d engine.Decision) {
 	}
 	c.decided.slots = append(c.decided.slots, own)
 	if d.Membership != nil {
-		c.decided.setMembership(*d.Membership)
+		if c.decided.setMembership(*d.Membership); d.Membership.Joint() {
+			w.member.enter(JointDecided)
+		}
 	}
 }
 

@@ -250,6 +250,7 @@ type viewWatch struct {
 func (w *machineWatch) Freeze() io.WriterTo {
 	v := &viewWatch{of: w, inner: w.inner.Freeze(), archived: w.archive.Prefix(), steps: w.steps, restored: w.restored}
 	w.member.cluster.views = append(w.member.cluster.views, v)
+	w.member.enter(Snapshotting)
 	return v
 }
 

@@ -128,6 +128,7 @@ func (m *Member) Start() {
 	}
 	m.replica, m.willing = replica.New(cfg), m.willing || !m.Old() && !m.Holds
 	m.Node.Start(m.replica, memberWatch{m})
+	m.enter(Recovering)
 }
 
 // WallClock reads the time of day.

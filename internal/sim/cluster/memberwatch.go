@@ -67,7 +67,9 @@ func (m memberWatch) statusChanged(s *replica.Status) {
 
 // checkRise holds the first member that applies a version to every member's consent.
 func (c *Cluster) checkRise(first *Member) {
-	c.version = first.Status.Version
+	if c.version = first.Status.Version; c.version > version.V1 {
+		first.enter(Raising)
+	}
 	for _, voter := range first.NamesOf(true) {
 		if c.version > version.V1 && !c.Member(voter).willing {
 			c.Violate(VersionHeld, "the cluster version rose to %d, though %s has always held it or run the last release", c.version, voter)
@@ -92,6 +94,9 @@ func (m memberWatch) Log(line process.Log) {
 	for _, counted := range countedLogs {
 		if strings.HasPrefix(line.Message, counted[0]) {
 			c.Count(counted[1])
+			if counted[1] == PathReadmission {
+				m.enter(Readmitting)
+			}
 		}
 	}
 	if c.Tracer != nil {

@@ -13,7 +13,7 @@ const (
 	// Liveness: a sound majority makes progress, whatever the others do.
 	Liveness = "liveness"
 
-	// ElectionSafety: a term has at most one leader.
+	// ElectionSafety: a term has at most one leader, for whom a quorum has voted in that term.
 	ElectionSafety = "election-safety"
 	// LogMatching: logs that share an entry are equal up to it.
 	LogMatching = "log-matching"
@@ -60,11 +60,13 @@ const (
 	PathRecalledResult = "request-id-repeated"
 	PathDiskHalt       = "halt-on-disk-error"
 	PathVersionRaised  = "cluster-version-raised"
-	// PathSecondCluster is only for an engine whose voters can change.
-	PathSecondCluster = "second-cluster-founded"
+	PathReplay         = "old-frames-replayed"
+	// PathSecondCluster and PathJointPartition are only for an engine whose voters can change.
+	PathSecondCluster  = "second-cluster-founded"
+	PathJointPartition = "voters-split-while-joint"
 )
 
 var commonPaths = []string{
 	PathSnapshot, PathInstall, PathBadSnapshot, PathRepair, PathReadmission,
-	PathLeaderChange, PathMemberRemoved, PathRollover, PathRecalledResult, PathDiskHalt, PathVersionRaised,
+	PathLeaderChange, PathMemberRemoved, PathRollover, PathRecalledResult, PathDiskHalt, PathVersionRaised, PathReplay,
 }

@@ -27,9 +27,9 @@ type protocol struct {
 
 // protocols has an entry for each of engines.All.
 var protocols = map[string]protocol{
-	"raft": {newWatch: newRaftWatch, isQuorum: isMajority, paths: append(raftPaths, PathSecondCluster)},
+	"raft": {newWatch: newRaftWatch, isQuorum: isMajority, paths: append(raftPaths, PathSecondCluster, PathJointPartition)},
 	// Outgoing voters count in no quorum of Paxos, but it may need them to tell of the stop.
-	"paxos": {newWatch: newPaxosWatch, isQuorum: isMajority, paths: append(paxosPaths, PathSecondCluster)},
+	"paxos": {newWatch: newPaxosWatch, isQuorum: isMajority, paths: append(paxosPaths, PathSecondCluster, PathJointPartition)},
 	"pbft":  {newWatch: newPBFTWatch, isQuorum: isByzantineQuorum, paths: pbftPaths, newLiar: newPBFTLiar, maxLead: pbft.MaxLead},
 }
 

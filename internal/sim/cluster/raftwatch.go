@@ -27,7 +27,8 @@ type raftWatch struct {
 	versions [][]*raftEntry // every entry that any log has held, by index - 1
 	log      []*raftEntry   // the committed ones
 	leaders  map[raft.Term]engine.NodeID
-	votes    map[engine.NodeID]raftVote // the latest that each has sent
+	votes    map[engine.NodeID]raftVote   // the latest that each has sent
+	voters   map[raftVote][]engine.NodeID // who has ever sent each vote
 	// kept is the committed log that each has been told is on its disk.
 	kept map[engine.NodeID]raft.Index
 }
@@ -44,7 +45,10 @@ type raftEntry struct {
 }
 
 func newRaftWatch(c *Cluster) protocolWatch {
-	return &raftWatch{cluster: c, leaders: map[raft.Term]engine.NodeID{}, votes: map[engine.NodeID]raftVote{}, kept: map[engine.NodeID]raft.Index{}}
+	return &raftWatch{
+		cluster: c, leaders: map[raft.Term]engine.NodeID{}, votes: map[engine.NodeID]raftVote{},
+		voters: map[raftVote][]engine.NodeID{}, kept: map[engine.NodeID]raft.Index{},
+	}
 }
 
 func (r *raftWatch) boot(name string, self engine.NodeID) bootWatch {
@@ -93,7 +97,7 @@ func (r *raftWatch) voted(name string, voter engine.NodeID, cast raftVote) {
 	if old := r.votes[voter]; cast.contradicts(old) {
 		r.cluster.Violate(VoteKept, "%s voted in term %d, after voting otherwise in term %d", name, cast.epoch, old.epoch)
 	}
-	r.votes[voter] = cast
+	r.votes[voter], r.voters[cast] = cast, append(r.voters[cast], voter)
 }
 
 // raftLog mirrors one boot of one member, from the records that it writes.
@@ -265,6 +269,10 @@ func (l *raftLog) elected(s engine.Status) {
 		c.Violate(ElectionSafety, "%s leads in term %d, which has had a leader already", l.name, term)
 	}
 	l.leaders[term] = l.self
+	voters := l.voters[raftVote{term, l.self}]
+	if !isMajority(s.Membership, func(v engine.Member) bool { return v.ID == l.self || slices.Contains(voters, v.ID) }) {
+		c.Violate(ElectionSafety, "%s leads in term %d, in which no quorum has voted for it", l.name, term)
+	}
 	if s.Membership.Joint() {
 		c.Count(PathJointLeader)
 	}

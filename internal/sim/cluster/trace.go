@@ -72,6 +72,12 @@ func (c *Cluster) sent(p *sim.Packet) {
 	if info.EngineHead != nil && !from.Traitor && !from.Second() {
 		c.watch.sent(p.From.Name, info)
 	}
+	if kind == "chunk-request" {
+		from.enter(Installing)
+	}
+	for _, hook := range c.OnFrame {
+		hook(p, kind)
+	}
 	for _, hook := range c.OnSend {
 		hook(from, kind)
 	}

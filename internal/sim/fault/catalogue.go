@@ -32,6 +32,8 @@ var (
 	OneWayPartition  = Kind{"one-way-partition", network}
 	Succession       = Kind{"succession", network}
 	Rumour           = Kind{"rumour", network}
+	Replay           = Kind{"replay", network}
+	JointPartition   = Kind{"joint-partition", network}
 
 	Crash      = Kind{"crash", process}
 	Restart    = Kind{"restart", process}

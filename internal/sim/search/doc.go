@@ -23,6 +23,9 @@
 //   - slow-links: each link carries 1 to 64 kB a second
 //   - succession: one leader after another is cut off, early in its term
 //   - rumour: the others are told, wrongly, that a member's process has ended
+//   - replay: frames are kept across terms and restarts, lost ones too, and are delivered when their
+//     receiver asks anew, as an old vote is to a candidate, or when it enters a [cluster.State]
+//   - joint-partition: the old voters are cut off from the new while a membership is joint
 //   - ambush: a member is struck just as it sends some kind of message, such as a vote
 //   - wiped-founder: a cluster outgrows its founders, who are then wiped, cut off and restarted
 //   - upgrade: members go back and forth between this release and the last, which is this code held to

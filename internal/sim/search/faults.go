@@ -28,6 +28,8 @@ var kinds = []kind{
 	{fault.OneWayPartition, 2, oneWayPartition},
 	{fault.Succession, 3, succession},
 	{fault.Rumour, 1, rumour},
+	{fault.Replay, 2, replay},
+	{fault.JointPartition, 1, jointPartition},
 	{fault.Crash, 2, crash},
 	{fault.Restart, 1, restart},
 	{fault.Pause, 2, pause},

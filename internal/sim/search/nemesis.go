@@ -25,6 +25,8 @@ type nemesis struct {
 	operator   *operator
 	supervisor supervisor
 	traps      []trap
+	lookout    lookout
+	replayer   replayer
 	stopped    bool // the first phase is over
 	twinned    bool // some members run twice
 }
@@ -37,6 +39,7 @@ func newNemesis(cfg Config, workload Workload, o *operator) *nemesis {
 	n.compacter, _ = workload.(Compacter)
 	n.OnEnd = append(n.OnEnd, n.supervisor.ended)
 	n.OnSend = append(n.OnSend, n.springTrap)
+	n.OnState = append(n.OnState, n.lookout.entered)
 	return n
 }
 
@@ -60,7 +63,7 @@ func (n *nemesis) aim(f fault.Fault, random *rand.Rand, target *cluster.Member) 
 
 // stop ends the first phase.
 func (n *nemesis) stop() {
-	n.stopped, n.traps = true, nil
+	n.stopped, n.traps, n.lookout, n.replayer.stopped = true, nil, lookout{}, true
 	n.faults.HealAll()
 	for _, m := range n.Members {
 		upgrade(m)

@@ -26,6 +26,9 @@ func Run(cfg Config, seed uint64) Result {
 	}
 	workload := cfg.NewWorkload()
 	n := newNemesis(cfg, workload, newCluster(cfg, seed, workload))
+	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Kind == fault.Replay.Name }) {
+		n.replayer.record(n.Cluster, n.tactics.answers)
+	}
 	n.Guard(func() { play(cfg, n, workload, faults) })
 	n.EndTasks()
 	n.Guard(n.CloseViews)

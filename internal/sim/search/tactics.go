@@ -21,6 +21,8 @@ type tactics struct {
 	offer string
 	// changing is the trigger that marks a change of members under way.
 	changing string
+	// answers has, for a kind of packet, the kinds that its sender then waits for.
+	answers map[string][]string
 	// progressLimit is the time that the second phase may take.
 	progressLimit time.Duration
 	// keepsGaps says that a member takes a proposal though it has missed the one before.
@@ -35,6 +37,11 @@ var tacticsFor = map[string]tactics{
 			"vote-request", "vote-grant", "vote-grant", "append-refusal", "first-append", "first-append", "first-append",
 			"chunk-request", "timeout-now", "read-reply", "joint-append", "joint-append",
 		},
+		answers: map[string][]string{
+			"pre-vote-request": {"pre-vote-grant"}, "vote-request": {"vote-grant"}, "read-request": {"read-reply"},
+			"append": {"append-ack", "append-refusal"}, "heartbeat": {"heartbeat-reply"},
+			"heartbeat-reply": {"append", "commit-notice", "snapshot-offer", "timeout-now"},
+		},
 		triggerOf: raftTrigger, proposal: "append", offer: "snapshot-offer", changing: "joint-append", progressLimit: 10 * time.Second,
 	},
 	"pbft": {
@@ -42,6 +49,11 @@ var tacticsFor = map[string]tactics{
 		triggers: []string{
 			"pre-prepare", "commit", "commit", "complaint", "grounds", "view-change", "view-change", "new-view", "new-view",
 			"checkpoint", "decisions", "application", "chunk-request",
+		},
+		answers: map[string][]string{
+			"pre-prepare": {"prepare"}, "prepare": {"pre-prepare", "commit"}, "checkpoint": {"checkpoint", "stable"},
+			"complaint": {"complaint", "grounds"}, "view-change": {"view-change", "new-view"}, "ask": {"decisions"},
+			"status": {"status", "application"},
 		},
 		triggerOf: func(_ *cluster.Cluster, _ *cluster.Member, kind string) string { return kind },
 		proposal:  "pre-prepare", offer: "chunk", progressLimit: 30 * time.Second,
@@ -52,8 +64,19 @@ var tacticsFor = map[string]tactics{
 			"prepare", "promise", "promise", "value-request", "first-accept", "first-accept", "first-accept",
 			"chunk-request", "timeout-now", "read-reply", "stop-accept", "stop-accept",
 		},
+		answers: map[string][]string{
+			"pre-vote-request": {"pre-vote-grant"}, "prepare": {"promise"}, "read-request": {"read-reply"},
+			"accept": {"accepted"}, "heartbeat": {"heartbeat-reply"}, "value-request": {"values", "snapshot-offer"},
+			"heartbeat-reply": {"accept", "chosen", "timeout-now"},
+		},
 		triggerOf: paxosTrigger, proposal: "accept", offer: "snapshot-offer", changing: "stop-accept", progressLimit: 10 * time.Second, keepsGaps: true,
 	},
+}
+
+// replicaAnswers is tactics.answers for the packets that are no engine's.
+var replicaAnswers = map[string][]string{
+	"join-request": {"join-response"}, "chunk-request": {"chunk"}, "forward": {"relay"}, "ping": {"pong"},
+	"history-check": {"history-check"}, "announce": {"announce"},
 }
 
 var majoritySizes = []int{1, 2, 3, 3, 3, 3, 3, 3, 3, 4, 4, 5, 5, 5, 6, 7}
