@@ -61,7 +61,7 @@ func (t *Tree[T]) siftLeaf(n *node[T], from, to []byte, yield func(T) bool) bool
 		end, _ = t.search(n, to)
 	}
 	for i, _ := t.search(n, from); i < end; i++ {
-		if !yield(n.items[i]) {
+		if t.meter.Visit(); !yield(n.items[i]) {
 			return false
 		}
 	}

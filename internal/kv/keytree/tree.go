@@ -8,6 +8,7 @@ type Tree[T any] struct {
 	// keyOf must always give the same bytes for an item.
 	keyOf func(T) []byte
 	mark  *mark // of the nodes that this tree alone has
+	meter *Meter
 }
 
 // A mark is told from others by its address, so it cannot be empty.
@@ -29,6 +30,7 @@ func (t *Tree[T]) Len() int { return t.root.size }
 
 // Get returns the item with a key.
 func (t *Tree[T]) Get(key []byte) (item T, found bool) {
+	t.meter.Visit()
 	n := t.root
 	for !n.isLeaf() {
 		n = n.children[t.childFor(n, key)]
@@ -62,7 +64,7 @@ func (t *Tree[T]) From(key []byte) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		t.ascend(t.root, key, func(run []T) bool {
 			for _, item := range run {
-				if !yield(item) {
+				if t.meter.Visit(); !yield(item) {
 					return false
 				}
 			}

@@ -181,8 +181,8 @@ func readOp(r *wire.Reader, kind byte, depth int) Op {
 	return nil
 }
 
-// decode parses a command. The request points into data.
-func decode(data []byte) (Request, error) {
+// Decode parses a command. The request points into data.
+func Decode(data []byte) (Request, error) {
 	r := wire.NewReader(data)
 	var req Request
 	switch kind := r.Byte(); kind {

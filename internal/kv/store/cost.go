@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	cluster "github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/kv/keytree"
 )
 
 // What a command may cost beyond its own length and the keys that it removes. From
@@ -59,6 +60,14 @@ func (c *cost) copy(size int) Error {
 func (s *Store) TakeExcess() (bytes int64) {
 	bytes, s.excess = s.excess, 0
 	return bytes
+}
+
+// UseMeter has m count the keys and changes that are visited, until the next Restore. Views of
+// the store then write to m as they are read, so this is for the simulator alone.
+func (s *Store) UseMeter(m *keytree.Meter) {
+	s.state.live.UseMeter(m)
+	s.state.dead.UseMeter(m)
+	s.state.history.changes.meter = m
 }
 
 // contains reports whether op, or any operation in either of its branches, is as sought.

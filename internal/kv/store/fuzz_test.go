@@ -35,7 +35,7 @@ func FuzzCommand(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var req Request
 		var err error
-		allocs.AtMost(t, decodeFactor, len(data), func() { req, err = decode(data) })
+		allocs.AtMost(t, decodeFactor, len(data), func() { req, err = Decode(data) })
 		if err == nil && !bytes.Equal(Encode(req), data) {
 			t.Fatalf("%+v has two encodings", req)
 		}

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 	"sort"
+
+	"github.com/synod/synod/internal/kv/keytree"
 )
 
 const (
@@ -31,6 +33,7 @@ type queue struct {
 	// hidden is how many of the newest changes a read is to take for not yet made. It
 	// is zero except in a copy that reads from the middle of a transaction.
 	hidden uint64
+	meter  *keytree.Meter // nil outside the simulator
 }
 
 // later reports whether v is too new for a reader of revision rev.
@@ -39,6 +42,7 @@ func (q *queue) later(v version, rev int64) bool {
 }
 
 func (q *queue) cell(serial uint64) *change {
+	q.meter.Visit()
 	return &q.chunks[serial/chunkLen-q.first/chunkLen][serial%chunkLen]
 }
 

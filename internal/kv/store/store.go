@@ -108,7 +108,7 @@ func (s *Store) Apply(cmd machine.Command) []byte {
 
 // ApplyWithin implements [machine.Frugal].
 func (s *Store) ApplyWithin(cmd machine.Command, room int) (result []byte, built bool) {
-	req, err := decode(cmd.Data)
+	req, err := Decode(cmd.Data)
 	if err != nil {
 		return encodeResult(nil, ErrMalformed), true
 	}

@@ -50,6 +50,7 @@ func (m memberWatch) statusChanged(s *replica.Status) {
 	}
 	if s.Health != old.Health {
 		c.checkConflicts(m.Member)
+		c.checkHoldings(m.Member)
 	}
 	if s.Faults != old.Faults {
 		c.checkSuspects(m.Member)

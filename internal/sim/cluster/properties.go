@@ -38,6 +38,8 @@ const (
 	SnapshotFidelity = "snapshot-fidelity"
 	// ViewClosed: a frozen view is closed once, after its last use, by the time that its member ends.
 	ViewClosed = "view-closed"
+	// Bounded: each queue and cache stays within its limit, and a member at rest holds no work.
+	Bounded = "bounded"
 	// LogTime: log time never falls, and never outruns the members' clocks.
 	LogTime = "log-time"
 	// VersionHeld: the cluster version rises only with every member's consent, and no

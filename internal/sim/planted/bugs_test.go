@@ -7,7 +7,7 @@ import (
 	"github.com/synod/synod/internal/sim/storesim"
 )
 
-var bugs = slices.Concat(defaultEngineBugs, upgradeBugs, paxosBugs)
+var bugs = slices.Concat(defaultEngineBugs, upgradeBugs, resourceBugs, paxosBugs)
 
 var defaultEngineBugs = []bug{
 	{

@@ -97,6 +97,7 @@ func play(cfg Config, n *nemesis, workload Workload, faults fault.Schedule) {
 	}
 	if n.Violation == nil {
 		workload.Finish()
+		n.DemandRest()
 	}
 	n.Verify()
 }

@@ -5,6 +5,7 @@
 //
 //	model.go, results.go  every answer against a naive store fed the agreed history
 //	replies.go            replies read from history, and the size of results
+//	work.go, space.go     the keys that a command visits, and the bytes that a store holds
 //	registers.go          linearizability, from the clients' calls and returns
 //	watchcheck.go         every watch guarantee, against the naive store's changes
 //	leasecheck.go         when leases end, by the world's clocks

@@ -7,6 +7,7 @@ import (
 
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/keytree"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
 )
@@ -22,6 +23,7 @@ type server struct {
 	version  version.Number
 	hold     *store.Hold // the latest
 	restores int
+	meter    keytree.Meter
 	boot     *boot // nil until blocking code needs it
 }
 
@@ -37,7 +39,11 @@ func (s *server) route() {
 
 func (s *server) Apply(cmd machine.Command) []byte {
 	defer s.noteEndings(s.Peek().Revision())
+	keys := s.Peek().Keys()
+	s.meter.Visits = 0
+	s.UseMeter(&s.meter)
 	result := s.Store.Apply(cmd)
+	s.checkWork(cmd.Data, keys)
 	s.checkCost(cmd.Data, result)
 	return result
 }

@@ -18,8 +18,11 @@ const (
 	Linearizability = "linearizability"
 	// Results: every answer is the one that a naive store gives.
 	Results = "store-results"
-	// Cost: from cluster version 2 on, no result is much longer than its command.
+	// Cost: from cluster version 2 on, no result is much longer than its command, and applying
+	// one visits few keys besides those that it writes or has to compare.
 	Cost = "store-cost"
+	// Space: a store holds, and counts against its quota, only its keys and their uncompacted history.
+	Space = "store-space"
 
 	// WatchOrder: events come in order, once, and not from before the start.
 	WatchOrder = "watch-order"
@@ -50,6 +53,7 @@ const (
 	PathReadCompacted  = "read-compacted"
 	PathReplyRead      = "reply-read-from-history"
 	PathReplyHeld      = "reply-read-after-compaction"
+	PathCostlyCommand  = "command-visits-many-keys"
 	PathLeaseExpired   = "lease-expired"
 	PathLeaseRevoked   = "lease-revoked"
 	PathLeaseElection  = "lease-across-election"
@@ -65,6 +69,7 @@ const (
 
 // Paths lists them.
 var Paths = []string{
+	PathCostlyCommand,
 	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection,
 	PathWatchCompacted, PathWatchOvertaken, PathWatchRestore, PathWatchResumed, PathWatchAhead, PathWatchProgress,
 	PathReplyRead, PathReplyHeld, PathWatchBacklog, PathWatchFragment,
@@ -85,6 +90,7 @@ type workload struct {
 	registerSet
 	*leaseSet
 	watchSet
+	crowd crowd
 }
 
 // New returns the workload of one run. It is also a search.Compacter.
@@ -98,7 +104,7 @@ func newWorkload() *workload {
 		return func() { leases.ageLeases(sent, epoch) }
 	}
 	g := generator{c, leases}
-	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}}
+	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}, crowd{generator: g}}
 }
 
 func (w *workload) Begin(c *cluster.Cluster) {
@@ -116,6 +122,7 @@ func (w *workload) NewMachine() machine.StateMachine {
 func (w *workload) Step(m *cluster.Member) {
 	if len(w.keepers) == 0 {
 		w.keep(3*time.Second, nil)
+		w.crowd.draw()
 	}
 	switch n := w.Rand.IntN(100); {
 	case n < 35:
@@ -124,6 +131,8 @@ func (w *workload) Step(m *cluster.Member) {
 		w.transact(m, w.drawPut(sim.Pick(w.Rand, plainKeys)))
 	case n < 59:
 		w.transact(m, &store.Delete{Span: w.drawSpan(plainSpans), PrevKV: w.oneIn(2)})
+	case n < 63 && w.crowd.size > 0 && m.Running():
+		w.transact(m, w.crowd.drawOp(serverOf(m).Peek()))
 	case n < 69:
 		w.transact(m, w.drawTxn())
 	case n < 79:
@@ -161,6 +170,7 @@ func (w *workload) settle() {
 		w.Violate(LeaseEnds, "%v after the last fault and renewal, %s still has the leases %v", settleLimit, m.Name, serverOf(m).leases)
 	}
 	w.drainSessions(members)
+	w.awaitSweeps(members)
 	for _, m := range members {
 		w.readLocal(m, &store.Range{Span: everything})
 	}
@@ -173,6 +183,9 @@ func (w *workload) check() {
 	w.checkRegisters()
 	truth := w.checkWrites()
 	w.checkReads(truth)
+	for _, m := range w.Listed() {
+		w.checkSpace(m, truth)
+	}
 	for _, watch := range w.watches {
 		if property, detail := watch.check(truth); property != "" {
 			w.Violate(property, "%v %s", watch, detail)

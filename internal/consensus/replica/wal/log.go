@@ -232,6 +232,15 @@ func (w *Log) Cached(seqs []engine.WriteSeq) ([][]byte, bool) {
 	return batches, true
 }
 
+// EachCached visits the durable batches that are in memory.
+func (w *Log) EachCached(visit func(batch []byte)) {
+	for _, record := range w.records[:w.durable+1-w.first] {
+		if len(record.batch) > 0 {
+			visit(record.batch)
+		}
+	}
+}
+
 // Load reads the batches of some records and passes them to then. Loads end in
 // the order in which they began. It returns false if a record was released.
 func (w *Log) Load(seqs []engine.WriteSeq, then func([][]byte)) bool {
