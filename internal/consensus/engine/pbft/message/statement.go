@@ -3,6 +3,7 @@ package message
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/base/wire"
@@ -136,6 +137,8 @@ type Vote struct {
 	Signature engine.Signature
 }
 
+const voteSize = 1 + len(engine.Signature{})
+
 func (v Vote) appendTo(b []byte) []byte { return append(append(b, byte(v.Voter)), v.Signature[:]...) }
 
 func readVote(in *wire.Reader) Vote {
@@ -149,7 +152,9 @@ type Certificate struct {
 	Votes []Vote
 }
 
-func (c Certificate) appendTo(b []byte) []byte { return appendList(c.Statement.appendTo(b), c.Votes) }
+func (c Certificate) appendTo(b []byte) []byte {
+	return appendList(slices.Grow(c.Statement.appendTo(b), 1+voteSize*len(c.Votes)), c.Votes)
+}
 
 func readCertificate(in *wire.Reader) Certificate {
 	return Certificate{Statement: readStatement(in), Votes: wire.ReadList(in, MaxVoters, func() Vote { return readVote(in) })}
@@ -162,7 +167,7 @@ type Proof struct {
 }
 
 // Encode returns the form in which a proof of commitment is kept and passed on.
-func (p Proof) Encode() []byte { return p.appendTo(make([]byte, 0, 128+65*len(p.Votes))) }
+func (p Proof) Encode() []byte { return p.appendTo(make([]byte, 0, 128+voteSize*len(p.Votes))) }
 
 // DecodeProof undoes Proof.Encode.
 func DecodeProof(b []byte) (Proof, error) {
