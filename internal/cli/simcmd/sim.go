@@ -3,6 +3,7 @@ package simcmd
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -68,6 +69,7 @@ The faults are in the groups network, process, disk, operator and, for pbft, byz
 }
 
 func tuneForSimulation() {
+	runtime.MemProfileRate = 0
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(simGCPercent)
 		debug.SetMemoryLimit(simSoftLimit)
