@@ -9,6 +9,7 @@
 //	go test -run Differential -seed 17 -seeds 1     one sequence again
 //	go test -run Differential -subject etcd         etcd against itself, to test the test
 //	go test -run MixedFaults -seed 17 -rounds 10    other faults, and for longer
+//	go test -run EtcdsModel -rounds 10              more histories for the model of etcd's robustness tests
 //
 // Go's test cache cannot see the sources of the binary under test, hence
 // -count=1. The tests need Linux. The one of mixed faults also needs a C compiler,

@@ -15,7 +15,7 @@ import (
 	"github.com/synod/synod/internal/testing/testcluster"
 )
 
-var rounds = flag.Int("rounds", 1, "how many times TestMixedFaults goes through every fault")
+var rounds = flag.Int("rounds", 1, "how many times the tests of mixed faults go through every one")
 
 func needSynod(t *testing.T) {
 	if subject.Name != "synod" {
@@ -62,7 +62,7 @@ var injuries = []injury{
 type nemesis struct {
 	t       *testing.T
 	cluster *testcluster.Cluster
-	load    *load
+	advance func(writes int64) // waits until so many more have been acknowledged
 	random  *rand.Rand
 }
 
@@ -80,10 +80,10 @@ func (n nemesis) strike(injury injury, atLeader bool) {
 	v.others = c.Others(v.Member)
 	n.random.Shuffle(len(v.others), func(i, j int) { v.others[i], v.others[j] = v.others[j], v.others[i] })
 
-	t.Logf("%.1fs, term %d, %s leads: %s at %s (a cut would %s)", time.Since(n.load.began).Seconds(), term, leader.Name, injury.name, v.Name, v.how)
+	t.Logf("%s, term %d, %s leads: %s at %s (a cut would %s)", time.Now().Format(time.StampMilli), term, leader.Name, injury.name, v.Name, v.how)
 	must(t, injury.inflict(v))
 	killed := !v.Running()
-	n.load.advance(30 + n.random.Int64N(90))
+	n.advance(30 + n.random.Int64N(90))
 	if atLeader && injury.deposes && termOf(t, v.others[0]) == term {
 		t.Fatal("writes went on with no election, so the fault did not bite")
 	}
@@ -97,7 +97,7 @@ func (n nemesis) strike(injury injury, atLeader bool) {
 		must(t, v.Resume())
 	}
 	must(t, c.Restart(bounded(t)))
-	n.load.advance(1 + n.random.Int64N(20))
+	n.advance(1 + n.random.Int64N(20))
 }
 
 // leaveBehind cuts a follower off until the log that it lacks has been released.
@@ -145,15 +145,16 @@ func TestMixedFaults(t *testing.T) {
 	for _, m := range c.Members {
 		observers = append(observers, startObserver(t, m))
 	}
-	n := nemesis{t, c, startLoad(t, c), rand.New(rand.NewPCG(*firstSeed, 0))}
+	load := startLoad(t, c)
+	n := nemesis{t, c, load.advance, rand.New(rand.NewPCG(*firstSeed, 0))}
 	n.leaveBehind()
 	for range *rounds {
 		for _, i := range n.random.Perm(2 * len(injuries)) {
 			n.strike(injuries[i/2], i%2 == 0)
 		}
 	}
-	n.load.check()
-	checkObservers(t, n.load, observers)
+	load.check()
+	checkObservers(t, load, observers)
 	wantEqualContents(t, c)
 
 	installs := timesLogged(t, snapshotInstalled, c.Members...)

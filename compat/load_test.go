@@ -123,11 +123,13 @@ func registerOf(kvs ...*mvccpb.KeyValue) register {
 	return register{string(kvs[0].GetValue()), kvs[0].GetVersion()}
 }
 
-// advance waits until n more writes have been acknowledged.
-func (l *load) advance(n int64) {
-	l.t.Helper()
-	target := l.writes.Load() + n
-	eventually(l.t, "the cluster takes writes", func() bool { return l.writes.Load() >= target })
+func (l *load) advance(n int64) { awaitWrites(l.t, &l.writes, n) }
+
+// awaitWrites waits until n more have been acknowledged.
+func awaitWrites(t *testing.T, acknowledged *atomic.Int64, n int64) {
+	t.Helper()
+	target := acknowledged.Load() + n
+	eventually(t, "the cluster takes writes", func() bool { return acknowledged.Load() >= target })
 }
 
 // check ends the load, reads every key from every member, and wants the whole
