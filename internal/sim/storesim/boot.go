@@ -2,6 +2,7 @@ package storesim
 
 import (
 	"context"
+	"math/rand/v2"
 	"time"
 
 	"github.com/synod/synod/internal/base/lists"
@@ -34,6 +35,8 @@ type scope struct {
 	err    error
 	// lag is how long the task may wait for its turn to run, once the replica has answered it.
 	lag sim.Span
+	// proposed, unless nil, is told of each command that is proposed within the scope.
+	proposed func(*cluster.Command)
 }
 
 // bootOf returns the present boot of a member that is running.
@@ -53,6 +56,21 @@ func (b *boot) spawn(body func(ctx *scope)) *scope {
 	return ctx
 }
 
+// serve is spawn for a client's call. If the process ends first, the client learns so by hangUp.
+func (b *boot) serve(body func(ctx *scope), hangUp func()) *scope {
+	return b.spawn(func(ctx *scope) {
+		returned := false
+		defer func() {
+			if !returned {
+				b.client.After(0, hangUp)
+			}
+		}()
+		ctx.task.Await(func() bool { return true }) // the process may have ended already
+		body(ctx)
+		returned = true
+	})
+}
+
 func (s *scope) Err() error {
 	if s.err == nil && s.parent != nil {
 		return s.parent.Err()
@@ -60,7 +78,14 @@ func (s *scope) Err() error {
 	return s.err
 }
 
-func (s *scope) child() *scope { return &scope{task: s.task, parent: s, lag: s.lag} }
+// detached returns a scope of the same task that does not end with s.
+func (s *scope) detached() *scope { return &scope{task: s.task, lag: s.lag, proposed: s.proposed} }
+
+func (s *scope) child() *scope {
+	child := s.detached()
+	child.parent = s
+	return child
+}
 
 // end ends the scope and those within it. It may be called from outside the task.
 func (s *scope) end(cause error) {
@@ -92,10 +117,15 @@ func (b *boot) call(s *scope, submit func(done func(error)) *cluster.Call) (err 
 		pending.Cancel(cause)
 		s.task.Await(isAnswered)
 	}
-	if s.lag.Most > 0 {
-		s.sleep(s.lag.Draw(b.client.Rand), func() bool { return false })
-	}
+	s.dawdle(b.client.Rand)
 	return err
+}
+
+// dawdle waits for the task's turn to run.
+func (s *scope) dawdle(random *rand.Rand) {
+	if s.lag.Most > 0 {
+		s.sleep(s.lag.Draw(random), func() bool { return false })
+	}
 }
 
 // hasEnded is asked before a task acts on its member, which may have been started again.
@@ -141,7 +171,9 @@ func (b *boot) Propose(ctx calls.Context, id string, req store.Request) (result 
 		return nil, replica.NotApplied(err)
 	}
 	command := b.client.CommandWithID(id, store.Encode(req))
-	b.client.requests[command] = req
+	if b.client.requests[command] = req; s.proposed != nil {
+		s.proposed(command)
+	}
 	err = b.call(s, func(done func(error)) *cluster.Call {
 		return b.member.Propose(command, 0, func(answer []byte, err error) { result = answer; done(err) })
 	})

@@ -29,9 +29,9 @@ type client struct {
 	onWrite func() (acknowledged func())
 
 	requests map[*cluster.Command]store.Request
-	stripped map[*cluster.Command]bool
-	replies  map[*cluster.Command][]reply
+	authors  map[int64]*cluster.Command // of each revision, once the run is over
 	reads    []read
+	transactionSet
 }
 
 // An answer is what the store said: a result, or a store.Error.
@@ -53,41 +53,25 @@ type read struct {
 	answer   answer
 }
 
-// write proposes a request. done, unless nil, gets nil if there was no answer.
+// write proposes a request to the replica itself, as a user of the library does. done, unless nil, gets nil if there was no answer.
 func (c *client) write(m *cluster.Member, req store.Request, done func(*answer)) *cluster.Command {
-	return c.propose(m, req, false, done)
-}
-
-// propose is write, for a request that may be stripped of its reads.
-func (c *client) propose(m *cluster.Member, req store.Request, strip bool, done func(*answer)) *cluster.Command {
 	newCommand, timeout, tries := c.NewCommand, callTimeout, 1
 	if c.oneIn(3) {
 		newCommand, timeout, tries = c.NewRetriableCommand, retryTimeout, maxTries
 	}
-	logged := req
-	if strip {
-		logged = store.Strip(req.(store.Op))
-	}
-	command := newCommand(store.Encode(logged))
-	c.requests[command], c.stripped[command] = req, strip
-	at := newAttempt(m, false)
+	command := newCommand(store.Encode(req))
+	c.requests[command] = req
 	acknowledged, known := c.onWrite(), c.revision
 
 	var answered func([]byte, error)
 	answered = func(result []byte, err error) {
 		if tries--; errors.Is(err, replica.ErrOutcomeUnknown) && tries > 0 {
-			next := c.anyMember()
-			at = newAttempt(next, true)
-			next.Propose(command, timeout, answered)
+			c.anyMember().Propose(command, timeout, answered)
 			return
 		}
 		var a *answer
 		if err == nil {
 			a = new(decode(result))
-			if c.isOutline(command, *a) {
-				a.refusal = nil
-				c.completeLater(at, command, result)
-			}
 			c.learn(a, known)
 			acknowledged()
 		}

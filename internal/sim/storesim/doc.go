@@ -4,7 +4,8 @@
 // The checkers share the store's request and result types, and none of its logic:
 //
 //	model.go, results.go  every answer against a naive store fed the agreed history
-//	replies.go            replies read from history, and the size of results
+//	transactions.go       that a write runs once, however it is retried
+//	lockcheck.go          locks, elections and their observers, against the naive store's changes
 //	work.go, space.go     the keys that a command visits, and the bytes that a store holds
 //	registers.go          linearizability, from the clients' calls and returns
 //	watchcheck.go         every watch guarantee, against the naive store's changes
@@ -14,8 +15,9 @@
 // Leases are judged as they end. The rest is recorded, and judged when the run is
 // over and the history is known.
 //
-// Clients call the replica and the watch streams directly, so gRPC and package
-// etcdapi are left out. So are alarms, and sorted or filtered ranges.
+// Transactions, locks and elections are served by package calls, as tasks of a member
+// (boot.go). Other clients call the replica and the watch streams directly. So gRPC and
+// package etcdapi are left out. So are alarms.
 //
 //rules:class simulated
 package storesim

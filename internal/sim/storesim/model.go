@@ -197,16 +197,44 @@ func (m *model) read(q *store.Range, revision int64) store.Result {
 	if q.CountOnly {
 		return res
 	}
-	if res.More = q.Limit > 0 && res.Count > q.Limit; res.More {
+	kvs = arrange(q, kvs)
+	if res.More = q.Limit > 0 && int64(len(kvs)) > q.Limit; res.More {
 		kvs = kvs[:q.Limit]
 	}
-	if q.KeysOnly {
-		for i := range kvs {
-			kvs[i].Value, kvs[i].Lease = nil, 0
+	for i := range kvs {
+		if q.KeysOnly {
+			kvs[i].Value = nil
+		}
+		if q.KeysOnly && q.SortBy != store.FieldValue {
+			kvs[i].Lease = 0
 		}
 	}
 	res.KVs = kvs
 	return res
+}
+
+// arrange filters and sorts. Like etcd, if it is given neither a filter nor a direction, it sorts only the first keys.
+func arrange(q *store.Range, kvs []store.KeyValue) []store.KeyValue {
+	if q.MinMod|q.MaxMod|q.MinCreate|q.MaxCreate == 0 && q.Order == store.Unordered && q.Limit > 0 {
+		kvs = kvs[:min(int64(len(kvs)), q.Limit+1)]
+	}
+	kvs = slices.DeleteFunc(kvs, func(kv store.KeyValue) bool {
+		return kv.ModRevision < q.MinMod || q.MaxMod != 0 && kv.ModRevision > q.MaxMod ||
+			kv.CreateRevision < q.MinCreate || q.MaxCreate != 0 && kv.CreateRevision > q.MaxCreate
+	})
+	slices.SortStableFunc(kvs, func(a, b store.KeyValue) int {
+		if q.Order == store.Descending {
+			a, b = b, a
+		}
+		switch q.SortBy {
+		case store.FieldKey:
+			return bytes.Compare(a.Key, b.Key)
+		case store.FieldValue:
+			return bytes.Compare(a.Value, b.Value)
+		}
+		return cmp.Compare(numberOf(q.SortBy, a), numberOf(q.SortBy, b))
+	})
+	return kvs
 }
 
 func (m *model) put(p *store.Put, revision int64) (old []store.KeyValue) {
@@ -244,17 +272,22 @@ func (m *model) choose(txn *store.Txn, revision int64) (ops []store.Op, succeede
 	return txn.Then, true
 }
 
-func holds(c store.Compare, kv store.KeyValue) bool {
-	order := bytes.Compare(kv.Value, c.Value)
-	switch c.Field {
+func numberOf(field store.Field, kv store.KeyValue) int64 {
+	switch field {
 	case store.FieldVersion:
-		order = cmp.Compare(kv.Version, c.Number)
+		return kv.Version
 	case store.FieldCreateRevision:
-		order = cmp.Compare(kv.CreateRevision, c.Number)
+		return kv.CreateRevision
 	case store.FieldModRevision:
-		order = cmp.Compare(kv.ModRevision, c.Number)
-	case store.FieldLease:
-		order = cmp.Compare(kv.Lease, c.Number)
+		return kv.ModRevision
+	}
+	return kv.Lease
+}
+
+func holds(c store.Compare, kv store.KeyValue) bool {
+	order := cmp.Compare(numberOf(c.Field, kv), c.Number)
+	if c.Field == store.FieldValue {
+		order = bytes.Compare(kv.Value, c.Value)
 	}
 	return c.Relation&[]store.Relation{store.Less, store.Equal, store.Greater}[order+1] != 0
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/kv/store"
-	"github.com/synod/synod/internal/sim/cluster"
 )
 
 // listing returns a transaction that reads everything, before and after it writes.
@@ -20,15 +19,12 @@ func (s *stage) fill() {
 	}
 }
 
-func (s *stage) replied(command *cluster.Command) func() bool {
-	return func() bool { return len(s.replies[command]) > 0 }
-}
-
 func TestListingsCostOtherMembersNothing(t *testing.T) {
 	s := newStage(t, nil)
 	s.fill()
-	for range 20 {
-		s.until("a reply", s.replied(s.write(s.Leader(), s.listing(), nil)))
+	for s.Reached[PathReplyRead] < 20 {
+		listing := s.transact(s.Leader(), s.listing(), nil)
+		s.until("a reply", func() bool { return listing.over })
 	}
 	s.finishClean()
 }
@@ -52,18 +48,17 @@ func TestAReplyAfterASnapshotIsRightOrLost(t *testing.T) {
 		for _, other := range s.others(deaf) {
 			other.Cut(deaf.Node)
 		}
-		command, at := s.NewCommand(store.Encode(op)), newAttempt(deaf, false)
-		s.requests[command] = op
-		var result []byte
-		deaf.Propose(command, time.Minute, func(got []byte, _ error) { result = got })
-		s.until("the write", func() bool { _, applied := command.Result(); return applied })
+		listing := &transaction{op: op, timeout: time.Minute}
+		s.attempt(listing, deaf)
+		s.until("the write", func() bool { return listing.runs() > 0 })
 		s.sweepAway(compacts)
 		for _, other := range s.others(deaf) {
 			other.Mend(deaf.Node)
 		}
-		s.until("the result", func() bool { return result != nil })
-		s.complete(at, command, decode(result).Result)
-		if restored, lost := at.server.restores > at.restores, !s.replied(command)(); !restored || lost != compacts {
+		if !s.RunUntil(3*time.Minute, func() bool { return listing.decided }) {
+			t.Fatal("the listing was not answered")
+		}
+		if restored, lost := serverOf(deaf).restores > 0, len(listing.replies) == 0; !restored || lost != compacts {
 			t.Errorf("with a compaction: %t; a snapshot was installed: %t; the reply is lost: %t", compacts, restored, lost)
 		}
 		s.finishClean()

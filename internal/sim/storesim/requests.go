@@ -62,6 +62,13 @@ func (g *generator) drawRange() *store.Range {
 	if g.oneIn(3) {
 		q.Revision = g.nearRevision()
 	}
+	if g.oneIn(4) {
+		q.SortBy = sim.Pick(g.Rand, []store.Field{store.FieldKey, store.FieldVersion, store.FieldCreateRevision, store.FieldModRevision, store.FieldValue})
+		q.Order = sim.Pick(g.Rand, []store.Order{store.Unordered, store.Ascending, store.Descending})
+	}
+	for g.oneIn(5) {
+		*sim.Pick(g.Rand, []*int64{&q.MinMod, &q.MaxMod, &q.MinCreate, &q.MaxCreate}) = g.nearRevision()
+	}
 	return q
 }
 

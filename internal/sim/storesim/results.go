@@ -22,11 +22,54 @@ func (c *client) checkWrites() *model {
 			truth.advance(applied.Time)
 			return
 		}
-		result, _ := command.Result()
-		got := decode(result)
-		c.checkWrite(command, applied.Slot, got, truth.apply(c.requests[command], got.Lease))
+		before := truth.revision()
+		if c.checkWrite(truth, command, applied.Slot); truth.revision() > before {
+			c.authors[truth.revision()] = command
+		}
 	})
 	return truth
+}
+
+// checkWrite has the model apply a command, or the transaction that the command is a form
+// of. It compares with that the command's result, and each reply that was made of it.
+func (c *client) checkWrite(truth *model, command *cluster.Command, slot uint64) {
+	result, _ := command.Result()
+	got, req, replies := decode(result), c.requests[command], []reply(nil)
+	if t := c.transactionOf[command]; t != nil {
+		req, replies = t.op, t.replies
+	}
+	want := truth.apply(req, got.Lease)
+	for _, r := range replies {
+		if !r.answer.equal(want) {
+			c.Violate(Results, "%s replied to the %T in slot %d with %v, and a naive store gives %v", r.member, req, slot, r.answer, want)
+		}
+	}
+	stripped := req != c.requests[command]
+	if want.refusal == nil && (errors.Is(got.refusal, store.ErrOutline) || got.refusal == nil && stripped) {
+		got, want = answer{Result: outlineOf(req, got.Result)}, answer{Result: outlineOf(req, want.Result)}
+	}
+	if !got.equal(want) {
+		c.Violate(Results, "the %T in slot %d gave %v, and a naive store gives %v", req, slot, got, want)
+	}
+}
+
+// outlineOf leaves out of a result what an outline does not tell.
+func outlineOf(req store.Request, res store.Result) store.Result {
+	res.KVs = nil
+	switch req := req.(type) {
+	case *store.Range:
+		res.Count, res.More = 0, false
+	case *store.Txn:
+		ops := req.Else
+		if res.Succeeded {
+			ops = req.Then
+		}
+		res.Results = slices.Clone(res.Results)
+		for i := range min(len(ops), len(res.Results)) {
+			res.Results[i] = outlineOf(ops[i], res.Results[i])
+		}
+	}
+	return res
 }
 
 func (c *client) checkReads(truth *model) {

@@ -77,3 +77,10 @@ func (s *server) Restore(r io.Reader) error {
 	}
 	return err
 }
+
+// checkCost holds a result to 1 KiB of keys, and a few bytes for each operation.
+func (s *server) checkCost(cmd, result []byte) {
+	if most := 1<<10 + 4*len(cmd) + 32; s.version >= version.V2 && len(result) > most {
+		s.checker.Violate(Cost, "a command of %d bytes made a member build a result of %d", len(cmd), len(result))
+	}
+}

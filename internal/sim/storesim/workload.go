@@ -18,6 +18,8 @@ const (
 	Linearizability = "linearizability"
 	// Results: every answer is the one that a naive store gives.
 	Results = "store-results"
+	// RunsOnce: however a client retries, a write runs at most once, and not if it was told so.
+	RunsOnce = "runs-once"
 	// Cost: from cluster version 2 on, no result is much longer than its command, and applying
 	// one visits few keys besides those that it writes or has to compare.
 	Cost = "store-cost"
@@ -37,6 +39,17 @@ const (
 	// WatchComplete: once all is healed, every open watch gets every event.
 	WatchComplete = "watch-complete"
 
+	// LockHeld: a lock is granted to the oldest key alone, as of a revision that is not stale.
+	LockHeld = "lock-held"
+	// LockKept: no call takes away or changes a place in the queue that is another's.
+	LockKept = "lock-kept"
+	// LockLeft: a call that fails or is given up leaves no key.
+	LockLeft = "lock-left"
+	// LockServed: a waiter is granted the lock in its turn, or is told truly that it has lost its place.
+	LockServed = "lock-served"
+	// LeadersSeen: an observer sees each leader and proclamation, in order, unless a compaction passes it.
+	LeadersSeen = "leaders-seen"
+
 	// LeaseKept: a lease lasts its TTL from when an acknowledged renewal was sent.
 	LeaseKept = "lease-kept"
 	// LeaseKeys: the keys of a lease go with it, in one revision.
@@ -49,26 +62,34 @@ const (
 
 // Rare paths that the workload counts.
 const (
-	PathUnknownApplied = "unanswered-write-applied"
-	PathReadCompacted  = "read-compacted"
-	PathReplyRead      = "reply-read-from-history"
-	PathReplyHeld      = "reply-read-after-compaction"
-	PathCostlyCommand  = "command-visits-many-keys"
-	PathLeaseExpired   = "lease-expired"
-	PathLeaseRevoked   = "lease-revoked"
-	PathLeaseElection  = "lease-across-election"
-	PathWatchCompacted = "watch-compacted"
-	PathWatchOvertaken = "watch-overtaken-by-compaction"
-	PathWatchRestore   = "watch-across-restore"
-	PathWatchResumed   = "watch-resumed"
-	PathWatchAhead     = "watch-resumed-on-lagging-member"
-	PathWatchProgress  = "watch-progress-notice"
-	PathWatchBacklog   = "watch-header-behind-store"
-	PathWatchFragment  = "watch-fragment"
+	PathUnknownApplied    = "unanswered-write-applied"
+	PathReadCompacted     = "read-compacted"
+	PathReplyRead         = "reply-read-from-history"
+	PathReplyHeld         = "reply-read-after-compaction"
+	PathCostlyCommand     = "command-visits-many-keys"
+	PathRetriedRefusal    = "write-retried-after-refusal"
+	PathOtherForm         = "tagged-write-in-both-forms"
+	PathLockWaited        = "lock-granted-after-a-wait"
+	PathLockShared        = "lock-key-shared-by-calls"
+	PathLockWithdrawn     = "lock-withdrawn"
+	PathLockLost          = "lock-place-lost"
+	PathObserverOvertaken = "observer-overtaken-by-compaction"
+	PathLeaseExpired      = "lease-expired"
+	PathLeaseRevoked      = "lease-revoked"
+	PathLeaseElection     = "lease-across-election"
+	PathWatchCompacted    = "watch-compacted"
+	PathWatchOvertaken    = "watch-overtaken-by-compaction"
+	PathWatchRestore      = "watch-across-restore"
+	PathWatchResumed      = "watch-resumed"
+	PathWatchAhead        = "watch-resumed-on-lagging-member"
+	PathWatchProgress     = "watch-progress-notice"
+	PathWatchBacklog      = "watch-header-behind-store"
+	PathWatchFragment     = "watch-fragment"
 )
 
 // Paths lists them.
 var Paths = []string{
+	PathRetriedRefusal, PathOtherForm, PathLockWaited, PathLockShared, PathLockWithdrawn, PathLockLost, PathObserverOvertaken,
 	PathCostlyCommand,
 	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection,
 	PathWatchCompacted, PathWatchOvertaken, PathWatchRestore, PathWatchResumed, PathWatchAhead, PathWatchProgress,
@@ -90,6 +111,7 @@ type workload struct {
 	registerSet
 	*leaseSet
 	watchSet
+	lockSet
 	crowd crowd
 }
 
@@ -97,19 +119,20 @@ type workload struct {
 func New() search.Workload { return newWorkload() }
 
 func newWorkload() *workload {
-	c := &client{requests: map[*cluster.Command]store.Request{}, stripped: map[*cluster.Command]bool{}, replies: map[*cluster.Command][]reply{}}
+	c := &client{requests: map[*cluster.Command]store.Request{}, authors: map[int64]*cluster.Command{}}
+	c.transactionOf = map[*cluster.Command]*transaction{}
 	leases := &leaseSet{client: c, keeperSet: keeperSet{client: c}, ended: map[int64]ending{}, graces: map[*cluster.Member]*grace{}}
 	c.onWrite = func() func() {
 		sent, epoch := c.Now(), leases.epoch
 		return func() { leases.ageLeases(sent, epoch) }
 	}
 	g := generator{c, leases}
-	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}, crowd{generator: g}}
+	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}, newLockSet(c), crowd{generator: g}}
 }
 
 func (w *workload) Begin(c *cluster.Cluster) {
 	w.Cluster = c
-	c.OnStatus = append(c.OnStatus, w.follow, wakeUnready, func(m *cluster.Member) { serverOf(m).route() })
+	c.OnStatus = append(c.OnStatus, w.follow, wakeUnready, w.endInQuarantine, func(m *cluster.Member) { serverOf(m).route() })
 	c.OnEnd = append(c.OnEnd, w.dropSessions, w.pauseAging)
 }
 
@@ -125,16 +148,17 @@ func (w *workload) Step(m *cluster.Member) {
 		w.crowd.draw()
 	}
 	switch n := w.Rand.IntN(100); {
+	case w.contend(m):
 	case n < 35:
 		w.useRegister(m)
 	case n < 55:
-		w.transact(m, w.drawPut(sim.Pick(w.Rand, plainKeys)))
+		w.transact(m, w.drawPut(sim.Pick(w.Rand, plainKeys)), nil)
 	case n < 59:
-		w.transact(m, &store.Delete{Span: w.drawSpan(plainSpans), PrevKV: w.oneIn(2)})
+		w.transact(m, &store.Delete{Span: w.drawSpan(plainSpans), PrevKV: w.oneIn(2)}, nil)
 	case n < 63 && w.crowd.size > 0 && m.Running():
-		w.transact(m, w.crowd.drawOp(serverOf(m).Peek()))
+		w.transact(m, w.crowd.drawOp(serverOf(m).Peek()), nil)
 	case n < 69:
-		w.transact(m, w.drawTxn())
+		w.transact(m, w.drawTxn(), nil)
 	case n < 79:
 		w.readFresh(m, w.drawRange(), nil)
 	case n < 87:
@@ -164,6 +188,7 @@ func (w *workload) settle() {
 	w.finishing = true
 	members := w.Listed()
 	w.gatherSessions(members)
+	w.settleLocks(members)
 	holdsLease := func(m *cluster.Member) bool { return !m.Running() || len(serverOf(m).leases) > 0 }
 	if !w.Poll(settleLimit, settlePeriod, func() bool { return !slices.ContainsFunc(members, holdsLease) }) {
 		m := members[slices.IndexFunc(members, holdsLease)]
@@ -181,7 +206,9 @@ func (w *workload) check() {
 		return
 	}
 	w.checkRegisters()
+	w.checkRuns()
 	truth := w.checkWrites()
+	w.checkLocks(truth)
 	w.checkReads(truth)
 	for _, m := range w.Listed() {
 		w.checkSpace(m, truth)
