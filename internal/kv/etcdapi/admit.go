@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/synod/synod/internal/kv/member"
+	"github.com/synod/synod/internal/kv/admission"
 )
 
 // servedInQuarantine has the calls by which an operator finds out what is wrong, and
@@ -25,62 +25,56 @@ var servedInQuarantine = []string{
 	pb.Cluster_MemberList_FullMethodName, healthpb.Health_Check_FullMethodName, healthpb.Health_List_FullMethodName,
 }
 
-// An admission decides which calls and streams are served, and ends the streams that no longer may be.
-type admission struct {
-	session *member.Session
-	// Keepalives are counted apart, or watchers could keep a holder from renewing.
-	streams, keepAlives member.Allowance
-}
-
 func requiresLeader(ctx context.Context) bool {
 	values := metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataRequireLeaderKey)
 	return len(values) > 0 && values[0] == rpctypes.MetadataHasLeader
 }
 
-func (a *admission) call(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	m := a.session.Member
-	if !m.HasLeader() && requiresLeader(ctx) {
-		return nil, rpctypes.ErrGRPCNoLeader
+// admit runs handle if the gate lets the request in, and otherwise words the refusal.
+func (s *backend) admit(ctx context.Context, r admission.Request, handle func() error) (err error) {
+	r.NeedsLeader = func() bool { return requiresLeader(ctx) }
+	refusal := s.gate.Serve(r, s.Member.Port().Status(), func() error { err = handle(); return nil })
+	if refusal != nil {
+		return memberError(refusal)
 	}
-	size := proto.Size(req.(proto.Message))
-	defer a.session.Calls.GiveBack(size)
-	if !a.session.Calls.Take(size) {
-		return nil, rpctypes.ErrGRPCRequestTooManyRequests
-	}
-	if cause := context.Cause(m.Node.Serving()); cause != nil && !slices.Contains(servedInQuarantine, info.FullMethod) {
-		return nil, quarantineError(cause)
-	}
-	return hintLeader(ctx, m.Node, req, handle)
+	return err
 }
 
-// stream gives a stream a context that also ends when the server stops, when a quarantine
-// begins or, if the client asked for that, when the leader is lost.
-func (a *admission) stream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
-	m, parent := a.session.Member, a.session.Running
-	if requiresLeader(stream.Context()) {
-		if parent = a.session.Led(); !m.HasLeader() {
-			return rpctypes.ErrGRPCNoLeader
-		}
-	}
-	open := &a.streams
+func (s *backend) admitCall(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, _ error) {
+	r := admission.Request{Bytes: proto.Size(req.(proto.Message)), Diagnostic: slices.Contains(servedInQuarantine, info.FullMethod)}
+	err := s.admit(ctx, r, func() (err error) {
+		reply, err = hintLeader(ctx, s.node, req, handle)
+		return err
+	})
+	return reply, err
+}
+
+func (s *backend) admitStream(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	r := admission.Request{Class: admission.Stream, Diagnostic: info.FullMethod == healthpb.Health_Watch_FullMethodName}
 	if info.FullMethod == pb.Lease_LeaseKeepAlive_FullMethodName {
-		open = &a.keepAlives
+		r.Class = admission.KeepAlive
 	}
-	defer open.GiveBack(0)
-	if !open.Take(0) {
-		return rpctypes.ErrGRPCRequestTooManyRequests
+	// These are taken first, so that a stream cannot miss a loss that comes just after it is admitted.
+	parent, serving := s.Running, s.node.Serving()
+	if requiresLeader(stream.Context()) {
+		parent = s.Led()
 	}
-	serving := m.Node.Serving()
-	if serving.Err() == nil || info.FullMethod == healthpb.Health_Watch_FullMethodName {
-		ctx, cancel := context.WithCancel(stream.Context())
-		defer cancel()
-		defer context.AfterFunc(parent, cancel)()
-		defer context.AfterFunc(serving, cancel)()
-		if err = handle(srv, boundStream{stream, ctx}); err == nil {
-			return nil
-		}
-	}
+	return s.admit(stream.Context(), r, func() error {
+		return bindStream(stream, parent, serving, func(bound grpc.ServerStream) error { return handle(srv, bound) })
+	})
+}
+
+// bindStream gives a stream a context that also ends when the server stops, when a quarantine
+// begins or, if the client asked for that, when the leader is lost.
+func bindStream(stream grpc.ServerStream, parent, serving context.Context, handle func(grpc.ServerStream) error) error {
+	ctx, cancel := context.WithCancel(stream.Context())
+	defer cancel()
+	defer context.AfterFunc(parent, cancel)()
+	defer context.AfterFunc(serving, cancel)()
+	err := handle(boundStream{stream, ctx})
 	switch {
+	case err == nil:
+		return nil
 	case parent.Err() != nil:
 		return memberError(context.Cause(parent))
 	case serving.Err() != nil:

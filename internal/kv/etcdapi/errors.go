@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/oncewire"
@@ -60,7 +61,7 @@ func memberError(err error) error {
 		return oncewire.ErrTagVoid
 	case errors.Is(err, member.ErrNoLeader):
 		return rpctypes.ErrGRPCNoLeader
-	case errors.Is(err, synod.ErrBusy):
+	case errors.Is(err, synod.ErrBusy), errors.Is(err, admission.ErrTooMany):
 		return rpctypes.ErrGRPCRequestTooManyRequests
 	case errors.Is(err, synod.ErrQuarantined) && !errors.Is(err, synod.ErrOutcomeUnknown):
 		return quarantineError(err)

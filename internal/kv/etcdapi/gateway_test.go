@@ -17,6 +17,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/testing/testkit"
 )
@@ -127,9 +128,9 @@ func TestAJSONWatchOutlivesItsBodyAndSendsAChunkEach(t *testing.T) {
 
 	leaver := m.dial(ctx, t)
 	openJSONWatch(t, leaver)
-	testkit.Same(t, "streams", m.server.admission.streams.Count.Load(), 2)
+	testkit.Same(t, "streams", m.server.gate.InProgress(admission.Stream).Count, 2)
 	testkit.Same(t, "closing", leaver.Close(), nil)
-	testkit.Eventually(t, "its stream ending", func() bool { return m.server.admission.streams.Count.Load() == 1 })
+	testkit.Eventually(t, "its stream ending", func() bool { return m.server.gate.InProgress(admission.Stream).Count == 1 })
 
 	testkit.Same(t, "shutdown", m.server.Shutdown(ctx), nil)
 	testkit.Same(t, "the last word", next(),

@@ -10,23 +10,15 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/calls"
 	cpb "github.com/synod/synod/internal/kv/etcdapi/concurrencypb"
-	"github.com/synod/synod/internal/kv/member"
 )
 
 var errPlaceLost = status.Error(codes.Unknown, "mutex: session is expired") // etcd's words
 
 // queues serves locks and elections, which package calls explains.
-type queues struct {
-	kvService
-	waiters member.Allowance
-}
-
-// newQueues leaves half of the streams to watches and keepalives.
-func newQueues(kv kvService) *queues {
-	return &queues{kv, member.Allowance{MaxCount: (kv.cfg.MaxStreams + 1) / 2, MaxBytes: kv.MaxCallBytes / 16}}
-}
+type queues struct{ kvService }
 
 // lock replies with a fencing token for its revision.
 func (q *queues) lock(ctx context.Context, r *cpb.LockRequest) (*cpb.LockResponse, error) {
@@ -46,11 +38,10 @@ func (q *queues) admitWaiter(size int) (leave func(), err error) {
 	if size+envelopeBytes > DefaultMaxRequestBytes {
 		return nil, rpctypes.ErrGRPCRequestTooLarge
 	}
-	if leave = func() { q.waiters.GiveBack(size) }; !q.waiters.Take(size) {
-		leave()
+	if !q.gate.Take(admission.Waiter, size) {
 		return nil, rpctypes.ErrGRPCRequestTooManyRequests
 	}
-	return leave, nil
+	return func() { q.gate.GiveBack(admission.Waiter, size) }, nil
 }
 
 // acquire returns once the lease's key is at the head of the named queue.

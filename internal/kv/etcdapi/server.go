@@ -16,6 +16,7 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/host/httpserve"
 	"github.com/synod/synod/internal/host/netserve"
+	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/member"
 )
 
@@ -83,7 +84,6 @@ func (c Config) withDefaults() Config {
 // A Server answers etcd's clients on behalf of one member.
 type Server struct {
 	*backend
-	admission    *admission
 	grpc         *grpc.Server
 	gateway      *gateway
 	web, monitor *httpserve.Server
@@ -97,6 +97,7 @@ type backend struct {
 	node  *synod.Node // the member's
 	cfg   Config
 	codec *budgetCodec
+	gate  *admission.Gate
 }
 
 func (s *backend) header(revision int64) *pb.ResponseHeader {
@@ -110,7 +111,7 @@ func (s *backend) localHeader() *pb.ResponseHeader { return s.header(s.Member.Us
 func New(m *member.Member, cfg Config) *Server {
 	codec := newBudgetCodec()
 	s := &Server{backend: &backend{Session: m.Open(cfg.Limits, codec.clientOf), node: m.Node, cfg: cfg.withDefaults(), codec: codec}}
-	s.admission = &admission{s.Session, member.Allowance{MaxCount: s.cfg.MaxStreams}, member.Allowance{MaxCount: s.cfg.MaxStreams}}
+	s.gate = s.NewGate(s.cfg.MaxStreams)
 	meters, metrics := newMetrics(m, s.cfg.Logger)
 	s.grpc, s.meters = s.newGRPC(meters), meters
 
@@ -135,8 +136,8 @@ func (s *Server) ServeMetrics(l net.Listener) error { return s.monitor.Serve(l) 
 
 func (s *Server) newGRPC(meters *meters) *grpc.Server {
 	g := grpc.NewServer(
-		grpc.UnaryInterceptor(meters.calls(s.admission.call)), // each step calls the next, as gRPC's chain allocates
-		grpc.StreamInterceptor(meters.streams(s.admission.stream)),
+		grpc.UnaryInterceptor(meters.calls(s.admitCall)), // each step calls the next, as gRPC's chain allocates
+		grpc.StreamInterceptor(meters.streams(s.admitStream)),
 		grpc.ForceServerCodecV2(s.codec),
 		grpc.ConnectionTimeout(settingsTimeout),
 		grpc.MaxHeaderListSize(2*httpserve.DefaultMaxHeaderBytes), // room for what the gateway passes on
@@ -156,7 +157,7 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 	cluster.registerAdmin(g)
 	pb.RegisterMaintenanceServer(g, maintenanceService{backend: s.backend})
 	registerAuth(g, authService{backend: s.backend})
-	registerConcurrency(g, newQueues(kv))
+	registerConcurrency(g, &queues{kv})
 	registerOnce(g, kv, leases)
 	healthpb.RegisterHealthServer(g, healthService{running: s.Running, serving: s.node.Serving})
 	meters.cover(g.GetServiceInfo())
@@ -191,7 +192,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // awaitDrain does not wait for ever on a client that has stopped reading.
 func (s *Server) awaitDrain(ctx context.Context, drained <-chan struct{}) error {
 	for {
-		idle := s.Calls.Count.Load() == 0
+		idle := s.gate.InProgress(admission.Call).Count == 0
 		select {
 		case <-drained:
 			return nil

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/testing/testkit"
 )
@@ -36,7 +37,7 @@ func TestWithoutALeader(t *testing.T) {
 
 	waiting := make(chan error, 1)
 	go func() { waiting <- second(m.Put(ctx, "k", "")) }()
-	testkit.Eventually(t, "the put waiting", func() bool { return m.server.Calls.Count.Load() == 1 })
+	testkit.Eventually(t, "the put waiting", func() bool { return m.server.gate.InProgress(admission.Call).Count == 1 })
 	testkit.Same(t, "one call too many", second(m.Put(ctx, "k", "")), rpctypes.ErrTooManyRequests)
 	testkit.Same(t, "a put that does not require a leader", <-waiting, rpctypes.ErrTimeout)
 	testkit.Same(t, "a linearizable read", second(m.rawKV().Range(ctx, &pb.RangeRequest{Key: []byte("k")})), rpctypes.ErrGRPCTimeout)
@@ -54,12 +55,12 @@ func TestWaitingRequestsAreBoundedInBytes(t *testing.T) {
 	waitingCtx, giveUp := context.WithCancel(ctx)
 	waiting := make(chan error, 1)
 	go func() { waiting <- second(m.Put(waitingCtx, "k", large)) }()
-	testkit.Eventually(t, "the put waiting", func() bool { return m.server.Calls.Bytes.Load() > 1000 })
+	testkit.Eventually(t, "the put waiting", func() bool { return m.server.gate.InProgress(admission.Call).Bytes > 1000 })
 	testkit.Same(t, "another large put", second(m.Put(ctx, "k", large)), rpctypes.ErrTooManyRequests)
 	testkit.Same(t, "a small call", second(m.Get(ctx, "k", clientv3.WithSerializable())), nil)
 	giveUp()
 	testkit.Same(t, "the first put", <-waiting, context.Canceled)
-	testkit.Eventually(t, "its room coming back", func() bool { return m.server.Calls.Bytes.Load() == 0 })
+	testkit.Eventually(t, "its room coming back", func() bool { return m.server.gate.InProgress(admission.Call).Bytes == 0 })
 }
 
 func TestUnknownOutcomesAreNotRetriedByTheClient(t *testing.T) {
@@ -77,7 +78,7 @@ func TestShutdownEndsStreamsEvenIfTheyAreNotRead(t *testing.T) {
 	idle, stuck, renewals := testkit.Value(m.rawWatch(ctx)), testkit.Value(m.rawWatch(ctx)), testkit.Value(m.rawLease().LeaseKeepAlive(ctx))
 	create(t, stuck, &pb.WatchCreateRequest{Key: []byte("k")})
 	testkit.Eventually(t, "three streams", func() bool {
-		return m.server.admission.streams.Count.Load()+m.server.admission.keepAlives.Count.Load() == 3
+		return m.server.gate.InProgress(admission.Stream).Count+m.server.gate.InProgress(admission.KeepAlive).Count == 3
 	})
 	testkit.Same(t, "a fourth", second(testkit.Value(m.rawWatch(ctx)).Recv()), rpctypes.ErrGRPCRequestTooManyRequests)
 	for range 20 {

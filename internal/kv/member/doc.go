@@ -14,7 +14,7 @@
 //
 // # Left out
 //
-// Which calls to refuse during a quarantine is for each front end to say: see [synod.Node.Serving].
+// Which calls are served during a quarantine is for each front end to say: see [admission.Request].
 //
 //rules:class free
 package member

@@ -3,16 +3,18 @@ package member
 import (
 	"cmp"
 	"context"
-	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/synod/synod/internal/kv/admission"
 )
 
 // DefaultRequestTimeout is the longest that a call waits for the cluster, whatever its own deadline.
 const DefaultRequestTimeout = 7 * time.Second
 
 // ErrNoLeader ends what cannot go on without a leader.
-var ErrNoLeader = errors.New("there is no leader")
+var ErrNoLeader = admission.ErrNoLeader
 
 // Limits bound the calls of one session. The zero value is ready to use.
 type Limits struct {
@@ -27,14 +29,12 @@ type Limits struct {
 	MaxCallBytes int
 }
 
-// A Session is a front end's way into a member. The front end admits each call to Calls,
+// A Session is a front end's way into a member. The front end admits each call through a gate,
 // and then reads and writes through the session, which bounds the call's wait for the
 // cluster and the memory of its reply.
 type Session struct {
 	Member *Member
 	Limits
-	// Calls counts requests too. The node bounds the bytes of waiting writes, but a waiting read also holds its own.
-	Calls   Allowance
 	Replies *ReplyBudget
 	deadlines
 
@@ -50,13 +50,23 @@ func (m *Member) Open(l Limits, clientOf func(call context.Context) Client) *Ses
 		RequestTimeout: cmp.Or(l.RequestTimeout, DefaultRequestTimeout), NoLeaderTimeout: cmp.Or(l.NoLeaderTimeout, 3*time.Second),
 		MaxCalls: cmp.Or(l.MaxCalls, 1<<14), MaxCallBytes: cmp.Or(l.MaxCallBytes, 256<<20),
 	}}
-	s.Calls.MaxCount, s.Calls.MaxBytes = s.MaxCalls, s.MaxCallBytes
 	s.Replies = newReplyBudget(s.RequestTimeout, clientOf)
 	s.setTimeout(s.RequestTimeout)
 	s.Running, s.Drain = context.WithCancel(m.running)
 	endLed := s.renewLed()
 	m.background.Go(func() { s.followLeadership(endLed) })
 	return s
+}
+
+// NewGate returns one with the session's limits on calls. Those count requests' bytes too: the node bounds
+// waiting writes, but a waiting read also holds its own. Waiters leave half of the streams to watches.
+func (s *Session) NewGate(maxStreams int) *admission.Gate {
+	return admission.NewGate([admission.Classes]admission.Load{
+		admission.Call:      {Count: s.MaxCalls, Bytes: s.MaxCallBytes},
+		admission.Stream:    {Count: maxStreams},
+		admission.KeepAlive: {Count: maxStreams},
+		admission.Waiter:    {Count: (maxStreams + 1) / 2, Bytes: s.MaxCallBytes / 16},
+	}, new(sync.Mutex))
 }
 
 // Close drains the session, and ends the waits that it has bounded.
@@ -96,24 +106,6 @@ func (s *Session) followLeadership(endLed context.CancelCauseFunc) {
 			end(ErrNoLeader)
 		}
 	}
-}
-
-// An Allowance bounds some things in progress, such as calls, by their number and total size.
-type Allowance struct {
-	MaxCount, MaxBytes int
-	Count, Bytes       atomic.Int64
-}
-
-// Take reports whether one more fits. Either way, it counts until it is given back.
-func (a *Allowance) Take(bytes int) bool {
-	count, held := a.Count.Add(1), a.Bytes.Add(int64(bytes))
-	return count <= int64(a.MaxCount) && held <= int64(a.MaxBytes)
-}
-
-// GiveBack undoes Take.
-func (a *Allowance) GiveBack(bytes int) {
-	a.Count.Add(-1)
-	a.Bytes.Add(-int64(bytes))
 }
 
 // deadlines bounds calls without a timer for each. The calls that begin within a

@@ -7,7 +7,7 @@ import (
 	"github.com/synod/synod/internal/sim/storesim"
 )
 
-var bugs = slices.Concat(defaultEngineBugs, upgradeBugs, resourceBugs, paxosBugs, callBugs)
+var bugs = slices.Concat(defaultEngineBugs, upgradeBugs, resourceBugs, admissionBugs, paxosBugs, callBugs)
 
 var defaultEngineBugs = []bug{
 	{

@@ -7,6 +7,7 @@
 //	transactions.go       that a write runs once, however it is retried
 //	lockcheck.go          locks, elections and their observers, against the naive store's changes
 //	work.go, space.go     the keys that a command visits, and the bytes that a store holds
+//	admission.go          which requests a gate serves, and in budgetcheck.go, which replies wait
 //	registers.go          linearizability, from the clients' calls and returns
 //	watchcheck.go         every watch guarantee, against the naive store's changes
 //	leasecheck.go         when leases end, by the world's clocks

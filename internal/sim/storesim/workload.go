@@ -25,6 +25,10 @@ const (
 	Cost = "store-cost"
 	// Space: a store holds, and counts against its quota, only its keys and their uncompacted history.
 	Space = "store-space"
+	// Admission: a request is served exactly if its class has room and its member can serve, and then gives the room back.
+	Admission = "admission"
+	// ReplyBudget: unsent replies stay within their limits, and a client that does not read holds up only itself.
+	ReplyBudget = "reply-budget"
 
 	// WatchOrder: events come in order, once, and not from before the start.
 	WatchOrder = "watch-order"
@@ -74,6 +78,8 @@ const (
 	PathLockWithdrawn     = "lock-withdrawn"
 	PathLockLost          = "lock-place-lost"
 	PathObserverOvertaken = "observer-overtaken-by-compaction"
+	PathCallRefused       = "call-refused-at-the-gate"
+	PathReplyWaited       = "reply-waited-for-room"
 	PathLeaseExpired      = "lease-expired"
 	PathLeaseRevoked      = "lease-revoked"
 	PathLeaseElection     = "lease-across-election"
@@ -90,7 +96,7 @@ const (
 // Paths lists them.
 var Paths = []string{
 	PathRetriedRefusal, PathOtherForm, PathLockWaited, PathLockShared, PathLockWithdrawn, PathLockLost, PathObserverOvertaken,
-	PathCostlyCommand,
+	PathCostlyCommand, PathCallRefused, PathReplyWaited,
 	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection,
 	PathWatchCompacted, PathWatchOvertaken, PathWatchRestore, PathWatchResumed, PathWatchAhead, PathWatchProgress,
 	PathReplyRead, PathReplyHeld, PathWatchBacklog, PathWatchFragment,
@@ -112,7 +118,8 @@ type workload struct {
 	*leaseSet
 	watchSet
 	lockSet
-	crowd crowd
+	crowd     crowd
+	frontEnds frontEndSet
 }
 
 // New returns the workload of one run. It is also a search.Compacter.
@@ -127,7 +134,7 @@ func newWorkload() *workload {
 		return func() { leases.ageLeases(sent, epoch) }
 	}
 	g := generator{c, leases}
-	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}, newLockSet(c), crowd{generator: g}}
+	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}, newLockSet(c), crowd{generator: g}, frontEndSet{generator: g}}
 }
 
 func (w *workload) Begin(c *cluster.Cluster) {
@@ -146,11 +153,14 @@ func (w *workload) Step(m *cluster.Member) {
 	if len(w.keepers) == 0 {
 		w.keep(3*time.Second, nil)
 		w.crowd.draw()
+		w.frontEnds.draw()
 	}
 	switch n := w.Rand.IntN(100); {
 	case w.contend(m):
 	case n < 35:
 		w.useRegister(m)
+	case n < 55 && w.frontEnds.ofBoot != nil && takesCalls(m):
+		w.frontEnds.request(m)
 	case n < 55:
 		w.transact(m, w.drawPut(sim.Pick(w.Rand, plainKeys)), nil)
 	case n < 59:
@@ -194,6 +204,7 @@ func (w *workload) settle() {
 		m := members[slices.IndexFunc(members, holdsLease)]
 		w.Violate(LeaseEnds, "%v after the last fault and renewal, %s still has the leases %v", settleLimit, m.Name, serverOf(m).leases)
 	}
+	w.frontEnds.awaitIdle(members)
 	w.drainSessions(members)
 	w.awaitSweeps(members)
 	for _, m := range members {
