@@ -4,9 +4,10 @@
 // Package member implements that with a node and goroutines, and the simulator with a
 // replica and coroutines. So both run the same code.
 //
-//	call.go      writes: their tags, their form in the log, and the reading of their replies
-//	queue.go     waiting for a lock or an election, and withdrawing
-//	election.go  proclaiming, resigning and observing
+//	call.go       writes: their tags, their form in the log, and the reading of their replies
+//	queue.go      waiting for a lock or an election, and withdrawing
+//	election.go   proclaiming, resigning and observing
+//	keepalive.go  batching and answering the keep-alives of a stream
 //
 // Locks and elections are the same thing: the keys under "name/", one for each lease, in order
 // of creation. The oldest holds the lock, or leads. Package concurrency of etcd's client keeps the same keys.

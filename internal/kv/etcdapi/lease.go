@@ -7,10 +7,11 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/synod/synod/internal/base/lists"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 )
 
-// maxRenewals bounds the keepalives of one stream that wait for their turn.
+// maxRenewals bounds the keepalives of one stream that wait for their turn, and those of one command.
 const maxRenewals = 512
 
 type leaseService struct {
@@ -34,48 +35,41 @@ func (s leaseService) LeaseRevoke(ctx context.Context, r *pb.LeaseRevokeRequest)
 	return &pb.LeaseRevokeResponse{Header: s.header(res.Revision)}, nil
 }
 
-// LeaseKeepAlive proposes, as one command, all the renewals that arrived while the
-// last command was under way. So they are answered in order, and a stream with
-// many leases does not pay a round trip for each.
-func (s leaseService) LeaseKeepAlive(stream pb.Lease_LeaseKeepAliveServer) error {
-	ctx := stream.Context()
-	requests, failed := receive(ctx, stream.Recv, maxRenewals)
-	for {
-		select {
-		case first, ok := <-requests:
-			if !ok {
-				return nil
-			}
-			ids := []int64{first.ID}
-			for range len(requests) {
-				ids = append(ids, (<-requests).ID)
-			}
-			if err := s.renew(stream, ids); err != nil {
-				return err
-			}
-		case err := <-failed:
-			return err
-		case <-ctx.Done():
-			return ended(ctx)
-		}
-	}
-}
-
-func (s leaseService) renew(stream pb.Lease_LeaseKeepAliveServer, ids []int64) error {
-	// A deadline of its own lets the wait end with the stream.
-	ctx, cancel := context.WithTimeout(stream.Context(), s.RequestTimeout)
-	defer cancel()
-	res, err := s.Propose(ctx, &store.Renew{IDs: ids})
-	if err != nil {
+func (s leaseService) LeaseKeepAlive(client pb.Lease_LeaseKeepAliveServer) error {
+	ctx, stream := client.Context(), &keepAliveStream{backend: s.backend, client: client}
+	stream.requests, stream.failed = receive(ctx, client.Recv, maxRenewals)
+	server := calls.KeepAlives{Member: s.Member.Port(), Batch: maxRenewals, Timeout: s.RequestTimeout}
+	if err := server.Serve(ctx, stream); err != nil {
 		return memberError(err)
 	}
-	header := s.header(res.Revision)
-	for _, renewed := range res.Results {
-		if err := stream.Send(&pb.LeaseKeepAliveResponse{Header: header, ID: renewed.Lease, TTL: renewed.TTL}); err != nil {
-			return err
-		}
+	return stream.err
+}
+
+// A keepAliveStream is a [calls.KeepAliveStream].
+type keepAliveStream struct {
+	*backend
+	client   pb.Lease_LeaseKeepAliveServer
+	requests <-chan *pb.LeaseKeepAliveRequest
+	failed   <-chan error
+	err      error // why it ended, unless the client closed it
+}
+
+func (s *keepAliveStream) Receive() (lease int64, ok bool) {
+	select {
+	case req, open := <-s.requests:
+		return req.GetID(), open
+	case s.err = <-s.failed:
+	case <-s.client.Context().Done():
+		s.err = ended(s.client.Context())
 	}
-	return nil
+	return 0, false
+}
+
+func (s *keepAliveStream) Waiting() int { return len(s.requests) }
+
+func (s *keepAliveStream) Send(revision, lease, ttl int64) bool {
+	s.err = s.client.Send(&pb.LeaseKeepAliveResponse{Header: s.header(revision), ID: lease, TTL: ttl})
+	return s.err == nil
 }
 
 func (s leaseService) LeaseTimeToLive(ctx context.Context, r *pb.LeaseTimeToLiveRequest) (*pb.LeaseTimeToLiveResponse, error) {

@@ -61,8 +61,11 @@ func (c *Cluster) CommandWithID(id string, data []byte) *Command {
 }
 
 // NewProbe returns a command that goes all the way but the state machine.
-func (c *Cluster) NewProbe() *Command {
-	command := c.NewCommand(nil)
+func (c *Cluster) NewProbe() *Command { return c.NewBulkProbe(0) }
+
+// NewBulkProbe returns a probe that carries so many bytes.
+func (c *Cluster) NewBulkProbe(size int) *Command {
+	command := c.NewCommand(make([]byte, size))
 	command.probe = true
 	return command
 }

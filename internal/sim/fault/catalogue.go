@@ -25,6 +25,7 @@ var (
 	Loss             = Kind{"loss", network}
 	Delay            = Kind{"delay", network}
 	SlowLinks        = Kind{"slow-links", network}
+	Congestion       = Kind{"congestion", network}
 	Duplication      = Kind{"duplication", network}
 	Reordering       = Kind{"reordering", network}
 	Partition        = Kind{"partition", network}

@@ -7,7 +7,7 @@ import (
 	"github.com/synod/synod/internal/sim/storesim"
 )
 
-var bugs = slices.Concat(defaultEngineBugs, upgradeBugs, resourceBugs, admissionBugs, paxosBugs, callBugs)
+var bugs = slices.Concat(defaultEngineBugs, clientBugs, upgradeBugs, resourceBugs, admissionBugs, paxosBugs, callBugs)
 
 var defaultEngineBugs = []bug{
 	{
@@ -256,7 +256,7 @@ var defaultEngineBugs = []bug{
 		file:     "consensus/replica/horizon.go",
 		old:      "h.engine.LimitTime(h.Now, limit)",
 		new:      "h.engine.LimitTime(h.Now, max(limit, engine.NoHorizon))",
-		caughtBy: []string{storesim.LeaseHeld},
+		caughtBy: []string{storesim.LeaseOutage, storesim.LeaseHeld},
 	},
 	{
 		name:     "grace-never-ends",

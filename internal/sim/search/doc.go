@@ -21,6 +21,7 @@
 // table in faults.go. Most names say what happens. These need more:
 //
 //   - slow-links: each link carries 1 to 64 kB a second
+//   - congestion: bulk writers offer more than the links carry, so that writes wait for seconds
 //   - succession: one leader after another is cut off, early in its term
 //   - rumour: the others are told, wrongly, that a member's process has ended
 //   - replay: frames are kept across terms and restarts, lost ones too, and are delivered when their

@@ -21,6 +21,7 @@ var kinds = []kind{
 	{fault.Loss, 1, loss},
 	{fault.Delay, 1, delay},
 	{fault.SlowLinks, 1, slowLinks},
+	{fault.Congestion, 1, congestion},
 	{fault.Duplication, 1, duplication},
 	{fault.Reordering, 2, reordering},
 	{fault.Partition, 3, partition},

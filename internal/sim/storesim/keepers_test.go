@@ -280,7 +280,7 @@ func TestLeaseCheckerCatchesALostRenewal(t *testing.T) {
 	for until, want := range map[time.Duration]string{time.Hour: "", 3 * time.Second: LeaseHeld} {
 		t.Run(fmt.Sprint(until), func(t *testing.T) {
 			s := newStage(t, func(s *server) machine.StateMachine { return forgetful{s, until} })
-			s.keep(2*time.Second, nil)
+			s.keep(2*time.Second, s.Leader())
 			s.Run(6 * time.Second)
 			s.expect(want)
 		})
@@ -307,4 +307,39 @@ func TestAClockJumpDuringRecoveryIsNoLateLease(t *testing.T) {
 	if s.expect(""); !s.hasEnded(h) {
 		t.Error("the lease has outlived its TTL and the longest grace")
 	}
+}
+
+// unhurried is a store whose renewals overtake nothing.
+type unhurried struct{ *server }
+
+func (unhurried) Urgent([]byte) bool { return false }
+
+func TestLeaseCheckerBlamesALeaderThatPutsWritesFirst(t *testing.T) {
+	for want, wrap := range map[string]func(*server) machine.StateMachine{
+		"": nil, LeaseHeld: func(s *server) machine.StateMachine { return unhurried{s} },
+	} {
+		s := newStageOf(t, cluster.Options{Limits: scaledLimits()}, wrap)
+		k := s.keep(2*time.Second, nil)
+		s.until("a renewal", func() bool { return k.held })
+		s.Network.Bandwidth = slowLink
+		s.flood(bulkCalls, s.Members...)
+		s.flood(bulkCalls, s.Leader())
+		s.Run(4 * time.Second)
+		s.expect(want)
+	}
+}
+
+// Each outage may count for 750 ms, so a few in a row end any lease.
+func TestOutagesInARowMayEndALeaseThatIsRenewed(t *testing.T) {
+	s := newStageOf(t, cluster.Options{Founders: 1}, nil)
+	k := s.keep(2*time.Second, nil)
+	s.until("a renewal", func() bool { return k.held })
+	for range 3 {
+		s.Leader().JumpClock(time.Second)
+		s.Run(50 * time.Millisecond)
+	}
+	if s.expect(""); !k.lost {
+		t.Error("the lease has not ended")
+	}
+	s.finishClean()
 }

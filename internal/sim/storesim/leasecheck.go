@@ -10,6 +10,9 @@ import (
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
+// longestOutage is the most that an outage may count against a lease.
+const longestOutage = 750 * time.Millisecond
+
 // An ending is the moment that a lease first ended on any member.
 type ending struct {
 	at      time.Duration // by World.ClockBound, with all the log time that traitors have stolen
@@ -36,6 +39,7 @@ func (s *leaseSet) leaseEnded(id int64, view *store.View, revisionBefore int64) 
 	}
 	s.checkKeysWent(id, view, revisionBefore)
 	s.checkKeepers(id)
+	s.gone = append(s.gone, id)
 	h := &holder{id: id} // if the grant has not been acknowledged
 	if i := slices.IndexFunc(s.holders, func(h *holder) bool { return h.id == id }); i >= 0 {
 		h = s.holders[i]
@@ -47,6 +51,15 @@ func (s *leaseSet) leaseEnded(id int64, view *store.View, revisionBefore int64) 
 		s.Count(PathLeaseRevoked)
 	} else {
 		s.Count(PathLeaseExpired)
+	}
+}
+
+// checkStep is told of each batch that a store applies, with the log time that has passed since
+// the last. No renewal was served in between, so a store that has leases counts that as an outage.
+func (s *leaseSet) checkStep(step time.Duration, before *store.View) {
+	// A traitor can hurry log time, and no lease ends while the data is thought corrupt.
+	if step > longestOutage && len(before.Leases()) > 0 && !s.hasTraitor() && !before.Raised(store.Corrupt) {
+		s.Violate(LeaseOutage, "%v in which nothing was served have counted against the leases %v", step, before.Leases())
 	}
 }
 

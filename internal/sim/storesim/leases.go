@@ -1,6 +1,7 @@
 package storesim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/kv/store"
@@ -30,12 +31,20 @@ type holder struct {
 type leaseSet struct {
 	*client
 	keeperSet
+	renewer renewer   // of all the holders
+	gone    []int64   // the leases that have ended
 	holders []*holder // of the leases that have not ended
 	ended   map[int64]ending
 
 	epoch  uint64          // the latest
 	leader *cluster.Member // of that epoch
 	graces map[*cluster.Member]*grace
+}
+
+func newLeaseSet(c *client) *leaseSet {
+	s := &leaseSet{client: c, keeperSet: keeperSet{client: c}, ended: map[int64]ending{}, graces: map[*cluster.Member]*grace{}}
+	s.renewer = renewer{client: c, onProposal: s.noteRenewals}
+	return s
 }
 
 // startLease gets a lease, renews it a few times, and revokes or abandons it.
@@ -75,7 +84,7 @@ func (s *leaseSet) tend(h *holder, renewals int) {
 		switch {
 		case s.finishing:
 		case renewals > 0:
-			s.renew(s.anyMember(), h)
+			s.renewAmongOthers(s.anyMember(), h)
 			s.tend(h, renewals-1)
 		case s.oneIn(3):
 			h.revoking = true
@@ -84,11 +93,41 @@ func (s *leaseSet) tend(h *holder, renewals int) {
 	})
 }
 
+// renewAmongOthers at times sends keep-alives for leases that have ended too, all at once,
+// as a client with many leases does until it hears of that.
+func (s *leaseSet) renewAmongOthers(m *cluster.Member, h *holder) {
+	renewGone := func() {
+		for len(s.gone) > 0 && s.oneIn(3) {
+			s.renewer.send(m, sim.Pick(s.Rand, s.gone), func(bool) {})
+		}
+	}
+	renewGone()
+	s.renew(m, h)
+	renewGone()
+}
+
 func (s *leaseSet) renew(m *cluster.Member, h *holder) {
 	sent := s.ClockBound()
-	h.renewals = append(h.renewals, s.write(m, &store.Renew{IDs: []int64{h.id}}, func(a *answer) {
-		if a != nil && len(a.Results) == 1 && a.Results[0].TTL > 0 {
+	s.renewer.send(m, h.id, func(renewed bool) {
+		if renewed {
 			s.promise(h, sent)
 		}
-	}))
+	})
+}
+
+func (s *leaseSet) noteRenewals(_ *cluster.Member, command *cluster.Command, leases []int64) (ended func()) {
+	for _, h := range s.holders {
+		if slices.Contains(leases, h.id) {
+			h.renewals = append(h.renewals, command)
+		}
+	}
+	return func() {}
+}
+
+// checkKeepAlives follows the end of every lease.
+func (s *leaseSet) checkKeepAlives() {
+	s.renewer.checkAnswered()
+	for _, k := range s.keepers {
+		k.checkAnswered()
+	}
 }

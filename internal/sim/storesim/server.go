@@ -18,8 +18,9 @@ type server struct {
 	*store.Store
 	checker  *leaseSet
 	router   *store.Router
-	routed   int64   // the revision that the router has seen
-	leases   []int64 // as of the last step
+	routed   int64         // the revision that the router has seen
+	leases   []int64       // as of the last step
+	logTime  time.Duration // of the last batch; zero if there has been none since a restore
 	version  version.Number
 	hold     *store.Hold // the latest
 	restores int
@@ -45,6 +46,7 @@ func (s *server) Apply(cmd machine.Command) []byte {
 	result := s.Store.Apply(cmd)
 	s.checkWork(cmd.Data, keys)
 	s.checkCost(cmd.Data, result)
+	s.checker.noteResult(cmd.Time, result)
 	return result
 }
 
@@ -55,6 +57,11 @@ func (s *server) UseVersion(v version.Number) {
 
 func (s *server) Advance(now time.Duration) {
 	defer s.noteEndings(s.Peek().Revision())
+	if s.logTime != 0 {
+		s.checker.checkStep(now-s.logTime, s.Peek())
+	}
+	s.logTime = now
+	s.checker.noteBatch(now)
 	s.Store.Advance(now)
 }
 
@@ -70,7 +77,7 @@ func (s *server) noteEndings(revisionBefore int64) {
 
 func (s *server) Restore(r io.Reader) error {
 	err := s.Store.Restore(r)
-	s.restores++
+	s.restores, s.logTime = s.restores+1, 0
 	s.leases = s.Peek().Leases()
 	if s.router.Watchers() > 0 {
 		s.checker.Count(PathWatchRestore)

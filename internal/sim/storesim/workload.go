@@ -60,8 +60,12 @@ const (
 	LeaseKeys = "lease-keys"
 	// LeaseEnds: a lease that is not renewed ends, however often leaders change.
 	LeaseEnds = "lease-ends"
-	// LeaseHeld: a lease does not end while it is renewed through a member that can be reached.
+	// LeaseHeld: a lease does not end because its renewal waits behind other writes.
 	LeaseHeld = "lease-held"
+	// LeaseOutage: an outage counts for at most 750 ms against a lease.
+	LeaseOutage = "lease-outage"
+	// LeaseAnswered: each keep-alive is answered, in order, unless its stream breaks.
+	LeaseAnswered = "lease-answered"
 )
 
 // Rare paths that the workload counts.
@@ -83,6 +87,7 @@ const (
 	PathLeaseExpired      = "lease-expired"
 	PathLeaseRevoked      = "lease-revoked"
 	PathLeaseElection     = "lease-across-election"
+	PathRenewalsSplit     = "keep-alives-beyond-one-batch"
 	PathWatchCompacted    = "watch-compacted"
 	PathWatchOvertaken    = "watch-overtaken-by-compaction"
 	PathWatchRestore      = "watch-across-restore"
@@ -97,7 +102,7 @@ const (
 var Paths = []string{
 	PathRetriedRefusal, PathOtherForm, PathLockWaited, PathLockShared, PathLockWithdrawn, PathLockLost, PathObserverOvertaken,
 	PathCostlyCommand, PathCallRefused, PathReplyWaited,
-	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection,
+	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection, PathRenewalsSplit,
 	PathWatchCompacted, PathWatchOvertaken, PathWatchRestore, PathWatchResumed, PathWatchAhead, PathWatchProgress,
 	PathReplyRead, PathReplyHeld, PathWatchBacklog, PathWatchFragment,
 }
@@ -128,7 +133,7 @@ func New() search.Workload { return newWorkload() }
 func newWorkload() *workload {
 	c := &client{requests: map[*cluster.Command]store.Request{}, authors: map[int64]*cluster.Command{}}
 	c.transactionOf = map[*cluster.Command]*transaction{}
-	leases := &leaseSet{client: c, keeperSet: keeperSet{client: c}, ended: map[int64]ending{}, graces: map[*cluster.Member]*grace{}}
+	leases := newLeaseSet(c)
 	c.onWrite = func() func() {
 		sent, epoch := c.Now(), leases.epoch
 		return func() { leases.ageLeases(sent, epoch) }
@@ -151,10 +156,10 @@ func (w *workload) NewMachine() machine.StateMachine {
 
 func (w *workload) Step(m *cluster.Member) {
 	if len(w.keepers) == 0 {
-		w.keep(3*time.Second, nil)
 		w.crowd.draw()
 		w.frontEnds.draw()
 	}
+	w.keepOne()
 	switch n := w.Rand.IntN(100); {
 	case w.contend(m):
 	case n < 35:
@@ -205,6 +210,7 @@ func (w *workload) settle() {
 		w.Violate(LeaseEnds, "%v after the last fault and renewal, %s still has the leases %v", settleLimit, m.Name, serverOf(m).leases)
 	}
 	w.frontEnds.awaitIdle(members)
+	w.checkKeepAlives()
 	w.drainSessions(members)
 	w.awaitSweeps(members)
 	for _, m := range members {
