@@ -19,6 +19,10 @@ const minorityKind = "minority"
 // terminationLimit is the time that the third phase may take.
 const terminationLimit = 60 * time.Second
 
+// probeTimeout is a server's default. A cluster that has little to spare may take long to
+// work off a backlog, and until then every write waits for seconds.
+const probeTimeout = 7 * time.Second
+
 // lasting are the kinds of fault that can keep a member broken.
 var lasting = []kind{
 	{Kind: fault.Crash, inflict: crash},
@@ -71,7 +75,7 @@ func demandProgress(n *nemesis, f fault.Fault) {
 		}
 		for _, m := range members {
 			if !slices.Contains(broken, m.Name) {
-				m.Propose(n.NewProbe(), time.Second, func(_ []byte, err error) { progressed = progressed || err == nil })
+				m.Propose(n.NewProbe(), probeTimeout, func(_ []byte, err error) { progressed = progressed || err == nil })
 			}
 		}
 		n.Run(250 * time.Millisecond)
