@@ -19,7 +19,8 @@
 // Between a group's sync and the next Append or Seal, nothing on the disk says
 // that the sync happened. One wrong bit in a record of that group is put right.
 // Worse damage to it passes for an unsynced tail, and so does the loss of all that
-// follows the seal: the last group, and less than 32 KiB before it.
+// follows the seal: the last group, and less than 32 KiB before it. A seal that a
+// power cut has torn says nothing, and then only the records vouch for each other.
 //
 // The package leaves out what records mean, truncation (a later record
 // supersedes an earlier one at replay), and repair, which takes the peers. Its

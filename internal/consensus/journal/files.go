@@ -24,9 +24,10 @@ func writeAndSync(file process.File, b []byte, offset int64) error {
 	return file.Sync()
 }
 
-// stageSeal writes a seal, and leaves it to the file's next sync.
+// stageSeal writes a seal, and leaves it to the file's next sync. It writes the whole sector,
+// or a wrong bit beside the seal would stay, and make a later torn seal look written over.
 func stageSeal(file process.File, id segmentID, s seal) error {
-	b := make([]byte, sealSize)
+	b := make([]byte, process.SectorSize)
 	id.putSeal(b, s)
 	_, err := file.WriteAt(b, sealOffset)
 	return err

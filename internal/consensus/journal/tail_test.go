@@ -68,6 +68,20 @@ func TestASealThatNoTearExplainsIsDamage(t *testing.T) {
 	}
 }
 
+func TestAWrongBitBesideTheSealDoesNotOutliveRecovery(t *testing.T) {
+	options := Options{SegmentSize: 4096}
+	disk, j := fresh(t, options)
+	appendOne(t, j, 10)
+	name := j.current.name()
+	must(t, disk.Rot(name, sealOffset+2*sealSize))
+	_, _, err := openAll(disk, options)
+	must(t, err)
+	must(t, disk.Rot(name, sealOffset)) // as a tear leaves it
+	if _, got, err := openAll(disk, options); err != nil || len(got) != 1 {
+		t.Errorf("recovered %d records, with error %v", len(got), err)
+	}
+}
+
 // withOtherChecks gives the seal and each frame a CRC, as a build with another checksum
 // and the same format version would have.
 func withOtherChecks(t *testing.T, disk *simdisk.Disk, id segmentID) {
