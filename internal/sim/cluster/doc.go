@@ -7,6 +7,7 @@
 //	                 properties, in a file for each, such as raftwatch.go
 //	machinewatch.go  between a replica and its state machine: what is applied
 //	memberwatch.go   between a replica and its host: its status, its logs and its end
+//	                 (damage.go and second.go add what it owes for the state of its disk)
 //	calls.go         between a replica and its callers: what they are told
 //
 // They run after every step, so a violation is found at the moment that it

@@ -45,6 +45,7 @@ type engineWatch struct {
 	log    bootWatch
 	// batches has the checksum of each record's batch, by its number - 1.
 	batches []uint32
+	durable engine.WriteSeq
 
 	starting *engine.SnapshotMeta // given to Start, until the member puts the engine to work
 	status   engine.Status        // as of the last look
@@ -147,6 +148,7 @@ func (w *engineWatch) RecordDecided() {
 }
 
 func (w *engineWatch) Durable(now process.Time, through engine.WriteSeq) {
+	w.durable = through
 	w.log.durable(through)
 	w.Engine.Durable(now, through)
 	w.look()

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/synod/synod/internal/base/lists"
@@ -12,7 +11,6 @@ import (
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/archive"
 	"github.com/synod/synod/internal/consensus/engine"
-	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
@@ -59,6 +57,8 @@ type Member struct {
 	calls   pendingCalls
 	liar    liar
 	twin    bool
+	owed    diskWatch
+	second  secondLife
 	branch  *branch // set if the cluster has left this directory's history
 	// journalled has the checksum of each batch that any boot has written, by
 	// its record's head, since a replay does not show the batch.
@@ -103,6 +103,7 @@ func (m *Member) Start() {
 	if m.Running() {
 		return
 	}
+	m.second.booting()
 	c := m.cluster
 	peers := c.founders
 	if m.Observer {
@@ -190,33 +191,5 @@ func (m *Member) Wipe() {
 	m.Kill()
 	m.Disk.Wipe()
 	m.Incarnation, m.Damaged, m.wiped, m.branch = 0, false, true, nil
-}
-
-// Rot flips a bit somewhere in one of the member's files. It spares an archive,
-// which no boot reads, so that nothing claims to repair it.
-func (m *Member) Rot(file string) {
-	if strings.HasPrefix(file, "archive-") {
-		return
-	}
-	if _, err := m.Disk.RotAnywhere(file); err == nil {
-		m.Damaged = true
-	}
-}
-
-// JournalFiles returns the names of the present journal's files, oldest first.
-func (m *Member) JournalFiles() []string {
-	return slices.DeleteFunc(m.Disk.Names(), func(name string) bool {
-		owner, ok := journal.Owner(name)
-		return !ok || engine.NodeID(owner) != m.Incarnation
-	})
-}
-
-// LastRecord finds the last good record of a stopped member's journal, and its file.
-func (m *Member) LastRecord() (file string, last journal.Location, ok bool) {
-	owner := uint64(m.Incarnation)
-	log, err := journal.Inspect(m.Disk.Clone(m.cluster.Rand), owner, func(_ journal.Record, at journal.Location) error {
-		last = at
-		return nil
-	})
-	return journal.SegmentName(owner, last.Segment), last, err == nil && log.Close() == nil && last.Size > 0
+	m.second = secondLife{}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
-	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
@@ -40,6 +39,8 @@ func (m memberWatch) statusChanged(s *replica.Status) {
 		if m.Incarnation != 0 && s.Incarnation != m.Incarnation && !m.Damaged {
 			c.Violate(NoFalseAlarm, "%s gave up a data directory that nothing had damaged", m.Name)
 		}
+		m.checkDiskRecovered(s.Incarnation)
+		m.checkSecondKept()
 		m.Incarnation, m.Damaged = s.Incarnation, false
 	}
 	if m.Old() && s.Version > m.Speaks {
@@ -92,6 +93,7 @@ var countedLogs = [][2]string{
 
 func (m memberWatch) Log(line process.Log) {
 	c := m.cluster
+	m.owed.logged(line)
 	for _, counted := range countedLogs {
 		if strings.HasPrefix(line.Message, counted[0]) {
 			c.Count(counted[1])
@@ -114,12 +116,14 @@ func (m memberWatch) Hangup(reason string) {
 func (m memberWatch) Ended(err error) {
 	c, wasBlank := m.cluster, m.Status.ClusterID == 0
 	m.Err, m.Status = err, replica.Status{}
+	m.owed.unfinished = nil // it may have been half erased
 	switch {
 	case errors.Is(err, simdisk.ErrCrashed), errors.Is(err, replica.ErrStopped):
 	case errors.Is(err, simdisk.ErrIO), errors.Is(err, simdisk.ErrFull):
 		c.Count(PathDiskHalt)
 	case errors.Is(err, replica.ErrDamaged) && m.Damaged:
 	case errors.Is(err, replica.ErrSecondCluster) && m.Second():
+		m.second.yielded = true
 	case errors.Is(err, version.ErrTooNew) && m.Old() && m.engine == nil: // the real one would notice nothing later
 	case errors.Is(err, journal.ErrVersion) && m.Damaged:
 	case errors.Is(err, replica.ErrDataLost) && !c.HasQuorum(c.Intact):
@@ -162,28 +166,4 @@ func (c *Cluster) checkSuspects(accuser *Member) {
 			c.Violate(NoFalseAlarm, "%s accuses %s, who is honest: %+v", accuser.Name, s.Name, s)
 		}
 	}
-}
-
-// Founders that are all wiped while their cluster is out of reach bootstrap a second one.
-// Nothing can prevent that, so the checkers leave its members out, and take no answer of
-// theirs for one. They still require each to come back, as they require every member to.
-
-// Second reports whether the member's present or last boot is in a second cluster.
-func (m *Member) Second() bool { return m.machine != nil && m.machine.unwatched }
-
-// isLeftBy is asked at each boot, once the member has a cluster.
-func (c *Cluster) isLeftBy(m *Member, self engine.NodeID) bool {
-	id := m.replica.ClusterID()
-	if c.id == 0 {
-		c.id = id
-	}
-	if id == c.id {
-		return false
-	}
-	if !c.SecondClusters || !m.wiped {
-		c.Violate(Agreement, "%s has bootstrapped a second cluster, as %x", m.Name, uint64(self))
-	}
-	c.Count(PathSecondCluster)
-	c.hadSecond, m.machine.unwatched, m.Incarnation = true, true, 0
-	return true
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/pbft/message"
 	"github.com/synod/synod/internal/consensus/replica/apply"
@@ -16,7 +17,7 @@ import (
 // others, "Randomized Testing of Byzantine Fault Tolerant Algorithms").
 type pbftLiar struct {
 	engine.Engine
-	*liar
+	pbftSchemer
 	member *Member
 	cfg    engine.Config
 	now    process.Time
@@ -24,6 +25,7 @@ type pbftLiar struct {
 	// rivals has, for each recent proposal's digest, the entry that victims get.
 	rivals           map[message.Digest]message.Entry
 	latest, previous proposal
+	earlier          []byte // a request that it has proposed
 	// leapt is how far its clock is ahead when it proposes.
 	leapt      time.Duration
 	proposedAt process.Time
@@ -34,11 +36,8 @@ type proposal struct {
 	write engine.WriteSeq
 }
 
-// maxRivals is more than can be in use at once.
-const maxRivals = 4 * message.Window
-
 func newPBFTLiar(m *Member, inner engine.Engine, cfg engine.Config) engine.Engine {
-	return &pbftLiar{Engine: inner, liar: &m.liar, member: m, cfg: cfg, rivals: map[message.Digest]message.Entry{}}
+	return &pbftLiar{Engine: inner, pbftSchemer: pbftSchemer{liar: &m.liar, pbftForger: newPBFTForger(m, cfg.Signer)}, member: m, cfg: cfg}
 }
 
 func (l *pbftLiar) Transfer(now process.Time, to engine.NodeID) bool {
@@ -77,11 +76,36 @@ func (l *pbftLiar) doctor(batch []byte) (doctored []byte) {
 		if l.liesTo(item.Origin, Censor) {
 			continue
 		}
-		if doctored = append(doctored, item.Encoded...); item.Writes && l.tells(Inject) {
-			doctored[len(doctored)-1]++ // the last byte of its last command
+		if item.Writes && l.tells(Inject) {
+			item.Encoded = l.altered(item)
+		}
+		doctored = append(doctored, item.Encoded...)
+	}
+	if l.tells(Repeat) && len(items) > 0 {
+		if doctored = append(doctored, l.earlier...); l.chance(4) {
+			l.earlier = slices.Clone(items[0].Encoded)
 		}
 	}
 	return doctored
+}
+
+// altered changes the last byte of a request's last command.
+func (l *pbftLiar) altered(item apply.SignedItem) []byte {
+	item.Item = slices.Clone(item.Item)
+	item.Item[len(item.Item)-1]++
+	if l.tellsBy(Inject, byOwnCredential) && !item.Origin.SameName(l.cfg.Self) { // as itself, a writer may write anything
+		return l.cfg.Signer.(*byzantine.Signer).SignRequest(item.Item, true)
+	}
+	return item.Encode()
+}
+
+func (l *pbftLiar) Receive(now process.Time, from engine.NodeID, head []byte, batches [][]byte) error {
+	err := l.Engine.Receive(now, from, head, batches)
+	if err == nil && len(l.lies) > 0 {
+		m, _ := message.Decode(head) // as the engine just has
+		l.overhear(from, m, batches)
+	}
+	return err
 }
 
 func (l *pbftLiar) Poll(now process.Time) process.Time {
@@ -92,11 +116,16 @@ func (l *pbftLiar) Poll(now process.Time) process.Time {
 	}
 	honest := slices.Clone(out.Packets)
 	out.Packets = out.Packets[:0]
+	beaten := false
 	for _, p := range honest {
-		if m, err := message.Decode(p.Head); err == nil {
-			l.send(p, m)
+		m, _ := message.Decode(p.Head) // the engine's own
+		if status, ok := m.(message.Status); ok && !beaten {
+			beaten = true
+			l.beat(status)
 		}
+		l.send(p, m)
 	}
+	out.Packets, l.packets = append(out.Packets, l.packets...), nil
 	return wake
 }
 
@@ -122,10 +151,14 @@ func (l *pbftLiar) send(p engine.Packet, m message.Message) {
 	if lies(Equivocate) {
 		m = l.equivocate(&p, m)
 	}
+	order, orders := m.(message.PrePrepare)
+	if orders {
+		m = l.misorder(&p, order)
+	}
 	for _, each := range [...]struct {
 		kind Lie
 		tell func(message.Message) message.Message
-	}{{Shift, l.shift}, {Conceal, l.conceal}, {Boast, l.boast}, {Forge, l.forge}} {
+	}{{Shift, l.shift}, {Conceal, l.conceal}, {Rig, l.rig}, {Boast, l.boast}, {Forge, l.forge}} {
 		if lies(each.kind) {
 			m = each.tell(m)
 		}
@@ -138,29 +171,21 @@ func (l *pbftLiar) send(p engine.Packet, m message.Message) {
 	if lies(Flood) {
 		emit(m)
 	}
+	if orders && order.Entry.Readmits.ID != 0 && l.tells(Overrun) {
+		emit(l.overrun(order)) // with the same batch, which is empty
+	}
 }
 
 const floodSize = 12
 
-func (l *pbftLiar) sign(s message.Statement) engine.Signature { return l.cfg.Signer.Sign(s.Bytes()) }
-
-func (l *pbftLiar) chance(in int) bool { return l.member.cluster.Rand.IntN(in) == 0 }
-
-// signed returns a vote with a good signature.
-func (l *pbftLiar) signed(m message.Message) message.Message {
-	switch m := m.(type) {
-	case message.PrePrepare:
-		m.Signature = l.sign(m.Statement())
-		return m
-	case message.Prepare:
-		m.Signature, m.Primary = l.sign(m.Statement()), engine.Signature{}
-		return m
-	case message.Commit:
-		m.Signature = l.sign(m.Statement())
-		return m
-	case message.ViewChange:
-		m.Signature = l.sign(m.Statement())
-		return m
+// misorder tells a primary's lies that need no story to be kept up.
+func (l *pbftLiar) misorder(p *engine.Packet, m message.PrePrepare) message.Message {
+	if l.liesTo(p.To, Swap) && l.previous.write != 0 {
+		p.Batches = []engine.WriteSeq{l.previous.write}
+	}
+	if a := l.unseating(m.View.Era()); a.ID != 0 {
+		m.Entry.Readmits = a
+		return l.signed(m)
 	}
 	return m
 }
@@ -176,14 +201,12 @@ func (l *pbftLiar) equivocate(p *engine.Packet, m message.Message) message.Messa
 	}
 	switch m := m.(type) {
 	case message.PrePrepare:
-		if len(l.rivals) == maxRivals {
-			clear(l.rivals)
-		}
 		rival := m.Entry
 		if rival.Step = (rival.Step + time.Nanosecond) % engine.TickInterval; l.previous.write != 0 {
 			rival.Batch, p.Batches = l.previous.batch, []engine.WriteSeq{l.previous.write}
 		}
-		l.rivals[m.Entry.Digest()], m.Entry = rival, rival
+		remember(&l.rivals, m.Entry.Digest(), rival)
+		m.Entry = rival
 		return l.signed(m)
 	case message.Prepare:
 		m.Digest = rivalOf(m.Digest)
@@ -245,6 +268,22 @@ func (l *pbftLiar) falsify(m message.ViewChange) message.ViewChange {
 	return m
 }
 
+func (l *pbftLiar) rig(m message.Message) message.Message {
+	switch m := m.(type) {
+	case message.ViewChange:
+		m.Stable, m.Prepared = l.misattributed(message.Checkpoint{Slot: m.Stable.Slot + 4*message.Window}.Statement(), l.quorum()), nil
+		return l.signed(m)
+	case message.NewView:
+		own := message.ViewChange{View: m.View}
+		own.Vote = l.vote(own.Statement())
+		if m.Changes = []message.ViewChange{own}; l.chance(2) {
+			m.Changes = slices.Repeat(m.Changes, l.quorum())
+		}
+		return m
+	}
+	return m
+}
+
 func (l *pbftLiar) boast(m message.Message) message.Message {
 	s, ok := m.(message.Status)
 	if !ok {
@@ -273,21 +312,8 @@ func (l *pbftLiar) forge(m message.Message) message.Message {
 		return m
 	case message.Status: // so that there is something to forge when all is quiet
 		if l.chance(8) {
-			return l.claimAlone(m)
+			return l.milestone(m, l.repeated)
 		}
 	}
 	return m
-}
-
-// claimAlone makes a certificate of the traitor's own vote, repeated.
-func (l *pbftLiar) claimAlone(s message.Status) message.Message {
-	c := l.member.cluster
-	own := message.Voter(slices.Index(c.founders, l.member.Peer()))
-	repeated := func(statement message.Statement, times int) message.Certificate {
-		return message.Certificate{Statement: statement, Votes: slices.Repeat([]message.Vote{{Voter: own, Signature: l.sign(statement)}}, times)}
-	}
-	if l.chance(2) {
-		return message.Grounds{Certificate: repeated(message.Complaint{View: s.View}.Statement(), engine.Tolerated(c.Founders)+1)}
-	}
-	return message.Stable{Certificate: repeated(message.Checkpoint{Slot: s.Decided + 1}.Statement(), engine.ByzantineQuorum(c.Founders))}
 }

@@ -31,6 +31,7 @@ type pbftWatch struct {
 	// prepared has who has had each proof of preparation on disk.
 	prepared  map[message.Statement][]string
 	stampedAt time.Duration // of the last slot that was decided
+	era       message.Era   // that the decided slots lead to
 }
 
 type proposedEntry struct {
@@ -48,6 +49,7 @@ type pbftVoter struct {
 	votes     map[question]message.Digest
 	committed []message.Commit // since the checkpoint of its last view change
 	movedTo   message.View
+	appliedIn []message.Era
 	lastSent  []byte
 }
 
@@ -88,10 +90,17 @@ func (w *pbftWatch) sent(name string, frame replica.FrameInfo) {
 		if w.votedInTime(name, v, m.Statement()) {
 			v.committed = append(v.committed, m)
 		}
+		if !slices.Contains(w.cluster.decided.everListed, frame.From) {
+			w.cluster.Violate(VoteKept, "%s voted though it has forgotten its votes, and has not been readmitted", name)
+		}
 	case message.Checkpoint:
 		w.voted(name, v, m.Statement())
 	case message.ViewChange:
 		w.moved(name, v, m)
+	case message.Application:
+		if m.ID == frame.From && !slices.Contains(v.appliedIn, m.Era) {
+			v.appliedIn = append(v.appliedIn, m.Era)
+		}
 	}
 }
 
@@ -160,6 +169,8 @@ func (l *pbftLog) appended(write engine.WriteSeq, r engine.Record) {
 		l.epochs[m.Slot], l.end = m.View.Epoch(), max(l.end, m.Slot)
 	case message.Prepared:
 		l.unsynced = append(l.unsynced, unsyncedProof{write, m.Statement})
+	case message.NewView:
+		l.checkNewView(m)
 	case message.Learned:
 		if m.Batch != (message.Digest{}) {
 			l.cluster.Count(PathLearned)
@@ -205,10 +216,41 @@ func (l *pbftLog) decided(d engine.Decision, first bool, _, _ engine.Status) tim
 	default:
 		l.stampedAt = max(l.stampedAt, sight.at)
 	}
+	if proof.View.Era() < l.era {
+		c.Violate(Agreement, "%s decided slot %d on votes of era %d, which had ended", l.name, d.Slot, proof.View.Era())
+	}
 	if d.Membership != nil {
+		l.era = proof.View.Era() + 1
 		c.Count(PathReadmission)
+		l.checkReadmission(proof)
 	}
 	return l.stampedAt
+}
+
+// checkNewView holds a node to beginning no view that a quorum has not moved to.
+func (l *pbftLog) checkNewView(m message.NewView) {
+	c := l.cluster
+	moved := func(entry engine.Member) bool {
+		return slices.ContainsFunc(m.Changes, func(change message.ViewChange) bool {
+			return change.View == m.View && c.founders[change.Voter].Name == entry.Name
+		})
+	}
+	if len(c.Memberships()) > 0 && !c.HasQuorum(moved) {
+		c.Violate(ElectionSafety, "%s began view %d without the view changes of a quorum", l.name, m.View)
+	}
+}
+
+// checkReadmission holds an honest voter's place to going only to an incarnation that has applied in that era.
+func (l *pbftLog) checkReadmission(proof message.Proof) {
+	c, id := l.cluster, proof.Entry.Readmits.ID
+	if v := l.voters[id]; v != nil && slices.Contains(v.appliedIn, proof.View.Era()) {
+		return
+	}
+	for _, m := range c.Members {
+		if engine.HashName(m.Name) == id.NameHash() && !m.Traitor {
+			c.Violate(Integrity, "%s decided in slot %d to readmit %s as %x, which never applied", l.name, proof.Slot, m.Name, uint64(id))
+		}
+	}
 }
 
 func (l *pbftLog) recovered(snapshot engine.Slot)  { l.covered(snapshot) }

@@ -26,6 +26,12 @@ const (
 
 	// Durability: what is decided is on a quorum's disks, and stays there.
 	Durability = "durability"
+	// LossNoticed: a journal that has lost more than its last moment is not taken for a shorter one.
+	LossNoticed = "loss-noticed"
+	// KeptAside: what recovery drops, and what a second cluster took, stays in the directory.
+	KeptAside = "kept-aside"
+	// OneCluster: a second cluster yields soon after the first one works, and for good.
+	OneCluster = "one-cluster"
 	// VoteKept: no vote is contradicted or forgotten, even after a restart.
 	VoteKept = "vote-kept"
 	// AtMostOnce: no request is applied twice.
@@ -61,6 +67,8 @@ const (
 	PathRollover       = "segment-rollover"
 	PathRecalledResult = "request-id-repeated"
 	PathDiskHalt       = "halt-on-disk-error"
+	PathTailLost       = "journal-tail-lost"
+	PathWriteDropped   = "unfinished-write-dropped"
 	PathVersionRaised  = "cluster-version-raised"
 	PathReplay         = "old-frames-replayed"
 	// PathSecondCluster and PathJointPartition are only for an engine whose voters can change.
@@ -71,4 +79,5 @@ const (
 var commonPaths = []string{
 	PathSnapshot, PathInstall, PathBadSnapshot, PathRepair, PathReadmission,
 	PathLeaderChange, PathMemberRemoved, PathRollover, PathRecalledResult, PathDiskHalt, PathVersionRaised, PathReplay,
+	PathTailLost, PathWriteDropped,
 }

@@ -4,9 +4,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/synod/synod/internal/base/lists"
+	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/sim"
 )
 
 // A traitor runs the real code, and lies only in what it sends or proposes. What
@@ -50,13 +51,65 @@ const (
 	Poison Lie = "poison"
 	// Slander tells its victims that their history conflicts with its own.
 	Slander Lie = "slander"
+	// Overrun orders one more slot after a readmission, which ends an era. It passes on the
+	// proof that this slot was committed, in an era that is void by then.
+	Overrun Lie = "overrun"
+	// Unseat applies for readmission in a victim's name. As primary, it orders that for all.
+	Unseat Lie = "unseat"
+	// Usurp orders entries though it is a backup.
+	Usurp Lie = "usurp"
+	// Accuse says that honest voters have equivocated.
+	Accuse Lie = "accuse"
+	// Counterfeit claims decisions, checkpoints and view changes without the votes for them.
+	Counterfeit Lie = "counterfeit"
+	// Swap sends a pre-prepare with another batch than the one that it names.
+	Swap Lie = "swap"
+	// Rig puts a checkpoint that nobody has reached into a view change. As primary,
+	// it begins a view on its own word.
+	Rig Lie = "rig"
+	// Repeat proposes old requests again. All are its victims.
+	Repeat Lie = "repeat"
 )
 
+// A way is how a lie is told. It stays the same while the lie lasts: a forger is ignored for
+// a while, so a way that is caught would hide one that is not.
+type way int
+
+const (
+	plainly way = iota
+
+	byOwnCredential // signs the altered request itself
+
+	byOthersPlace // and not from its own, with the other's name
+
+	byOneVoteTwice
+	byMadeUpVote
+	byHearsay // a prepare for what the primary is said to have ordered
+
+	byOtherClaim // prepares in place of commits
+	byOtherEntry // than the one that the commits are for
+	byTooFew
+	byOthersNames
+	byUnsignedComplaint
+)
+
+// ways has those of each lie that has more than one.
+var ways = map[Lie][]way{
+	Inject:      {plainly, byOwnCredential},
+	Unseat:      {plainly, byOthersPlace},
+	Accuse:      {byOneVoteTwice, byMadeUpVote, byHearsay},
+	Counterfeit: {byOtherClaim, byOtherEntry, byTooFew, byOthersNames, byUnsignedComplaint},
+}
+
 // Lies lists them all.
-var Lies = []Lie{Equivocate, Shift, Forge, Conceal, Boast, Withhold, Flood, Grumble, Censor, Dawdle, Inject, Leap, Hasten, Poison, Slander}
+var Lies = []Lie{
+	Equivocate, Shift, Forge, Conceal, Boast, Withhold, Flood, Grumble, Censor, Dawdle, Inject, Leap, Hasten, Poison, Slander,
+	Overrun, Unseat, Usurp, Accuse, Counterfeit, Swap, Rig, Repeat,
+}
 
 type lie struct {
 	kind    Lie
+	way     way
 	victims []engine.NameHash
 }
 
@@ -66,7 +119,15 @@ type liar struct{ lies []*lie }
 // Lie makes the member a traitor, who tells a lie until stop is called.
 func (m *Member) Lie(kind Lie, victims []*Member) (stop func()) {
 	m.betray()
-	l := &lie{kind, lists.Map(victims, func(v *Member) engine.NameHash { return engine.HashName(v.Name) })}
+	l := &lie{kind: kind}
+	for _, v := range victims {
+		if v != m || kind == Censor {
+			l.victims = append(l.victims, engine.HashName(v.Name))
+		}
+	}
+	if ways := ways[kind]; ways != nil {
+		l.way = sim.Pick(m.cluster.Rand, ways)
+	}
 	m.liar.lies = append(m.liar.lies, l)
 	return func() { m.liar.lies = slices.DeleteFunc(m.liar.lies, func(other *lie) bool { return other == l }) }
 }
@@ -91,14 +152,40 @@ func (r *liar) tells(kind Lie) bool {
 	return slices.ContainsFunc(r.lies, func(l *lie) bool { return l.kind == kind })
 }
 
+func (r *liar) tellsBy(kind Lie, how way) bool {
+	return slices.ContainsFunc(r.lies, func(l *lie) bool { return l.kind == kind && l.way == how })
+}
+
+func (r *liar) victimsOf(kind Lie) (victims []engine.NameHash) {
+	for _, l := range r.lies {
+		if l.kind == kind {
+			victims = append(victims, l.victims...)
+		}
+	}
+	return victims
+}
+
 func (r *liar) liesTo(victim engine.NodeID, kind Lie) bool {
 	return slices.ContainsFunc(r.lies, func(l *lie) bool { return l.kind == kind && slices.Contains(l.victims, victim.NameHash()) })
+}
+
+// An engine can send only batches that are in its journal. So a liar encloses those that it has
+// made up in a packet's head, after a byte that begins no message, and alter unpacks them.
+const enclosed = 0
+
+// enclose returns such a head, which holds the end of the frame as it is to be sent.
+func enclose(head []byte, batches [][]byte) []byte {
+	sizeOf := func(b, batch []byte) []byte { return wire.AppendCount(b, len(batch)) }
+	return append(wire.AppendList(wire.AppendBytes([]byte{enclosed}, head), batches, sizeOf), slices.Concat(batches...)...)
 }
 
 // alter tells the lies that are not the engine's. A chunk or a relay ends with its data, and a
 // history check with its verdict.
 func (r *liar) alter(frame []byte) []byte {
 	switch info := replica.Peek(frame); {
+	case len(info.EngineHead) > 0 && info.EngineHead[0] == enclosed:
+		end := wire.AppendCount(wire.AppendBytes(nil, info.EngineHead), 0)
+		frame = slices.Concat(frame[:len(frame)-len(end)], info.EngineHead[1:])
 	case (info.Kind == "chunk" || info.Kind == "relay") && r.tells(Poison):
 		frame = slices.Clone(frame)
 		frame[len(frame)-1]++

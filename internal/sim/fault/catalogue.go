@@ -49,6 +49,7 @@ var (
 	Stall      = Kind{"stall", disk}
 	FullDisk   = Kind{"full-disk", disk}
 	Rot        = Kind{"rot", disk}
+	LostTail   = Kind{"lost-tail", disk}
 	Wipe       = Kind{"wipe", disk}
 
 	WipedFounder = Kind{"wiped-founder", operator}
@@ -59,8 +60,9 @@ var (
 	Snapshot     = Kind{"snapshot", operator}
 	Rewire       = Kind{"rewire", operator}
 
-	Lie   = Kind{"lie", Byzantine}
-	Twins = Kind{"twins", Byzantine}
+	Lie               = Kind{"lie", Byzantine}
+	Twins             = Kind{"twins", Byzantine}
+	WipeBesideTraitor = Kind{"wipe-beside-traitor", Byzantine}
 )
 
 // A Row of a table is a struct that embeds a Kind, and adds how to inflict it.

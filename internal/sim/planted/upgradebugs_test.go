@@ -19,12 +19,4 @@ var upgradeBugs = []bug{
 		new:      "func(process.Disk) error { return nil }",
 		caughtBy: []string{cluster.VersionHeld, cluster.NoFalseAlarm},
 	},
-	{
-		name:     "second-cluster-never-yields",
-		breaks:   "A wiped founder that has founded a second cluster stays in it.",
-		file:     "consensus/replica/rivals.go",
-		old:      "engine.IsMajority(v.claim.decided.Voters, func(id engine.NodeID) bool { return slices.Contains(v.answered, id) })",
-		new:      "!slices.ContainsFunc(v.claim.decided.Voters, func(m engine.Member) bool { return !slices.Contains(v.answered, m.ID) })",
-		caughtBy: []string{cluster.Termination},
-	},
 }

@@ -162,27 +162,15 @@ func otherChecks(m target, _ *line) {
 		header := m.Disk.Contents(name)[:sumOffset]
 		header[saltOffset]++
 		header = binary.LittleEndian.AppendUint32(header, crc32.Checksum(header, crc32.MakeTable(crc32.Castagnoli)))
-		overwrite(m.Member, name, header, 0)
+		must(m.Disk.Overwrite(name, header, 0))
 	}
 	m.Damaged = true
 }
 
-// tear leaves the start of one more record in the journal, as a power cut may.
 func tear(m target, _ *line) {
-	name, last, ok := m.LastRecord()
-	if !ok {
-		failf("the journal of %s has no record", m.Name)
+	if !m.Tear() {
+		failf("the last segment of %s has no record", m.Name)
 	}
-	overwrite(m.Member, name, m.Disk.Contents(name)[last.Offset:][:last.Size/2], int64(last.Offset+last.Size))
-}
-
-func overwrite(m *cluster.Member, name string, b []byte, offset int64) {
-	file, err := m.Disk.Open(name)
-	if err == nil {
-		_, err = file.WriteAt(b, offset)
-		err = errors.Join(err, file.Sync(), file.Close())
-	}
-	must(err)
 }
 
 // locate returns a file of the member's, and an offset in it that matters.

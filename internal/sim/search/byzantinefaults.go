@@ -8,6 +8,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
 )
 
 // A member that has once lied counts against f for the rest of its run.
@@ -39,17 +40,69 @@ func lie(in *injection) string {
 	if !recruit(in) {
 		return ""
 	}
+	if in.Random.IntN(3) == 0 {
+		promote(in, func() {})
+	}
+	return tell(in, sim.Pick(in.Random, cluster.Lies))
+}
+
+func tell(in *injection, lie cluster.Lie) string {
 	victims := in.Present()
 	if in.Random.IntN(3) > 0 {
 		victims = slices.DeleteFunc(victims, func(*cluster.Member) bool { return in.Random.IntN(2) == 0 })
 	}
-	lie := sim.Pick(in.Random, cluster.Lies)
 	if in.Length > 0 {
 		in.Length += 4 * in.ElectionTimeout // long enough to meet a view change
 	}
 	in.OnHeal(in.target.Lie(lie, victims))
 	return fmt.Sprintf("%s turns traitor: %s, against %s", in.target.Name, lie, names(victims))
 }
+
+// promote has one primary after another resign, until it is the target's turn. Half the lies need that.
+func promote(in *injection, then func()) {
+	leads := func() bool {
+		leader := in.Leader()
+		if leader != nil && leader != in.target && !in.Healed && in.allows(fault.Transfer) {
+			leader.TransferLeadership("", in.ElectionTimeout/4, func(error) {})
+		}
+		return leader == in.target && !in.Healed
+	}
+	in.onceThat(leads, 8*in.ElectionTimeout, then)
+}
+
+// wipeBesideTraitor wipes an honest member while a traitor is primary, and so has to readmit it.
+func wipeBesideTraitor(in *injection) string {
+	if !recruit(in) {
+		return ""
+	}
+	in.Length += 8 * in.ElectionTimeout // for the wiped one to catch up
+	promote(in, func() {
+		if m := sim.Pick(in.Random, in.except(in.target)); in.operator.overdraw(m) {
+			blow := in.against(m)
+			blow.Length = in.ElectionTimeout / 10
+			blow.begin(wipeAnyway)
+		}
+	})
+	switch in.Random.IntN(4) {
+	case 0:
+		return twins(in)
+	case 1:
+		return tell(in, sim.Pick(in.Random, cluster.Lies))
+	}
+	return tell(in, cluster.Overrun)
+}
+
+// overdraw reports whether a member may be wiped though it and the traitors are then more than f.
+// It casts no vote until it is readmitted, so all must stay safe. That takes the traitors' help,
+// however, so progress is not owed until then.
+func (o *operator) overdraw(m *cluster.Member) bool {
+	may := o.maySpare(m, o.Intact)
+	o.overdrawn = o.overdrawn || may
+	return may
+}
+
+// isExcused reports whether a cluster that was overdrawn still lacks a quorum of honest voters.
+func (o *operator) isExcused() bool { return o.overdrawn && !o.HasQuorum(o.Dependable) }
 
 // twins runs as many members twice as may lie. The originals talk to one part of
 // the cluster and the copies to the rest, and the parts change now and then.

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
@@ -19,7 +21,12 @@ func cutPower(in *injection) string {
 
 func powerCut(in *injection) string {
 	if in.Random.IntN(3) > 0 {
-		return cutPower(in)
+		sound := in.target.Status.Recovered
+		cut := cutPower(in)
+		if sound && in.Random.IntN(4) == 0 && in.target.Tear() {
+			cut += ", in the middle of a record"
+		}
+		return cut
 	}
 	for _, m := range in.Present() {
 		in.keepDown(m)
@@ -61,27 +68,31 @@ func fullDisk(in *injection) string {
 }
 
 func wipe(in *injection) string {
-	m := in.target
-	if !in.operator.mayDestroy(m) {
+	if !in.operator.mayDestroy(in.target) {
 		return ""
 	}
+	return wipeAnyway(in)
+}
+
+func wipeAnyway(in *injection) string {
+	m := in.target
 	in.keepDown(m)
 	m.Wipe()
 	return fmt.Sprintf("the directory of %s is wiped", m.Name)
 }
 
-// rot flips a bit: in any file after a clean stop, in the last writes after a power
+// rot flips a bit: in any file after a clean stop, in the last segment after a power
 // cut, or under a running member in a file that is no longer being written.
 func rot(in *injection) string {
 	m := in.target
 	if !in.operator.mayDestroy(m) || !m.Status.Recovered || m.Status.Applied == 0 {
 		return ""
 	}
-	switch in.Random.IntN(5) {
+	switch in.Random.IntN(6) {
 	case 0:
 		return rotOfferedSnapshot(in)
-	case 1:
-		return rotLastWrites(in)
+	case 1, 2:
+		return rotAfterPowerCut(in)
 	}
 	if in.Random.IntN(2) == 0 {
 		in.whenEnded(func() {
@@ -106,16 +117,79 @@ func rotOneOf(in *injection, files []string) string {
 	return fmt.Sprintf("file %s of %s rots", file, m.Name)
 }
 
-// rotLastWrites aims at the records that nothing on the disk may yet call synced.
-func rotLastWrites(in *injection) string {
+// rotAfterPowerCut cuts the power now, or in the middle of a write.
+func rotAfterPowerCut(in *injection) string {
 	m := in.target
-	cut := cutPower(in)
+	if in.Random.IntN(3) > 0 {
+		cut := cutPower(in)
+		rotLastSegment(in)
+		return cut + ", and its last segment rots"
+	}
+	m.Disk.DieAfter(in.Random.IntN(8))
+	in.whenEnded(func() {
+		if !m.Running() && in.operator.mayDestroy(m) {
+			m.PowerCut()
+			rotLastSegment(in)
+		}
+	})
+	return m.Name + " will lose power in a write, and its last segment will rot"
+}
+
+// rotLastSegment mostly aims at the records that nothing on the disk may yet call synced.
+func rotLastSegment(in *injection) {
+	m := in.target
+	if file, last, ok := m.LastRecord(); ok {
+		end := int64(last.Offset + last.Size)
+		reach := sim.Pick(in.Random, []int64{int64(last.Size), int64(last.Size), min(process.SectorSize, end), end})
+		m.Damaged = m.Disk.Rot(file, end-1-in.Random.Int64N(reach)) == nil || m.Damaged
+	}
+}
+
+// loseTail stops a member uncleanly, and zeroes or cuts off the end of its journal. It first
+// lets the member write on for a moment, as the loss of less may pass for an unfinished write.
+func loseTail(in *injection) string {
+	m := in.target
+	if !m.Status.Recovered {
+		return ""
+	}
 	file, last, ok := m.LastRecord()
 	if !ok {
-		return cut
+		return ""
 	}
-	m.Damaged = m.Disk.Rot(file, int64(last.Offset)+in.Random.Int64N(int64(last.Size))) == nil
-	return cut + ", and its last record rots"
+	from, owner := int64(last.Offset), m.Incarnation
+	if in.Random.IntN(2) == 0 {
+		from = max(from/process.SectorSize-in.Random.Int64N(4), 0) * process.SectorSize
+	}
+	in.After(cluster.LastMoment, func() {
+		in.onceThat(m.NextWrite(), 300*time.Millisecond, func() {
+			if m.Status.Recovered && m.Incarnation == owner {
+				in.against(m).begin(func(in *injection) string { return cutTail(in, file, from) })
+			}
+		})
+	})
+	return fmt.Sprintf("%s will lose its journal from %s, offset %d", m.Name, file, from)
+}
+
+// cutTail is the blow of loseTail. A sole member has nobody to resync from, and can only refuse
+// to start. So it gets its bytes back in the end, as from a repair of its file system.
+func cutTail(in *injection, file string, from int64) string {
+	m, sole := in.target, len(in.Members) == 1
+	if sole && (m.Damaged || in.Decided() == 0) || !sole && !in.operator.mayDestroy(m) {
+		return ""
+	}
+	if m.Kill(); in.Random.IntN(2) == 0 {
+		m.PowerCut()
+	}
+	mend, err := m.LoseTail(file, from, in.Random.IntN(3) == 0)
+	if err != nil {
+		return m.Name + " is killed" // the segment has been released
+	}
+	if sole {
+		in.Length += 400 * time.Millisecond // for it to start
+		in.OnHeal(m.Kill)
+		in.OnHeal(mend)
+	}
+	return m.Name + " is killed, and the end of its journal is lost"
 }
 
 // rotOfferedSnapshot waits until a snapshot is needed, as most are never read.

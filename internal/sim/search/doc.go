@@ -12,8 +12,8 @@
 // running again with fewer of them.
 //
 // No fault is inflicted that the protocol does not claim to survive: a directory
-// is wiped or rotted only while a quorum of sound ones remains, and rot is one
-// wrong bit.
+// is wiped or damaged only while a quorum of sound ones remains, and rot is one
+// wrong bit. The exceptions are marked below, with what is then owed.
 //
 // # Faults
 //
@@ -28,14 +28,18 @@
 //     receiver asks anew, as an old vote is to a candidate, or when it enters a [cluster.State]
 //   - joint-partition: the old voters are cut off from the new while a membership is joint
 //   - ambush: a member is struck just as it sends some kind of message, such as a vote
+//   - lost-tail: a member is killed under load, and its journal is zeroed or cut off from a record that
+//     is older than [cluster.LastMoment]. A sole member must refuse to start, and later gets the bytes back
 //   - wiped-founder: a cluster outgrows its founders, who are then wiped, cut off and restarted
 //   - upgrade: members go back and forth between this release and the last, which is this code held to
 //     cluster version 1
 //   - lie: a PBFT voter equivocates, forges, withholds, floods, censors or otherwise misbehaves
 //   - twins: a PBFT voter runs twice under its key, on each side of a shifting partition
+//   - wipe-beside-traitor: a voter is wiped while the primary lies or runs twice. The two may be more
+//     than f, and then only safety is owed until the wiped one is readmitted
 //
-// At most f voters turn traitor, and signatures are simulated by a keyed hash. The answers of a second
-// cluster are not checked, but its members must return to the first.
+// At most f voters turn traitor, and signatures are simulated by a keyed hash. A second cluster's
+// answers are not judged, but its members must soon stop giving them, keep its files, and return to the first.
 //
 //rules:class simulated
 package search

@@ -43,6 +43,7 @@ var kinds = []kind{
 	{fault.Stall, 2, stall},
 	{fault.FullDisk, 1, fullDisk},
 	{fault.Rot, 2, rot},
+	{fault.LostTail, 1, loseTail},
 	{fault.Wipe, 1, wipe},
 	{fault.WipedFounder, 2, wipeFounders},
 	{fault.Upgrade, 2, changeRelease},
@@ -52,6 +53,7 @@ var kinds = []kind{
 	{fault.Snapshot, 1, snapshot},
 	{fault.Lie, 8, lie},
 	{fault.Twins, 3, twins},
+	{fault.WipeBesideTraitor, 1, wipeBesideTraitor},
 }
 
 // Kinds returns the kinds of fault that [Run] can inflict.

@@ -84,17 +84,22 @@ func demandProgress(n *nemesis, f fault.Fault) {
 }
 
 // demandTermination requires the cluster to mend itself completely, and then each
-// member to take a write and a read, and to have left no caller waiting.
-func demandTermination(o *operator, callers *clients) {
+// member to take a write and a read, and to have left no caller waiting. It reports whether
+// all that came about.
+func demandTermination(o *operator, callers *clients) bool {
 	deadline := o.Now() + terminationLimit
 	wait := func(what string, holds func() bool) {
 		if !o.Poll(deadline-o.Now(), 20*time.Millisecond, holds) {
 			o.Violate(cluster.Termination, "%v after the last fault, %s: %s", terminationLimit, what, describe(o.Cluster))
 		}
 	}
+	if o.isExcused() && !o.Poll(terminationLimit/4, 20*time.Millisecond, func() bool { return !o.isExcused() }) {
+		return false
+	}
+	demandOneCluster(o)
 	wait("the membership has not settled", o.settled)
 	if o.Violation != nil {
-		return
+		return false
 	}
 	observers := slices.DeleteFunc(o.Present(), func(m *cluster.Member) bool { return !m.Observer })
 	for _, m := range append(observers, o.Listed()...) {
@@ -104,6 +109,7 @@ func demandTermination(o *operator, callers *clients) {
 		wait(m.Name+" is not at the latest cluster version", func() bool { return m.Status.Version == version.Latest })
 		wait(m.Name+" has left a call unanswered", func() bool { return callers.unanswered[m] == 0 })
 	}
+	return o.Violation == nil
 }
 
 func describe(c *cluster.Cluster) string {

@@ -100,6 +100,21 @@ func (in *injection) within(most time.Duration, strike func()) {
 	in.After(sim.Span{Most: most}.Draw(in.Random), in.unlessStopped(strike))
 }
 
+// onceThat calls strike soon after a condition comes to hold, if it does within the limit.
+func (in *injection) onceThat(holds func() bool, limit time.Duration, strike func()) {
+	const looks = 64
+	deadline := in.Now() + limit
+	var look func()
+	look = func() {
+		if holds() {
+			strike()
+		} else if in.Now() < deadline {
+			in.within(2*limit/looks, look)
+		}
+	}
+	in.within(0, look)
+}
+
 // whenEnded calls fn just after the target's process next ends.
 func (in *injection) whenEnded(fn func()) { in.supervisor.whenEnded(in.target, in.unlessStopped(fn)) }
 

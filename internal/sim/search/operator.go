@@ -24,8 +24,9 @@ const (
 // what the cluster can afford to lose.
 type operator struct {
 	*cluster.Cluster
-	diskTime sim.Span
-	change   *replica.Change // the one that it is after
+	diskTime  sim.Span
+	change    *replica.Change // the one that it is after
+	overdrawn bool            // see overdraw
 }
 
 func (o *operator) equip(m *cluster.Member) { m.JobTime[process.LaneJournal] = o.diskTime }
@@ -66,9 +67,12 @@ func (o *operator) changing() bool {
 }
 
 // mayDestroy reports whether the cluster can afford to lose a member's data.
-func (o *operator) mayDestroy(m *cluster.Member) bool {
+func (o *operator) mayDestroy(m *cluster.Member) bool { return o.maySpare(m, o.Dependable) }
+
+// maySpare reports whether the others that count are a quorum.
+func (o *operator) maySpare(m *cluster.Member, counts func(engine.Member) bool) bool {
 	return o.Decided() > 0 && !o.changing() && !m.Damaged && !m.Removed() &&
-		o.HasQuorum(func(entry engine.Member) bool { return entry.Name != m.Name && o.Dependable(entry) })
+		o.HasQuorum(func(entry engine.Member) bool { return entry.Name != m.Name && counts(entry) })
 }
 
 func (o *operator) settled() bool {

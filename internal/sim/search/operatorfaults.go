@@ -102,8 +102,28 @@ func wipeFounders(in *injection) string {
 	if len(wiped) == 0 {
 		return ""
 	}
+	if len(wiped) == in.Founders {
+		in.Length += 2 * time.Second // for them to listen
+	}
 	in.separate(wiped, in.except(wiped...))
 	return fmt.Sprintf("the founders %s are wiped, and cut off", names(wiped))
+}
+
+// yieldLimit is how long a second cluster may go on once the first works, and reaches it.
+const yieldLimit = 10 * time.Second
+
+// demandOneCluster is for the third phase. A member that the first cluster has removed is left alone.
+func demandOneCluster(o *operator) {
+	var apart *cluster.Member
+	united := func() (none bool) {
+		apart, _ = lists.Find(o.Listed(), func(m *cluster.Member) bool { return m != nil && m.Second() }) // nil has no name yet
+		return apart == nil
+	}
+	decided := o.Decided()
+	works := func() bool { return united() || o.Decided() > decided && o.Leader() != nil }
+	if o.Poll(yieldLimit, 20*time.Millisecond, works) && !o.Poll(yieldLimit, 20*time.Millisecond, united) {
+		o.Violate(cluster.OneCluster, "%s still serves a second cluster, %v after the first has decided a slot with all links sound", apart.Name, yieldLimit)
+	}
 }
 
 func outgrowFounders(in *injection) string {
@@ -117,8 +137,7 @@ func outgrowFounders(in *injection) string {
 	}
 	in.operator.pursueChange(change)
 	blow := in.against(in.target)
-	blow.Length += 2 * time.Second // for the founders to listen
-	in.within(4*time.Second, func() { blow.begin(wipeFounders) })
+	in.onceThat(in.operator.settled, 8*time.Second, func() { blow.begin(wipeFounders) })
 	return fmt.Sprintf("the voters %v are added", peerNames(change.Voters))
 }
 

@@ -92,10 +92,7 @@ func play(cfg Config, n *nemesis, workload Workload, faults fault.Schedule) {
 		demandProgress(n, *minority)
 	}
 	callers.stopped = true
-	if n.Violation == nil {
-		demandTermination(n.operator, callers)
-	}
-	if n.Violation == nil {
+	if n.Violation == nil && demandTermination(n.operator, callers) {
 		workload.Finish()
 		n.DemandRest()
 	}

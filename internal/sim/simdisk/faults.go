@@ -118,6 +118,22 @@ func (d *Disk) Cut(name string, size int64) error {
 	return nil
 }
 
+// Overwrite puts bytes into a file, on the disk and in the cache. The file grows if it must.
+func (d *Disk) Overwrite(name string, b []byte, offset int64) error {
+	file, ok := d.cached[name]
+	if !ok {
+		return pathError("overwrite", name, fs.ErrNotExist)
+	}
+	if end := offset + int64(len(b)); end > file.size() {
+		d.used += end - file.size()
+		file.resize(end)
+		file.durableSize = end
+	}
+	copy(file.cached[offset:], b)
+	copy(file.durable[offset:], b)
+	return nil
+}
+
 // target returns the named file, if it has a byte at offset.
 func (d *Disk) target(op, name string, offset int64) (*inode, error) {
 	file, ok := d.cached[name]

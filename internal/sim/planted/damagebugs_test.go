@@ -1,0 +1,40 @@
+package planted
+
+import "github.com/synod/synod/internal/sim/cluster"
+
+var damageBugs = []bug{
+	{
+		name:     "seals-only-in-a-pause",
+		breaks:   "Under steady load nothing says how long the journal is, so it may lose its end unnoticed.",
+		file:     "consensus/journal/journal.go",
+		old:      "unsealed == 0 || unsealed < maxUnsealed && !j.sealDue",
+		new:      "unsealed >= 0",
+		caughtBy: []string{cluster.LossNoticed, cluster.Durability, cluster.VoteKept},
+	},
+	{
+		name:     "dropped-write-not-kept",
+		breaks:   "Recovery erases an unfinished write, and keeps no copy.",
+		file:     "consensus/journal/dropped.go",
+		old:      "len(dropped) == 0",
+		new:      "len(dropped) >= 0",
+		caughtBy: []string{cluster.KeptAside},
+	},
+	{
+		name:     "second-cluster-never-yields",
+		breaks:   "A wiped founder that has bootstrapped a second cluster refuses the first for ever.",
+		file:     "consensus/replica/rivals.go",
+		old:      "!q.mayBeSecond() ||",
+		new:      "true ||",
+		caughtBy: []string{cluster.OneCluster, cluster.Termination},
+	},
+	{
+		name:     "second-cluster-not-kept",
+		breaks:   "A member that yields deletes what the second cluster took.",
+		file:     "consensus/datadir/aside.go",
+		old:      "owner == yielded {",
+		new:      "owner == yielded && false {",
+		caughtBy: []string{cluster.KeptAside},
+	},
+}
+
+func init() { bugs = append(bugs, damageBugs...) }
