@@ -38,15 +38,22 @@ func Load(path string, limit int) (string, error) {
 // Read returns the text of r, which may be limit bytes long. The text is valid UTF-8,
 // has no byte order mark, and its lines end in "\n".
 func Read(r io.Reader, limit int) (string, error) {
-	content, err := io.ReadAll(io.LimitReader(NewReader(r), int64(limit)+1))
-	if err != nil {
+	var content strings.Builder
+	if sized, ok := r.(interface{ Len() int }); ok {
+		content.Grow(min(sized.Len(), limit))
+	}
+	if _, err := io.Copy(&content, io.LimitReader(NewReader(r), int64(limit)+1)); err != nil {
 		return "", err
 	}
-	if len(content) > limit {
+	if content.Len() > limit {
 		return "", fmt.Errorf("the file is larger than the limit of %d MiB", limit>>20)
 	}
-	text := lineEnds.Replace(string(content))
-	if at := strings.IndexRune(text, utf8.RuneError); at >= 0 {
+	text := content.String()
+	if strings.Contains(text, "\r") {
+		text = lineEnds.Replace(text)
+	}
+	if !utf8.ValidString(text) || strings.Contains(text, string(utf8.RuneError)) { // far quicker than the search
+		at := strings.IndexRune(text, utf8.RuneError)
 		return "", fmt.Errorf("line %d is not UTF-8 text; save the file as UTF-8", 1+strings.Count(text[:at], "\n"))
 	}
 	return text, nil

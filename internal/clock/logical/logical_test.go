@@ -128,6 +128,21 @@ func TestJSON(t *testing.T) {
 	}
 }
 
+func TestCutJSONAgreesWithUnmarshal(t *testing.T) {
+	for text, taken := range map[string]bool{
+		`{"a":1}`: true, `{"":3,"10":9007199254740992,"9":20}`: true,
+		`{}`: false, `{"b":1,"a":1}`: false, `{"a":1,"a":2}`: false, `{"a":0}`: false, `{"a":01}`: false, `{"a":1.5}`: false,
+		`{"a":}`: false, `{"a": 1}`: false, `{"a\"":1}`: false, `{"a}":1}`: false, `{"a,b":1}`: false, `{"a":1,}`: false,
+		`{"a":9007199254740993}`: false, `{"a":18446744073709551617}`: false, `{"a":1`: false, `["a":1}`: false, ``: false,
+	} {
+		var want logical.Vector
+		got, rest, ok := logical.CutJSON(text + ",more")
+		if ok != taken || ok && (json.Unmarshal([]byte(text), &want) != nil || !got.Equal(want) || got.String() != text || rest != ",more") {
+			t.Errorf("%s gives %v, %q, %v", text, got, rest, ok)
+		}
+	}
+}
+
 // hop returns a function that carries a clock of so many hosts over a link.
 func hop(hosts int) func() {
 	var sender, carried, receiver logical.Vector

@@ -1,10 +1,7 @@
 package logical
 
 import (
-	"encoding/json"
-	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 
@@ -66,6 +63,12 @@ func (v *Vector) Raise(host string, count uint64) {
 		v.entries = slices.Insert(v.entries, i, entry{host, count})
 	}
 }
+
+// Set makes v a copy of other, in the memory that v has.
+func (v *Vector) Set(other Vector) { v.entries = append(v.entries[:0], other.entries...) }
+
+// Equal reports whether the two know the same.
+func (v Vector) Equal(other Vector) bool { return slices.Equal(v.entries, other.entries) }
 
 // Merge makes v know all that other knows.
 func (v *Vector) Merge(other Vector) {
@@ -155,33 +158,4 @@ func (v *Vector) Decode(r *wire.Reader) {
 			return
 		}
 	}
-}
-
-// MarshalJSON gives an object from host to count, in order of name.
-func (v Vector) MarshalJSON() ([]byte, error) { return json.Marshal(maps.Collect(v.All())) }
-
-// UnmarshalJSON sets v from an object from host to count.
-func (v *Vector) UnmarshalJSON(data []byte) error {
-	var counts map[string]uint64
-	if err := json.Unmarshal(data, &counts); err != nil {
-		return err
-	}
-	if len(counts) > MaxHosts {
-		return fmt.Errorf("a clock has %d hosts; the limit is %d", len(counts), MaxHosts)
-	}
-	read := Vector{make([]entry, 0, len(counts))}
-	for _, host := range slices.Sorted(maps.Keys(counts)) {
-		if counts[host] > MaxCount {
-			return fmt.Errorf("a clock counts %d events of %q; the limit is %d", counts[host], host, uint64(MaxCount))
-		}
-		read.Raise(host, counts[host])
-	}
-	*v = read
-	return nil
-}
-
-// String returns the JSON of v.
-func (v Vector) String() string {
-	text, _ := v.MarshalJSON() // names and numbers always have an encoding
-	return string(text)
 }
