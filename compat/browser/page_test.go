@@ -102,6 +102,22 @@ func (p page) await(selector, pattern string) []string {
 	}
 }
 
+// until waits for an expression to hold.
+func (p page) until(format string, args ...any) {
+	p.t.Helper()
+	eval[bool](p, `(async () => { while (!(%s)) await new Promise(requestAnimationFrame); return true })()`, fmt.Sprintf(format, args...))
+}
+
+func (p page) value(selector string) string {
+	p.t.Helper()
+	return eval[string](p, `document.querySelector(%q).value`, selector)
+}
+
+func (p page) reload() {
+	p.t.Helper()
+	p.do(chromedp.Reload())
+}
+
 type point struct{ X, Y float64 }
 
 // centre waits for an element, scrolls to it, and returns where it is.

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"crypto/rand"
 	"fmt"
 	"math"
 	"net/http"
@@ -26,7 +27,10 @@ const (
 // while no page is open.
 type Playground struct {
 	site
+	// id tells a page that was left open that this is another playground.
+	id      string
 	drawing drawing
+	initial [][]*float64 // each node's readings, before any was changed
 
 	mu      sync.Mutex
 	config  locksim.Config
@@ -37,7 +41,7 @@ type Playground struct {
 
 // NewPlayground returns the page of a network that has yet to run.
 func NewPlayground(config locksim.Config) (*Playground, error) {
-	p := &Playground{site: newSite("mesh.html"), config: config}
+	p := &Playground{site: newSite("mesh.html"), id: rand.Text(), config: config}
 	if err := p.reset(config.Method); err != nil {
 		return nil, err
 	}
@@ -55,6 +59,7 @@ func NewPlayground(config locksim.Config) (*Playground, error) {
 			maxPlaygroundNodes, maxPlaygroundLinks, maxPlaygroundQuantities, nodes, len(links), quantities)
 	}
 	p.drawing = newDrawing(config.Names, links, spread(nodes, links))
+	p.initial = lists.Map(p.frame().Nodes, func(s sensor) []*float64 { return s.Readings })
 	p.route("GET /api/network", p.answerNetwork)
 	p.route("POST /api/act", p.answerMove)
 	return p, nil
@@ -75,19 +80,22 @@ func (p *Playground) answerNetwork(*http.Request) (any, error) {
 	defer p.mu.Unlock()
 	return struct {
 		drawing
-		Quantities []string `json:"quantities"`
-		Frame      frame    `json:"frame"`
-	}{p.drawing, lists.Map(p.network.Quantities(), legible), p.frame()}, nil
+		Quantities []string     `json:"quantities"`
+		Initial    [][]*float64 `json:"initial"`
+		Frame      frame        `json:"frame"`
+	}{p.drawing, lists.Map(p.network.Quantities(), legible), p.initial, p.frame()}, nil
 }
 
 // A move is something that a user does. Each verb uses some of the fields.
 type move struct {
-	Verb     string         `json:"verb"`
-	Node     int            `json:"node"`
-	Link     int            `json:"link"`
-	Quantity int            `json:"quantity"`
-	Value    float64        `json:"value"`
-	Method   meshsim.Method `json:"method"`
+	// Playground, if given, is the id of the one that the page shows.
+	Playground string         `json:"playground"`
+	Verb       string         `json:"verb"`
+	Node       int            `json:"node"`
+	Link       int            `json:"link"`
+	Quantity   int            `json:"quantity"`
+	Value      float64        `json:"value"`
+	Method     meshsim.Method `json:"method"`
 }
 
 func (p *Playground) answerMove(r *http.Request) (any, error) {
@@ -104,10 +112,14 @@ func (p *Playground) answerMove(r *http.Request) (any, error) {
 }
 
 func (p *Playground) apply(m move) error {
+	if m.Playground != "" && m.Playground != p.id {
+		return nil // the page learns of that from the frame
+	}
 	if m.Node < 0 || m.Node >= p.network.Len() {
 		return fmt.Errorf("there is no node %d", m.Node)
 	}
 	switch m.Verb {
+	case "look":
 	case "step":
 		for range p.pace.Stride {
 			p.network.Step()
@@ -176,15 +188,16 @@ func (p *Playground) setLoss(chance float64) error {
 // A frame is the network at one moment.
 type frame struct {
 	pace
-	Settled bool           `json:"settled"`
-	Round   int            `json:"round"`
-	Method  meshsim.Method `json:"method"`
-	Loss    float64        `json:"loss"`
-	Error   float64        `json:"error"`
-	Errors  []float64      `json:"errors"`
-	Nodes   []sensor       `json:"nodes"`
-	Parts   [][]*float64   `json:"parts"` // the true means of each
-	Cut     []int          `json:"cut"`   // links
+	Playground string         `json:"playground"`
+	Settled    bool           `json:"settled"`
+	Round      int            `json:"round"`
+	Method     meshsim.Method `json:"method"`
+	Loss       float64        `json:"loss"`
+	Error      float64        `json:"error"`
+	Errors     []float64      `json:"errors"`
+	Nodes      []sensor       `json:"nodes"`
+	Parts      [][]*float64   `json:"parts"` // the true means of each
+	Cut        []int          `json:"cut"`   // links
 }
 
 // A sensor's numbers are by quantity, and nil where there is none.
@@ -198,7 +211,7 @@ func (p *Playground) frame() frame {
 	n, quantities := p.network, p.network.Quantities()
 	f := frame{
 		Round: n.Round(), Method: p.config.Method, Loss: p.config.Faults.Loss, Error: n.Error(), Errors: slices.Clone(p.errors),
-		pace: p.pace, Settled: n.Settled(), Parts: [][]*float64{}, Cut: []int{},
+		pace: p.pace, Playground: p.id, Settled: n.Settled(), Parts: [][]*float64{}, Cut: []int{},
 	}
 	for i := range n.Len() {
 		readings := n.Readings(i)

@@ -48,6 +48,18 @@ func TestPlayground(t *testing.T) {
 	}
 }
 
+func TestAPlaygroundOutlivesItsPages(t *testing.T) {
+	p, other := testkit.Value(NewPlayground(configOf("line:4"))), testkit.Value(NewPlayground(configOf("line:9")))
+	act := func(move string) frame { return decode[frame](t, call(p, "/api/act", move)) }
+	f := act(`{"verb":"kill","node":1,"playground":"` + other.id + `"}`)
+	testkit.Same(t, "after a move in another playground", []any{f.Playground, len(f.Parts)}, []any{p.id, 1})
+
+	first := *f.Nodes[0].Readings[0]
+	f = act(`{"verb":"read","value":900,"playground":"` + p.id + `"}`)
+	reloaded := decode[struct{ Initial [][]float64 }](t, call(p, "/api/network", ""))
+	testkit.Same(t, "the present and the initial reading", []any{*f.Nodes[0].Readings[0], reloaded.Initial[0][0]}, []any{900, first})
+}
+
 func TestPlaygroundOfLock(t *testing.T) {
 	p := testkit.Value(NewPlayground(configOf("line:4")))
 	act := func(move string) frame { return decode[frame](t, call(p, "/api/act", move)) }

@@ -1,25 +1,31 @@
 // The colours of a mesh's values.
 
-import { clamp } from "./format.js";
+import { clamp, decimal } from "./format.js";
 
 /** @typedef {(number | null)[]} Values One for each quantity; null where there is none. */
 
 const cold = [44, 105, 196];
 const warm = [240, 150, 40];
 
-/** A Palette shows three quantities as red, green and blue, and fewer on a ramp. */
+/** A Palette shows three quantities as red, green and blue, and fewer on a ramp. It also writes their values. */
 export class Palette {
   /** @param {string[]} quantities @param {Values[]} samples what the colours have to span */
   constructor(quantities, samples) {
-    const literal = quantities.join() === "r,g,b";
+    this.literal = quantities.join() === "r,g,b";
     this.ranges = quantities.map((_, q) => {
-      let [least, most] = literal ? [0, 255] : [Infinity, -Infinity];
+      let [least, most] = this.literal ? [0, 255] : [Infinity, -Infinity];
       for (const { [q]: value } of samples) {
         if (typeof value === "number") [least, most] = [Math.min(least, value), Math.max(most, value)];
       }
       if (least > most) return { least: 0, most: 1 };
       return least < most ? { least, most } : { least: least - 1, most: most + 1 };
     });
+  }
+
+  /** @param {number | null | undefined} value @param {number} q its quantity */
+  write(value, q) {
+    const { least, most } = this.ranges[q] ?? { least: 0, most: 1 };
+    return decimal(value, most - least);
   }
 
   /**

@@ -1,7 +1,7 @@
 // The picture of a playground's network.
 
 import { pointerIn, svg, update } from "./dom.js";
-import { clamp, clip } from "./format.js";
+import { clamp, labels } from "./format.js";
 import { between, cheapest, cross, disc, distance, distanceToSegment, fit, paint, round, segment } from "./graph.js";
 
 /** @typedef {import("./graph.js").Point} Point */
@@ -26,6 +26,7 @@ export class Field {
     this.picture = picture;
     this.drawing = drawing;
     this.palette = palette;
+    this.labels = labels(drawing.nodes.map((n) => n.name), 24);
     this.links = svg("g");
     this.overlay = svg("g");
     // These are made once and then only painted, as there may be thousands.
@@ -111,11 +112,12 @@ export class Field {
     const gaps = frame.cut.map((i) => cross(between(points[drawing.links[i][0]], points[drawing.links[i][1]], 0.5), clamp(radius / 3, 2.5, 5)));
     const where = (/** @type {(sensor: import("./mesh.js").Sensor) => boolean} */ test) => points.filter((_, i) => test(frame.nodes[i]));
     const at = points[this.chosen];
+    const reach = 4 * this.labels[this.chosen].length;
     update(this.links, svg("path", { class: "link", d: lines(false) }), svg("path", { class: "link broken", d: lines(true) }));
     update(this.overlay,
       svg("path", { class: "blank", d: where((s) => s.means.every((mean) => mean === null)).map((p) => disc(p, radius)).join("") }),
       svg("path", { class: "lost", d: gaps.join("") + where((s) => s.part < 0).map((p) => cross(p, radius * 0.42)).join("") }),
       svg("circle", { class: "chosen", cx: at.x, cy: at.y, r: radius + 4 }),
-      svg("text", { class: "label", x: at.x, y: at.y - radius - 8 }, clip(drawing.nodes[this.chosen].name, 12)));
+      svg("text", { class: "label", x: clamp(at.x, reach, this.picture.clientWidth - reach), y: at.y - radius - 8 }, this.labels[this.chosen]));
   }
 }

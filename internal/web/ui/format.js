@@ -20,10 +20,14 @@ export function count(n, noun) {
   return `${integer(n)} ${noun}${n === 1 ? "" : "s"}`;
 }
 
-/** @param {number | null | undefined} n */
-export function decimal(n) {
+/**
+ * Gives four significant digits, and enough to tell apart values that lie within a span.
+ * @param {number | null | undefined} n @param {number} span
+ */
+export function decimal(n, span) {
   if (n === null || n === undefined) return "–";
-  return Math.abs(n) < 1 ? short.format(n) : n.toFixed(1);
+  const places = (/** @type {number} */ size) => -Math.floor(Math.log10(size));
+  return n.toFixed(clamp(Math.max(n && 3 + places(Math.abs(n)), 2 + places(span)), 1, 6));
 }
 
 /** @param {number} share */
@@ -64,6 +68,28 @@ export function capital(word) {
 export function clip(text, most) {
   const characters = [...text];
   return characters.length > most ? `${characters.slice(0, most - 1).join("")}…` : text;
+}
+
+/**
+ * Shortens names so that no two look alike. Each keeps the part that sets it apart from
+ * the one most like it, and gets a number if that is not enough.
+ * @param {string[]} names @param {number} most
+ */
+export function labels(names, most) {
+  const sorted = [...names].sort();
+  const rank = new Map(sorted.map((name, i) => [name, i]));
+  const shortened = names.map((name) => {
+    const own = [...name];
+    const shared = (other = "") => [...other, ""].findIndex((character, i) => character !== own[i]);
+    const at = rank.get(name) ?? 0;
+    const differs = Math.max(shared(sorted[at - 1]), shared(sorted[at + 1]));
+    if (own.length <= most || differs < most - 1) return clip(name, most);
+    const first = Math.min(differs - ((most - 2) >> 1), own.length - most + 1);
+    return clip(`…${own.slice(first).join("")}`, most);
+  });
+  const uses = new Map();
+  for (const label of shortened) uses.set(label, (uses.get(label) ?? 0) + 1);
+  return shortened.map((label, i) => (uses.get(label) > 1 ? `${clip(label, Math.max(most - 1 - `${i + 1}`.length, 2))}#${i + 1}` : label));
 }
 
 /** @param {string} engine */

@@ -1,7 +1,7 @@
 // The members of a running cluster, as a ring and as a table.
 
 import { byId, draw, html, sign, svg, update } from "./dom.js";
-import { capital, integer, millis } from "./format.js";
+import { capital, integer, labels, millis } from "./format.js";
 import { fit, memberShape, segment } from "./graph.js";
 
 /**
@@ -87,11 +87,12 @@ function showRing(members, leader) {
   const head = members.findIndex((m) => m.name === leader);
   const spokes = (/** @type {boolean} */ up) =>
     head < 0 ? "" : members.map((m, i) => ((m.state === "up" && members[head].state === "up") === up ? segment(points[head], points[i]) : "")).join("");
+  const names = labels(members.map((m) => m.name), 12);
   draw(ring, height,
     svg("path", { class: "spoke", d: spokes(true) }),
     svg("path", { class: "link broken", d: spokes(false) }),
     members.map((m, i) => memberShape(points[i], members.length > 9 ? 15 : 21, {
-      name: m.name, caption: m.state !== "up" ? m.state : members.length > 9 ? "" : m.role,
+      name: names[i], caption: m.state !== "up" ? m.state : members.length > 9 ? "" : m.role,
       leads: i === head, down: m.state !== "up", above: Math.cos(angles[i]) > 0.5,
     })));
 }

@@ -4,23 +4,25 @@ import { Refusal, complain, get, longTimeout, post, repeat } from "./api.js";
 import { Palette } from "./colour.js";
 import { byId, control, delegate, headline, html, update } from "./dom.js";
 import { Field } from "./field.js";
-import { clamp, count, decimal, integer, percent } from "./format.js";
+import { clamp, count, integer, percent } from "./format.js";
 import { plot } from "./plot.js";
 
 /** @typedef {import("./colour.js").Values} Values */
 /** @typedef {{readings: Values, means: Values, part: number}} Sensor */
 /**
  * @typedef {{
- *   round: number, stride: number, method: string, loss: number, settled: boolean, tolerance: number,
+ *   playground: string, round: number, stride: number, method: string, loss: number, settled: boolean, tolerance: number,
  *   error: number, errors: number[], nodes: Sensor[], parts: Values[], cut: number[],
  * }} Frame The Go type of that name.
  */
 /** @typedef {{verb: string, node?: number, link?: number, quantity?: number, value?: number, method?: string}} Move */
 
 const roundMillis = 140;
+/** A page that is paused looks at the network once in so many rounds' time. */
+const roundsPerLook = 7;
 const mostLinkButtons = 100;
 
-/** @type {import("./graph.js").Drawing & {quantities: string[], frame: Frame}} */
+/** @type {import("./graph.js").Drawing & {quantities: string[], initial: Values[], frame: Frame}} */
 const network = await get("network", {}, longTimeout).catch((error) => {
   complain(error);
   throw error;
@@ -37,9 +39,24 @@ let changes = [];
  * @type {Map<string, Move>}
  */
 const waiting = new Map();
-let sending = false;
+/**
+ * The move that awaits its answer.
+ * @type {Move | undefined}
+ */
+let sending;
+/**
+ * Why the user's last move was refused. It stands until the next.
+ * @type {Refusal | undefined}
+ */
+let refusal;
 
-const palette = new Palette(network.quantities, frame.nodes.map((n) => n.readings));
+/**
+ * The box in which the user is typing a reading.
+ * @type {Element | undefined}
+ */
+let typing;
+
+const palette = new Palette(network.quantities, network.initial);
 const field = new Field(byId("network"), network, palette, show, toggleLink);
 
 /** @param {Move} move @param {string} [change] its mark on the plot */
@@ -47,19 +64,35 @@ async function make(move, change) {
   waiting.set([move.verb, move.node, move.link, move.quantity].join(), move);
   if (change) changes = [...changes.filter(([round, text]) => text !== change || round < frame.round - 5 * frame.stride).slice(-20), [frame.round, change]];
   if (sending) return;
-  sending = true;
   for (const [key, next] of waiting) {
     waiting.delete(key);
-    try {
-      frame = await post(next);
-      complain();
-    } catch (error) {
-      complain(error);
-      playing &&= error instanceof Refusal;
-    }
+    sending = next;
+    await send(next);
+    sending = undefined;
     show();
   }
-  sending = false;
+}
+
+/** @param {Move} move */
+async function send(move) {
+  if (isChange(move)) refusal = undefined;
+  try {
+    /** @type {Frame} */
+    const answer = await post({ ...move, playground: frame.playground });
+    if (answer.playground !== frame.playground) return location.reload();
+    if (move.verb === "reset") changes = [];
+    frame = answer;
+    complain(refusal);
+  } catch (error) {
+    complain(error);
+    if (error instanceof Refusal) refusal = error;
+    else playing = false;
+  }
+}
+
+/** @param {Move | undefined} move */
+function isChange(move) {
+  return !!move && move.verb !== "step" && move.verb !== "look";
 }
 
 /** @param {number} link */
@@ -81,9 +114,13 @@ function show() {
   showChosen(field.chosen);
 }
 
-/** @param {HTMLInputElement} input @param {string | number} value */
+/**
+ * Makes a control say what is so, unless the user is changing that.
+ * @param {HTMLInputElement} input @param {string | number} value
+ */
 function setUnlessHeld(input, value) {
-  if (input !== document.activeElement) input.value = String(value);
+  const held = input === typing || [sending, ...waiting.values()].some(isChange);
+  if (!held && input.value !== String(value)) input.value = String(value);
 }
 
 function showVerdict() {
@@ -123,13 +160,11 @@ function showChosen(chosen) {
   update(byId("kill"), part < 0 ? "Revive" : "Kill");
   update(byId("readings"),
     html("thead", {}, html("tr", {}, html("th", { colspan: 3 }, "Its reading"), html("th", { class: "number" }, "Estimate"), html("th", { class: "number" }, "True mean"))),
-    html("tbody", {}, network.quantities.map((name, q) => {
-      const { least, most } = palette.ranges[q];
-      return html("tr", {}, html("th", { scope: "row" }, name),
-        html("td", {}, html("input", { type: "range", min: least, max: most, step: frame.method === "lock" ? 1 : (most - least) / 255, "data-quantity": q, "aria-label": `Reading of ${name}` })),
-        [readings[q], means[q], frame.parts[part]?.[q]].map((value) => html("td", { class: "number" }, decimal(value))));
-    })));
-  byId("readings").querySelectorAll("input").forEach((input, q) => setUnlessHeld(input, readings[q] ?? palette.ranges[q].least));
+    html("tbody", {}, network.quantities.map((name, q) => html("tr", {}, html("th", { scope: "row" }, name),
+      html("td", {}, html("input", { type: "range", ...sliderOf(q), "data-slider": q, "aria-label": `Reading of ${name}` })),
+      html("td", { class: "number" }, html("input", { type: "number", step: "any", "data-box": q, "aria-label": `Reading of ${name}, as a number` })),
+      [means[q], frame.parts[part]?.[q]].map((value) => html("td", { class: "number" }, palette.write(value, q)))))));
+  byId("readings").querySelectorAll("input").forEach((input, i) => setUnlessHeld(input, readings[i >> 1] ?? ""));
 
   const own = network.links.flatMap(([a, b], link) => (a === chosen || b === chosen ? [{ link, name: network.nodes[a + b - chosen].name }] : []));
   update(byId("links"), own.length > 0 && html("span", { class: "caption" }, "Cut its link to"), own.slice(0, mostLinkButtons).map(({ link, name }) =>
@@ -138,8 +173,27 @@ function showChosen(chosen) {
       : html("button", { "data-link": link, "aria-label": `Cut the link to ${name}` }, name)));
 }
 
+/**
+ * Returns the attributes of a quantity's slider. It reaches beyond the first readings, to
+ * each side, by as much as they span.
+ * @param {number} q
+ */
+function sliderOf(q) {
+  if (frame.method === "lock" || palette.literal) return { min: 0, max: 255, step: 1 };
+  const { least, most } = palette.ranges[q];
+  const places = clamp(1 - Math.floor(Math.log10(most - least)), 0, 6);
+  const rounded = (/** @type {number} */ n) => n.toFixed(places);
+  return { min: rounded(2 * least - most), max: rounded(2 * most - least), step: rounded(10 ** -places) };
+}
+
+/** @param {string} q @param {HTMLElement} input */
+function setReading(q, input) {
+  const value = /** @type {HTMLInputElement} */ (input).valueAsNumber;
+  typing = undefined;
+  if (!Number.isNaN(value)) make({ verb: "read", node: field.chosen, quantity: Number(q), value }, "reading");
+}
+
 function restart() {
-  changes = [];
   make({ verb: "reset", method: control("method").value });
 }
 
@@ -159,10 +213,16 @@ byId("kill").addEventListener("click", () => {
   make({ verb, node: field.chosen }, verb);
 });
 delegate(byId("links"), "click", "link", (link) => toggleLink(Number(link)));
-delegate(byId("readings"), "input", "quantity", (q, input) =>
-  make({ verb: "read", node: field.chosen, quantity: Number(q), value: /** @type {HTMLInputElement} */ (input).valueAsNumber }, "reading"));
+delegate(byId("readings"), "input", "slider", setReading);
+delegate(byId("readings"), "change", "box", setReading);
+delegate(byId("readings"), "input", "box", (_, box) => (typing = box));
+delegate(byId("readings"), "focusout", "box", () => (typing = undefined));
 addEventListener("resize", show);
 
 show();
+let idleRounds = 0;
 // The first pause lets the readings be seen before they blend.
-setTimeout(() => repeat(roundMillis, async () => (playing ? make({ verb: "step" }) : undefined)), 5 * roundMillis);
+setTimeout(() => repeat(roundMillis, async () => {
+  if (playing) await make({ verb: "step" });
+  else if (++idleRounds % roundsPerLook === 0) await make({ verb: "look" });
+}), 5 * roundMillis);
