@@ -55,7 +55,7 @@ func runLocal(ctx context.Context, plan wiring.Plan, size int, cfg Config, progr
 	}
 	cfg.Manager = server.Addr()
 	l, trace := make(local, size), newTrace(cfg.Trace)
-	defer func() { err = errors.Join(err, l.close(), server.Close()) }()
+	defer func() { err = errors.Join(err, l.close(), server.Close(), finishTrace(trace)) }()
 	err = l.start(ctx, plan.Arity, func(ctx context.Context, i int) (err error) {
 		l[i], err = start(ctx, cfg.withDefaults(), trace)
 		return err

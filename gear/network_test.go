@@ -200,8 +200,11 @@ func TestATraceHasTheClocksOfARealRun(t *testing.T) {
 	// Reading works each clock out again.
 	text, path := trace.String(), filepath.Join(t.TempDir(), "trace")
 	must(t, os.WriteFile(path, trace.Bytes(), 0o600))
-	_, err := causal.Load(path)
-	if must(t, err); !strings.Contains(text, `"kind":"gear","text":"sum","clock":{"node0":6,"node1":4,"node2":4}`) {
+	read, err := causal.Load(path)
+	if must(t, err); read.Extent != causal.Complete {
+		t.Errorf("the extent of the trace is %v", read.Extent)
+	}
+	if !strings.Contains(text, `"kind":"gear","text":"sum","clock":{"node0":6,"node1":4,"node2":4}`) {
 		t.Errorf("the last gear does not follow all else:\n%s", text)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
@@ -49,6 +50,7 @@ type Node struct {
 	client    *manager.Client // nil if it is wired by hand
 	following sync.WaitGroup
 	trace     *causal.Writer
+	ownsTrace atomic.Bool // it shares it with no other node
 	close     func() error
 
 	variables variables
@@ -61,10 +63,12 @@ type Node struct {
 // static topology once all nodes have joined, and in a tree once this one has reached
 // its parent. From then on ctx plays no part.
 func Start(ctx context.Context, cfg Config) (*Node, error) {
-	n, err := start(ctx, cfg.withDefaults(), newTrace(cfg.Trace))
+	trace := newTrace(cfg.Trace)
+	n, err := start(ctx, cfg.withDefaults(), trace)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start a gear node: %w", err)
 	}
+	n.ownsTrace.Store(true)
 	return n, nil
 }
 
@@ -204,10 +208,18 @@ func (n *Node) shutDown() error {
 		}
 	}
 	n.following.Wait()
-	if n.trace != nil {
-		err = errors.Join(err, n.trace.Err())
+	if n.ownsTrace.Load() {
+		err = errors.Join(err, finishTrace(n.trace))
 	}
 	return err
+}
+
+func finishTrace(trace *causal.Writer) error {
+	if trace == nil {
+		return nil
+	}
+	trace.Finish()
+	return trace.Err()
 }
 
 func newTrace(to io.Writer) *causal.Writer {

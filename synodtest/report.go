@@ -67,12 +67,14 @@ func (p plan) rerun(seed uint64, only []int) (_ search.Result, _ history, err er
 	cfg, w := p.search, &workload{subject: p.subject}
 	cfg.Only, cfg.DigestEveryStep, cfg.NewWorkload = only, true, func() search.Workload { return w }
 	var trace bytes.Buffer
+	var lines *causal.Writer
 	if p.traceFile != "" {
-		lines := causal.NewWriter(&trace, causal.NewHeader("synodtest", fmt.Sprint("seed ", seed))) // plain data, into memory
+		lines = causal.NewWriter(&trace, causal.NewHeader("synodtest", fmt.Sprint("seed ", seed))) // plain data, into memory
 		cfg.Trace = sim.WithClocks(func(e sim.Event) { lines.Write(e) })
 	}
 	result := search.Run(cfg, seed)
 	if p.traceFile != "" {
+		lines.Finish()
 		err = os.WriteFile(p.traceFile, trace.Bytes(), 0o600)
 	}
 	return result, historyOf(w.cluster), err

@@ -68,7 +68,7 @@ func TestScrubbingAViewChange(t *testing.T) {
 	p.portray("replay")
 	before := p.text("#event")
 	p.press("#play", kb.Enter)
-	eval[bool](p, `(async () => { while (document.querySelector("#event").textContent === %q) await new Promise(requestAnimationFrame); return true })()`, before)
+	p.until(`document.querySelector("#event").textContent !== %q`, before)
 }
 
 // The page works out causes for itself, and must agree with package causal.
@@ -133,7 +133,7 @@ func TestEachKindOfRun(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ name, args, title, nodes string }{
 		{"paxos", "store --engine paxos --nodes 3 --duration 1s", "Multi-Paxos on . nodes", "ballot"},
-		{"pow", "ledger --engine pow --nodes 4", "Proof of work on . nodes", `miner\d`},
+		{"pow", "ledger --engine pow --nodes 4", "Proof of work on . nodes", `minerends at \d`},
 		{"gears", "gear --nodes 5 --seed 3", "Gears on 5 nodes", "gear|sends|receives"},
 		{"flow", "mesh --topology grid:6x5 --method flow --loss 0.2 --max-rounds 30", "Averaging .flow. on 30 nodes", `\d\.\d`},
 		{"lock", "mesh --topology ring:4 --method lock", "Averaging .lock. on 4 nodes", `\d\.\d`},
@@ -146,6 +146,81 @@ func TestEachKindOfRun(t *testing.T) {
 			p.portray("replay-" + c.name)
 		})
 	}
+}
+
+// lagging has a leader far ahead of one member, and six faults of which only the second heals.
+const lagging = `{"type":"run","version":2,"workload":"store","engine":"raft"}
+{"type":"state","node":"n1","term":7,"state":{"role":"leader","leader":"n1","last":486,"decided":474,"applied":470,"terms":[[1,1],[40,2],[90,3],[150,4],[200,5],[300,6],[480,7]]},"clock":{"n1":1}}
+{"type":"state","node":"n2","term":7,"state":{"role":"follower","leader":"n1","last":12,"decided":9,"applied":8,"terms":[[1,1]]},"clock":{"n2":1}}
+{"type":"fault","id":1,"blow":1,"lasts":true,"text":"blow 1"}
+{"type":"fault","id":1,"blow":2,"lasts":true,"text":"blow 2"}
+{"type":"fault","id":1,"blow":3,"lasts":true,"text":"blow 3"}
+{"type":"fault","id":2,"blow":4,"lasts":true,"text":"blow 4"}
+{"type":"fault","id":3,"blow":5,"lasts":true,"text":"blow 5"}
+{"type":"fault","id":4,"blow":6,"lasts":true,"text":"blow 6"}
+{"type":"heal","id":1,"blow":2}
+{"type":"end","node":"n1","clock":{"n1":2}}
+{"type":"start","node":"n1","clock":{"n1":3}}
+{"type":"finish"}
+`
+
+func replayText(t *testing.T, text string) page {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "run.jsonl")
+	testkit.Must(t, os.WriteFile(file, []byte(text), 0o600))
+	p, _ := replay(t, file)
+	return p
+}
+
+func TestEveryLogAndFaultIsInSight(t *testing.T) {
+	t.Parallel()
+	p := replayText(t, lagging)
+	p.slide("#scrub", 7)
+	p.await("#faults li", "^blow 1\nblow 2\nblow 3\nblow 4\nblow 5\nblow 6$")
+	p.slide("#scrub", 8)
+	p.await("#faults li", "^blow 1\nblow 3\nblow 4\nblow 5\nblow 6$")
+	p.await(".log p", "^n1leader · term 7ends at 486 · decided 474 · applied 470\nn2follower · term 7led by n1ends at 12 · decided 9 · applied 8$")
+	const inSight = `[...document.querySelectorAll("[data-node=n2] .slot")].every((e) => e.getBoundingClientRect().left >= document.querySelector(".logs").getBoundingClientRect().left)`
+	if p.count("[data-node=n2] .undecided") == 0 || !eval[bool](p, inSight) {
+		t.Error("the end of the lagging log is out of sight")
+	}
+	p.portray("replay-lagging")
+	p.do(chromedp.EmulateViewport(narrow, tall))
+	p.until(`!%s`, inSight)
+	p.until(`(document.querySelector(".logs").scrollLeft = -9999) && %s`, inSight)
+
+	p.slide("#scrub", 9)
+	p.await("[data-node=n1] .status", "^down$")
+	p.slide("#scrub", 10)
+	p.await("[data-node=n1] p", "^n1starting$")
+}
+
+func TestOnlyACompleteTraceHasAVerdict(t *testing.T) {
+	t.Parallel()
+	head := strings.TrimSuffix(lagging, `{"type":"finish"}`+"\n")
+	for _, c := range []struct{ name, text, summary, caveat string }{
+		{"complete", lagging, "6 faults, and no violation.$", "^$"},
+		{"head", head, `6 faults\.$`, "^This trace is cut short"},
+		{"torn", head[:len(head)-9], `6 faults\.$`, "^This trace is cut short"},
+		{"old", strings.Replace(head, `"version":2`, `"version":1`, 1), `6 faults\.$`, "may or may not hold all of it. It does not record every append"},
+	} {
+		p := replayText(t, c.text)
+		p.await("#summary", c.summary)
+		p.await("#caveat:not([hidden])", c.caveat)
+		p.portray("replay-" + c.name)
+	}
+}
+
+func TestThePlaceIsInTheAddress(t *testing.T) {
+	t.Parallel()
+	p := replayText(t, lagging)
+	p.slide("#scrub", 4)
+	p.until(`location.hash === "#event=5"`)
+	p.reload()
+	p.await("#event", "Place5 of 11")
+	eval[string](p, `location.hash = "#event=99"`)
+	p.await("#event", "Place11 of 11")
+	p.until(`location.hash === "#event=11"`)
 }
 
 func TestReportOfAViolation(t *testing.T) {
@@ -167,6 +242,7 @@ func TestReportOfAViolation(t *testing.T) {
 	p.await("#event", `^</script>:1 sends \{\{style}} to b`)
 	p.click("#to-violation")
 	p.await("#event", "Violation of agreement: slot 7 was decided as <b>x</b> and as y")
+	p.until(`location.hash === "#event=3"`)
 	p.await("#cut-verdict", "has no causal past")
 	p.await("#nearby", `"\\u202eafter"`)
 	p.press("#network", kb.ArrowDown)

@@ -60,13 +60,16 @@ func TestTopologyManual(t *testing.T) {
 func TestSimTraceClocksFollowThePackets(t *testing.T) {
 	t.Parallel()
 	name := filepath.Join(t.TempDir(), "trace")
-	simDigest(t, "1", "--engine=pbft", "--nodes=4", "--faults=twins,network,crash", "--duration=4s", "--seed=1", "--trace", name)
-	trace, err := causal.Load(name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if !strings.Contains(fmt.Sprint(trace.Nodes()), ".twin1") {
-		t.Errorf("none of %v is a twin", trace.Nodes())
+	var trace *causal.Trace
+	for seed := 1; trace == nil || !strings.Contains(fmt.Sprint(trace.Nodes()), ".twin1"); seed++ {
+		if seed > 20 {
+			t.Fatal("no run has a twin")
+		}
+		simDigest(t, "1", "--engine=pbft", "--nodes=4", "--faults=twins,duplication,crash", "--duration=4s", fmt.Sprint("--seed=", seed), "--trace", name)
+		var err error
+		if trace, err = causal.Load(name); err != nil {
+			t.Fatal(err)
+		}
 	}
 	id := regexp.MustCompile(`"id":\d+`)
 	for _, r := range trace.Events {

@@ -44,14 +44,14 @@ func TestSimDigestDependsOnTheArgumentsAlone(t *testing.T) {
 
 func TestSimTracePairsItsEvents(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "trace")
-	simDigest(t, "1", "--seed=2", "--nodes=3", "--faults=network,crash", "--trace", name)
+	simDigest(t, "1", "--seed=2", "--nodes=3", "--faults=partition,crash", "--trace", name)
 	data, err := os.ReadFile(name)
 	if err != nil {
 		t.Fatal(err)
 	}
 	first, rest, _ := bytes.Cut(data, []byte("\n"))
-	const header = `{"time":0,"type":"run","text":"synod sim store --seed 2 --nodes 3 --faults network,crash","version":1,` +
-		`"workload":"store","engine":"raft","seed":2,"nodes":3,"faults":"network,crash","duration":15000000000}`
+	const header = `{"time":0,"type":"run","text":"synod sim store --seed 2 --nodes 3 --faults partition,crash","version":2,` +
+		`"workload":"store","engine":"raft","seed":2,"nodes":3,"faults":"partition,crash","duration":15000000000}`
 	if string(first) != header {
 		t.Errorf("the first line is %s, want %s", first, header)
 	}
@@ -61,7 +61,7 @@ func TestSimTracePairsItsEvents(t *testing.T) {
 	var now int64
 	for line := range bytes.Lines(rest) {
 		var e sim.Event
-		if err := json.Unmarshal(line, &e); err != nil || e.Time < now {
+		if err := json.Unmarshal(line, &e); err != nil || e.Time < now && e.Type != "finish" {
 			t.Fatalf("%s is malformed (%v), or before time %d", line, err, now)
 		}
 		if now = e.Time; seen[e.Type] == nil {
@@ -76,7 +76,7 @@ func TestSimTracePairsItsEvents(t *testing.T) {
 			t.Fatalf("%s was sent as %+v", line, opener)
 		}
 	}
-	for _, kind := range []string{"start", "state", "receive", "return", "heal"} {
+	for _, kind := range []string{"start", "state", "receive", "return", "heal", "finish"} {
 		if seen[kind] == nil {
 			t.Errorf("the trace has no event of type %s", kind)
 		}

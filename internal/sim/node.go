@@ -200,12 +200,14 @@ func (l *life) turn() {
 	}
 	n, w := l.node, l.node.world
 	now, out := n.clock.read(w.now), &w.effects
+	w.beginTurn(l.embedder)
 	for _, e := range l.inbox {
 		l.process.Handle(now, e, out)
 	}
 	clear(l.inbox)
 	l.inbox = l.inbox[:0]
 	l.wake = l.process.Flush(now, out)
+	w.endTurn()
 	l.carryOut(out)
 	halt := out.Halt
 	out.Reset()

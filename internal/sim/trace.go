@@ -15,8 +15,12 @@ type Event struct {
 	// Peer is the other end of a send or a receive.
 	Peer string `json:"peer,omitempty"`
 	// ID pairs a send with its receipts (none if lost, two if duplicated), a call
-	// with its return, and a fault with its healing.
-	ID    uint64 `json:"id,omitempty"`
+	// with its return. In a fault or a heal it is the fault's number in the schedule.
+	ID uint64 `json:"id,omitempty"`
+	// Blow pairs a fault with its healing, as one fault of the schedule may strike many times.
+	Blow uint64 `json:"blow,omitempty"`
+	// Lasts says that a fault is in force until it heals. Others are over at once.
+	Lasts bool   `json:"lasts,omitempty"`
 	Kind  string `json:"kind,omitempty"`
 	Term  uint64 `json:"term,omitempty"`
 	Bytes int    `json:"bytes,omitempty"`
@@ -29,7 +33,7 @@ type Event struct {
 
 // State is a member's, in an event of type state.
 type State struct {
-	// Role is leader, follower, learner, leaderless or blank.
+	// Role is leader, follower, learner, leaderless, blank or second-cluster.
 	Role     string   `json:"role"`
 	Leader   string   `json:"leader,omitempty"`
 	Last     uint64   `json:"last"`
@@ -38,14 +42,40 @@ type State struct {
 	Applied  uint64   `json:"applied"`
 	Snapshot uint64   `json:"snapshot"`
 	Voters   []string `json:"voters,omitempty"`
-	// Terms divides the last tracedSlots slots into runs of one term, and has each
+	// Terms divides the slots after the snapshot into runs of one term, and has each
 	// run's first slot and its term. Term 0 says that the log holds nothing there.
 	Terms [][2]uint64 `json:"terms,omitempty"`
+	// Unwatched says that Last, LastTerm and Terms are not known.
+	Unwatched bool `json:"unwatched,omitempty"`
+}
+
+// A StateTracer is an [Embedder] that traces the state of its process. In a world with a
+// Tracer it is called in each turn, before any event that comes of that turn.
+type StateTracer interface {
+	// TraceState adds a state event, if the state has changed.
+	TraceState()
+}
+
+func (w *World) beginTurn(embedder Embedder) {
+	if w.Tracer != nil {
+		w.turning, _ = embedder.(StateTracer)
+	}
+}
+
+func (w *World) endTurn() {
+	if turning := w.turning; turning != nil {
+		w.turning = nil
+		turning.TraceState()
+	}
 }
 
 // Trace adds an event to the trace, if there is one.
 func (w *World) Trace(e Event) {
 	if w.Tracer != nil {
+		if turning := w.turning; turning != nil { // a violation may come in the middle of a turn
+			w.endTurn()
+			w.turning = turning
+		}
 		e.Time = int64(w.now)
 		w.Tracer(e)
 	}

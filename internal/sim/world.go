@@ -34,6 +34,7 @@ type World struct {
 	tasks    tasks
 	digest   uint64
 	ended    bool
+	turning  StateTracer // whose process is taking a turn, in a world with a Tracer
 
 	// The largest drift and the sum of the jumps so far: see ClockBound.
 	bound clock
@@ -156,6 +157,7 @@ func (w *World) Count(path string) { w.Reached[path]++ }
 func (w *World) Guard(fn func()) {
 	defer func() {
 		if cause := recover(); cause != nil && cause != (unwinding{}) {
+			w.turning = nil // its state is not fit to be read
 			w.Violate(NoFalseAlarm, "panic: %v\n%s", cause, debug.Stack())
 		}
 	}()

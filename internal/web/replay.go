@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -20,6 +19,9 @@ type recording struct {
 	Engine    string `json:"engine"`
 	EpochName string `json:"epochName"`
 	Command   string `json:"command"`
+	// Extent is that of the trace, and Sparse says that its writer told of only some changes of a log.
+	Extent string `json:"extent"`
+	Sparse bool   `json:"sparse"`
 	// Quantities names a mesh's means.
 	Quantities []string `json:"quantities"`
 
@@ -44,21 +46,26 @@ type columns struct {
 	Term []uint64 `json:"term"`
 }
 
-// A nodeState is what a member or a mesh node is like from an event on.
+// A nodeState is what a member or a mesh node is like from an event on. A process
+// that has just started has no role, and holds nothing.
 type nodeState struct {
-	Event    int         `json:"event"`
-	Role     string      `json:"role,omitempty"`
-	Last     uint64      `json:"last,omitempty"`
-	Decided  uint64      `json:"decided,omitempty"`
-	Applied  uint64      `json:"applied,omitempty"`
-	Snapshot uint64      `json:"snapshot,omitempty"`
-	Terms    [][2]uint64 `json:"terms,omitempty"`
-	Means    []*float64  `json:"means,omitempty"`
+	Event     int         `json:"event"`
+	Role      string      `json:"role,omitempty"`
+	Leader    string      `json:"leader,omitempty"`
+	Last      uint64      `json:"last,omitempty"`
+	Decided   uint64      `json:"decided,omitempty"`
+	Applied   uint64      `json:"applied,omitempty"`
+	Snapshot  uint64      `json:"snapshot,omitempty"`
+	Terms     [][2]uint64 `json:"terms,omitempty"`
+	Means     []*float64  `json:"means,omitempty"`
+	Unwatched bool        `json:"unwatched,omitempty"`
 }
 
 // extras are the fields that the simulators add to an event.
 type extras struct {
 	ID    uint64     `json:"id"`
+	Blow  uint64     `json:"blow"`
+	Lasts bool       `json:"lasts"`
 	Term  uint64     `json:"term"`
 	State sim.State  `json:"state"`
 	Means []*float64 `json:"means"`
@@ -74,6 +81,7 @@ func record(t *causal.Trace) *recording {
 	r := &recording{
 		Workload: legible(header.Workload), Engine: legible(header.Engine), EpochName: epochName(header.Engine),
 		Command: legible(header.Text), Quantities: lists.Map(header.Quantities, legible),
+		Extent: t.Extent.String(), Sparse: header.Version == 1 && header.Engine != "pow",
 		Messages: [][2]int{}, States: []nodeState{}, words: map[string]int{},
 	}
 	names := t.Nodes()
@@ -85,7 +93,7 @@ func record(t *causal.Trace) *recording {
 	marker := newMarker(r.EpochName)
 	for i, e := range t.Events {
 		var x extras
-		_ = json.Unmarshal([]byte(e.JSON), &x) // another writer may mean other things by these fields
+		e.Added(&x)
 		r.add(e, x, e.Time-t.Events[0].Time, nodes[e.Node]-1, nodes[e.Peer]-1)
 		marker.see(i, e, x)
 		events[e] = i
@@ -93,7 +101,7 @@ func record(t *causal.Trace) *recording {
 			r.Messages = append(r.Messages, [2]int{events[sender], i})
 		}
 	}
-	r.Marks = marker.marks
+	r.Marks = marker.finish(len(t.Events))
 	if links := r.links(); header.Workload == "mesh" {
 		r.drawing = newDrawing(names, links, spread(len(names), links))
 	} else {
@@ -104,8 +112,10 @@ func record(t *causal.Trace) *recording {
 
 func (r *recording) add(e *causal.Record, x extras, at int64, node, peer int) {
 	c := &r.Events
-	if s := x.State; node >= 0 && (e.Type == "state" && s.Role != "" || e.Type == "estimate") {
-		r.States = append(r.States, nodeState{len(c.Time), legible(s.Role), s.Last, s.Decided, s.Applied, s.Snapshot, s.Terms, x.Means})
+	if s := x.State; node >= 0 && (e.Type == "state" && s.Role != "" || e.Type == "estimate" || e.Type == "start" && e.Kind == "") {
+		r.States = append(r.States, nodeState{
+			len(c.Time), legible(s.Role), legible(s.Leader), s.Last, s.Decided, s.Applied, s.Snapshot, s.Terms, x.Means, s.Unwatched,
+		})
 	}
 	c.Time, c.Node, c.Peer, c.Term = append(c.Time, at), append(c.Node, node), append(c.Peer, peer), append(c.Term, x.Term)
 	c.Type, c.Kind, c.Text = append(c.Type, r.word(e.Type)), append(c.Kind, r.word(e.Kind)), append(c.Text, r.word(e.Text))
@@ -135,60 +145,4 @@ func (r *recording) links() [][2]int {
 		add(r.Events.Node[m[0]], r.Events.Node[m[1]])
 	}
 	return slices.SortedFunc(maps.Keys(pairs), func(a, b [2]int) int { return slices.Compare(a[:], b[:]) })
-}
-
-// A mark is a turning point of a run.
-type mark struct {
-	Event int    `json:"event"`
-	Type  string `json:"type"` // fault, heal, election, leader or violation
-	Text  string `json:"text"`
-	// Until is the event that heals a fault.
-	Until int `json:"until,omitempty"`
-}
-
-// A marker picks out the turning points.
-type marker struct {
-	epochName string
-	marks     []mark
-	faults    map[string]int // those not yet healed, as indexes of marks
-	told      map[string]bool
-}
-
-func newMarker(epochName string) *marker {
-	return &marker{epochName: epochName, marks: []mark{}, faults: map[string]int{}, told: map[string]bool{}}
-}
-
-func (m *marker) see(i int, e *causal.Record, x extras) {
-	add := func(kind, text string) { m.marks = append(m.marks, mark{Event: i, Type: kind, Text: text}) }
-	addOnce := func(kind, text string) {
-		if !m.told[text] {
-			m.told[text] = true
-			add(kind, text)
-		}
-	}
-	switch {
-	case e.Type == "violation":
-		add(e.Type, legible(e.Kind+": "+e.Text))
-	case e.Type == "fault":
-		m.faults[faultKey(e, x)] = len(m.marks)
-		add(e.Type, legible(cmp.Or(e.Text, e.Kind)))
-	case e.Type == "heal":
-		if at, open := m.faults[faultKey(e, x)]; open {
-			delete(m.faults, faultKey(e, x))
-			m.marks[at].Until = i
-			add(e.Type, "Over: "+m.marks[at].Text)
-		}
-	case e.Type == "state" && x.State.Role == "leader":
-		addOnce("leader", fmt.Sprintf("%s leads in %s %d", legible(e.Node), m.epochName, x.Term))
-	case e.Type == causal.TypeSend && e.Kind == "view-change":
-		addOnce("election", fmt.Sprintf("The change to view %d begins", x.Term))
-	}
-}
-
-// faultKey pairs a fault with its healing: by their number, or else by their words.
-func faultKey(e *causal.Record, x extras) string {
-	if x.ID != 0 {
-		return fmt.Sprint(x.ID)
-	}
-	return e.Kind + " " + e.Text
 }

@@ -48,6 +48,9 @@ func onTrace(cmd *cobra.Command, run func(t *causal.Trace, rest []string) error)
 		if err != nil {
 			return err
 		}
+		if t.Extent == causal.CutShort {
+			fmt.Fprintln(os.Stderr, "note: the trace is cut short, and holds only the start of its run")
+		}
 		return run(t, args[1:])
 	}
 	return cmd

@@ -10,6 +10,7 @@ import (
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/clock/causal"
 	"github.com/synod/synod/internal/gear/dataflow"
+	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/gearsim"
 	"github.com/synod/synod/internal/sim/search"
 )
@@ -42,5 +43,6 @@ The faults are in the groups network, process and operator:
 }
 
 func traceGears(cfg search.Config, lines *causal.Writer) search.Config {
+	cfg.Trace = func(e sim.Event) { lines.Write(e) }
 	return gearsim.Configure(cfg, func(at time.Duration, node string, e dataflow.Traced) { lines.Write(causal.OfGear(int64(at), node, e)) })
 }

@@ -129,7 +129,7 @@ func (s *meshSim) runTraced(cmd *cobra.Command) (run study.Run, outcome meshsim.
 	if full() {
 		fmt.Fprintf(os.Stderr, "note: the trace has only the start of the run, as it reached the limit of %d MiB\n", maxMeshTraceBytes>>20)
 	}
-	return run, outcome, cmp.Or(err, trace.close())
+	return run, outcome, cmp.Or(err, trace.close(err == nil && !full() && cmd.Context().Err() == nil))
 }
 
 // commandLine says how a run was started, for people to read.

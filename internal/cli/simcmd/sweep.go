@@ -37,7 +37,7 @@ func (f *simFlags) sweep(cmd *cobra.Command, cfg search.Config, paths []string, 
 	progress.end()
 	var traceErr error
 	if trace != nil {
-		traceErr = trace.close()
+		traceErr = trace.close(summary.Runs > 0)
 	}
 
 	report := f.report(cmd, cfg, paths, summary)

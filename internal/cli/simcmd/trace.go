@@ -55,7 +55,11 @@ func (t *traceFile) Write(p []byte) (int, error) {
 	return t.buffer.Write(p)
 }
 
-func (t *traceFile) close() error {
+// close marks the trace as complete, if it holds all of its run.
+func (t *traceFile) close(complete bool) error {
+	if complete {
+		t.lines.Finish()
+	}
 	if err := cmp.Or(t.buffer.Flush(), t.file.Close()); err != nil {
 		return fmt.Errorf("the trace is incomplete: %w", err)
 	}

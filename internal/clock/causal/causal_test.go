@@ -222,9 +222,9 @@ func TestShiVizKeepsOddNamesApart(t *testing.T) {
 
 func TestDamageIsRefusedWithItsLine(t *testing.T) {
 	for _, c := range []struct{ old, damaged, want string }{
-		{`"version":1`, `"version":2`, "line 1: the trace has format 2"},
+		{`"version":1`, `"version":3`, "line 1: the trace has format 3"},
 		{`"b":2}}` + "\n" + `{"time":5`, `"b":2}}{"time":5`, "line 5: " + `"{\"time\":4`},
-		{`"a":2,"b":2}}` + "\n", `"a":2,"b`, "line 6: " + `"{\"time\":5`},
+		{`"a":2,"b":2}}` + "\n", `"a":2,"b` + "\n", "line 6: " + `"{\"time\":5`},
 		{`{"time":2,"type":"fault","text":"a storm"}`, "null", `line 3: "null" is not one whole JSON object`},
 		{`"type":"fault",`, "", "line 3: the event has no type"},
 		{"storm", "st\xffrm", "line 3 is not UTF-8"},
@@ -244,6 +244,33 @@ func TestDamageIsRefusedWithItsLine(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %s: got %v, want %s", c.damaged, err, c.want)
 		}
+	}
+}
+
+func TestATraceThatIsCutAnywhereSaysSo(t *testing.T) {
+	old := strings.Replace(sample, "storm", "störm ☂", 1)
+	whole := strings.Replace(old, `"version":1`, `"version":2`, 1) + `{"type":"finish"}`
+	check := func(text string, want Extent) {
+		t.Helper()
+		events := strings.Count(text+"\n", "}\n") - 1 - strings.Count(text, `"finish"}`)
+		if trace, err := load(text); err != nil || trace.Extent != want || len(trace.Events) < events-1 || len(trace.Events) > events {
+			t.Fatalf("%q gives %+v and %v, and is %v", text, trace, err, want)
+		}
+	}
+	for end := strings.Index(whole, `{"time":2`); end < len(whole); end++ {
+		check(whole[:end], CutShort)
+	}
+	check(whole, Complete)
+	check(old, Unknown)
+	check(old[:strings.Index(old, `{"time":4`)], Unknown)
+	check(old[:len(old)-5], CutShort)
+	check(whole+"\n"+`{"type":"run","version":2}`, CutShort)
+}
+
+func TestAClockInsideAnotherFieldIsNotTheEvents(t *testing.T) {
+	trace, err := load(strings.Replace(sample, `"text":"a storm"`, `"of":{"clock":{"z":9}}`, 1))
+	if err != nil || trace.Events[1].Clock.Len() != 0 {
+		t.Errorf("got %+v, %v", trace, err)
 	}
 }
 

@@ -11,12 +11,14 @@ import (
 	"github.com/synod/synod/internal/gear/dataflow"
 )
 
-// Version rises when a reader of older traces would misread a new one.
-const Version = 1
+// Version is that of the traces that are written. From version 2 on, a writer that has
+// written all of a run says so in a last line, of type finish.
+const Version = 2
 
 // The types that mean something to this package.
 const (
 	TypeRun     = "run"
+	TypeFinish  = "finish"
 	TypeSend    = "send"
 	TypeReceive = "receive"
 )
@@ -86,6 +88,13 @@ func (w *Writer) Write(event any) {
 	if err != nil {
 		w.err = fmt.Errorf("the trace is incomplete: %w", err)
 	}
+}
+
+// Finish says that the trace holds all of the run. Without it, a reader takes the trace for cut short.
+func (w *Writer) Finish() {
+	w.Write(struct {
+		Type string `json:"type"`
+	}{TypeFinish})
 }
 
 // Err returns the first error. Nothing was written after it.

@@ -17,15 +17,17 @@ func TestATraceMatchesItsSamples(t *testing.T) {
 	w.Write(Event{Time: 1, Type: TypeSend, Node: "a", Peer: "b", Kind: "put", Text: "text", Clock: clock.Clone()})
 	clock.Tick("b")
 	w.Write(Event{Time: 2, Type: TypeReceive, Node: "b", Peer: "a", Sent: 1, Clock: clock})
+	w.Finish()
 	testkit.Must(t, w.Err())
 	golden.Check(t, "trace", Version, golden.Set{"trace": trace.Bytes()})
 }
 
 func TestEveryVersionOfATraceIsRead(t *testing.T) {
-	for _, set := range golden.Versions(t, "trace") {
+	for i, set := range golden.Versions(t, "trace") {
 		trace, err := load(string(set["trace"]))
 		if testkit.Must(t, err); len(trace.Events) != 2 || len(trace.Events[1].Senders) != 1 {
 			t.Errorf("it holds %+v", trace.Events)
 		}
+		testkit.Same(t, "the extent", trace.Extent, []Extent{Unknown, Complete}[min(i, 1)])
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/synod/synod/internal/base/textfile"
 	"github.com/synod/synod/internal/clock/logical"
 )
 
@@ -27,7 +26,7 @@ func Load(path string) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Trace{byNode: map[string][]*Record{}}
+	t := &Trace{Extent: Complete, byNode: map[string][]*Record{}}
 	for _, file := range files {
 		if err := t.read(file); err != nil {
 			return nil, err
@@ -53,24 +52,28 @@ func filesOf(path string) (files []string, err error) {
 }
 
 func (t *Trace) read(file string) error {
-	text, err := textfile.Load(file, MaxBytes)
+	text, err := readText(file)
 	if err != nil {
 		return err
 	}
 	if t.bytes += len(text); t.bytes > MaxBytes {
 		return fmt.Errorf("%s: the trace is larger than the limit of %d MiB", file, MaxBytes>>20)
 	}
+	var ends ending
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		if line = strings.TrimSpace(line); line == "" {
+		r := &Record{JSON: strings.TrimSpace(line), file: file, line: number}
+		if r.JSON == "" {
 			continue
 		}
-		r := &Record{JSON: line, file: file, line: number}
-		if err := t.add(r); err != nil {
+		if !strings.HasSuffix(line, "\n") && isTorn(r.JSON) {
+			ends.torn = true
+		} else if err := t.add(r, &ends); err != nil {
 			return r.fault("%w", err)
 		}
 	}
+	t.Extent = min(t.Extent, ends.extent())
 	return nil
 }
 
@@ -89,15 +92,37 @@ func (r *Record) decode(into any) error {
 	return err
 }
 
-func (t *Trace) add(r *Record) error {
-	if err := r.decode(&r.Event); err != nil {
+// decodeEvent keeps the clock from package json if it can, as clocks are most of a large trace.
+func (r *Record) decodeEvent() error {
+	const key, standIn = `"clock":`, "0"
+	before, after, _ := strings.Cut(r.JSON, key)
+	if clock, rest, ok := logical.CutJSON(after); ok && strings.IndexAny(rest, ",}") == 0 && !strings.Contains(rest, key) {
+		line := struct {
+			*Event
+			Clock json.RawMessage `json:"clock"`
+		}{Event: &r.Event}
+		// If the stand-in does not turn up, the clock was inside some other field.
+		if r.brief = before + key + standIn + rest; json.Unmarshal([]byte(r.brief), &line) == nil && string(line.Clock) == standIn {
+			r.Clock = clock
+			return nil
+		}
+	}
+	r.brief = r.JSON
+	return r.decode(&r.Event)
+}
+
+func (t *Trace) add(r *Record, ends *ending) error {
+	if err := r.decodeEvent(); err != nil {
 		return err
 	}
 	r.Number = r.Clock.Get(r.Node)
 	earlier := t.byNode[r.Node]
 	switch {
 	case r.Type == TypeRun:
-		return t.addHeader(r)
+		return t.addHeader(r, ends)
+	case r.Type == TypeFinish && r.Node == "" && ends.finished < ends.promised:
+		ends.finished++
+		return nil
 	case r.Type == "":
 		return errors.New("the event has no type")
 	case len(t.Events) == MaxEvents:
@@ -119,14 +144,15 @@ func (t *Trace) add(r *Record) error {
 	return nil
 }
 
-func (t *Trace) addHeader(r *Record) error {
+func (t *Trace) addHeader(r *Record, ends *ending) error {
 	var h Header
 	if err := r.decode(&h); err != nil {
 		return err
 	}
-	if h.Version != Version {
-		return fmt.Errorf("the trace has format %d, and this release reads format %d", h.Version, Version)
+	if h.Version < 1 || h.Version > Version {
+		return fmt.Errorf("the trace has format %d, and this release reads formats 1 to %d", h.Version, Version)
 	}
+	ends.begin(h)
 	if t.Header == "" {
 		t.Header = r.JSON
 	}
@@ -143,9 +169,10 @@ func (t *Trace) finish(name string) (*Trace, error) {
 			r.past += min(count, MaxEvents)
 		}
 	}
+	var scratch logical.Vector
 	for _, r := range t.Events {
 		if r.Node != "" {
-			if err := t.link(r); err != nil {
+			if err := t.link(r, &scratch); err != nil {
 				return nil, err
 			}
 		}
@@ -164,12 +191,13 @@ func (t *Trace) previous(r *Record) *Record {
 
 // link finds what r has received, and checks that its clock follows. Each clock is
 // then above those of its causes, so the events can form no cycle.
-func (t *Trace) link(r *Record) error {
-	var clock logical.Vector
+func (t *Trace) link(r *Record, clock *logical.Vector) error {
+	var known logical.Vector
 	if previous := t.previous(r); previous != nil {
-		clock = previous.Clock.Clone()
+		known = previous.Clock
 	}
-	sources, err := t.sources(r, clock)
+	clock.Set(known)
+	sources, err := t.sources(r, known)
 	if err != nil {
 		return err
 	}
@@ -179,7 +207,7 @@ func (t *Trace) link(r *Record) error {
 			r.Senders = append(r.Senders, s)
 		}
 	}
-	if clock.Tick(r.Node); clock.Compare(r.Clock) != logical.Equal {
+	if clock.Tick(r.Node); !clock.Equal(r.Clock) {
 		return r.fault("the clock of %q is %.200s, but the events that lead to it give %.200s", r.Name(), r.Clock, clock)
 	}
 	return nil

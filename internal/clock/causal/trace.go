@@ -18,10 +18,26 @@ type Trace struct {
 	Header string
 	// Events is in order of time, except that no event precedes one of its causes.
 	Events []*Record
+	// Extent is the least of its files'.
+	Extent Extent
 
 	byNode map[string][]*Record
 	bytes  int
 }
+
+// An Extent says how much of its run a trace holds.
+type Extent int
+
+// The extents, from the least.
+const (
+	// CutShort is a trace that lacks its last line, or ends in the middle of one.
+	CutShort Extent = iota
+	// Unknown is one of version 1 or with no header, where nothing marks the end.
+	Unknown
+	Complete
+)
+
+func (e Extent) String() string { return [...]string{"cut short", "unknown", "complete"}[e] }
 
 // A Record is an event in its trace.
 type Record struct {
@@ -33,11 +49,16 @@ type Record struct {
 	// JSON is its line, with whatever fields the writer added.
 	JSON string
 
+	brief  string // JSON, perhaps without the clock
 	file   string
 	line   int
 	past   uint64 // how many events it knows of
 	placed bool
 }
+
+// Added decodes the fields that the writer added into a struct. Another writer may mean
+// other things by the same names, so those that do not fit are left as they are.
+func (r *Record) Added(into any) { _ = json.Unmarshal([]byte(r.brief), into) }
 
 // Name returns NODE:NUMBER, or "" if the event has no node.
 func (r *Record) Name() string {
@@ -68,7 +89,7 @@ func (r *Record) Describe() string {
 func (r *Record) role() string {
 	var added struct{ State struct{ Role string } }
 	if r.Type == "state" {
-		_ = json.Unmarshal([]byte(r.JSON), &added) // another writer's state need have no role
+		r.Added(&added)
 	}
 	return added.State.Role
 }

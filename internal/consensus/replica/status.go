@@ -71,7 +71,7 @@ func (r *Replica) idOf(m engine.Member) uint64 {
 }
 
 func (r *Replica) publishStatus() {
-	next := Status{Summary: r.summary(), Members: r.published.Members, Suspects: r.published.Suspects, WaitingFor: r.bootstrap.missing()}
+	next := Status{Summary: r.Summary(), Members: r.published.Members, Suspects: r.published.Suspects, WaitingFor: r.bootstrap.missing()}
 	if next.Summary == r.published.Summary && slices.Equal(next.WaitingFor, r.published.WaitingFor) {
 		return
 	}
@@ -93,7 +93,8 @@ func (r *Replica) publishStatus() {
 	r.Out.Output(new(next))
 }
 
-func (r *Replica) summary() Summary {
+// Summary is for a world that has to know it before the next Status.
+func (r *Replica) Summary() Summary {
 	s := Summary{
 		Recovered:     r.published.Recovered || r.phase == blank && r.bootstrap.giveUpAt == 0 || r.phase == running && r.applied.isRecovered(),
 		Listing:       r.applied.listing,

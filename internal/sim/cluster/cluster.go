@@ -34,6 +34,8 @@ type Options struct {
 	SecondClusters bool
 	// OnEvent, if set, gets every event.
 	OnEvent func(sim.Event)
+	// OnLog, if set, gets each line of the members' logs, at far less cost.
+	OnLog func(label, text string)
 	// DigestEveryStep compares the machines' states after each command, and not
 	// only at snapshots. It is slow, and says exactly where they diverge.
 	DigestEveryStep bool

@@ -59,6 +59,7 @@ type Member struct {
 	twin    bool
 	owed    diskWatch
 	second  secondLife
+	traced  tracedState
 	branch  *branch // set if the cluster has left this directory's history
 	// journalled has the checksum of each batch that any boot has written, by
 	// its record's head, since a replay does not show the batch.
@@ -192,4 +193,5 @@ func (m *Member) Wipe() {
 	m.Disk.Wipe()
 	m.Incarnation, m.Damaged, m.wiped, m.branch = 0, false, true, nil
 	m.second = secondLife{}
+	m.trace(0, sim.State{Role: "blank"})
 }

@@ -56,9 +56,6 @@ func (m memberWatch) statusChanged(s *replica.Status) {
 	if s.Faults != old.Faults {
 		c.checkSuspects(m.Member)
 	}
-	if c.Tracer != nil {
-		c.traceState(m.Member)
-	}
 	if m.twin {
 		return
 	}
@@ -102,8 +99,12 @@ func (m memberWatch) Log(line process.Log) {
 			}
 		}
 	}
-	if c.Tracer != nil {
-		c.Trace(sim.Event{Type: "log", Node: m.Label, Text: strings.TrimSpace(fmt.Sprintln(append([]any{line.Message}, line.Attrs...)...))})
+	if c.Tracer == nil && c.OnLog == nil {
+		return
+	}
+	text := strings.TrimSpace(fmt.Sprintln(append([]any{line.Message}, line.Attrs...)...))
+	if c.Trace(sim.Event{Type: "log", Node: m.Label, Text: text}); c.OnLog != nil {
+		c.OnLog(m.Label, text)
 	}
 }
 

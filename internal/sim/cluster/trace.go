@@ -1,38 +1,68 @@
 package cluster
 
 import (
+	"reflect"
+
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
 )
 
-func (c *Cluster) traceState(m *Member) {
-	s := m.Status
-	state := &sim.State{Role: "learner", Leader: s.Leader.Name, Decided: uint64(s.Decided), Applied: uint64(s.Applied), Snapshot: uint64(s.SnapshotSlot)}
-	state.Voters = m.NamesOf(true)
-	if w := m.engine; w != nil {
-		state.Last, state.LastTerm = uint64(m.LastSlot()), m.EpochAt(m.LastSlot())
-		state.Terms = lastTerms(m)
-		if w.status.Membership.IsVoter(w.self) {
-			state.Role = "follower"
-		}
-	}
-	switch {
-	case s.ClusterID == 0:
-		state.Role = "blank"
-	case s.Leader.Name == "":
-		state.Role = "leaderless"
-	case m.Leads():
-		state.Role = "leader"
-	}
-	c.Trace(sim.Event{Type: "state", Node: m.Label, Term: s.Epoch, State: state})
+// A tracedState is what the trace last said of a member.
+type tracedState struct {
+	boot  *replica.Replica
+	epoch uint64
+	state sim.State
 }
 
-const tracedSlots = 64
+// TraceState implements [sim.StateTracer].
+func (m memberWatch) TraceState() {
+	s := m.replica.Summary()
+	state := sim.State{Role: m.role(s), Leader: s.Leader.Name, Decided: uint64(s.Decided), Applied: uint64(s.Applied), Snapshot: uint64(s.SnapshotSlot)}
+	state.Unwatched = m.Second()
+	if w := m.engine; w != nil && w.atWork() {
+		for _, voter := range w.status.Membership.Voters {
+			state.Voters = append(state.Voters, voter.Name)
+		}
+		_, state.Unwatched = w.log.(unwatched)
+		state.Last, state.LastTerm = uint64(m.LastSlot()), m.EpochAt(m.LastSlot())
+		state.Terms = m.termsAfter(s.SnapshotSlot)
+	}
+	m.trace(s.Epoch, state)
+}
 
-func lastTerms(m *Member) (runs [][2]uint64) {
-	last := m.LastSlot()
-	for slot := last - min(last, tracedSlots) + 1; slot <= last; slot++ {
+// atWork reports whether the member has taken over the engine from the job that recovers it.
+func (w *engineWatch) atWork() bool { return len(w.status.Membership.Voters) > 0 }
+
+func (m *Member) trace(epoch uint64, state sim.State) {
+	if next := (tracedState{m.replica, epoch, state}); m.cluster.Tracer != nil && !next.equal(m.traced) {
+		m.traced = next
+		m.cluster.Trace(sim.Event{Type: "state", Node: m.Label, Term: epoch, State: &state})
+	}
+}
+
+func (t tracedState) equal(other tracedState) bool {
+	return t.boot == other.boot && t.epoch == other.epoch && reflect.DeepEqual(t.state, other.state)
+}
+
+func (m *Member) role(s replica.Summary) string {
+	switch w := m.engine; {
+	case s.ClusterID == 0:
+		return "blank"
+	case m.Second():
+		return "second-cluster"
+	case s.Leader.Name == "":
+		return "leaderless"
+	case w != nil && w.status.Leader == w.self:
+		return "leader"
+	case w != nil && w.status.Membership.IsVoter(w.self):
+		return "follower"
+	}
+	return "learner"
+}
+
+func (m *Member) termsAfter(snapshot engine.Slot) (runs [][2]uint64) {
+	for slot, last := snapshot+1, m.LastSlot(); slot <= last; slot++ {
 		if term := m.EpochAt(slot); len(runs) == 0 || runs[len(runs)-1][1] != term {
 			runs = append(runs, [2]uint64{uint64(slot), term})
 		}

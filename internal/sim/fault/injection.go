@@ -13,6 +13,8 @@ type Injection struct {
 	Damage
 	// Random is the source of its own choices.
 	Random *rand.Rand
+
+	blow int // its place among the injector's Inflicted, from 1
 }
 
 // An Injector inflicts faults on a world, records and traces them, and heals them.
@@ -31,7 +33,8 @@ func (j *Injector) Inflict(in *Injection, how func() string) {
 		return
 	}
 	j.Inflicted, j.active = append(j.Inflicted, Inflicted{in.Fault, what}), append(j.active, in)
-	j.World.Trace(sim.Event{Type: "fault", ID: uint64(in.Number), Kind: in.Kind, Text: what})
+	in.blow = len(j.Inflicted)
+	j.trace("fault", in)
 	if in.Length > 0 {
 		j.World.After(in.Length, func() { j.Heal(in) })
 	}
@@ -39,9 +42,17 @@ func (j *Injector) Inflict(in *Injection, how func() string) {
 
 // Heal ends a fault, unless that has ended already.
 func (j *Injector) Heal(in *Injection) {
-	if in.Heal() {
-		j.World.Trace(sim.Event{Type: "heal", ID: uint64(in.Number), Kind: in.Kind})
+	if !in.Healed && in.blow > 0 && in.lasts {
+		j.trace("heal", in)
 	}
+	in.Heal()
+}
+
+func (j *Injector) trace(what string, in *Injection) {
+	j.World.Trace(sim.Event{
+		Type: what, ID: uint64(in.Number), Blow: uint64(in.blow), Lasts: what == "fault" && in.lasts,
+		Kind: in.Kind, Text: j.Inflicted[in.blow-1].What,
+	})
 }
 
 // HealAll ends every fault.
@@ -55,11 +66,12 @@ func (j *Injector) HealAll() {
 // Damage is what one fault has done, kept so that it can be undone.
 type Damage struct {
 	undo   []func()
+	lasts  bool // there has been something to undo
 	Healed bool
 }
 
 // OnHeal adds a step to the healing. Steps run in the order they were added.
-func (d *Damage) OnHeal(undo func()) { d.undo = append(d.undo, undo) }
+func (d *Damage) OnHeal(undo func()) { d.undo, d.lasts = append(d.undo, undo), true }
 
 // Undo takes back what has been done so far.
 func (d *Damage) Undo() {

@@ -6,7 +6,6 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/sim"
@@ -31,7 +30,7 @@ var Paths = []string{
 	string(dataflow.InFlight), string(dataflow.Reserved), string(dataflow.InGear), string(dataflow.NoRoom),
 }
 
-// A Tracer is given the nodes' events, and with no node those of the run.
+// A Tracer is given the nodes' events. Those of the run as a whole go to the configuration's Trace.
 type Tracer func(at time.Duration, node string, e dataflow.Traced)
 
 type run struct {
@@ -64,7 +63,7 @@ func configure(cfg search.Config, trace Tracer, doctor func(any)) search.Config 
 	cfg.Play = func(cfg search.Config, seed uint64, faults []fault.Fault) search.Result {
 		world := sim.New(seed)
 		r := &run{cfg: cfg, trace: trace, doctor: doctor, world: world, faults: fault.Injector{World: world}, polling: true}
-		if trace != nil {
+		if cfg.Trace != nil {
 			world.Tracer, world.Describe = r.traceRun, func(*sim.Packet) (string, uint64) { return "", 0 }
 		}
 		r.play(faults)
@@ -75,12 +74,8 @@ func configure(cfg search.Config, trace Tracer, doctor func(any)) search.Config 
 
 // traceRun passes on the events of the run as a whole. The nodes trace their own frames.
 func (r *run) traceRun(e sim.Event) {
-	if e.Type == "heal" {
-		healed, _ := lists.Find(r.faults.Inflicted, func(f fault.Inflicted) bool { return uint64(f.Number) == e.ID })
-		e.Text = healed.What
-	}
 	if e.Node == "" {
-		r.trace(r.world.Now(), "", dataflow.Traced{Type: e.Type, Kind: e.Kind, Text: e.Text})
+		r.cfg.Trace(e)
 	}
 }
 

@@ -64,14 +64,8 @@ func newRun(kind engines.Kind, seed uint64, trace func(sim.Event)) *run {
 	r.setup = setup{stage: s, kind: kind, filter: r.network.filter, options: cluster.Options{
 		Seed: seed, Engine: kind.Name, Limits: cluster.SmallLimits(),
 		NewMachine: func() machine.StateMachine { return &tally{ballast: r.setup.ballast} },
-		OnEvent: func(e sim.Event) {
-			if e.Type == "log" {
-				s.notesOf(e.Node).logs = append(s.notesOf(e.Node).logs, e.Text)
-			}
-			if trace != nil {
-				trace(e)
-			}
-		},
+		OnEvent:    trace,
+		OnLog:      func(label, text string) { s.notesOf(label).logs = append(s.notesOf(label).logs, text) },
 	}}
 	return r
 }

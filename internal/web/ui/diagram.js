@@ -149,7 +149,7 @@ export class Diagram {
     update(this.body,
       svg("path", { class: "lane", d: lanes.map((node) => `M${gutter} ${this.y(node)}H${width}`).join("") }),
       svg("path", { class: "lane past", d: lanes.map((node) => (pastEnd(node) > gutter ? `M${gutter} ${this.y(node)}H${Math.min(pastEnd(node), width)}` : "")).join("") }),
-      lanes.map((node) => svg("text", { class: "name", y: this.y(node), dy: "0.35em" }, clip(run.data.nodes[node].name, 6))),
+      lanes.map((node) => svg("text", { class: "name", y: this.y(node), dy: "0.35em" }, run.labels(6)[node])),
       this.messages(stretch, width),
       stretch.map((i) => this.shape(i, bottom)),
       this.captions(stretch, width, bottom));

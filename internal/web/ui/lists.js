@@ -25,7 +25,7 @@ export function showEvent(run, i, past) {
       fact("Place", `${integer(i + 1)} of ${integer(run.length)}`),
       events.term[i] > 0 && fact(capital(epochName), integer(events.term[i])),
       run.origin[i] >= 0 && fact("Sent by", link(run.origin[i])),
-      run.type(i) === "send" && fact("Received by", run.receipt[i] >= 0 ? link(run.receipt[i]) : "nobody, by the end of the run"),
+      run.type(i) === "send" && fact("Received by", run.receipt[i] >= 0 ? link(run.receipt[i]) : "nobody, by the end of the trace"),
       run.node[i] >= 0 && [
         fact("Causal past", count(past.reduce((sum, n) => sum + n, -1), "event")),
         fact("Vector clock", html("code", { id: "vector" }, clock.slice(0, mostClockEntries).join(" ")), unlisted > 0 && ` and ${integer(unlisted)} more`),
@@ -49,14 +49,14 @@ function choice(event, current, ...content) {
 /** @param {Run} run @param {number} present */
 export function showNearby(run, present) {
   update(byId("nearby"), around(present, run.length).map((i) =>
-    choice(i, i === present, html("span", { class: "when" }, run.name(i)), html("span", {}, run.describe(i)))));
+    choice(i, i === present, html("span", { class: "when", title: run.name(i) }, run.node[i] >= 0 && `${run.labels(6)[run.node[i]]}:${run.number[i]}`), html("span", {}, run.describe(i)))));
 }
 
 /** @param {Run} run @param {number} present */
 export function showTurns(run, present) {
   const { marks, events } = run.data;
   const latest = upTo(marks, present, (m) => m.event) - 1;
-  update(byId("turns"), marks.length === 0 ? html("li", { class: "caption" }, "This run has no fault, election or violation.")
+  update(byId("turns"), marks.length === 0 ? html("li", { class: "caption" }, "This trace has no fault, election or violation.")
     : around(latest, marks.length).map((m) => {
       const { event, type, text } = marks[m];
       return choice(event, m === latest, html("span", { class: "when" }, seconds(events.time[event])), sign(levels[type]), html("span", { title: text }, text));

@@ -1,24 +1,25 @@
 // The replay of a trace. Everything on the page follows from one event: the present one.
 
-import { Palette } from "./colour.js";
 import { Diagram } from "./diagram.js";
 import { byId, control, delegate, draw, headline, svg, update } from "./dom.js";
 import { clamp, count, engineName, integer, seconds } from "./format.js";
 import { disc, round } from "./graph.js";
 import { showEvent, showNearby, showTurns } from "./lists.js";
 import { showNodes } from "./logs.js";
+import { Place } from "./place.js";
 import { Run, upTo } from "./run.js";
 import { Stage } from "./stage.js";
 
 const run = new Run(JSON.parse(byId("recording").textContent ?? ""));
-const { marks, events, nodes, quantities, states, workload, engine } = run.data;
+const { marks, events, nodes, states, workload, engine, extent, sparse } = run.data;
 const mostLanes = workload === "mesh" ? 8 : 16;
 const last = run.length - 1;
 const violation = marks.find((m) => m.type === "violation");
 const beatsPerSecond = workload === "mesh" ? 2.5 : 10;
-const palette = new Palette(quantities, states.map((s) => s.means ?? []));
+const { palette } = run;
 const stage = new Stage(run, palette, focusOn);
 const diagram = new Diagram(run, go);
+const place = new Place(go);
 
 let present = 0;
 /** The present in beats, with the fraction by which messages have moved on. */
@@ -98,6 +99,7 @@ function show() {
   showEvent(run, present, past);
   showNearby(run, present);
   showTurns(run, present);
+  place.keep(present);
 }
 
 function showSummary() {
@@ -108,7 +110,14 @@ function showSummary() {
   update(byId("command"), run.data.command);
   byId("command").title = run.data.command;
   update(byId("summary"), violation ? headline("bad", `${title} broke a rule`, violation.text)
-    : headline(undefined, title, `${size} ${faults ? `${count(faults, "fault")}, and no violation.` : ""}`));
+    : headline(undefined, title, `${size} ${faults ? `${count(faults, "fault")}${extent === "complete" ? ", and no violation" : ""}.` : ""}`));
+  const caveats = [
+    extent === "cut short" && "This trace is cut short: it holds only the start of its run, and cannot say how that ended.",
+    extent === "unknown" && "This trace is in a format that does not mark the end of a run, so it may or may not hold all of it.",
+    sparse && states.some((s) => s.role) && "It does not record every append, so a log may have been longer than is shown.",
+  ].filter(Boolean);
+  update(byId("caveat"), caveats.join(" "));
+  byId("caveat").hidden = caveats.length === 0;
   byId("to-violation").hidden = !violation;
   control("previous-mark").disabled = control("next-mark").disabled = marks.length === 0;
 }
@@ -130,7 +139,7 @@ const shortcuts = {
   " ": togglePlay, ArrowLeft: () => go(present - 1), ArrowRight: () => go(present + 1), "[": () => goToMark(-1), "]": () => goToMark(1),
 };
 addEventListener("keydown", (event) => {
-  const taken = /** @type {Element} */ (event.target).closest(event.key === " " ? "button, select" : "select");
+  const taken = /** @type {Element} */ (event.target).closest(event.key === " " ? "button, select" : event.key.startsWith("Arrow") ? "select, .logs" : "select");
   const action = shortcuts[event.key];
   if (!action || taken || event.defaultPrevented || event.metaKey || event.altKey !== event.ctrlKey) return;
   event.preventDefault();
@@ -159,4 +168,4 @@ control("scrub").max = String(last);
 showSummary();
 showMarks();
 // Before its first term a cluster only waits to be bootstrapped, which takes a minute to play.
-go(events.term.findIndex((term) => term > 0));
+go(place.read() ?? events.term.findIndex((term) => term > 0));

@@ -1,13 +1,16 @@
 // A recorded run, and what can be asked of it. Events are known by their index, and
 // none comes before one of its causes.
 
-import { decimal } from "./format.js";
+import { Palette } from "./colour.js";
+import { labels } from "./format.js";
 
-/** @typedef {{event: number, type: string, text: string, until?: number}} Mark */
+/** @typedef {{event: number, type: string, text: string, until?: number, doubt?: number}} Mark */
 /**
  * @typedef {object} State
  * @property {number} event
  * @property {string} [role]
+ * @property {string} [leader]
+ * @property {boolean} [unwatched]
  * @property {number} [last]
  * @property {number} [decided]
  * @property {number} [applied]
@@ -18,6 +21,7 @@ import { decimal } from "./format.js";
 /**
  * @typedef {import("./graph.js").Drawing & {
  *   workload: string, engine: string, epochName: string, command: string, quantities: string[], words: string[],
+ *   extent: "cut short" | "unknown" | "complete", sparse: boolean,
  *   events: Record<"time" | "node" | "peer" | "type" | "kind" | "text" | "term", number[]>,
  *   messages: [number, number][], states: State[], marks: Mark[],
  * }} Recording The Go type of that name.
@@ -39,10 +43,14 @@ export function upTo(list, limit, key = Number) {
 }
 
 export class Run {
+  /** @type {string[][]} */
+  shortened = [];
+
   /** @param {Recording} data */
   constructor(data) {
     const { time, node } = data.events;
     this.data = data;
+    this.palette = new Palette(data.quantities, data.states.map((s) => s.means ?? []));
     this.length = time.length;
     this.node = node;
     /**
@@ -92,6 +100,14 @@ export class Run {
   }
 
   /**
+   * Returns the nodes' names, shortened.
+   * @param {number} most @returns {string[]}
+   */
+  labels(most) {
+    return (this.shortened[most] ??= labels(this.data.nodes.map((n) => n.name), most));
+  }
+
+  /**
    * Returns NODE:NUMBER, as synod trace has it.
    * @param {number} i
    */
@@ -107,11 +123,11 @@ export class Run {
     const detail = text && `: ${text}`;
     if (type === "send") return `sends ${kind || "a message"} to ${peer}${detail}`;
     if (type === "receive") return `receives ${kind || "a message"} from ${peer}${detail}`;
-    if (state?.event === i && state.role) return `is ${state.role}${state.decided ? `, with slot ${state.decided} decided` : ""}`;
-    if (state?.event === i) return `estimates ${(state.means ?? []).map(decimal).join(", ") || "nothing"}`;
+    if (state?.event === i && state.role) return `is ${state.role}${state.last ? `, with ${state.decided ?? 0} of ${Math.max(state.last, state.decided ?? 0)} slots decided` : ""}`;
+    if (type === "estimate") return `estimates ${(state?.means ?? []).map((mean, q) => this.palette.write(mean, q)).join(", ") || "nothing"}`;
     if (type === "violation") return `violation of ${kind}${detail}`;
     if (type === "fault") return `fault: ${text || kind}`;
-    if (type === "heal") return `end of a fault: ${text || kind}`;
+    if (type === "heal") return `end of a fault${(text || kind) && `: ${text || kind}`}`;
     if (kind === "gear") return `${type === "start" ? "starts" : "finishes"} gear ${text}`;
     const verb = new Map([["start", "starts"], ["end", "ends"], ["log", "logs"], ["call", "is called to"], ["return", "answers a call"]]).get(type);
     return `${verb ?? type}${kind && ` ${kind}`}${detail}`;

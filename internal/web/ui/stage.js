@@ -8,7 +8,6 @@ import { upTo } from "./run.js";
 const mostMessages = 4000;
 const mostLabels = 6;
 const mostKinds = 3;
-const mostFaults = 5;
 const leastNamedRadius = 8;
 /** A message that has not arrived when the trace ends is shown for this many beats. */
 const lostBeats = 3;
@@ -58,9 +57,10 @@ export class Stage {
       svg("path", { class: "watched", d: lanes.length < points.length ? lanes.map((node) => disc(points[node], radius + Math.min(radius / 2, 4))).join("") : "" }),
       here && svg("circle", { class: "chosen", cx: here.x, cy: here.y, r: radius + 4 }),
       run.data.workload === "mesh" && radius >= leastNamedRadius && lanes.map((node) =>
-        svg("text", { class: "label", x: points[node].x, y: points[node].y - radius - 8 }, clip(run.data.nodes[node].name, 8))));
+        svg("text", { class: "label", x: points[node].x, y: points[node].y - radius - 8 }, run.labels(8)[node])));
     const lasting = run.data.marks.filter((m) => m.event <= present && present < (m.until ?? 0));
-    update(byId("faults"), lasting.slice(-mostFaults).map((m) => html("li", {}, sign("warning"), html("span", {}, m.text))));
+    update(byId("faults"), lasting.map((m) =>
+      html("li", {}, sign("warning"), html("span", {}, m.text, present >= (m.doubt ?? Infinity) && html("small", {}, " (perhaps over)")))));
     this.showMessages(present, beat);
   }
 
@@ -69,7 +69,7 @@ export class Stage {
     const { run, radius } = this;
     const [p, state, down] = [this.points[node], run.stateAt(node, present), run.absence(node, present)];
     return memberShape(p, radius, {
-      name: run.data.nodes[node].name, caption: down || (state?.role ?? ""),
+      name: run.labels(12)[node], caption: down || (state?.role ?? ""),
       leads: !down && state?.role === "leader", down: !!down, above: p.y < this.picture.clientHeight / 2,
     });
   }
