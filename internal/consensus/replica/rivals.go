@@ -26,7 +26,8 @@ const maxRivals = 8
 //     An operator who has done either means this cluster to be.
 //   - The other has the same token, and the same founders unless this member is alone.
 //   - The other has a member that has run under this name and at this address.
-//   - The other works: its leader says so, and a quorum of its voters answers.
+//   - The other works: its leader says so, and a quorum of its voters answers this
+//     incarnation. An answer to an earlier one says nothing of the present.
 //
 // So neither stale members nor a cluster that has merely been told of this address can
 // stop a healthy one. Where voters may lie they are fixed, so none of this can arise.
@@ -77,7 +78,7 @@ func (q *rivals) receive(e envelope, f frame) error {
 	if q.Now.Sub(v.roundAt) > q.cfg.listeningTime() {
 		v.roundAt, v.answered, v.led = q.Now, nil, false
 	}
-	if m, ok := f.(joinResponse); ok && q.isClaimedBy(m, e) {
+	if m, ok := f.(joinResponse); ok && e.to == q.identity.ID && q.isClaimedBy(m, e) {
 		if len(v.claim.bootstrap.Founders) == 0 {
 			q.Out.Log(slog.LevelError, "another cluster has this member's name and address; this member will join it once it has a leader",
 				"cluster", strconv.FormatUint(e.cluster, 16))
