@@ -99,9 +99,18 @@ type Config struct {
 	RetainBytes int64
 	// BatchBytes is the size at which the replica ends a batch.
 	BatchBytes int64
+	// PacketBytes bounds the batches that a leader puts in one packet, unless its only one
+	// is larger. It is at most WindowBytes.
+	PacketBytes int64
+	// OpenSlots bounds how far above its decided slots a node accepts any, if it takes them
+	// in any order. It is from 2 to MaxOpenSlots, and equal on every member.
+	OpenSlots Slot
 	// Signer is set for an engine that expects members to lie.
 	Signer Signer
 }
+
+// MaxOpenSlots bounds Config.OpenSlots, and so the size of a promise and the no-ops of a takeover.
+const MaxOpenSlots = 1 << 14
 
 // SlotOverhead is added to a batch's size wherever log is counted in bytes, so
 // that a bound on bytes is also a bound on slots.

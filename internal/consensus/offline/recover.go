@@ -34,6 +34,8 @@ type Survivor struct {
 	// Dir is what messages call it.
 	Dir  string
 	Disk process.Disk
+	// Limits are those that it ran with, if a simulator chose them.
+	Limits apply.Limits
 }
 
 // Recovered says what the directories of stopped members held.
@@ -325,6 +327,7 @@ func (unsoundError) Unwrap() error   { return replica.ErrQuarantined }
 
 func (r *survivorLog) decidedState(m machine.StateMachine) (*apply.State, error) {
 	state := apply.New(0, m, r.self.Bootstrap.Membership())
+	state.UseLimits(cmp.Or(r.Limits, apply.DefaultLimits()))
 	if r.Snapshot != "" {
 		if _, err := snapshot.Read(r.Disk, r.Snapshot, state.Restore); err != nil {
 			return nil, err

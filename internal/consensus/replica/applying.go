@@ -48,6 +48,7 @@ func (a *applier) start(log *wal.Log, archived process.File) {
 	a.applied = applied{Progress: apply.Progress{Version: version.V1, Membership: initial}, listing: 1, atBoot: a.status.Decided}
 	a.log, a.state = log, apply.New(a.origin(), a.cfg.Machine, initial)
 	a.doubt = func(members engine.Membership) error { return DoubtOf(doubter, &self, members) }
+	a.state.UseLimits(a.cfg.Limits.Tables)
 	a.state.RelayUrgent(a.cfg.Urgent)
 	if archived != nil {
 		a.state.UseArchive(archive.New(archived))

@@ -6,15 +6,11 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
-	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 )
 
 const (
-	// maxWaitingItems bounds the bundles at the leader by number, as
-	// Limits.ProposalBytes does by size.
-	maxWaitingItems = 1024
 	// maxGathering is the longest that a small batch waits for the one before it
 	// to be decided. Over a longer round trip, batches follow at this interval.
 	maxGathering = 2 * time.Millisecond
@@ -79,7 +75,7 @@ func (b *batching) add(sender engine.NodeID, item []byte, urgent bool) {
 // flood from one neither keeps the others out nor holds them up for long.
 func (b *batching) hasRoomFor(sender engine.NodeID, l *backlog, share int64) bool {
 	if !b.trust.fairShares {
-		return l.bytes < b.cfg.Limits.ProposalBytes/share && len(l.items) < maxWaitingItems
+		return l.bytes < b.cfg.Limits.ProposalBytes/share && len(l.items) < b.cfg.Limits.WaitingItems
 	}
 	count, size := 0, int64(0)
 	for i, each := range l.senders {
@@ -87,7 +83,7 @@ func (b *batching) hasRoomFor(sender engine.NodeID, l *backlog, share int64) boo
 			count, size = count+1, size+int64(len(l.items[i]))
 		}
 	}
-	return count < byzantine.MaxBatchItems/2 && size < b.cfg.Limits.WindowBytes/share
+	return count < b.cfg.Limits.BatchItems/2 && size < b.cfg.Limits.WindowBytes/share
 }
 
 // A backlog is items in the order of their arrival.
@@ -172,8 +168,8 @@ func (b *batching) poll() {
 // cut makes a batch of the first urgent items and the first ordinary ones, so that
 // neither kind can keep the other out. Where one item is too large for that, they take turns.
 func (b *batching) cut(limit int64) []byte {
-	urgent, urgentSize := b.urgent.front(byzantine.MaxBatchItems/2, limit/urgentShare)
-	count, size := b.ordinary.front(byzantine.MaxBatchItems-urgent, limit)
+	urgent, urgentSize := b.urgent.front(b.cfg.Limits.BatchItems/2, limit/urgentShare)
+	count, size := b.ordinary.front(b.cfg.Limits.BatchItems-urgent, limit)
 	switch tooLarge := urgentSize+size > maxBatch; {
 	case tooLarge && b.passedOver:
 		urgent, urgentSize = 0, 0

@@ -201,6 +201,7 @@ func (r *Replica) recover() {
 		Self: r.identity.ID, Out: found.Out, Rand: r.cfg.Rand,
 		ElectionTimeout: r.cfg.ElectionTimeout, HeartbeatInterval: r.cfg.HeartbeatInterval, StallTimeout: r.cfg.stallTimeout(),
 		WindowBytes: limits.WindowBytes, RetainBytes: limits.SnapshotBytes / 2, BatchBytes: limits.BatchBytes,
+		PacketBytes: min(limits.PacketBytes, limits.WindowBytes), OpenSlots: limits.OpenSlots,
 	}
 	if r.trust.signs {
 		cfg.Signer = r.signer
@@ -300,7 +301,7 @@ func (r *Replica) startLog(found *recovery) {
 			r.engine.Durable(r.Now, durable)
 		},
 	}, found.journal, found.Records)
-	r.outbox = outbox{log: r.log, send: r.net.send, lines: map[engine.NodeID][]*linedUp{}}
+	r.outbox = outbox{log: r.log, limits: &r.cfg.Limits, send: r.net.send, lines: map[engine.NodeID][]*linedUp{}}
 }
 
 // startTransfers hands package transfer the files, and its own three frames.
@@ -308,7 +309,7 @@ func (r *Replica) startTransfers(found *recovery) {
 	r.snapshots.files = transfer.NewFiles(r.identity.ID, found.Meta, found.archive)
 	r.sender = transfer.Sender{Loop: &r.Loop, Files: &r.snapshots.files, Send: func(to engine.NodeID, m transfer.Chunk) { r.net.send(to, chunk(m)) }}
 	r.fetcher = transfer.Fetcher{
-		Loop: &r.Loop, Files: &r.snapshots.files, ChunkBytes: r.cfg.Limits.ChunkBytes, Halt: r.halt,
+		Loop: &r.Loop, Files: &r.snapshots.files, ChunkBytes: r.cfg.Limits.ChunkBytes, SyncBytes: r.cfg.Limits.ChunkSyncBytes, Halt: r.halt,
 		Ask:    func(peer engine.NodeID, m transfer.Request) { r.net.send(peer, chunkRequest(m)) },
 		Reject: func(peer engine.NodeID, slot engine.Slot) { r.net.send(peer, badSnapshot{slot: slot}) },
 		Installed: func(meta engine.SnapshotMeta) {

@@ -123,12 +123,9 @@ func unanswered[T Request](requests []T) []T {
 	return slices.DeleteFunc(requests, func(request T) bool { return request.Common().answered })
 }
 
-// maxAdminCalls bounds the unanswered requests of each kind that an operator makes.
-const maxAdminCalls = 16
-
-// enlist adds such a request to those that wait, or refuses it.
+// enlist adds an operator's request to those that wait, or refuses it.
 func enlist[T Request](c *core, waiting []T, request T) []T {
-	if waiting = unanswered(waiting); len(waiting) < maxAdminCalls {
+	if waiting = unanswered(waiting); len(waiting) < c.cfg.Limits.AdminCalls {
 		return append(waiting, request)
 	}
 	c.answer(request, request.Abandoned(ErrBusy))

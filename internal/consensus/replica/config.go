@@ -65,7 +65,7 @@ type Config struct {
 	Limits            Limits
 }
 
-// Limits bounds every queue and file. Members need not agree on them.
+// Limits bounds every queue and file. Members need agree only on OpenSlots and Tables.
 type Limits struct {
 	// Calls bounds the unanswered proposals, and separately the urgent ones and the reads.
 	Calls int
@@ -90,20 +90,58 @@ type Limits struct {
 	SnapshotBytes int64
 	// ChunkBytes is the piece in which a snapshot is sent.
 	ChunkBytes int64
+	// ChunkSyncBytes is how much of a fetched snapshot is written between syncs. A backlog of
+	// dirty pages would keep the journal's syncs waiting.
+	ChunkSyncBytes int64
+	// PacketBytes bounds the batches in one packet, unless its only one is larger.
+	PacketBytes int64
+
+	// AdminCalls bounds the unanswered requests of each kind that an operator makes.
+	AdminCalls int
+	// BundleCommands bounds the commands of a bundle, and BundleSpan how far its number is above
+	// the oldest that is unanswered. Neither may exceed its maximum in package apply.
+	BundleCommands, BundleSpan int
+	// SmallBundles is how many bundles a member may have unanswered before it waits for a
+	// full one. They leave maxGathering apart, so this many must hide a long round trip.
+	SmallBundles int
+	// WaitingItems bounds the bundles at the leader by number, as ProposalBytes does by size.
+	WaitingItems int
+	// BatchItems bounds the bundles of a batch. It is from 2 to [byzantine.MaxBatchItems].
+	BatchItems int
+	// HeldPackets bounds the packets that wait for a write, and LinedUpPackets those to one peer
+	// that wait for a read. More are dropped, as the network might have done.
+	HeldPackets, LinedUpPackets int
+
+	// OpenSlots is that of [engine.Config].
+	OpenSlots engine.Slot
+	// Tables decides replicated results, so only a simulator may change it.
+	Tables apply.Limits
 }
 
 // DefaultLimits returns the limits for real use.
 func DefaultLimits() Limits {
 	return Limits{
-		Calls:         1 << 16,
-		ProposalBytes: 64 << 20,
-		BatchBytes:    1 << 20,
-		WindowBytes:   4 << 20,
-		CarryBytes:    1 << 20,
-		CacheBytes:    4 << 20,
-		SegmentBytes:  8 << 20,
-		SnapshotBytes: 64 << 20,
-		ChunkBytes:    256 << 10,
+		Calls:          1 << 16,
+		ProposalBytes:  64 << 20,
+		BatchBytes:     1 << 20,
+		WindowBytes:    4 << 20,
+		CarryBytes:     1 << 20,
+		CacheBytes:     4 << 20,
+		SegmentBytes:   8 << 20,
+		SnapshotBytes:  64 << 20,
+		ChunkBytes:     256 << 10,
+		ChunkSyncBytes: 4 << 20,
+		PacketBytes:    1 << 20,
+		AdminCalls:     16,
+		BundleCommands: apply.MaxBundleCommands,
+		BundleSpan:     apply.MaxBundleSpan,
+		SmallBundles:   32,
+		WaitingItems:   1024,
+		BatchItems:     byzantine.MaxBatchItems,
+		HeldPackets:    4096,
+		LinedUpPackets: 256,
+		OpenSlots:      engine.MaxOpenSlots,
+		Tables:         apply.DefaultLimits(),
 	}
 }
 

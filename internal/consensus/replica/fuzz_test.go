@@ -45,17 +45,16 @@ type delivery struct {
 func newRig() *rig { return rigOf("abc", func(*Config) {}) }
 
 func rigOf(names string, adjust func(*Config)) *rig {
-	g, all := new(rig), peers(names)
+	g, all, limits := new(rig), peers(names), DefaultLimits()
+	limits.Calls, limits.ProposalBytes, limits.BatchBytes, limits.WindowBytes, limits.CarryBytes = 8, 4<<10, 1<<10, 4<<10, 0
+	limits.CacheBytes, limits.SegmentBytes, limits.SnapshotBytes, limits.ChunkBytes = 256, 4<<10, 1<<10, 128
 	for i, self := range all {
 		random := rand.New(rand.NewPCG(uint64(i), 1))
 		g.disks = append(g.disks, simdisk.New(random))
 		cfg := Config{
 			Self: self, Peers: all, Machine: stateless{}, EngineName: "raft", NewEngine: raft.New, Rand: random,
 			ElectionTimeout: 5 * beat, HeartbeatInterval: beat, Urgent: func(cmd []byte) bool { return string(cmd) == "urgent" },
-			Limits: Limits{
-				Calls: 8, ProposalBytes: 4 << 10, BatchBytes: 1 << 10, WindowBytes: 4 << 10,
-				CacheBytes: 256, SegmentBytes: 4 << 10, SnapshotBytes: 1 << 10, ChunkBytes: 128,
-			},
+			Limits: limits,
 		}
 		adjust(&cfg)
 		g.replicas = append(g.replicas, New(cfg))

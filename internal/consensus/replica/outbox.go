@@ -7,16 +7,11 @@ import (
 	"github.com/synod/synod/internal/consensus/replica/wal"
 )
 
-// Packets beyond these limits are dropped, as the network might have done.
-const (
-	maxHeldPackets    = 4096
-	maxLinedUpPackets = 256 // for each peer
-)
-
 // outbox holds the engine's packets that cannot leave yet.
 type outbox struct {
-	log  *wal.Log
-	send func(to engine.NodeID, f frame)
+	log    *wal.Log
+	limits *Limits
+	send   func(to engine.NodeID, f frame)
 
 	held []engine.Packet // waiting for a write, oldest first
 	// lines has, for each peer, the packets whose batches are being read, and those
@@ -42,7 +37,7 @@ func (o *outbox) take(packets []engine.Packet) {
 	for _, p := range packets {
 		if p.After <= durable {
 			o.sendPacket(p)
-		} else if len(o.held) < maxHeldPackets {
+		} else if len(o.held) < o.limits.HeldPackets {
 			o.held = append(o.held, p)
 		}
 	}
@@ -61,7 +56,7 @@ func (o *outbox) sendPacket(p engine.Packet) {
 		o.send(p.To, packet)
 		return
 	}
-	if len(line) == maxLinedUpPackets {
+	if len(line) == o.limits.LinedUpPackets {
 		return
 	}
 	// A packet with nothing to read takes no turn of the disk. If it did, probes would

@@ -12,13 +12,9 @@ import (
 	"github.com/synod/synod/internal/consensus/replica/apply"
 )
 
-// smallBundles is how many bundles a member may have unanswered before it waits
-// for a full one. They leave maxGathering apart, so this many hide a long round trip.
-// A signed one costs every voter a check, whatever its size.
-const (
-	smallBundles       = 32
-	smallSignedBundles = 2
-)
+// smallSignedBundles stands in for Limits.SmallBundles where each bundle costs every voter
+// the check of a signature, whatever its size.
+const smallSignedBundles = 2
 
 // A Proposal asks for a command to be applied on every member. It is answered
 // once this member has applied it, or if it is urgent, once any has.
@@ -152,31 +148,31 @@ func (s *proposals) windowOf(q *sendQueue) int64 {
 }
 
 func (s *proposals) timeToBundle(q *sendQueue) bool {
-	span := s.span()
-	if span > apply.MaxBundleSpan || q.sentBytes+q.orphanBytes >= s.windowOf(q) {
+	span, most := s.span(), uint64(s.cfg.Limits.BundleSpan)
+	if span > most || q.sentBytes+q.orphanBytes >= s.windowOf(q) {
 		return false
 	}
 	// Urgent bundles keep leaving, however many are unanswered. The last half of the
 	// numbers is theirs, and at this pace lasts for minutes.
-	return span <= apply.MaxBundleSpan/2 && s.hasGathered(q) || q.urgent && s.Due(q.lastAt.Add(s.cfg.HeartbeatInterval))
+	return span <= most/2 && s.hasGathered(q) || q.urgent && s.Due(q.lastAt.Add(s.cfg.HeartbeatInterval))
 }
 
 func (s *proposals) hasGathered(q *sendQueue) bool {
 	switch {
 	case s.leads():
 		return s.batching.timeToBatch()
-	case len(q.sent) == 0 || len(q.queued) >= apply.MaxBundleCommands || q.queuedBytes >= q.bundleBytes:
+	case len(q.sent) == 0 || len(q.queued) >= s.cfg.Limits.BundleCommands || q.queuedBytes >= q.bundleBytes:
 		return true
 	case s.trust.signs:
 		return len(q.sent) < smallSignedBundles
 	}
-	return len(q.sent) < smallBundles && s.Due(q.lastAt.Add(maxGathering))
+	return len(q.sent) < s.cfg.Limits.SmallBundles && s.Due(q.lastAt.Add(maxGathering))
 }
 
 func (s *proposals) cutBundle(q *sendQueue) {
 	var size int64
 	for _, p := range q.queued {
-		full := len(s.commands) == apply.MaxBundleCommands || size+int64(p.Size()) > q.bundleBytes
+		full := len(s.commands) == s.cfg.Limits.BundleCommands || size+int64(p.Size()) > q.bundleBytes
 		if full && len(s.commands) > 0 {
 			break
 		}

@@ -14,20 +14,17 @@ import (
 	"github.com/synod/synod/internal/consensus/snapshot"
 )
 
-const (
-	// chunksInFlight is small, so that a transfer never fills the queues of a slow
-	// network, where heartbeats would wait too.
-	chunksInFlight = 4
-	// syncEvery keeps a transfer from building a backlog of dirty pages, which
-	// the journal's syncs would have to wait for.
-	syncEvery = 4 << 20
-)
+// chunksInFlight is small, so that a transfer never fills the queues of a slow
+// network, where heartbeats would wait too.
+const chunksInFlight = 4
 
 // A Fetcher downloads a peer's snapshot, when the engine wants one.
 type Fetcher struct {
 	Loop       *loop.Loop
 	Files      *Files
 	ChunkBytes int64
+	// SyncBytes is how much is written between syncs.
+	SyncBytes int64
 	// Ask sends a request, and Reject the news that a peer's file is damaged.
 	Ask    func(peer engine.NodeID, m Request)
 	Reject func(peer engine.NodeID, slot engine.Slot)
@@ -143,17 +140,18 @@ func (f *Fetcher) Receive(from engine.NodeID, m Chunk) {
 	f.asked = max(f.asked, f.received)
 	f.writing++
 	m.Offset, m.Size = m.Offset-start, m.Size-start
-	f.Loop.Do(process.LaneChores, func(disk process.Disk) error { return m.writeTo(disk, name) }, func() { f.writing-- })
+	syncBytes := f.SyncBytes
+	f.Loop.Do(process.LaneChores, func(disk process.Disk) error { return m.writeTo(disk, name, syncBytes) }, func() { f.writing-- })
 }
 
-func (m Chunk) writeTo(disk process.Disk, name string) error {
+func (m Chunk) writeTo(disk process.Disk, name string, syncBytes int64) error {
 	open := disk.Open
 	if m.Offset == 0 {
 		open = disk.Create
 	}
 	return datadir.WithFile(open, name, func(f process.File) error {
 		_, err := f.WriteAt(m.Data, m.Offset)
-		if end := m.Offset + int64(len(m.Data)); err == nil && (end == m.Size || end/syncEvery > m.Offset/syncEvery) {
+		if end := m.Offset + int64(len(m.Data)); err == nil && (end == m.Size || end/syncBytes > m.Offset/syncBytes) {
 			err = f.Sync()
 		}
 		return err

@@ -6,12 +6,7 @@ import "time"
 // requests are refused. The sweep then frees the versions, a step per batch, so
 // that no batch stalls. It starts after a grace, in which the watchers that were
 // open already can still read what was written just before the command.
-const (
-	sweepGrace = time.Second
-	// sweepStep is how many changes one batch sweeps, beyond as many as the
-	// batch before it made. So the sweep outruns any rate of writes.
-	sweepStep = 2048
-)
+const sweepGrace = time.Second
 
 type sweep struct {
 	target int64         // the next floor, if it is above the present one
@@ -73,7 +68,7 @@ func (s *Store) sweepSome() {
 		v.scheduleSweep()
 	}
 	changes := &v.history.changes
-	serial, limit := changes.first, changes.first+sweepStep+changes.next-v.sweep.mark
+	serial, limit := changes.first, changes.first+s.limits.SweepStep+changes.next-v.sweep.mark
 	for ; serial < limit && v.sweepable(serial); serial++ {
 		v.sweepChange(changes.cell(serial))
 	}

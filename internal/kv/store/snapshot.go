@@ -136,7 +136,7 @@ func (s *Store) Restore(r io.Reader) error {
 		return fmt.Errorf("reading the store's snapshot: %w", err)
 	}
 	s.holdPresent()
-	*s = Store{state: l.view, holds: s.holds}
+	*s = Store{state: l.view, holds: s.holds, limits: s.limits}
 	return nil
 }
 

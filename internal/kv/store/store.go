@@ -42,6 +42,7 @@ type Store struct {
 	// verdicts are those of earlier checks, as far as this copy has seen them.
 	verdicts map[uint64]Verdict
 	holds    holds
+	limits   Limits
 	excess   int64 // since it was last taken
 }
 
@@ -51,7 +52,7 @@ var (
 )
 
 // New returns an empty store, at revision 1.
-func New() *Store { return &Store{state: emptyView()} }
+func New() *Store { return &Store{state: emptyView(), limits: DefaultLimits()} }
 
 func emptyView() View {
 	return View{

@@ -150,7 +150,7 @@ func TestMassExpiryIsSpreadOverBatches(t *testing.T) {
 
 func TestSweepIsSpreadOverBatchesAndSurvivesRestore(t *testing.T) {
 	s := New()
-	for i := range 3*sweepStep + 10 {
+	for i := range 3*int(DefaultLimits().SweepStep) + 10 {
 		must(t, s, put(fmt.Sprint(i%100), "value"))
 	}
 	s.Advance(0)
@@ -158,7 +158,7 @@ func TestSweepIsSpreadOverBatchesAndSurvivesRestore(t *testing.T) {
 	frozen := s.View()
 	whole := snapshotOf(t, frozen)
 	s.Advance(sweepGrace)
-	same(t, "swept by one batch", s.state.history.changes.first, sweepStep)
+	same(t, "swept by one batch", s.state.history.changes.first, DefaultLimits().SweepStep)
 
 	other := New()
 	restore(t, other, snapshotOf(t, s.Peek()))
@@ -167,7 +167,7 @@ func TestSweepIsSpreadOverBatchesAndSurvivesRestore(t *testing.T) {
 	if !bytes.Equal(snapshotOf(t, s.Peek()), snapshotOf(t, other.Peek())) {
 		t.Fatal("a store restored during a sweep has parted from the original")
 	}
-	if !bytes.Equal(snapshotOf(t, frozen), whole) || frozen.history.changes.at(sweepStep).serial() != sweepStep {
+	if !bytes.Equal(snapshotOf(t, frozen), whole) || frozen.history.changes.at(DefaultLimits().SweepStep).serial() != DefaultLimits().SweepStep {
 		t.Fatal("the sweep changed a frozen view")
 	}
 }

@@ -99,7 +99,15 @@ func (m *Member) Propose(command *Command, timeout time.Duration, done func(resu
 			if command.mayRun > 1 {
 				c.Count(PathRecalledResult)
 			}
+		case errors.Is(err, replica.ErrResultLost):
+			if c.Count(PathResultLost); command.step == 0 {
+				c.Violate(Integrity, "%s said that %v was applied and its result lost, and it was not applied", m.Name, command)
+			}
+			c.history.visible = max(c.history.visible, command.step)
 		case errors.Is(err, replica.ErrNotApplied):
+			if errors.Is(err, replica.ErrBusy) {
+				c.Count(PathBusy)
+			}
 			if command.mayRun--; command.mayRun == 0 && command.step != 0 {
 				c.Violate(Integrity, "%s said that %v was not applied, and it was", m.Name, command)
 			}

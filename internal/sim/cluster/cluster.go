@@ -43,10 +43,10 @@ type Options struct {
 
 // SmallLimits makes segments roll over and snapshots travel within seconds.
 func SmallLimits() replica.Limits {
-	return replica.Limits{
-		Calls: 256, ProposalBytes: 1 << 20, BatchBytes: 4 << 10, WindowBytes: 16 << 10, CarryBytes: 1 << 20,
-		CacheBytes: 4 << 10, SegmentBytes: 16 << 10, SnapshotBytes: 64 << 10, ChunkBytes: 1 << 10,
-	}
+	l := replica.DefaultLimits()
+	l.Calls, l.ProposalBytes, l.BatchBytes, l.WindowBytes = 256, 1<<20, 4<<10, 16<<10
+	l.CacheBytes, l.SegmentBytes, l.SnapshotBytes, l.ChunkBytes = 4<<10, 16<<10, 64<<10, 1<<10
+	return l
 }
 
 // A Cluster is a world of members.

@@ -70,6 +70,8 @@ const (
 	PathTailLost       = "journal-tail-lost"
 	PathWriteDropped   = "unfinished-write-dropped"
 	PathVersionRaised  = "cluster-version-raised"
+	PathBusy           = "proposal-refused-as-busy"
+	PathResultLost     = "result-not-kept"
 	PathReplay         = "old-frames-replayed"
 	// PathSecondCluster and PathJointPartition are only for an engine whose voters can change.
 	PathSecondCluster  = "second-cluster-founded"
@@ -80,4 +82,5 @@ var commonPaths = []string{
 	PathSnapshot, PathInstall, PathBadSnapshot, PathRepair, PathReadmission,
 	PathLeaderChange, PathMemberRemoved, PathRollover, PathRecalledResult, PathDiskHalt, PathVersionRaised, PathReplay,
 	PathTailLost, PathWriteDropped,
+	PathBusy, PathResultLost,
 }

@@ -67,7 +67,9 @@ func (c *Cluster) acknowledgedAt(s step) bool {
 }
 
 func (c *Cluster) readDisks(members []*Member) (*Legacy, offline.Recovered, error) {
-	survivors := lists.Map(members, func(m *Member) offline.Survivor { return offline.Survivor{Dir: m.Name, Disk: m.Disk} })
+	survivors := lists.Map(members, func(m *Member) offline.Survivor {
+		return offline.Survivor{Dir: m.Name, Disk: m.Disk, Limits: c.Limits.Tables}
+	})
 	l := &Legacy{cluster: c, inner: c.NewMachine()}
 	found, err := offline.Recover(survivors, l, func() error { return nil })
 	l.seed = datadir.Seed{Time: found.Time, Requests: found.Requests}

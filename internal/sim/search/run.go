@@ -2,12 +2,10 @@ package search
 
 import (
 	"cmp"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/consensus/engine/engines"
-	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/fault"
@@ -53,20 +51,6 @@ func newCluster(cfg Config, seed uint64, workload Workload) *operator {
 		o.equip(m)
 	}
 	return o
-}
-
-func drawLimits(random *rand.Rand, syncTime time.Duration) replica.Limits {
-	limits := cluster.SmallLimits()
-	// A batch must hold what arrives during a sync, or the cluster is overloaded
-	// before any fault, and no bound on its progress is fair.
-	limits.BatchBytes = max(64<<random.IntN(7), 32*syncTime.Milliseconds())
-	limits.WindowBytes = 2 << 10 << random.IntN(5)
-	limits.CacheBytes = 256 << random.IntN(7)
-	limits.SegmentBytes = 4 << 10 << random.IntN(3)
-	// With the smallest, a leader keeps next to no log behind its snapshot.
-	limits.SnapshotBytes = sim.Pick(random, []int64{256, 256, 16 << 10, 32 << 10, 64 << 10, 128 << 10})
-	limits.ChunkBytes = 512 << random.IntN(5)
-	return limits
 }
 
 // play goes through the three phases of a run.

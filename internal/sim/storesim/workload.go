@@ -125,6 +125,7 @@ type workload struct {
 	lockSet
 	crowd     crowd
 	frontEnds frontEndSet
+	limits    store.Limits
 }
 
 // New returns the workload of one run. It is also a search.Compacter.
@@ -139,17 +140,19 @@ func newWorkload() *workload {
 		return func() { leases.ageLeases(sent, epoch) }
 	}
 	g := generator{c, leases}
-	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}, newLockSet(c), crowd{generator: g}, frontEndSet{generator: g}}
+	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}, newLockSet(c), crowd{generator: g}, frontEndSet{generator: g}, store.DefaultLimits()}
 }
 
 func (w *workload) Begin(c *cluster.Cluster) {
 	w.Cluster = c
+	w.drawLimits()
 	c.OnStatus = append(c.OnStatus, w.follow, wakeUnready, w.endInQuarantine, func(m *cluster.Member) { serverOf(m).route() })
 	c.OnEnd = append(c.OnEnd, w.dropSessions, w.pauseAging)
 }
 
 func (w *workload) NewMachine() machine.StateMachine {
 	s := &server{Store: store.New(), checker: w.leaseSet, router: store.NewRouter()}
+	s.UseLimits(w.limits)
 	s.PublishHolds(func(h *store.Hold) { s.hold = h })
 	return s
 }

@@ -8,9 +8,6 @@ import (
 	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
-// maxRunBytes bounds the values in one message, unless its only one is larger.
-const maxRunBytes = 1 << 20
-
 // peer is the leader's knowledge of one other member.
 //
 // The leader streams accepts without waiting for replies. If a reply shows a gap,
@@ -63,7 +60,7 @@ func (p *Paxos) replicate(q *peer) {
 // runFrom gathers for one message the values of consecutive slots.
 func (p *Paxos) runFrom(first Slot, wanted func(Slot) bool) (r run, batches []engine.WriteSeq) {
 	r.first = first
-	room := min(maxRunBytes, p.cfg.WindowBytes)
+	room := p.cfg.PacketBytes
 	for e := p.log.at(first); e != nil && wanted(e.slot); e = p.log.at(e.slot + 1) {
 		if room -= e.size; room < 0 && len(batches) > 0 {
 			break

@@ -5,10 +5,6 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-// maxOpen bounds how far above its decided slots a node accepts any, and so the
-// size of a promise and the no-ops of a takeover.
-const maxOpen = 1 << 14
-
 // follower is what a node knows only while it follows a leader.
 type follower struct {
 	leader  engine.NodeID
@@ -77,7 +73,7 @@ func (m accept) handle(p *Paxos, e envelope) error {
 	p.followDecisions(e)
 	for i := 0; i < len(m.values) && p.following != nil; i++ {
 		switch slot, decided := m.first+Slot(i), p.log.decided(); {
-		case slot <= decided || slot > decided+maxOpen || p.inBallot(p.log.at(slot)):
+		case slot <= decided || slot > decided+p.cfg.OpenSlots || p.inBallot(p.log.at(slot)):
 		case slot == decided+1 && slot <= e.decided:
 			p.learn(e.now, m.values[i], m.batches[i])
 			p.followDecisions(e)

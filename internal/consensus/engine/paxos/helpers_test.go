@@ -40,6 +40,7 @@ func (n *node) restart() error {
 	n.Paxos = New(engine.Config{
 		Self: 1, Out: new(engine.Output), Rand: rand.New(rand.NewPCG(1, 1)),
 		ElectionTimeout: timeout, HeartbeatInterval: timeout / 5, StallTimeout: 8 * timeout, WindowBytes: 4 << 10,
+		PacketBytes: 4 << 10, OpenSlots: engine.MaxOpenSlots,
 	}).(*Paxos)
 	for _, record := range n.records {
 		n.out.LastWrite++

@@ -24,7 +24,7 @@ func (p *Paxos) accepting() bool {
 	l, decided := p.leading, p.log.decided()
 	return l.takeover == nil && !l.Transferring() && (l.change == nil || !l.change.Joint()) &&
 		(l.last == p.log.base || p.log.at(l.last).acceptedIn <= p.disk.Durable) &&
-		p.log.size(decided, l.last) < p.cfg.WindowBytes && l.last-decided < maxOpen/2
+		p.log.size(decided, l.last) < p.cfg.WindowBytes && l.last-decided < p.cfg.OpenSlots/2
 }
 
 // Propose implements engine.Engine.

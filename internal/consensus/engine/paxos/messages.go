@@ -279,9 +279,9 @@ func readValue(in *wire.Reader, slot Slot) Value {
 }
 
 func readReports(in *wire.Reader, h header) []report {
-	return wire.ReadList(in, maxOpen, func() report {
+	return wire.ReadList(in, engine.MaxOpenSlots, func() report {
 		r := report{slot: readSlot(in), accepted: readBallot(in), origin: readBallot(in)}
-		if r.slot <= h.decided || r.slot > h.decided+maxOpen || r.accepted == 0 {
+		if r.slot <= h.decided || r.slot > h.decided+engine.MaxOpenSlots || r.accepted == 0 {
 			in.Fail()
 		}
 		return r
@@ -289,7 +289,7 @@ func readReports(in *wire.Reader, h header) []report {
 }
 
 func readSpans(in *wire.Reader) []span {
-	return wire.ReadList(in, maxOpen, func() span { return span{readSlot(in), readSlot(in)} })
+	return wire.ReadList(in, engine.MaxOpenSlots, func() span { return span{readSlot(in), readSlot(in)} })
 }
 
 var messageKinds = [...]string{

@@ -65,7 +65,7 @@ func ReadRecord(head []byte) (Record, error) {
 		if r.Ballot = readBallot(in); r.Kind == AcceptedRecord {
 			r.Value = readValue(in, r.Slot)
 		}
-		fits = r.Ballot > 0 && r.Slot > r.Decided && r.Slot <= r.Decided+maxOpen
+		fits = r.Ballot > 0 && r.Slot > r.Decided && r.Slot <= r.Decided+engine.MaxOpenSlots
 	case LearntRecord, ChosenRecord:
 		if r.Kind == LearntRecord {
 			r.Value = readValue(in, r.Slot)

@@ -31,7 +31,7 @@ type node struct {
 func newRaft() *Raft {
 	return New(engine.Config{
 		Self: 1, Out: new(engine.Output), Rand: rand.New(rand.NewPCG(1, 1)),
-		ElectionTimeout: timeout, HeartbeatInterval: timeout / 5, StallTimeout: 8 * timeout, WindowBytes: 1 << 10,
+		ElectionTimeout: timeout, HeartbeatInterval: timeout / 5, StallTimeout: 8 * timeout, WindowBytes: 1 << 10, PacketBytes: 1 << 10,
 	}).(*Raft)
 }
 

@@ -6,9 +6,6 @@ import (
 	"github.com/synod/synod/internal/consensus/engine/leader"
 )
 
-// maxAppendBytes bounds one append, unless its only entry is larger.
-const maxAppendBytes = 1 << 20
-
 // peer is the leader's knowledge of one other member (§5.3).
 //
 // The leader either probes, with empty appends, for the place where the two
@@ -32,7 +29,7 @@ func (r *Raft) replicate(p *peer) {
 		return
 	}
 	for p.next <= r.log.lastIndex() && r.log.size(p.windowBase, p.next-1) < r.cfg.WindowBytes {
-		limit := r.log.endOf(p.next-1) + min(maxAppendBytes, r.cfg.WindowBytes)
+		limit := r.log.endOf(p.next-1) + r.cfg.PacketBytes
 		r.sendEntries(p, max(p.next, r.log.lastWhere(func(e *entry) bool { return e.end <= limit })))
 	}
 	if min(r.commit, p.next-1) > p.toldCommit {

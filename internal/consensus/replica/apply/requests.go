@@ -6,22 +6,6 @@ import (
 	"time"
 )
 
-// Limits of the table of request ids. A full table refuses new ids, since
-// dropping an old one early would let its request run twice.
-const (
-	maxRequests     = 1 << 20
-	maxRequestBytes = 64 << 20 // of kept results
-
-	// The last quarter of those bytes is for results up to smallResult, so that
-	// a few large ones do not cost every other caller its own.
-	smallResult = 1 << 10
-
-	// Superseded turns are swept out when they outnumber the other requests by
-	// staleSlack, or hold maxStaleBytes.
-	staleSlack    = 64
-	maxStaleBytes = 8 << 20
-)
-
 // A request is a command that ran under its caller's id. It is immutable.
 type request struct {
 	id     string
@@ -41,7 +25,7 @@ type requests struct {
 
 // once runs the command unless its id has been seen, and returns the result and its size.
 // run is told a size above which the table keeps no result.
-func (t *requests) once(c Command, now time.Duration, run func(keeps int) (Result, int)) (Result, int) {
+func (t *requests) once(c Command, now time.Duration, limits *Limits, run func(keeps int) (Result, int)) (Result, int) {
 	if c.ID == TicketID {
 		return sized(Result{Data: ticketAt(now)})
 	}
@@ -52,26 +36,26 @@ func (t *requests) once(c Command, now time.Duration, run func(keeps int) (Resul
 		return sized(old.result)
 	case old != nil && !follows(c.ID, old.id), untimely(c.ID, now):
 		return Result{Code: IDReused}, 0
-	case len(t.queue) >= maxRequests:
+	case len(t.queue) >= limits.Requests:
 		return Result{Code: IDsExhausted}, 0
 	}
-	result, size := run(max(smallResult, maxRequestBytes*3/4-t.bytes))
+	result, size := run(max(limits.SmallResult, limits.RequestBytes*3/4-t.bytes))
 	kept := result
-	if !t.hasRoom(size) {
+	if !t.hasRoom(size, limits) {
 		kept = Result{Code: Forgotten}
 	}
 	t.add(&request{id: c.ID, hash: hash, ranAt: now, result: kept})
-	if old != nil && (len(t.queue) > 2*len(t.latest)+staleSlack || t.staleBytes > maxStaleBytes) {
+	if old != nil && (len(t.queue) > 2*len(t.latest)+limits.StaleSlack || t.staleBytes > limits.StaleBytes) {
 		t.sweep()
 	}
 	return result, size
 }
 
-func (t *requests) hasRoom(size int) bool {
-	if size > smallResult {
-		return t.bytes+size <= maxRequestBytes*3/4
+func (t *requests) hasRoom(size int, limits *Limits) bool {
+	if size > limits.SmallResult {
+		return t.bytes+size <= limits.RequestBytes*3/4
 	}
-	return t.bytes+size <= maxRequestBytes
+	return t.bytes+size <= limits.RequestBytes
 }
 
 func (t *requests) add(r *request) {

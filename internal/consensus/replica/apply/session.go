@@ -7,12 +7,8 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-const (
-	// maxSessionBytes bounds the results that one session keeps.
-	maxSessionBytes = 16 << 20
-	// maxSessions is more than there can be members, and so bounds only observers.
-	maxSessions = 2 * engine.MaxMembers
-)
+// maxSessions is more than there can be members, and so bounds only observers.
+const maxSessions = 2 * engine.MaxMembers
 
 // A Result is what became of one command.
 type Result struct {

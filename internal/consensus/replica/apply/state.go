@@ -21,6 +21,7 @@ type State struct {
 	frugal  machine.Frugal       // likewise
 	archive *archive.Archive     // empty unless the machine is an archiving one
 	urgent  Urgency
+	limits  Limits
 
 	version    version.Number
 	position   engine.Position
@@ -66,7 +67,7 @@ type Report struct {
 func New(self engine.NodeID, m machine.StateMachine, initial engine.Membership) *State {
 	timed, _ := m.(machine.TimedMachine)
 	frugal, _ := m.(machine.Frugal)
-	return &State{version: version.V1, self: self, machine: m, timed: timed, frugal: frugal, archive: archive.New(nil), membership: initial}
+	return &State{version: version.V1, self: self, machine: m, timed: timed, frugal: frugal, archive: archive.New(nil), membership: initial, limits: DefaultLimits()}
 }
 
 // UseArchive gives an archiving machine its archive, before anything else is done.
@@ -216,7 +217,7 @@ func (s *State) run(u Bundle) {
 	}
 	s.touch(owner.Session)
 	awaited := u.Origin == s.self && u.Session == s.awaited
-	room := maxSessionBytes - owner.bytes
+	room := s.limits.SessionBytes - owner.bytes
 	outcome := Outcome{Seq: u.Seq, Results: make([]Result, len(u.Commands))}
 	for i, c := range u.Commands {
 		wanted := room
@@ -246,7 +247,7 @@ func (s *State) runCommand(c Command, room int) (Result, int) {
 	if c.ID == "" {
 		return s.callMachine(c, room)
 	}
-	return s.requests.once(c, s.position.Time, func(keeps int) (Result, int) { return s.callMachine(c, max(room, keeps)) })
+	return s.requests.once(c, s.position.Time, &s.limits, func(keeps int) (Result, int) { return s.callMachine(c, max(room, keeps)) })
 }
 
 func (s *State) callMachine(c Command, room int) (Result, int) {

@@ -50,7 +50,7 @@ func (s *State) ran() byte { return s.machine.(*echo).count }
 
 // try is once for a machine that always builds its result.
 func (t *requests) try(c Command, now time.Duration, run func() []byte) Result {
-	result, _ := t.once(c, now, func(int) (Result, int) { return sized(Result{Data: run()}) })
+	result, _ := t.once(c, now, new(DefaultLimits()), func(int) (Result, int) { return sized(Result{Data: run()}) })
 	return result
 }
 
@@ -89,7 +89,7 @@ func TestSessionForgetsResultsThatDoNotFit(t *testing.T) {
 	state.Await(1)
 	state.next(0, bundle(1, 1, "id", ""))
 	s := state.session(1)
-	for seq := range uint64(maxSessionBytes / MaxCommandSize) {
+	for seq := range uint64(DefaultLimits().SessionBytes / MaxCommandSize) {
 		state.next(0, bundle(2+seq, 2, "", string(make([]byte, MaxCommandSize))))
 	}
 	results := state.next(0, Bundle{Origin: 1, Session: 1, Seq: 9, Floor: 2, Commands: []Command{{Data: []byte("x")}, {ID: "id", Data: []byte("y")}}}.Encode())
@@ -125,12 +125,12 @@ func TestRequestIDLastsExactlyItsLifetime(t *testing.T) {
 }
 
 func TestFullRequestTableNeverRunsTwice(t *testing.T) {
-	table, runs := requests{bytes: maxRequestBytes}, 0
+	table, runs := requests{bytes: DefaultLimits().RequestBytes}, 0
 	once := func(id string) Code {
 		return table.try(Command{ID: id}, 0, func() []byte { runs++; return []byte("x") }).Code
 	}
 	codes := []Code{once("a"), once("a")}
-	table.queue = slices.Repeat(table.queue, maxRequests)
+	table.queue = slices.Repeat(table.queue, DefaultLimits().Requests)
 	codes = append(codes, once("b"), once("a"))
 	if !slices.Equal(codes, []Code{Applied, Forgotten, IDsExhausted, Forgotten}) || runs != 1 {
 		t.Errorf("codes %v, with %d runs", codes, runs)

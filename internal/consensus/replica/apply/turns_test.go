@@ -67,7 +67,7 @@ func TestTurnsFillNoTable(t *testing.T) {
 		if again := table.try(Command{ID: id}, now, nil); again.Code != Applied || len(again.Data) != size {
 			t.Fatalf("turn %d is recalled with code %d", n, again.Code)
 		}
-		if len(table.queue) > 2*callers+staleSlack || table.staleBytes > maxStaleBytes {
+		if len(table.queue) > 2*callers+DefaultLimits().StaleSlack || table.staleBytes > DefaultLimits().StaleBytes {
 			t.Fatalf("%d requests are kept, with %d stale bytes", len(table.queue), table.staleBytes)
 		}
 		if n%100 == 0 {
@@ -83,8 +83,8 @@ func TestTurnsFillNoTable(t *testing.T) {
 }
 
 func TestLargeResultsLeaveRoomForSmall(t *testing.T) {
-	table := requests{bytes: maxRequestBytes * 3 / 4}
-	for size, want := range map[int]Code{smallResult: Applied, smallResult + 1: Forgotten} {
+	table := requests{bytes: DefaultLimits().RequestBytes * 3 / 4}
+	for size, want := range map[int]Code{DefaultLimits().SmallResult: Applied, DefaultLimits().SmallResult + 1: Forgotten} {
 		c := Command{ID: string(rune(size))}
 		table.try(c, 0, func() []byte { return make([]byte, size) })
 		if got := table.try(c, 0, nil).Code; got != want {

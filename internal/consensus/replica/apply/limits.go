@@ -1,0 +1,25 @@
+package apply
+
+// Limits bounds the tables of a State. They decide which commands run and which results are
+// kept, so they must be equal on every member, and for as long as the cluster lasts.
+type Limits struct {
+	// SessionBytes bounds the results that one session keeps.
+	SessionBytes int
+	// Requests bounds the request ids. A full table refuses new ones, since dropping an old
+	// one early would let its request run twice.
+	Requests int
+	// RequestBytes bounds the results that are kept for those ids. Its last quarter is for results
+	// up to SmallResult, so that a few large ones do not cost every other caller its own.
+	RequestBytes, SmallResult int
+	// Superseded turns are swept out when they outnumber the other requests by StaleSlack,
+	// or hold StaleBytes.
+	StaleSlack, StaleBytes int
+}
+
+// DefaultLimits returns those of every real cluster.
+func DefaultLimits() Limits {
+	return Limits{SessionBytes: 16 << 20, Requests: 1 << 20, RequestBytes: 64 << 20, SmallResult: 1 << 10, StaleSlack: 64, StaleBytes: 8 << 20}
+}
+
+// UseLimits replaces the default limits, before anything is applied.
+func (s *State) UseLimits(limits Limits) { s.limits = limits }

@@ -1,0 +1,14 @@
+package storesim
+
+// drawLimits chooses the store's limits for the whole run. The founders have their machines
+// already, and have applied nothing.
+func (w *workload) drawLimits() {
+	if w.oneIn(4) {
+		w.limits.SweepStep = 32
+	}
+	for _, m := range w.Members {
+		if m.Running() {
+			serverOf(m).UseLimits(w.limits)
+		}
+	}
+}
