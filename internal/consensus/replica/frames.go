@@ -265,6 +265,8 @@ type FrameInfo struct {
 	From, To engine.NodeID
 	// EngineHead is the engine's part, if Kind is "engine".
 	EngineHead []byte
+	// Fields is what follows the kind of any other frame.
+	Fields []byte
 }
 
 // Peek describes a frame without decoding all of it.
@@ -278,6 +280,8 @@ func Peek(frame []byte) FrameInfo {
 	}
 	if kind == kindEnginePacket {
 		info.EngineHead = in.Bytes()
+	} else {
+		info.Fields = in.Take(in.Len())
 	}
 	return info
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/sim"
 )
 
@@ -179,14 +180,20 @@ func enclose(head []byte, batches [][]byte) []byte {
 	return append(wire.AppendList(wire.AppendBytes([]byte{enclosed}, head), batches, sizeOf), slices.Concat(batches...)...)
 }
 
-// alter tells the lies that are not the engine's. A chunk or a relay ends with its data, and a
+// alter tells the lies that are not the engine's. A chunk ends with its data, and a
 // history check with its verdict.
 func (r *liar) alter(frame []byte) []byte {
 	switch info := replica.Peek(frame); {
 	case len(info.EngineHead) > 0 && info.EngineHead[0] == enclosed:
 		end := wire.AppendCount(wire.AppendBytes(nil, info.EngineHead), 0)
 		frame = slices.Concat(frame[:len(frame)-len(end)], info.EngineHead[1:])
-	case (info.Kind == "chunk" || info.Kind == "relay") && r.tells(Poison):
+	case info.Kind == "relay" && r.tells(Poison):
+		relay := apply.ReadRelay(wire.NewReader(info.Fields))
+		for i, result := range relay.Results {
+			relay.Results[i] = apply.Result{Data: append(result.Data, 1)}
+		}
+		frame = relay.AppendTo(slices.Clone(frame[:len(frame)-len(info.Fields)]))
+	case info.Kind == "chunk" && r.tells(Poison):
 		frame = slices.Clone(frame)
 		frame[len(frame)-1]++
 	case info.Kind == "history-check" && r.liesTo(info.To, Slander):
