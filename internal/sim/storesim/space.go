@@ -53,10 +53,10 @@ func (m *model) bytes() int64 {
 	return bytes + bytesPerLease*int64(len(m.leases))
 }
 
-// awaitSweeps waits until the members are level, and have freed all that is compacted. At
-// times it first compacts everything, which leaves a leak little to hide behind.
-func (c *client) awaitSweeps(members []*cluster.Member) {
-	if answered := false; c.oneIn(4) {
+// awaitSweeps waits until the members are level, and have freed all that is compacted. If
+// told to, it first compacts everything, which leaves a leak little to hide behind.
+func (c *client) awaitSweeps(members []*cluster.Member, compactAll bool) {
+	if answered := false; compactAll {
 		c.ask(members[0], &store.Compact{Revision: serverOf(members[0]).Peek().Revision()}, func(*answer) { answered = true })
 		c.Poll(settleLimit, settlePeriod, func() bool { return answered })
 	}

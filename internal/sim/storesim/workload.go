@@ -126,6 +126,8 @@ type workload struct {
 	crowd     crowd
 	frontEnds frontEndSet
 	limits    store.Limits
+	// compactsLast says that the run ends by compacting everything.
+	compactsLast bool
 }
 
 // New returns the workload of one run. It is also a search.Compacter.
@@ -140,7 +142,7 @@ func newWorkload() *workload {
 		return func() { leases.ageLeases(sent, epoch) }
 	}
 	g := generator{c, leases}
-	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}, newLockSet(c), crowd{generator: g}, frontEndSet{generator: g}, store.DefaultLimits()}
+	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}, newLockSet(c), crowd{generator: g}, frontEndSet{generator: g}, store.DefaultLimits(), false}
 }
 
 func (w *workload) Begin(c *cluster.Cluster) {
@@ -160,6 +162,7 @@ func (w *workload) NewMachine() machine.StateMachine {
 func (w *workload) Step(m *cluster.Member) {
 	if len(w.keepers) == 0 {
 		w.crowd.draw()
+		w.compactsLast = w.oneIn(4)
 		w.frontEnds.draw()
 	}
 	w.keepOne()
@@ -215,7 +218,7 @@ func (w *workload) settle() {
 	w.frontEnds.awaitIdle(members)
 	w.checkKeepAlives()
 	w.drainSessions(members)
-	w.awaitSweeps(members)
+	w.awaitSweeps(members, w.compactsLast)
 	for _, m := range members {
 		w.readLocal(m, &store.Range{Span: everything})
 	}
