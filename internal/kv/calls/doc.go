@@ -5,6 +5,7 @@
 // replica and coroutines. So both run the same code.
 //
 //	call.go       writes: their tags, their form in the log, and the reading of their replies
+//	pages.go      ranges that are read page by page, or as a stream
 //	queue.go      waiting for a lock or an election, and withdrawing
 //	election.go   proclaiming, resigning and observing
 //	keepalive.go  batching and answering the keep-alives of a stream

@@ -45,12 +45,16 @@ func (p Place) provided(field store.Field, revision int64, ops ...store.Op) *sto
 // Several calls may share a place, as when a client loses its member and asks another.
 // Each puts the key as it joins, and only the last to have done so may withdraw it.
 // So a call that is given up late cannot take away what its successor was granted.
+//
+// A put may be held up until its call has been given up, and a successor has joined. So
+// it replaces only a version that its call has seen, and one that is given up looks no further.
 type waiter struct {
 	Place
-	call   Call
-	queue  store.Span
-	joined int64 // the revision of this call's put
-	held   bool  // the key was at the head before this call joined
+	call       Call
+	queue      store.Span
+	joined     int64 // the revision of this call's put
+	held       bool  // the key was at the head before this call joined
+	mayHaveKey bool  // a put of this call's has been applied, or may have been
 }
 
 // Acquire returns once the lease's key is at the head of the named queue, with a revision
@@ -78,16 +82,17 @@ func (c Call) Acquire(name, value []byte, lease int64) (_ Place, token int64, er
 
 // persist runs a transaction that is safe to repeat, until its result is known. It takes
 // a busy member's refusal for an answer only if the call can have left no key.
-func (c Call) persist(txn *store.Txn, mayHaveKey bool) (store.Result, error) {
+func (w *waiter) persist(txn *store.Txn) (store.Result, error) {
+	c := w.call
 	c.Context = c.Proposing
 	for {
 		res, err := c.Transact(txn, nil)
 		unknown := errors.Is(err, replica.ErrOutcomeUnknown) || errors.Is(err, replica.ErrResultLost) || errors.Is(err, store.ErrResultLost)
-		again := unknown || mayHaveKey && errors.Is(err, replica.ErrBusy)
+		again := unknown || w.mayHaveKey && errors.Is(err, replica.ErrBusy)
 		if !again || c.Member.Sleep(c.Proposing, retryPause) != nil {
 			return res, err
 		}
-		mayHaveKey = true
+		w.mayHaveKey = true
 	}
 }
 
@@ -100,21 +105,34 @@ func (c Call) join(name, value []byte, lease int64) (*waiter, error) {
 		lease = res.Lease
 	}
 	w := &waiter{Place: Place{Key: fmt.Appendf(nil, "%s/%x", name, lease), Lease: lease}, call: c, queue: queueOf(name)}
-	put := &store.Put{Key: w.Key, Value: value, Lease: lease}
-	own, head := &store.Range{Span: store.Span{Key: w.Key}, KeysOnly: true}, headOf(w.queue)
+	return w, w.put(value)
+}
+
+// put creates the key, or else takes it over as it finds it.
+func (w *waiter) put(value []byte) error {
+	put, head := &store.Put{Key: w.Key, Value: value, Lease: w.Lease}, headOf(w.queue)
 	head.KeysOnly = true
-	txn := w.provided(store.FieldCreateRevision, 0, put)
-	txn.Else = []store.Op{own, head, put}
-	res, err := c.persist(txn, false)
-	if err != nil {
-		return nil, err
+	for seen := (store.KeyValue{}); ; {
+		txn := w.provided(store.FieldModRevision, seen.ModRevision, put)
+		txn.Else = []store.Op{&store.Range{Span: store.Span{Key: w.Key}, KeysOnly: true}}
+		if seen.Version > 0 {
+			txn.Then = []store.Op{head, put}
+		}
+		switch res, err := w.persist(txn); {
+		case err != nil:
+			return err
+		case res.Succeeded:
+			w.Created, w.joined, w.mayHaveKey = cmp.Or(seen.CreateRevision, res.Revision), res.Revision, true
+			w.held = seen.Version > 0 && res.Results[0].KVs[0].CreateRevision == w.Created
+			return nil
+		case w.call.Context.Err() != nil && !w.mayHaveKey:
+			return w.call.Context.Err()
+		case len(res.Results[0].KVs) > 0:
+			seen = res.Results[0].KVs[0]
+		default:
+			seen = store.KeyValue{}
+		}
 	}
-	w.Created, w.joined = res.Revision, res.Revision
-	if !res.Succeeded {
-		w.Created = res.Results[0].KVs[0].CreateRevision
-		w.held = res.Results[1].KVs[0].CreateRevision == w.Created
-	}
-	return w, nil
 }
 
 // awaitHead watches the key just ahead, so that a release wakes one waiter, and the
@@ -123,7 +141,7 @@ func (w *waiter) awaitHead() (token int64, _ error) {
 	ctx, m := w.call.Context, w.call.Member
 	for view, current := LocalView(m), true; ; {
 		own, ahead, err := w.findIn(view)
-		switch {
+		switch err = cmp.Or(err, ctx.Err()); {
 		case err != nil:
 			return 0, err
 		case ahead != nil:
@@ -173,7 +191,7 @@ func (w *waiter) findIn(view *store.View) (own store.KeyValue, ahead []byte, err
 // reclaim puts the key again, so that a call that joined later cannot withdraw it.
 func (w *waiter) reclaim() (token int64, err error) {
 	touch := &store.Put{Key: w.Key, IgnoreValue: true, IgnoreLease: true}
-	res, err := w.call.persist(w.provided(store.FieldCreateRevision, w.Created, touch), true)
+	res, err := w.persist(w.provided(store.FieldCreateRevision, w.Created, touch))
 	if err == nil && !res.Succeeded {
 		err = ErrPlaceLost
 	}
@@ -184,6 +202,6 @@ func (w *waiter) reclaim() (token int64, err error) {
 func (w *waiter) withdraw() {
 	if !w.held {
 		// If the member stops first, the key goes with its lease.
-		_, _ = w.call.persist(w.provided(store.FieldModRevision, w.joined, &store.Delete{Span: store.Span{Key: w.Key}}), true)
+		_, _ = w.persist(w.provided(store.FieldModRevision, w.joined, &store.Delete{Span: store.Span{Key: w.Key}}))
 	}
 }

@@ -3,12 +3,14 @@ package etcdapi
 import (
 	"context"
 	"slices"
+	"sync"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -19,7 +21,11 @@ const envelopeBytes = 17
 type kvService struct {
 	pb.UnimplementedKVServer
 	*backend
-	counts *countCache
+	pager *calls.Pager
+}
+
+func newKVService(b *backend) kvService {
+	return kvService{backend: b, pager: &calls.Pager{Mutex: new(sync.Mutex)}}
 }
 
 // write proposes op, which was parsed from r.

@@ -110,15 +110,18 @@ func TestAnAbandonedCallDoesNotUndoItsTwin(t *testing.T) {
 	}
 }
 
-// stalling holds a call up once its first proposal has been applied.
+// stalling holds a call up once its put has been applied.
 type stalling struct {
 	calls.Member
 	stall func()
 }
 
 func (m stalling) Propose(ctx calls.Context, id string, req store.Request) ([]byte, error) {
-	defer m.stall()
-	return m.Member.Propose(ctx, id, req)
+	answer, err := m.Member.Propose(ctx, id, req)
+	if res, _ := calls.ResultOf(answer, err); res.Succeeded {
+		m.stall()
+	}
+	return answer, err
 }
 
 // abandonLock makes a call that puts its key and is given up. It goes on only at withdraw.

@@ -149,7 +149,7 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Hour, Timeout: 20 * time.Second}),
 	)
-	kv, leases, cluster := kvService{backend: s.backend, counts: &countCache{}}, leaseService{backend: s.backend}, clusterService{backend: s.backend}
+	kv, leases, cluster := newKVService(s.backend), leaseService{backend: s.backend}, clusterService{backend: s.backend}
 	pb.RegisterKVServer(g, kv)
 	pb.RegisterWatchServer(g, watchService{backend: s.backend})
 	pb.RegisterLeaseServer(g, leases)

@@ -185,7 +185,7 @@ func TestAnObserverThatLagsMissesNoLeader(t *testing.T) {
 	testkit.Value(m.Put(ctx, "e/1", "first"))
 	var told []string
 	enough := errors.New("enough")
-	q := &queues{kvService{backend: m.server.backend, counts: &countCache{}}}
+	q := &queues{newKVService(m.server.backend)}
 	err := q.observe(ctx, &cpb.LeaderRequest{Name: []byte("e")}, func(r *cpb.LeaderResponse) error {
 		if told = append(told, fmt.Sprintf("%s@%d", r.Kv.Value, r.Header.Revision)); len(told) == 1 {
 			for _, op := range []clientv3.Op{

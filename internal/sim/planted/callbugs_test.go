@@ -36,6 +36,22 @@ var callBugs = []bug{
 		caughtBy: []string{storesim.LockLeft},
 	},
 	{
+		name:     "late-put-displaces-the-successor",
+		breaks:   "A call that was given up takes over the key of the call that followed it, and withdraws that.",
+		file:     "kv/calls/queue.go",
+		old:      "case w.call.Context.Err() != nil && !w.mayHaveKey:",
+		new:      "case false:",
+		caughtBy: []string{storesim.LockKept},
+	},
+	{
+		name:     "count-recalled-at-another-revision",
+		breaks:   "The count of the keys after a page is remembered for the present, though the page was of the past.",
+		file:     "kv/calls/pages.go",
+		old:      "pinned(q, &res), res.Count",
+		new:      "res.Revision, res.Count",
+		caughtBy: []string{storesim.Results},
+	},
+	{
 		name:     "observer-skips-to-the-present",
 		breaks:   "An observer that lags goes on from the present leader, and misses those in between.",
 		file:     "kv/calls/election.go",

@@ -108,7 +108,13 @@ func (c *client) readLocal(m *cluster.Member, q *store.Range) {
 
 func (c *client) serve(m *cluster.Member, q *store.Range) *answer {
 	view := serverOf(m).Peek()
-	res, refusal := view.Range(q)
+	res, err := serverOf(m).pager.Range(view, q)
+	return c.record(m, view, q, res, err)
+}
+
+// record keeps what a member made of a range, given a view.
+func (c *client) record(m *cluster.Member, view *store.View, q *store.Range, res store.Result, err error) *answer {
+	refusal := errors.Unwrap(err)
 	c.reads = append(c.reads, read{member: m.Name, revision: view.Revision(), query: q, answer: answer{res, refusal}})
 	c.Note(uint64(res.Revision<<8 + res.Count))
 	return &answer{res, refusal}

@@ -17,7 +17,7 @@
 // Leases are judged as they end. The rest is recorded, and judged when the run is
 // over and the history is known.
 //
-// Transactions, locks and elections are served by package calls, as tasks of a member
+// Transactions, ranges, locks and elections are served by package calls, in tasks of a member
 // (boot.go). Other clients call the replica and the watch streams directly. So gRPC and
 // package etcdapi are left out. So are alarms.
 //

@@ -54,7 +54,7 @@ func (s *lockSet) checkLocks(truth *model) {
 	}
 	h := queueHistoryOf(truth)
 	for _, e := range h.changes {
-		s.checkChange(e)
+		s.checkChange(h, e)
 	}
 	for _, call := range s.lockCalls {
 		switch {
@@ -90,7 +90,7 @@ func (s *lockSet) checkGrant(h *queueHistory, call *lockCall) {
 }
 
 // checkChange holds withdrawals, proclamations and resignations to the places that they are for.
-func (s *lockSet) checkChange(e store.Event) {
+func (s *lockSet) checkChange(h *queueHistory, e store.Event) {
 	revision := e.KV.ModRevision
 	if office, ok := s.offices[s.transactionOf[s.authors[revision]]]; ok && e.Prev.CreateRevision != office {
 		s.Violate(LockKept, "a leader of revision %d made the change %s, where there was %s", office, describeKV(e.KV), describeKV(e.Prev))
@@ -105,9 +105,19 @@ func (s *lockSet) checkChange(e store.Event) {
 		s.Violate(LockKept, "%s withdrew %s, which another call had put, in revision %d", call.member.Name, describeKV(e.Prev), revision)
 	case slices.ContainsFunc(s.lockCalls, func(other *lockCall) bool { return other.place.Created == e.Prev.CreateRevision }):
 		s.Violate(LockKept, "%s withdrew %s, which another call was granted, in revision %d", call.member.Name, describeKV(e.Prev), revision)
+	case call.gaveUp != 0 && !call.inDoubt && s.joinedAfter(h, e.Prev.CreateRevision, call.gaveUp):
+		s.Violate(LockKept, "%s withdrew %s, in revision %d, for a call that it knew to be given up before another took that place", call.member.Name, describeKV(e.Prev), revision)
 	default:
 		s.Count(PathLockWithdrawn)
 	}
+}
+
+// joinedAfter reports whether a call that began after some instant has put the key of a create revision.
+func (s *lockSet) joinedAfter(h *queueHistory, created, instant int64) bool {
+	return slices.ContainsFunc(h.changes, func(e store.Event) bool {
+		call := s.callAt(e.KV.ModRevision)
+		return e.KV.CreateRevision == created && call != nil && call.began > instant
+	})
 }
 
 // checkFailure looks at what had become of a call's key when the call failed. The key may

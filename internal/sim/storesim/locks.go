@@ -50,9 +50,11 @@ type contender struct {
 type lockCall struct {
 	blockedCall
 	lease int64
-	place calls.Place
-	token int64
-	err   error
+	// began and gaveUp are instants. The second is when its member learnt of it, or zero.
+	began, gaveUp int64
+	place         calls.Place
+	token         int64
+	err           error
 	// ended is the member's revision as the call returned, and zero if it never did.
 	ended   int64
 	expired bool // the lease had no time left then
@@ -69,6 +71,9 @@ type blockedCall struct {
 	known int64
 	// hindered says that the member or the store would not take one of its writes, for good reason.
 	hindered bool
+	// inDoubt says that it may have missed the result of one, as a snapshot can make it do.
+	inDoubt  bool
+	restores int // of the server, as it began
 }
 
 func (b *blockedCall) AwaitEvents(ctx calls.Context, after int64, watches ...store.Watch) ([]store.Event, error) {
@@ -82,6 +87,9 @@ func (b *blockedCall) AwaitEvents(ctx calls.Context, after int64, watches ...sto
 
 func (b *blockedCall) Propose(ctx calls.Context, id string, req store.Request) ([]byte, error) {
 	result, err := b.boot.Propose(ctx, id, req)
+	if err != nil && !isRefusal(err) || b.server.restores != b.restores {
+		b.inDoubt = true
+	}
 	if errors.Is(err, replica.ErrNotApplied) && !errors.Is(err, replica.ErrBusy) && ctx.Err() == nil ||
 		err == nil && errors.Is(decode(result).refusal, store.ErrCorrupt) {
 		b.hindered = true
@@ -176,7 +184,7 @@ func (s *lockSet) stirWaiter(c *contender, m *cluster.Member) {
 func (s *lockSet) giveUp(c *contender) {
 	for _, call := range c.waiting {
 		delay := sim.Span{Most: sim.Pick(s.Rand, []time.Duration{0, 10 * time.Millisecond, time.Second})}
-		s.After(delay.Draw(s.Rand), func() { call.ctx.end(context.Canceled) })
+		s.After(delay.Draw(s.Rand), func() { call.gaveUp = s.unique(); call.ctx.end(context.Canceled) })
 	}
 	c.waiting = nil
 }
@@ -194,13 +202,14 @@ func (s *lockSet) useOffice(c *contender, m *cluster.Member) {
 	}
 }
 
-// block serves a call that may wait for as long as its client does, and then calls ended.
-func (s *lockSet) block(m *cluster.Member, call *blockedCall, body func(calls.Call), ended func()) {
+// serveBlocked serves a call that may wait for as long as its client does, and then calls ended.
+func (s *lockSet) serveBlocked(m *cluster.Member, call *blockedCall, body func(calls.Call), ended func()) {
 	end := func() {
 		s.open = slices.DeleteFunc(s.open, func(other *blockedCall) bool { return other == call })
 		ended()
 	}
 	call.boot, call.known, s.open = s.bootOf(m), s.revision, append(s.open, call)
+	call.restores = call.server.restores
 	call.ctx = call.serve(func(ctx *scope) {
 		body(calls.Call{Member: call, Context: ctx, Proposing: ctx.detached()})
 		end()
@@ -226,9 +235,9 @@ func (s *lockSet) acquire(c *contender, m *cluster.Member) {
 	if !takesCalls(m) || m.Status.Quarantine != nil {
 		return
 	}
-	call := &lockCall{lease: c.lease}
+	call := &lockCall{lease: c.lease, began: s.unique()}
 	c.waiting, s.lockCalls = append(c.waiting, call), append(s.lockCalls, call)
-	s.block(m, &call.blockedCall, func(on calls.Call) {
+	s.serveBlocked(m, &call.blockedCall, func(on calls.Call) {
 		call.place, call.token, call.err = on.Acquire(queueName, s.newValue(), call.lease)
 		view := call.server.Peek()
 		_, left, _ := view.TimeToLive(call.lease)

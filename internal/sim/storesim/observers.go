@@ -57,7 +57,7 @@ func (s *lockSet) liveObservers() []*observer {
 func (s *lockSet) observe(m *cluster.Member, pace sim.Span) *observer {
 	o := &observer{by: m.Name, began: s.revision, live: true}
 	s.observers = append(s.observers, o)
-	s.block(m, &o.blockedCall, func(on calls.Call) {
+	s.serveBlocked(m, &o.blockedCall, func(on calls.Call) {
 		err := on.Observe(queueName, func(l calls.Leader) error {
 			if len(o.sights) == 0 {
 				o.idleAt = o.firstWait

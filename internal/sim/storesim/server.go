@@ -7,6 +7,7 @@ import (
 
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/keytree"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim/cluster"
@@ -24,6 +25,7 @@ type server struct {
 	version  version.Number
 	hold     *store.Hold // the latest
 	restores int
+	pager    calls.Pager
 	meter    keytree.Meter
 	boot     *boot // nil until blocking code needs it
 }

@@ -77,6 +77,8 @@ const (
 	PathCostlyCommand     = "command-visits-many-keys"
 	PathRetriedRefusal    = "write-retried-after-refusal"
 	PathOtherForm         = "tagged-write-in-both-forms"
+	PathNextPage          = "read-next-page"
+	PathStreamOvertaken   = "read-stream-overtaken-by-compaction"
 	PathLockWaited        = "lock-granted-after-a-wait"
 	PathLockShared        = "lock-key-shared-by-calls"
 	PathLockWithdrawn     = "lock-withdrawn"
@@ -101,6 +103,7 @@ const (
 // Paths lists them.
 var Paths = []string{
 	PathRetriedRefusal, PathOtherForm, PathLockWaited, PathLockShared, PathLockWithdrawn, PathLockLost, PathObserverOvertaken,
+	PathNextPage, PathStreamOvertaken,
 	PathCostlyCommand, PathCallRefused, PathReplyWaited,
 	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection, PathRenewalsSplit,
 	PathWatchCompacted, PathWatchOvertaken, PathWatchRestore, PathWatchResumed, PathWatchAhead, PathWatchProgress,
@@ -181,7 +184,7 @@ func (w *workload) Step(m *cluster.Member) {
 	case n < 69:
 		w.transact(m, w.drawTxn(), nil)
 	case n < 79:
-		w.readFresh(m, w.drawRange(), nil)
+		w.list(m, w.drawRange())
 	case n < 87:
 		w.readLocal(m, w.drawRange())
 	case n < 88:
