@@ -13,6 +13,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/synod/synod/internal/sim/planted/overlay"
 	"github.com/synod/synod/internal/sim/search"
 )
 
@@ -89,25 +90,26 @@ type find struct {
 	Only []int
 }
 
-// build compiles a driver with the given bugs, which are in different files.
-func build(t *testing.T, planted ...bug) driver {
+// plant returns the flag that has the go command compile the given bugs, which are in different files.
+func plant(t *testing.T, planted ...bug) string {
 	t.Helper()
-	dir := t.TempDir()
-	write := func(name string, content []byte) string {
-		path := filepath.Join(dir, name)
-		if err := os.WriteFile(path, content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return path
-	}
-	replace := map[string]string{}
+	texts := map[string]string{}
 	for _, b := range planted {
 		path, text := b.patch(t)
-		replace[path] = write(b.name+".go", []byte(text))
+		texts[path] = text
 	}
-	overlay := write("overlay.json", toJSON(t, map[string]any{"Replace": replace}))
-	binary := filepath.Join(dir, "driver.exe")
-	cmd := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-buildvcs=false", "-ldflags=-s", "-o", binary, "./driver")
+	flag, err := overlay.Write(t.TempDir(), texts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return flag
+}
+
+// build compiles a driver with the given bugs.
+func build(t *testing.T, planted ...bug) driver {
+	t.Helper()
+	binary := filepath.Join(t.TempDir(), "driver.exe")
+	cmd := exec.CommandContext(t.Context(), "go", "build", plant(t, planted...), "-buildvcs=false", "-ldflags=-s", "-o", binary, "./driver")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("building the driver: %v\n%s", err, out)
 	}

@@ -1,8 +1,8 @@
 //rules:nondeterministic it is a command, which reads flags and prints; the runs themselves are pure
 
 // Command driver runs the campaign of "synod sim store" or "synod sim gear" for the tests
-// of package planted, and prints each find as a line of JSON. Unlike synod it does not link
-// gRPC, so it is quick to build once for each bug.
+// of package planted and for the command mutants, and prints each find as a line of JSON.
+// Unlike synod it does not link gRPC, so it is quick to build once for each bug.
 //
 //rules:class simulated
 package main
@@ -36,6 +36,7 @@ func main() {
 	runs := flag.Int("runs", 1, "the most seeds to try")
 	finds := flag.Int("finds", 1, "stop after so many finds")
 	shrink := flag.Bool("shrink", false, "shrink each find's schedule")
+	every := flag.Bool("every", false, "take every run for a find, even one that passes or panics")
 	flag.Func("only", "keep only these faults, as a JSON array", func(list string) error {
 		return json.Unmarshal([]byte(list), &cfg.Only)
 	})
@@ -47,7 +48,7 @@ func main() {
 
 	search.Campaign(context.Background(), cfg, *seed, *runs, func(r search.Result) bool {
 		// A panic is the code giving itself away, and no credit to the checkers.
-		if r.Violation == nil || strings.HasPrefix(r.Violation.Detail, "panic:") {
+		if !*every && (r.Violation == nil || strings.HasPrefix(r.Violation.Detail, "panic:")) {
 			return true
 		}
 		found := find{Result: r}
