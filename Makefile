@@ -1,4 +1,4 @@
-.PHONY: build test samples lint bench bench-scale bench-library bench-gears bench-ledger bench-simulator bench-models compat screenshot dist ci soak
+.PHONY: build test samples lint bench bench-scale bench-library bench-gears bench-ledger bench-simulator bench-models compat screenshot dist ci soak mutants
 
 build:
 	go build -o bin/synod ./cmd/synod
@@ -52,3 +52,7 @@ SEARCH = 600
 FUZZ = 60
 soak:
 	.ci/soak $(SEARCH) $(FUZZ)
+
+# Reports what kills each of 300 random mutations. internal/sim/mutants/doc.go has examples of MUTANTFLAGS.
+mutants:
+	go run ./internal/sim/mutants $(MUTANTFLAGS)
