@@ -1,6 +1,6 @@
 // Package calls decides the answers to clients' calls, whatever protocol they speak.
 //
-// The code blocks, as the handler of a call does, but only in the methods of a [Member].
+// The code blocks, as the handler of a call does, but only in the methods of a [Member], a [Hub] or a client's stream.
 // Package member implements that with a node and goroutines, and the simulator with a
 // replica and coroutines. So both run the same code.
 //
@@ -8,6 +8,7 @@
 //	pages.go      ranges that are read page by page, or as a stream
 //	queue.go      waiting for a lock or an election, and withdrawing
 //	election.go   proclaiming, resigning and observing
+//	watch.go      the responses of a watch stream, and their order
 //	keepalive.go  batching and answering the keep-alives of a stream
 //
 // Locks and elections are the same thing: the keys under "name/", one for each lease, in order

@@ -11,7 +11,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/synod/synod/internal/kv/member"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -36,7 +36,8 @@ type watchService struct {
 type watchCall struct {
 	*backend
 	client   pb.Watch_WatchServer
-	watchers *member.WatchStream
+	watchers *calls.WatchStream
+	woken    <-chan struct{}
 }
 
 func (s watchService) Watch(client pb.Watch_WatchServer) error {
@@ -44,7 +45,8 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 	if s.Member.AwaitSynced(ctx) != nil {
 		return ended(ctx)
 	}
-	c := &watchCall{backend: s.backend, client: client, watchers: s.Member.Watch()}
+	c := &watchCall{backend: s.backend, client: client}
+	c.watchers, c.woken = s.Member.Watch(c.send)
 	defer c.watchers.Close()
 	requests, failed := receive(ctx, client.Recv, 0)
 	// Clients that connected together should not all be told at once.
@@ -59,8 +61,8 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 				continue
 			}
 			err = c.handle(req)
-		case <-c.watchers.Woken():
-			err = c.deliver()
+		case <-c.woken:
+			err = c.watchers.Deliver()
 		case <-ticker.C:
 			c.watchers.Tick()
 		case err = <-failed:
@@ -73,25 +75,19 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 	}
 }
 
-// handle answers a request as of a moment no earlier than any write that this
-// member has acknowledged. It ignores one of an unknown kind, as etcd does.
+// handle ignores a request of an unknown kind, as etcd does.
 func (c *watchCall) handle(req *pb.WatchRequest) error {
-	c.watchers.CatchUp()
 	switch r := req.RequestUnion.(type) {
 	case *pb.WatchRequest_CreateRequest:
 		w := parseWatch(r.CreateRequest)
 		w.JoinsFragments = isGoClient(c.client.Context())
-		c.watchers.Create(w)
+		return c.watchers.Create(w)
 	case *pb.WatchRequest_CancelRequest:
-		// A watcher that was keeping up still hears of what came before.
-		if err := c.deliver(); err != nil {
-			return err
-		}
-		c.watchers.Cancel(r.CancelRequest.GetWatchId())
+		return c.watchers.Cancel(r.CancelRequest.GetWatchId())
 	case *pb.WatchRequest_ProgressRequest:
-		c.watchers.RequestProgress()
+		return c.watchers.RequestProgress()
 	}
-	return c.deliver()
+	return nil
 }
 
 // isGoClient reports whether a call comes from etcd's Go client, which states its version in each.
@@ -114,16 +110,6 @@ func parseWatch(r *pb.WatchCreateRequest) store.Watch {
 		w.Key = []byte{0} // the least key there can be
 	}
 	return w
-}
-
-func (c *watchCall) deliver() error {
-	responses := c.watchers.Next()
-	for i := range responses {
-		if err := c.send(&responses[i]); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (c *watchCall) send(r *store.WatchResponse) error {

@@ -5,97 +5,47 @@ import (
 	"sync"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 )
 
-// WatchBudget is about how many bytes of events a stream takes from the store at
-// a time, and so what it holds while its client does not read.
+// WatchBudget is the Budget of a member's [calls.Watches].
 const WatchBudget = 256 << 10
 
-// A WatchStream is one client's watchers, for one goroutine to use.
-type WatchStream struct {
-	hub      *hub
-	watchers *store.WatchStream
-	woken    chan struct{}
+// Watch opens a stream with no watchers, and returns what gives a value when it should
+// Deliver. AwaitSynced should have returned. The caller must call Close.
+func (m *Member) Watch(send func(*store.WatchResponse) error) (_ *calls.WatchStream, woken <-chan struct{}) {
+	s := make(signal, 1)
+	return m.watches().Open(s.raise, send), s
 }
 
-// Watch opens a stream with no watchers. AwaitSynced should have returned. The caller must call Close.
-func (m *Member) Watch() *WatchStream {
-	s := &WatchStream{hub: m.hub, woken: make(chan struct{}, 1)}
-	m.hub.do(func() { s.watchers = m.hub.router.NewStream(s.wake) })
-	return s
+// AwaitEvents is that of a [calls.Member].
+func (m *Member) AwaitEvents(ctx context.Context, after int64, watches ...store.Watch) ([]store.Event, error) {
+	woken := make(signal, 1)
+	wait := func() error {
+		select {
+		case <-woken:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return m.watches().AwaitEvents(woken.raise, wait, after, watches...)
 }
 
-// Close ends all of the stream's watchers.
-func (s *WatchStream) Close() { s.hub.do(s.watchers.Close) }
+func (m *Member) watches() calls.Watches { return calls.Watches{Hub: m.hub, Budget: WatchBudget} }
 
-// Woken gives a value when Next may have something new.
-func (s *WatchStream) Woken() <-chan struct{} { return s.woken }
+// A signal holds one value, however often it is raised.
+type signal chan struct{}
 
-func (s *WatchStream) wake() {
+func (s signal) raise() {
 	select {
-	case s.woken <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }
 
-// CatchUp makes what follows as of a moment no earlier than any write that this member has acknowledged.
-func (s *WatchStream) CatchUp() { s.hub.catchUp() }
-
-// Create adds a watcher. Next gives the answer.
-func (s *WatchStream) Create(w store.Watch) { s.hub.do(func() { s.watchers.Create(w) }) }
-
-// Cancel ends a watcher. Next gives the answer.
-func (s *WatchStream) Cancel(id int64) { s.hub.do(func() { s.watchers.Cancel(id) }) }
-
-// RequestProgress asks how far the whole stream has come. Next gives the answer.
-func (s *WatchStream) RequestProgress() { s.hub.do(s.watchers.RequestProgress) }
-
-// Tick ends an interval, after which the quiet watchers that asked for progress notices get one.
-func (s *WatchStream) Tick() {
-	s.hub.do(s.watchers.Sync)
-	s.watchers.Tick()
-	s.wake()
-}
-
-// Next returns one budget's worth of responses, and wakes the stream again if there
-// are more. So a long catch-up does not keep the client's requests waiting.
-func (s *WatchStream) Next() []store.WatchResponse {
-	s.hub.do(s.watchers.Sync)
-	var view *store.View
-	s.hub.node.ReadLocal(func() { view = s.hub.store.View() })
-	responses := s.watchers.Next(view, WatchBudget)
-	if s.watchers.Behind() {
-		s.wake()
-	}
-	return responses
-}
-
-// AwaitEvents returns the first events after a revision that one of the watches
-// selects. It returns none if that revision has been compacted away.
-func (m *Member) AwaitEvents(ctx context.Context, after int64, watches ...store.Watch) ([]store.Event, error) {
-	s := m.Watch()
-	defer s.Close()
-	s.CatchUp()
-	for _, w := range watches {
-		w.Start = after + 1
-		s.Create(w)
-	}
-	for {
-		for _, r := range s.Next() {
-			if r.Canceled || len(r.Events) > 0 {
-				return r.Events, nil
-			}
-		}
-		select {
-		case <-s.woken:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
-// A hub shares one router among the watch streams. While there is a watcher, and
+// A hub is a [calls.Hub]. While there is a watcher, and
 // only then, a goroutine shows the router each batch that the node applies.
 type hub struct {
 	node    *synod.Node
@@ -108,11 +58,12 @@ type hub struct {
 	stopFollowing context.CancelFunc // nil unless that goroutine runs
 }
 
-// do runs fn with the router to itself.
-func (h *hub) do(fn func()) {
+func (h *hub) Local(fn func(*store.Store)) { h.node.ReadLocal(func() { fn(h.store) }) }
+
+func (h *hub) Routing(fn func(*store.Router)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	fn()
+	fn(h.router)
 	switch wanted := h.router.Watchers() > 0; {
 	case wanted && h.stopFollowing == nil:
 		ctx, cancel := context.WithCancel(h.running)
@@ -124,28 +75,19 @@ func (h *hub) do(fn func()) {
 	}
 }
 
-// catchUp shows the router all that the node has applied.
-func (h *hub) catchUp() {
-	var history store.History
-	h.node.ReadLocal(func() { history = h.store.Peek().History() })
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.router.Advance(history)
-}
-
 func (h *hub) follow(ctx context.Context) {
 	for next := uint64(0); ctx.Err() == nil; {
 		applied, err := h.node.WaitApplied(ctx, next)
 		if err != nil {
 			return
 		}
-		h.catchUp()
+		calls.CatchUp(h)
 		next = applied + 1
 	}
 }
 
 // Watched reports whether the member is following its store for any watcher.
 func (m *Member) Watched() (following bool) {
-	m.hub.do(func() { following = m.hub.stopFollowing != nil })
+	m.hub.Routing(func(*store.Router) { following = m.hub.stopFollowing != nil })
 	return following
 }

@@ -200,27 +200,15 @@ func wakeUnready(m *cluster.Member) {
 	}
 }
 
-func (b *boot) AwaitEvents(ctx calls.Context, after int64, watches ...store.Watch) (events []store.Event, err error) {
-	s := ctx.(*scope)
-	stream := b.server.router.NewStream(s.task.Wake)
-	defer stream.Close()
-	b.server.route()
-	for _, w := range watches {
-		w.Start = after + 1
-		stream.Create(w)
+func (b *boot) AwaitEvents(ctx calls.Context, after int64, watches ...store.Watch) ([]store.Event, error) {
+	s, woken := ctx.(*scope), false
+	wake := func() { woken = true; s.task.Wake() }
+	wait := func() error {
+		err := s.await(func() bool { return woken })
+		woken = false
+		return err
 	}
-	err = s.await(func() bool {
-		for more := true; more; more = stream.Behind() {
-			stream.Sync()
-			for _, r := range stream.Next(b.server.Peek(), 1<<10) {
-				if events = r.Events; r.Canceled || len(events) > 0 {
-					return true
-				}
-			}
-		}
-		return false
-	})
-	return events, err
+	return calls.Watches{Hub: &b.server.hub, Budget: 1 << 10}.AwaitEvents(wake, wait, after, watches...)
 }
 
 // Now starts from the member's wall clock, and goes on by the clock that drifts and jumps.

@@ -127,7 +127,7 @@ func TestWatchChecker(t *testing.T) {
 	}
 	withdraw := func(w *watch, revision int64) {
 		w.log, w.withdrawn, w.drainedAt = w.log[:2], true, 0
-		w.record("", store.WatchResponse{Revision: revision, Canceled: true})
+		w.record(delivery{WatchResponse: store.WatchResponse{Revision: revision, Canceled: true}})
 	}
 	// The log has the creation, and then revisions 2, 3 and 4, the last with two
 	// events. The store has been compacted to revision 3.
@@ -158,7 +158,11 @@ func TestWatchChecker(t *testing.T) {
 		"a fragment ahead":      {func(w *watch) { split(w, 4) }, WatchHeader},
 		"a true withdrawal":     {func(w *watch) { withdraw(w, 2) }, ""},
 		"a withdrawal ahead":    {func(w *watch) { withdraw(w, 3) }, WatchHeader},
-		"a made-up compaction":  {func(w *watch) { w.log = append(w.log[:1], cancel(4)) }, WatchCancel},
+		"a hasty withdrawal":    {func(w *watch) { withdraw(w, 2); w.log[2].asOf = 3 }, WatchFresh},
+		"a stale creation":      {func(w *watch) { w.log[0].asOf = 2 }, WatchFresh},
+		"a late event":          {func(w *watch) { w.log[3].late = true }, WatchComplete},
+		"no notice":             {func(w *watch) { w.ProgressNotify, w.drainedAt = true, 5 }, WatchComplete},
+		"a made-up compaction":  {func(w *watch) { w.log = append(w.log[:1], cancel(5)) }, WatchCancel},
 		"a harmless compaction": {func(w *watch) { w.log = append(w.log[:2], cancel(3)) }, WatchCancel},
 		"a missing end":         {func(w *watch) { w.log = w.log[:3] }, WatchComplete},
 		"silence":               {func(w *watch) { w.log = nil }, WatchComplete},

@@ -17,9 +17,12 @@
 // Leases are judged as they end. The rest is recorded, and judged when the run is
 // over and the history is known.
 //
-// Transactions, ranges, locks and elections are served by package calls, in tasks of a member
-// (boot.go). Other clients call the replica and the watch streams directly. So gRPC and
+// Transactions, ranges, locks, elections, keep-alives and watches are served by package calls,
+// in tasks of a member (boot.go). Other clients call the replica directly. So gRPC and
 // package etcdapi are left out. So are alarms.
+//
+// Watchers resume after their last event or their last header (watches.go), or sit behind
+// a proxy that merges them (proxy.go).
 //
 //rules:class simulated
 package storesim

@@ -89,7 +89,7 @@ func (s *lockSet) drainObservers(members []*cluster.Member) {
 			o.idleAt = o.firstWait
 		}
 		if o.live {
-			o.drained.Revision, o.drained.compacted = o.server.routed, o.server.Peek().Compacted()
+			o.drained.Revision, o.drained.compacted = o.server.hub.routed, o.server.Peek().Compacted()
 		}
 	}
 }

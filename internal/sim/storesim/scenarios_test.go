@@ -18,6 +18,7 @@ func TestSlowWatchersAreCanceledRatherThanSkipped(t *testing.T) {
 		congested.watch(store.Watch{Span: everything})
 	}
 	idle := congested.watch(store.Watch{Span: store.Span{Key: []byte("c")}})
+	s.until("the watches", func() bool { return idle.created })
 
 	compacted := s.put("a", 100)
 	s.do(&store.Compact{Revision: compacted})
@@ -61,7 +62,7 @@ func TestRequestedProgressWaitsForTheBacklog(t *testing.T) {
 	slow := s.newSession(s.Leader())
 	slow.budget = 1
 	w := slow.watch(store.Watch{Span: everything, Start: 2})
-	slow.stream.RequestProgress()
+	slow.requestProgress()
 	s.finishClean()
 
 	s.expectEvents(w, 2, last)
@@ -80,9 +81,9 @@ func TestWatchResumedOnALaggingMemberHearsNothingOld(t *testing.T) {
 	s.until("the first events", func() bool { return w.resumeAt > seen })
 
 	client.connect(lagging)
-	client.stream.RequestProgress()
-	client.stream.Sync()
-	client.stream.Tick()
+	client.requestProgress()
+	s.Run(time.Millisecond)
+	client.conn.tick()
 	s.Run(time.Second)
 	if _, progress := told(w); s.Reached[PathWatchAhead] != 1 || progress != nil {
 		t.Fatalf("the member was found lagging %d times and gave the notices %v, want once and none", s.Reached[PathWatchAhead], progress)
@@ -156,5 +157,31 @@ func TestWatchThatResumesByHeaderMissesNothing(t *testing.T) {
 	s.expectEvents(w, 2, last)
 	if s.Reached[PathWatchResumed] == 0 {
 		t.Error("the connection never broke")
+	}
+}
+
+func TestAProxysClientWithABacklogMissesNothing(t *testing.T) {
+	for ahead, want := range map[bool]string{false: "", true: WatchEvents} {
+		s := newStage(t, nil)
+		last := s.put("a", 20)
+		p := &proxy{session: s.newSession(s.Leader()), span: everything}
+		s.proxy, p.budget = p, 1
+		live, behind := p.add(store.Watch{}), p.add(store.Watch{Start: 2})
+		b := p.broadcasts[1]
+		b.upstream.onResponse = func(d delivery) {
+			if ahead && len(d.Events) > 0 {
+				d.Revision = last
+			}
+			p.relay(b, d)
+		}
+		s.until("a merge", func() bool { return len(p.broadcasts) == 1 })
+		s.put("a", 1)
+		s.settle()
+		if ahead { // judge it by its events alone
+			behind.log[1].Revision = 2
+		}
+		s.check()
+		s.expect(want)
+		s.expectEvents(live, last+1, last+1)
 	}
 }

@@ -13,13 +13,12 @@ import (
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
-// A server is one boot of one member: the real store and its watch router. It
+// A server is one boot of one member: the real store and its hub. It
 // tells its checker of each lease at the moment that it ends.
 type server struct {
 	*store.Store
 	checker  *leaseSet
-	router   *store.Router
-	routed   int64         // the revision that the router has seen
+	hub      hub
 	leases   []int64       // as of the last step
 	logTime  time.Duration // of the last batch; zero if there has been none since a restore
 	version  version.Number
@@ -34,11 +33,6 @@ func (s *server) self() *server { return s }
 
 // serverOf also finds a server that is embedded in another machine.
 func serverOf(m *cluster.Member) *server { return m.Machine().(interface{ self() *server }).self() }
-
-func (s *server) route() {
-	s.router.Advance(s.Peek().History())
-	s.routed = s.Peek().Revision()
-}
 
 func (s *server) Apply(cmd machine.Command) []byte {
 	defer s.noteEndings(s.Peek().Revision())
@@ -81,7 +75,7 @@ func (s *server) Restore(r io.Reader) error {
 	err := s.Store.Restore(r)
 	s.restores, s.logTime = s.restores+1, 0
 	s.leases = s.Peek().Leases()
-	if s.router.Watchers() > 0 {
+	if s.hub.router.Watchers() > 0 {
 		s.checker.Count(PathWatchRestore)
 	}
 	return err

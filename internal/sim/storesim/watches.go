@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
@@ -12,13 +13,16 @@ import (
 const (
 	maxSessions = 3
 	maxWatches  = 3 // of one session
+	maxRequests = 8 // that a session lets wait for the server
 )
 
 // A watchSet has the watching clients, and all that they have been sent.
 type watchSet struct {
 	generator
 	sessions []*session
-	watches  []*watch // all that there have been
+	watches  []*watch      // all that there have been
+	proxy    *proxy        // nil unless one of the sessions is a proxy's
+	hubLag   time.Duration // of each member that a session has used
 }
 
 // A session is a client with one watch stream. Like etcd's client it outlives its
@@ -26,42 +30,48 @@ type watchSet struct {
 // that of the last event, or that of the last header.
 type session struct {
 	*watchSet
-	member  *cluster.Member    // nil between connections
-	stream  *store.WatchStream // likewise
+	conn    *connection // nil between connections
 	open    []*watch
 	closing []*watch          // canceled on this connection, with no answer yet
 	allowed []*cluster.Member // where it may connect; nil for anywhere
 
-	// A session reads about budget bytes at a time, some delay after they are due.
-	budget  int
-	delay   sim.Span
-	reading bool // a read is scheduled
-	fragile bool // its connection may break after any response
+	budget  int      // of the server's stream, from the next connection on
+	delay   sim.Span // before it reads what one budget has given
+	fragile bool     // its connection may break after any response
 }
 
 // stirWatches does one thing that a watching client might.
 func (w *watchSet) stirWatches(m *cluster.Member) {
 	if len(w.sessions) < maxSessions {
-		w.newSession(m).drawPace()
+		w.addSession(m)
 	}
 	s := sim.Pick(w.Rand, w.sessions)
 	switch n := w.Rand.IntN(20); {
-	case s.stream == nil:
-	case len(s.open) < maxWatches && n < 12:
-		s.watch(w.drawWatch()).byHeader = w.oneIn(2)
-	case n < 6:
-		s.stream.RequestProgress()
-		s.wake()
-	case n < 16:
-		s.stream.Sync()
-		s.stream.Tick()
-		s.wake()
-	case n < 17:
+	case n == 0:
 		s.drawPace()
-	case n < 18:
+	case n == 1:
 		s.connect(m)
+	case s.conn == nil || len(s.conn.requests) >= maxRequests:
+	case n < 8:
+		s.conn.tick()
+	case w.proxy != nil && w.proxy.session == s:
+		w.proxy.stir()
+	case len(s.open) < maxWatches && n < 18:
+		s.watch(w.drawWatch()).byHeader = w.oneIn(2)
+	case n < 14:
+		s.requestProgress()
 	case len(s.open) > 0:
 		s.cancel(sim.Pick(w.Rand, s.open))
+	}
+}
+
+func (w *watchSet) addSession(m *cluster.Member) {
+	if len(w.sessions) == 0 && w.oneIn(2) {
+		w.hubLag = 20 * time.Millisecond
+	}
+	s := w.newSession(m)
+	if s.drawPace(); len(w.sessions) == maxSessions && w.oneIn(2) {
+		w.proxy = &proxy{session: s, span: w.drawSpan(allSpans)}
 	}
 }
 
@@ -73,25 +83,23 @@ func (w *watchSet) newSession(m *cluster.Member) *session {
 	return s
 }
 
-func (s *session) hurry() {
-	s.budget, s.delay, s.fragile = 1<<20, sim.Span{Most: time.Millisecond}, false
-}
+func (s *session) hurry() { s.budget, s.delay, s.fragile = ampleBudget, sim.Span{}, false }
 
 func (s *session) drawPace() {
-	s.budget, s.fragile = sim.Pick(s.Rand, []int{1, 200, 1 << 20}), s.oneIn(3)
-	s.delay.Most = sim.Pick(s.Rand, []time.Duration{time.Millisecond, 30 * time.Millisecond, 300 * time.Millisecond, 2 * time.Second})
+	s.budget, s.fragile = sim.Pick(s.Rand, []int{1, 200, ampleBudget}), s.oneIn(3)
+	s.delay.Most = sim.Pick(s.Rand, []time.Duration{0, 30 * time.Millisecond, 300 * time.Millisecond, 2 * time.Second})
 }
 
 // connect moves the session to a member, or if that is down, to another soon.
 func (s *session) connect(m *cluster.Member) {
-	if s.stream != nil {
-		s.stream.Close()
+	if s.conn != nil {
+		s.conn.hangUp()
 	}
-	if s.member, s.stream, s.closing = nil, nil, nil; !m.Running() {
+	if s.conn, s.closing = nil, nil; !m.Running() {
 		s.After(100*time.Millisecond, s.reconnect)
 		return
 	}
-	s.member, s.stream = m, serverOf(m).router.NewStream(s.wake)
+	s.conn, serverOf(m).hub.lag = newConnection(s, s.bootOf(m)), s.hubLag
 	for _, watch := range s.open {
 		s.Count(PathWatchResumed)
 		if watch.resumeAt > max(watch.Start, serverOf(m).Peek().Revision()+1) {
@@ -101,9 +109,11 @@ func (s *session) connect(m *cluster.Member) {
 	}
 }
 
+func (s *session) isOn(m *cluster.Member) bool { return s.conn != nil && s.conn.member == m }
+
 func (s *session) reconnect() {
 	switch {
-	case s.stream != nil:
+	case s.conn != nil:
 	case s.allowed != nil:
 		s.connect(sim.Pick(s.Rand, s.allowed))
 	default:
@@ -113,7 +123,7 @@ func (s *session) reconnect() {
 
 func (w *watchSet) dropSessions(ended *cluster.Member) {
 	for _, s := range w.sessions {
-		if s.member == ended {
+		if s.isOn(ended) {
 			s.connect(ended)
 		}
 	}
@@ -128,76 +138,61 @@ func (s *session) watch(req store.Watch) *watch {
 }
 
 func (s *session) create(watch *watch) {
-	server, req := serverOf(s.member), watch.Watch
-	server.route()
-	req.Start, watch.askedFrom, watch.served, watch.fragments = watch.resumeAt, watch.resumeAt, false, nil
-	s.stream.Create(req)
-	s.wake()
+	req := watch.Watch
+	req.Start, watch.askedFrom = watch.resumeAt, watch.resumeAt
+	watch.created, watch.served, watch.fragments = false, false, nil
+	s.conn.request(func(stream *calls.WatchStream) error { return stream.Create(req) })
 }
 
 func (s *session) cancel(gone *watch) {
-	s.open = slices.DeleteFunc(s.open, func(other *watch) bool { return other == gone })
-	s.closing, gone.withdrawn = append(s.closing, gone), true
-	s.stream.Cancel(gone.ID)
-	s.wake()
+	s.open, s.closing, gone.withdrawn = without(s.open, gone), append(s.closing, gone), true
+	s.conn.request(func(stream *calls.WatchStream) error { return stream.Cancel(gone.ID) })
 }
 
-func (s *session) wake() {
-	if !s.reading {
-		s.reading = true
-		s.After(s.delay.Draw(s.Rand), s.read)
-	}
-}
+func (s *session) requestProgress() { s.conn.request((*calls.WatchStream).RequestProgress) }
 
-func (s *session) read() {
-	if s.reading = false; s.stream == nil {
-		return
-	}
-	s.stream.Sync()
-	for _, resp := range s.stream.Next(serverOf(s.member).Peek(), s.budget) {
-		s.Note(uint64(resp.Revision<<16 + int64(len(resp.Events))))
-		if s.dispatch(resp); s.fragile && s.oneIn(8) {
-			s.connect(s.anyMember())
-			return
-		}
-	}
-	if s.stream.Behind() {
-		s.wake()
+func (s *session) read(d delivery) {
+	s.Note(uint64(d.Revision<<16 + int64(len(d.Events))))
+	if s.dispatch(d); s.fragile && s.oneIn(8) {
+		s.connect(s.anyMember())
 	}
 }
 
-func (s *session) dispatch(resp store.WatchResponse) {
-	addressed := func(w *watch) bool { return w.ID == resp.ID }
-	if i := slices.IndexFunc(s.closing, addressed); i >= 0 && resp.Canceled && resp.CompactRevision == 0 {
-		s.closing[i].record(s.member.Name, resp)
+func (s *session) dispatch(d delivery) {
+	addressed := func(w *watch) bool { return w.ID == d.ID }
+	if i := slices.IndexFunc(s.closing, addressed); i >= 0 && d.Canceled && d.CompactRevision == 0 {
+		s.closing[i].record(d)
 		s.closing = slices.Delete(s.closing, i, i+1)
 		return
 	}
 	for _, watch := range slices.Concat(s.open, s.closing) {
-		if addressed(watch) || resp.ID == store.NoWatcher && slices.Contains(s.open, watch) {
-			s.receive(watch, resp)
+		if addressed(watch) || d.ID == store.NoWatcher && watch.created && !watch.withdrawn {
+			s.receive(watch, d)
 		}
 	}
-	if i := slices.IndexFunc(s.open, addressed); i >= 0 && resp.Canceled {
+	if i := slices.IndexFunc(s.open, addressed); i >= 0 && d.Canceled {
 		s.cancel(s.open[i])
 	}
 }
 
 // receive holds fragments back until the last, as a client that asks for them must.
-func (s *session) receive(watch *watch, resp store.WatchResponse) {
-	if resp.Fragment {
+func (s *session) receive(watch *watch, d delivery) {
+	if d.Fragment {
 		s.Count(PathWatchFragment)
-		watch.fragments = append(watch.fragments, resp)
+		watch.fragments = append(watch.fragments, d.WatchResponse)
 	}
-	if watch.JoinsFragments && resp.Fragment {
+	if watch.JoinsFragments && d.Fragment {
 		return
 	}
 	if watch.JoinsFragments && len(watch.fragments) > 0 {
-		resp = join(append(watch.fragments, resp))
+		d.WatchResponse = join(append(watch.fragments, d.WatchResponse))
 	}
-	if watch.record(s.member.Name, resp); !resp.Fragment {
-		watch.fragments = nil
-		s.advance(watch, resp)
+	if watch.record(d); d.Fragment {
+		return
+	}
+	watch.fragments = nil
+	if s.advance(watch, d.WatchResponse); watch.onResponse != nil {
+		watch.onResponse(d)
 	}
 }
 
@@ -218,11 +213,11 @@ func (s *session) advance(watch *watch, resp store.WatchResponse) {
 	case resp.Canceled:
 		s.Count(PathWatchCompacted)
 	case resp.Created:
-		if watch.resumeAt == 0 || watch.byHeader {
+		if watch.created = true; watch.resumeAt == 0 || watch.byHeader {
 			watch.resumeAt = max(watch.resumeAt, resp.Revision+1)
 		}
 	case len(resp.Events) > 0 && watch.byHeader:
-		if watch.resumeAt, watch.served = resp.Revision+1, true; resp.Revision < serverOf(s.member).routed {
+		if watch.resumeAt, watch.served = resp.Revision+1, true; resp.Revision < s.conn.server.hub.routed {
 			s.Count(PathWatchBacklog)
 		}
 	case len(resp.Events) > 0:
@@ -237,29 +232,48 @@ func (s *session) advance(watch *watch, resp store.WatchResponse) {
 func (w *watchSet) gatherSessions(members []*cluster.Member) {
 	for _, s := range w.sessions {
 		s.hurry()
-		if s.allowed = members; !slices.Contains(members, s.member) {
+		if s.allowed = members; !slices.ContainsFunc(members, s.isOn) {
 			s.connect(sim.Pick(w.Rand, members))
 		}
 	}
 }
 
 // drainSessions waits until the members are level and no session has anything to
-// read. It wakes no session itself, so a wake-up that was lost shows as a gap.
+// read. It wakes no stream before that, so a wake-up that was lost shows as a gap.
 func (w *watchSet) drainSessions(members []*cluster.Member) {
-	var last int64
-	quiet := func() bool {
-		for _, m := range members {
-			last = max(last, serverOf(m).Peek().Revision())
-		}
-		return !slices.ContainsFunc(members, func(m *cluster.Member) bool { return serverOf(m).routed < last }) &&
-			!slices.ContainsFunc(w.sessions, func(s *session) bool { return s.reading || s.stream == nil })
-	}
-	if !w.Poll(settleLimit, settlePeriod, quiet) {
-		w.Violate(WatchComplete, "%v after all was healed, the watch streams have not come to rest at revision %d", settleLimit, last)
-	}
+	last := w.awaitRest(members)
 	for _, s := range w.sessions {
 		for _, watch := range s.open {
 			watch.drainedAt = last
 		}
 	}
+	if w.proxy != nil {
+		for _, watch := range w.proxy.receivers() {
+			watch.drainedAt = last
+		}
+	}
+	for range 2 { // the first interval may not have been quiet
+		for _, s := range w.sessions {
+			if s.conn != nil {
+				s.conn.tick()
+			}
+		}
+		w.Run(0)
+		w.awaitRest(members)
+	}
+}
+
+func (w *watchSet) awaitRest(members []*cluster.Member) (last int64) {
+	lags := func(m *cluster.Member) bool { return serverOf(m).hub.routed < last || serverOf(m).hub.due }
+	works := func(s *session) bool { return s.conn == nil || !s.conn.isAtRest() }
+	quiet := func() bool {
+		for _, m := range members {
+			last = max(last, serverOf(m).Peek().Revision())
+		}
+		return !slices.ContainsFunc(members, lags) && !slices.ContainsFunc(w.sessions, works)
+	}
+	if !w.Poll(settleLimit, settlePeriod, quiet) {
+		w.Violate(WatchComplete, "%v after all was healed, the watch streams have not come to rest at revision %d", settleLimit, last)
+	}
+	return last
 }

@@ -40,7 +40,9 @@ const (
 	WatchHeader = "watch-header"
 	// WatchCancel: a watch is canceled only by a compaction that has passed it.
 	WatchCancel = "watch-cancel"
-	// WatchComplete: once all is healed, every open watch gets every event.
+	// WatchFresh: a request is answered as of no earlier a revision than its member had when it was sent.
+	WatchFresh = "watch-fresh"
+	// WatchComplete: once all is healed, every open watch gets every event, and the progress notices that it asked for.
 	WatchComplete = "watch-complete"
 
 	// LockHeld: a lock is granted to the oldest key alone, as of a revision that is not stale.
@@ -97,6 +99,7 @@ const (
 	PathWatchAhead        = "watch-resumed-on-lagging-member"
 	PathWatchProgress     = "watch-progress-notice"
 	PathWatchBacklog      = "watch-header-behind-store"
+	PathWatchMerged       = "watch-merged-by-proxy"
 	PathWatchFragment     = "watch-fragment"
 )
 
@@ -107,7 +110,7 @@ var Paths = []string{
 	PathCostlyCommand, PathCallRefused, PathReplyWaited,
 	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection, PathRenewalsSplit,
 	PathWatchCompacted, PathWatchOvertaken, PathWatchRestore, PathWatchResumed, PathWatchAhead, PathWatchProgress,
-	PathReplyRead, PathReplyHeld, PathWatchBacklog, PathWatchFragment,
+	PathReplyRead, PathReplyHeld, PathWatchBacklog, PathWatchFragment, PathWatchMerged,
 }
 
 // settleLimit is how long a healed cluster may take to end its leases, and then
@@ -151,12 +154,13 @@ func newWorkload() *workload {
 func (w *workload) Begin(c *cluster.Cluster) {
 	w.Cluster = c
 	w.drawLimits()
-	c.OnStatus = append(c.OnStatus, w.follow, wakeUnready, w.endInQuarantine, func(m *cluster.Member) { serverOf(m).route() })
+	c.OnStatus = append(c.OnStatus, w.follow, wakeUnready, w.endInQuarantine, func(m *cluster.Member) { serverOf(m).hub.follow() })
 	c.OnEnd = append(c.OnEnd, w.dropSessions, w.pauseAging)
 }
 
 func (w *workload) NewMachine() machine.StateMachine {
-	s := &server{Store: store.New(), checker: w.leaseSet, router: store.NewRouter()}
+	s := &server{Store: store.New(), checker: w.leaseSet}
+	s.hub = hub{client: w.client, store: s.Store, router: store.NewRouter()}
 	s.UseLimits(w.limits)
 	s.PublishHolds(func(h *store.Hold) { s.hold = h })
 	return s
