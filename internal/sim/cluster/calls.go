@@ -61,11 +61,11 @@ func (c *Cluster) CommandWithID(id string, data []byte) *Command {
 }
 
 // NewProbe returns a command that goes all the way but the state machine.
-func (c *Cluster) NewProbe() *Command { return c.NewBulkProbe(0) }
+func (c *Cluster) NewProbe() *Command { return c.NewProbeOf(nil) }
 
-// NewBulkProbe returns a probe that carries so many bytes.
-func (c *Cluster) NewBulkProbe(size int) *Command {
-	command := c.NewCommand(make([]byte, size))
+// NewProbeOf returns a probe that carries data.
+func (c *Cluster) NewProbeOf(data []byte) *Command {
+	command := c.NewCommand(data)
 	command.probe = true
 	return command
 }

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -23,21 +24,34 @@ func congestion(in *injection) string {
 	if net.Bandwidth != 0 {
 		return ""
 	}
-	net.Bandwidth = max(leastBandwidth, 2*int(in.Limits.WindowBytes))
+	net.Bandwidth = int(max(leastBandwidth, 2*in.Limits.WindowBytes, bulkWritesPerSecond*in.Limits.BatchBytes))
 	in.OnHeal(func() { net.Bandwidth = 0 })
 	in.Length += backlogTime
-	writers, size := (1+in.Random.IntN(7))*bulkWritesPerSecond, net.Bandwidth/bulkWritesPerSecond
-	for range writers {
-		in.writeInBulk(in.target, size)
+	through := []*cluster.Member{in.target}
+	if in.Random.IntN(3) > 0 {
+		through = in.Present() // so that whoever comes to lead has a backlog
 	}
-	return fmt.Sprintf("%d callers write %d bytes at a time through %s, and links carry %d a second", writers, size, in.target.Name, net.Bandwidth)
+	writers, size := (2+in.Random.IntN(5))*bulkWritesPerSecond, net.Bandwidth/bulkWritesPerSecond
+	value := make([]byte, size)
+	for _, m := range through {
+		for range writers {
+			in.startBulkWriter(m, value)
+		}
+	}
+	return fmt.Sprintf("%d callers on each of %s write %d bytes at a time, and links carry %d a second", writers, names(through), size, net.Bandwidth)
 }
 
-// writeInBulk makes one write after another, until one fails or the fault heals.
-func (in *injection) writeInBulk(m *cluster.Member, size int) {
-	m.Propose(in.NewBulkProbe(size), 0, func(_ []byte, err error) {
-		if err == nil && !in.Healed {
-			in.After(time.Second/bulkWritesPerSecond, func() { in.writeInBulk(m, size) })
-		}
-	})
+// startBulkWriter makes one write after another, until one fails or the fault heals.
+func (in *injection) startBulkWriter(m *cluster.Member, value []byte) {
+	var last *cluster.Call
+	var write func()
+	write = func() {
+		last = m.Propose(in.NewProbeOf(value), 0, func(_ []byte, err error) {
+			if err == nil && !in.Healed {
+				write()
+			}
+		})
+	}
+	write()
+	in.OnHeal(func() { last.Cancel(context.Canceled) })
 }
