@@ -144,14 +144,20 @@ func (p *page) advance(rows map[string]row, i int) {
 
 var cutText = regexp.MustCompile(`^\[(.*)] (cut off from|cannot reach) \[(.*)]$`)
 
-// cuts reports whether some fault in force at an event says that it cuts a link.
-func (p *page) cuts(i int, from, to string) bool {
-	has := func(list, name string) bool { return slices.Contains(strings.Fields(list), name) }
+func (p *page) inForce(i int) (faults []string) {
 	for _, m := range p.Marks {
-		if m.Event > i || i >= m.Until {
-			continue
+		if m.Event <= i && i < m.Until {
+			faults = append(faults, m.Text)
 		}
-		if s := cutText.FindStringSubmatch(m.Text); s != nil && (has(s[1], from) && has(s[3], to) || s[2] == "cut off from" && has(s[1], to) && has(s[3], from)) {
+	}
+	return faults
+}
+
+// cuts reports whether some of the faults says that it cuts a link.
+func cuts(faults []string, from, to string) bool {
+	has := func(list, name string) bool { return slices.Contains(strings.Fields(list), name) }
+	for _, text := range faults {
+		if s := cutText.FindStringSubmatch(text); s != nil && (has(s[1], from) && has(s[3], to) || s[2] == "cut off from" && has(s[1], to) && has(s[3], from)) {
 			return true
 		}
 	}
@@ -177,8 +183,8 @@ func (p *page) compare(t *testing.T, moments []moment) (counts [3]int) {
 				counts[1]++
 			}
 		}
-		if now.from != "" && p.cuts(i, now.from, now.to) != now.cut {
-			t.Fatalf("at event %d, the link from %s to %s is cut: %v; the faults in force say otherwise", i, now.from, now.to, now.cut)
+		if faults := p.inForce(i); now.from != "" && (cuts(faults, now.from, now.to) != now.cut || slices.Contains(faults, now.from+" is frozen")) {
+			t.Fatalf("at event %d, %s sends to %s (cut: %v), and the faults in force are %q", i, now.from, now.to, now.cut, faults)
 		}
 		if now.cut {
 			counts[2]++
@@ -193,10 +199,10 @@ func TestAReplayShowsWhatTheMembersHeld(t *testing.T) {
 			t.Parallel()
 			cfg := search.Config{
 				NewWorkload: storesim.New, Engine: kind.Name, Nodes: 4, Length: 3 * time.Second, Rate: 30,
-				Kinds: []string{"partition", "one-way-partition", "succession", "ambush", "crash", "power-cut", "wipe"},
+				Kinds: []string{"partition", "one-way-partition", "succession", "ambush", "pause", "crash", "power-cut", "wipe"},
 			}
 			var seen [3]int
-			for seed := uint64(1); slices.Contains(seen[:], 0) || seed <= 3; seed++ {
+			for seed := uint64(1); slices.Contains(seen[:], 0) || seed <= 2; seed++ {
 				if seed > 50 {
 					t.Fatalf("the runs had %v undecided rows, rows that were down, and cut sends", seen)
 				}

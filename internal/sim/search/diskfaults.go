@@ -57,11 +57,17 @@ func failedSync(in *injection) string {
 }
 
 func stall(in *injection) string {
+	if !in.lastsAsLongAsTheProcess() {
+		return ""
+	}
 	in.OnHeal(in.target.StallDisk())
 	return fmt.Sprintf("the disk of %s hangs", in.target.Name)
 }
 
 func fullDisk(in *injection) string {
+	if !in.claims("free space") {
+		return ""
+	}
 	in.target.Disk.SetFull(true)
 	in.OnHeal(func() { in.target.Disk.SetFull(false) })
 	return fmt.Sprintf("the disk of %s is full", in.target.Name)

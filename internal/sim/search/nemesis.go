@@ -25,6 +25,7 @@ type nemesis struct {
 	operator   *operator
 	supervisor supervisor
 	traps      []trap
+	claimed    []claim
 	lookout    lookout
 	replayer   replayer
 	stopped    bool // the first phase is over

@@ -23,11 +23,17 @@ func restart(in *injection) string {
 }
 
 func pause(in *injection) string {
+	if !in.lastsAsLongAsTheProcess() {
+		return ""
+	}
 	in.OnHeal(in.target.Pause())
 	return in.target.Name + " is frozen"
 }
 
 func drift(in *injection) string {
+	if !in.claims("drift") {
+		return ""
+	}
 	millionths := in.Random.IntN(100_001) - 50_000
 	in.target.SetDrift(millionths)
 	in.OnHeal(func() { in.target.SetDrift(0) })
