@@ -15,6 +15,7 @@ import (
 
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/kv/etcdapi"
+	"github.com/synod/synod/internal/kv/maintenance"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -40,7 +41,7 @@ func (f *maintenanceFlags) register(cmd *cobra.Command) {
 	flags.Var(&f.quota, "quota-backend-bytes", "set the cluster's bound on keys, history and leases, or -1 for none (2 GiB until set)")
 	flags.Var(&f.mode, "auto-compaction-mode", "whether --auto-compaction-retention is a time or a number of revisions")
 	flags.StringVar(&f.retention, "auto-compaction-retention", "0", "`history` to keep: hours, a duration such as 30m, or revisions; 0 keeps all")
-	flags.DurationVar(&f.check, "corrupt-check-time", member.DefaultCheckInterval, "time between corruption checks; 0 for none")
+	flags.DurationVar(&f.check, "corrupt-check-time", maintenance.DefaultCheckInterval, "time between corruption checks; 0 for none")
 	flags.BoolVar(&f.checkAtStart, "initial-corrupt-check", false, "ask for a corruption check when this member has started")
 	flags.IntVar(&f.txnOps, "max-txn-ops", etcdapi.DefaultMaxTxnOps, "most operations in a transaction")
 	flags.Var(&f.requestBytes, "max-request-bytes", "largest write")

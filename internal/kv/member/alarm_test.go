@@ -1,8 +1,6 @@
 package member
 
 import (
-	"log/slog"
-	"strings"
 	"testing"
 
 	"github.com/synod/synod"
@@ -15,12 +13,4 @@ func TestADivergedNodeShowsAnAlarmOfItsOwn(t *testing.T) {
 	testkit.Same(t, "while it agrees", withOwnAlarm(now, full), full)
 	now.Diverged = true
 	testkit.Same(t, "once it differs", withOwnAlarm(now, full), append(full, store.Alarm{Kind: store.Corrupt, Member: 7}))
-}
-
-func TestAJSONLogNamesAnAlarm(t *testing.T) {
-	var log strings.Builder
-	slog.New(slog.NewJSONHandler(&log, nil)).Error("raised", worker{}.describeAlarm(store.Alarm{Kind: store.NoSpace})...)
-	if !strings.Contains(log.String(), `"alarm":"NOSPACE"`) {
-		t.Errorf("the log has %s", &log)
-	}
 }

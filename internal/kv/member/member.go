@@ -46,10 +46,7 @@ func New(node *synod.Node, st *store.Store, settings Maintenance, logger *slog.L
 		}
 	})
 	m.startResync()
-	w := worker{node: node, store: st, running: m.running, logger: m.logger}
-	for _, task := range w.tasks(settings) {
-		m.background.Go(task)
-	}
+	m.startMaintenance(settings)
 	return m
 }
 
@@ -62,9 +59,7 @@ func (m *Member) Shutdown(ctx context.Context) error {
 }
 
 // HasLeader reports whether the member knows of a leader.
-func (m *Member) HasLeader() bool { return hasLeader(m.Node) }
-
-func hasLeader(node *synod.Node) bool { return node.Status().Leader.Name != "" }
+func (m *Member) HasLeader() bool { return m.Node.Status().Leader.Name != "" }
 
 func byzantine(node *synod.Node) bool {
 	kind, _ := engines.Find(node.Status().Engine) // the node has started on it

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/calls"
+	"github.com/synod/synod/internal/kv/maintenance"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -69,21 +69,16 @@ func (s *Session) CatchUp(ctx context.Context) error {
 }
 
 // Barrier is CatchUp for a call that is served in quarantine. In one that no command can lift, it does not wait.
-func (s *Session) Barrier(ctx context.Context) error { return barrier(s.Bound(ctx), s.Member.Node) }
-
-func barrier(ctx context.Context, node *synod.Node) error {
-	if err := node.Read(ctx, func() {}); !errors.Is(err, synod.ErrQuarantined) {
-		return err
-	}
-	return nil
+func (s *Session) Barrier(ctx context.Context) error {
+	return maintenance.Barrier(s.Bound(ctx), s.Member.Port())
 }
 
 // catchUpBriefly is a barrier for a call that a member answers even when it is cut off.
 func (m *Member) catchUpBriefly(ctx context.Context) {
-	if hasLeader(m.Node) {
+	if m.HasLeader() {
 		brief, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		_ = barrier(brief, m.Node)
+		_ = maintenance.Barrier(brief, m.Port())
 	}
 }
 

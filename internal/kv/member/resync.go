@@ -1,6 +1,10 @@
 package member
 
-import "context"
+import (
+	"context"
+
+	"github.com/synod/synod/internal/kv/maintenance"
+)
 
 // A member that starts without data, because it is new, wiped or restored, has an
 // empty store that is not the cluster's. A client that took a local read from it would
@@ -16,7 +20,7 @@ func (m *Member) startResync() {
 		return
 	}
 	m.background.Go(func() {
-		repeat(m.running, minLookInterval, func() (again bool) { return barrier(m.running, m.Node) != nil })
+		maintenance.Repeat(m.running, m.Port(), 0, func() (again bool) { return maintenance.Barrier(m.running, m.Port()) != nil })
 		if m.running.Err() == nil {
 			synced()
 		}

@@ -70,6 +70,12 @@ type Cluster struct {
 	OnFrame []func(p *sim.Packet, kind string)
 	OnState []func(*Member, State)
 
+	// InDoubt says that a member's state has been made to diverge, and that the members have
+	// yet to agree again. Any of them may be put in quarantine meanwhile.
+	InDoubt bool
+	// Excuse, if set, takes that damage out of a snapshot before it is compared.
+	Excuse func(snapshot []byte) []byte
+
 	// TimeStolen is how far traitors have run log time ahead of every clock, in all.
 	TimeStolen time.Duration
 
@@ -184,9 +190,9 @@ func (c *Cluster) Intact(entry engine.Member) bool {
 	return entry.ID != 0 && m.Incarnation == entry.ID && !m.Damaged
 }
 
-// Dependable reports whether a membership's entry is Intact, and its member has told no lie.
+// Dependable reports whether a membership's entry is Intact, its member has told no lie, and no state is in doubt.
 func (c *Cluster) Dependable(entry engine.Member) bool {
-	return c.Intact(entry) && !c.Member(entry.Name).Traitor
+	return c.Intact(entry) && !c.Member(entry.Name).Traitor && !c.InDoubt
 }
 
 // HasQuorum reports whether counts holds for a quorum of the voters of every

@@ -207,19 +207,25 @@ func (w *machineWatch) sampleNow() {
 // sample writes a frozen state out, and keeps its digest for Verify.
 func (w *machineWatch) sample(frozen io.WriterTo, archived archive.Prefix, out io.Writer, steps int, restored bool) (int64, error) {
 	h := &w.member.cluster.history
-	digest, size, err := digestOf(frozen, archived, out)
+	digest, size, err := w.member.cluster.digestOf(frozen, archived, out)
 	if err == nil && !w.unwatched && w.member.branch == nil {
 		h.samples = append(h.samples, sample{member: w.member.Name, steps: steps, digest: digest, restored: restored})
 	}
 	return size, err
 }
 
-func digestOf(frozen io.WriterTo, archived archive.Prefix, out io.Writer) (digest uint64, size int64, err error) {
+func (c *Cluster) digestOf(frozen io.WriterTo, archived archive.Prefix, out io.Writer) (digest uint64, size int64, err error) {
 	hash := fnv.New64a()
 	if archived.Size > 0 {
 		hash.Write(archived.AppendTo(nil))
 	}
-	size, err = frozen.WriteTo(io.MultiWriter(hash, out))
+	if c.Excuse == nil {
+		size, err = frozen.WriteTo(io.MultiWriter(hash, out))
+		return hash.Sum64(), size, err
+	}
+	var whole bytes.Buffer
+	size, err = frozen.WriteTo(io.MultiWriter(&whole, out))
+	hash.Write(c.Excuse(whole.Bytes()))
 	return hash.Sum64(), size, err
 }
 

@@ -137,7 +137,12 @@ func (m *Member) Start() {
 func (m *Member) WallClock() time.Time { return time.Unix(1<<30, 0).Add(m.cluster.Now() + m.Skew) }
 
 // DoubtsMember implements [replica.Doubter].
-func (m *Member) DoubtsMember(uint64) error { return m.Doubt }
+func (m *Member) DoubtsMember(id uint64) error {
+	if doubter, ok := m.machine.inner.(replica.Doubter); ok && m.Doubt == nil {
+		return doubter.DoubtsMember(id)
+	}
+	return m.Doubt
+}
 
 // Spoil makes the snapshots of this boot differ from every other member's.
 func (m *Member) Spoil() { m.machine.spoilt = spoiltBit }

@@ -36,7 +36,7 @@ func (c *Cluster) Verify() {
 		}
 		if i == 0 || s.steps > h.samples[i-1].steps {
 			view := plain.Freeze()
-			want, _, _ = digestOf(view, archived.Prefix(), io.Discard) // a failure shows as a difference
+			want, _, _ = c.digestOf(view, archived.Prefix(), io.Discard) // a failure shows as a difference
 			Discard(view)
 			c.Note(want)
 		}

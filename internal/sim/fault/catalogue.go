@@ -41,6 +41,7 @@ var (
 	Pause      = Kind{"pause", process}
 	ClockDrift = Kind{"clock-drift", process}
 	ClockJump  = Kind{"clock-jump", process}
+	Divergence = Kind{"divergence", process}
 	Ambush     = Kind{"ambush", process}
 
 	PowerCut   = Kind{"power-cut", disk}

@@ -28,6 +28,13 @@ type Workload interface {
 // A Compacter is a Workload whose state has a history that operators compact.
 type Compacter interface{ Compact() }
 
+// A Diverger is a Workload whose members compare their states.
+type Diverger interface {
+	// Diverge reports whether it has damaged the state in the memory of a member, which is running at
+	// cluster version 2 or later. If so, it keeps Cluster.InDoubt set until the members have agreed again.
+	Diverge(*cluster.Member) bool
+}
+
 // Config describes runs. Only NewWorkload is required.
 type Config struct {
 	NewWorkload func() Workload

@@ -30,6 +30,8 @@
 //   - ambush: a member is struck just as it sends some kind of message, such as a vote
 //   - lost-tail: a member is killed under load, and its journal is zeroed or cut off from a record that
 //     is older than [cluster.LastMoment]. A sole member must refuse to start, and later gets the bytes back
+//   - divergence: a bit flips in one member's state, where only a corruption check looks; no directory is
+//     destroyed and no member changed until all agree again
 //   - wiped-founder: a cluster outgrows its founders, who are then wiped, cut off and restarted
 //   - upgrade: members go back and forth between this release and the last, which is this code held to
 //     cluster version 1

@@ -33,7 +33,7 @@ func jointPartition(in *injection) string {
 // shiftMajority starts a change after which the leader and some newcomers are a majority.
 func shiftMajority(in *injection) string {
 	leader := in.Leader()
-	if leader == nil || !in.operator.settled() {
+	if leader == nil || in.InDoubt || !in.operator.settled() {
 		return ""
 	}
 	present, newcomers := in.Memberships()[0], 1+in.Random.IntN(2)

@@ -20,6 +20,7 @@ type nemesis struct {
 	cfg       Config
 	tactics   tactics
 	compacter Compacter // nil if the workload is none
+	diverger  Diverger  // likewise
 	faults    fault.Injector
 
 	operator   *operator
@@ -38,6 +39,7 @@ func newNemesis(cfg Config, workload Workload, o *operator) *nemesis {
 		supervisor: supervisor{world: o.World, held: map[*cluster.Member]int{}, awaitingEnd: map[*cluster.Member][]func(){}},
 	}
 	n.compacter, _ = workload.(Compacter)
+	n.diverger, _ = workload.(Diverger)
 	n.OnEnd = append(n.OnEnd, n.supervisor.ended)
 	n.OnSend = append(n.OnSend, n.springTrap)
 	n.OnState = append(n.OnState, n.lookout.entered)

@@ -37,7 +37,7 @@ func compact(in *injection) string {
 // makes one change at a time, and none while a member is being repaired.
 func changeMembers(in *injection) string {
 	all := in.Memberships()
-	if in.Cluster.Kind.FixedVoters || in.operator.change != nil || len(all) != 1 || all[0].Joint() {
+	if in.Cluster.Kind.FixedVoters || in.InDoubt || in.operator.change != nil || len(all) != 1 || all[0].Joint() {
 		return ""
 	}
 	for entry := range all[0].All() {
@@ -128,7 +128,7 @@ func demandOneCluster(o *operator) {
 
 func outgrowFounders(in *injection) string {
 	all := in.Memberships()
-	if 2*in.Founders >= MaxNodes || in.operator.change != nil || len(all) != 1 || slices.ContainsFunc(all[0].Voters, func(entry engine.Member) bool { return !in.Intact(entry) }) {
+	if 2*in.Founders >= MaxNodes || in.InDoubt || in.operator.change != nil || len(all) != 1 || slices.ContainsFunc(all[0].Voters, func(entry engine.Member) bool { return !in.Intact(entry) }) {
 		return ""
 	}
 	var change replica.Change

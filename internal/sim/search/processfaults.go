@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 )
@@ -28,6 +29,18 @@ func pause(in *injection) string {
 	}
 	in.OnHeal(in.target.Pause())
 	return in.target.Name + " is frozen"
+}
+
+// diverge needs a cluster that has lost nothing else, and a second member to compare with. It waits for those.
+func diverge(in *injection) string {
+	switch m, members := in.target, in.Listed(); {
+	case in.diverger == nil:
+	case !m.Status.Recovered || m.Status.Version < version.V2 || len(members) < 2 || !slices.Contains(members, m) || !in.operator.settled():
+		in.within(time.Second, func() { in.against(sim.Pick(in.Random, in.Present())).begin(diverge) })
+	case in.diverger.Diverge(m):
+		return "a bit flips in the memory of " + m.Name
+	}
+	return ""
 }
 
 func drift(in *injection) string {

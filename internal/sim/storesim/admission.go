@@ -41,7 +41,13 @@ func (unlocked) Lock()   {}
 func (unlocked) Unlock() {}
 
 func (s *frontEndSet) draw() {
-	if !s.oneIn(4) {
+	if s.oneIn(4) {
+		s.open()
+	}
+}
+
+func (s *frontEndSet) open() {
+	if s.ofBoot != nil {
 		return
 	}
 	const ms = time.Millisecond

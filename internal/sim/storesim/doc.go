@@ -8,6 +8,9 @@
 //	lockcheck.go          locks, elections and their observers, against the naive store's changes
 //	work.go, space.go     the keys that a command visits, and the bytes that a store holds
 //	admission.go          which requests a gate serves, and in budgetcheck.go, which replies wait
+//	alarms.go             the naive store's quota, alarms and tally of digests
+//	maintenance.go        what automatic compaction takes, and that it happens
+//	divergence.go         that a store which differs is noticed, and no other is
 //	registers.go          linearizability, from the clients' calls and returns
 //	watchcheck.go         every watch guarantee, against the naive store's changes
 //	leasecheck.go         when leases end, by the world's clocks
@@ -19,7 +22,7 @@
 //
 // Transactions, ranges, locks, elections, keep-alives and watches are served by package calls,
 // in tasks of a member (boot.go). Other clients call the replica directly. So gRPC and
-// package etcdapi are left out. So are alarms.
+// package etcdapi are left out. So are alarms that clients raise.
 //
 // Watchers resume after their last event or their last header (watches.go), or sit behind
 // a proxy that merges them (proxy.go).

@@ -89,6 +89,9 @@ func (s *leaseSet) ageLeases(sent time.Duration, epoch uint64) {
 	if epoch != s.epoch {
 		return // either leader may have committed it
 	}
+	if s.InDoubt {
+		return // an alarm stops expiry, and disarming it renews every lease
+	}
 	// Backups finish what a dead primary began, and a traitor can hold log time
 	// still until it is deposed.
 	if s.Kind.Byzantine && (s.leader == nil || !s.leader.Leads() || s.leader.Traitor) {
@@ -118,6 +121,12 @@ func (s *leaseSet) ageLeases(sent time.Duration, epoch uint64) {
 
 // onSlowClock is the longest that a member may take to count a duration.
 func onSlowClock(d time.Duration) time.Duration { return d + d/10 }
+
+func (s *leaseSet) restartAging() {
+	for _, h := range s.holders {
+		h.age, h.since = 0, 0
+	}
+}
 
 // longestPause is the longest wait between answers that must count in full.
 func (s *leaseSet) longestPause() time.Duration {

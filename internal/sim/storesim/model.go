@@ -19,6 +19,7 @@ type model struct {
 	leases      []modelLease
 	granted     []int64 // every lease id so far
 	now         time.Duration
+	modelAlarms
 }
 
 type modelKey struct {
@@ -96,10 +97,13 @@ func (m *model) remove(old store.KeyValue, revision int64) {
 // apply runs a request. A store may give a lease any id that is new, so the model
 // is told which it chose.
 func (m *model) apply(req store.Request, chosenID int64) (a answer) {
+	if a.refusal = m.bar(req); a.refusal != nil {
+		return a
+	}
 	switch req := req.(type) {
 	case store.Op:
 		before := m.revision()
-		if a.refusal = m.refuse(req); a.refusal == nil {
+		if a.refusal = m.admit(req); a.refusal == nil {
 			a.Result = m.run(req, before)
 		}
 	case *store.Compact:
@@ -115,6 +119,8 @@ func (m *model) apply(req store.Request, chosenID int64) (a answer) {
 			return answer{refusal: store.ErrLeaseNotFound}
 		}
 		m.endLease(req.ID)
+	default:
+		a.Result = m.maintain(req)
 	}
 	if a.refusal == nil {
 		a.Revision = m.revision()
@@ -130,6 +136,7 @@ func (m *model) compact(to int64) error {
 		return store.ErrFutureRevision
 	}
 	m.compactions = append(m.compactions, compaction{to: to, at: m.revision()})
+	m.relieve()
 	return nil
 }
 
@@ -301,6 +308,9 @@ func (m *model) lease(id int64) *modelLease {
 
 // grant relies on the clients, which never ask for an id twice.
 func (m *model) grant(g *store.Grant, chosenID int64) answer {
+	if err := m.claim(bytesPerLease); err != nil {
+		return answer{refusal: err}
+	}
 	id := cmp.Or(g.ID, chosenID)
 	if id == 0 || slices.Contains(m.granted, id) {
 		return answer{refusal: store.ErrLeaseExists}
@@ -327,6 +337,7 @@ func (m *model) endLease(id int64) {
 			m.remove(kv, revision)
 		}
 	}
+	m.relieve()
 }
 
 func (m *model) advance(now time.Duration) {
@@ -334,7 +345,7 @@ func (m *model) advance(now time.Duration) {
 	slices.SortFunc(m.leases, func(a, b modelLease) int {
 		return cmp.Or(cmp.Compare(a.deadline, b.deadline), cmp.Compare(a.id, b.id))
 	})
-	for len(m.leases) > 0 && m.leases[0].deadline <= now {
+	for len(m.leases) > 0 && m.leases[0].deadline <= now && !m.corrupt() {
 		m.endLease(m.leases[0].id)
 	}
 }

@@ -58,7 +58,7 @@ func (s *registerSet) useRegister(m *cluster.Member) {
 	r.history = append(r.history, op)
 	r.callers++
 	done := func(a *answer) {
-		if r.callers--; a != nil {
+		if r.callers--; a != nil && a.refusal == nil {
 			op.closed = s.unique()
 			op.observe(a.Result)
 			r.latest = op.after(op.found)
@@ -135,7 +135,7 @@ func (s *registerSet) operations(history []*access) (ops []porcupine.Operation) 
 				continue
 			}
 			result, applied := op.command.Result()
-			if !applied {
+			if !applied || decode(result).refusal != nil { // as under an alarm
 				continue
 			}
 			s.Count(PathUnknownApplied)

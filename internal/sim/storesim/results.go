@@ -38,6 +38,7 @@ func (c *client) checkWrite(truth *model, command *cluster.Command, slot uint64)
 	if t := c.transactionOf[command]; t != nil {
 		req, replies = t.op, t.replies
 	}
+	truth.slot = slot
 	want := truth.apply(req, got.Lease)
 	for _, r := range replies {
 		if !r.answer.equal(want) {

@@ -27,6 +27,9 @@ type server struct {
 	pager    calls.Pager
 	meter    keytree.Meter
 	boot     *boot // nil until blocking code needs it
+
+	maintenance *maintenanceSet
+	maintainer  *maintainer // nil unless this boot runs maintenance
 }
 
 func (s *server) self() *server { return s }
@@ -41,6 +44,7 @@ func (s *server) Apply(cmd machine.Command) []byte {
 	s.UseMeter(&s.meter)
 	result := s.Store.Apply(cmd)
 	s.checkWork(cmd.Data, keys)
+	s.maintenance.noteStep(s)
 	s.checkCost(cmd.Data, result)
 	s.checker.noteResult(cmd.Time, result)
 	return result
@@ -59,6 +63,7 @@ func (s *server) Advance(now time.Duration) {
 	s.logTime = now
 	s.checker.noteBatch(now)
 	s.Store.Advance(now)
+	s.maintenance.noteStep(s)
 }
 
 func (s *server) noteEndings(revisionBefore int64) {
@@ -73,6 +78,8 @@ func (s *server) noteEndings(revisionBefore int64) {
 
 func (s *server) Restore(r io.Reader) error {
 	err := s.Store.Restore(r)
+	s.maintenance.noteRestore(s)
+	s.maintenance.noteStep(s)
 	s.restores, s.logTime = s.restores+1, 0
 	s.leases = s.Peek().Leases()
 	if s.hub.router.Watchers() > 0 {

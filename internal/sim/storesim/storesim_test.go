@@ -31,6 +31,9 @@ func TestRandomFaults(t *testing.T) {
 
 func reachEveryPath(t *testing.T, engine string) {
 	missing := slices.Concat(cluster.Paths(engine), Paths)
+	if kind, _ := engines.Find(engine); !kind.Byzantine {
+		missing = append(missing, PathDigestReported, PathDivergenceNoticed)
+	}
 	run := func(nodes int, faults string, first uint64, runs int) {
 		reached := campaign(t, engine, nodes, faults, first, runs).Reached
 		missing = slices.DeleteFunc(missing, func(path string) bool { return reached[path] > 0 })
@@ -44,7 +47,7 @@ func reachEveryPath(t *testing.T, engine string) {
 		run(1, "wiped-founder", *firstSeed+done, step)
 	}
 	for done := uint64(0); done == 0 || len(missing) > 0 && done < most; done += step {
-		run(0, "rot,wipe", *firstSeed+done, step)
+		run(0, "rot,wipe,divergence", *firstSeed+done, step)
 	}
 	for _, path := range missing {
 		t.Errorf("no run reached the path %s", path)

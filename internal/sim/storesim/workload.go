@@ -29,6 +29,10 @@ const (
 	Admission = "admission"
 	// ReplyBudget: unsent replies stay within their limits, and a client that does not read holds up only itself.
 	ReplyBudget = "reply-budget"
+	// Retention: automatic compaction takes nothing that was to be kept, and in the end all that was not.
+	Retention = "retention"
+	// Corruption: a store that differs is noticed, and serves nothing until it agrees.
+	Corruption = "corruption"
 
 	// WatchOrder: events come in order, once, and not from before the start.
 	WatchOrder = "watch-order"
@@ -88,6 +92,8 @@ const (
 	PathObserverOvertaken = "observer-overtaken-by-compaction"
 	PathCallRefused       = "call-refused-at-the-gate"
 	PathReplyWaited       = "reply-waited-for-room"
+	PathAutoCompaction    = "automatic-compaction"
+	PathRoomAgain         = "full-store-freed"
 	PathLeaseExpired      = "lease-expired"
 	PathLeaseRevoked      = "lease-revoked"
 	PathLeaseElection     = "lease-across-election"
@@ -107,11 +113,17 @@ const (
 var Paths = []string{
 	PathRetriedRefusal, PathOtherForm, PathLockWaited, PathLockShared, PathLockWithdrawn, PathLockLost, PathObserverOvertaken,
 	PathNextPage, PathStreamOvertaken,
-	PathCostlyCommand, PathCallRefused, PathReplyWaited,
+	PathAutoCompaction, PathRoomAgain, PathCostlyCommand, PathCallRefused, PathReplyWaited,
 	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection, PathRenewalsSplit,
 	PathWatchCompacted, PathWatchOvertaken, PathWatchRestore, PathWatchResumed, PathWatchAhead, PathWatchProgress,
 	PathReplyRead, PathReplyHeld, PathWatchBacklog, PathWatchFragment, PathWatchMerged,
 }
+
+// Rare paths of the corruption check, which only an engine that expects no lies has.
+const (
+	PathDigestReported    = "digest-reported"
+	PathDivergenceNoticed = "divergence-noticed"
+)
 
 // settleLimit is how long a healed cluster may take to end its leases, and then
 // again to serve its watchers.
@@ -129,14 +141,15 @@ type workload struct {
 	*leaseSet
 	watchSet
 	lockSet
-	crowd     crowd
-	frontEnds frontEndSet
-	limits    store.Limits
+	crowd       crowd
+	frontEnds   frontEndSet
+	maintenance maintenanceSet
+	limits      store.Limits
 	// compactsLast says that the run ends by compacting everything.
 	compactsLast bool
 }
 
-// New returns the workload of one run. It is also a search.Compacter.
+// New returns the workload of one run. It is also a search.Compacter and a search.Diverger.
 func New() search.Workload { return newWorkload() }
 
 func newWorkload() *workload {
@@ -148,18 +161,21 @@ func newWorkload() *workload {
 		return func() { leases.ageLeases(sent, epoch) }
 	}
 	g := generator{c, leases}
-	return &workload{c, g, registerSet{client: c}, leases, watchSet{generator: g}, newLockSet(c), crowd{generator: g}, frontEndSet{generator: g}, store.DefaultLimits(), false}
+	return &workload{
+		client: c, generator: g, registerSet: registerSet{client: c}, leaseSet: leases, watchSet: watchSet{generator: g}, lockSet: newLockSet(c),
+		crowd: crowd{generator: g}, frontEnds: frontEndSet{generator: g}, maintenance: newMaintenanceSet(leases), limits: store.DefaultLimits(),
+	}
 }
 
 func (w *workload) Begin(c *cluster.Cluster) {
 	w.Cluster = c
 	w.drawLimits()
-	c.OnStatus = append(c.OnStatus, w.follow, wakeUnready, w.endInQuarantine, func(m *cluster.Member) { serverOf(m).hub.follow() })
+	c.OnStatus = append(c.OnStatus, w.follow, wakeUnready, w.maintenance.startTasks, w.endInQuarantine, func(m *cluster.Member) { serverOf(m).hub.follow() })
 	c.OnEnd = append(c.OnEnd, w.dropSessions, w.pauseAging)
 }
 
 func (w *workload) NewMachine() machine.StateMachine {
-	s := &server{Store: store.New(), checker: w.leaseSet}
+	s := &server{Store: store.New(), checker: w.leaseSet, maintenance: &w.maintenance}
 	s.hub = hub{client: w.client, store: s.Store, router: store.NewRouter()}
 	s.UseLimits(w.limits)
 	s.PublishHolds(func(h *store.Hold) { s.hold = h })
@@ -171,6 +187,7 @@ func (w *workload) Step(m *cluster.Member) {
 		w.crowd.draw()
 		w.compactsLast = w.oneIn(4)
 		w.frontEnds.draw()
+		w.maintenance.draw()
 	}
 	w.keepOne()
 	switch n := w.Rand.IntN(100); {
@@ -191,7 +208,7 @@ func (w *workload) Step(m *cluster.Member) {
 		w.list(m, w.drawRange())
 	case n < 87:
 		w.readLocal(m, w.drawRange())
-	case n < 88:
+	case n < 88 && !w.maintenance.compacts():
 		w.Compact()
 	case n < 91:
 		w.startLease(m)
@@ -215,6 +232,7 @@ func (w *workload) Finish() {
 func (w *workload) settle() {
 	w.finishing = true
 	members := w.Listed()
+	w.maintenance.awaitAgreement(members)
 	w.gatherSessions(members)
 	w.settleLocks(members)
 	holdsLease := func(m *cluster.Member) bool { return !m.Running() || len(serverOf(m).leases) > 0 }
@@ -225,6 +243,7 @@ func (w *workload) settle() {
 	w.frontEnds.awaitIdle(members)
 	w.checkKeepAlives()
 	w.drainSessions(members)
+	w.maintenance.finish(members)
 	w.awaitSweeps(members, w.compactsLast)
 	for _, m := range members {
 		w.readLocal(m, &store.Range{Span: everything})
@@ -240,6 +259,9 @@ func (w *workload) check() {
 	truth := w.checkWrites()
 	w.checkLocks(truth)
 	w.checkReads(truth)
+	if truth.reliefs > 0 {
+		w.Count(PathRoomAgain)
+	}
 	for _, m := range w.Listed() {
 		w.checkSpace(m, truth)
 	}

@@ -1,4 +1,4 @@
-package member
+package maintenance
 
 import (
 	"fmt"
@@ -11,14 +11,14 @@ import (
 // Three members, out of step, watch a store that gains a revision each second.
 func TestCompactorsKeepTheRetentionAndLittleMore(t *testing.T) {
 	for _, c := range []struct {
-		Maintenance
+		Settings
 		keep, period int64 // in seconds, and so in revisions
 	}{
-		{Maintenance{KeepFor: 10 * time.Minute}, 600, 600},
-		{Maintenance{KeepFor: 3 * time.Hour}, 10_800, 3600},
-		{Maintenance{KeepRevisions: 1000}, 1000, 300},
+		{Settings{KeepFor: 10 * time.Minute}, 600, 600},
+		{Settings{KeepFor: 3 * time.Hour}, 10_800, 3600},
+		{Settings{KeepRevisions: 1000}, 1000, 300},
 	} {
-		members := []*compactor{newCompactor(c.Maintenance), newCompactor(c.Maintenance), newCompactor(c.Maintenance)}
+		members := []*compactor{newCompactor(c.Settings, DefaultPace()), newCompactor(c.Settings, DefaultPace()), newCompactor(c.Settings, DefaultPace())}
 		compacted, compactions, step, end := int64(-1), int64(0), c.period/samplesPerPeriod, c.keep+20*c.period
 		for rev := int64(1); rev <= end; rev++ {
 			if i := rev % step; i < 3 {
@@ -33,7 +33,7 @@ func TestCompactorsKeepTheRetentionAndLittleMore(t *testing.T) {
 				t.Fatalf("%+v: at revision %d, only %d is compacted", c, rev, compacted)
 			}
 			if rev == end/2 {
-				members[0] = newCompactor(c.Maintenance) // a restart
+				members[0] = newCompactor(c.Settings, DefaultPace()) // a restart
 			}
 		}
 		testkit.Same(t, "at most one compaction in a period", compactions <= 20, true)
@@ -42,7 +42,7 @@ func TestCompactorsKeepTheRetentionAndLittleMore(t *testing.T) {
 }
 
 func TestAnIdleStoreIsCompactedOnceAndAFullOneSooner(t *testing.T) {
-	c, start := newCompactor(Maintenance{KeepFor: time.Hour}), time.Now()
+	c, start := newCompactor(Settings{KeepFor: time.Hour}, DefaultPace()), time.Now()
 	c.observe(start, 50)
 	due := func(after time.Duration, compacted int64, full bool) string {
 		c.observe(start.Add(after), 50)

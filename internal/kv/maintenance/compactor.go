@@ -1,18 +1,17 @@
-package member
+package maintenance
 
 import (
 	"errors"
 	"time"
 
-	"github.com/synod/synod"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/kv/store"
 )
 
 // The times between compactions are etcd's.
 const (
-	maxCompactionPeriod      = time.Hour
-	revisionCompactionPeriod = 5 * time.Minute
-	samplesPerPeriod         = 10
+	maxCompactionPeriod = time.Hour
+	samplesPerPeriod    = 10
 )
 
 // A compactor decides when to compact, and how far, from the revisions that one
@@ -31,11 +30,11 @@ type sample struct {
 	revision int64
 }
 
-func newCompactor(settings Maintenance) *compactor {
+func newCompactor(settings Settings, pace Pace) *compactor {
 	if settings.KeepFor > 0 {
 		return &compactor{keepFor: settings.KeepFor, period: min(settings.KeepFor, maxCompactionPeriod)}
 	}
-	return &compactor{keepRevisions: settings.KeepRevisions, period: revisionCompactionPeriod}
+	return &compactor{keepRevisions: settings.KeepRevisions, period: pace.RevisionPeriod}
 }
 
 func (c *compactor) observe(now time.Time, revision int64) {
@@ -70,18 +69,18 @@ func (c *compactor) due(now time.Time, compacted int64, full bool) (revision int
 }
 
 func (w worker) compact(c *compactor) {
-	repeat(w.running, c.period/samplesPerPeriod, func() (again bool) {
+	w.repeat(c.period/samplesPerPeriod, func() (again bool) {
 		var present, compacted int64
 		var full, corrupt bool
-		w.node.ReadLocal(func() {
-			v := w.store.Peek()
+		w.member.Local(func(s *store.Store) {
+			v := s.Peek()
 			present, compacted = v.Revision(), v.Compacted()
 			full, corrupt = v.Raised(store.NoSpace), v.Raised(store.Corrupt)
 		})
-		now := time.Now()
+		now := w.member.Now()
 		c.observe(now, present)
 		revision, ok := c.due(now, compacted, full)
-		return !ok || corrupt || !hasLeader(w.node) || w.compactTo(revision)
+		return !ok || corrupt || !w.member.Status().HasLeader || w.compactTo(revision)
 	})
 }
 
@@ -90,7 +89,7 @@ func (w worker) compactTo(revision int64) bool {
 	switch err := w.propose(&store.Compact{Revision: revision}); {
 	case err == nil:
 		w.logger.Info("compacted the history", "revision", revision)
-	case errors.Is(err, synod.ErrNotPermitted):
+	case errors.Is(err, replica.ErrNotPermitted):
 		w.logger.Warn("only a writer can compact; automatic compaction is off on this node")
 		return false
 	case !errors.Is(err, store.ErrCompacted) && w.running.Err() == nil:

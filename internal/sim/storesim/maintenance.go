@@ -1,0 +1,144 @@
+package storesim
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/synod/synod/internal/kv/calls"
+	"github.com/synod/synod/internal/kv/maintenance"
+	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/sim"
+	"github.com/synod/synod/internal/sim/cluster"
+)
+
+// A maintenanceSet runs the real maintenance on every member, in some runs, with seconds for its hours.
+type maintenanceSet struct {
+	divergence
+	on       bool
+	settings maintenance.Settings
+	pace     maintenance.Pace
+	tasks    []*scope
+	// reached has each revision with the first moment that any store had it, by World.ClockBound.
+	reached []milestone
+}
+
+type milestone struct {
+	revision int64
+	at       time.Duration
+}
+
+// A maintainer is a boot as its maintenance sees it. It checks what is proposed.
+type maintainer struct {
+	*boot
+	set *maintenanceSet
+	// checked is its store as the check began.
+	checked    *store.View
+	check      store.Moment
+	lastReport *store.Report
+}
+
+func newMaintenanceSet(leases *leaseSet) maintenanceSet {
+	return maintenanceSet{divergence: divergence{client: leases.client, leases: leases, reports: map[store.Moment]*[2]*store.Report{}}}
+}
+
+func (s *maintenanceSet) draw() {
+	if s.on = s.oneIn(3); !s.on {
+		return
+	}
+	period := func() time.Duration { return 500 * time.Millisecond << s.Rand.IntN(3) }
+	s.pace = maintenance.Pace{Look: period() / 2, Proposal: period(), RevisionPeriod: period(), Dispute: period()}
+	s.settings = maintenance.Settings{CheckInterval: -1, CheckAtStart: s.oneIn(2)}
+	switch s.Rand.IntN(3) {
+	case 0:
+		s.settings.KeepFor = period()
+	case 1:
+		s.settings.KeepRevisions = 1 << s.Rand.IntN(8)
+	}
+	if s.oneIn(3) {
+		s.settings.Quota = 4000 << s.Rand.IntN(3)
+	}
+	if !s.oneIn(4) && !s.Kind.Byzantine {
+		s.settings.CheckInterval = period()
+		s.plantCanary()
+	}
+}
+
+func (s *maintenanceSet) compacts() bool {
+	return s.settings.KeepFor > 0 || s.settings.KeepRevisions > 0
+}
+
+// startTasks is told of each change of a member's status. A server begins its maintenance once it has recovered.
+func (s *maintenanceSet) startTasks(m *cluster.Member) {
+	if !s.on || !m.Status.Recovered || serverOf(m).maintainer != nil {
+		return
+	}
+	b := &maintainer{boot: s.bootOf(m), set: s}
+	b.server.maintainer = b
+	b.noteCheck()
+	for _, task := range maintenance.Tasks(b, s.settings, s.pace, slog.New(slog.DiscardHandler)) {
+		s.tasks = append(s.tasks, b.spawn(func(ctx *scope) {
+			if ctx.hasEnded() == nil {
+				task(ctx)
+			}
+		}))
+	}
+}
+
+// noteStep is told whenever any store may have changed.
+func (s *maintenanceSet) noteStep(changed *server) {
+	if !s.on {
+		return
+	}
+	v := changed.Peek()
+	if n := len(s.reached); s.settings.KeepFor > 0 && (n == 0 || v.Revision() > s.reached[n-1].revision) {
+		s.reached = append(s.reached, milestone{v.Revision(), s.ClockBound()})
+	}
+	if s.victim == nil && v.Raised(store.Corrupt) {
+		s.Violate(cluster.NoFalseAlarm, "the alarms %v are raised, and no store has diverged", v.Alarms())
+	}
+	if changed.maintainer != nil {
+		changed.maintainer.noteCheck()
+	}
+}
+
+func (b *maintainer) Propose(ctx calls.Context, id string, req store.Request) ([]byte, error) {
+	switch req := req.(type) {
+	case *store.Compact:
+		b.checkRetention(req.Revision)
+	case *store.Report:
+		b.checkReport(req)
+	}
+	return b.boot.Propose(ctx, id, req)
+}
+
+// checkRetention holds a compaction to leaving readable every state that is to be kept.
+func (b *maintainer) checkRetention(to int64) {
+	s, present := b.set, b.server.Peek().Revision()
+	s.Count(PathAutoCompaction)
+	if present-to < s.settings.KeepRevisions {
+		s.Violate(Retention, "%s, at revision %d, compacts to %d, and was to keep %d", b.member.Name, present, to, s.settings.KeepRevisions)
+	}
+	if i := slices.IndexFunc(s.reached, func(m milestone) bool { return m.revision >= to }); i >= 0 {
+		if age := s.ClockBound() - s.reached[i].at; age < s.settings.KeepFor-time.Millisecond { // clocks round
+			s.Violate(Retention, "%s compacts to revision %d, which is %v old, and was to keep %v", b.member.Name, to, age, s.settings.KeepFor)
+		}
+	}
+}
+
+// finish requires a store that is no longer written to be compacted as far as may be, and ends the tasks.
+func (s *maintenanceSet) finish(members []*cluster.Member) {
+	var v *store.View
+	compacted := func() bool {
+		v = serverOf(sim.Pick(s.Rand, members)).Peek()
+		return v.Revision()-s.settings.KeepRevisions <= max(v.Compacted(), 1)
+	}
+	if s.compacts() && !s.Poll(settleLimit, settlePeriod, compacted) {
+		s.Violate(Retention, "%v after the last write, revision %d is compacted only to %d, with the settings %+v", settleLimit, v.Revision(), v.Compacted(), s.settings)
+	}
+	s.on, s.stopped = false, true
+	for _, ctx := range s.tasks {
+		ctx.end(context.Canceled)
+	}
+}
