@@ -182,11 +182,11 @@ func (s *Store) DoubtsMember(id uint64) error {
 func (s *Store) AwaitsAcquittal(id uint64) bool { return errors.Is(s.DoubtsMember(id), errOutvoted) }
 
 // lastVerdict is that of the last check to say anything of a member. It is Unjudged
-// only if the digests differed.
+// only if the digests differed, and that does not clear a member that was outvoted.
 func (s *Store) lastVerdict(id uint64) Verdict {
 	check := &s.state.check
 	for _, f := range check.Findings {
-		if f.ID == id && (f.Verdict == Agrees || f.Verdict == Differs || f.Verdict == Unjudged && check.split()) {
+		if f.ID == id && (f.Verdict == Agrees || f.Verdict == Differs || f.Verdict == Unjudged && check.split() && s.verdicts[id] != Differs) {
 			return f.Verdict
 		}
 	}

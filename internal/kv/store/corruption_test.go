@@ -88,6 +88,23 @@ func TestLateReports(t *testing.T) {
 	same(t, "accused again", accused(s), []uint64{})
 }
 
+func TestAnOutvotedMemberIsInDoubtUntilItAgrees(t *testing.T) {
+	s := New()
+	check := func(slot uint64, reports string, want error) {
+		beginCheck(s, slot, 3, 0)
+		for report := range strings.FieldsSeq(reports) {
+			must(t, s, &Report{slot, uint64(report[0] - '0'), Digest{report[1]}})
+		}
+		must(t, s, &SetAlarm{Alarm{Corrupt, 1}, false})
+		must(t, s, &SetAlarm{Alarm{Corrupt, 0}, false})
+		same(t, "the doubt after "+reports, s.DoubtsMember(1), want)
+	}
+	check(5, "1b 2a 3a", errOutvoted)
+	check(6, "1b 2a", errOutvoted)
+	check(7, "2a 3a", errOutvoted)
+	check(8, "1a 2a", nil)
+}
+
 func TestACorruptionCheckIsOfTheStateAtItsCommand(t *testing.T) {
 	s, other := sample(t), sample(t)
 	beginCheck(s, 5, 2, 0)

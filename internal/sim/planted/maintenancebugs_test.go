@@ -71,6 +71,14 @@ var maintenanceBugs = []bug{
 		caughtBy: []string{storesim.Corruption},
 	},
 	{
+		name:     "corruption-dispute-acquits",
+		breaks:   "A member that was outvoted serves again while the next check waits for a majority.",
+		file:     "kv/store/corruption.go",
+		old:      " && s.verdicts[id] != Differs",
+		new:      "",
+		caughtBy: []string{storesim.Corruption},
+	},
+	{
 		name:     "corruption-gate-ignores-quarantine",
 		breaks:   "A member in quarantine admits calls.",
 		file:     "kv/admission/gate.go",
