@@ -61,14 +61,24 @@ func (b *batching) isUndecided(item []byte) bool {
 
 // add keeps an item for the next batch, if there is room.
 func (b *batching) add(sender engine.NodeID, item []byte, urgent bool) {
-	l, share := &b.ordinary, int64(1)
-	if urgent {
-		l, share = &b.urgent, urgentShare
-	}
+	l, share := b.backlogOf(urgent)
 	// Under overload, origins send again what is only waiting here.
 	if b.hasRoomFor(sender, l, share) && !holds(l.items, item) && !b.isUndecided(item) {
 		l.items, l.senders, l.bytes = append(l.items, item), append(l.senders, sender), l.bytes+int64(len(item))
 	}
+}
+
+func (b *batching) backlogOf(urgent bool) (l *backlog, share int64) {
+	if urgent {
+		return &b.urgent, urgentShare
+	}
+	return &b.ordinary, 1
+}
+
+// wouldDrop reports whether this member leads, and has no room for an item of the sender's.
+func (b *batching) wouldDrop(sender engine.NodeID, urgent bool) bool {
+	l, share := b.backlogOf(urgent)
+	return b.leads() && !b.hasRoomFor(sender, l, share)
 }
 
 // hasRoomFor gives each sender a share of its own where peers may lie, so that a

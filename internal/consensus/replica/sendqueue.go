@@ -22,6 +22,8 @@ const (
 type sendQueue struct {
 	loop     *loop.Loop
 	toLeader func(item []byte)
+	// wouldDrop holds back a leader's own bundles, which no window paces, until it has room for them.
+	wouldDrop func(urgent bool) bool
 
 	urgent bool
 	// These bound the unanswered proposals, one bundle, and the bundles in flight.
@@ -52,6 +54,7 @@ type bundle struct {
 func (s *proposals) makeQueues() {
 	l, toLeader := s.cfg.Limits, func(item []byte) { s.batching.toLeader(s.origin(), item) }
 	s.ordinary = sendQueue{loop: &s.Loop, toLeader: toLeader, calls: l.Calls, bytes: l.ProposalBytes, bundleBytes: l.BatchBytes, windowBytes: l.WindowBytes}
+	s.ordinary.wouldDrop = func(urgent bool) bool { return s.batching.wouldDrop(s.origin(), urgent) }
 	s.urgent = s.ordinary
 	s.urgent.urgent, s.urgent.bytes = true, l.ProposalBytes/urgentShare
 	s.urgent.bundleBytes, s.urgent.windowBytes = min(l.BatchBytes, maxUrgentBundle), min(l.WindowBytes, maxUrgentWindow)
@@ -121,6 +124,9 @@ func (q *sendQueue) forwardBundles(window int64) {
 	for _, b := range q.sent {
 		if b.sends > 0 || bytes >= window {
 			continue
+		}
+		if q.wouldDrop(q.urgent) {
+			break
 		}
 		if bytes == 0 {
 			q.loop.Renew(&q.retry)

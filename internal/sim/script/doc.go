@@ -10,7 +10,7 @@
 // # The cluster
 //
 //	engines raft paxos   the script is for these only; by default it is for all
-//	set NAME VALUE       before the cluster: seeds, timeout, calls, batch, window, ballast, writers;
+//	set NAME VALUE       before the cluster: seeds, timeout, calls, batch, window, waiting, ballast, writers;
 //	                     or second-clusters, with no value, to excuse wiped founders that bootstrap one
 //	cluster n1 n2 n3     start the founders, and wait until they have formed
 //	founders n1 n2 n3    list them, and start none

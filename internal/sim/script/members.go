@@ -33,6 +33,8 @@ func (s *setup) set(w *line) {
 		s.options.Limits.BatchBytes = int64(w.number())
 	case "window":
 		s.options.Limits.WindowBytes = int64(w.number())
+	case "waiting":
+		s.options.Limits.WaitingItems = w.number()
 	case "writers":
 		s.options.Writers = w.rest()
 	case "second-clusters":
