@@ -53,6 +53,8 @@ func (r *conditions) condition(w *line) func() bool {
 		holds = r.membershipCondition(false, w)
 	case w.skip("sent"):
 		holds = r.sentCondition(w)
+	case w.skip("copies"):
+		holds = r.copiesCondition(w)
 	case w.skip("log-time-leads"):
 		is := w.count()
 		holds = func() bool { return is(int((r.LogTime() - r.ClockBound()).Milliseconds())) }
@@ -205,6 +207,21 @@ func (r *conditions) membershipCondition(decided bool, w *line) func() bool {
 
 func namesOf(members []engine.Member) []string {
 	return lists.Map(members, func(m engine.Member) string { return m.Name })
+}
+
+// copiesCondition counts how often the packet that is repeated most was sent. A frame names its receiver.
+func (r *conditions) copiesCondition(w *line) func() bool {
+	enough, s := w.count(), w.selector()
+	return func() bool {
+		copies, most := map[string]int{}, 0
+		for _, p := range *r.packets {
+			if s.matches(p) {
+				copies[string(p.Frame)]++
+				most = max(most, copies[string(p.Frame)])
+			}
+		}
+		return enough(most)
+	}
 }
 
 func (r *conditions) sentCondition(w *line) func() bool {

@@ -143,6 +143,7 @@
 //	decided n1 n2 [leaving n1 n3]     the voters of the latest decided membership
 //	undecided n1 n2 [leaving n1 n3]   those of one that might still be decided
 //	sent COUNT PACKETS
+//	copies COUNT PACKETS how often the one that was repeated most has been sent
 //	log-time-leads COUNT milliseconds by which it is ahead of the world
 //	reached PATH COUNT   one of cluster.Paths
 //

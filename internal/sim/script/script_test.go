@@ -75,6 +75,7 @@ func TestWhatIsUntrueOrMisspeltFails(t *testing.T) {
 		{"assert decided n1 n2", "does not hold"},
 		{"assert undecided n1 n2 n3", "does not hold"},
 		{"assert sent <=1 append", "does not hold"},
+		{"assert copies 0 append", "does not hold"},
 		{"expect n2 leads", "in vain"},
 		{"isolate n1\nduring 2s n1 leads", "did not hold after"},
 		{"release append", "no such packet"},
