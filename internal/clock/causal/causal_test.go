@@ -262,7 +262,7 @@ func TestATraceThatIsCutAnywhereSaysSo(t *testing.T) {
 	}
 	check(whole, Complete)
 	check(old, Unknown)
-	check(old[:strings.Index(old, `{"time":4`)], Unknown)
+	check(strings.Join(strings.SplitAfter(old, "\n")[:4], ""), Unknown)
 	check(old[:len(old)-5], CutShort)
 	check(whole+"\n"+`{"type":"run","version":2}`, CutShort)
 }
@@ -271,6 +271,20 @@ func TestAClockInsideAnotherFieldIsNotTheEvents(t *testing.T) {
 	trace, err := load(strings.Replace(sample, `"text":"a storm"`, `"of":{"clock":{"z":9}}`, 1))
 	if err != nil || trace.Events[1].Clock.Len() != 0 {
 		t.Errorf("got %+v, %v", trace, err)
+	}
+}
+
+// Clocks are nearly all of a large mesh's trace, so the time to open it follows their cost.
+func TestAWideClockTakesFewAllocations(t *testing.T) {
+	e := Event{Type: "step", Node: "0"}
+	for node := range 1024 {
+		e.Clock.Tick(fmt.Sprint(node))
+	}
+	line, err := json.Marshal(e)
+	r := &Record{JSON: string(line)}
+	allocations := testing.AllocsPerRun(5, func() { err = errors.Join(err, r.decodeEvent()) })
+	if err != nil || !r.Clock.Equal(e.Clock) || allocations > 50 {
+		t.Errorf("%v allocations give a clock of %d nodes, and %v", allocations, r.Clock.Len(), err)
 	}
 }
 
