@@ -54,7 +54,8 @@ type Engine interface {
 	// Status().Decided.
 	Decision(slot Slot) Decision
 	// Pending describes what this node holds for a slot above Status().Decided, as it
-	// would be if it were decided in its own reign. An engine with no reigns has nothing.
+	// would be if it were decided in its own reign. An engine with no reigns gives
+	// only the slot and the record.
 	Pending(slot Slot) (Decision, bool)
 	// RecordDecided appends a record of what is decided, unless the journal shows it.
 	RecordDecided()

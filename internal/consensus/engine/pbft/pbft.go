@@ -275,8 +275,15 @@ func (p *PBFT) Barrier(_ process.Time, id uint64) {
 func (p *PBFT) Decision(slot engine.Slot) engine.Decision { return p.log.from(slot)[0].Decision }
 
 // Pending implements engine.Engine. A primary may lie, so nothing says that a view makes
-// only one value for a slot.
-func (*PBFT) Pending(engine.Slot) (engine.Decision, bool) { return engine.Decision{}, false }
+// only one value for a slot, and there is no reign. The batch is that of the slot's latest entry.
+func (p *PBFT) Pending(number engine.Slot) (engine.Decision, bool) {
+	s := p.messages.slots.find(number)
+	if s == nil {
+		return engine.Decision{}, false
+	}
+	batch, stored := s.batch(s.entry.Batch)
+	return engine.Decision{Position: engine.Position{Slot: number}, Write: batch.write}, stored
+}
 
 // RecordDecided implements engine.Engine. Each decision has a record from the start.
 func (*PBFT) RecordDecided() {}

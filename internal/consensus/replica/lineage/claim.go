@@ -92,10 +92,10 @@ func (h *History) Tip() engine.Slot { return h.tip.Slot }
 func (h *History) Holds(pending engine.Decision) bool {
 	if pending.Slot > h.snapshot.Slot {
 		d := h.log.Decision(pending.Slot)
-		return d.Write == pending.Write || d.Reign == pending.Reign
+		return d.Write == pending.Write || pending.Reign != 0 && d.Reign == pending.Reign
 	}
 	r, known := h.behind.runAt(pending.Slot)
-	return known && r.reign == pending.Reign
+	return known && pending.Reign != 0 && r.reign == pending.Reign
 }
 
 // Claim sums up the history as far as it has been followed. recent is from the applied state.
