@@ -28,18 +28,18 @@ type BumpError struct{ error }
 // directory. The digest that it returns is the same for founders that will agree.
 func Restore(dir string, seed synod.Seed, st *store.Store, bump Bump, progress Progress) (digest []byte, err error) {
 	if bump.Auto {
-		bump.By = 1 // which compacts; the founders move it on from there
-		if _, err := store.RevisionAt(time.Now(), st.Peek().Revision()+bump.By); err != nil {
+		if _, err := store.RevisionAt(time.Now(), st.Peek().Revision()+1); err != nil {
 			return nil, err
 		}
 	}
-	if err := st.Succeed(bump.By); err != nil {
+	successor, err := st.Successor(bump.By, bump.Auto)
+	if err != nil {
 		return nil, BumpError{err}
 	}
-	view, sum := st.View(), sha256.New()
-	size, _ := view.WriteTo(io.Discard) // only the writer can fail
-	seed.Time, seed.Dated = view.LogTime(), true
-	seed.State = teeState{store.Successor{View: view, ByClock: bump.Auto}, io.MultiWriter(sum, progress.Meter("writing", 1+size))}
+	sum := sha256.New()
+	size, _ := successor.WriteTo(io.Discard) // only the writer can fail
+	seed.Time, seed.Dated = successor.LogTime(), true
+	seed.State = teeState{successor, io.MultiWriter(sum, progress.Meter("writing", size))}
 	err = synod.Restore(dir, seed)
 	return sum.Sum(nil), err
 }

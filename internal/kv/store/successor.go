@@ -113,6 +113,16 @@ func (s *Store) Succeed(bump int64) error {
 	return nil
 }
 
+// Successor changes the store as [Store.Succeed] does, and returns it as the state of a seed. If the
+// revision is to go by the clock, the bump is not used.
+func (s *Store) Successor(bump int64, byClock bool) (Successor, error) {
+	if byClock {
+		bump = 1 // which compacts; the founders move it on from there
+	}
+	err := s.Succeed(bump)
+	return Successor{View: s.View(), ByClock: byClock}, err
+}
+
 // compactAtOnce needs no grace and no steps, as nobody is using the store.
 func (s *Store) compactAtOnce(rev int64) {
 	v := &s.state
