@@ -128,13 +128,18 @@ func (w *World) transmit(l *link) {
 	if rate := w.Network.Bandwidth; rate > 0 {
 		takes = time.Duration(len(l.queued[0].Frame)) * time.Second / time.Duration(rate)
 	}
-	w.After(takes, func() {
+	w.queue.push(w.now+takes, departure(func() {
 		w.propagate(l, l.queued[0])
 		if l.queued = l.queued[1:]; len(l.queued) > 0 {
 			w.transmit(l)
 		}
-	})
+	}))
 }
+
+// A departure is that of a frame from a slow link. It is no timer, so it cannot be called off.
+type departure func()
+
+func (d departure) happen() { d() }
 
 func (w *World) propagate(l *link, p *Packet) {
 	net := &w.Network

@@ -54,3 +54,12 @@ func (q *queue) pop() (time.Duration, event) {
 	q.items = q.items[:size]
 	return first.at, first.event
 }
+
+// cancelActions makes each action that waits do nothing.
+func (q *queue) cancelActions() {
+	for i := range q.items {
+		if _, is := q.items[i].event.(action); is {
+			q.items[i].event = action(func() {})
+		}
+	}
+}

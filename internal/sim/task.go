@@ -135,7 +135,7 @@ func (s *tasks) stir(l *life) {
 	}
 }
 
-// EndTasks unwinds the tasks that wait, and frees their goroutines. The world must not run afterwards.
+// EndTasks unwinds the tasks that wait, and frees their goroutines. Their processes must not run afterwards.
 func (w *World) EndTasks() {
 	for _, t := range slices.Clone(w.tasks.live) {
 		if t.stopped = true; t.on != nil {

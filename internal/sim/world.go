@@ -91,6 +91,9 @@ func (w *World) After(delay time.Duration, fn func()) {
 	w.queue.push(w.now+delay, action(fn))
 }
 
+// CancelTimers calls off all that After has been asked for. Frames travel on.
+func (w *World) CancelTimers() { w.queue.cancelActions() }
+
 // End makes Run and RunUntil return, now and in future.
 func (w *World) End() { w.ended = true }
 

@@ -69,8 +69,10 @@ type Holding struct {
 	Decided engine.Slot
 }
 
+// ErrHoldsNothing says that the survivors are blank, or have only the end of a log.
+var ErrHoldsNothing = errors.New("no member there had yet received a cluster's data")
+
 var (
-	errHoldsNothing = errors.New("no member there had yet received a cluster's data")
 	errDiverged     = errors.New("its snapshot has differed from an honest voter's")
 	errTwoHistories = errors.New("so they hold two histories, which cannot be merged; keep both, recover from each side apart, and compare the results")
 	errArchive      = errors.New("the machine has an archive, such as a ledger's blocks, which cannot be carried to a new cluster")
@@ -132,7 +134,7 @@ func openSurvivor(s Survivor, proceed func() error) (*survivorLog, error) {
 	case err != nil:
 		return nil, err
 	case len(self.Bootstrap.Founders) == 0:
-		return nil, errHoldsNothing
+		return nil, ErrHoldsNothing
 	}
 	names, err := s.Disk.List()
 	if err != nil || slices.Contains(names, datadir.ArchiveName(self.ID)) {
@@ -284,7 +286,7 @@ func (all survivorLogs) run(m machine.StateMachine) (Recovered, error) {
 	}
 	tail := base.Engine.(engine.TailRecoverer).RecoverTail(started)
 	if s.Decided == 0 && (len(tail.Kept) == 0 || tail.Kept[0].Slot != 1) {
-		return Recovered{}, errHoldsNothing // or only the end of a log whose start it was waiting for
+		return Recovered{}, ErrHoldsNothing // or only the end of a log whose start it was waiting for
 	}
 	state, err := base.decidedState(m)
 	if err != nil {

@@ -59,16 +59,7 @@ type Cluster struct {
 	Members []*Member
 	// Acknowledged counts the proposals and reads that succeeded.
 	Acknowledged int
-	// OnStatus are called when a member's status changes, as it does after each
-	// apply and restore; OnEnd, when its process ends; OnSend, when it sends a
-	// packet of some kind. They may make calls and cut links, but inflict other
-	// faults only through World.After.
-	OnStatus, OnEnd []func(*Member)
-	OnSend          []func(from *Member, kind string)
-	// OnFrame is OnSend with the packet, and OnState is called as a member enters a
-	// State. The same rules hold.
-	OnFrame []func(p *sim.Packet, kind string)
-	OnState []func(*Member, State)
+	Hooks
 
 	// InDoubt says that a member's state has been made to diverge, and that the members have
 	// yet to agree again. Any of them may be put in quarantine meanwhile.
@@ -79,18 +70,33 @@ type Cluster struct {
 	// TimeStolen is how far traitors have run log time ahead of every clock, in all.
 	TimeStolen time.Duration
 
-	id        uint64         // of the first to be bootstrapped
-	version   version.Number // the greatest that any member has applied
-	hadSecond bool           // whose frames are rightly refused, however late they come
-	founders  []replica.Peer
-	betrayed  bool          // some member has been made a traitor
-	forked    bool          // see Fork
-	timeLead  time.Duration // see checkStamps
-	decided   decidedLog
-	protocol  protocol
-	watch     protocolWatch
-	history   history
-	views     []*viewWatch // those that are open
+	id         uint64         // of the first to be bootstrapped
+	version    version.Number // the greatest that any member has applied
+	hadSecond  bool           // whose frames are rightly refused, however late they come
+	founders   []replica.Peer
+	betrayed   bool          // some member has been made a traitor
+	left       *branch       // see Fork
+	rolledBack bool          // some member has been, so the engine's own rules are not watched
+	timeLead   time.Duration // see checkStamps
+	decided    decidedLog
+	protocol   protocol
+	watch      protocolWatch
+	history    history
+	views      []*viewWatch // those that are open
+}
+
+// Hooks tell a cluster's users what its members do.
+type Hooks struct {
+	// OnStatus are called when a member's status changes, as it does after each
+	// apply and restore; OnEnd, when its process ends; OnSend, when it sends a
+	// packet of some kind. They may make calls and cut links, but inflict other
+	// faults only through World.After.
+	OnStatus, OnEnd []func(*Member)
+	OnSend          []func(from *Member, kind string)
+	// OnFrame is OnSend with the packet, and OnState is called as a member enters a
+	// State. The same rules hold.
+	OnFrame []func(p *sim.Packet, kind string)
+	OnState []func(*Member, State)
 }
 
 // New returns a cluster whose founders have just been started.

@@ -14,5 +14,8 @@
 // happens, and the first one ends the world. Verify adds the checks that need
 // the whole run.
 //
+// History may also end otherwise. fork.go follows it through a rollback, legacy.go checks what a
+// backup or a recovery holds, and successor.go goes on with the cluster that is restored from that.
+//
 //rules:class simulated
 package cluster

@@ -244,7 +244,7 @@ func (w *engineWatch) compare(d engine.Decision) {
 		return
 	}
 	own.stampedAt = w.log.decided(d, true, w.before, w.status)
-	if d.Slot > 1 && !c.forked { // only the engine's watch knows when a stamp was made
+	if d.Slot > 1 && !c.rolledBack { // only the engine's watch knows when a stamp was made
 		c.checkStamps(c.decided.slots[d.Slot-2], own)
 	}
 	c.decided.slots = append(c.decided.slots, own)

@@ -20,6 +20,7 @@ type history struct {
 	commands []*Command             // all that were ever made, by number
 	byID     map[[2]string]*Command // those of CommandWithID, by id and data
 	steps    []step
+	origin   origin
 	samples  []sample
 	// visible is how many steps some caller has been told of.
 	visible int
@@ -73,9 +74,17 @@ type archiver interface{ UseArchive(machine.Archive) }
 // Like hides the optional methods of w that inner lacks, since a replica goes by those.
 func Like(inner machine.StateMachine, w Wrapper) machine.StateMachine {
 	_, timed := inner.(machine.TimedMachine)
+	_, founds := inner.(founder)
+	f, passesOn := w.(founder)
 	switch _, archives := inner.(archiver); {
 	case timed && archives:
 		return w
+	case timed && founds && passesOn:
+		return struct {
+			machine.TimedMachine
+			machine.Versioned
+			founder
+		}{w, w, f}
 	case timed:
 		return struct {
 			machine.TimedMachine
@@ -130,7 +139,9 @@ func (w *machineWatch) Advance(now time.Duration) {
 // take checks the member's next step, and reports whether it is new to history.
 func (w *machineWatch) take(s step) (first bool) {
 	c, h := w.member.cluster, &w.member.cluster.history
-	w.steps++
+	if w.steps++; w.member.branch != nil { // its decisions have been checked
+		return false
+	}
 	if first = w.steps > len(h.steps); first {
 		s.by, s.restored, s.version = w.member.Name, w.restored, w.version
 		h.steps = append(h.steps, s)
@@ -151,7 +162,9 @@ func (w *machineWatch) Apply(cmd machine.Command) []byte {
 		return nil
 	}
 	if w.member.branch != nil { // its decisions have been checked
-		w.steps, cmd.Data = w.steps+1, command.Data
+		if w.steps, cmd.Data = w.steps+1, command.Data; command.probe {
+			return nil
+		}
 		return w.inner.Apply(cmd)
 	}
 	first := w.take(step{command: command, slot: cmd.Slot, time: cmd.Time})

@@ -61,6 +61,8 @@ type Member struct {
 	second  secondLife
 	traced  tracedState
 	branch  *branch // set if the cluster has left this directory's history
+	// retired and rolledBack are set for good, by Retire and RollBack.
+	retired, rolledBack bool
 	// journalled has the checksum of each batch that any boot has written, by
 	// its record's head, since a replay does not show the batch.
 	journalled map[string]uint32
@@ -78,8 +80,8 @@ func (m *Member) Leads() bool { return m.Status.Leader.Name == m.Name }
 // Old reports whether the member stands in for the release before this one.
 func (m *Member) Old() bool { return m.Speaks != 0 && m.Speaks < version.Latest }
 
-// Removed reports whether the member stopped because it is one no longer.
-func (m *Member) Removed() bool { return errors.Is(m.Err, replica.ErrRemoved) }
+// Removed reports whether the member stopped because it is one no longer, or has been retired.
+func (m *Member) Removed() bool { return m.retired || errors.Is(m.Err, replica.ErrRemoved) }
 
 // NamesOf returns the voters, or else the learners, of the membership that the member has applied.
 func (m *Member) NamesOf(voters bool) (names []string) {
@@ -112,7 +114,7 @@ func (m *Member) Start() {
 	} else if m.Join && !c.Kind.Byzantine {
 		peers = lists.Map(c.Members, (*Member).Peer)
 	}
-	m.machine = &machineWatch{member: m, inner: c.NewMachine(), archive: archive.New(nil)}
+	m.machine = &machineWatch{member: m, inner: c.NewMachine(), archive: archive.New(nil), unwatched: m.retired}
 	m.Err, m.engine, m.StartedAt = nil, nil, c.Now()
 	cfg := replica.Config{
 		Self: m.Peer(), Dir: m.Name, Peers: peers, Join: m.Join, ClientAddrs: []string{m.Name + ":client"},
@@ -134,7 +136,7 @@ func (m *Member) Start() {
 }
 
 // WallClock reads the time of day.
-func (m *Member) WallClock() time.Time { return time.Unix(1<<30, 0).Add(m.cluster.Now() + m.Skew) }
+func (m *Member) WallClock() time.Time { return time.Unix(1<<31, 0).Add(m.cluster.Now() + m.Skew) }
 
 // DoubtsMember implements [replica.Doubter].
 func (m *Member) DoubtsMember(id uint64) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
@@ -36,7 +37,7 @@ func (m memberWatch) statusChanged(s *replica.Status) {
 	c, old := m.cluster, m.Status
 	m.Status = *s
 	if s.Recovered && !old.Recovered {
-		if m.Incarnation != 0 && s.Incarnation != m.Incarnation && !m.Damaged {
+		if m.Incarnation != 0 && s.Incarnation != m.Incarnation && !m.Damaged && !m.rolledBack {
 			c.Violate(NoFalseAlarm, "%s gave up a data directory that nothing had damaged", m.Name)
 		}
 		m.checkDiskRecovered(s.Incarnation)
@@ -109,7 +110,7 @@ func (m memberWatch) Log(line process.Log) {
 }
 
 func (m memberWatch) Hangup(reason string) {
-	if !m.cluster.hadSecond || reason != "it belongs to another cluster" {
+	if !m.cluster.hadSecond || reason != "it belongs to another cluster" && !strings.Contains(reason, "this member was restored") {
 		m.cluster.Violate(NoFalseAlarm, "%s refused an honest peer: %s", m.Name, reason)
 	}
 }
@@ -119,7 +120,8 @@ func (m memberWatch) Ended(err error) {
 	m.Err, m.Status = err, replica.Status{}
 	m.owed.unfinished = nil // it may have been half erased
 	switch {
-	case errors.Is(err, simdisk.ErrCrashed), errors.Is(err, replica.ErrStopped):
+	case errors.Is(err, simdisk.ErrCrashed), errors.Is(err, replica.ErrStopped), m.retired:
+	case errors.Is(err, engine.ErrRolledBack) && m.rolledBack:
 	case errors.Is(err, simdisk.ErrIO), errors.Is(err, simdisk.ErrFull):
 		c.Count(PathDiskHalt)
 	case errors.Is(err, replica.ErrDamaged) && m.Damaged:
@@ -154,7 +156,7 @@ func (c *Cluster) isMisplaced(m *Member) bool {
 // checkConflicts holds a member to seeing no conflict without a fork or a liar.
 func (c *Cluster) checkConflicts(m *Member) {
 	for _, name := range m.Conflicts() {
-		if other := c.Member(name); !c.forked && (other == nil || !other.Traitor) {
+		if other := c.Member(name); c.left == nil && !m.hasForgottenVotes() && (other == nil || !other.Traitor && !other.hasForgottenVotes()) {
 			c.Violate(NoFalseAlarm, "%s finds a conflict with the history of %s, and there is only one", m.Name, name)
 		}
 	}
@@ -163,7 +165,7 @@ func (c *Cluster) checkConflicts(m *Member) {
 // checkSuspects holds a member to accusing none but traitors.
 func (c *Cluster) checkSuspects(accuser *Member) {
 	for _, s := range accuser.Status.Suspects {
-		if (s.Forged > 0 || s.Equivocation != "") && !c.Member(s.Name).Traitor {
+		if m := c.Member(s.Name); (s.Forged > 0 || s.Equivocation != "" && !m.hasForgottenVotes()) && !m.Traitor {
 			c.Violate(NoFalseAlarm, "%s accuses %s, who is honest: %+v", accuser.Name, s.Name, s)
 		}
 	}

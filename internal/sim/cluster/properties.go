@@ -51,6 +51,9 @@ const (
 	// VersionHeld: the cluster version rises only with every member's consent, and no
 	// older release applies it.
 	VersionHeld = "version-held"
+	// ForkNoticed: a member whose history the rest have left serves nothing, keeps its files and
+	// says so, or if it cannot know that, keeps a copy of the writes that it gives up.
+	ForkNoticed = "fork-noticed"
 	// NoFalseAlarm is the property of every world.
 	NoFalseAlarm = sim.NoFalseAlarm
 )

@@ -34,6 +34,9 @@ func (m *Member) Second() bool { return m.machine != nil && m.machine.unwatched 
 
 // isLeftBy is asked at each boot, once the member has a cluster.
 func (c *Cluster) isLeftBy(m *Member, self engine.NodeID) bool {
+	if m.retired {
+		return true
+	}
 	id := m.replica.ClusterID()
 	if c.id == 0 {
 		c.id = id

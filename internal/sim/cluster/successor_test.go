@@ -58,7 +58,7 @@ func TestAQuorumOfRecoveriesHoldsEachAcknowledgedWrite(t *testing.T) {
 				c := cluster.New(cluster.Options{Seed: seed, Engine: kind.Name, NewMachine: func() machine.StateMachine { return stateless{} }})
 				acknowledged, legacies := loadUntilDisaster(c), map[string]*cluster.Legacy{}
 				for _, m := range c.Members {
-					legacy, found, err := c.Recover([]*cluster.Member{m})
+					legacy, found, err := c.Recover([]*cluster.Member{m}, c.NewMachine)
 					if err != nil || c.Violation != nil {
 						t.Fatalf("seed %d: %s: %v, %v", seed, m.Name, err, c.Violation)
 					}
@@ -128,7 +128,7 @@ func TestSurvivorsTogetherHoldWhatEachDoes(t *testing.T) {
 				c := cluster.New(cluster.Options{Seed: seed, Engine: kind.Name, Founders: 5, NewMachine: func() machine.StateMachine { return stateless{} }})
 				acknowledged, doomed := loadUntilUpheaval(c)
 				recovery := func(survivors ...*cluster.Member) []*cluster.Command {
-					legacy, _, err := c.Recover(survivors)
+					legacy, _, err := c.Recover(survivors, c.NewMachine)
 					if err != nil || c.Violation != nil {
 						t.Fatalf("seed %d: %v, %v", seed, err, c.Violation)
 					}

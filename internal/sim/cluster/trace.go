@@ -99,6 +99,9 @@ func (c *Cluster) sent(p *sim.Packet) {
 	info := replica.Peek(p.Frame)
 	kind, _ := c.describe(info)
 	from := c.Member(p.From.Name)
+	if from.retired {
+		return
+	}
 	if info.EngineHead != nil && !from.Traitor && !from.Second() {
 		c.watch.sent(p.From.Name, info)
 	}

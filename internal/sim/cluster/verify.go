@@ -28,6 +28,11 @@ func (c *Cluster) Verify() {
 	}
 	var want uint64
 	for i, s := range h.samples {
+		if done < h.origin.steps && s.steps > 0 { // a blank member's machine is empty
+			if done = h.origin.steps; plain.Restore(bytes.NewReader(h.origin.state)) != nil {
+				c.Violate(SnapshotFidelity, "the first state of the restored cluster cannot be loaded")
+			}
+		}
 		for ; done < s.steps && c.Violation == nil; done++ {
 			c.replay(plain, h.steps[done])
 		}
@@ -63,17 +68,8 @@ func (c *Cluster) replay(plain machine.StateMachine, s step) {
 
 // Applied returns the commands that the member's machine reflects, in order.
 func (m *Member) Applied() []*Command {
-	var commands []*Command
-	steps := m.cluster.history.steps
-	if m.branch != nil {
-		steps = m.branch.steps
-	}
-	for _, s := range steps[:m.machine.steps] {
-		if s.command != nil && !s.command.probe {
-			commands = append(commands, s.command)
-		}
-	}
-	return commands
+	steps := m.steps() // a branch ends with what had been applied when it was left
+	return slices.DeleteFunc(commandsOf(steps[:min(m.machine.steps, len(steps))]), func(c *Command) bool { return c.probe })
 }
 
 // Replay calls visit for each step of the one true history, in order. An Advance

@@ -52,6 +52,7 @@ var (
 	Rot        = Kind{"rot", disk}
 	LostTail   = Kind{"lost-tail", disk}
 	Wipe       = Kind{"wipe", disk}
+	Rollback   = Kind{"rollback", disk}
 
 	WipedFounder = Kind{"wiped-founder", operator}
 	Upgrade      = Kind{"upgrade", operator}
@@ -59,6 +60,10 @@ var (
 	Transfer     = Kind{"transfer", operator}
 	Compaction   = Kind{"compaction", operator}
 	Snapshot     = Kind{"snapshot", operator}
+	Replace      = Kind{"replace", operator}
+	Backup       = Kind{"backup", operator}
+	Restore      = Kind{"restore", operator}
+	Recover      = Kind{"recover", operator}
 	Rewire       = Kind{"rewire", operator}
 
 	Lie               = Kind{"lie", Byzantine}

@@ -7,7 +7,7 @@ import (
 	"github.com/synod/synod/internal/sim/storesim"
 )
 
-var bugs = slices.Concat(defaultEngineBugs, clientBugs, upgradeBugs, resourceBugs, admissionBugs, maintenanceBugs, paxosBugs, callBugs)
+var bugs = slices.Concat(defaultEngineBugs, clientBugs, upgradeBugs, resourceBugs, admissionBugs, maintenanceBugs, paxosBugs, callBugs, historyBugs)
 
 var defaultEngineBugs = []bug{
 	{

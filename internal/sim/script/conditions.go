@@ -244,7 +244,7 @@ func holdsRecords(file []byte) bool {
 
 func (r *conditions) cannotMerge(w *line) {
 	r.asserted = true
-	if _, _, err := r.Recover(w.who()); err == nil || !strings.Contains(err.Error(), "two histories") {
+	if _, _, err := r.Recover(w.who(), r.NewMachine); err == nil || !strings.Contains(err.Error(), "two histories") {
 		failf("the recovery was not refused for its two histories: %v", err)
 	}
 }

@@ -134,7 +134,7 @@ func (s *stage) recover(w *line) {
 			failf("%s is running", m.Name)
 		}
 	}
-	legacy, found, err := s.Recover(survivors)
+	legacy, found, err := s.Recover(survivors, s.NewMachine)
 	if err != nil || !is(found.Commands) || !omits(found.Superseded) {
 		failf("it found %d undecided commands and omitted %d, %v", found.Commands, found.Superseded, err)
 	}

@@ -92,7 +92,9 @@ func (cfg Config) schedule(seed uint64) fault.Schedule {
 		return cfg.Schedule(cfg, seed)
 	}
 	kind, _ := engines.Find(cfg.Engine) // a run reports a bad name
-	return schedule(sim.NewRand(seed, 2), cfg.Kinds, kind.Byzantine, cmp.Or(cfg.Length, DefaultLength))
+	length := cmp.Or(cfg.Length, DefaultLength)
+	first := schedule(sim.NewRand(seed, 2), cfg.Kinds, kind.Byzantine, length)
+	return fault.NewSchedule(append(first, scheduleSequels(sim.NewRand(seed, 30), cfg.Kinds, kind.Byzantine, length)...))
 }
 
 // ResultOf describes a run that has ended, in the world of its faults.

@@ -15,6 +15,19 @@
 // is wiped or damaged only while a quorum of sound ones remains, and rot is one
 // wrong bit. The exceptions are marked below, with what is then owed.
 //
+// # Chapters
+//
+// A workload's checkers expect one history. So the faults that fork it, or found a new cluster,
+// each open a further chapter, once the first has passed all its checks. About one run in six has
+// any, and only if its workload is [Restorable]. A [Sequel] then makes plain writes and reads.
+//
+//   - rollback: members restart on old copies of their directories. At times that is harmless, and
+//     they must catch up or resync. Mostly the rest go on without acknowledged writes, and those who
+//     hold them must notice. The sides are kept apart for as long as the manual asks, and a
+//     PBFT member that package lineage cannot judge is wiped before it comes back.
+//   - restore, recover: a cluster is founded with the first chapter's last backup or recovery, at
+//     times twice over, while old members run on. It goes through the three phases too.
+//
 // # Faults
 //
 // A fault is a function in the file of its group, such as diskfaults.go, and a row of the
@@ -33,6 +46,9 @@
 //   - divergence: a bit flips in one member's state, where only a corruption check looks; no directory is
 //     destroyed and no member changed until all agree again
 //   - wiped-founder: a cluster outgrows its founders, who are then wiped, cut off and restarted
+//   - replace: a voter is lost for good, and another is added before, after or with its removal
+//   - backup: a member's state is saved after a linearizable read
+//   - recover: the offline recovery runs on copies of some members' disks, as if the rest were lost
 //   - upgrade: members go back and forth between this release and the last, which is this code held to
 //     cluster version 1
 //   - lie: a PBFT voter equivocates, forges, withholds, floods, censors or otherwise misbehaves

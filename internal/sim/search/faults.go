@@ -52,13 +52,16 @@ var kinds = []kind{
 	{fault.Transfer, 2, transfer},
 	{fault.Compaction, 1, compact},
 	{fault.Snapshot, 1, snapshot},
+	{fault.Replace, 1, replace},
+	{fault.Backup, 1, backUp},
+	{fault.Recover, 1, disaster},
 	{fault.Lie, 8, lie},
 	{fault.Twins, 3, twins},
 	{fault.WipeBesideTraitor, 1, wipeBesideTraitor},
 }
 
 // Kinds returns the kinds of fault that [Run] can inflict.
-func Kinds() fault.Catalogue { return fault.CatalogueOf(kinds) }
+func Kinds() fault.Catalogue { return append(fault.CatalogueOf(kinds), fault.Restore, fault.Rollback) }
 
 // schedule draws a run's faults. Each run uses only some of the allowed kinds,
 // as a bug that needs two of them often hides when a third is present.

@@ -41,7 +41,7 @@ var lastingLie = kind{Kind: fault.Lie, inflict: lie}
 // demandProgress breaks as many members as a quorum can do without, and requires
 // one of the others to get a write through.
 func demandProgress(n *nemesis, f fault.Fault) {
-	if n.Decided() == 0 {
+	if !n.HasDecided() {
 		return // bootstrap takes every member
 	}
 	random := sim.NewRand(f.OwnSeed, 0)
@@ -101,8 +101,7 @@ func demandTermination(o *operator, callers *clients) bool {
 	if o.Violation != nil {
 		return false
 	}
-	observers := slices.DeleteFunc(o.Present(), func(m *cluster.Member) bool { return !m.Observer })
-	for _, m := range append(observers, o.Listed()...) {
+	for _, m := range o.serving() {
 		served := false
 		callers.writeAndRead(m, func() { served = true })
 		wait(m.Name+" serves no write and read", func() bool { return served })

@@ -27,6 +27,8 @@ type operator struct {
 	diskTime  sim.Span
 	change    *replica.Change // the one that it is after
 	overdrawn bool            // see overdraw
+	sequel    Sequel          // nil unless the workload is Restorable
+	vault     vault
 }
 
 func (o *operator) equip(m *cluster.Member) { m.JobTime[process.LaneJournal] = o.diskTime }
@@ -44,16 +46,19 @@ func (o *operator) startNewcomer(random *rand.Rand) replica.Peer {
 }
 
 // pursueChange asks one member after another until the change is made.
-func (o *operator) pursueChange(change replica.Change) {
+func (o *operator) pursueChange(change replica.Change) { o.pursue(change, func() { o.change = nil }) }
+
+// pursue is pursueChange for a step of a procedure. The operator stays busy, and calls next.
+func (o *operator) pursue(change replica.Change, next func()) {
 	o.change = &change
 	sim.Pick(o.Rand, o.Present()).ChangeMembers(change, 2*time.Second, func(err error) {
 		switch {
 		case err == nil:
-			o.change = nil
+			next()
 		case errors.Is(err, replica.ErrInvalidChange):
 			o.Violate(cluster.NoFalseAlarm, "a sound change of members was refused: %v", err)
 		default:
-			o.After(100*time.Millisecond, func() { o.pursueChange(change) })
+			o.After(100*time.Millisecond, func() { o.pursue(change, next) })
 		}
 	})
 }
@@ -71,7 +76,7 @@ func (o *operator) mayDestroy(m *cluster.Member) bool { return o.maySpare(m, o.D
 
 // maySpare reports whether the others that count are a quorum.
 func (o *operator) maySpare(m *cluster.Member, counts func(engine.Member) bool) bool {
-	return o.Decided() > 0 && !o.changing() && !m.Damaged && !m.Removed() &&
+	return o.HasDecided() && !o.changing() && !m.Damaged && !m.Removed() &&
 		o.HasQuorum(func(entry engine.Member) bool { return entry.Name != m.Name && counts(entry) })
 }
 

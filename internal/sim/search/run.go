@@ -27,7 +27,11 @@ func Run(cfg Config, seed uint64) Result {
 	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Kind == fault.Replay.Name }) {
 		n.replayer.record(n.Cluster, n.tactics.answers)
 	}
-	n.Guard(func() { play(cfg, n, workload, faults) })
+	n.Guard(func() {
+		if play(cfg, n, workload, between(faults, 0, cfg.Length+1)) {
+			playSequels(n, faults)
+		}
+	})
 	n.EndTasks()
 	n.Guard(n.CloseViews)
 	return ResultOf(&n.faults, seed, n.Founders, n.Acknowledged)
@@ -53,14 +57,17 @@ func newCluster(cfg Config, seed uint64, workload Workload) *operator {
 	return o
 }
 
-// play goes through the three phases of a run.
-func play(cfg Config, n *nemesis, workload Workload, faults fault.Schedule) {
+// play goes through the three phases of a chapter, and reports whether they have ended in a sound cluster.
+func play(cfg Config, n *nemesis, workload Workload, faults fault.Schedule) (ended bool) {
 	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Kind == fault.Upgrade.Name }) {
 		for _, m := range n.Members {
 			m.BeginOld()
 		}
 	}
 	workload.Begin(n.Cluster)
+	if restorable, ok := workload.(Restorable); ok {
+		n.operator.sequel = restorable.Sequel()
+	}
 	callers := startClients(n.Cluster, workload, cfg.Rate)
 	var minority *fault.Fault
 	for _, f := range faults {
@@ -76,9 +83,10 @@ func play(cfg Config, n *nemesis, workload Workload, faults fault.Schedule) {
 		demandProgress(n, *minority)
 	}
 	callers.stopped = true
-	if n.Violation == nil && demandTermination(n.operator, callers) {
+	if ended = n.Violation == nil && demandTermination(n.operator, callers); ended {
 		workload.Finish()
 		n.DemandRest()
 	}
 	n.Verify()
+	return ended && n.Violation == nil
 }

@@ -1,0 +1,175 @@
+package search
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/synod/synod/internal/base/lists"
+	"github.com/synod/synod/internal/consensus/offline"
+	"github.com/synod/synod/internal/sim"
+	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/fault"
+)
+
+// A backup and a recovery are made at any moment of the first chapter. The recovery reads copies of
+// the survivors' disks, so it stands for a disaster at that moment, and the chapter still goes on
+// to its end. A later one founds a cluster with what they have left.
+
+// PathBackup counts the backups that succeed.
+const PathBackup = "backup-saved"
+
+// A vault has the last backup and the last recovery, by the kind of fault that restores each.
+type vault struct {
+	legacies map[string]*cluster.Legacy
+	used     bool // a cluster has been founded with one
+}
+
+func (v *vault) keep(k fault.Kind, l *cluster.Legacy) {
+	if v.legacies == nil {
+		v.legacies = map[string]*cluster.Legacy{}
+	}
+	v.legacies[k.Name] = l
+}
+
+// backUp saves a member's state after a linearizable read, which the cluster holds to
+// every acknowledged write. With no leader that fails.
+func backUp(in *injection) string {
+	m := in.target
+	if in.operator.sequel == nil {
+		return ""
+	}
+	m.Read(2*time.Second, func(err error) {
+		if err != nil {
+			return
+		}
+		if l, err := m.Save(); err != nil {
+			in.Violate(cluster.SnapshotFidelity, "%s could not write a backup: %v", m.Name, err)
+		} else {
+			in.Count(PathBackup)
+			in.operator.vault.keep(fault.Restore, l)
+		}
+	})
+	return m.Name + " is asked for a backup"
+}
+
+// disaster is a recovery, half the time just after a leader has been cut off and succeeded.
+// The survivors' logs then end in rival tails.
+func disaster(in *injection) string {
+	leader := in.Leader()
+	switch {
+	case in.operator.sequel == nil:
+		return ""
+	case leader == nil || in.Random.IntN(2) == 0:
+		return recoverSurvivors(in)
+	}
+	exile := in.against(leader)
+	exile.Length = 4 * in.ElectionTimeout
+	in.within(0, func() { exile.begin(isolate) })
+	in.lookout.await(cluster.Elected, func(*cluster.Member) {
+		in.within(in.ElectionTimeout/4, func() { in.against(leader).begin(recoverSurvivors) })
+	})
+	return leader.Name + " will be cut off, and survive a disaster that follows the next election"
+}
+
+// recoverSurvivors takes the target and some others, but not those whom the manual says to
+// leave out: the blank, the damaged and the suspect.
+func recoverSurvivors(in *injection) string {
+	survivors := in.except(in.target)
+	sim.Shuffle(in.Random, survivors)
+	survivors = append(survivors[:in.Random.IntN((len(survivors)+1)/2+1)], in.target)
+	sim.Shuffle(in.Random, survivors)
+	if survivors = lists.Filter(survivors, func(m *cluster.Member) bool { return m.HoldsData() && !m.Traitor }); len(survivors) == 0 {
+		return ""
+	}
+	switch l, _, err := in.Recover(survivors, in.operator.sequel.NewMachine); {
+	case err == nil:
+		in.operator.vault.keep(fault.Recover, l)
+	case !errors.Is(err, offline.ErrHoldsNothing):
+		in.Violate(cluster.NoFalseAlarm, "the sound directories of %s cannot be recovered: %v", names(survivors), err)
+	}
+	return fmt.Sprintf("the directories of %s are recovered, as if the rest were lost", names(survivors))
+}
+
+// besideSuccessor destroys no directory, since an empty one may join the members that linger.
+var besideSuccessor = []fault.Kind{
+	fault.Loss, fault.Delay, fault.Duplication, fault.Reordering, fault.Partition, fault.PartialPartition, fault.OneWayPartition,
+	fault.Crash, fault.Restart, fault.Pause, fault.ClockDrift, fault.ClockJump,
+	fault.PowerCut, fault.TornWrite, fault.FailedSync, fault.Stall, fault.FullDisk,
+	fault.Membership, fault.Transfer, fault.Snapshot,
+}
+
+// maxRepeats bounds the requests to the old cluster that are made again to its successor.
+const maxRepeats = 8
+
+// playSuccessor restores a legacy on some of the members' machines. The others may run on, as
+// members of the old cluster.
+func playSuccessor(c *chapter) bool {
+	vault := &c.operator.vault
+	saved := vault.legacies[c.Fault.Kind]
+	if saved == nil {
+		return false
+	}
+	l := *saved
+	check, err := c.Prepare(c.Cluster, &l)
+	if err == nil {
+		err = c.found(&l)
+	}
+	if err != nil {
+		c.Violate(cluster.NoFalseAlarm, "a restore failed: %v", err)
+		return false
+	}
+	c.Count(map[string]string{fault.Restore.Name: PathRestored, fault.Recover.Name: PathRecovered}[c.Fault.Kind])
+	if vault.used {
+		c.Count(PathRestoredTwo)
+	}
+	vault.used = true
+	remembered := l.Remembered()
+	for i := 0; i < maxRepeats && len(remembered) > 0; i++ {
+		// The last are those that only the recovery has run.
+		command := remembered[len(remembered)-1-c.Random.IntN(min(len(remembered), 1<<i))]
+		c.repeat(command)
+	}
+	ended := play(c.cfg, c.nemesis, c, c.schedule)
+	if ended {
+		check(c.Origin())
+	}
+	return ended && c.Violation == nil
+}
+
+func (c *chapter) found(l *cluster.Legacy) error {
+	founders := c.Listed()
+	sim.Shuffle(c.Random, founders)
+	least := c.Cluster.Kind.MinVoters
+	founders = founders[:least+c.Random.IntN(len(founders)-least+1)]
+	var lingering []*cluster.Member
+	for _, m := range c.Members {
+		lingers := !m.Removed() && c.Random.IntN(2) == 0
+		if slices.Contains(founders, m) {
+			continue
+		}
+		if m.Retire(); lingers {
+			m.Start()
+			lingering = append(lingering, m)
+		}
+	}
+	if err := c.Succeed(l, founders); err != nil {
+		return err
+	}
+	for _, m := range founders {
+		c.After(sim.Span{Most: c.ElectionTimeout}.Draw(c.Random), func() { c.supervisor.revive(m) })
+	}
+	c.tell(fmt.Sprintf("a new cluster is founded on %s, while %s of the old one run on", names(founders), names(lingering)))
+	return nil
+}
+
+// repeat proposes a command that the legacy holds, until it is answered or the faults end.
+// The cluster sees to it that it does not run again, and gets its first result.
+func (c *chapter) repeat(command *cluster.Command) {
+	sim.Pick(c.Rand, c.Present()).Propose(command, time.Second, func(_ []byte, err error) {
+		if err != nil {
+			c.within(200*time.Millisecond, func() { c.repeat(command) })
+		}
+	})
+}
