@@ -93,10 +93,13 @@ func (l *pbftLiar) doctor(batch []byte) (doctored []byte) {
 func (l *pbftLiar) altered(item apply.SignedItem) []byte {
 	item.Item = slices.Clone(item.Item)
 	item.Item[len(item.Item)-1]++
-	if l.tellsBy(Inject, byOwnCredential) && !item.Origin.SameName(l.cfg.Self) { // as itself, a writer may write anything
-		return l.cfg.Signer.(*byzantine.Signer).SignRequest(item.Item, true)
+	switch observed := slices.ContainsFunc(l.cluster.Members, func(m *Member) bool { return m.Observer }); {
+	case !observed || !l.tellsBy(Inject, byOwnCredential):
+		return item.Encode()
+	case len(item.Credential) == 0: // a voter's key is pinned, and a refusal would spoil the batch
+		return item.Encoded
 	}
-	return item.Encode()
+	return l.cfg.Signer.(*byzantine.Signer).SignRequest(item.Item, true)
 }
 
 func (l *pbftLiar) Receive(now process.Time, from engine.NodeID, head []byte, batches [][]byte) error {
@@ -172,7 +175,10 @@ func (l *pbftLiar) send(p engine.Packet, m message.Message) {
 		emit(m)
 	}
 	if orders && order.Entry.Readmits.ID != 0 && l.tells(Overrun) {
-		emit(l.overrun(order)) // with the same batch, which is empty
+		void := l.overrun(order)
+		emit(void) // with the same batch, which is empty
+		p.Batches = nil
+		emit(l.signed(message.Commit{View: void.View, Slot: void.Slot, Digest: void.Entry.Digest()}))
 	}
 }
 

@@ -79,7 +79,7 @@ type way int
 const (
 	plainly way = iota
 
-	byOwnCredential // signs the altered request itself
+	byOwnCredential // alters only observers' requests, and signs them itself
 
 	byOthersPlace // and not from its own, with the other's name
 

@@ -44,7 +44,7 @@ var kinds = []kind{
 	{fault.Stall, 2, stall},
 	{fault.FullDisk, 1, fullDisk},
 	{fault.Rot, 2, rot},
-	{fault.LostTail, 1, loseTail},
+	{fault.LostTail, 2, loseTail},
 	{fault.Wipe, 1, wipe},
 	{fault.WipedFounder, 2, wipeFounders},
 	{fault.Upgrade, 2, changeRelease},
