@@ -39,6 +39,13 @@ func (l *losses) note(name string, id engine.NodeID, empty bool) {
 	}
 }
 
+// knowsOthers reports whether the last known membership has more than its voters. A learner has a
+// copy too, and may have been promoted since, so that the cluster has lost nothing.
+func (l *losses) knowsOthers() bool {
+	known := l.identity.Known
+	return len(known.Learners) > 0 || known.Joint()
+}
+
 // check is given the last known voters, now and then while the member has no leader, or is not listed.
 func (l *losses) check(voters []engine.Member) {
 	l.note(l.identity.Name, l.identity.ID, l.holdsNothing())
@@ -59,7 +66,7 @@ func (l *losses) check(voters []engine.Member) {
 	case l.reportAt == 0:
 		l.reportAt = l.Now.Add(8 * l.cfg.ElectionTimeout)
 	case l.Now < l.reportAt:
-	case empty == len(voters):
+	case empty == len(voters) && !l.knowsOthers():
 		l.halt(fmt.Errorf("%w: no good copy is left on any voter (%s); restore a backup", ErrDataLost, names))
 	default:
 		l.reportAt = l.Now.Add(40 * l.cfg.ElectionTimeout)
