@@ -199,6 +199,7 @@ func (l *life) turn() {
 		return
 	}
 	n, w := l.node, l.node.world
+	w.acting = n
 	now, out := n.clock.read(w.now), &w.effects
 	w.beginTurn(l.embedder)
 	for _, e := range l.inbox {

@@ -25,6 +25,8 @@ type World struct {
 	Violation *Violation
 	// Reached counts the rare paths that were taken.
 	Reached map[string]int
+	// OnCount, if set, is told of each, and of the node that last took a turn.
+	OnCount func(path string, at *Node)
 
 	now      time.Duration
 	queue    queue
@@ -35,6 +37,7 @@ type World struct {
 	digest   uint64
 	ended    bool
 	turning  StateTracer // whose process is taking a turn, in a world with a Tracer
+	acting   *Node       // that last took a turn
 
 	// The largest drift and the sum of the jumps so far: see ClockBound.
 	bound clock
@@ -154,7 +157,11 @@ func (w *World) Violate(property, format string, args ...any) {
 }
 
 // Count notes that a rare path was taken.
-func (w *World) Count(path string) { w.Reached[path]++ }
+func (w *World) Count(path string) {
+	if w.Reached[path]++; w.OnCount != nil {
+		w.OnCount(path, w.acting)
+	}
+}
 
 // Guard calls fn, and turns a panic into a violation.
 func (w *World) Guard(fn func()) {

@@ -17,6 +17,8 @@ type Fault struct {
 	Kind   string
 	At     time.Duration
 	Length time.Duration
+	// Awaits, if set, is what it waits for from At on.
+	Awaits string `json:"-"`
 	// OwnSeed is for its own choices, so that they survive shrinking.
 	OwnSeed uint64 `json:"-"`
 }

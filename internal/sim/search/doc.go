@@ -28,6 +28,21 @@
 //   - restore, recover: a cluster is founded with the first chapter's last backup or recovery, at
 //     times twice over, while old members run on. It goes through the three phases too.
 //
+// # Aim
+//
+// A random time seldom falls in a state that lasts for milliseconds. So in half of the runs,
+// some faults of any kind wait from their time on. One may wait for a member to enter a
+// [cluster.State], such as an election, a joint change, a recovery or the fetching of a
+// snapshot. Or it waits in a reserve, which is spent when the run takes a path for the first or
+// second time. Such a fault has its number in the list like any other, and no run learns
+// from another, so each replays and shrinks alone.
+//
+// # Limits
+//
+// Sizes of files, batches and windows are always small. Half of the runs also make some of the
+// bounds on queues tight, and a third some on the replicated tables, so that the code beyond
+// each bound runs. limits.go has the values. A run has one set of limits for all its members.
+//
 // # Faults
 //
 // A fault is a function in the file of its group, such as diskfaults.go, and a row of the

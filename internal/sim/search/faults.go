@@ -93,5 +93,6 @@ func schedule(random *rand.Rand, allowed []string, byzantine bool, length time.D
 		}
 		faults = append(faults, fault.Fault{Kind: sim.Pick(random, mix), At: at, Length: sim.Pick(random, lengths).Draw(random), OwnSeed: random.Uint64()})
 	}
+	aimSome(random, faults)
 	return fault.NewSchedule(append(faults, fault.Fault{Kind: minorityKind, At: length, OwnSeed: random.Uint64()}))
 }

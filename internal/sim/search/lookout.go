@@ -6,8 +6,12 @@ import (
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
-// A lookout waits for members to enter states of the protocol.
-type lookout struct{ waiting []wait }
+// A lookout waits for members to enter states of the protocol, or to take rare paths.
+type lookout struct {
+	waiting []wait
+	// reserve has the faults that wait for any rare path, oldest first.
+	reserve []func(m *cluster.Member, path string)
+}
 
 type wait struct {
 	state  cluster.State

@@ -42,6 +42,7 @@ func newNemesis(cfg Config, workload Workload, o *operator) *nemesis {
 	n.diverger, _ = workload.(Diverger)
 	n.OnEnd = append(n.OnEnd, n.supervisor.ended)
 	n.OnSend = append(n.OnSend, n.springTrap)
+	n.OnCount = n.reached
 	n.OnState = append(n.OnState, n.lookout.entered)
 	return n
 }
@@ -57,7 +58,11 @@ func (n *nemesis) inflict(f fault.Fault) {
 		target = leader
 	}
 	k, _ := fault.Find(kinds, f.Kind) // the schedule was drawn from them
-	n.aim(f, random, target).begin(k.inflict)
+	if in := n.aim(f, random, target); f.Awaits == "" {
+		in.begin(k.inflict)
+	} else {
+		in.awaitMoment(k.inflict)
+	}
 }
 
 func (n *nemesis) aim(f fault.Fault, random *rand.Rand, target *cluster.Member) *injection {
