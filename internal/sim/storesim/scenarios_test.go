@@ -160,6 +160,23 @@ func TestWatchThatResumesByHeaderMissesNothing(t *testing.T) {
 	}
 }
 
+func TestTimePassesWhileAConnectionKeepsBreakingWithinARevision(t *testing.T) {
+	s := newStage(t, nil)
+	fill := new(store.Txn)
+	for i := range 2 * maxCrowdPuts {
+		fill.Then = append(fill.Then, &store.Put{Key: crowdKey(i)})
+	}
+	s.do(fill)
+	client := s.newSession(s.Leader())
+	client.fragile = true
+	w := client.watch(store.Watch{Span: everything, Start: 2, FragmentBytes: 1, JoinsFragments: true})
+	s.Run(100 * time.Millisecond)
+	if breaks := s.Reached[PathWatchResumed]; breaks < 2 || w.resumeAt != 2 {
+		t.Errorf("after %d breaks the watch resumes at revision %d", breaks, w.resumeAt)
+	}
+	s.finishClean()
+}
+
 func TestAProxysClientWithABacklogMissesNothing(t *testing.T) {
 	for ahead, want := range map[bool]string{false: "", true: WatchEvents} {
 		s := newStage(t, nil)

@@ -92,10 +92,7 @@ func (s *session) drawPace() {
 
 // connect moves the session to a member, or if that is down, to another soon.
 func (s *session) connect(m *cluster.Member) {
-	if s.conn != nil {
-		s.conn.hangUp()
-	}
-	if s.conn, s.closing = nil, nil; !m.Running() {
+	if s.disconnect(); !m.Running() {
 		s.After(100*time.Millisecond, s.reconnect)
 		return
 	}
@@ -107,6 +104,13 @@ func (s *session) connect(m *cluster.Member) {
 		}
 		s.create(watch)
 	}
+}
+
+func (s *session) disconnect() {
+	if s.conn != nil {
+		s.conn.hangUp()
+	}
+	s.conn, s.closing = nil, nil
 }
 
 func (s *session) isOn(m *cluster.Member) bool { return s.conn != nil && s.conn.member == m }
@@ -154,7 +158,9 @@ func (s *session) requestProgress() { s.conn.request((*calls.WatchStream).Reques
 func (s *session) read(d delivery) {
 	s.Note(uint64(d.Revision<<16 + int64(len(d.Events))))
 	if s.dispatch(d); s.fragile && s.oneIn(8) {
-		s.connect(s.anyMember())
+		// Time must pass, or a revision of many fragments would be sent again for ever at one instant.
+		s.disconnect()
+		s.After(sim.Span{Least: time.Millisecond, Most: 20 * time.Millisecond}.Draw(s.Rand), s.reconnect)
 	}
 }
 
