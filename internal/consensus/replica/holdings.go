@@ -1,5 +1,7 @@
 package replica
 
+import "github.com/synod/synod/internal/consensus/replica/apply"
+
 // Holdings is what a member keeps in memory for work in progress. [Limits] bounds it.
 type Holdings struct {
 	// These wait for their answers.
@@ -8,8 +10,7 @@ type Holdings struct {
 	Waiting, UrgentWaiting Pile
 	// Cached is the durable batches.
 	Cached Pile
-	// Outcomes counts the bundles whose results this member's session remembers.
-	Outcomes int
+	apply.Remembered
 }
 
 // A Pile is some items in memory.
@@ -30,7 +31,7 @@ func (r *Replica) Holdings() (h Holdings) {
 	h.Waiting, h.UrgentWaiting = r.batching.ordinary.pile(), r.batching.urgent.pile()
 	if r.phase == running {
 		r.log.EachCached(func(batch []byte) { h.Cached.add(len(batch)) })
-		h.Outcomes = r.applier.state.OwnOutcomes()
+		h.Remembered = r.applier.state.Remembered()
 	}
 	return h
 }

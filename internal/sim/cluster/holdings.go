@@ -25,6 +25,9 @@ func (c *Cluster) checkHoldings(m *Member) {
 	within("bytes of proposals", h.Proposals.Bytes, l.ProposalBytes+h.Proposals.Largest)
 	within("bytes of urgent proposals", h.UrgentProposals.Bytes, l.ProposalBytes/4+h.UrgentProposals.Largest)
 	within("bytes of durable batches", h.Cached.Bytes, l.CacheBytes)
+	within("bytes of one session's results", int64(h.SessionBytes), int64(l.Tables.SessionBytes))
+	within("request ids", int64(h.Requests), int64(l.Tables.Requests))
+	within("bytes of results for request ids", int64(h.RequestBytes), int64(l.Tables.RequestBytes))
 	room, senders := l.ProposalBytes, int64(1)
 	if c.Kind.Byzantine { // each has a share of its own
 		room, senders = l.WindowBytes, int64(len(c.Members))
@@ -41,11 +44,11 @@ func (c *Cluster) DemandRest() {
 		var h replica.Holdings
 		rests := func() bool {
 			h = m.replica.Holdings()
-			if h.Outcomes > 1 && len(m.calls) == 0 {
+			if h.OwnOutcomes > 1 && len(m.calls) == 0 {
 				m.Propose(c.NewProbe(), time.Second, func([]byte, error) {})
 			}
 			queues := []replica.Pile{h.Proposals, h.UrgentProposals, h.Reads, h.Waiting, h.UrgentWaiting}
-			return h.Outcomes <= 1 && !slices.ContainsFunc(queues, func(p replica.Pile) bool { return p.Count > 0 })
+			return h.OwnOutcomes <= 1 && !slices.ContainsFunc(queues, func(p replica.Pile) bool { return p.Count > 0 })
 		}
 		if c.Violation == nil && !m.Traitor && !c.Poll(restLimit, 20*time.Millisecond, rests) {
 			c.Violate(Bounded, "%v after the last call, %s still holds %+v", restLimit, m.Name, h)

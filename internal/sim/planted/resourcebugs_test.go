@@ -56,11 +56,27 @@ var resourceBugs = []bug{
 		caughtBy: []string{storesim.Space, storesim.Results, cluster.SnapshotFidelity, cluster.Determinism},
 	},
 	{
+		name:     "held-budget-for-each-watcher",
+		breaks:   "Each watcher of a stream reads a whole budget of its backlog at once.",
+		file:     "kv/store/deliver.go",
+		old:      "w.read(v, &budget)",
+		new:      "w.read(v, new(budget))",
+		caughtBy: []string{cluster.Bounded},
+	},
+	{
 		name:     "held-evicted-batch-stays",
 		breaks:   "A batch that leaves the cache is taken off its account, and stays in memory.",
 		file:     "consensus/replica/wal/log.go",
 		old:      "record.batch = nil",
 		new:      "",
+		caughtBy: []string{cluster.Bounded},
+	},
+	{
+		name:     "held-results-bounded-by-the-bundle",
+		breaks:   "A session keeps the results of any bundle that would fit if it were the only one.",
+		file:     "consensus/replica/apply/state.go",
+		old:      "room := s.limits.SessionBytes - owner.bytes",
+		new:      "room := s.limits.SessionBytes",
 		caughtBy: []string{cluster.Bounded},
 	},
 	{

@@ -36,7 +36,7 @@ var kinds = []kind{
 	{fault.Pause, 2, pause},
 	{fault.ClockDrift, 1, drift},
 	{fault.ClockJump, 1, jump},
-	{fault.Divergence, 1, diverge},
+	{fault.Divergence, 2, diverge},
 	{fault.Ambush, 4, ambush},
 	{fault.PowerCut, 3, powerCut},
 	{fault.TornWrite, 3, tornWrite},

@@ -116,7 +116,8 @@ func (f *frontEnd) serve(r admission.Request, handle func()) {
 	began := false
 	err := f.gate.Serve(r, f.boot.Status(), func() error {
 		if began = true; full || leaderless || unsound {
-			f.Violate(Admission, "%s serves %+v beside %+v, with the limit %+v, the leader %q and the quarantine %v", m.Name, r, before, limit, m.Status.Leader.Name, quarantine)
+			f.Violate(Admission, "%s serves a request of class %d and %d bytes beside %+v, with the limit %+v, the leader %q and the quarantine %v",
+				m.Name, r.Class, r.Bytes, before, limit, m.Status.Leader.Name, quarantine)
 		}
 		serving.Count, serving.Bytes = serving.Count+1, serving.Bytes+r.Bytes
 		handle()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/sim/cluster"
 )
 
 // ampleBudget is one that no stream uses up.
@@ -26,6 +27,7 @@ type connection struct {
 	asOf int64
 	// lagged says that the client has already been slow to read the present responses.
 	lagged bool
+	batch  watchBatch
 }
 
 type watchRequest struct {
@@ -41,7 +43,7 @@ func newConnection(s *session, b *boot) *connection {
 
 func (c *connection) serve(ctx *scope) {
 	c.budget = c.session.budget
-	stream := calls.Watches{Hub: contendedHub{&c.server.hub, ctx}, Budget: c.budget}.Open(c.wake, c.send)
+	stream := calls.Watches{Hub: batchingHub{contendedHub{&c.server.hub, ctx}, &c.batch}, Budget: c.budget}.Open(c.wake, c.send)
 	for c.awaitWork() == nil && c.work(stream) == nil {
 		c.lagged = false
 	}
@@ -108,6 +110,9 @@ func (c *connection) send(resp *store.WatchResponse) error {
 	}
 	if c.ctx.Err() != nil {
 		return c.ctx.Err()
+	}
+	if !c.batch.add(resp, c.budget) {
+		c.client.Violate(cluster.Bounded, "%s holds %d bytes of events for a stream, whose budget is %d, and has read on", c.member.Name, c.batch.bytes, c.budget)
 	}
 	d := delivery{WatchResponse: *resp, member: c.member.Name}
 	if resp.Created || resp.ID == store.NoWatcher || resp.Canceled && c.budget == ampleBudget {

@@ -113,7 +113,7 @@ func (d *divergence) tend() {
 	})
 }
 
-// investigate follows the first alarm. As often as not, the operator disarms it before the cure.
+// investigate follows the first alarm. More often than not, the operator disarms it before the cure.
 func (d *divergence) investigate(m *cluster.Member, alarm store.Alarm) {
 	d.noticed = true
 	d.Count(PathDivergenceNoticed)
@@ -127,10 +127,10 @@ func (d *divergence) investigate(m *cluster.Member, alarm store.Alarm) {
 	}
 	wait := sim.Span{Most: time.Second}
 	d.After(wait.Draw(d.Rand), func() {
-		if d.mayDisarm = true; d.oneIn(2) {
+		if d.mayDisarm = true; d.oneIn(4) {
 			d.cure()
 		} else {
-			d.After(time.Second+wait.Draw(d.Rand), d.cure)
+			d.After(2*time.Second+wait.Draw(d.Rand), d.cure)
 		}
 	})
 }

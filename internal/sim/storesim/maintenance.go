@@ -44,7 +44,7 @@ func newMaintenanceSet(leases *leaseSet) maintenanceSet {
 }
 
 func (s *maintenanceSet) draw() {
-	if s.on = s.oneIn(3); !s.on {
+	if s.on = s.oneIn(2); !s.on {
 		return
 	}
 	period := func() time.Duration { return 500 * time.Millisecond << s.Rand.IntN(3) }
@@ -56,10 +56,10 @@ func (s *maintenanceSet) draw() {
 	case 1:
 		s.settings.KeepRevisions = 1 << s.Rand.IntN(8)
 	}
-	if s.oneIn(3) {
-		s.settings.Quota = 4000 << s.Rand.IntN(3)
+	if s.oneIn(4) {
+		s.settings.Quota = 2000 << s.Rand.IntN(3)
 	}
-	if !s.oneIn(4) && !s.Kind.Byzantine {
+	if !s.oneIn(8) && !s.Kind.Byzantine {
 		s.settings.CheckInterval = period()
 		s.plantCanary()
 	}

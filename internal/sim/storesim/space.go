@@ -92,3 +92,33 @@ func (c *client) checkSpace(m *cluster.Member, truth *model) {
 		c.Violate(Space, "%s holds %d bytes, and its keys and their history since revision %d need at most %d", m.Name, held, compacted, most)
 	}
 }
+
+// A watchBatch is the events that a member has read out for one stream at one time. However
+// long a backlog is, that is all of it that takes memory.
+type watchBatch struct {
+	bytes           int
+	watch, revision int64 // of the last event
+}
+
+// A batchingHub begins a batch whenever its stream looks at the store.
+type batchingHub struct {
+	contendedHub
+	batch *watchBatch
+}
+
+func (h batchingHub) Local(fn func(*store.Store)) {
+	*h.batch = watchBatch{}
+	h.contendedHub.Local(fn)
+}
+
+// add reports false if the response begins a revision when the budget is spent.
+func (b *watchBatch) add(resp *store.WatchResponse, budget int) bool {
+	for _, e := range resp.Events {
+		if b.bytes >= budget && (resp.ID != b.watch || e.KV.ModRevision != b.revision) {
+			return false
+		}
+		b.bytes += len(e.KV.Key) + len(e.KV.Value) + len(e.Prev.Value)
+		b.watch, b.revision = resp.ID, e.KV.ModRevision
+	}
+	return true
+}

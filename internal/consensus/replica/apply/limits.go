@@ -23,3 +23,29 @@ func DefaultLimits() Limits {
 
 // UseLimits replaces the default limits, before anything is applied.
 func (s *State) UseLimits(limits Limits) { s.limits = limits }
+
+// Remembered is what the tables hold.
+type Remembered struct {
+	// OwnOutcomes counts the bundles in this member's session.
+	OwnOutcomes int
+	// SessionBytes is of the results in the largest session.
+	SessionBytes           int
+	Requests, RequestBytes int
+}
+
+// Remembered goes through the results themselves, and trusts none of the sums by which the limits are enforced.
+func (s *State) Remembered() (r Remembered) {
+	for _, each := range s.sessions {
+		bytes := 0
+		for _, o := range each.outcomes {
+			bytes += sizeOf(o.Results)
+		}
+		if r.SessionBytes = max(r.SessionBytes, bytes); each.Origin == s.self {
+			r.OwnOutcomes = len(each.outcomes)
+		}
+	}
+	for _, each := range s.requests.queue {
+		r.Requests, r.RequestBytes = r.Requests+1, r.RequestBytes+len(each.result.Data)
+	}
+	return r
+}

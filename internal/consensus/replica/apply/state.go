@@ -80,14 +80,6 @@ func (s *State) UseArchive(a *archive.Archive) {
 // Those of any other, as in a replay, are dropped at once unless the tables keep them.
 func (s *State) Await(session engine.Slot) { s.awaited = session }
 
-// OwnOutcomes returns how many bundles of this member's have their results remembered.
-func (s *State) OwnOutcomes() int {
-	if i := slices.IndexFunc(s.sessions, func(each *session) bool { return each.Origin == s.self }); i >= 0 {
-		return len(s.sessions[i].outcomes)
-	}
-	return 0
-}
-
 // Flush writes out what the machine has archived. It fails with version.ErrTooNew if
 // Apply has stopped at a version that this release does not speak.
 func (s *State) Flush() error {
