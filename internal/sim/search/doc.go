@@ -42,6 +42,8 @@
 // Sizes of files, batches and windows are always small. Half of the runs also make some of the
 // bounds on queues tight, and a third some on the replicated tables, so that the code beyond
 // each bound runs. limits.go has the values. A run has one set of limits for all its members.
+// The bounds that a format fixes keep their real values, as do the lifetime of a request id, the
+// length of a lineage, and the cost at which the store refuses a command.
 //
 // # Faults
 //
