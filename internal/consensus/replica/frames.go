@@ -3,6 +3,7 @@ package replica
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/datadir"
@@ -243,8 +244,9 @@ func readPayload(in *wire.Reader, most int64) []byte {
 
 func readEnginePacket(in *wire.Reader) enginePacket {
 	m := enginePacket{head: in.Bytes()}
-	sizes := make([]int, 0, 8)
-	for i := range in.CountUpTo(maxPacketBatches) {
+	count := in.CountUpTo(maxPacketBatches)
+	sizes := slices.Grow(make([]int, 0, 8), count)
+	for i := range count {
 		if sizes = append(sizes, in.Count(1)); sizes[i] > maxBatch {
 			in.Fail()
 		}
