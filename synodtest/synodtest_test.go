@@ -41,7 +41,7 @@ func TestFlawsAreFoundAndNamed(t *testing.T) {
 		{"clock", readsClock, []string{"determinism violated", `n\d diverged.* command \d+ \("k"\)`, "reads the wall clock", "none are needed", "may fail elsewhere"}},
 		{"date", readsDate, []string{"determinism violated", "reads the wall clock"}},
 		{"map", rangesOverMap, []string{"determinism violated", diverged, "order of a map", "may fail elsewhere"}},
-		{"field", omitsField, []string{"snapshot-fidelity violated", diverged, "leaves out part of the state", `faults: [1-4]\n`}},
+		{"field", omitsField, []string{"snapshot-fidelity violated", diverged, "leaves out part of the state", `SYNODTEST_REPLAY=\d+:\d+(,\d+){0,3} `}},
 		{"view", sharesView, []string{"snapshot-fidelity violated", diverged, "changed by later commands"}},
 		{"merge", mergesOnRestore, []string{"(snapshot-fidelity|invariant) violated", "Restore keeps part of the old state"}},
 		{"kept command", keepsCommand, []string{"buffer-ownership violated", "keeps Command.Data"}},
