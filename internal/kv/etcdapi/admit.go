@@ -60,13 +60,13 @@ func (s *backend) admitStream(srv any, stream grpc.ServerStream, info *grpc.Stre
 		parent = s.Led()
 	}
 	return s.admit(stream.Context(), r, func() error {
-		return bindStream(stream, parent, serving, func(bound grpc.ServerStream) error { return handle(srv, bound) })
+		return bindStream(parent, serving, stream, func(bound grpc.ServerStream) error { return handle(srv, bound) })
 	})
 }
 
 // bindStream gives a stream a context that also ends when the server stops, when a quarantine
 // begins or, if the client asked for that, when the leader is lost.
-func bindStream(stream grpc.ServerStream, parent, serving context.Context, handle func(grpc.ServerStream) error) error {
+func bindStream(parent, serving context.Context, stream grpc.ServerStream, handle func(grpc.ServerStream) error) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 	defer context.AfterFunc(parent, cancel)()

@@ -88,5 +88,5 @@ func play(cfg Config, n *nemesis, workload Workload, faults fault.Schedule) (end
 		n.DemandRest()
 	}
 	n.Verify()
-	return ended && n.Violation == nil
+	return ended && n.Violation == nil && !n.InDoubt
 }

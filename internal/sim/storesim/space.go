@@ -88,6 +88,7 @@ func (c *client) checkSpace(m *cluster.Member, truth *model) {
 		}
 	}
 	most += snapshotHeaderBytes + snapshotFindingBytes*int64(len(v.CorruptionCheck().Findings)+len(v.Alarms())) + 2*snapshotRecordBytes*versions
+	most += bytesPerLease * int64(len(truth.leases))   // a grant may have been on its way
 	if held, _ := v.WriteTo(io.Discard); held > most { // nothing can fail
 		c.Violate(Space, "%s holds %d bytes, and its keys and their history since revision %d need at most %d", m.Name, held, compacted, most)
 	}
