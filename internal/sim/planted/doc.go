@@ -10,7 +10,7 @@
 //
 //	go test -tags planted -v ./internal/sim/planted
 //
-// The search rolls no voter back, so the bugs that need a fork are left to scripts.
+// Some bugs that need a fork must also be found by the scripts that they name.
 //
 // Any change to the code deals the seeds anew, so what matters is how often a bug
 // is found, and not where first. Add "-finds 10" to measure that. If a bug is

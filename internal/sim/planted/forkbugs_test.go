@@ -1,7 +1,7 @@
 package planted
 
-// forkBugs show only once a voter has been rolled back, which the search does not do.
-// Each is caught by the scripts that it names.
+// forkBugs show only once a voter has been rolled back. Each is caught by the scripts that
+// it names, and by the search too.
 var forkBugs = []bug{
 	{
 		name:     "log-taken-before-comparing",

@@ -1,6 +1,7 @@
 package planted
 
 import (
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/storesim"
 )
@@ -9,8 +10,14 @@ import (
 // history, serves its own, stops the rest, or never says anything.
 var unnoticed = []string{cluster.ForkNoticed, cluster.Agreement, cluster.NoFalseAlarm, cluster.FreshReads, cluster.Integrity, cluster.Termination}
 
+// searchedFor returns a bug that scripts catch, for the search to find as well.
+func searchedFor(b bug) bug {
+	b.caughtBy = unnoticed
+	return b
+}
+
 // historyBugs show only under a rollback, or in an operator's procedure.
-var historyBugs = []bug{
+var historyBugs = append(lists.Map(forkBugs, searchedFor), []bug{
 	{
 		name:     "histories-not-compared",
 		breaks:   "Members take it for granted that they have one history.",
@@ -108,4 +115,4 @@ var historyBugs = []bug{
 		new:      "return !ready(v.ID)",
 		caughtBy: []string{cluster.Termination},
 	},
-}
+}...)

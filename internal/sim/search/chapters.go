@@ -54,9 +54,9 @@ type opening struct {
 }
 
 var openings = []opening{
-	{Kind: fault.Rollback, weight: 4, beside: besideRollback, play: playRollback},
-	{Kind: fault.Restore, weight: 2, source: fault.Backup, beside: besideSuccessor, play: playSuccessor},
-	{Kind: fault.Recover, weight: 2, source: fault.Recover, beside: besideSuccessor, play: playSuccessor},
+	{Kind: fault.Rollback, weight: 6, beside: besideRollback, play: playRollback},
+	{Kind: fault.Restore, weight: 1, source: fault.Backup, beside: besideSuccessor, play: playSuccessor},
+	{Kind: fault.Recover, weight: 1, source: fault.Recover, beside: besideSuccessor, play: playSuccessor},
 }
 
 const (
