@@ -8,6 +8,7 @@
 //	pages.go      ranges that are read page by page, or as a stream
 //	queue.go      waiting for a lock or an election, and withdrawing
 //	election.go   proclaiming, resigning and observing
+//	backup.go     which state a backup may hold
 //	watch.go      the responses of a watch stream, and their order
 //	keepalive.go  batching and answering the keep-alives of a stream
 //

@@ -50,17 +50,11 @@ func (s *Session) ViewToBackUp(ctx context.Context, allowStale bool) (view *stor
 	if !m.HasLeader() {
 		timeout = s.NoLeaderTimeout
 	}
-	brief, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	switch view, err = m.View(brief); {
-	case !errors.Is(err, context.DeadlineExceeded):
-		return view, true, err
-	case allowStale && m.isSynced():
-		return m.LocalView(), false, nil
-	case m.HasLeader():
-		return nil, false, err
+	view, confirmed, err = calls.ViewToBackUp(ctx, m.Port(), timeout, func() bool { return allowStale && m.isSynced() })
+	if errors.Is(err, context.DeadlineExceeded) && !m.HasLeader() {
+		err = ErrNoLeader
 	}
-	return nil, false, ErrNoLeader
+	return view, confirmed, err
 }
 
 // CatchUp waits until this member has applied all that was acknowledged before the call.

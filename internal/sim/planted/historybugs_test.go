@@ -84,6 +84,14 @@ var historyBugs = append(lists.Map(forkBugs, searchedFor), []bug{
 		caughtBy: []string{cluster.AtMostOnce},
 	},
 	{
+		name:     "backup-without-a-leader",
+		breaks:   "A member that hears from no leader gives what it has, and calls it confirmed.",
+		file:     "kv/calls/backup.go",
+		old:      "timedOut && mayBeStale() {\n\t\treturn LocalView(m), false, nil",
+		new:      "timedOut {\n\t\treturn LocalView(m), true, nil",
+		caughtBy: []string{storesim.BackupFresh},
+	},
+	{
 		name:     "restore-bumps-by-a-constant",
 		breaks:   "Two clusters that are restored from one backup have the same revisions.",
 		file:     "kv/store/successor.go",

@@ -14,7 +14,11 @@ import (
 
 // A Restorable is a Workload whose state can be backed up, recovered and restored, or forked. The
 // faults that do so leave any other alone. Sequel is called after Begin.
-type Restorable interface{ Sequel() Sequel }
+type Restorable interface {
+	Sequel() Sequel
+	// BackUp asks a running member for a backup, checks what it gets, and if that is one, calls saved.
+	BackUp(m *cluster.Member, saved func())
+}
 
 // A Sequel takes the place of a workload in the chapters after the first, whose checkers
 // could not follow a history that forks or begins anew.

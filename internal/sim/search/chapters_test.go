@@ -16,6 +16,14 @@ type restorableChain struct{ chainWorkload }
 
 func (w *restorableChain) Sequel() Sequel { return w }
 
+func (*restorableChain) BackUp(m *cluster.Member, saved func()) {
+	m.Read(time.Second, func(err error) {
+		if err == nil {
+			saved()
+		}
+	})
+}
+
 func (*restorableChain) NewWrite(random *rand.Rand) []byte {
 	return binary.BigEndian.AppendUint64(nil, random.Uint64())
 }

@@ -64,7 +64,7 @@
 //     destroyed and no member changed until all agree again
 //   - wiped-founder: a cluster outgrows its founders, who are then wiped, cut off and restarted
 //   - replace: a voter is lost for good, and another is added before, after or with its removal
-//   - backup: a member's state is saved after a linearizable read
+//   - backup: a member is asked for a backup, which is kept for a restore
 //   - recover: the offline recovery runs on copies of some members' disks, as if the rest were lost
 //   - upgrade: members go back and forth between this release and the last, which is this code held to
 //     cluster version 1

@@ -156,6 +156,7 @@ func (r *rollback) reunite(holders []exile, c cast) {
 	holders = slices.DeleteFunc(holders, func(e exile) bool { return r.Violation != nil || !r.knowsOfFork(e, c) })
 	for _, e := range holders {
 		e.cut.Undo()
+		r.forbidFollowing(e.Member)
 		r.tell(e.Name + " comes back, with writes that the others lack")
 	}
 	r.act(rest, afterWrites(50))
@@ -165,6 +166,17 @@ func (r *rollback) reunite(holders []exile, c cast) {
 	for _, e := range holders {
 		r.followWayOut(e.Member, c.rolled[0])
 	}
+}
+
+// forbidFollowing lets a holder hear of no leader until it is wiped, as it may take no frame of the other
+// side's log. Where voters may lie, a member names its leader without having heard from it.
+func (r *rollback) forbidFollowing(holder *cluster.Member) {
+	incarnation, last := holder.Incarnation, holder.Status.Leader
+	r.OnStatus = append(r.OnStatus, func(m *cluster.Member) {
+		if s := m.Status; s.Incarnation == incarnation && !r.Cluster.Kind.Byzantine && s.Leader != last && s.Leader.Name != "" {
+			r.Violate(cluster.ForkNoticed, "%s takes %s for its leader, though their histories conflict", m.Name, s.Leader.Name)
+		}
+	})
 }
 
 // knowsOfFork starts a holder, still cut off, to see what its disk says. Unless that is

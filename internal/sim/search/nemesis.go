@@ -17,11 +17,12 @@ import (
 // A nemesis inflicts the faults of one run on its cluster.
 type nemesis struct {
 	*cluster.Cluster
-	cfg       Config
-	tactics   tactics
-	compacter Compacter // nil if the workload is none
-	diverger  Diverger  // likewise
-	faults    fault.Injector
+	cfg        Config
+	tactics    tactics
+	compacter  Compacter  // nil if the workload is none
+	diverger   Diverger   // likewise
+	restorable Restorable // likewise
+	faults     fault.Injector
 
 	operator   *operator
 	supervisor supervisor
@@ -39,6 +40,7 @@ func newNemesis(cfg Config, workload Workload, o *operator) *nemesis {
 		supervisor: supervisor{world: o.World, held: map[*cluster.Member]int{}, awaitingEnd: map[*cluster.Member][]func(){}},
 	}
 	n.compacter, _ = workload.(Compacter)
+	n.restorable, _ = workload.(Restorable)
 	n.diverger, _ = workload.(Diverger)
 	n.OnEnd = append(n.OnEnd, n.supervisor.ended)
 	n.OnSend = append(n.OnSend, n.springTrap)

@@ -65,8 +65,8 @@ func play(cfg Config, n *nemesis, workload Workload, faults fault.Schedule) (end
 		}
 	}
 	workload.Begin(n.Cluster)
-	if restorable, ok := workload.(Restorable); ok {
-		n.operator.sequel = restorable.Sequel()
+	if n.restorable != nil {
+		n.operator.sequel = n.restorable.Sequel()
 	}
 	callers := startClients(n.Cluster, workload, cfg.Rate)
 	var minority *fault.Fault

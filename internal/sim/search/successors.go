@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,15 +34,27 @@ func (v *vault) keep(k fault.Kind, l *cluster.Legacy) {
 	v.legacies[k.Name] = l
 }
 
-// backUp saves a member's state after a linearizable read, which the cluster holds to
-// every acknowledged write. With no leader that fails.
+// backUp at times asks a member that has been cut off for long enough to have missed writes.
 func backUp(in *injection) string {
+	switch {
+	case in.restorable == nil:
+		return ""
+	case in.Random.IntN(3) > 0:
+		return askForBackup(in)
+	}
+	in.Length = 5 * in.ElectionTimeout
+	in.After(3*in.ElectionTimeout, in.unlessStopped(func() { in.against(in.target).begin(askForBackup) }))
+	return isolate(in)
+}
+
+// askForBackup keeps the member's state, as of the moment that it has given the workload a backup.
+func askForBackup(in *injection) string {
 	m := in.target
-	if in.operator.sequel == nil {
+	if !m.Running() {
 		return ""
 	}
-	m.Read(2*time.Second, func(err error) {
-		if err != nil {
+	in.restorable.BackUp(m, func() {
+		if m.Second() {
 			return
 		}
 		if l, err := m.Save(); err != nil {
@@ -107,7 +120,10 @@ const maxRepeats = 8
 // members of the old cluster.
 func playSuccessor(c *chapter) bool {
 	vault := &c.operator.vault
-	saved := vault.legacies[c.Fault.Kind]
+	if vault.legacies[c.Fault.Kind] == nil { // the operator falls back on what the members have left
+		c.against(sim.Pick(c.Random, c.Listed())).begin(recoverSurvivors)
+	}
+	saved := cmp.Or(vault.legacies[c.Fault.Kind], vault.legacies[fault.Recover.Name])
 	if saved == nil {
 		return false
 	}
@@ -120,7 +136,11 @@ func playSuccessor(c *chapter) bool {
 		c.Violate(cluster.NoFalseAlarm, "a restore failed: %v", err)
 		return false
 	}
-	c.Count(map[string]string{fault.Restore.Name: PathRestored, fault.Recover.Name: PathRecovered}[c.Fault.Kind])
+	if saved == vault.legacies[fault.Recover.Name] {
+		c.Count(PathRecovered)
+	} else {
+		c.Count(PathRestored)
+	}
 	if vault.used {
 		c.Count(PathRestoredTwo)
 	}

@@ -15,7 +15,7 @@
 //	watchcheck.go         every watch guarantee, against the naive store's changes
 //	leasecheck.go         when leases end, by the world's clocks
 //	keepalives.go         that each keep-alive is answered
-//	sequel.go             what a restored store begins with
+//	sequel.go             what a backup holds, and a restored store begins with
 //	keepers.go            that a lease which is renewed does not end
 //
 // Leases are judged as they end. The rest is recorded, and judged when the run is

@@ -8,20 +8,43 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/search"
 )
 
-// Restored is the property of a restored store: it has the keys and leases that were saved, each lease with
-// its whole TTL, and it gives out no revision or lease id that the cluster before it has.
-const Restored = "store-restored"
+// The properties of backups.
+const (
+	// BackupFresh: a backup holds every write that was acknowledged before it began, unless a stale one was allowed.
+	BackupFresh = "backup-fresh"
+	// Restored: a restored store has the keys and leases that were saved, each lease with its
+	// whole TTL, and it gives out no revision or lease id that the cluster before it has.
+	Restored = "store-restored"
+)
 
 // A sequel is the store with no checker attached, for the chapters after a run's first.
 type sequel struct{ limits store.Limits }
 
 var _ search.Restorable = (*workload)(nil)
+
+// BackUp implements [search.Restorable] with the server's code.
+func (w *workload) BackUp(m *cluster.Member, saved func()) {
+	b, known, allowStale := w.bootOf(m), w.revision, w.oneIn(3)
+	b.spawn(func(ctx *scope) {
+		view, confirmed, err := calls.ViewToBackUp(ctx, b, retryTimeout, func() bool { return allowStale && m.Status.Applied > 0 })
+		switch {
+		case err != nil:
+		case !confirmed && !allowStale:
+			w.Violate(BackupFresh, "%s gave a backup that no leader had vouched for", m.Name)
+		case confirmed && view.Revision() < known:
+			w.Violate(BackupFresh, "%s gave a backup of revision %d, though a client knew of revision %d before it began", m.Name, view.Revision(), known)
+		default:
+			saved()
+		}
+	})
+}
 
 // Sequel implements [search.Restorable].
 func (w *workload) Sequel() search.Sequel { return sequel{w.limits} }
