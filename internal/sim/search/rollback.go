@@ -141,6 +141,7 @@ func (r *rollback) act(members []*cluster.Member, ends ending) {
 	for _, f := range between(r.schedule, start, start+share) {
 		// In the last act of a fork no member may crash, and so forget that it knew of the fork.
 		if f.Kind != minorityKind && (r.acted < acts || f.Kind != fault.Crash.Name && f.Kind != fault.PowerCut.Name) {
+			f.Awaits = "" // or it might strike in a later act
 			r.After(f.At, func() {
 				if !over {
 					r.inflict(f)
