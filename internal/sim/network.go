@@ -41,11 +41,15 @@ type Packet struct {
 // maxQueued bounds the frames that wait for a slow link. More are dropped.
 const maxQueued = 4096
 
+// slicesPerSecond is how often a frame that is leaving notices a change of bandwidth.
+const slicesPerSecond = 10
+
 // link is the state of the way from one node to another.
 type link struct {
-	cuts   int           // faults may overlap
-	freeAt time.Duration // when the last frame that keeps its order arrives
-	queued []*Packet     // for lack of bandwidth; the first is leaving
+	cuts     int           // faults may overlap
+	freeAt   time.Duration // when the last frame that keeps its order arrives
+	queued   []*Packet     // for lack of bandwidth; the first is leaving
+	departed int           // the bytes of the first that have left
 }
 
 func (n *Node) linkTo(to *Node) *link {
@@ -122,21 +126,27 @@ func (w *World) Carry(p *Packet) {
 	}
 }
 
-// transmit lets the queued frames leave, each at the bandwidth of its moment.
+// transmit lets the queued frames leave, a slice at a time and each slice at the bandwidth
+// of its moment. A large frame thus holds up no link that has become fast again.
 func (w *World) transmit(l *link) {
+	slice := len(l.queued[0].Frame) - l.departed
 	var takes time.Duration
 	if rate := w.Network.Bandwidth; rate > 0 {
-		takes = time.Duration(len(l.queued[0].Frame)) * time.Second / time.Duration(rate)
+		slice = min(slice, max(rate/slicesPerSecond, 1))
+		takes = time.Duration(slice) * time.Second / time.Duration(rate)
 	}
 	w.queue.push(w.now+takes, departure(func() {
-		w.propagate(l, l.queued[0])
-		if l.queued = l.queued[1:]; len(l.queued) > 0 {
+		if l.departed += slice; l.departed == len(l.queued[0].Frame) {
+			w.propagate(l, l.queued[0])
+			l.queued, l.departed = l.queued[1:], 0
+		}
+		if len(l.queued) > 0 {
 			w.transmit(l)
 		}
 	}))
 }
 
-// A departure is that of a frame from a slow link. It is no timer, so it cannot be called off.
+// A departure is that of a slice from a slow link. It is no timer, so it cannot be called off.
 type departure func()
 
 func (d departure) happen() { d() }
