@@ -114,6 +114,9 @@ func (h *History) Claim(recent Recent) Claim {
 // decided slots of a longer one, whose member has to judge this one's claim.
 func (h *History) Contradicts(c Claim) bool {
 	rival := func(theirs value) bool {
+		if h.run.whole && h.run.reign == theirs.reign && theirs.slot < h.run.first {
+			return true // the present reign has made no value so early, and would take this one for its own
+		}
 		own, held := h.valueAt(theirs.slot)
 		return held && own.reign != 0 && own.reign == theirs.reign && own.sum != theirs.sum
 	}

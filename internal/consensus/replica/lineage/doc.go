@@ -12,7 +12,8 @@
 //   - Behind that it has the snapshot's [Lineage], which is to a log what timelines are
 //     to PostgreSQL's. It lists each leader's run of slots, and the last slot of each session.
 //   - A member may hold an acknowledged batch without knowing that it was decided. So
-//     claims name undecided slots too, and two values from one reign conflict.
+//     claims name undecided slots too, and two values from one reign conflict. So does a value of
+//     the present reign in a slot before that began.
 //
 // [Peers] keeps the verdicts, and lets one lapse when contact is lost.
 //

@@ -175,3 +175,19 @@ func FuzzJudging(f *testing.F) {
 		}
 	})
 }
+
+// Reign 3 is forgotten while its values are undecided. Reign 2 fills their slots, and another reign 3
+// follows. A Paxos acceptor would decide the old values on that leader's word.
+func TestAValueFromBeforeThePresentReignConflicts(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	shared := grow(random, nil, 4, 1, 7)
+	holder := newMember(t, log{grow(random, shared, 2, 3, 7), len(shared)}, 0, 0)
+	for next, want := range map[uint64]bool{3: true, 4: false} {
+		slots := grow(rand.New(rand.NewPCG(2, 0)), grow(rand.New(rand.NewPCG(3, 0)), shared, 5, 2, 7), 2, next, 7)
+		for snapshot := range len(slots) + 1 {
+			if got := conflict(holder, newMember(t, log{slots, len(slots)}, 0, snapshot)); got != want {
+				t.Errorf("with reign %d last and a snapshot of slot %d, got conflict %t, want %t", next, snapshot, got, want)
+			}
+		}
+	}
+}
