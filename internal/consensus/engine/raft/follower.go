@@ -44,6 +44,8 @@ func (m appendRequest) handle(r *Raft, e envelope) error {
 	}
 	switch {
 	case !r.fromLeader(e):
+	case m.contradictsCommitted(r):
+		r.observeTerm(e.now, r.term+1)
 	case m.prev.index < r.commit:
 		r.acknowledge(r.commit)
 	case !r.log.has(m.prev):
@@ -55,6 +57,24 @@ func (m appendRequest) handle(r *Raft, e envelope) error {
 		r.acknowledge(last)
 	}
 	return nil
+}
+
+// contradictsCommitted reports whether the leader was elected with another entry than one that is
+// committed here, which takes a voter that has forgotten a term, as after a rollback. That leader
+// could never commit, so a new term makes way for one that can. Entries of the leader's own term
+// do not count: there it is this node that has been left behind.
+func (m appendRequest) contradictsCommitted(r *Raft) bool {
+	committed := r.log.id(r.commit)
+	for i, id := 0, m.prev; id.index <= committed.index && id.term < r.term; i++ {
+		if id.term > committed.term || id.index > r.log.base.index && id.term != 0 && !r.log.has(id) {
+			return true
+		}
+		if i == len(m.entries) {
+			break
+		}
+		id = entryID{id.index + 1, m.entries[i].term}
+	}
+	return false
 }
 
 // wellOrdered checks what the log's searches rely on: that terms never fall,
