@@ -18,13 +18,16 @@ type Contents struct {
 	Meta     engine.SnapshotMeta
 	// Diverged and Conflicting say which quarantine files there are.
 	Diverged, Conflicting bool
+	// Grounds are those on which the machine doubted this member, if it did.
+	Grounds []string
 }
 
-// Read changes nothing. If the snapshot is damaged, it returns those two with the error.
+// Read changes nothing. If the snapshot is damaged, it returns what the quarantine files say with the error.
 func Read(disk process.Disk, self Identity) (Contents, error) {
 	c := Contents{Meta: engine.SnapshotMeta{Membership: self.Bootstrap.Membership()}}
 	names, err := disk.List()
 	c.Diverged, c.Conflicting = slices.Contains(names, DivergedName(self.ID)), slices.Contains(names, ConflictName(self.ID))
+	c.Grounds = groundsIn(names, self.ID)
 	if err == nil {
 		err = c.readSnapshot(disk, self)
 	}

@@ -2,6 +2,7 @@
 // and how the small ones are encoded. The journal, snapshots and the archive have packages of their own.
 //
 //	files.go       names, making a file durable under one, and the empty files of a quarantine
+//	doubts.go      the one of those whose name has the grounds on which a machine doubts its member
 //	identity.go    whose directory this is, and the address that it last ran at
 //	bootstrap.go   of which cluster, and its founders: the members that it began with
 //	contents.go    what a boot finds there

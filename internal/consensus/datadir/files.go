@@ -59,6 +59,9 @@ func ownerOf(name string) (engine.NodeID, bool) {
 	if id, err := strconv.ParseUint(suffix, 16, 64); err == nil && (name == ArchiveName(engine.NodeID(id)) || name == DivergedName(engine.NodeID(id)) || name == formerName(engine.NodeID(id))) {
 		return engine.NodeID(id), true
 	}
+	if owner, _, ok := parseDoubtName(name); ok {
+		return owner, true
+	}
 	owner, _, ok := parseSnapshotName(name)
 	return owner, ok
 }

@@ -315,7 +315,7 @@ func (r *survivorLog) doubt(m machine.StateMachine, members engine.Membership) e
 	switch {
 	case r.Diverged:
 		return errDiverged
-	case replica.DoubtOf(doubter, &r.self, members) != nil:
+	case replica.NewInquiry(doubter, r.self, r.Grounds).Doubt(members) != nil:
 		return errors.New("a corruption check or a CORRUPT alarm has put it in doubt")
 	}
 	return nil

@@ -37,17 +37,17 @@ type applier struct {
 	// changed is given each job's report, and the machine's doubt of this member.
 	changed func(apply.Report, error)
 
-	state *apply.State                  // belongs to process.LaneState
-	doubt func(engine.Membership) error // for that lane too
-	busy  bool
+	state   *apply.State // belongs to process.LaneState
+	inquiry *Inquiry     // that lane's too
+	busy    bool
 }
 
 // start begins from the state of the bootstrap record, which the first job may replace.
-func (a *applier) start(log *wal.Log, archived process.File) {
-	doubter, self, initial := a.cfg.Doubter, a.identity, a.identity.Bootstrap.Membership()
+func (a *applier) start(log *wal.Log, archived process.File, grounds []string) {
+	initial := a.identity.Bootstrap.Membership()
 	a.applied = applied{Progress: apply.Progress{Version: version.V1, Membership: initial}, listing: 1, atBoot: a.status.Decided}
 	a.log, a.state = log, apply.New(a.origin(), a.cfg.Machine, initial)
-	a.doubt = func(members engine.Membership) error { return DoubtOf(doubter, &self, members) }
+	a.inquiry = NewInquiry(a.cfg.Doubter, a.identity, grounds)
 	a.state.UseLimits(a.cfg.Limits.Tables)
 	a.state.RelayUrgent(a.cfg.Urgent)
 	if archived != nil {
@@ -118,18 +118,18 @@ func (a *applier) restore(slot engine.Slot) {
 }
 
 func (a *applier) changeState(change func(process.Disk, *apply.State) error) {
-	state, doubt, session := a.state, a.doubt, *a.session
+	state, inquiry, session := a.state, a.inquiry, *a.session
 	a.Run(process.LaneState, func(disk process.Disk) (loop.Completion, error) {
 		state.Await(session)
 		if err := change(disk, state); err != nil {
 			return nil, err
 		}
 		report := state.Report()
-		reason := doubt(report.Membership)
+		reason := inquiry.Doubt(report.Membership)
 		return func() {
 			a.busy = false
 			a.changed(report, reason)
-		}, nil
+		}, inquiry.save(disk, report.Membership)
 	})
 }
 

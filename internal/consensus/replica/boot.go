@@ -276,7 +276,7 @@ func (r *Replica) start(found *recovery) {
 	r.lookAtEngine()
 	r.startLog(found)
 	r.startTransfers(found)
-	r.applier.start(r.log, found.archive)
+	r.applier.start(r.log, found.archive, found.Grounds)
 	r.upgrading.heardAllAt = r.Now.Add(r.cfg.lapse())
 	r.upgrading.require(found.Meta.Version)
 	r.histories.start(r.log, found.Meta, r.proposals.nonce)
@@ -288,6 +288,9 @@ func (r *Replica) start(found *recovery) {
 	}
 	if found.Diverged {
 		r.quarantine.condemnDiverged()
+	}
+	if len(found.Grounds) > 0 {
+		r.quarantine.takeDoubt(errDoubtedEarlier)
 	}
 }
 

@@ -23,6 +23,7 @@
 //	admission  letting members in and out; reconfigurations and leadershipTransfers drive callers' changes
 //	upgrading  raising the cluster version, by the rules of package upgrade
 //	histories  noticing a fork of the log, with package lineage; quarantine keeps an unsound state apart
+//	Inquiry    asking the machine whether it doubts this member, and keeping the grounds across restarts
 //	losses     noticing that no quorum has its data; rivals, that a second cluster was formed
 //
 // Package health says which peers are well. Package byzantine has signatures, suspects and

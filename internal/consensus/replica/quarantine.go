@@ -14,13 +14,6 @@ import (
 // ErrQuarantined is the answer of a member whose state is known to be unsound.
 var ErrQuarantined = errors.New("this member is in quarantine, and serves nothing")
 
-// A Doubter is a machine whose commands compare the members' states.
-type Doubter interface {
-	// DoubtsMember says why the state on this member, whose id is given, cannot be
-	// trusted. While the reason stays the same, so must the error.
-	DoubtsMember(id uint64) error
-}
-
 // quarantine keeps a state that is known to be unsound from reaching callers and
 // peers. The member goes on voting, as the order of the log does not depend on its state,
 // unless its very history conflicts: see histories.go.
@@ -67,16 +60,6 @@ func (q *quarantine) setDispute(open, withdrawn bool) {
 			q.Out.Log(slog.LevelInfo, "this member's history is in dispute no longer")
 		}
 	}
-}
-
-// DoubtOf asks a machine about a member, which need not be listed. It asks nothing
-// where voters may lie, since a liar could accuse every member.
-func DoubtOf(doubter Doubter, self *datadir.Identity, members engine.Membership) error {
-	if doubter == nil || len(self.Bootstrap.Keys) > 0 {
-		return nil
-	}
-	member, _ := members.Named(self.Name)
-	return doubter.DoubtsMember(datadir.MemberID(self.Cluster, cmp.Or(member.Alias, self.Name)))
 }
 
 func (q *quarantine) takeDoubt(reason error) {

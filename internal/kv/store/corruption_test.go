@@ -105,6 +105,34 @@ func TestAnOutvotedMemberIsInDoubtUntilItAgrees(t *testing.T) {
 	check(8, "1a 2a", nil)
 }
 
+func TestRecalledGroundsYieldOnlyToALaterCheck(t *testing.T) {
+	check := func(s *Store, slot uint64, digests string) {
+		beginCheck(s, slot, 3, 0)
+		for i := range digests {
+			must(t, s, &Report{slot, uint64(i + 1), Digest{digests[i]}})
+		}
+		must(t, s, &SetAlarm{Alarm{Corrupt, 1}, false})
+	}
+	earlier, s := New(), New()
+	check(earlier, 6, "baa")
+	grounds := earlier.GroundsAgainst(1)
+	same(t, "the grounds, which a file's name holds", grounds, "6-3")
+
+	for _, unreadable := range []string{"", "6", "6-2", "6-9", "x-3"} {
+		s.RecallGrounds(1, unreadable)
+		same(t, "the doubt on the grounds "+unreadable, s.DoubtsMember(1), nil)
+	}
+	s.RecallGrounds(1, grounds)
+	check(s, 5, "aaa")
+	same(t, "the doubt after an earlier check is applied again", s.DoubtsMember(1), errOutvoted)
+	check(s, 6, "baa")
+	check(s, 7, "aaa")
+	check(s, 8, "")
+	s.RecallGrounds(1, grounds)
+	same(t, "the doubt after an acquittal", s.DoubtsMember(1), nil)
+	same(t, "the grounds then", s.GroundsAgainst(1), "")
+}
+
 func TestACorruptionCheckIsOfTheStateAtItsCommand(t *testing.T) {
 	s, other := sample(t), sample(t)
 	beginCheck(s, 5, 2, 0)

@@ -39,11 +39,12 @@ type Store struct {
 	frozen *View // a copy of state, if one was asked for since the last change
 	// checked is the state as the latest check began, until it is taken.
 	checked *View
-	// verdicts are those of earlier checks, as far as this copy has seen them.
-	verdicts map[uint64]Verdict
-	holds    holds
-	limits   Limits
-	excess   int64 // since it was last taken
+	// rulings are those of earlier checks, as far as this copy has seen or recalled them. There
+	// is one for each member of the check before the latest, and for any other that was left in doubt.
+	rulings map[uint64]ruling
+	holds   holds
+	limits  Limits
+	excess  int64 // since it was last taken
 }
 
 var (

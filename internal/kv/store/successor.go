@@ -103,7 +103,7 @@ func (s *Store) Succeed(bump int64) error {
 	if bump < 0 || bump > maxRevision-v.Revision() {
 		return fmt.Errorf("revision %d cannot be moved on by %d, as the highest is %d", v.Revision(), bump, int64(maxRevision))
 	}
-	s.frozen, s.checked, s.verdicts = nil, nil, nil
+	s.frozen, s.checked, s.rulings = nil, nil, nil
 	v.alarms, v.check, v.space.full = nil, CorruptionCheck{}, false
 	s.renew(v.Leases())
 	if bump > 0 {

@@ -146,6 +146,21 @@ func (m *Member) DoubtsMember(id uint64) error {
 	return m.Doubt
 }
 
+// GroundsAgainst implements [replica.Recaller].
+func (m *Member) GroundsAgainst(id uint64) string {
+	if recaller, ok := m.machine.inner.(replica.Recaller); ok {
+		return recaller.GroundsAgainst(id)
+	}
+	return ""
+}
+
+// RecallGrounds implements [replica.Recaller].
+func (m *Member) RecallGrounds(id uint64, grounds string) {
+	if recaller, ok := m.machine.inner.(replica.Recaller); ok {
+		recaller.RecallGrounds(id, grounds)
+	}
+}
+
 // Spoil makes the snapshots of this boot differ from every other member's.
 func (m *Member) Spoil() { m.machine.spoilt = spoiltBit }
 

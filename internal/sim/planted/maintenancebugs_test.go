@@ -65,7 +65,7 @@ var maintenanceBugs = []bug{
 	{
 		name:     "corruption-disarming-acquits",
 		breaks:   "A member that was outvoted serves again as soon as its alarm is disarmed.",
-		file:     "kv/store/corruption.go",
+		file:     "kv/store/doubt.go",
 		old:      "case verdict == Differs:",
 		new:      "case verdict == Differs && s.state.Raised(Corrupt):",
 		caughtBy: []string{storesim.Corruption},
@@ -73,8 +73,8 @@ var maintenanceBugs = []bug{
 	{
 		name:     "corruption-dispute-acquits",
 		breaks:   "A member that was outvoted serves again while the next check waits for a majority.",
-		file:     "kv/store/corruption.go",
-		old:      " && s.verdicts[id] != Differs",
+		file:     "kv/store/doubt.go",
+		old:      " && known.verdict != Differs",
 		new:      "",
 		caughtBy: []string{storesim.Corruption},
 	},

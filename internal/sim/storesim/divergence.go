@@ -28,8 +28,8 @@ type divergence struct {
 	// reports has the first digest of each check from a sound store, and from a spoilt one.
 	reports map[store.Moment]*[2]*store.Report
 
-	victim *server
-	spread bool // a spoilt snapshot has been restored
+	victim *cluster.Member
+	spread bool // another member has restored a spoilt snapshot
 
 	noticed, mayDisarm, disarmed, stopped bool
 	// Once it is cured, every canary is sound, as if each spoilt store had been replaced.
@@ -64,7 +64,7 @@ func (w *workload) Diverge(m *cluster.Member) bool {
 	if d.victim != nil || canaryIn(s.Peek()) == nil {
 		return false
 	}
-	d.victim, d.InDoubt = s, true
+	d.victim, d.InDoubt = m, true
 	d.Excuse = func(snapshot []byte) []byte { return bytes.Replace(snapshot, spoiltCanary, soundCanary, 1) }
 	copy(canaryIn(s.Peek()), spoiltCanary)
 	w.frontEnds.open() // so that a gate meets the quarantine
@@ -76,7 +76,7 @@ func (d *divergence) noteRestore(s *server) {
 	if d.victim == nil || !isSpoilt(s.Peek()) {
 		return
 	}
-	if d.spread = true; d.cured {
+	if d.spread = d.spread || s != serverOf(d.victim); d.cured {
 		copy(canaryIn(s.Peek()), soundCanary)
 	}
 }
@@ -135,13 +135,13 @@ func (d *divergence) investigate(m *cluster.Member, alarm store.Alarm) {
 	})
 }
 
-// demandQuarantine reads from the member that was blamed, again and again. Disarming must not
-// acquit it: only agreeing does, and the victim cannot while it alone is spoilt.
+// demandQuarantine reads from the member that was blamed, again and again. Neither disarming nor a
+// restart may acquit it: only agreeing does, and the victim cannot while it alone is spoilt.
 func (d *divergence) demandQuarantine(m *cluster.Member) {
 	m.Read(retryTimeout, func(err error) {
 		switch {
 		case d.cured:
-		case err == nil && (!d.disarmed || serverOf(m) == d.victim && !d.spread && hasSpoiltStore(m)):
+		case err == nil && (!d.disarmed || m == d.victim && !d.spread && hasSpoiltStore(m)):
 			d.Violate(Corruption, "%s served a read after a corruption check had outvoted it (its alarm was disarmed: %t)", m.Name, d.disarmed)
 		default:
 			d.After(sim.Span{Least: time.Millisecond, Most: 40 * time.Millisecond}.Draw(d.Rand), func() { d.demandQuarantine(m) })
