@@ -197,8 +197,12 @@ func (c *Cluster) Intact(entry engine.Member) bool {
 }
 
 // Dependable reports whether a membership's entry is Intact, its member has told no lie, and no state is in doubt.
+//
+// Where voters may lie, one that is readmitted must also have learnt so. Until then a single honest
+// voter may hold the state that it lacks, and nobody can take a snapshot on one voter's word.
 func (c *Cluster) Dependable(entry engine.Member) bool {
-	return c.Intact(entry) && !c.Member(entry.Name).Traitor && !c.InDoubt
+	m := c.Member(entry.Name)
+	return c.Intact(entry) && !m.Traitor && !c.InDoubt && (!c.Kind.Byzantine || m.seated == entry.ID)
 }
 
 // HasQuorum reports whether counts holds for a quorum of the voters of every

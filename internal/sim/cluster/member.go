@@ -61,6 +61,8 @@ type Member struct {
 	second  secondLife
 	traced  tracedState
 	branch  *branch // set if the cluster has left this directory's history
+	// seated is the last incarnation that has learnt that it is a voter.
+	seated engine.NodeID
 	// retired and rolledBack are set for good, by Retire and RollBack.
 	retired, rolledBack bool
 	// journalled has the checksum of each batch that any boot has written, by

@@ -44,6 +44,9 @@ func (m memberWatch) statusChanged(s *replica.Status) {
 		m.checkSecondKept()
 		m.Incarnation, m.Damaged = s.Incarnation, false
 	}
+	if m.seated != s.Incarnation && m.engine != nil && m.engine.status.Membership.IsVoter(s.Incarnation) {
+		m.seated = s.Incarnation
+	}
 	if m.Old() && s.Version > m.Speaks {
 		c.Violate(VersionHeld, "%s applied cluster version %d, which its release does not speak", m.Name, s.Version)
 	}

@@ -71,7 +71,7 @@
 //   - lie: a PBFT voter equivocates, forges, withholds, floods, censors or otherwise misbehaves
 //   - twins: a PBFT voter runs twice under its key, on each side of a shifting partition
 //   - wipe-beside-traitor: a voter is wiped while the primary lies or runs twice. The two may be more
-//     than f, and then only safety is owed until the wiped one is readmitted
+//     than f, and then only safety is owed until the wiped one has learnt of its readmission
 //
 // At most f voters turn traitor, and signatures are simulated by a keyed hash. A second cluster's
 // answers are not judged, but its members must soon stop giving them, keep its files, and return to the first.

@@ -47,7 +47,9 @@
 //   - Reads are ordered like writes. The paper's read-only optimisation lets a
 //     faulty primary starve a client.
 //   - The paper's replicas never lose their disks. Here one that does counts
-//     against f until its readmission has begun a new era.
+//     against f until it has entered the new era that its readmission begins. Before
+//     that, the log that the others released may live on in one honest voter's
+//     snapshot alone, which nobody can trust.
 //
 // # Ordering
 //
