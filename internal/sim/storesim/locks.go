@@ -260,7 +260,7 @@ func (s *lockSet) answerContender(c *contender, call *lockCall) {
 
 // settleLocks has each contender keep its lease for only as long as it waits, so that every waiter's turn comes.
 func (s *lockSet) settleLocks(members []*cluster.Member) {
-	if len(s.lockCalls)+len(s.observers) == 0 {
+	if len(s.contenders)+len(s.observers) == 0 {
 		return
 	}
 	unserved := func(call *lockCall) bool { return slices.Contains(members, call.member) }

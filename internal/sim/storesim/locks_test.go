@@ -85,3 +85,9 @@ func TestAWaiterThatMissedTheResultOfItsPutLeavesNoKey(t *testing.T) {
 	}
 	s.finishClean()
 }
+
+func TestAContenderThatNeverQueuedGivesUpItsLeaseAtTheEnd(t *testing.T) {
+	s := newStage(t, nil)
+	s.contender()
+	s.finishClean()
+}
