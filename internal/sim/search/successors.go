@@ -67,7 +67,10 @@ func askForBackup(in *injection) string {
 	return m.Name + " is asked for a backup"
 }
 
-// disaster is a recovery, half the time just after a leader has been cut off and succeeded.
+// doomedWrites is how many a leader is given once it is cut off, for a tail that outreaches its successor's.
+const doomedWrites = 16
+
+// disaster is a recovery, half the time just after a leader has been cut off and its successor has written.
 // The survivors' logs then end in rival tails.
 func disaster(in *injection) string {
 	leader := in.Leader()
@@ -80,18 +83,27 @@ func disaster(in *injection) string {
 	exile := in.against(leader)
 	exile.Length = 4 * in.ElectionTimeout
 	in.within(0, func() { exile.begin(isolate) })
-	in.lookout.await(cluster.Elected, func(*cluster.Member) {
-		in.within(in.ElectionTimeout/4, func() { in.against(leader).begin(recoverSurvivors) })
+	batch := make([]byte, in.Limits.BatchBytes) // a leader sends a full one without waiting for the last
+	for range doomedWrites {
+		in.within(in.ElectionTimeout/2, func() { leader.Propose(in.NewProbeOf(batch), time.Second, func([]byte, error) {}) })
+	}
+	in.lookout.await(cluster.Elected, func(successor *cluster.Member) {
+		successor.Propose(in.NewProbe(), time.Second, func([]byte, error) {
+			in.within(0, func() { in.against(leader).begin(func(in *injection) string { return recoverWith(in, successor) }) })
+		})
 	})
 	return leader.Name + " will be cut off, and survive a disaster that follows the next election"
 }
 
-// recoverSurvivors takes the target and some others, but not those whom the manual says to
-// leave out: the blank, the damaged and the suspect.
-func recoverSurvivors(in *injection) string {
-	survivors := in.except(in.target)
+func recoverSurvivors(in *injection) string { return recoverWith(in, in.target) }
+
+// recoverWith takes the target, a member that may be the same, and some others. It leaves out
+// those whom the manual says to: the blank, the damaged and the suspect.
+func recoverWith(in *injection, also *cluster.Member) string {
+	sure := slices.Compact([]*cluster.Member{in.target, also})
+	survivors := in.except(sure...)
 	sim.Shuffle(in.Random, survivors)
-	survivors = append(survivors[:in.Random.IntN((len(survivors)+1)/2+1)], in.target)
+	survivors = append(survivors[:in.Random.IntN((len(survivors)+1)/2+1)], sure...)
 	sim.Shuffle(in.Random, survivors)
 	if survivors = lists.Filter(survivors, func(m *cluster.Member) bool { return m.HoldsData() && !m.Traitor }); len(survivors) == 0 {
 		return ""
