@@ -32,7 +32,7 @@ const (
 	KeptAside = "kept-aside"
 	// OneCluster: a second cluster yields soon after the first one works, and for good.
 	OneCluster = "one-cluster"
-	// VoteKept: no vote is contradicted or forgotten, even after a restart.
+	// VoteKept: no vote or term is contradicted or forgotten, even after a restart.
 	VoteKept = "vote-kept"
 	// AtMostOnce: no request is applied twice.
 	AtMostOnce = "at-most-once"

@@ -191,8 +191,9 @@ func (l *raftLog) hold(e *raftEntry) {
 
 func (l *raftLog) appended(write engine.WriteSeq, r engine.Record) {
 	old := l.entries
-	oldBase := l.base
+	oldBase, oldTerm := l.base, l.vote.epoch
 	record, isEntry := l.follow(r.Head)
+	l.checkTerm(oldTerm, record)
 	if record.Kind == raft.ResetRecord {
 		l.cluster.Count(PathLogReplaced)
 	}
@@ -220,6 +221,16 @@ func (l *raftLog) appended(write engine.WriteSeq, r engine.Record) {
 	}
 	l.entries = append(l.entries, e)
 	l.unsynced = append(l.unsynced, unsyncedEntry{write, record.Index, e})
+}
+
+// checkTerm requires a member's term never to fall, and to have reached that of all that it
+// puts in its log, a snapshot included. Otherwise it would obey a leader whom its log shows to be deposed.
+func (l *raftLog) checkTerm(old raft.Term, record raft.Record) {
+	if term := l.vote.epoch; term < old {
+		l.cluster.Violate(VoteKept, "%s went back from term %d to term %d", l.name, old, term)
+	} else if term < record.Term {
+		l.cluster.Violate(VoteKept, "%s is in term %d, although its log has reached term %d", l.name, term, record.Term)
+	}
 }
 
 func (l *raftLog) truncated(dropped []*raftEntry) {
