@@ -150,6 +150,20 @@ func TestTimeAndMembershipCountOnlyInAChain(t *testing.T) {
 	}
 }
 
+// Members compare pending slots with decided ones to find out whether their histories conflict.
+func TestAPendingSlotIsDescribedAsItWillBeDecided(t *testing.T) {
+	n := newNode(t)
+	n.hear(2, header{ballot: 2}, acceptOf(1, chainStart(1, 10), batch(1, 20), Value{Kind: NoOp, Origin: 2}))
+	_, held := n.Pending(3)
+	same(t, "a no-op, which is in no reign, is pending", held, false)
+	_, held = n.Pending(4)
+	same(t, "an empty slot is pending", held, false)
+	pending, _ := n.Pending(2)
+	n.hear(2, header{ballot: 2, decided: 3}, chosen{})
+	same(t, "the batch", pending, n.Decision(2))
+	same(t, "the no-op's reign", n.Decision(3).Reign, uint64(0))
+}
+
 func TestAStopVoidsWhatWasAcceptedBeyondIt(t *testing.T) {
 	n := newNode(t)
 	n.hear(2, header{ballot: 2}, acceptOf(1, chainStart(1, 0), stopAt(2, 1), batch(1, 0)))
