@@ -72,6 +72,9 @@ func TestLimits(t *testing.T) {
 			t.Errorf("segment size %d was accepted", size)
 		}
 	}
+	if _, _, err := openAll(disk, Options{SegmentSize: MaxSegmentSize}); err != nil {
+		t.Errorf("the largest segment size was refused: %v", err)
+	}
 }
 
 func TestReleasedSegmentsAreRecycled(t *testing.T) {
