@@ -22,8 +22,8 @@ type bug struct {
 	caughtBy []string
 }
 
-// patch returns the path of the bug's file, and its text with the bug in it.
-func (b bug) patch(t *testing.T) (path, text string) {
+// source returns the path of the bug's file, and its text.
+func (b bug) source(t *testing.T) (path, text string) {
 	t.Helper()
 	path, err := filepath.Abs(filepath.Join("..", "..", b.file))
 	if err != nil {
@@ -33,10 +33,17 @@ func (b bug) patch(t *testing.T) (path, text string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if n := strings.Count(string(source), b.old); n != 1 {
+	return path, string(source)
+}
+
+// patch is source with the bug in the text.
+func (b bug) patch(t *testing.T) (path, text string) {
+	t.Helper()
+	path, source := b.source(t)
+	if n := strings.Count(source, b.old); n != 1 {
 		t.Fatalf("internal/%s has this text %d times, not once; move the bug to where the code has gone:\n%s", b.file, n, b.old)
 	}
-	return path, strings.Replace(string(source), b.old, b.new, 1)
+	return path, strings.Replace(source, b.old, b.new, 1)
 }
 
 func TestEveryPatchApplies(t *testing.T) {

@@ -12,7 +12,7 @@ func TestScriptsFindEveryForkBug(t *testing.T) {
 	for _, b := range forkBugs {
 		t.Run(b.name, func(t *testing.T) {
 			scripts := "TestScripts/^(" + strings.Join(b.caughtBy, "|") + ")$"
-			out, err := exec.CommandContext(t.Context(), "go", "test", "-vet=off", plant(t, b), "-run", scripts, "../script").CombinedOutput()
+			out, err := exec.CommandContext(t.Context(), "go", "test", "-vet=off", plant(t, b.alone(t)), "-run", scripts, "../script").CombinedOutput()
 			for _, script := range b.caughtBy {
 				if !strings.Contains(string(out), "--- FAIL: TestScripts/"+script+" ") {
 					t.Errorf("%s did not find this bug (%v): %s\n%s", script, err, b.breaks, out)

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/synod/synod/internal/sim/mutants/probe"
 	"github.com/synod/synod/internal/sim/planted/overlay"
 	"github.com/synod/synod/internal/sim/search"
 )
@@ -27,15 +28,20 @@ func TestSearchFindsEveryBug(t *testing.T) { findAll(t, bugs) }
 func TestSearchFindsEveryGearBug(t *testing.T) { findAll(t, gearBugs, "-gears") }
 
 func findAll(t *testing.T, bugs []bug, flags ...any) {
-	sound := build(t)
-	for _, b := range bugs {
+	texts, leftOut := switched(t, bugs)
+	sound := build(t, texts)
+	for id, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
+			broken := driver{binary: sound.binary, bug: id}
+			if slices.Contains(leftOut, b.name) {
+				broken = build(t, b.alone(t))
+			}
 			args := slices.Clone(flags)
 			if b.engine != "" {
 				args = append(args, "-engine", b.engine)
 			}
-			finds := build(t, b).run(t, append(args, "-runs", seedLimit, "-finds", *wantedFinds)...)
+			finds := broken.run(t, append(args, "-runs", seedLimit, "-finds", *wantedFinds)...)
 			if len(finds) == 0 {
 				t.Fatalf("%d seeds did not find this bug: %s", seedLimit, b.breaks)
 			}
@@ -55,7 +61,7 @@ func findAll(t *testing.T, bugs []bug, flags ...any) {
 func TestShrunkScheduleIsShorterAndReplays(t *testing.T) {
 	t.Parallel()
 	// This bug needs a fault to show, so its schedule cannot shrink to nothing.
-	broken := build(t, bugs[slices.IndexFunc(bugs, func(b bug) bool { return b.name == "vote-not-saved" })])
+	broken := build(t, bugs[slices.IndexFunc(bugs, func(b bug) bool { return b.name == "vote-not-saved" })].alone(t))
 	const enough = 10 // faults, for the shrinker to have something to do
 	var full find
 	for len(full.Inflicted) < enough {
@@ -81,8 +87,11 @@ func TestShrunkScheduleIsShorterAndReplays(t *testing.T) {
 	}
 }
 
-// A driver is the path of one build of the command in ./driver.
-type driver string
+// A driver is one build of the command in ./driver.
+type driver struct {
+	binary string
+	bug    int // whose switch is on, or -1
+}
 
 // A find is one line of a driver's output.
 type find struct {
@@ -90,14 +99,16 @@ type find struct {
 	Only []int
 }
 
-// plant returns the flag that has the go command compile the given bugs, which are in different files.
-func plant(t *testing.T, planted ...bug) string {
+// alone returns the text of the bug's file, with the bug in it and no switch.
+func (b bug) alone(t *testing.T) map[string]string {
 	t.Helper()
-	texts := map[string]string{}
-	for _, b := range planted {
-		path, text := b.patch(t)
-		texts[path] = text
-	}
+	path, text := b.patch(t)
+	return map[string]string{path: text}
+}
+
+// plant returns the flag that has the go command compile these texts in place of their files.
+func plant(t *testing.T, texts map[string]string) string {
+	t.Helper()
 	flag, err := overlay.Write(t.TempDir(), texts)
 	if err != nil {
 		t.Fatal(err)
@@ -105,24 +116,24 @@ func plant(t *testing.T, planted ...bug) string {
 	return flag
 }
 
-// build compiles a driver with the given bugs.
-func build(t *testing.T, planted ...bug) driver {
+func build(t *testing.T, texts map[string]string) driver {
 	t.Helper()
 	binary := filepath.Join(t.TempDir(), "driver.exe")
-	cmd := exec.CommandContext(t.Context(), "go", "build", plant(t, planted...), "-buildvcs=false", "-ldflags=-s", "-o", binary, "./driver")
+	cmd := exec.CommandContext(t.Context(), "go", "build", plant(t, texts), "-buildvcs=false", "-ldflags=-s", "-o", binary, "./driver")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("building the driver: %v\n%s", err, out)
 	}
-	return driver(binary)
+	return driver{binary: binary, bug: -1}
 }
 
 func (d driver) run(t *testing.T, args ...any) (finds []find) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), string(d))
+	cmd := exec.CommandContext(t.Context(), d.binary)
 	for _, arg := range args {
 		cmd.Args = append(cmd.Args, fmt.Sprint(arg))
 	}
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // the cores are for the other bugs
+	cmd.Env = append(cmd.Env, probe.Setup{On: d.bug, CPUSeconds: 1200, MemoryBytes: 8 << 30}.Variable())
 	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
 	if err != nil {

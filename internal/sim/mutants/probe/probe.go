@@ -1,4 +1,4 @@
-// Package probe holds the switches that the command mutants compiles into the code, by overlay.
+// Package probe holds the switches that the command mutants, and the tests of package planted, compile into the code.
 // Each function stands for an expression or a statement of the mutant that id numbers, and does what
 // the original does unless that mutant is on. The environment says which is on, if any.
 //
