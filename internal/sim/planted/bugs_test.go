@@ -238,7 +238,7 @@ var defaultEngineBugs = []bug{
 		file:     "kv/store/lease.go",
 		old:      "work < expiryStep;",
 		new:      "work < 0;",
-		caughtBy: []string{storesim.LeaseEnds},
+		caughtBy: []string{storesim.LeaseEnds, storesim.LockServed},
 	},
 
 	// Frozen views.
