@@ -267,13 +267,6 @@ func TestATraceThatIsCutAnywhereSaysSo(t *testing.T) {
 	check(whole+"\n"+`{"type":"run","version":2}`, CutShort)
 }
 
-func TestAClockInsideAnotherFieldIsNotTheEvents(t *testing.T) {
-	trace, err := load(strings.Replace(sample, `"text":"a storm"`, `"of":{"clock":{"z":9}}`, 1))
-	if err != nil || trace.Events[1].Clock.Len() != 0 {
-		t.Errorf("got %+v, %v", trace, err)
-	}
-}
-
 // Clocks are nearly all of a large mesh's trace, so the time to open it follows their cost.
 func TestAWideClockTakesFewAllocations(t *testing.T) {
 	e := Event{Type: "step", Node: "0"}
@@ -282,7 +275,7 @@ func TestAWideClockTakesFewAllocations(t *testing.T) {
 	}
 	line, err := json.Marshal(e)
 	r := &Record{JSON: string(line)}
-	allocations := testing.AllocsPerRun(5, func() { err = errors.Join(err, r.decodeEvent()) })
+	allocations := testing.AllocsPerRun(5, func() { err = errors.Join(err, r.decode(&r.Event)) })
 	if err != nil || !r.Clock.Equal(e.Clock) || allocations > 50 {
 		t.Errorf("%v allocations give a clock of %d nodes, and %v", allocations, r.Clock.Len(), err)
 	}

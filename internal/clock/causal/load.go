@@ -92,27 +92,8 @@ func (r *Record) decode(into any) error {
 	return err
 }
 
-// decodeEvent keeps the clock from package json if it can, as clocks are most of a large trace.
-func (r *Record) decodeEvent() error {
-	const key, standIn = `"clock":`, "0"
-	before, after, _ := strings.Cut(r.JSON, key)
-	if clock, rest, ok := logical.CutJSON(after); ok && strings.IndexAny(rest, ",}") == 0 && !strings.Contains(rest, key) {
-		line := struct {
-			*Event
-			Clock json.RawMessage `json:"clock"`
-		}{Event: &r.Event}
-		// If the stand-in does not turn up, the clock was inside some other field.
-		if r.brief = before + key + standIn + rest; json.Unmarshal([]byte(r.brief), &line) == nil && string(line.Clock) == standIn {
-			r.Clock = clock
-			return nil
-		}
-	}
-	r.brief = r.JSON
-	return r.decode(&r.Event)
-}
-
 func (t *Trace) add(r *Record, ends *ending) error {
-	if err := r.decodeEvent(); err != nil {
+	if err := r.decode(&r.Event); err != nil {
 		return err
 	}
 	r.Number = r.Clock.Get(r.Node)

@@ -49,7 +49,6 @@ type Record struct {
 	// JSON is its line, with whatever fields the writer added.
 	JSON string
 
-	brief  string // JSON, perhaps without the clock
 	file   string
 	line   int
 	past   uint64 // how many events it knows of
@@ -58,7 +57,7 @@ type Record struct {
 
 // Added decodes the fields that the writer added into a struct. Another writer may mean
 // other things by the same names, so those that do not fit are left as they are.
-func (r *Record) Added(into any) { _ = json.Unmarshal([]byte(r.brief), into) }
+func (r *Record) Added(into any) { _ = json.Unmarshal([]byte(r.JSON), into) }
 
 // Name returns NODE:NUMBER, or "" if the event has no node.
 func (r *Record) Name() string {

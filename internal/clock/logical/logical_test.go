@@ -128,17 +128,17 @@ func TestJSON(t *testing.T) {
 	}
 }
 
-func TestCutJSONAgreesWithUnmarshal(t *testing.T) {
-	for text, taken := range map[string]bool{
-		`{"a":1}`: true, `{"":3,"10":9007199254740992,"9":20}`: true,
-		`{}`: false, `{"b":1,"a":1}`: false, `{"a":1,"a":2}`: false, `{"a":0}`: false, `{"a":01}`: false, `{"a":1.5}`: false,
-		`{"a":}`: false, `{"a": 1}`: false, `{"a\"":1}`: false, `{"a}":1}`: false, `{"a,b":1}`: false, `{"a":1,}`: false,
-		`{"a":9007199254740993}`: false, `{"a":18446744073709551617}`: false, `{"a":1`: false, `["a":1}`: false, ``: false,
+// An object with a space in it is left to package json, so the two ways of reading can be compared.
+func TestJSONIsReadAlikeWithAndWithoutSpaces(t *testing.T) {
+	for _, text := range []string{
+		`{"a":1}`, `{"":3,"10":9007199254740992,"9":20}`, `{}`, `{"b":1,"a":1}`, `{"a":1,"a":2}`, `{"a":0}`, `{"a":1.5}`, `{"a":-1}`,
+		`{"a\"":1}`, `{"\u0061":1}`, `{"{a}":1}`, `{"a,b":1}`, `{":1,":2}`, `{"é":1}`, "{\"\xff\":1}", `{"a":"1"}`, `{"a":null}`,
+		`{"a" :{"b":1}}`, `{"a":9007199254740993}`, `{"a":18446744073709551617}`,
 	} {
-		var want logical.Vector
-		got, rest, ok := logical.CutJSON(text + ",more")
-		if ok != taken || ok && (json.Unmarshal([]byte(text), &want) != nil || !got.Equal(want) || got.String() != text || rest != ",more") {
-			t.Errorf("%s gives %v, %q, %v", text, got, rest, ok)
+		var got, want logical.Vector
+		err, wantErr := json.Unmarshal([]byte(text), &got), json.Unmarshal([]byte("{ "+text[1:]), &want)
+		if !got.Equal(want) || (err == nil) != (wantErr == nil) {
+			t.Errorf("%s gives %v and %v, want %v and %v", text, got, err, want, wantErr)
 		}
 	}
 }
