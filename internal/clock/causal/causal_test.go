@@ -267,6 +267,16 @@ func TestATraceThatIsCutAnywhereSaysSo(t *testing.T) {
 	check(whole+"\n"+`{"type":"run","version":2}`, CutShort)
 }
 
+func TestAFileAboveTheLimitIsRefusedThoughItsTextIsShorter(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "utf16.jsonl")
+	if err := os.WriteFile(name, []byte("\xff\xfe"+strings.Repeat("a\x00", 3<<18)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if text, err := readText(name, 1<<20); err == nil || !strings.Contains(err.Error(), "limit of 1 MiB") {
+		t.Errorf("got %d bytes and %v", len(text), err)
+	}
+}
+
 // Clocks are nearly all of a large mesh's trace, so the time to open it follows their cost.
 func TestAWideClockTakesFewAllocations(t *testing.T) {
 	e := Event{Type: "step", Node: "0"}

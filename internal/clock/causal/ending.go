@@ -45,7 +45,7 @@ func isTorn(line string) bool {
 
 // readText leaves out half a character at the end of a file, which is a sign of a cut and
 // not of another encoding.
-func readText(name string) (string, error) {
+func readText(name string, limit int) (string, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return "", err
@@ -53,18 +53,21 @@ func readText(name string) (string, error) {
 	defer func() { _ = file.Close() }() // it was only read
 	var content bytes.Buffer
 	if info, err := file.Stat(); err == nil {
-		content.Grow(int(min(info.Size(), MaxBytes)) + bytes.MinRead)
+		content.Grow(int(min(info.Size(), int64(limit))) + bytes.MinRead)
 	}
-	if _, err := content.ReadFrom(io.LimitReader(file, MaxBytes+utf8.UTFMax)); err != nil {
+	if _, err := content.ReadFrom(io.LimitReader(file, int64(limit)+1)); err != nil {
 		return "", err
 	}
 	whole := content.Bytes()
+	if len(whole) > limit {
+		return "", fmt.Errorf("%s: the trace is larger than the limit of %d MiB", name, limit>>20)
+	}
 	for at := max(len(whole)-utf8.UTFMax+1, 0); at < len(whole); at++ {
 		if !utf8.FullRune(whole[at:]) {
 			whole = whole[:at]
 		}
 	}
-	text, err := textfile.Read(bytes.NewReader(whole), MaxBytes)
+	text, err := textfile.Read(bytes.NewReader(whole), limit)
 	if err != nil {
 		return "", fmt.Errorf("read %s: %w", name, err)
 	}

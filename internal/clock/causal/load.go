@@ -52,7 +52,7 @@ func filesOf(path string) (files []string, err error) {
 }
 
 func (t *Trace) read(file string) error {
-	text, err := readText(file)
+	text, err := readText(file, MaxBytes)
 	if err != nil {
 		return err
 	}
