@@ -98,7 +98,7 @@ func (r *Reply) eachPrevious(op Op, res *Result, serial uint64, visit func(KeyVa
 // none itself. It fails only if it is interrupted.
 func (r *Reply) Weigh(interrupt Interrupt) (bytes int64, err error) {
 	r.each(func(op Op, res *Result, serial uint64) {
-		if err = interrupt(); err != nil || bytes > maxResultBytes {
+		if err = cmp.Or(err, interrupt()); err != nil || bytes > maxResultBytes {
 			return
 		}
 		if q, ok := op.(*Range); ok {
@@ -138,7 +138,7 @@ func (v *View) weigh(q *Range, rev int64) (bytes int64) {
 func (r *Reply) Build(interrupt Interrupt) (_ Result, err error) {
 	size := 0
 	r.each(func(op Op, res *Result, serial uint64) {
-		if err = interrupt(); err != nil || size > maxResultBytes {
+		if err = cmp.Or(err, interrupt()); err != nil || size > maxResultBytes {
 			return
 		}
 		res.KVs = nil

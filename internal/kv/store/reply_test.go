@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -93,6 +94,27 @@ func TestAReplyWithoutItsHistoryIsLost(t *testing.T) {
 		res, err := p.reply(t, hold, op, outline)
 		same(t, name+", for the first caller", []any{len(res.Results[1].KVs[0].Value), err}, []any{maxInlineBytes, nil})
 	}
+}
+
+// A quarantine interrupts a reply, and may be lifted the next moment.
+func TestAReplyThatWasInterruptedOnceFails(t *testing.T) {
+	p := newProposer(cluster.V2)
+	must(t, p.Store, put("a", strings.Repeat("x", maxInlineBytes)))
+	txn := &Txn{Then: []Op{&Range{Span: everything}, put("b", "")}}
+	outline, _ := apply(p.Store, txn)
+	reply, err := p.Reply(nil, txn, outline)
+	same(t, "error", err, nil)
+	once := func() Interrupt {
+		next := context.Canceled
+		return func() (err error) {
+			err, next = next, nil
+			return err
+		}
+	}
+	_, err = reply.Weigh(once())
+	same(t, "weighing", err, context.Canceled)
+	_, err = reply.Build(once())
+	same(t, "building", err, context.Canceled)
 }
 
 // Past a block of history, a reader follows skips.
