@@ -118,6 +118,15 @@ func (w *diskWatch) logged(line process.Log) {
 	}
 }
 
+// checkNoSyncFailed is for a member that takes what it has replayed to be durable. Of a
+// journal's files, only the one that is being filled with zeros may fail without harm.
+func (m *Member) checkNoSyncFailed(as engine.NodeID) {
+	failed := m.Disk.FailedSync()
+	if owner, ok := journal.Owner(failed); ok && owner == uint64(as) && !strings.HasSuffix(failed, "-prepared") {
+		m.cluster.Violate(Durability, "%s goes on from its journal, though a sync of %s has failed", m.Name, failed)
+	}
+}
+
 // checkDiskRecovered is for a member that has just recovered, as some incarnation.
 func (m *Member) checkDiskRecovered(as engine.NodeID) {
 	c, w := m.cluster, m.watchDisk()

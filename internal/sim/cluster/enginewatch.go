@@ -111,6 +111,7 @@ func (w *engineWatch) started() {
 	if d := &w.member.cluster.decided; len(d.everListed) == 0 {
 		d.setMembership(snapshot.Membership)
 	}
+	w.member.checkNoSyncFailed(w.self)
 	w.log.recovered(snapshot.Slot)
 	w.status = w.Engine.Status()
 	w.covered(snapshot)

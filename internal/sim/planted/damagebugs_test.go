@@ -4,6 +4,14 @@ import "github.com/synod/synod/internal/sim/cluster"
 
 var damageBugs = []bug{
 	{
+		name:     "recovery-ignores-a-failed-sync",
+		breaks:   "Recovery goes on when the sync of the journal's tail fails, and so vouches for records that the disk may lack.",
+		file:     "consensus/journal/recovery.go",
+		old:      "return writeAndSync(file, r.data[r.synced:], r.synced)",
+		new:      "_ = writeAndSync(file, r.data[r.synced:], r.synced)\n\treturn nil",
+		caughtBy: []string{cluster.Durability},
+	},
+	{
 		name:     "seals-only-in-a-pause",
 		breaks:   "Under steady load nothing says how long the journal is, so it may lose its end unnoticed.",
 		file:     "consensus/journal/journal.go",

@@ -48,12 +48,25 @@ func tornWrite(in *injection) string {
 }
 
 // failedSync lets the member restart with the page cache still lying about what
-// is on the disk, and cuts the power later.
+// is on the disk, and cuts the power later. In half the cases the member is first
+// killed in the middle of its disk work, so that the sync is one of its recovery.
 func failedSync(in *injection) string {
-	m := in.target
-	m.Disk.FailSyncAfter(in.Random.IntN(4))
-	in.OnHeal(m.PowerCut)
-	return fmt.Sprintf("a sync of %s will fail, and then its power", m.Name)
+	m, syncs, healed := in.target, in.Random.IntN(4), false
+	in.OnHeal(func() {
+		healed = true
+		m.PowerCut()
+	})
+	if !m.Running() || in.Random.IntN(2) == 0 {
+		m.Disk.FailSyncAfter(syncs)
+		return fmt.Sprintf("a sync of %s will fail, and then its power", m.Name)
+	}
+	m.Disk.DieAfter(in.Random.IntN(8))
+	in.whenEnded(func() {
+		if !healed {
+			m.Disk.FailSyncAfter(syncs)
+		}
+	})
+	return fmt.Sprintf("%s will be killed, a sync will fail as it restarts, and then its power", m.Name)
 }
 
 func stall(in *injection) string {

@@ -25,6 +25,7 @@ type Disk struct {
 	dead       bool
 
 	syncsToFailure int // counts down to the sync that fails; 0 if none will
+	failedSync     string
 	full           bool
 	capacity       int64
 	used           int64

@@ -35,7 +35,7 @@ func (d *Disk) Dead() bool { return d.dead }
 // death or failed sync still to come is called off, and the page cache stays.
 func (d *Disk) Crash() {
 	d.boot++
-	d.handles, d.fatal, d.dead, d.syncsToFailure = 0, never, false, 0
+	d.handles, d.fatal, d.dead, d.syncsToFailure, d.failedSync = 0, never, false, 0, ""
 }
 
 // PowerCut is a Crash that loses the page cache. Any subset survives of the
@@ -67,6 +67,9 @@ func (d *Disk) Wipe() {
 // file's dirty sectors are marked clean although any of them may be unwritten:
 // reads show the new bytes until a power cut, and a second Sync does not help.
 func (d *Disk) FailSyncAfter(n int) { d.syncsToFailure = n + 1 }
+
+// FailedSync names the last file whose sync has failed in this process, or is empty.
+func (d *Disk) FailedSync() string { return d.failedSync }
 
 // SetFull turns on or off the refusal to create files and to grow them.
 func (d *Disk) SetFull(full bool) { d.full = full }

@@ -98,6 +98,7 @@ func (h *handle) Sync() error {
 		d.syncsToFailure = max(d.syncsToFailure-1, 0)
 		if fails {
 			h.file.abandonDirty(newLuck(d.random))
+			d.failedSync = h.name
 			return ErrIO
 		}
 		h.file.sync()
