@@ -1,119 +1,17 @@
 package pbft
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"reflect"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/base/wire/testdata/allocs"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/pbft/message"
 )
-
-const beat = 20 * time.Millisecond
-
-// testSigner takes any signature for the traitor's, so a fuzzer can lie at will.
-type testSigner struct{ name, traitor string }
-
-func (n testSigner) Sign(m []byte) (s engine.Signature) {
-	sum := sha256.Sum256(append([]byte(n.name), m...))
-	copy(s[:], sum[:])
-	return s
-}
-
-func (n testSigner) Verify(voter string, m []byte, s engine.Signature) bool {
-	return voter == n.traitor || testSigner{name: voter}.Sign(m) == s
-}
-
-func (testSigner) Vet([]byte) error { return nil }
-
-// A rig runs four voters with instant disks and an instant network.
-type rig struct {
-	now     process.Time
-	voters  []engine.Member
-	nodes   []*PBFT
-	records [4][]engine.Record
-	faults  []engine.Fault
-	down    [4]bool
-	carried []delivery
-	// tamper, if set, may alter a delivery, and reports whether it is made.
-	tamper func(*delivery) bool
-}
-
-type delivery struct {
-	from, to int
-	head     []byte
-	batches  [][]byte
-}
-
-func newRig(t testing.TB, traitor int) *rig {
-	g := new(rig)
-	for _, name := range []string{"0", "1", "2", "3"} {
-		g.voters = append(g.voters, engine.Member{ID: 1<<32 | engine.NodeID(engine.HashName(name)), Name: name})
-	}
-	for _, v := range g.voters {
-		p := New(engine.Config{
-			Self: v.ID, Out: new(engine.Output), Signer: testSigner{v.Name, fmt.Sprint(traitor)},
-			ElectionTimeout: 5 * beat, HeartbeatInterval: beat, WindowBytes: 4 << 10, BatchBytes: 1 << 10,
-		}).(*PBFT)
-		if err := p.Start(0, engine.SnapshotMeta{Membership: engine.Membership{Voters: g.voters}}); err != nil {
-			t.Fatal(err)
-		}
-		g.nodes = append(g.nodes, p)
-	}
-	g.pass(2)
-	return g
-}
-
-func (g *rig) deliver(d delivery) {
-	_ = g.nodes[d.to].Receive(g.now, g.voters[d.from].ID, d.head, d.batches) // an error only ends a connection
-}
-
-// drain returns what a node sends, once its disk has caught up.
-func (g *rig) drain(i int) (sent []delivery) {
-	p := g.nodes[i]
-	for again := true; again; again = p.journal.durable < p.out.LastWrite {
-		p.Durable(g.now, p.out.LastWrite)
-		p.Poll(g.now)
-	}
-	g.records[i], g.faults = append(g.records[i], p.out.Records...), append(g.faults, p.out.Faults...)
-	for _, packet := range p.out.Packets {
-		d := delivery{from: i, head: packet.Head, to: slices.IndexFunc(g.voters, func(v engine.Member) bool { return v.ID.SameName(packet.To) })}
-		for _, write := range packet.Batches {
-			d.batches = append(d.batches, g.records[i][write-1].Batch)
-		}
-		sent = append(sent, d)
-	}
-	p.out.Reset()
-	return sent
-}
-
-// pass lets so many heartbeats go by, in each of which a primary proposes.
-func (g *rig) pass(beats int) {
-	for range beats {
-		g.now = g.now.Add(beat)
-		for _, p := range g.nodes {
-			if p.Status().Accepting {
-				p.Propose(g.now, fmt.Append(nil, g.now))
-			}
-		}
-		for range 5 {
-			for i := range g.nodes {
-				for _, d := range g.drain(i) {
-					if !g.down[d.from] && !g.down[d.to] && (g.tamper == nil || g.tamper(&d)) {
-						g.carried = append(g.carried, d)
-						g.deliver(d)
-					}
-				}
-			}
-		}
-	}
-}
 
 // story returns one message of each kind that a rig sends as it loses a backup,
 // gets it back and loses its primary; and then one of each other kind.
