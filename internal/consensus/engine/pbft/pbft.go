@@ -223,7 +223,7 @@ func (p *PBFT) beginEra() {
 // Snapshotted implements engine.Engine.
 func (p *PBFT) Snapshotted(now process.Time, snapshot engine.SnapshotMeta) {
 	p.now, p.statusAt = now, now
-	if !p.snapshots.add(snapshot) || snapshot.Slot <= p.log.tip.Slot {
+	if p.snapshots.add(snapshot); snapshot.Slot <= p.log.tip.Slot {
 		return
 	}
 	p.log.decisions, p.log.tip, p.timekeeper.anchor = nil, snapshot.Position, now

@@ -29,13 +29,11 @@ func idOf(s engine.SnapshotMeta) message.Snapshot {
 	return message.Snapshot{Slot: s.Slot, Size: s.Size, Digest: s.Digest}
 }
 
-// add notes a snapshot that is on disk, and reports whether it is the newest.
-func (s *snapshots) add(snapshot engine.SnapshotMeta) bool {
-	newer := snapshot.Slot > s.newest.Slot
-	if newer {
+// add notes a snapshot that is on disk.
+func (s *snapshots) add(snapshot engine.SnapshotMeta) {
+	if snapshot.Slot > s.newest.Slot {
 		s.newest, s.previous = idOf(snapshot), s.newest.Slot
 	}
-	return newer
 }
 
 // poll compares this node's snapshot with the others', and asks for theirs if it must.
