@@ -47,6 +47,9 @@ func (f pbftForger) signed(m message.Message) message.Message {
 	case message.Commit:
 		m.Signature = f.sign(m.Statement())
 		return m
+	case message.Checkpoint:
+		m.Signature = f.sign(m.Statement())
+		return m
 	case message.ViewChange:
 		m.Signature = f.sign(m.Statement())
 		return m

@@ -152,6 +152,9 @@ func (l *pbftLiar) send(p engine.Packet, m message.Message) {
 		return
 	}
 	if lies(Equivocate) {
+		if _, checkpoint := m.(message.Checkpoint); checkpoint && l.chance(2) {
+			emit(m) // voters do not compare checkpoints, so only one that gets both has proof
+		}
 		m = l.equivocate(&p, m)
 	}
 	order, orders := m.(message.PrePrepare)
@@ -196,7 +199,7 @@ func (l *pbftLiar) misorder(p *engine.Packet, m message.PrePrepare) message.Mess
 	return m
 }
 
-// equivocate keeps up one story for the victims, from pre-prepare to commit.
+// equivocate keeps up one story for the victims, from pre-prepare to checkpoint.
 func (l *pbftLiar) equivocate(p *engine.Packet, m message.Message) message.Message {
 	rivalOf := func(d message.Digest) message.Digest {
 		if rival, ok := l.rivals[d]; ok {
@@ -218,6 +221,9 @@ func (l *pbftLiar) equivocate(p *engine.Packet, m message.Message) message.Messa
 		m.Digest = rivalOf(m.Digest)
 		return l.signed(m)
 	case message.Commit:
+		m.Digest = rivalOf(m.Digest)
+		return l.signed(m)
+	case message.Checkpoint:
 		m.Digest = rivalOf(m.Digest)
 		return l.signed(m)
 	}

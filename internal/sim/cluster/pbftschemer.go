@@ -19,8 +19,10 @@ type pbftSchemer struct {
 	entries map[message.Digest]message.Entry
 	batches map[message.Digest][]byte
 	// void is the commit of a slot that it has ordered beyond the end of an era.
-	void    message.Statement
-	packets []engine.Packet // to leave with the engine's next
+	void message.Statement
+	// rivalView is the last new view that it has overheard, with a view change of its own put in.
+	rivalView message.NewView
+	packets   []engine.Packet // to leave with the engine's next
 }
 
 // maxOverheard bounds each of a schemer's maps.
@@ -65,7 +67,26 @@ func (s *pbftSchemer) overhear(from engine.NodeID, m message.Message, batches []
 	case message.Commit:
 		s.count(m.Statement(), message.Vote{Voter: voter, Signature: m.Signature})
 		s.accuse(voter, m)
+	case message.NewView:
+		if s.tells(Usurp) {
+			s.rivalView = s.rivalOf(m)
+			s.tell(Usurp, s.rivalView)
+		}
+	case message.Status:
+		if !m.Active && m.View == s.rivalView.View && s.rivalView.Changes != nil {
+			s.tell(Usurp, s.rivalView)
+		}
 	}
+}
+
+// rivalOf returns a new view that holds as well as m does, in which the traitor has prepared nothing.
+func (s *pbftSchemer) rivalOf(m message.NewView) message.NewView {
+	own := message.ViewChange{View: m.View}
+	own.Vote = s.vote(own.Statement())
+	others := slices.DeleteFunc(m.Changes, func(c message.ViewChange) bool { return c.Voter == s.place })
+	m.Changes = append([]message.ViewChange{own}, others[:min(len(others), s.quorum()-1)]...)
+	slices.SortFunc(m.Changes, func(a, b message.ViewChange) int { return cmp.Compare(a.Voter, b.Voter) })
+	return m
 }
 
 func (s *pbftSchemer) accuse(voter message.Voter, m message.Commit) {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"slices"
 	"time"
 
@@ -29,7 +30,9 @@ type pbftWatch struct {
 	// proposed has when, and in which view, each entry was first written down.
 	proposed map[proposedEntry]firstSight
 	// prepared has who has had each proof of preparation on disk.
-	prepared  map[message.Statement][]string
+	prepared map[message.Statement][]string
+	// begun has the digest of each new view that its primary has written down.
+	begun     map[message.Digest]bool
 	stampedAt time.Duration // of the last slot that was decided
 	era       message.Era   // that the decided slots lead to
 }
@@ -62,7 +65,7 @@ type question struct {
 func newPBFTWatch(c *Cluster) protocolWatch {
 	return &pbftWatch{
 		cluster: c, voters: map[engine.NodeID]*pbftVoter{},
-		proposed: map[proposedEntry]firstSight{}, prepared: map[message.Statement][]string{},
+		proposed: map[proposedEntry]firstSight{}, prepared: map[message.Statement][]string{}, begun: map[message.Digest]bool{},
 	}
 }
 
@@ -170,7 +173,7 @@ func (l *pbftLog) appended(write engine.WriteSeq, r engine.Record) {
 	case message.Prepared:
 		l.unsynced = append(l.unsynced, unsyncedProof{write, m.Statement})
 	case message.NewView:
-		l.checkNewView(m)
+		l.checkNewView(m, sha256.Sum256(r.Head))
 	case message.Learned:
 		if m.Batch != (message.Digest{}) {
 			l.cluster.Count(PathLearned)
@@ -227,15 +230,25 @@ func (l *pbftLog) decided(d engine.Decision, first bool, _, _ engine.Status) tim
 	return l.stampedAt
 }
 
-// checkNewView holds a node to beginning no view that a quorum has not moved to.
-func (l *pbftLog) checkNewView(m message.NewView) {
+// checkNewView holds a node to beginning no view that a quorum has not moved to, and to
+// beginning an honest primary's view just as that primary did.
+func (l *pbftLog) checkNewView(m message.NewView, digest message.Digest) {
 	c := l.cluster
+	if len(c.Memberships()) == 0 {
+		return
+	}
+	voters := c.decided.membership.Voters
+	if primary := voters[m.View.Primary(len(voters))].Name; primary == l.name {
+		l.begun[digest] = true
+	} else if !l.begun[digest] && !c.Member(primary).Traitor {
+		c.Violate(ElectionSafety, "%s began view %d with other view changes than its primary, %s", l.name, m.View, primary)
+	}
 	moved := func(entry engine.Member) bool {
 		return slices.ContainsFunc(m.Changes, func(change message.ViewChange) bool {
 			return change.View == m.View && c.founders[change.Voter].Name == entry.Name
 		})
 	}
-	if len(c.Memberships()) > 0 && !c.HasQuorum(moved) {
+	if !c.HasQuorum(moved) {
 		c.Violate(ElectionSafety, "%s began view %d without the view changes of a quorum", l.name, m.View)
 	}
 }

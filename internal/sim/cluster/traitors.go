@@ -21,7 +21,8 @@ type Lie string
 
 // The lies.
 const (
-	// Equivocate orders, or votes for, another entry than the rest are told.
+	// Equivocate orders, or votes for, another entry than the rest are told. It signs two
+	// checkpoints for one slot.
 	Equivocate Lie = "equivocate"
 	// Shift adds one to the slot or the view of a vote, and signs that.
 	Shift Lie = "shift"
@@ -57,7 +58,7 @@ const (
 	Overrun Lie = "overrun"
 	// Unseat applies for readmission in a victim's name. As primary, it orders that for all.
 	Unseat Lie = "unseat"
-	// Usurp orders entries though it is a backup.
+	// Usurp orders entries though it is a backup, and begins a view with other view changes than its primary.
 	Usurp Lie = "usurp"
 	// Accuse says that honest voters have equivocated.
 	Accuse Lie = "accuse"

@@ -45,6 +45,14 @@ var lieBugs = []bug{
 		caughtBy: []string{cluster.NoFalseAlarm},
 	},
 	{
+		name:     "pbft-backup-may-begin-a-view",
+		breaks:   "A new view is taken from any voter.",
+		file:     "consensus/engine/pbft/viewchange.go",
+		old:      "|| from != c.view.primary():",
+		new:      ":",
+		caughtBy: []string{cluster.ElectionSafety},
+	},
+	{
 		name:     "pbft-one-vote-convicts",
 		breaks:   "An honest voter's vote, shown twice, passes for an equivocation.",
 		file:     "consensus/engine/pbft/certificates.go",
