@@ -28,10 +28,12 @@ func (c *Cluster) checkHoldings(m *Member) {
 	within("bytes of one session's results", int64(h.SessionBytes), int64(l.Tables.SessionBytes))
 	within("request ids", int64(h.Requests), int64(l.Tables.Requests))
 	within("bytes of results for request ids", int64(h.RequestBytes), int64(l.Tables.RequestBytes))
-	room, senders := l.ProposalBytes, int64(1)
+	room, items, senders := l.ProposalBytes, int64(l.WaitingItems), int64(1)
 	if c.Kind.Byzantine { // each has a share of its own
-		room, senders = l.WindowBytes, int64(len(c.Members))
+		room, items, senders = l.WindowBytes, int64(l.BatchItems/2), int64(len(c.Members))
 	}
+	within("waiting bundles", int64(h.Waiting.Count), senders*items)
+	within("waiting urgent bundles", int64(h.UrgentWaiting.Count), senders*items)
 	within("bytes of waiting bundles", h.Waiting.Bytes, senders*(room+h.Waiting.Largest))
 	within("bytes of waiting urgent bundles", h.UrgentWaiting.Bytes, senders*(room/4+h.UrgentWaiting.Largest))
 }
