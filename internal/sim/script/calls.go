@@ -20,18 +20,23 @@ type callers struct {
 
 // A call is a named request, and what has come of it.
 type call struct {
+	member   *cluster.Member
 	answered bool
 	err      error
 	saw      []string // by a read
+	// explained says that the member's status showed a quarantine as the answer came.
+	explained bool
 }
 
-func (c *call) finish(err error) { c.answered, c.err = true, err }
+func (c *call) finish(err error) {
+	c.answered, c.err, c.explained = true, err, c.member.Status.Quarantine != nil
+}
 
 func (c *call) finishProposal(_ []byte, err error) { c.finish(err) }
 
 // newCall takes the name over from any earlier call.
-func (r *callers) newCall(name string) *call {
-	r.calls[name] = new(call)
+func (r *callers) newCall(m *cluster.Member, name string) *call {
+	r.calls[name] = &call{member: m}
 	return r.calls[name]
 }
 
@@ -51,7 +56,7 @@ func applied(m *cluster.Member) []string {
 
 func (r *callers) propose(w *line) {
 	m, name := w.member(), w.next()
-	m.Propose(r.NewCommand(dataOf(name)), 0, r.newCall(name).finishProposal)
+	m.Propose(r.NewCommand(dataOf(name)), 0, r.newCall(m, name).finishProposal)
 }
 
 func (r *callers) request(w *line) {
@@ -59,13 +64,13 @@ func (r *callers) request(w *line) {
 	if r.requests[name] == nil {
 		r.requests[name] = r.NewRetriableCommand(dataOf(name))
 	}
-	m.Propose(r.requests[name], 0, r.newCall(name).finishProposal)
+	m.Propose(r.requests[name], 0, r.newCall(m, name).finishProposal)
 }
 
 func (r *callers) write(w *line) {
 	m := w.member()
 	for _, name := range w.rest() {
-		r.commit(m, dataOf(name), r.newCall(name))
+		r.commit(m, dataOf(name), r.newCall(m, name))
 	}
 }
 
@@ -81,12 +86,13 @@ func filler() []byte { return slices.Repeat([]byte{'.'}, 1<<10) }
 func (r *callers) fill(w *line) {
 	m := w.member()
 	for range w.number() {
-		r.commit(m, filler(), new(call))
+		r.commit(m, filler(), &call{member: m})
 	}
 }
 
 func (r *callers) burst(w *line) {
-	m, c, left := w.member(), r.newCall(w.next()), w.number()
+	m := w.member()
+	c, left := r.newCall(m, w.next()), w.number()
 	for range left {
 		m.Propose(r.NewCommand(filler()), 0, func(_ []byte, err error) {
 			left--
@@ -128,7 +134,8 @@ func (r *callers) stream(w *line) {
 }
 
 func (r *callers) read(w *line) {
-	m, c := w.member(), r.newCall(w.next())
+	m := w.member()
+	c := r.newCall(m, w.next())
 	m.Read(0, func(err error) {
 		c.saw = applied(m)
 		c.finish(err)
@@ -136,7 +143,8 @@ func (r *callers) read(w *line) {
 }
 
 func (r *callers) change(w *line) {
-	m, c := w.member(), r.newCall(w.next())
+	m := w.member()
+	c := r.newCall(m, w.next())
 	var change replica.Change
 	for _, word := range w.rest() {
 		switch peer := r.named(word[1:]).Peer(); word[0] {
@@ -160,8 +168,13 @@ func (r *callers) change(w *line) {
 }
 
 func (r *callers) transfer(w *line) {
-	m, c := w.member(), r.newCall(w.next())
-	m.TransferLeadership(w.member().Name, r.ElectionTimeout, c.finish)
+	m := w.member()
+	c := r.newCall(m, w.next())
+	var to string
+	if len(w.words) > 0 {
+		to = w.member().Name
+	}
+	m.TransferLeadership(to, r.ElectionTimeout, c.finish)
 }
 
 func (r *callers) snapshot(w *line) {

@@ -91,6 +91,10 @@ func (r *conditions) predicate(w *line) group {
 				return strings.HasPrefix(name, "second-cluster-") && strings.Contains(name, "/"+part)
 			})
 		}
+	case "moving":
+		return func(m *cluster.Member) bool {
+			return slices.ContainsFunc(m.Disk.Names(), func(name string) bool { return strings.HasPrefix(name, "moved-") })
+		}
 	case "version":
 		is := w.count()
 		return func(m *cluster.Member) bool { return m.Running() && is(int(m.Status.Version)) }
@@ -174,7 +178,7 @@ func (r *conditions) listed(m *cluster.Member) bool {
 
 var outcomes = map[string]error{
 	"ok": nil, "unknown": replica.ErrOutcomeUnknown, "busy": replica.ErrBusy, "invalid": replica.ErrInvalidChange,
-	"denied": replica.ErrNotPermitted, "unsupported": errors.ErrUnsupported, "quarantined": replica.ErrQuarantined,
+	"denied": replica.ErrNotPermitted, "unsupported": errors.ErrUnsupported,
 }
 
 func (r *conditions) callCondition(w *line) func() bool {
@@ -182,6 +186,8 @@ func (r *conditions) callCondition(w *line) func() bool {
 	switch {
 	case w.skip("pending"):
 		return func() bool { return !c.answered }
+	case w.skip("quarantined"):
+		return func() bool { return errors.Is(c.err, replica.ErrQuarantined) && c.explained }
 	case w.skip("saw"):
 		want := w.rest()
 		return func() bool { return c.answered && c.err == nil && slices.Equal(c.saw, want) }

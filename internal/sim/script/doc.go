@@ -53,7 +53,7 @@
 //	change n1 c +n4 ~n5 -n2   make n4 a voter and n5 a learner, and remove n2; ?n4
 //	                     makes it a candidate, *n4 a learner known only by its address,
 //	                     and @n1 gives n1 its next address
-//	transfer n1 t n2     ask for n2 to lead
+//	transfer n1 t n2     ask for n2 to lead; with no name, for any other voter
 //	snapshot WHO         take one, and wait for it
 //
 // # The network
@@ -124,6 +124,7 @@
 //	WHO reusing          its spare is an old segment
 //	WHO voters n1 n2 | learners n3    in the membership that it has applied
 //	WHO renewed          it has another incarnation than its first
+//	WHO moving           its directory records an address that it has yet to probe
 //	WHO unchanged        its files are as they were at its back-up
 //	WHO listed           the decided membership has its incarnation, and no other of its name
 //	WHO tolerates N      more failures, as it reports; "none" if too few answer
@@ -138,7 +139,8 @@
 //	WHO keeps FILE       of such a cluster, in a folder: member, journal or snapshot
 //	WHO logged WORDS
 //	WHO suspects n1 CHARGE    forgery, equivocation, flooding
-//	call x OUTCOME       ok, pending, unknown, busy, invalid, denied, unsupported, quarantined
+//	call x OUTCOME       ok, pending, unknown, busy, invalid, denied, unsupported; or quarantined,
+//	                     which its member's status must have shown by then
 //	call r saw x y       what the read's member had applied
 //	decided n1 n2 [leaving n1 n3]     the voters of the latest decided membership
 //	undecided n1 n2 [leaving n1 n3]   those of one that might still be decided
