@@ -43,6 +43,20 @@ func TestUrgentAndOrdinaryItemsTakeTurns(t *testing.T) {
 	expect("a session request, ahead of what is too large to be urgent", urgent, sendOpenSession(r), tooLarge)
 }
 
+func TestWherePeersMayLieNoSenderFillsABatch(t *testing.T) {
+	limits := DefaultLimits()
+	limits.BatchItems = 6
+	r := New(Config{Limits: limits, Keyring: testKeyring{}})
+	r.identity.ID, r.status.Leader = 1, 1
+	for _, item := range []byte("abcdefgh") {
+		r.batching.toLeader(2, []byte{item})
+	}
+	r.batching.toLeader(3, []byte("Z"))
+	if batch := r.batching.cut(1 << 10); string(batch) != "abcZ" {
+		t.Fatalf("the batch is %q, and not half a batch of the flood and then the other sender's item", batch)
+	}
+}
+
 func sendOpenSession(r *Replica) []byte {
 	item := apply.OpenSession{Origin: 2}.Encode()
 	r.batching.toLeader(2, item)

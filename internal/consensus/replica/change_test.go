@@ -81,6 +81,13 @@ func TestChangeCheck(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+	var strangers Change
+	for i := range engine.MaxMembers + 1 {
+		strangers.Remove = append(strangers.Remove, fmt.Sprint(i))
+	}
+	if err := strangers.check(m); !errors.Is(err, ErrInvalidChange) {
+		t.Errorf("a change that names more members than a cluster can have: %v", err)
+	}
 	if err := (Change{Learners: crowd[1:]}).check(m); err != nil {
 		t.Errorf("a cluster of the greatest size: %v", err)
 	}
@@ -107,5 +114,26 @@ func TestChangeKnowsANewcomerByItsAddress(t *testing.T) {
 	m.Learners[0].Addr = "y"
 	if err := (Change{Learners: peers("x")}).named(m).check(m); !errors.Is(err, ErrInvalidChange) {
 		t.Errorf("a second newcomer at the address that the first has left: %v", err)
+	}
+}
+
+func TestOnlyALearnerThatWasAddedByAddressTakesANewcomersName(t *testing.T) {
+	m := engine.Membership{Voters: membersOf("a"), Learners: []engine.Member{
+		{Name: "x", Addr: "x", Alias: "x"}, {Name: "named", Addr: "y"}, {ID: 1, Name: "started", Addr: "z", Alias: "z"},
+	}}
+	for _, c := range []struct {
+		newcomer Peer
+		want     bool
+	}{
+		{Peer{Name: "b", Addr: "x"}, true},
+		{Peer{Name: "a", Addr: "x"}, false},
+		{Peer{Name: "", Addr: "x"}, false},
+		{Peer{Name: "b", Addr: "y"}, false},
+		{Peer{Name: "b", Addr: "z"}, false},
+		{Peer{Name: "b", Addr: "elsewhere"}, false},
+	} {
+		if _, got := unnamedLearner(m, c.newcomer.Name, c.newcomer.Addr); got != c.want {
+			t.Errorf("a place for %v: got %v, want %v", c.newcomer, got, c.want)
+		}
 	}
 }
