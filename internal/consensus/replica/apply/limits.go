@@ -11,8 +11,8 @@ type Limits struct {
 	// RequestBytes bounds the results that are kept for those ids. Its last quarter is for results
 	// up to SmallResult, so that a few large ones do not cost every other caller its own.
 	RequestBytes, SmallResult int
-	// Superseded turns are swept out when they outnumber the other requests by StaleSlack,
-	// or hold StaleBytes.
+	// Superseded turns are swept out when they outnumber the other requests by more than StaleSlack,
+	// or hold more than StaleBytes.
 	StaleSlack, StaleBytes int
 }
 

@@ -92,3 +92,33 @@ func TestLargeResultsLeaveRoomForSmall(t *testing.T) {
 		}
 	}
 }
+
+// A caller may choose any bytes for an id, even those under which another's turns are kept.
+func TestAnIDInThePlaceOfATurnIsRefused(t *testing.T) {
+	turn := Turn{Caller: [16]byte{1}, Number: 1}.ID()
+	for _, ids := range [][2]string{{turn, placeOf(turn)}, {placeOf(turn), turn}} {
+		var table requests
+		table.try(Command{ID: ids[0]}, 0, func() []byte { return nil })
+		if got := table.try(Command{ID: ids[1]}, 0, nil).Code; got != IDReused {
+			t.Errorf("after %q, the id %q gets code %d", ids[0], ids[1], got)
+		}
+	}
+}
+
+// Snapshots hold the superseded turns, so members of different releases must sweep at the same command.
+func TestSupersededTurnsStayUntilTheyPassTheSlack(t *testing.T) {
+	var table requests
+	take := func(number int) (superseded int) {
+		table.try(Command{ID: Turn{Number: uint64(number)}.ID()}, 0, func() []byte { return nil })
+		return len(table.queue) - 1
+	}
+	most := 1 + DefaultLimits().StaleSlack // one for the caller's latest turn
+	for n := range most + 1 {
+		if got := take(n); got != n {
+			t.Fatalf("of %d superseded turns, %d are kept", n, got)
+		}
+	}
+	if got := take(most + 1); got != 0 {
+		t.Errorf("past the slack, %d superseded turns are kept", got)
+	}
+}
