@@ -105,6 +105,42 @@ func TestAnOutvotedMemberIsInDoubtUntilItAgrees(t *testing.T) {
 	check(8, "1a 2a", nil)
 }
 
+func TestASplitWithNoMajorityPutsThoseWhoReportedInDoubt(t *testing.T) {
+	s := New()
+	doubts := func() []error { return []error{s.DoubtsMember(1), s.DoubtsMember(2), s.DoubtsMember(3)} }
+	report := func(slot uint64, digests string) {
+		for i := range digests {
+			must(t, s, &Report{slot, uint64(i + 1), Digest{digests[i]}})
+		}
+	}
+	alarm := func(raised bool) { must(t, s, &SetAlarm{Alarm{Kind: Corrupt}, raised}) }
+	nobody := make([]error, 3)
+
+	beginCheck(s, 4, 3, 0)
+	report(4, "a")
+	alarm(true)
+	same(t, "under a client's alarm", doubts(), nobody)
+	alarm(false)
+
+	beginCheck(s, 5, 3, 0)
+	report(5, "ab")
+	same(t, "while the third voter may yet decide", doubts(), nobody)
+	beginCheck(s, 6, 3, 0)
+	same(t, "once it has failed to", doubts(), []error{errSplit, errSplit, nil})
+	report(6, "abc")
+	same(t, "when all differ", doubts(), []error{errSplit, errSplit, errSplit})
+	alarm(false)
+	same(t, "once the alarm is disarmed", doubts(), nobody)
+
+	beginCheck(s, 7, 3, 0)
+	report(7, "baa")
+	must(t, s, &SetAlarm{Alarm{Corrupt, 1}, false})
+	beginCheck(s, 8, 3, 0)
+	report(8, "abc")
+	alarm(false)
+	same(t, "after a split that followed an outvoting", doubts(), []error{errOutvoted, nil, nil})
+}
+
 func TestRecalledGroundsYieldOnlyToALaterCheck(t *testing.T) {
 	check := func(s *Store, slot uint64, digests string) {
 		beginCheck(s, slot, 3, 0)

@@ -11,6 +11,7 @@ import (
 
 	cluster "github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/keytree"
 )
 
 const manyKeys = maxCompared + 1000
@@ -111,6 +112,24 @@ func TestIndexedComparesAgreeWithAScan(t *testing.T) {
 	same(t, "both outcomes are common", min(outcomes[true], outcomes[false]) > 500, true)
 }
 
+// The least and the greatest lease among some keys say nothing of those in between.
+func TestNotEqualFindsALeaseBetweenTheExtremes(t *testing.T) {
+	const keys = 600
+	s := New()
+	for _, id := range []int64{-9, -5, 5, 9} {
+		must(t, s, &Grant{ID: id, TTL: 100})
+	}
+	for i := range keys {
+		must(t, s, &Put{Key: manyKey(i), Lease: []int64{-9, 9}[i%2]})
+	}
+	for _, id := range []int64{-5, 0, 5} {
+		txn := &Txn{If: []Compare{{Span: many, Field: FieldLease, Relation: Less | Greater, Number: id}}}
+		same(t, fmt.Sprint("no key has lease ", id), must(t, s, txn).Succeeded, true)
+		must(t, s, &Put{Key: manyKey(keys / 2), Lease: id})
+		same(t, fmt.Sprint("one key has lease ", id), must(t, s, txn).Succeeded, false)
+	}
+}
+
 func TestWhatWouldCostTooMuchIsRefused(t *testing.T) {
 	byValue := func(s Span) *Txn {
 		return &Txn{If: []Compare{{Span: s, Field: FieldValue, Relation: Equal, Value: []byte("value")}}}
@@ -171,4 +190,36 @@ func TestARangeTakesNoRoomForKeysThatCameLater(t *testing.T) {
 	built, err := p.reply(t, nil, op, outline)
 	kvs := built.Results[0].KVs
 	same(t, "a reply", []any{err, len(kvs), cap(kvs) < 8}, []any{nil, 2, true})
+}
+
+func TestAnOldVersionOfAHotKeyIsFoundBlockByBlock(t *testing.T) {
+	const blocks = 6
+	s, meter := New(), new(keytree.Meter)
+	for range blocks * blockLen {
+		must(t, s, put("hot", ""))
+	}
+	s.UseMeter(meter)
+	same(t, "the revision found", s.state.get([]byte("hot"), 2).revision(), 2)
+	if meter.Visits > blockLen*2+blocks*4 {
+		t.Errorf("it took %d visits to go back %d blocks", meter.Visits, blocks)
+	}
+}
+
+func TestAReplyThatIsTooLargeIsReadNoFurther(t *testing.T) {
+	const valueSize = 4 << 20
+	p, meter := newProposer(cluster.V2), new(keytree.Meter)
+	p.UseMeter(meter)
+	past := must(t, p.Store, put("big", strings.Repeat("x", valueSize))).Revision
+	must(t, p.Store, put("big", "")) // so that each range visits history
+	visits := func(ranges int) int {
+		txn := &Txn{Then: slices.Repeat([]Op{&Range{Span: everything, Revision: past}}, ranges)}
+		outline, _ := apply(p.Store, txn)
+		meter.Visits = 0
+		_, err := p.reply(t, nil, txn, outline)
+		same(t, "error", err, ErrResultTooLarge)
+		return meter.Visits
+	}
+	const tooMany = maxResultBytes/valueSize + 1
+	same(t, "every range that is read counts", visits(tooMany) >= tooMany, true)
+	same(t, "the visits for twice as many ranges", visits(2*tooMany), visits(tooMany))
 }

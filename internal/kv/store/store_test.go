@@ -122,6 +122,7 @@ func TestAlarms(t *testing.T) {
 		must(t, s, &SetAlarm{Alarm{3, member}, true})
 	}
 	refused(t, s, &SetAlarm{Alarm{4, 0}, true}, ErrTooManyAlarms)
+	same(t, "alarms after a snapshot", len(reloaded(t, s).Peek().Alarms()), maxAlarms)
 }
 
 func TestLeaseLimitsAndIDs(t *testing.T) {
@@ -208,6 +209,30 @@ func TestDamagedSnapshotChangesNothing(t *testing.T) {
 	if restore(t, s, good); !bytes.Equal(snapshotOf(t, s.Peek()), good) {
 		t.Fatal("the whole snapshot did not survive")
 	}
+}
+
+func TestASnapshotWithAnImpossibleKeyIsRefused(t *testing.T) {
+	for _, c := range []struct {
+		version, created int64
+		possible         bool
+	}{{1, 2, true}, {0, 2, false}, {-1, 2, false}, {1, 0, false}, {1, -2, false}} {
+		s := New()
+		must(t, s, put("k", "v"))
+		copy(s.state.get([]byte("k"), 2), newVersion(&KeyValue{Key: []byte("k"), ModRevision: 2, Version: c.version, CreateRevision: c.created}, 0))
+		same(t, fmt.Sprintf("restored with %+v", c), New().Restore(bytes.NewReader(snapshotOf(t, s.Peek()))) == nil, c.possible)
+	}
+}
+
+// The two versions lie further apart than a skip can say.
+func TestAnOldVersionOfAColdKeyIsFound(t *testing.T) {
+	s := New()
+	rev := must(t, s, put("cold", "old")).Revision
+	for range math.MaxUint16/(64*64) + 1 {
+		must(t, s, nest(put("hot", "")))
+	}
+	must(t, s, put("hot", ""))
+	must(t, s, put("cold", "new"))
+	same(t, "the old value", string(s.state.get([]byte("cold"), rev).keyValue().Value), "old")
 }
 
 func TestEveryOldVersionOfAHotKeyIsFound(t *testing.T) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -108,5 +109,30 @@ func TestASuccessorHasThePresentAndNoPast(t *testing.T) {
 	})
 	if New().Succeed(maxRevision) == nil {
 		t.Error("the revision was moved past its limit")
+	}
+}
+
+func TestAClockThatGivesNoNewRevisionFoundsNoCluster(t *testing.T) {
+	set := time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
+	for name, c := range map[string]struct {
+		at     time.Time
+		saved  int64
+		founds bool
+	}{
+		"a clock that has been set":       {set, 100, true},
+		"one that never was":              {set.Add(-time.Second), 100, false},
+		"one behind the backup's cluster": {set, set.UnixMicro(), false},
+	} {
+		s := New()
+		s.state.history.rev = c.saved
+		successor, err := s.Successor(0, true)
+		same(t, "succeeding", err, nil)
+		var saved, first bytes.Buffer
+		_, err = successor.WriteTo(&saved)
+		same(t, "writing", err, nil)
+		if same(t, name+" founds a cluster", s.Found(c.at, &saved, &first) == nil, c.founds); c.founds {
+			restore(t, s, first.Bytes())
+			same(t, "its revision", s.Peek().Revision(), c.at.UnixMicro())
+		}
 	}
 }

@@ -122,6 +122,16 @@ func TestProgressFollowsEventsAndBudgetKeepsRevisionsWhole(t *testing.T) {
 	same(t, "with a future start", r.drain(1), "[1:created 0:canceled(0)]")
 }
 
+// A client would take a response without events for progress that it had not asked for.
+func TestAChangeThatIsFilteredOutGetsNoResponse(t *testing.T) {
+	r := newRig()
+	r.stream.Create(Watch{Span: key("k"), NoPut: true, ProgressNotify: true})
+	must(t, r.Store, put("k", "a"))
+	same(t, "responses", r.drain(1000), "[0:created]")
+	r.stream.Tick()
+	same(t, "at the end of the quiet spell", r.drain(1000), "[0:progress(2)]")
+}
+
 func TestWatcherIDsAndLimits(t *testing.T) {
 	r := newRig()
 	for _, w := range []Watch{
