@@ -53,6 +53,14 @@ var clientBugs = []bug{
 		caughtBy: []string{storesim.WatchFresh},
 	},
 	{
+		name:     "watch-answers-filtered-change",
+		breaks:   "A change that a watcher has filtered out brings it a response with no events.",
+		file:     "kv/store/deliver.go",
+		old:      "if len(events) > 0 {",
+		new:      "if true {",
+		caughtBy: []string{storesim.WatchProgress},
+	},
+	{
 		name:     "watch-tick-wakes-nobody",
 		breaks:   "The progress notices of a quiet stream wait for its next event.",
 		file:     "kv/calls/watch.go",

@@ -148,6 +148,7 @@ func TestWatchChecker(t *testing.T) {
 		"a filtered event":      {func(w *watch) { w.NoDelete = true }, WatchEvents},
 		"another key's event":   {func(w *watch) { w.Span = store.Span{Key: []byte("a")} }, WatchEvents},
 		"an overtaking notice":  {func(w *watch) { w.log = slices.Insert(w.log, 2, notice(3)) }, WatchProgress},
+		"an unwanted notice":    {func(w *watch) { w.log = append(w.log, notice(4)); w.log[4].ID = w.ID }, WatchProgress},
 		"a falling notice":      {func(w *watch) { w.log = append(w.log, notice(3)) }, WatchProgress},
 		"a notice of no change": {func(w *watch) { w.log = append(w.log, notice(5)) }, WatchProgress},
 		"a header ahead":        {func(w *watch) { w.log[1].Revision = 3 }, WatchHeader},

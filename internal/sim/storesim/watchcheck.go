@@ -187,6 +187,8 @@ func (a *watchChecker) mayLackPrev(d delivery, e store.Event) bool {
 
 func (a *watchChecker) progress(d delivery) (property, detail string) {
 	switch missed := a.due(d.Revision); {
+	case d.ID == a.ID && !a.ProgressNotify: // the answer to a progress request names no watch
+		return WatchProgress, fmt.Sprintf("was told of revision %d, though it had not asked for progress notices", d.Revision)
 	case d.Revision < a.next-1 && !a.proxied:
 		return WatchProgress, fmt.Sprintf("was set back to revision %d, when it had come to revision %d", d.Revision, a.next)
 	case d.Revision > a.truth.revision():

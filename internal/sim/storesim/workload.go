@@ -38,7 +38,7 @@ const (
 	WatchOrder = "watch-order"
 	// WatchEvents: no event is skipped or altered, and no revision is split.
 	WatchEvents = "watch-events"
-	// WatchProgress: a progress notice neither overtakes an event nor falls.
+	// WatchProgress: a progress notice was asked for, and neither overtakes an event nor falls.
 	WatchProgress = "watch-progress"
 	// WatchHeader: no response has a revision beyond what its watch has been sent.
 	WatchHeader = "watch-header"
