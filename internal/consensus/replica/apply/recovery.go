@@ -29,8 +29,9 @@ type Recovery struct {
 	// Commands counts those that were run, and Omitted those that only Omit was shown.
 	Commands, Omitted int
 
-	state *State
-	ran   map[bundleID]bool
+	state   *State
+	decided engine.Slot // the last that the state had applied
+	ran     map[bundleID]bool
 }
 
 type bundleID struct {
@@ -40,7 +41,9 @@ type bundleID struct {
 }
 
 // Recover ends the decided slots. Apply must not be called again.
-func (s *State) Recover() *Recovery { return &Recovery{state: s, ran: map[bundleID]bool{}} }
+func (s *State) Recover() *Recovery {
+	return &Recovery{state: s, decided: s.position.Slot, ran: map[bundleID]bool{}}
+}
 
 // Apply runs a slot, which need not follow the last.
 func (v *Recovery) Apply(at engine.Position, batch []byte) {
@@ -72,7 +75,7 @@ func (v *Recovery) Requests() []byte {
 // admit reports whether a bundle is new, and its fate open.
 func (v *Recovery) admit(u Bundle) bool {
 	id := bundleID{u.Origin, u.Session, u.Seq}
-	if owner := v.state.session(u.Origin); v.ran[id] || owner != nil && owner.settled(u) {
+	if v.ran[id] || v.settled(u) {
 		return false
 	}
 	v.ran[id] = true
@@ -89,8 +92,14 @@ func (v *Recovery) run(u Bundle) {
 	}
 }
 
-// settled reports whether a bundle has run, or else never can.
-func (s *session) settled(u Bundle) bool {
-	_, ran := s.search(u.Seq)
-	return u.Session < s.Opened || u.Session == s.Opened && (ran || u.Seq < s.floor)
+// settled reports whether a bundle has run in a decided slot, or else never can.
+func (v *Recovery) settled(u Bundle) bool {
+	owner := v.state.session(u.Origin)
+	if owner == nil || owner.Opened != u.Session {
+		// Unless the session is yet to open, it has ended, and what it ran is forgotten:
+		// it was replaced or evicted, or its member was removed.
+		return u.Session <= v.decided
+	}
+	_, ran := owner.search(u.Seq)
+	return ran || u.Seq < owner.floor
 }
