@@ -184,3 +184,27 @@ func doomedTooLate(commands, acknowledged []*cluster.Command, doomed map[*cluste
 	}
 	return nil
 }
+
+// A wiped founder of the old cluster that runs on still asks to bootstrap that one.
+func TestRestoredFoundersRefuseABlankFounderOfTheOldCluster(t *testing.T) {
+	c := cluster.New(cluster.Options{Seed: 1, Engine: "raft", Founders: 3, NewMachine: func() machine.StateMachine { return stateless{} }})
+	c.Run(2 * time.Second)
+	founders, stray := c.Members[:2], c.Members[2]
+	legacy, _, err := c.Recover(founders, c.NewMachine)
+	if err != nil {
+		t.Fatal(err)
+	}
+	stray.Wipe()
+	stray.Retire()
+	stray.Start()
+	if err := c.Succeed(legacy, founders); err != nil {
+		t.Fatal(err)
+	}
+	for _, m := range founders { // the first is blank for long enough to hear the stray
+		m.Start()
+		c.Run(2 * time.Second)
+	}
+	if c.Violation != nil || !c.HasDecided() || stray.Status.ClusterID != 0 {
+		t.Errorf("violation %v, the successor has decided: %v, and the stray is in cluster %x", c.Violation, c.HasDecided(), stray.Status.ClusterID)
+	}
+}
