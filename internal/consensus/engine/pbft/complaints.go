@@ -72,12 +72,17 @@ func (c *complaints) count() {
 	}
 }
 
+// onGrounds takes them from any node, as they prove themselves. They are passed on before they
+// are durable, so after a power cut an observer may be the only one that has them. It cannot
+// go back, and would have no primary until the voters next changed their view.
 func (c *complaints) onGrounds(from *peer, m message.Grounds) {
 	switch {
 	case m.View < c.view.number || m.View.Era() != c.view.era():
+	case !from.votes && c.now < from.doubtedUntil:
 	case c.certs.certifies(m.Certificate, message.Complains, c.replicas.someHonest()):
 		c.leaveView(m.Certificate)
 	default:
+		from.doubtedUntil = c.now.Add(c.electionTimeout)
 		c.replicas.blame(from, engine.Forgery, "bad grounds for a view change")
 	}
 }

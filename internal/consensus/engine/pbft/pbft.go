@@ -112,6 +112,10 @@ func (p *PBFT) Receive(now process.Time, id engine.NodeID, head []byte, batches 
 		p.retransmitter.onStatus(from, m)
 	case message.Ask:
 		from.wants = m.From
+	case message.Grounds:
+		if !p.journal.overwhelmed() {
+			p.complaints.onGrounds(from, m)
+		}
 	default:
 		if from.votes && !p.journal.overwhelmed() {
 			return p.fromVoter(from, m, batches)
@@ -144,8 +148,6 @@ func (p *PBFT) fromVoter(from *peer, m message.Message, batches [][]byte) error 
 		p.checkpoints.onStable(from, m)
 	case message.Complaint:
 		p.complaints.onComplaint(from, m)
-	case message.Grounds:
-		p.complaints.onGrounds(from, m)
 	case message.ViewChange:
 		p.viewChange.onViewChange(from, m)
 	case message.NewView:

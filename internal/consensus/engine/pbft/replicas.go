@@ -42,6 +42,9 @@ type peer struct {
 	heardAt process.Time
 	// answerAt is when its next status is answered.
 	answerAt process.Time
+	// doubtedUntil is set by bad grounds. Until then no more of an observer's are
+	// checked, which is costly. The replica itself ignores a voter that forges.
+	doubtedUntil process.Time
 
 	// What it is owed, and how much more it may be sent before renewAt.
 	wants     engine.Slot

@@ -127,3 +127,23 @@ func TestOnlyALatePrimaryEarnsItsSuccessorMoreTime(t *testing.T) {
 		}
 	}
 }
+
+func TestAnObserverEndsAViewOnlyWithGoodGrounds(t *testing.T) {
+	const observer = 1<<32 | engine.NodeID(7)
+	good := certificateOf(message.Complaint{}.Statement(), 2, 3)
+	forged := certificateOf(good.Statement, 2, 3)
+	forged.Votes[1].Signature = forged.Votes[0].Signature
+
+	g := newRig(t, -1)
+	p := g.nodes[1]
+	offer := func(what string, grounds message.Certificate, want message.View) {
+		t.Helper()
+		if err := p.Receive(g.now, observer, message.Encode(message.Grounds{Certificate: grounds}), nil); err != nil || p.view.number != want {
+			t.Fatalf("after %s the voter is in view %d, with error %v", what, p.view.number, err)
+		}
+	}
+	offer("forged grounds", forged, 0)
+	offer("grounds that follow a forgery, and are not worth checking", good, 0)
+	g.now = g.now.Add(p.electionTimeout)
+	offer("good grounds", good, 1)
+}
