@@ -80,20 +80,36 @@ func (c Call) Acquire(name, value []byte, lease int64) (_ Place, token int64, er
 	return w.Place, token, nil
 }
 
-// persist runs a transaction that is safe to repeat, until its result is known. It takes
-// a busy member's refusal for an answer only if the call can have left no key.
+// persist runs a transaction that is safe to repeat, until its result is known.
+//
+// A quarantine or a full store may last long. But the member has then applied the attempt, and so
+// can see whether there is a key. Once that has gone, as it does with its lease, nothing is left to settle.
 func (w *waiter) persist(txn *store.Txn) (store.Result, error) {
 	c := w.call
 	c.Context = c.Proposing
 	for {
 		res, err := c.Transact(txn, nil)
-		unknown := errors.Is(err, replica.ErrOutcomeUnknown) || errors.Is(err, replica.ErrResultLost) || errors.Is(err, store.ErrResultLost)
-		again := unknown || w.mayHaveKey && errors.Is(err, replica.ErrBusy)
-		if !again || c.Member.Sleep(c.Proposing, retryPause) != nil {
+		if !w.unsettledBy(err) || c.Member.Sleep(c.Proposing, retryPause) != nil {
+			return res, err
+		}
+		if (errors.Is(err, ErrReplyAbandoned) || errors.Is(err, store.ErrNoSpace)) && !w.keyStands() {
 			return res, err
 		}
 		w.mayHaveKey = true
 	}
+}
+
+// unsettledBy reports whether the call could leave a key behind if it took err for an answer.
+// It cannot just delete the key, which may be a successor's until a put is known to have succeeded.
+func (w *waiter) unsettledBy(err error) bool {
+	unknown := errors.Is(err, replica.ErrOutcomeUnknown) || errors.Is(err, replica.ErrResultLost) || errors.Is(err, store.ErrResultLost)
+	refused := errors.Is(err, replica.ErrBusy) || w.joined == 0 && errors.Is(err, store.ErrNoSpace)
+	return unknown || w.mayHaveKey && refused
+}
+
+func (w *waiter) keyStands() bool {
+	res, err := LocalView(w.call.Member).Range(&store.Range{Span: store.Span{Key: w.Key}, CountOnly: true})
+	return err == nil && res.Count > 0
 }
 
 func (c Call) join(name, value []byte, lease int64) (*waiter, error) {

@@ -71,6 +71,8 @@ type blockedCall struct {
 	known int64
 	// hindered says that the member or the store would not take one of its writes, for good reason.
 	hindered bool
+	// wantsRoom says that a full store refused its latest write.
+	wantsRoom bool
 	// inDoubt says that it may have missed the result of one, as a snapshot can make it do.
 	inDoubt  bool
 	restores int // of the server, as it began
@@ -94,6 +96,7 @@ func (b *blockedCall) Propose(ctx calls.Context, id string, req store.Request) (
 		err == nil && errors.Is(decode(result).refusal, store.ErrCorrupt) {
 		b.hindered = true
 	}
+	b.wantsRoom = err == nil && errors.Is(decode(result).refusal, store.ErrNoSpace)
 	return result, err
 }
 
@@ -259,6 +262,7 @@ func (s *lockSet) answerContender(c *contender, call *lockCall) {
 }
 
 // settleLocks has each contender keep its lease for only as long as it waits, so that every waiter's turn comes.
+// Nobody need make room in a full store, so one that waits for that gives up its lease too, and must then be answered.
 func (s *lockSet) settleLocks(members []*cluster.Member) {
 	if len(s.contenders)+len(s.observers) == 0 {
 		return
@@ -268,9 +272,11 @@ func (s *lockSet) settleLocks(members []*cluster.Member) {
 	served := func() bool {
 		waiting = nil
 		for _, c := range s.contenders {
-			if i := slices.IndexFunc(c.waiting, unserved); i >= 0 {
+			i := slices.IndexFunc(c.waiting, unserved)
+			if i >= 0 {
 				waiting = c.waiting[i]
-			} else {
+			}
+			if i < 0 || waiting.wantsRoom {
 				s.retire(c, sim.Pick(s.Rand, members), false)
 			}
 		}

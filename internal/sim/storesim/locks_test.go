@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
@@ -84,6 +85,61 @@ func TestAWaiterThatMissedTheResultOfItsPutLeavesNoKey(t *testing.T) {
 		})
 	}
 	s.finishClean()
+}
+
+// missPut begins a call that misses the result of its put and is given up, and returns once the key is there.
+func (s *stage) missPut(lease int64, as func(calls.Member) calls.Member) (outcome *error) {
+	s.t.Helper()
+	outcome, b, before := new(error), s.bootOf(s.Leader()), s.queueLength()
+	b.spawn(func(ctx *scope) {
+		m := as(resultLoser{b, ctx, replica.ErrResultLost})
+		_, _, *outcome = calls.Call{Member: m, Context: ctx, Proposing: ctx.detached()}.Acquire(queueName, nil, lease)
+	})
+	s.until("the key", func() bool { return s.queueLength() > before })
+	return outcome
+}
+
+func TestAWaiterThatMissedItsPutLeavesNoKeyInAFullStore(t *testing.T) {
+	full := store.Alarm{Kind: store.NoSpace}
+	for name, relief := range map[string]func(lease int64) store.Request{
+		"there is room again": func(int64) store.Request { return &store.SetAlarm{Alarm: full} },
+		"the lease ends":      func(lease int64) store.Request { return &store.Revoke{ID: lease} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t, nil)
+			s.lockHolder()
+			lease := s.contender().lease
+			outcome := s.missPut(lease, func(m calls.Member) calls.Member { return m })
+			s.do(&store.SetAlarm{Alarm: full, Raised: true})
+			if s.Run(time.Second); *outcome != nil {
+				t.Fatalf("the call ended with %q, and the queue has %d keys", *outcome, s.queueLength())
+			}
+			s.do(relief(lease))
+			if s.until("the call to end", func() bool { return *outcome != nil }); s.queueLength() != 1 {
+				t.Errorf("the call ended with %q, and the queue has %d keys", *outcome, s.queueLength())
+			}
+		})
+	}
+}
+
+// A doubted member is in a quarantine that lets proposals through, at cluster version 1.
+type doubted struct{ calls.Member }
+
+func (m doubted) Status() calls.Status {
+	status := m.Member.Status()
+	status.Version, status.Quarantine = version.V1, replica.ErrQuarantined
+	return status
+}
+
+func TestAWaiterInQuarantineStopsProposingOnceItsKeyHasGone(t *testing.T) {
+	s := newStage(t, nil)
+	lease := s.contender().lease
+	outcome := s.missPut(lease, func(m calls.Member) calls.Member { return doubted{m} })
+	if s.Run(time.Second); *outcome != nil {
+		t.Fatalf("the call ended with %q, and left its key", *outcome)
+	}
+	s.do(&store.Delete{Span: queueKeys})
+	s.until("the call to end", func() bool { return *outcome != nil })
 }
 
 func TestAContenderThatNeverQueuedGivesUpItsLeaseAtTheEnd(t *testing.T) {
