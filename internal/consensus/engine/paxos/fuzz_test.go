@@ -3,6 +3,7 @@ package paxos
 import (
 	"bytes"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -76,6 +77,8 @@ func FuzzDecode(f *testing.F) {
 		f.Add(encode(header{2, 1, 3}, m), uint16(len(batchesOf(m))))
 	}
 	f.Add(encode(header{ballot: 2}, acceptOf(1)), uint16(60_000))
+	f.Add(encode(header{ballot: 2}, acceptOf(1, Value{Kind: Change + 1, Origin: 1})), uint16(1))
+	f.Add(encode(header{ballot: 2, decided: 6}, promise{[]report{{6, 1, 1}}}), uint16(0))
 	f.Fuzz(func(t *testing.T, head []byte, count uint16) {
 		batches := make([][]byte, count)
 		PeekMessage(head)
@@ -85,6 +88,27 @@ func FuzzDecode(f *testing.F) {
 				t.Fatalf("%x was accepted, but is encoded as %x", head, encode(h, m))
 			}
 		})
+		if h, m, err := decode(head, batches); err == nil && !makesSense(h, m) {
+			t.Fatalf("%x was accepted as %+v with %+v, which no node sends", head, m, h)
+		}
+	})
+}
+
+// makesSense is what a node takes for granted of a message that has been decoded.
+func makesSense(h header, m message) bool {
+	var carried []Value
+	switch m := m.(type) {
+	case accept:
+		carried = m.values
+	case values:
+		carried = m.values
+	case promise:
+		return !slices.ContainsFunc(m.reports, func(r report) bool {
+			return r.accepted == 0 || r.slot <= h.decided || r.slot-h.decided > engine.MaxOpenSlots
+		})
+	}
+	return !slices.ContainsFunc(carried, func(v Value) bool {
+		return v.Origin == 0 || v.Kind > Change || (v.Kind == Change) != (v.Membership != nil)
 	})
 }
 
