@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"io/fs"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ type lane struct {
 	busy   bool // a step is in the world's queue
 	ran    bool
 	result process.Event
+	failed *fs.PathError // what the disk failed in that job
 }
 
 func (l *life) enqueue(job process.Job) {
@@ -50,6 +52,7 @@ func (q *lane) happen() {
 			n.Kill()
 			return
 		}
+		q.failed = n.Disk.TakeFailure()
 		if n.world.Rand.IntN(8) == 0 {
 			q.stepLater()
 			return
@@ -58,6 +61,10 @@ func (q *lane) happen() {
 	result := q.result
 	q.jobs, q.ran, q.result = slices.Delete(q.jobs, 0, 1), false, nil
 	q.stepLater()
+	if q.failed != nil && n.OnSurvival != nil {
+		l.failed = q.failed
+		l.turnIn(0)
+	}
 	if result != nil {
 		n.deliver(result)
 	}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"io/fs"
 	"time"
 
 	"github.com/synod/synod/internal/base/process"
@@ -26,6 +27,8 @@ type Node struct {
 	// Alter, if set, may replace each frame that it sends.
 	Alter func(frame []byte) []byte
 	Disk  *simdisk.Disk
+	// OnSurvival, if set, is called when the process goes on after a job in which the disk was made to fail.
+	OnSurvival func(*fs.PathError)
 	// JobTime is how long a job takes on each lane.
 	JobTime [process.Lanes]Span
 
@@ -64,6 +67,7 @@ type life struct {
 	timerAt  time.Duration // of the earliest timer in the world's queue, or zero
 	lanes    [process.Lanes]lane
 	diskHung int
+	failed   *fs.PathError  // in a job whose result the next turn takes
 	least    version.Number // that a peer must speak
 }
 
@@ -214,6 +218,9 @@ func (l *life) turn() {
 	out.Reset()
 	if halt != nil {
 		n.end(halt)
+	} else if l.failed != nil {
+		n.OnSurvival(l.failed)
+		l.failed = nil
 	}
 	n.armTimer()
 }

@@ -74,6 +74,7 @@ type Cluster struct {
 	version    version.Number // the greatest that any member has applied
 	hadSecond  bool           // whose frames are rightly refused, however late they come
 	founders   []replica.Peer
+	strangers  int           // that have been started
 	betrayed   bool          // some member has been made a traitor
 	left       *branch       // see Fork
 	rolledBack bool          // some member has been, so the engine's own rules are not watched
@@ -128,6 +129,7 @@ func (c *Cluster) NewMember() *Member {
 	name := fmt.Sprint("n", len(c.Members)+1)
 	m := &Member{Name: name, Join: true, Node: c.Add(process.Address(name)), cluster: c, journalled: map[string]uint32{}}
 	m.Node.Name, m.Key = name, keyring(name).Key()
+	m.OnSurvival = m.checkMayGoOn
 	c.Members = append(c.Members, m)
 	return m
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -124,6 +125,17 @@ func (m *Member) checkNoSyncFailed(as engine.NodeID) {
 	failed := m.Disk.FailedSync()
 	if owner, ok := journal.Owner(failed); ok && owner == uint64(as) && !strings.HasSuffix(failed, "-prepared") {
 		m.cluster.Violate(Durability, "%s goes on from its journal, though a sync of %s has failed", m.Name, failed)
+	}
+}
+
+// checkMayGoOn is for a member that has not halted for a disk's error. It may do without what it could not
+// read from a file, and without the copy of an unfinished write if it could not write that.
+func (m *Member) checkMayGoOn(failed *fs.PathError) {
+	switch op := simdisk.Op(failed.Op); {
+	case op == simdisk.Open, op == simdisk.Stat, op == simdisk.Read:
+	case strings.HasPrefix(failed.Path, "dropped-") && (op == simdisk.Create || op == simdisk.Write):
+	default:
+		m.cluster.Violate(ErrorHeeded, "%s goes on as if this had not happened: %v", m.Name, failed)
 	}
 }
 

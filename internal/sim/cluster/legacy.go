@@ -101,6 +101,7 @@ func (c *Cluster) Recover(survivors []*Member, newMachine func() machine.StateMa
 	if c.meetEveryQuorum(survivors) {
 		c.Count(PathWholeRecovery)
 		c.checkNothingLost(l)
+		c.checkTimesKept(l)
 	}
 	if w, ok := c.watch.(*paxosWatch); ok {
 		w.checkNoDeadBallot(l)
@@ -145,6 +146,18 @@ func (c *Cluster) checkNothingLost(l *Legacy) {
 			return
 		}
 		rest = rest[i+1:]
+	}
+}
+
+// checkTimesKept requires a legacy that lacks no decided slot to have run each acknowledged command at its true log time.
+func (c *Cluster) checkTimesKept(l *Legacy) {
+	for _, s := range l.steps {
+		if !c.acknowledgedAt(s) {
+			continue
+		}
+		if want := c.history.steps[s.command.step-1].time; s.time != want {
+			c.Violate(LogTime, "a recovery ran the acknowledged %v at log time %v, and the cluster had at %v", s.command, s.time, want)
+		}
 	}
 }
 

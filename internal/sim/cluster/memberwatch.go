@@ -26,6 +26,8 @@ func (m memberWatch) Output(value any) {
 	case replica.Request:
 		if m.Second() {
 			v.Common().Err = v.Abandoned(replica.ErrSecondCluster)
+		} else {
+			m.checkRefusal(v)
 		}
 		if !m.calls.answer(v) {
 			m.cluster.Violate(Integrity, "%s answered a request twice", m.Name)

@@ -28,6 +28,12 @@ const (
 	Durability = "durability"
 	// LossNoticed: a journal that has lost more than its last moment is not taken for a shorter one.
 	LossNoticed = "loss-noticed"
+	// ErrorHeeded: a member halts when it fails to list, change or sync its files.
+	ErrorHeeded = "error-heeded"
+	// PlaceKept: a blank node is let in only under the name and at the address of one member.
+	PlaceKept = "place-kept"
+	// Quarantined: a member that enters quarantine ends the calls that wait, and its status says so.
+	Quarantined = "quarantined"
 	// KeptAside: what recovery drops, and what a second cluster took, stays in the directory.
 	KeptAside = "kept-aside"
 	// OneCluster: a second cluster yields soon after the first one works, and for good.

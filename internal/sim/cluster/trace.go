@@ -99,7 +99,7 @@ func (c *Cluster) sent(p *sim.Packet) {
 	info := replica.Peek(p.Frame)
 	kind, _ := c.describe(info)
 	from := c.Member(p.From.Name)
-	if from.retired {
+	if from == nil || from.retired { // nil is a stranger
 		return
 	}
 	if info.EngineHead != nil && !from.Traitor && !from.Second() {

@@ -47,6 +47,7 @@ var (
 	PowerCut   = Kind{"power-cut", disk}
 	TornWrite  = Kind{"torn-write", disk}
 	FailedSync = Kind{"failed-sync", disk}
+	DiskError  = Kind{"disk-error", disk}
 	Stall      = Kind{"stall", disk}
 	FullDisk   = Kind{"full-disk", disk}
 	Rot        = Kind{"rot", disk}
@@ -55,6 +56,7 @@ var (
 	Rollback   = Kind{"rollback", disk}
 
 	WipedFounder = Kind{"wiped-founder", operator}
+	Stranger     = Kind{"stranger", operator}
 	Upgrade      = Kind{"upgrade", operator}
 	Membership   = Kind{"membership", operator}
 	Transfer     = Kind{"transfer", operator}

@@ -134,7 +134,7 @@ func (w *workload) renew(m *cluster.Member, old chain.Receipt) {
 		}
 		if err := prove(storeOf(m), old); err == nil {
 			w.Count(pathRenewal)
-		} else if !errors.Is(err, simdisk.ErrCrashed) {
+		} else if !errors.Is(err, simdisk.ErrCrashed) && !errors.Is(err, simdisk.ErrIO) {
 			w.Violate(Receipts, "%s cannot prove %q of block %d: %v", m.Name, old.Transaction.Payload, old.Block.Height, err)
 		}
 	})

@@ -58,11 +58,14 @@
 //     receiver asks anew, as an old vote is to a candidate, or when it enters a [cluster.State]
 //   - joint-partition: the old voters are cut off from the new while a membership is joint
 //   - ambush: a member is struck just as it sends some kind of message, such as a vote
+//   - disk-error: one operation of any kind fails, at any time, in a recovery or in the fetching of a snapshot
 //   - lost-tail: a member is killed under load, and its journal is zeroed or cut off from a record that
 //     is older than [cluster.LastMoment]. A sole member must refuse to start, and later gets the bytes back
 //   - divergence: a bit flips in one member's state, where only a corruption check looks; no directory is
 //     destroyed and no member changed until all agree again
 //   - wiped-founder: a cluster outgrows its founders, who are then wiped, cut off and restarted
+//   - stranger: a blank node asks to join under a member's name from another address, or under
+//     another name from the address of a learner that has yet to start
 //   - replace: a voter is lost for good, and another is added before, after or with its removal
 //   - backup: a member is asked for a backup, which is kept for a restore
 //   - recover: the offline recovery runs on copies of some members' disks, as if the rest were lost

@@ -246,8 +246,23 @@ func (r *rollback) demandQuarantine(m *cluster.Member, rest []*cluster.Member) {
 			return m.Observer || other.Observer || slices.Contains(other.Conflicts(), m.Name)
 		})
 	}
+	r.forbidForgetting(m, rest)
 	r.catchUp(rest)
 	r.Count(PathForkNoticed)
+}
+
+// forbidForgetting requires each member that reports a conflict with the holder to go on doing so, unless
+// it restarts. The holder's answers may find no fault, as its history may be too short to show one.
+func (r *rollback) forbidForgetting(holder *cluster.Member, rest []*cluster.Member) {
+	reports := func(m *cluster.Member) bool { return slices.Contains(m.Conflicts(), holder.Name) }
+	witnesses, since := lists.Filter(rest, reports), r.Now()
+	var forgetful *cluster.Member
+	if !holder.Observer && r.Poll(8*r.ElectionTimeout, 20*time.Millisecond, func() (found bool) {
+		forgetful, found = lists.Find(witnesses, func(m *cluster.Member) bool { return !m.Observer && m.Running() && m.StartedAt < since && !reports(m) })
+		return found
+	}) {
+		r.Violate(cluster.ForkNoticed, "%s has ceased to report its conflict with %s", forgetful.Name, holder.Name)
+	}
 }
 
 // followWayOut takes the manual's steps with a member in quarantine: it saves what that holds, and has it resync.

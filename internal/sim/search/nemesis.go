@@ -29,6 +29,7 @@ type nemesis struct {
 	traps      []trap
 	claimed    []claim
 	lookout    lookout
+	probed     []error // the causes of quarantine that probeQuarantine has seen
 	replayer   replayer
 	stopped    bool // the first phase is over
 	twinned    bool // some members run twice
@@ -44,9 +45,18 @@ func newNemesis(cfg Config, workload Workload, o *operator) *nemesis {
 	n.diverger, _ = workload.(Diverger)
 	n.OnEnd = append(n.OnEnd, n.supervisor.ended)
 	n.OnSend = append(n.OnSend, n.springTrap)
+	n.OnStatus = append(n.OnStatus, n.probeQuarantine)
 	n.OnCount = n.reached
 	n.OnState = append(n.OnState, n.lookout.entered)
 	return n
+}
+
+// probeQuarantine proposes to a member as it enters quarantine. A refusal is what the cluster judges its other calls by.
+func (n *nemesis) probeQuarantine(m *cluster.Member) {
+	if cause := m.Status.Quarantine; cause != nil && !slices.Contains(n.probed, cause) {
+		n.probed = append(n.probed, cause)
+		m.Propose(n.NewProbe(), time.Second, func([]byte, error) {})
+	}
 }
 
 func (n *nemesis) allows(k fault.Kind) bool {

@@ -121,7 +121,7 @@ func recoverWith(in *injection, also *cluster.Member) string {
 var besideSuccessor = []fault.Kind{
 	fault.Loss, fault.Delay, fault.Duplication, fault.Reordering, fault.Partition, fault.PartialPartition, fault.OneWayPartition,
 	fault.Crash, fault.Restart, fault.Pause, fault.ClockDrift, fault.ClockJump,
-	fault.PowerCut, fault.TornWrite, fault.FailedSync, fault.Stall, fault.FullDisk,
+	fault.PowerCut, fault.TornWrite, fault.FailedSync, fault.DiskError, fault.Stall, fault.FullDisk,
 	fault.Membership, fault.Transfer, fault.Snapshot,
 }
 

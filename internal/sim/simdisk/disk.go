@@ -24,11 +24,13 @@ type Disk struct {
 	fatal      int // the number of the operation that kills the process
 	dead       bool
 
-	syncsToFailure int // counts down to the sync that fails; 0 if none will
-	failedSync     string
-	full           bool
-	capacity       int64
-	used           int64
+	failure    Failure
+	failing    bool // the failure is still to come
+	failed     *fs.PathError
+	failedSync string
+	full       bool
+	capacity   int64
+	used       int64
 }
 
 var _ process.Disk = (*Disk)(nil)
@@ -63,8 +65,8 @@ func (d *Disk) persist(c change) {
 
 // List returns the names of the files, sorted.
 func (d *Disk) List() ([]string, error) {
-	if !d.step() {
-		return nil, ErrCrashed
+	if err := d.look(List, "."); err != nil {
+		return nil, err
 	}
 	return d.cached.names(), nil
 }
@@ -72,7 +74,7 @@ func (d *Disk) List() ([]string, error) {
 // Create opens an empty file, in place of any that had the name.
 func (d *Disk) Create(name string) (process.File, error) {
 	file := &inode{}
-	err := d.mutate("create", name, func() error {
+	err := d.mutate(Create, name, func() error {
 		if d.room() == 0 {
 			return ErrFull
 		}
@@ -86,19 +88,19 @@ func (d *Disk) Create(name string) (process.File, error) {
 
 // Open opens a file for reading and writing.
 func (d *Disk) Open(name string) (process.File, error) {
-	if !d.step() {
-		return nil, pathError("open", name, ErrCrashed)
+	if err := d.look(Open, name); err != nil {
+		return nil, err
 	}
 	file, ok := d.cached[name]
 	if !ok {
-		return nil, pathError("open", name, fs.ErrNotExist)
+		return nil, pathError(Open, name, fs.ErrNotExist)
 	}
 	return d.newHandle(name, file), nil
 }
 
 // Rename moves a file atomically, over any that had the new name.
 func (d *Disk) Rename(from, to string) error {
-	return d.mutate("rename", from, func() error {
+	return d.mutate(Rename, from, func() error {
 		file, ok := d.cached[from]
 		if !ok {
 			return fs.ErrNotExist
@@ -115,7 +117,7 @@ func (d *Disk) Rename(from, to string) error {
 
 // Remove deletes a file. Handles that are open on it go on working.
 func (d *Disk) Remove(name string) error {
-	return d.mutate("remove", name, func() error {
+	return d.mutate(Remove, name, func() error {
 		file, ok := d.cached[name]
 		if !ok {
 			return fs.ErrNotExist
@@ -128,7 +130,7 @@ func (d *Disk) Remove(name string) error {
 
 // SyncDir makes the creations, renames and removals so far durable.
 func (d *Disk) SyncDir() error {
-	return d.mutate("sync", ".", func() error {
+	return d.mutate(SyncDir, ".", func() error {
 		for _, c := range d.pending {
 			d.persist(c)
 		}
@@ -170,22 +172,23 @@ func (d *Disk) step() bool {
 	return !d.dead
 }
 
-// mutate runs an operation that is all or nothing. If the process dies in it,
-// it may have been either.
-func (d *Disk) mutate(op, name string, effect func() error) error {
+// mutate runs an operation that is all or nothing. If it fails, or the process
+// dies in it, it may have been either.
+func (d *Disk) mutate(op Op, name string, effect func() error) error {
 	wasDead := d.dead
-	if d.step() {
+	err := d.look(op, name)
+	if err == nil {
 		return pathError(op, name, effect())
 	}
 	if !wasDead && d.random.IntN(2) == 0 {
-		_ = effect() // nobody is left to hear how it went
+		_ = effect() // nobody hears how it went
 	}
-	return pathError(op, name, ErrCrashed)
+	return err
 }
 
-func pathError(op, name string, err error) error {
+func pathError(op Op, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &fs.PathError{Op: op, Path: name, Err: err}
+	return &fs.PathError{Op: string(op), Path: name, Err: err}
 }

@@ -16,7 +16,7 @@ import (
 var (
 	// ErrCrashed is the result of every operation of a process that has died.
 	ErrCrashed = errors.New("simulated crash")
-	// ErrIO is the result of a sync that was made to fail.
+	// ErrIO is the result of an operation that was made to fail.
 	ErrIO = errors.New("simulated input/output error")
 	// ErrFull is the result of needing space that the disk does not have.
 	ErrFull = errors.New("no space left on simulated device")
@@ -32,10 +32,10 @@ func (d *Disk) DieAfter(n int) { d.fatal = d.operations + min(n, never-d.operati
 func (d *Disk) Dead() bool { return d.dead }
 
 // Crash ends the process and readies the disk for the next. Open handles die, a
-// death or failed sync still to come is called off, and the page cache stays.
+// death or failure still to come is called off, and the page cache stays.
 func (d *Disk) Crash() {
 	d.boot++
-	d.handles, d.fatal, d.dead, d.syncsToFailure, d.failedSync = 0, never, false, 0, ""
+	d.handles, d.fatal, d.dead, d.failing, d.failed, d.failedSync = 0, never, false, false, nil, ""
 }
 
 // PowerCut is a Crash that loses the page cache. Any subset survives of the
@@ -66,7 +66,7 @@ func (d *Disk) Wipe() {
 // FailSyncAfter lets n syncs of files succeed, and fails the next with ErrIO. As on Linux, the
 // file's dirty sectors are marked clean although any of them may be unwritten:
 // reads show the new bytes until a power cut, and a second Sync does not help.
-func (d *Disk) FailSyncAfter(n int) { d.syncsToFailure = n + 1 }
+func (d *Disk) FailSyncAfter(n int) { d.Fail(Failure{Op: Sync, After: n}) }
 
 // FailedSync names the last file whose sync has failed in this process, or is empty.
 func (d *Disk) FailedSync() string { return d.failedSync }
@@ -138,7 +138,7 @@ func (d *Disk) Overwrite(name string, b []byte, offset int64) error {
 }
 
 // target returns the named file, if it has a byte at offset.
-func (d *Disk) target(op, name string, offset int64) (*inode, error) {
+func (d *Disk) target(op Op, name string, offset int64) (*inode, error) {
 	file, ok := d.cached[name]
 	if !ok {
 		return nil, pathError(op, name, fs.ErrNotExist)

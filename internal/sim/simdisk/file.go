@@ -1,6 +1,7 @@
 package simdisk
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 )
@@ -23,7 +24,7 @@ func (d *Disk) newHandle(name string, file *inode) *handle {
 }
 
 // usable returns the reason, if any, why the handle cannot start an operation.
-func (h *handle) usable(op string) error {
+func (h *handle) usable(op Op) error {
 	switch {
 	case h.boot != h.disk.boot || h.disk.dead:
 		return pathError(op, h.name, ErrCrashed)
@@ -34,27 +35,26 @@ func (h *handle) usable(op string) error {
 }
 
 // look counts an operation that changes nothing.
-func (h *handle) look(op string) error {
-	err := h.usable(op)
-	if err == nil && !h.disk.step() {
-		err = pathError(op, h.name, ErrCrashed)
+func (h *handle) look(op Op) error {
+	if err := h.usable(op); err != nil {
+		return err
 	}
-	return err
+	return h.disk.look(op, h.name)
 }
 
 func (h *handle) Size() (int64, error) {
-	if err := h.look("stat"); err != nil {
+	if err := h.look(Stat); err != nil {
 		return 0, err
 	}
 	return h.file.size(), nil
 }
 
 func (h *handle) ReadAt(p []byte, offset int64) (int, error) {
-	if err := h.look("read"); err != nil {
+	if err := h.look(Read); err != nil {
 		return 0, err
 	}
 	if offset < 0 {
-		return 0, pathError("read", h.name, fs.ErrInvalid)
+		return 0, pathError(Read, h.name, fs.ErrInvalid)
 	}
 	n := copy(p, h.file.cached[min(offset, h.file.size()):])
 	if n < len(p) {
@@ -64,19 +64,19 @@ func (h *handle) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (h *handle) WriteAt(p []byte, offset int64) (int, error) {
-	err := h.usable("write")
+	err := h.usable(Write)
 	if err != nil {
 		return 0, err
 	}
 	if offset < 0 || offset > maxFileSize-int64(len(p)) {
-		return 0, pathError("write", h.name, fs.ErrInvalid)
+		return 0, pathError(Write, h.name, fs.ErrInvalid)
 	}
 	d, size := h.disk, h.file.size()
 	if fits := max(size+min(d.room(), maxFileSize)-offset, 0); fits < int64(len(p)) {
 		p, err = p[:fits], ErrFull
 	}
-	if !d.step() {
-		err = ErrCrashed
+	if failed := d.look(Write, h.name); failed != nil {
+		err = errors.Unwrap(failed)
 		if d.random.IntN(4) > 0 {
 			p = p[:d.random.IntN(len(p)+1)]
 		}
@@ -85,25 +85,23 @@ func (h *handle) WriteAt(p []byte, offset int64) (int, error) {
 	if !h.file.unlinked {
 		d.used += h.file.size() - size
 	}
-	return len(p), pathError("write", h.name, err)
+	return len(p), pathError(Write, h.name, err)
 }
 
 func (h *handle) Sync() error {
-	if err := h.usable("sync"); err != nil {
+	if err := h.usable(Sync); err != nil {
 		return err
 	}
 	d := h.disk
-	return d.mutate("sync", h.name, func() error {
-		fails := d.syncsToFailure == 1
-		d.syncsToFailure = max(d.syncsToFailure-1, 0)
-		if fails {
-			h.file.abandonDirty(newLuck(d.random))
-			d.failedSync = h.name
-			return ErrIO
-		}
+	err := d.look(Sync, h.name)
+	switch {
+	case errors.Is(err, ErrIO):
+		h.file.abandonDirty(newLuck(d.random))
+		d.failedSync = h.name
+	case err == nil || d.random.IntN(2) == 0:
 		h.file.sync()
-		return nil
-	})
+	}
+	return err
 }
 
 // Evict does nothing, which a real system may do too.
