@@ -81,12 +81,34 @@ func (l *pbftLiar) doctor(batch []byte) (doctored []byte) {
 		}
 		doctored = append(doctored, item.Encoded...)
 	}
+	if l.tellsBy(Inject, byMalformedBundle) {
+		doctored = append(doctored, l.malformedBundle()...)
+	}
 	if l.tells(Repeat) && len(items) > 0 {
 		if doctored = append(doctored, l.earlier...); l.chance(4) {
 			l.earlier = slices.Clone(items[0].Encoded)
 		}
 	}
 	return doctored
+}
+
+// malformedBundle returns a bundle of the traitor's own, with a good signature and one flaw.
+func (l *pbftLiar) malformedBundle() []byte {
+	u := apply.Bundle{Origin: engine.NodeID(engine.HashName(l.member.Name)), Seq: 1, Floor: 1, Commands: []apply.Command{{}}}
+	item := u.Encode()
+	switch l.cluster.Rand.IntN(4) {
+	case 0:
+		item = item[:l.cluster.Rand.IntN(len(item))]
+	case 1:
+		item = append(item, item...)
+	case 2:
+		u.Floor++
+		item = u.Encode()
+	default:
+		u.Commands[0].ID = string(make([]byte, apply.MaxRequestIDSize+1))
+		item = u.Encode()
+	}
+	return l.cfg.Signer.(*byzantine.Signer).SignRequest(item, false)
 }
 
 // altered changes the last byte of a request's last command.

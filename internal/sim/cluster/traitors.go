@@ -80,7 +80,8 @@ type way int
 const (
 	plainly way = iota
 
-	byOwnCredential // alters only observers' requests, and signs them itself
+	byOwnCredential   // alters only observers' requests, and signs them itself
+	byMalformedBundle // adds one, well signed, at which a reader may stop checking
 
 	byOthersPlace // and not from its own, with the other's name
 
@@ -97,7 +98,7 @@ const (
 
 // ways has those of each lie that has more than one.
 var ways = map[Lie][]way{
-	Inject:      {plainly, byOwnCredential},
+	Inject:      {plainly, byOwnCredential, byMalformedBundle},
 	Unseat:      {plainly, byOthersPlace},
 	Accuse:      {byOneVoteTwice, byMadeUpVote, byHearsay},
 	Counterfeit: {byOtherClaim, byOtherEntry, byTooFew, byOthersNames, byUnsignedComplaint},
