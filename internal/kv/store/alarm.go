@@ -41,7 +41,7 @@ func (v *View) setAlarm(a Alarm, raised bool) (Result, Error) {
 	switch i, found := slices.BinarySearchFunc(alarms, a, compareAlarms); {
 	case !found && !raised:
 		return Result{}, 0
-	case !found && len(alarms) >= maxAlarms:
+	case !found && len(alarms) >= v.mostAlarms:
 		return Result{}, ErrTooManyAlarms
 	case !found:
 		v.alarms = slices.Insert(alarms, i, a)

@@ -24,9 +24,10 @@ type View struct {
 	attached  *btree.BTreeG[attachment]
 	lastLease int64 // the last id that the store chose
 
-	sweep  sweep
-	alarms []Alarm // sorted; replaced, never changed
-	check  CorruptionCheck
+	sweep      sweep
+	alarms     []Alarm // sorted; replaced, never changed
+	mostAlarms int     // Limits.Alarms
+	check      CorruptionCheck
 
 	// clusterVersion is the replica's to keep, so no snapshot of the store holds it.
 	clusterVersion cluster.Number
@@ -58,6 +59,7 @@ func New() *Store { return &Store{state: emptyView(), limits: DefaultLimits()} }
 func emptyView() View {
 	return View{
 		clusterVersion: cluster.V1,
+		mostAlarms:     maxAlarms,
 		// As in etcd, revision 0 can be compacted once.
 		history:   History{rev: 1, compacted: -1, floor: -1},
 		sweep:     sweep{target: -1},

@@ -16,6 +16,10 @@ var quotaAlarm = store.Alarm{Kind: store.NoSpace}
 type modelAlarms struct {
 	quota  int64 // zero for one that no run reaches
 	alarms []store.Alarm
+	// mostAlarms is zero for a limit that no run reaches.
+	mostAlarms int
+	// filled says that quotaAlarm is the store's own, and not a client's.
+	filled bool
 	tally  tally
 	// slot is that of the command being applied.
 	slot uint64
@@ -23,15 +27,38 @@ type modelAlarms struct {
 	reliefs int
 }
 
-func (m *modelAlarms) raise(a store.Alarm) {
-	if !slices.Contains(m.alarms, a) {
-		m.alarms = append(m.alarms, a)
+// raise reports whether the alarm is new, and there was room for it.
+func (m *modelAlarms) raise(a store.Alarm) bool {
+	if slices.Contains(m.alarms, a) || m.mostAlarms > 0 && len(m.alarms) == m.mostAlarms {
+		return false
 	}
+	m.alarms = append(m.alarms, a)
+	return true
+}
+
+func (m *modelAlarms) fill() { m.filled = m.raise(quotaAlarm) || m.filled }
+
+// setAlarm runs a client's request. A CORRUPT alarm is disarmed only at cluster version 2.
+func (m *model) setAlarm(req *store.SetAlarm) answer {
+	switch {
+	case req.Raised:
+		if m.raise(req.Alarm); !slices.Contains(m.alarms, req.Alarm) {
+			return answer{refusal: store.ErrTooManyAlarms}
+		}
+	case !m.clear(req.Alarm):
+		return answer{}
+	case isCorrupt(req.Alarm) && !m.corrupt():
+		for _, l := range m.leases {
+			m.renew(l.id)
+		}
+	}
+	return answer{Result: store.Result{Count: 1}}
 }
 
 // clear reports whether the alarm was raised.
 func (m *modelAlarms) clear(a store.Alarm) bool {
 	before := len(m.alarms)
+	m.filled = m.filled && a != quotaAlarm
 	m.alarms = slices.DeleteFunc(m.alarms, func(other store.Alarm) bool { return other == a })
 	return len(m.alarms) < before
 }
@@ -48,7 +75,7 @@ func (m *modelAlarms) bar(req store.Request) error {
 			return store.ErrCorrupt
 		}
 	}
-	if slices.Contains(m.alarms, quotaAlarm) && hasPutOrGrant(req) {
+	if slices.ContainsFunc(m.alarms, func(a store.Alarm) bool { return a.Kind == store.NoSpace }) && hasPutOrGrant(req) {
 		return store.ErrNoSpace
 	}
 	return nil
@@ -94,41 +121,32 @@ func (m *model) claim(bytes int64) error {
 		return nil
 	}
 	if bytes <= m.quota {
-		m.raise(quotaAlarm)
+		m.fill()
 	}
 	return store.ErrNoSpace
 }
 
 // relieve clears the alarm once a twentieth of the quota is free.
 func (m *model) relieve() {
-	if slices.Contains(m.alarms, quotaAlarm) && m.quota-m.bytes() >= m.quota/20 {
+	if m.filled && m.quota-m.bytes() >= m.quota/20 {
 		m.clear(quotaAlarm)
 		m.reliefs++
 	}
 }
 
-// maintain runs the requests of operators and of maintenance. No client raises an alarm, and
-// one is disarmed only at cluster version 2.
-func (m *model) maintain(req store.Request) (res store.Result) {
+// maintain runs the requests of maintenance.
+func (m *model) maintain(req store.Request) {
 	switch req := req.(type) {
 	case *store.SetQuota:
 		if m.quota = req.Bytes; m.bytes() > m.quota {
-			m.raise(quotaAlarm)
+			m.fill()
 		}
 		m.relieve()
-	case *store.SetAlarm:
-		if m.clear(req.Alarm) {
-			res.Count = 1
-		}
-		for i := 0; res.Count == 1 && !m.corrupt() && i < len(m.leases); i++ {
-			m.renew(m.leases[i].id)
-		}
 	case *store.StartCheck:
 		m.startCheck(req.Members)
 	case *store.Report:
 		m.report(req)
 	}
-	return res
 }
 
 // A tally is the reports of one corruption check.
@@ -142,6 +160,15 @@ type tally struct {
 func (t *tally) reportOf(id uint64) *store.Report {
 	found, _ := lists.Find(t.reports, func(r *store.Report) bool { return r.Member == id })
 	return found
+}
+
+// add takes a report, if the check awaits it.
+func (t *tally) add(r *store.Report) bool {
+	if r.Slot != t.slot || t.reportOf(r.Member) != nil || !slices.ContainsFunc(t.asked, func(p store.Participant) bool { return p.ID == r.Member }) {
+		return false
+	}
+	t.reports = append(t.reports, r)
+	return true
 }
 
 func (t *tally) voters(counts func(*store.Report) bool) int {
@@ -175,10 +202,10 @@ func (m *modelAlarms) startCheck(members []store.Participant) {
 
 func (m *modelAlarms) report(r *store.Report) {
 	t := &m.tally
-	if r.Slot != t.slot || t.reportOf(r.Member) != nil || !slices.ContainsFunc(t.asked, func(p store.Participant) bool { return p.ID == r.Member }) {
+	if !t.add(r) {
 		return
 	}
-	if t.reports = append(t.reports, r); t.undecided() && t.complete() {
+	if t.undecided() && t.complete() {
 		m.raise(store.Alarm{Kind: store.Corrupt})
 	}
 	right := t.right()

@@ -25,6 +25,8 @@ type client struct {
 	finishing bool  // nothing new is to be started
 	serial    int64 // of the last value, id or instant that had to be unique
 	revision  int64 // the highest that it has been told of
+	// mostAlarms is the store's limit, if the run has drawn one. Only then do clients raise alarms.
+	mostAlarms int
 	// onWrite is told as a write is sent, and its result when that is acknowledged.
 	onWrite func() (acknowledged func())
 

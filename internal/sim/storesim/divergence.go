@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/lists"
+	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim"
@@ -30,6 +31,9 @@ type divergence struct {
 
 	victim *cluster.Member
 	spread bool // another member has restored a spoilt snapshot
+	// Until slowUntil, only the victim and one witness get their digests into the log, so no majority may form.
+	slowUntil time.Duration
+	witness   *cluster.Member
 
 	noticed, mayDisarm, disarmed, stopped bool
 	// Once it is cured, every canary is sound, as if each spoilt store had been replaced.
@@ -67,9 +71,33 @@ func (w *workload) Diverge(m *cluster.Member) bool {
 	d.victim, d.InDoubt = m, true
 	d.Excuse = func(snapshot []byte) []byte { return bytes.Replace(snapshot, spoiltCanary, soundCanary, 1) }
 	copy(canaryIn(s.Peek()), spoiltCanary)
+	if d.oneIn(3) {
+		d.slowUntil = d.Now() + sim.Span{Least: 2 * time.Second, Most: 6 * time.Second}.Draw(d.Rand)
+	}
 	w.frontEnds.open() // so that a gate meets the quarantine
 	d.tend()
 	return true
+}
+
+// holdsBack reports whether a member's digest is to be lost on its way to the log.
+func (d *divergence) holdsBack(m *cluster.Member) bool {
+	if d.Now() >= d.slowUntil || d.noticed || d.finishing || m == d.victim {
+		return false
+	}
+	if d.witness == nil {
+		d.witness = m
+	}
+	return m != d.witness
+}
+
+func (d *divergence) noteCommand(s *server, cmd machine.Command) {
+	if d.victim == nil {
+		return
+	}
+	if s.suspicion == nil {
+		s.suspicion = new(suspicion)
+	}
+	s.suspicion.follow(cmd, s.Peek().Alarms())
 }
 
 func (d *divergence) noteRestore(s *server) {
@@ -92,6 +120,13 @@ func (d *divergence) cure() {
 func (d *divergence) tend() {
 	m := d.anyMember()
 	v := serverOf(m).Peek()
+	for _, each := range d.Members {
+		d.demandSilence(each)
+	}
+	// A full table has no room for the alarm of a check. The operator makes some on seeing a quarantine.
+	if d.finishing || m.Status.Quarantine != nil {
+		d.disarmOne(m)
+	}
 	switch alarms := lists.Filter(v.Alarms(), isCorrupt); {
 	case len(alarms) > 0 && !d.noticed:
 		d.investigate(m, alarms[0])

@@ -11,6 +11,9 @@
 //	alarms.go             the naive store's quota, alarms and tally of digests
 //	maintenance.go        what automatic compaction takes, and that it happens
 //	divergence.go         that a store which differs is noticed, and no other is
+//	suspicion.go          that a member in doubt serves nothing, with a majority against it or with none
+//	requestids.go         that request ids of odd forms are kept apart
+//	founding.go           that a wrong clock or a failing machine founds no unsound store
 //	registers.go          linearizability, from the clients' calls and returns
 //	watchcheck.go         every watch guarantee, against the naive store's changes
 //	leasecheck.go         when leases end, by the world's clocks
@@ -23,7 +26,8 @@
 //
 // Transactions, ranges, locks, elections, keep-alives and watches are served by package calls,
 // in tasks of a member (boot.go). Other clients call the replica directly. So gRPC and
-// package etcdapi are left out. So are alarms that clients raise.
+// package etcdapi are left out. Clients raise and disarm alarms up to a limit that the seed
+// draws (alarmists.go), but none raises CORRUPT.
 //
 // Watchers resume after their last event or their last header (watches.go), or sit behind
 // a proxy that merges them (proxy.go).

@@ -1,6 +1,7 @@
 package storesim
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -54,7 +55,8 @@ func (s *leaseSet) startLease(m *cluster.Member) {
 	}
 	grant := &store.Grant{TTL: 2 + s.Rand.Int64N(2)}
 	if s.oneIn(2) {
-		grant.ID = s.unique()
+		n := s.unique() // any number but zero is an id
+		grant.ID = sim.Pick(s.Rand, []int64{n, -n, -n, math.MinInt64 + n - 1, math.MaxInt64 - n + 1})
 	}
 	s.grant(m, grant, func(h *holder) { s.tend(h, s.Rand.IntN(6)) })
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/maintenance"
 	"github.com/synod/synod/internal/kv/store"
@@ -108,7 +109,9 @@ func (b *maintainer) Propose(ctx calls.Context, id string, req store.Request) ([
 	case *store.Compact:
 		b.checkRetention(req.Revision)
 	case *store.Report:
-		b.checkReport(req)
+		if b.checkReport(req); b.set.holdsBack(b.member) {
+			return nil, replica.NotApplied(replica.ErrBusy)
+		}
 	}
 	return b.boot.Propose(ctx, id, req)
 }

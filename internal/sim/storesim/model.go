@@ -119,8 +119,10 @@ func (m *model) apply(req store.Request, chosenID int64) (a answer) {
 			return answer{refusal: store.ErrLeaseNotFound}
 		}
 		m.endLease(req.ID)
+	case *store.SetAlarm:
+		a = m.setAlarm(req)
 	default:
-		a.Result = m.maintain(req)
+		m.maintain(req)
 	}
 	if a.refusal == nil {
 		a.Revision = m.revision()

@@ -117,8 +117,20 @@ func (g *generator) drawCompare() store.Compare {
 		c.Number = g.nearRevision()
 	case store.FieldValue:
 		c.Value = g.newValue()
+	case store.FieldLease:
+		if g.oneIn(2) {
+			c.Number = g.heldLease()
+		}
 	}
 	return c
+}
+
+// heldLease returns a lease that some client holds, or zero if there is none.
+func (g *generator) heldLease() int64 {
+	if len(g.leases.holders) == 0 {
+		return 0
+	}
+	return sim.Pick(g.Rand, g.leases.holders).id
 }
 
 func (g *generator) drawWatch() store.Watch {

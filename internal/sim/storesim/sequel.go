@@ -70,6 +70,9 @@ func (sequel) Prepare(old *cluster.Cluster, l *cluster.Legacy) (check func(first
 	if l.State, err = cluster.Written(successor); err != nil {
 		return nil, err
 	}
+	if err := rehearseFounding(old, l, saved.Peek().Revision()); err != nil {
+		return nil, err
+	}
 	var revision, lease int64 // the highest of the old cluster
 	for _, m := range old.Listed() {
 		state, err := cluster.Written(m.Machine().Freeze())

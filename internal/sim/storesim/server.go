@@ -30,6 +30,7 @@ type server struct {
 
 	maintenance *maintenanceSet
 	maintainer  *maintainer // nil unless this boot runs maintenance
+	suspicion   *suspicion  // nil until a store has diverged, and after a restore
 }
 
 func (s *server) self() *server { return s }
@@ -45,6 +46,7 @@ func (s *server) Apply(cmd machine.Command) []byte {
 	result := s.Store.Apply(cmd)
 	s.checkWork(cmd.Data, keys)
 	s.maintenance.noteStep(s)
+	s.maintenance.noteCommand(s, cmd)
 	s.checkCost(cmd.Data, result)
 	s.checker.noteResult(cmd.Time, result)
 	return result
@@ -80,7 +82,7 @@ func (s *server) Restore(r io.Reader) error {
 	err := s.Store.Restore(r)
 	s.maintenance.noteRestore(s)
 	s.maintenance.noteStep(s)
-	s.restores, s.logTime = s.restores+1, 0
+	s.restores, s.logTime, s.suspicion = s.restores+1, 0, nil
 	s.leases = s.Peek().Leases()
 	if s.hub.router.Watchers() > 0 {
 		s.checker.Count(PathWatchRestore)

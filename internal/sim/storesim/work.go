@@ -61,6 +61,8 @@ func (s *server) visitsFor(req store.Request, removed int) int {
 type crowd struct {
 	generator
 	size int
+	// leased says that nearly all of it is under leases.
+	leased bool
 }
 
 var crowdSpan = between("m/", "m0")
@@ -71,6 +73,7 @@ const maxCrowdPuts = 125
 func (c *crowd) draw() {
 	if c.oneIn(10) {
 		c.size = sim.Pick(c.Rand, []int{maxCrowdPuts, 2 * maxCrowdPuts, 2 * maxCrowdPuts})
+		c.leased = c.oneIn(2)
 	}
 }
 
@@ -79,11 +82,10 @@ func crowdKey(i int) []byte { return fmt.Appendf(nil, "m/%03d", i) }
 // drawOp refills a part of the crowd if view lacks much of it, and otherwise compares, reads or removes some.
 func (c *crowd) drawOp(view *store.View) store.Op {
 	if view.Keys() < c.size-maxCrowdPuts/2 {
-		fill, first := new(store.Txn), maxCrowdPuts*c.Rand.IntN(c.size/maxCrowdPuts)
-		for i := range maxCrowdPuts {
-			fill.Then = append(fill.Then, &store.Put{Key: crowdKey(first + i)})
-		}
-		return fill
+		return c.drawFill()
+	}
+	if c.oneIn(3) {
+		return c.drawSurvey(view)
 	}
 	span, compare := crowdSpan, c.drawCompare()
 	if c.oneIn(2) {
@@ -97,4 +99,38 @@ func (c *crowd) drawOp(view *store.View) store.Op {
 		return &store.Txn{Then: []store.Op{&store.Range{Span: span, Limit: c.Rand.Int64N(3)}, c.drawPut(span.Key)}}
 	}
 	return &store.Txn{If: []store.Compare{compare}, Then: []store.Op{c.drawPut(span.Key)}}
+}
+
+func (c *crowd) drawFill() *store.Txn {
+	fill, first := new(store.Txn), maxCrowdPuts*c.Rand.IntN(c.size/maxCrowdPuts)
+	for i := range maxCrowdPuts {
+		put := &store.Put{Key: crowdKey(first + i)}
+		if c.leased && !c.oneIn(maxCrowdPuts/2) {
+			put.Lease = c.heldLease()
+		}
+		fill.Then = append(fill.Then, put)
+	}
+	return fill
+}
+
+// surveyCompares is how many compares a survey makes.
+const surveyCompares = 24
+
+// drawSurvey returns a transaction whose result tells how each of many compares went. Each is over a
+// part of the crowd, with an operand at or beside what some key has, so that few keys may decide it.
+func (c *crowd) drawSurvey(view *store.View) *store.Txn {
+	res, _ := view.Range(&store.Range{Span: crowdSpan}) // the present is never refused
+	survey := &store.Txn{Then: []store.Op{c.drawPut(sim.Pick(c.Rand, plainKeys))}}
+	for range min(surveyCompares, len(res.KVs)) {
+		compare, margin := c.drawCompare(), len(res.KVs)/3+1
+		compare.Span = store.Span{Key: res.KVs[c.Rand.IntN(margin)].Key, End: res.KVs[len(res.KVs)-1-c.Rand.IntN(margin)].Key}
+		if c.leased && c.oneIn(2) {
+			compare.Field, compare.Value = store.FieldLease, nil
+		}
+		if compare.Number = 0; compare.Field != store.FieldValue && c.oneIn(2) {
+			compare.Number = numberOf(compare.Field, sim.Pick(c.Rand, res.KVs)) + c.Rand.Int64N(3) - 1
+		}
+		survey.Then = append(survey.Then, &store.Txn{If: []store.Compare{compare}})
+	}
+	return survey
 }

@@ -123,6 +123,7 @@ var Paths = []string{
 const (
 	PathDigestReported    = "digest-reported"
 	PathDivergenceNoticed = "divergence-noticed"
+	PathNoMajority        = "in-doubt-with-no-majority"
 )
 
 // settleLimit is how long a healed cluster may take to end its leases, and then
@@ -147,6 +148,8 @@ type workload struct {
 	limits      store.Limits
 	// compactsLast says that the run ends by compacting everything.
 	compactsLast bool
+	// oddIDs says that some clients make up request ids which resemble turns.
+	oddIDs bool
 }
 
 // New returns the workload of one run. It is also a search.Compacter and a search.Diverger.
@@ -185,7 +188,7 @@ func (w *workload) NewMachine() machine.StateMachine {
 func (w *workload) Step(m *cluster.Member) {
 	if len(w.keepers) == 0 {
 		w.crowd.draw()
-		w.compactsLast = w.oneIn(4)
+		w.compactsLast, w.oddIDs = w.oneIn(4), w.oneIn(3)
 		w.frontEnds.draw()
 		w.maintenance.draw()
 	}
@@ -194,6 +197,10 @@ func (w *workload) Step(m *cluster.Member) {
 	case w.contend(m):
 	case n < 35:
 		w.useRegister(m)
+	case n < 38 && w.mostAlarms > 0:
+		w.stirAlarms(m)
+	case n == 38 && w.oddIDs:
+		w.useOddIDs(m)
 	case n < 55 && w.frontEnds.ofBoot != nil && takesCalls(m):
 		w.frontEnds.request(m)
 	case n < 55:
