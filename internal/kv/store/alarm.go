@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"slices"
+
+	cluster "github.com/synod/synod/internal/base/version"
 )
 
 const maxAlarms = 1024
@@ -52,8 +54,17 @@ func (v *View) setAlarm(a Alarm, raised bool) (Result, Error) {
 	return Result{Count: 1}, 0
 }
 
-// raise is for the store's own alarms. It reports false if there are too many.
+// raise is for the store's own alarms. It reports false if there are too many. From cluster
+// version 2 on, clients' alarms cannot keep out one of corruption: the last of them gives way.
 func (v *View) raise(a Alarm) bool {
+	if a.Kind == Corrupt && len(v.alarms) >= v.mostAlarms && !slices.Contains(v.alarms, a) && v.clusterVersion >= cluster.V2 {
+		for _, other := range slices.Backward(v.alarms) {
+			if other.Kind != Corrupt && other != quotaAlarm {
+				_, _ = v.setAlarm(other, false) // clearing is never refused
+				break
+			}
+		}
+	}
 	_, refusal := v.setAlarm(a, true)
 	return refusal == 0
 }

@@ -71,6 +71,24 @@ func TestCorruptionCheckVerdicts(t *testing.T) {
 	}
 }
 
+func TestAFullTableOfAlarmsHidesNoCorruption(t *testing.T) {
+	full := []Alarm{quotaAlarm, {3, 1}, {3, 2}}
+	// The first release drops the alarm, and until the version rises every member must do as it does.
+	for v, want := range map[cluster.Number][]Alarm{cluster.V1: full, cluster.V2: {quotaAlarm, {Corrupt, 3}, {3, 1}}} {
+		s := New()
+		s.UseVersion(v)
+		s.UseLimits(Limits{SweepStep: 1, Alarms: len(full)})
+		for _, a := range full {
+			must(t, s, &SetAlarm{a, true})
+		}
+		beginCheck(s, 4, 3, 0)
+		for i, digest := range []byte("aab") {
+			must(t, s, &Report{4, uint64(i + 1), Digest{digest}})
+		}
+		same(t, fmt.Sprint("the alarms at version ", v), s.Peek().Alarms(), want)
+	}
+}
+
 func TestLateReports(t *testing.T) {
 	s := New()
 	beginCheck(s, 5, 3, 1)

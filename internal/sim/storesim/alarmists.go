@@ -37,7 +37,7 @@ func (c *client) disarmSoon(alarm store.Alarm) {
 
 // disarmOne disarms one of the alarms that a member shows. It leaves CORRUPT to the operator.
 func (c *client) disarmOne(m *cluster.Member) {
-	if c.mostAlarms == 0 || !m.Running() {
+	if !m.Running() {
 		return
 	}
 	if alarms := lists.Filter(serverOf(m).Peek().Alarms(), func(a store.Alarm) bool { return !isCorrupt(a) }); len(alarms) > 0 {

@@ -1,6 +1,7 @@
 package storesim
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/synod/synod/internal/base/lists"
@@ -34,6 +35,19 @@ func (m *modelAlarms) raise(a store.Alarm) bool {
 	}
 	m.alarms = append(m.alarms, a)
 	return true
+}
+
+// blame raises a CORRUPT alarm, if need be in place of the greatest that only a client can have raised.
+// Stores diverge only at cluster version 2.
+func (m *modelAlarms) blame(member uint64) {
+	alarm := store.Alarm{Kind: store.Corrupt, Member: member}
+	others := lists.Filter(m.alarms, func(a store.Alarm) bool { return !isCorrupt(a) && a != quotaAlarm })
+	if !m.raise(alarm) && !slices.Contains(m.alarms, alarm) && len(others) > 0 {
+		m.clear(slices.MaxFunc(others, func(a, b store.Alarm) int {
+			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Member, b.Member))
+		}))
+		m.raise(alarm)
+	}
 }
 
 func (m *modelAlarms) fill() { m.filled = m.raise(quotaAlarm) || m.filled }
@@ -195,7 +209,7 @@ func (m *modelAlarms) startCheck(members []store.Participant) {
 		return
 	}
 	if m.tally.undecided() && !m.tally.complete() {
-		m.raise(store.Alarm{Kind: store.Corrupt})
+		m.blame(0)
 	}
 	m.tally = tally{slot: m.slot, asked: members}
 }
@@ -206,13 +220,13 @@ func (m *modelAlarms) report(r *store.Report) {
 		return
 	}
 	if t.undecided() && t.complete() {
-		m.raise(store.Alarm{Kind: store.Corrupt})
+		m.blame(0)
 	}
 	right := t.right()
 	for _, each := range t.reports {
 		if right != nil && each.Digest != right.Digest && !slices.Contains(t.blamed, each.Member) {
 			t.blamed = append(t.blamed, each.Member)
-			m.raise(store.Alarm{Kind: store.Corrupt, Member: each.Member})
+			m.blame(each.Member)
 		}
 	}
 }

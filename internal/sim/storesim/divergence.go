@@ -123,10 +123,6 @@ func (d *divergence) tend() {
 	for _, each := range d.Members {
 		d.demandSilence(each)
 	}
-	// A full table has no room for the alarm of a check. The operator makes some on seeing a quarantine.
-	if d.finishing || m.Status.Quarantine != nil {
-		d.disarmOne(m)
-	}
 	switch alarms := lists.Filter(v.Alarms(), isCorrupt); {
 	case len(alarms) > 0 && !d.noticed:
 		d.investigate(m, alarms[0])
