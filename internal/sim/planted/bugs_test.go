@@ -7,7 +7,10 @@ import (
 	"github.com/synod/synod/internal/sim/storesim"
 )
 
-var bugs = slices.Concat(defaultEngineBugs, clientBugs, upgradeBugs, resourceBugs, admissionBugs, maintenanceBugs, paxosBugs, callBugs, historyBugs)
+var bugs = slices.Concat(
+	defaultEngineBugs, paxosBugs, termBugs, replayBugs, damageBugs, guardBugs, limitBugs, historyBugs, upgradeBugs,
+	storeBugs, clientBugs, callBugs, resourceBugs, admissionBugs, maintenanceBugs,
+)
 
 var defaultEngineBugs = []bug{
 	{

@@ -9,7 +9,7 @@ var damageBugs = []bug{
 		file:     "consensus/journal/recovery.go",
 		old:      "return writeAndSync(file, r.data[r.synced:], r.synced)",
 		new:      "_ = writeAndSync(file, r.data[r.synced:], r.synced)\n\treturn nil",
-		caughtBy: []string{cluster.Durability},
+		caughtBy: []string{cluster.Durability, cluster.ErrorHeeded},
 	},
 	{
 		name:     "seals-only-in-a-pause",
@@ -44,5 +44,3 @@ var damageBugs = []bug{
 		caughtBy: []string{cluster.KeptAside},
 	},
 }
-
-func init() { bugs = append(bugs, damageBugs...) }

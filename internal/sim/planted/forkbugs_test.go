@@ -52,3 +52,15 @@ var forkBugs = []bug{
 		caughtBy: []string{"a-traitor-claims-a-conflict", "a-minority-cannot-stop-the-rest", "no-quorum-says-which-goes-on"},
 	},
 }
+
+// rareForkBugs are caught by their scripts alone, since the search needs hundreds of seeds, or more.
+var rareForkBugs = []bug{
+	{
+		name:     "the-shorter-history-judges",
+		breaks:   "A member drops a conflict when the other side, which is too far behind to see it, finds no fault.",
+		file:     "consensus/replica/histories.go",
+		old:      "h.settleCheck(e, m, conflict || m.conflict)",
+		new:      "h.settleCheck(e, m, m.conflict)",
+		caughtBy: []string{"the-longer-history-judges-the-shorter"},
+	},
+}

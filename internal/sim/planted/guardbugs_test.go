@@ -35,14 +35,4 @@ var guardBugs = []bug{
 		new:      "member.ID == 0 &&",
 		caughtBy: []string{cluster.PlaceKept},
 	},
-	{
-		name:     "the-shorter-history-judges",
-		breaks:   "A member drops a conflict when the other side, which is too far behind to see it, finds no fault.",
-		file:     "consensus/replica/histories.go",
-		old:      "h.settleCheck(e, m, conflict || m.conflict)",
-		new:      "h.settleCheck(e, m, m.conflict)",
-		caughtBy: []string{cluster.ForkNoticed},
-	},
 }
-
-func init() { bugs = append(bugs, guardBugs...) }

@@ -29,5 +29,3 @@ var limitBugs = []bug{
 		caughtBy: []string{cluster.AtMostOnce},
 	},
 }
-
-func init() { bugs = append(bugs, limitBugs...) }

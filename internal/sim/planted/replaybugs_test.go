@@ -48,5 +48,3 @@ func readIDsStartAtZero(name, engine string) bug {
 		caughtBy: []string{cluster.FreshReads},
 	}
 }
-
-func init() { bugs = append(bugs, replayBugs...) }

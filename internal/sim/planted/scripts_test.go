@@ -4,12 +4,13 @@ package planted
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 )
 
 func TestScriptsFindEveryForkBug(t *testing.T) {
-	for _, b := range forkBugs {
+	for _, b := range slices.Concat(forkBugs, rareForkBugs) {
 		t.Run(b.name, func(t *testing.T) {
 			scripts := "TestScripts/^(" + strings.Join(b.caughtBy, "|") + ")$"
 			out, err := exec.CommandContext(t.Context(), "go", "test", "-vet=off", plant(t, b.alone(t)), "-run", scripts, "../script").CombinedOutput()

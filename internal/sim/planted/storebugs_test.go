@@ -21,7 +21,7 @@ var storeBugs = []bug{
 		file:     "kv/store/compare.go",
 		old:      "c.Field != FieldLease && ",
 		new:      "",
-		caughtBy: []string{storesim.Results},
+		caughtBy: []string{storesim.Results, cluster.SnapshotFidelity},
 	},
 	{
 		name:     "full-alarm-table-cannot-be-loaded",
@@ -65,5 +65,3 @@ var storeBugs = []bug{
 		caughtBy: []string{storesim.Restored},
 	},
 }
-
-func init() { bugs = append(bugs, storeBugs...) }

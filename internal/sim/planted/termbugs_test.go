@@ -13,5 +13,3 @@ var termBugs = []bug{
 		caughtBy: []string{cluster.VoteKept},
 	},
 }
-
-func init() { bugs = append(bugs, termBugs...) }

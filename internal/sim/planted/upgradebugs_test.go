@@ -17,6 +17,6 @@ var upgradeBugs = []bug{
 		file:     "consensus/replica/upgrading.go",
 		old:      "u.identity.Save",
 		new:      "func(process.Disk) error { return nil }",
-		caughtBy: []string{cluster.VersionHeld, cluster.NoFalseAlarm},
+		caughtBy: []string{cluster.VersionHeld, cluster.NoFalseAlarm, cluster.ForkNoticed},
 	},
 }
