@@ -42,7 +42,7 @@ func TestFlawsAreFoundAndNamed(t *testing.T) {
 		{"date", readsDate, []string{"determinism violated", "reads the wall clock"}},
 		{"map", rangesOverMap, []string{"determinism violated", diverged, "order of a map", "may fail elsewhere"}},
 		{"field", omitsField, []string{"snapshot-fidelity violated", diverged, "leaves out part of the state", `SYNODTEST_REPLAY=\d+:\d+(,\d+){0,3} `}},
-		{"view", sharesView, []string{"snapshot-fidelity violated", diverged, "changed by later commands"}},
+		{"view", sharesView, []string{"snapshot-fidelity violated", `n\d diverged`, "changed by later commands", `after command "[a-l]" in slot`}},
 		{"merge", mergesOnRestore, []string{"(snapshot-fidelity|invariant) violated", "Restore keeps part of the old state"}},
 		{"kept command", keepsCommand, []string{"buffer-ownership violated", "keeps Command.Data"}},
 		{"written command", writesCommand, []string{"buffer-ownership violated", `n\d wrote to the Data`}},
