@@ -207,11 +207,14 @@ func (r *Replica) recover() {
 		cfg.Signer = r.signer
 	}
 	found.Engine = r.cfg.NewEngine(cfg)
-	self, options := r.identity, r.cfg.journalOptions(r.identity.ID)
+	self, speaks, options := r.identity, r.cfg.Speaks, r.cfg.journalOptions(r.identity.ID)
 	_, archives := r.cfg.Machine.(machine.ArchivingMachine)
 	r.Run(process.LaneJournal, func(disk process.Disk) (loop.Completion, error) {
 		var err error
 		found.Contents, err = datadir.Read(disk, self)
+		if err == nil && found.Meta.Version > speaks { // a fetched snapshot is on disk before the identity is marked
+			err = version.TooNew("the snapshot", found.Meta.Version, speaks)
+		}
 		if err == nil && archives {
 			err = archive.Check(disk, datadir.ArchiveName(self.ID), found.Meta.Archive)
 		}

@@ -105,6 +105,9 @@ func (w *engineWatch) Status() engine.Status {
 	return w.status
 }
 
+// hasRun reports whether the member has put its engine to work, if it has made one.
+func (w *engineWatch) hasRun() bool { return w != nil && len(w.status.Membership.Voters) > 0 }
+
 func (w *engineWatch) started() {
 	snapshot := *w.starting
 	w.starting = nil

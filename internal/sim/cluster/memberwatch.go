@@ -136,7 +136,7 @@ func (m memberWatch) Ended(err error) {
 	case errors.Is(err, replica.ErrDamaged) && m.Damaged:
 	case errors.Is(err, replica.ErrSecondCluster) && m.Second():
 		m.second.yielded = true
-	case errors.Is(err, version.ErrTooNew) && m.Old() && m.engine == nil: // the real one would notice nothing later
+	case errors.Is(err, version.ErrTooNew) && m.Old() && !m.engine.hasRun(): // the real one would notice nothing later
 	case errors.Is(err, journal.ErrVersion) && m.Damaged:
 	case errors.Is(err, replica.ErrDataLost) && !c.HasQuorum(c.Intact):
 	case errors.Is(err, replica.ErrNoWriters) && m.WritersUnsaid && wasBlank:
