@@ -1,9 +1,14 @@
 package compat
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
+	"github.com/anishathalye/porcupine"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.etcd.io/etcd/tests/v3/robustness/model"
+	"go.etcd.io/etcd/tests/v3/robustness/report"
 
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/consensus/machine"
@@ -92,4 +97,41 @@ func (l *requestLog) operationOf(op store.Op) (o model.EtcdOperation) {
 		l.t.Fatalf("the log has an operation that no client made: %+v", op)
 	}
 	return o
+}
+
+// dropFailuresWithoutEffect takes from the reports the failed calls that are known to have changed nothing.
+// The model would have to try each at every later point, as it can tell that only of a put. Without
+// them it has fewer ways to explain a history, so it passes none that it would otherwise fail.
+func dropFailuresWithoutEffect(reports []report.ClientReport, logged []model.EtcdRequest) {
+	unclaimed := map[string]int{} // removals in the log that no caller was told of
+	for _, request := range logged {
+		unclaimed[removalOf(request)]++
+	}
+	for _, r := range reports {
+		for _, op := range r.KeyValue {
+			if op.Output.(model.MaybeEtcdResponse).Error == "" {
+				unclaimed[removalOf(op.Input.(model.EtcdRequest))]--
+			}
+		}
+	}
+	for i := range reports {
+		reports[i].KeyValue = slices.DeleteFunc(reports[i].KeyValue, func(op porcupine.Operation) bool {
+			request, failure := op.Input.(model.EtcdRequest), op.Output.(model.MaybeEtcdResponse).Error
+			removal := removalOf(request)
+			// To the model, a lease whose id nobody was told does not exist.
+			return failure != "" && (request.Type == model.LeaseGrant || failure == rpctypes.ErrLeaseNotFound.Error() || removal != "" && unclaimed[removal] == 0)
+		})
+	}
+}
+
+// removalOf describes a request that revokes a lease, or deletes keys and puts none. It returns "" for any other.
+func removalOf(r model.EtcdRequest) string {
+	if r.Type == model.LeaseRevoke {
+		return fmt.Sprint(*r.LeaseRevoke)
+	}
+	if r.Type != model.Txn || r.IsRead() || slices.ContainsFunc(r.Txn.AllOperations(), func(op model.EtcdOperation) bool { return op.Type == model.PutOperation }) {
+		return ""
+	}
+	deletes := lists.Filter(r.Txn.AllOperations(), func(op model.EtcdOperation) bool { return op.Type == model.DeleteOperation })
+	return fmt.Sprint(r.Txn.Conditions, deletes)
 }

@@ -171,6 +171,7 @@ func judge(t *testing.T, cfg validate.Config, reports []report.ClientReport, log
 			}
 		}
 	}
+	dropFailuresWithoutEffect(reports, logged)
 	began := time.Now()
 	result := validate.ValidateAndReturnVisualize(zaptest.NewLogger(t, zaptest.Level(zap.ErrorLevel)), cfg, reports, logged, 5*time.Minute)
 	t.Logf("%d calls, of which %d failed, %d events and %d logged requests, judged in %v", calls, failed, events, len(logged), time.Since(began))
