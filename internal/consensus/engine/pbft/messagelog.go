@@ -30,7 +30,7 @@ func (l *messageLog) isNear(number engine.Slot) bool {
 }
 
 // assigned returns the slots above a given one that have an entry in a view, and that
-// this node may still vote on.
+// this node may still vote on. The result may be part of the log's own window, and must not be changed.
 func (l *messageLog) assigned(view message.View, above engine.Slot) window {
 	open := l.slots.above(max(l.decided.tip.Slot, l.stable.Slot)).above(above)
 	if unassigned := func(s *slot) bool { return !s.assignedIn(view) }; slices.ContainsFunc(open, unassigned) {

@@ -139,15 +139,16 @@ func (r *replicas) announce(m message.Message) {
 	head := message.Encode(m)
 	for _, v := range r.voters {
 		if !r.isSelf(v) {
-			r.out.SendEager(v.id, head)
-			r.out.Hurry()
+			r.tellEncoded(v, head)
 		}
 	}
 }
 
 // tell sends a small message that waits for neither the disk nor a slow link.
-func (r *replicas) tell(to *peer, m message.Message) {
-	r.out.SendEager(to.id, message.Encode(m))
+func (r *replicas) tell(to *peer, m message.Message) { r.tellEncoded(to, message.Encode(m)) }
+
+func (r *replicas) tellEncoded(to *peer, head []byte) {
+	r.out.SendEager(to.id, head)
 	r.out.Hurry()
 }
 
