@@ -3,6 +3,7 @@ package calls
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/replica"
@@ -116,6 +117,13 @@ func (c Call) mustStrip(op store.Op) bool {
 func isLight(m Member, op store.Op) (light bool) {
 	m.Local(func(s *store.Store) { light = s.Peek().Light(op) })
 	return light
+}
+
+// ProposeWithin replicates req, under no tag, and waits for its result no longer than the timeout.
+func ProposeWithin(ctx Context, m Member, timeout time.Duration, req store.Request) (store.Result, error) {
+	ctx, cancel := m.WithTimeout(ctx, timeout)
+	defer cancel()
+	return ResultOf(m.Propose(ctx, "", req))
 }
 
 // View returns a frozen view that has every write acknowledged before the call.

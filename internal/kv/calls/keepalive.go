@@ -33,7 +33,7 @@ func (k KeepAlives) Serve(ctx Context, stream KeepAliveStream) error {
 		if len(leases) == 0 {
 			return nil
 		}
-		res, err := k.renew(ctx, leases)
+		res, err := ProposeWithin(ctx, k.Member, k.Timeout, &store.Renew{IDs: leases})
 		if err != nil {
 			return err
 		}
@@ -55,10 +55,4 @@ func (k KeepAlives) gather(stream KeepAliveStream) (leases []int64) {
 		leases = append(leases, lease)
 	}
 	return leases
-}
-
-func (k KeepAlives) renew(ctx Context, leases []int64) (store.Result, error) {
-	ctx, cancel := k.Member.WithTimeout(ctx, k.Timeout)
-	defer cancel()
-	return ResultOf(k.Member.Propose(ctx, "", &store.Renew{IDs: leases}))
 }

@@ -102,9 +102,7 @@ func (w worker) repeat(interval time.Duration, step func() (again bool)) {
 func (w worker) since(t time.Time) time.Duration { return w.member.Now().Sub(t) }
 
 func (w worker) propose(req store.Request) error {
-	ctx, cancel := w.member.WithTimeout(w.running, w.pace.Proposal)
-	defer cancel()
-	_, err := calls.ResultOf(w.member.Propose(ctx, "", req))
+	_, err := calls.ProposeWithin(w.running, w.member, w.pace.Proposal, req)
 	return err
 }
 
