@@ -29,23 +29,26 @@ func replay(t testing.TB, file string) (page, *causal.Trace) {
 	return p, trace
 }
 
-// viewChange returns a run in which PBFT changes view, and the index of the first sign of that.
-func viewChange(t *testing.T) (file string, begins int) {
+// viewChange returns a run whose first change of view succeeds, with the indexes of the events
+// at which that begins and at which the new primary leads.
+func viewChange(t *testing.T) (file string, begins, leads int) {
 	for seed := range 50 {
 		file = record(t, "store", "--engine", "pbft", "--nodes", "4", "--faults", "crash", "--duration", "3s", "--seed", fmt.Sprint(seed+1))
 		trace, err := causal.Load(file)
 		testkit.Must(t, err)
-		if slices.ContainsFunc(trace.Events, func(r *causal.Record) bool { return r.Kind == "new-view" }) {
-			return file, slices.IndexFunc(trace.Events, func(r *causal.Record) bool { return r.Kind == "view-change" })
+		begins = slices.IndexFunc(trace.Events, func(r *causal.Record) bool { return r.Kind == "view-change" })
+		leads = slices.IndexFunc(trace.Events, func(r *causal.Record) bool { return strings.Contains(r.JSON, `"term":2,"state":{"role":"leader"`) })
+		if begins >= 0 && leads > begins && strings.Contains(trace.Events[begins].JSON, `"term":2,`) {
+			return file, begins, leads
 		}
 	}
 	t.Fatal("no run changes view")
-	return "", 0
+	return "", 0, 0
 }
 
 func TestScrubbingAViewChange(t *testing.T) {
 	t.Parallel()
-	file, begins := viewChange(t)
+	file, begins, leads := viewChange(t)
 	p, trace := replay(t, file)
 	p.await("#event", "View1") // it opens where the first begins
 	p.slide("#scrub", begins)
@@ -54,9 +57,6 @@ func TestScrubbingAViewChange(t *testing.T) {
 	if strings.Contains(p.text(".log .status"), "leader · view "+view) {
 		t.Fatalf("view %s has a leader before it has begun", view)
 	}
-	leads := begins + slices.IndexFunc(trace.Events[begins:], func(r *causal.Record) bool {
-		return strings.Contains(r.JSON, `"term":`+view+`,"state":{"role":"leader"`)
-	})
 	p.slide("#scrub", leads)
 	leader := trace.Events[leads].Node
 	p.await(fmt.Sprintf(".log[data-node=%s] .status", leader), "^leader · view "+view+"$")
