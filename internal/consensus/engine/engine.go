@@ -53,10 +53,10 @@ type Engine interface {
 	// Decision describes a slot above the newest snapshot's and at most
 	// Status().Decided.
 	Decision(slot Slot) Decision
-	// Pending describes what this node holds for a slot above Status().Decided, as it
-	// would be if it were decided in its own reign. An engine with no reigns gives
-	// only the slot and the record.
-	Pending(slot Slot) (Decision, bool)
+	// Held describes what this node's log holds for a slot, even behind the snapshot. An
+	// undecided value is given as it would be if it were decided in its own reign. An
+	// engine with no reigns gives only the slot and the record.
+	Held(slot Slot) (Decision, bool)
 	// RecordDecided appends a record of what is decided, unless the journal shows it.
 	RecordDecided()
 	Status() Status
@@ -152,6 +152,8 @@ type Decision struct {
 	// Reign names the leader's term of office that made the value, or is zero. It is equal
 	// on every member, and one reign makes only one value for a slot.
 	Reign uint64
+	// Opens says that the value is the first of its reign.
+	Opens bool
 	// Write is the record that holds the batch, which may be empty.
 	Write WriteSeq
 	// Membership is set if the slot changes it.

@@ -110,7 +110,7 @@ func (fixedLog) Decision(slot engine.Slot) engine.Decision {
 	return engine.Decision{Position: engine.Position{Slot: slot, Time: time.Duration(slot), EngineState: [32]byte{1: 4}}, Reign: 4}
 }
 
-func (l fixedLog) Pending(slot engine.Slot) (engine.Decision, bool) {
+func (l fixedLog) Held(slot engine.Slot) (engine.Decision, bool) {
 	return l.Decision(slot), slot == 3
 }
 

@@ -174,7 +174,7 @@ func (h *histories) settleCheck(e envelope, m historyCheck, conflict bool) {
 	p := h.peer(e.from)
 	was := p.Conflicts
 	if !h.peers.Agrees(h.Now, p) && !conflict && !m.withdrawn {
-		h.undecided.note()
+		h.undecided.note(h.own)
 	}
 	p.Name = h.senderOf(e).Name
 	if p.Settle(conflict, m.withdrawn); p.Conflicts && !was && h.isReported(p) {

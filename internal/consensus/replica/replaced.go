@@ -16,11 +16,8 @@ import (
 // others have decided otherwise, those were never acknowledged, unless a voter was rolled
 // back. No disk tells which, so they are copied to a file called replaced-SLOT before the
 // journal lets them go. No program reads it. It has a line of text before each batch.
-const (
-	maxHeldSlots = 1024     // that are looked at; the first are those that may have been decided
-	maxHeldGap   = 16       // empty slots that end the looking
-	maxHeldBytes = 16 << 20 // which end it too
-)
+// The first are those that may have been decided, so a copy ends once it has so many bytes.
+const maxHeldBytes = 16 << 20
 
 // undecided is what this member held as it last let a node in, until that is decided.
 type undecided struct {
@@ -30,18 +27,14 @@ type undecided struct {
 }
 
 // note is called as a node is let in, before it can replace anything.
-func (u *undecided) note() {
-	decided, size := u.engine.Status().Decided, int64(0)
+func (u *undecided) note(own *lineage.History) {
 	if len(u.held) > 0 {
 		return
 	}
-	for slot, last := decided+1, decided; slot <= min(decided+maxHeldSlots, last+maxHeldGap) && size < maxHeldBytes; slot++ {
-		d, pending := u.engine.Pending(slot)
-		if pending {
-			last = slot
-		}
+	var size int64
+	for d := range own.Undecided() {
 		// A record that the engine has only just made is no evidence of the past.
-		if pending && d.Write <= u.log.Durable() && u.log.Size(d.Write) > 0 {
+		if size < maxHeldBytes && d.Write <= u.log.Durable() && u.log.Size(d.Write) > 0 {
 			u.held, size = append(u.held, d), size+u.log.Size(d.Write)
 		}
 	}

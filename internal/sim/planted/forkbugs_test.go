@@ -31,8 +31,8 @@ var forkBugs = []bug{
 		name:     "undecided-slots-not-compared",
 		breaks:   "Entries of a forgotten term pass for those of another with its number.",
 		file:     "consensus/replica/lineage/claim.go",
-		old:      "const maxUndecided = 16",
-		new:      "const maxUndecided = 0",
+		old:      "if d.Reign != 0 {",
+		new:      "if false {",
 		caughtBy: []string{"a-write-that-was-not-recorded-as-decided"},
 	},
 	{

@@ -75,7 +75,7 @@ func (at position) engineState() (state [32]byte) {
 func (at position) decision(e *entry) engine.Decision {
 	d := engine.Decision{Position: engine.Position{Slot: e.slot, Time: at.time, EngineState: at.engineState()}, Write: e.write}
 	if at.chain != 0 {
-		d.Reign = uint64(at.chain) ^ bits.Reverse64(uint64(at.era))
+		d.Reign, d.Opens = uint64(at.chain)^bits.Reverse64(uint64(at.era)), e.Kind == ChainStart
 	}
 	return d
 }

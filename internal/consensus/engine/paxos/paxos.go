@@ -165,11 +165,14 @@ func (p *Paxos) Decision(slot Slot) engine.Decision {
 	return p.log.decision(slot)
 }
 
-// Pending implements engine.Engine. A no-op has no stamp, and so no place in a chain.
-func (p *Paxos) Pending(slot Slot) (engine.Decision, bool) {
+// Held implements engine.Engine. A no-op has no stamp, and so no place in a chain.
+func (p *Paxos) Held(slot Slot) (engine.Decision, bool) {
 	e := p.log.at(slot)
-	if e == nil || e.Kind == NoOp {
+	switch {
+	case e == nil || e.Kind == NoOp:
 		return engine.Decision{}, false
+	case slot <= p.log.decided():
+		return p.log.decision(slot), true
 	}
 	return position{time: e.Stamp, chain: e.Origin, era: p.log.era}.decision(e), true
 }

@@ -154,13 +154,16 @@ func TestTimeAndMembershipCountOnlyInAChain(t *testing.T) {
 func TestAPendingSlotIsDescribedAsItWillBeDecided(t *testing.T) {
 	n := newNode(t)
 	n.hear(2, header{ballot: 2}, acceptOf(1, chainStart(1, 10), batch(1, 20), Value{Kind: NoOp, Origin: 2}))
-	_, held := n.Pending(3)
+	_, held := n.Held(3)
 	same(t, "a no-op, which is in no reign, is pending", held, false)
-	_, held = n.Pending(4)
+	_, held = n.Held(4)
 	same(t, "an empty slot is pending", held, false)
-	pending, _ := n.Pending(2)
+	pending, _ := n.Held(2)
 	n.hear(2, header{ballot: 2, decided: 3}, chosen{})
 	same(t, "the batch", pending, n.Decision(2))
+	settled, _ := n.Held(2)
+	same(t, "the batch once it is decided", settled, pending)
+	same(t, "which open a reign", []bool{n.Decision(1).Opens, pending.Opens}, []bool{true, false})
 	same(t, "the no-op's reign", n.Decision(3).Reign, uint64(0))
 }
 

@@ -276,9 +276,9 @@ func (p *PBFT) Barrier(_ process.Time, id uint64) {
 // Decision implements engine.Engine.
 func (p *PBFT) Decision(slot engine.Slot) engine.Decision { return p.log.from(slot)[0].Decision }
 
-// Pending implements engine.Engine. A primary may lie, so nothing says that a view makes
+// Held implements engine.Engine. A primary may lie, so nothing says that a view makes
 // only one value for a slot, and there is no reign. The batch is that of the slot's latest entry.
-func (p *PBFT) Pending(number engine.Slot) (engine.Decision, bool) {
+func (p *PBFT) Held(number engine.Slot) (engine.Decision, bool) {
 	s := p.messages.slots.find(number)
 	if s == nil {
 		return engine.Decision{}, false

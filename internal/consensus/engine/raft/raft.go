@@ -145,9 +145,9 @@ func (r *Raft) Decision(slot engine.Slot) engine.Decision {
 	return r.describe(slot)
 }
 
-// Pending implements engine.Engine.
-func (r *Raft) Pending(slot engine.Slot) (engine.Decision, bool) {
-	if slot > r.log.lastIndex() {
+// Held implements engine.Engine.
+func (r *Raft) Held(slot engine.Slot) (engine.Decision, bool) {
+	if slot <= r.log.base.index || slot > r.log.lastIndex() {
 		return engine.Decision{}, false
 	}
 	return r.describe(slot), true
@@ -158,6 +158,7 @@ func (r *Raft) describe(slot engine.Slot) engine.Decision {
 	return engine.Decision{
 		Position:   engine.Position{Slot: slot, Time: e.time, EngineState: engineStateOf(e.term)},
 		Reign:      uint64(e.term),
+		Opens:      r.log.id(slot-1).term != e.term,
 		Write:      e.write,
 		Membership: e.membership,
 	}

@@ -1,19 +1,22 @@
 package lineage
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/engine"
 )
 
-// maxUndecided bounds the undecided slots that a claim names. The first are those that
-// may have been acknowledged.
-const maxUndecided = 16
+// Limits of the search for undecided slots. The first are those that may have been acknowledged.
+const (
+	maxUndecided = 1024
+	maxGap       = 16 // empty slots that end it
+)
 
 // A Claim is what a member says of its history.
 //
-//	claim   slot sum(8) run count session... count (slot reign sum(8))...
+//	claim   slot sum(8) run count session... count (slot reign opens sum(8))...
 type Claim struct {
 	// Slot is the last that it knows to be decided.
 	Slot      engine.Slot
@@ -25,24 +28,37 @@ type Claim struct {
 
 // A value is what a member holds for a slot.
 type value struct {
-	slot       engine.Slot
-	reign, sum uint64
+	slot  engine.Slot
+	reign uint64
+	opens bool
+	sum   uint64 // or zero, if that is forgotten
 }
 
-func valueOf(d engine.Decision) value { return value{d.Slot, d.Reign, fingerprint(d.Position)} }
+func valueOf(d engine.Decision) value {
+	return value{d.Slot, d.Reign, d.Opens, fingerprint(d.Position)}
+}
+
+// rivals reports whether two values for one slot are from different reigns with one number.
+// If both reigns began at one slot, their first sums differ. If not, the later one opens
+// where the other does not.
+func (v value) rivals(other value) bool {
+	return v.reign != 0 && v.reign == other.reign && (v.opens != other.opens || v.sum != 0 && v.sum != other.sum)
+}
 
 // AppendTo appends the encoding of c.
 func (c Claim) AppendTo(b []byte) []byte {
 	b = appendRun(wire.AppendWord(wire.AppendUint(b, c.Slot), c.sum), c.run)
 	return wire.AppendList(wire.AppendList(b, c.sessions, appendSession), c.undecided, func(b []byte, v value) []byte {
-		return wire.AppendWord(wire.AppendUint(wire.AppendUint(b, v.slot), v.reign), v.sum)
+		return wire.AppendWord(wire.AppendBool(wire.AppendUint(wire.AppendUint(b, v.slot), v.reign), v.opens), v.sum)
 	})
 }
 
 // ReadClaim decodes what AppendTo wrote.
 func ReadClaim(in *wire.Reader) Claim {
 	c := Claim{Slot: engine.Slot(in.Uint()), sum: in.Word(), run: readRun(in), sessions: readSessions(in, len(Recent{}))}
-	c.undecided = wire.ReadList(in, maxUndecided, func() value { return value{slot: engine.Slot(in.Uint()), reign: in.Uint(), sum: in.Word()} })
+	c.undecided = wire.ReadList(in, maxUndecided, func() value {
+		return value{slot: engine.Slot(in.Uint()), reign: in.Uint(), opens: in.Bool(), sum: in.Word()}
+	})
 	return c
 }
 
@@ -50,7 +66,7 @@ func ReadClaim(in *wire.Reader) Claim {
 type Log interface {
 	Status() engine.Status
 	Decision(engine.Slot) engine.Decision
-	Pending(engine.Slot) (engine.Decision, bool)
+	Held(engine.Slot) (engine.Decision, bool)
 }
 
 // A History is one member's: its newest snapshot, and the log after that. It needs
@@ -98,13 +114,26 @@ func (h *History) Holds(pending engine.Decision) bool {
 	return known && pending.Reign != 0 && r.reign == pending.Reign
 }
 
+// Undecided yields what the log holds beyond the slots that have been followed.
+func (h *History) Undecided() iter.Seq[engine.Decision] {
+	return func(yield func(engine.Decision) bool) {
+		for slot, last := h.tip.Slot+1, h.tip.Slot; slot <= min(h.tip.Slot+maxUndecided, last+maxGap); slot++ {
+			if d, held := h.log.Held(slot); held {
+				if last = slot; !yield(d) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Claim sums up the history as far as it has been followed. recent is from the applied state.
 func (h *History) Claim(recent Recent) Claim {
 	c := Claim{Slot: h.tip.Slot, sum: fingerprint(h.tip), run: h.run}
 	c.sessions = slices.DeleteFunc(recent[:], func(s session) bool { return s.last == 0 })
-	for slot := c.Slot + 1; slot <= c.Slot+maxUndecided; slot++ {
-		if v, held := h.valueAt(slot); held && v.reign != 0 {
-			c.undecided = append(c.undecided, v)
+	for d := range h.Undecided() {
+		if d.Reign != 0 {
+			c.undecided = append(c.undecided, valueOf(d))
 		}
 	}
 	return c
@@ -117,8 +146,7 @@ func (h *History) Contradicts(c Claim) bool {
 		if h.run.whole && h.run.reign == theirs.reign && theirs.slot < h.run.first {
 			return true // the present reign has made no value so early, and would take this one for its own
 		}
-		own, held := h.valueAt(theirs.slot)
-		return held && own.reign != 0 && own.reign == theirs.reign && own.sum != theirs.sum
+		return h.valueAt(theirs.slot).rivals(theirs)
 	}
 	switch {
 	case slices.ContainsFunc(c.undecided, rival):
@@ -134,19 +162,19 @@ func (h *History) Contradicts(c Claim) bool {
 	return known && c.run.first != 0 && own.differsFrom(c.run) || slices.ContainsFunc(c.sessions, h.behind.lacks)
 }
 
-// valueAt returns what this member holds or remembers of a slot, decided or not.
-func (h *History) valueAt(slot engine.Slot) (value, bool) {
-	switch {
-	case slot > h.log.Status().Decided:
-		if d, held := h.log.Pending(slot); held {
-			return valueOf(d), true
-		}
-		return value{}, false
-	case slot > h.snapshot.Slot:
-		return valueOf(h.log.Decision(slot)), true
+// valueAt returns what this member holds or remembers of a slot, decided or not. If that is
+// nothing, it is of no reign.
+func (h *History) valueAt(slot engine.Slot) value {
+	if d, held := h.log.Held(slot); held {
+		return valueOf(d)
 	}
-	if r, known := h.behind.runAt(slot); known && slot-r.first < engine.Slot(len(r.sums)) {
-		return value{slot, r.reign, r.sums[slot-r.first]}, true
+	r, known := h.behind.runAt(slot)
+	if slot > h.snapshot.Slot || !known || slot == r.first && !r.whole {
+		return value{}
 	}
-	return value{}, false
+	v := value{slot: slot, reign: r.reign, opens: slot == r.first}
+	if nth := slot - r.first; nth < engine.Slot(len(r.sums)) {
+		v.sum = r.sums[nth]
+	}
+	return v
 }

@@ -25,6 +25,8 @@
 // What it cannot tell:
 //
 //   - An undecided value that a later leader has replaced, from one that was never chosen.
+//   - Under Paxos, an undecided value from its rival in a slot that the judge's log has let go,
+//     if the member missed the start of that reign. It then installs a snapshot.
 //   - Anything about slots that are behind the judge's snapshot and before its lineage.
 //   - Behind that snapshot, a fork at which no reign began, if every session that wrote to
 //     the shorter branch went on writing to the longer.

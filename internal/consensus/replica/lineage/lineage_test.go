@@ -18,15 +18,16 @@ type slot struct {
 
 // A log is a history, of which some slots are decided.
 type log struct {
-	slots   []slot
-	decided int
+	slots             []slot
+	decided, released int
+	kept              int // behind a snapshot
 }
 
 func (l log) Status() engine.Status                  { return engine.Status{Decided: engine.Slot(l.decided)} }
 func (l log) Decision(s engine.Slot) engine.Decision { return l.slots[:l.decided][s-1].Decision }
 
-func (l log) Pending(s engine.Slot) (engine.Decision, bool) {
-	if s > engine.Slot(len(l.slots)) {
+func (l log) Held(s engine.Slot) (engine.Decision, bool) {
+	if s <= engine.Slot(l.released) || s > engine.Slot(len(l.slots)) {
 		return engine.Decision{}, false
 	}
 	return l.slots[s-1].Decision, true
@@ -45,7 +46,7 @@ func grow(random *rand.Rand, slots []slot, count int, reign, session uint64) []s
 			step = engine.TickInterval
 		}
 		at := engine.Position{Slot: last.Slot + 1, Time: last.Time + step, EngineState: [32]byte{byte(reign), byte(reign >> 8)}}
-		slots = append(slots, slot{engine.Decision{Position: at, Reign: reign}, session})
+		slots = append(slots, slot{engine.Decision{Position: at, Reign: reign, Opens: reign != 0 && last.Reign != reign}, session})
 	}
 	return slots
 }
@@ -71,6 +72,7 @@ func newMember(t *testing.T, l log, since, snapshot int) member {
 	if snapshot > 0 {
 		meta.Position = l.slots[snapshot-1].Position
 	}
+	l.released = max(snapshot-l.kept, 0)
 	h := NewHistory(l, meta)
 	in := wire.NewReader(h.Claim(applied.Recent()).AppendTo(nil))
 	m := member{h, ReadClaim(in)}
@@ -95,7 +97,7 @@ func TestPrefixesNeverConflict(t *testing.T) {
 			decided := random.IntN(len(slots) + 1)
 			held := slots[:decided+random.IntN(len(slots)-decided+1)]
 			held = grow(random, held, random.IntN(3), 100+uint64(i), 100) // a dead tail
-			members[i] = newMember(t, log{held, decided}, since, random.IntN(decided+1))
+			members[i] = newMember(t, log{slots: held, decided: decided}, since, random.IntN(decided+1))
 		}
 		if conflict(members[0], members[1]) {
 			t.Fatalf("seed %d: %+v conflicts with %+v", seed, members[0].claim, members[1].claim)
@@ -117,7 +119,7 @@ func TestForksConflictWhereverTheSnapshotsAre(t *testing.T) {
 			var members [2]member
 			for i := range members {
 				slots := grow(random, common, 2+random.IntN(20), c.reigns[i], c.sessions[i])
-				members[i] = newMember(t, log{slots, len(slots)}, 0, random.IntN(len(slots)+1))
+				members[i] = newMember(t, log{slots: slots, decided: len(slots)}, 0, random.IntN(len(slots)+1))
 			}
 			if !conflict(members[0], members[1]) {
 				t.Fatalf("%s, seed %d: %+v passes for %+v", name, seed, members[0].claim, members[1].claim)
@@ -132,12 +134,12 @@ func TestWhatIsForgottenIsNoConflict(t *testing.T) {
 	for i := range uint64(maxRuns + maxSessions) {
 		slots = append(slots, grow(random, slots[max(len(slots)-1, 0):], 1, i+1, i+1)[min(len(slots), 1)])
 	}
-	far := newMember(t, log{slots, len(slots)}, 0, len(slots))
+	far := newMember(t, log{slots: slots, decided: len(slots)}, 0, len(slots))
 	if len(far.behind.runs) != maxRuns || len(far.behind.sessions) != maxSessions {
 		t.Errorf("it keeps %d runs and %d sessions", len(far.behind.runs), len(far.behind.sessions))
 	}
 	for decided := range 20 {
-		if conflict(far, newMember(t, log{slots[:decided], decided}, 0, 0)) {
+		if conflict(far, newMember(t, log{slots: slots[:decided], decided: decided}, 0, 0)) {
 			t.Errorf("the first %d slots conflict with the rest", decided)
 		}
 	}
@@ -166,7 +168,7 @@ func FuzzJudging(f *testing.F) {
 	slots := grow(rand.New(rand.NewPCG(1, 0)), nil, 9, 1, 1)
 	behind := lineageOf(slots, 0, 4)
 	history := func(encoded string) *History {
-		return NewHistory(log{slots, 7}, engine.SnapshotMeta{Position: slots[3].Position, Lineage: encoded})
+		return NewHistory(log{slots: slots, decided: 7}, engine.SnapshotMeta{Position: slots[3].Position, Lineage: encoded})
 	}
 	f.Add(behind.Encode(), history(behind.Encode()).Claim(behind.Recent()).AppendTo(nil))
 	f.Fuzz(func(_ *testing.T, encoded string, claim []byte) {
@@ -181,13 +183,42 @@ func FuzzJudging(f *testing.F) {
 func TestAValueFromBeforeThePresentReignConflicts(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	shared := grow(random, nil, 4, 1, 7)
-	holder := newMember(t, log{grow(random, shared, 2, 3, 7), len(shared)}, 0, 0)
+	holder := newMember(t, log{slots: grow(random, shared, 2, 3, 7), decided: len(shared)}, 0, 0)
 	for next, want := range map[uint64]bool{3: true, 4: false} {
 		slots := grow(rand.New(rand.NewPCG(2, 0)), grow(rand.New(rand.NewPCG(3, 0)), shared, 5, 2, 7), 2, next, 7)
 		for snapshot := range len(slots) + 1 {
-			if got := conflict(holder, newMember(t, log{slots, len(slots)}, 0, snapshot)); got != want {
+			if got := conflict(holder, newMember(t, log{slots: slots, decided: len(slots)}, 0, snapshot)); got != want {
 				t.Errorf("with reign %d last and a snapshot of slot %d, got conflict %t, want %t", next, snapshot, got, want)
 			}
 		}
+	}
+}
+
+// Raft takes two entries of one slot and term for proof that all before them are equal too.
+func TestUndecidedValuesOfAReusedReignConflict(t *testing.T) {
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		shared := grow(random, nil, 4, 1, 7)
+		var sides [2][]slot
+		for i := range sides {
+			sides[i] = grow(random, grow(random, shared, random.IntN(30), 2+uint64(i), 7), 32, 4, 7)
+		}
+		longer := grow(random, sides[1], random.IntN(5), 5, 7)
+		holder := newMember(t, log{slots: sides[0], decided: len(shared)}, 0, 0)
+		judge := newMember(t, log{slots: longer, decided: len(longer)}, 0, random.IntN(len(longer)+1))
+		if !judge.Contradicts(holder.claim) {
+			t.Fatalf("seed %d: %+v passes for %+v", seed, holder.claim, judge.claim)
+		}
+	}
+}
+
+// A Paxos acceptor may hold a reign's later values and not its first.
+func TestTheLogBehindTheSnapshotIsCompared(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	shared := grow(random, nil, 4, 1, 7)
+	held, decided := grow(random, shared, 6, 2, 7), grow(random, shared, 9, 2, 7)
+	claim := Claim{undecided: []value{valueOf(held[len(held)-1].Decision)}}
+	if !newMember(t, log{slots: decided, decided: len(decided), kept: 9}, 0, len(decided)).Contradicts(claim) {
+		t.Error("a value passes for another that the judge could send in its place")
 	}
 }
