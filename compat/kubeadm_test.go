@@ -56,7 +56,7 @@ func TestKubeadmManifest(t *testing.T) {
 	port := testcluster.Ports(t, 3)
 	client, peer, metrics := testcluster.Loopback(port), testcluster.Loopback(port+1), testcluster.Loopback(port+2)
 	toLoopback := strings.NewReplacer("192.0.2.10:2379", client, "127.0.0.1:2379", client, "192.0.2.10:2380", peer, "127.0.0.1:2381", metrics)
-	args := []string{"serve"}
+	var args []string
 	for _, flag := range kubeadmFlags(t, dir) {
 		args = append(args, toLoopback.Replace(flag))
 	}
@@ -66,18 +66,22 @@ func TestKubeadmManifest(t *testing.T) {
 			"--cert", pki+"/apiserver-etcd-client.crt", "--key", pki+"/apiserver-etcd-client.key")...)
 	}
 
-	member := runProgram(t, exec.Command(subject.Binary, args...))
-	member.prints(`(?s)has no effect" flag=--snapshot-count.*Member cp1 is ready`)
+	etcd := filepath.Join(dir, "etcd")
+	must(t, os.Symlink(subject.Binary, etcd))
+	member := runProgram(t, exec.Command(etcd, args...))
+	member.prints(`(?s)has no effect","flag":"--snapshot-count".*ready to serve client requests`)
 	ctl("put", "k", "v").says("OK\n")
 	for _, probe := range []string{"/livez", "/readyz", "/health?exclude=NOSPACE&serializable=true"} {
 		if !fetches(t, &http.Transport{}, "http://"+metrics+probe) {
 			t.Errorf("the probe %s fails", probe)
 		}
 	}
-	must(t, member.Terminate(bounded(t)))
+	if err := member.Terminate(bounded(t)); err == nil || !strings.Contains(err.Error(), "signal: terminated") {
+		t.Errorf("it ended with %v, and etcd ends by the signal", err)
+	}
 
 	// What kubeadm wrote for etcd 3.5.
 	args = append(args, "--experimental-initial-corrupt-check=true", "--experimental-watch-progress-notify-interval=5s")
-	runProgram(t, exec.Command(subject.Binary, args...)).prints("is ready")
+	runProgram(t, exec.Command(etcd, args...)).prints("ready to serve client requests")
 	ctl("get", "k").says("k\nv\n")
 }

@@ -49,6 +49,7 @@ notices() {
 gather() {
 	mkdir "$1"
 	go build -trimpath -buildvcs=false -ldflags "-s -w -X $module/internal/base/build.release=$VERSION" -o "$1/synod" ./cmd/synod
+	ln -s synod "$1/etcd"
 	notices >"$1/THIRD-PARTY-LICENSES"
 	install -m 644 -t "$1" LICENSE README.md CHANGELOG.md
 	install -m 644 -D -t "$1/docs" docs/*.md docs/*.png
@@ -65,6 +66,9 @@ archive() {
 package() {
 	local root=$1.deb architecture=${debian_architectures[$GOARCH]}
 	install -D -t "$root/usr/bin" "$1/synod"
+	# /usr/bin/etcd belongs to Debian's etcd-server, which stays installed as the way back.
+	install -d "$root/usr/lib/synod/bin"
+	ln -s ../../../bin/synod "$root/usr/lib/synod/bin/etcd"
 	install -m 644 -D -t "$root/usr/share/doc/synod" "$1"/{README.md,CHANGELOG.md,THIRD-PARTY-LICENSES}
 	install -m 644 -D -t "$root/usr/share/doc/synod/docs" "$1"/docs/*.*
 	install -m 644 -D -t "$root/usr/share/doc/synod/docs/charts" "$1"/docs/charts/*
@@ -79,7 +83,7 @@ package() {
 	# To dpkg it is ~, not -, that puts a prerelease before its release.
 	sed -e "s/@VERSION@/$(tr - '~' <<<"$number")/" -e "s/@ARCHITECTURE@/$architecture/" \
 		-e "s/@SIZE@/$(($(find "$root/usr" -type f -exec cat {} + | wc -c) / 1024))/" deploy/debian/control >"$root/DEBIAN/control"
-	find "$root" -exec touch -d "@$SOURCE_DATE_EPOCH" {} +
+	find "$root" -exec touch -h -d "@$SOURCE_DATE_EPOCH" {} +
 	dpkg-deb --root-owner-group -Zgzip -z6 --build "$root" "$work/dist/synod_${number}_$architecture.deb" >/dev/null
 }
 

@@ -1,5 +1,6 @@
 // Synod runs a replicated coordination store that etcd's clients can use, and is
-// a client of one. Run "synod --help" for its commands.
+// a client of one. Run "synod --help" for its commands. Under the name etcd it
+// runs a member, as etcd would.
 package main
 
 import (
@@ -10,5 +11,5 @@ import (
 
 func main() {
 	abortOnCrash()
-	os.Exit(cli.Main(os.Args[1:]))
+	os.Exit(cli.Run(os.Args))
 }

@@ -31,6 +31,11 @@ func buildAsTheDockerfileDoes(t *testing.T, source shell) {
 	if version := run(t, source.dir+"/out/synod", "version"); !strings.HasPrefix(version, "synod v0.0.0+unknown, ") {
 		t.Errorf("a build that was told no version says %q", version)
 	}
+	image := t.TempDir()
+	source.run(t, "install", "-D", "out/synod", image+"/usr/bin/synod")
+	source.run(t, "mkdir", image+"/usr/local")
+	source.run(t, "cp", "-a", "out/links", image+"/usr/local/bin")
+	checkNamedEtcd(t, image+"/usr/local/bin/etcd")
 }
 
 func TestDockerfilesCommandStartsAMember(t *testing.T) {

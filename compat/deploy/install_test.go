@@ -111,6 +111,14 @@ func installArchive(t *testing.T, dist shell) {
 	}
 	must(t, binary.Close())
 	checkInstalled(t, filepath.Join(dir, "synod"))
+	checkNamedEtcd(t, filepath.Join(dir, "etcd"))
+}
+
+func checkNamedEtcd(t *testing.T, link string) {
+	t.Helper()
+	if got := run(t, link, "--version"); !strings.HasPrefix(got, "etcd Version: 3.") || !strings.Contains(got, "synod-v") {
+		t.Errorf("%s --version printed %q", link, got)
+	}
 }
 
 func goInstall(t *testing.T, repository shell) {
@@ -147,6 +155,10 @@ func installDeb(t *testing.T, dist shell) {
 		t.Errorf("want a system user that cannot log in, got:\n%s", users)
 	}
 	checkInstalled(t, root+"/usr/bin/synod")
+	checkNamedEtcd(t, root+"/usr/lib/synod/bin/etcd")
+	if files := dpkg("--listfiles", "synod"); strings.Contains(files, "/usr/bin/etcd") {
+		t.Errorf("the package would clash with Debian's etcd-server:\n%s", files)
+	}
 	checkUnit(t, root)
 
 	// The configuration is edited only to move it into the root and to free ports.

@@ -35,15 +35,20 @@ const (
 	exitUsage  = 2
 )
 
+var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
+
 // Main runs a command line, less the program's name, and returns the exit status.
 func Main(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), stopSignals...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
 
 	// Whatever cobra objects to before a command starts is wrong usage.
 	started := false
 	root := NewRoot()
+	if cmd, _, _ := root.Find(args); cmd.CommandPath() == "synod serve" {
+		args = servecmd.DoubleDashes(cmd.Flags(), args)
+	}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		// Cobra would look at the groups only after this.
 		err := cmp.Or(cmd.ValidateFlagGroups(), command.CheckValues(cmd.Flags()), checkRepeats(cmd, args))
@@ -54,9 +59,16 @@ func Main(args []string) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return exitDone
+	} else if !started {
+		err = command.UsageError(err.Error())
 	}
+	return report(cmd, err)
+}
+
+// report explains a failure in one line, and returns its exit status.
+func report(cmd *cobra.Command, err error) int {
 	message := command.Escape(strings.Join(strings.Fields(err.Error()), " "))
-	if _, misused := errors.AsType[command.UsageError](err); misused || !started {
+	if _, misused := errors.AsType[command.UsageError](err); misused {
 		fmt.Fprintf(os.Stderr, "synod: %s (see '%s --help')\n", message, cmd.CommandPath())
 		return exitUsage
 	}

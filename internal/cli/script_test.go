@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,7 +24,8 @@ import (
 const waitTimeout = time.Minute
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"synod": func() { os.Exit(Main(os.Args[1:])) }})
+	run := func() { os.Exit(Run(os.Args)) }
+	testscript.Main(m, map[string]func(){"synod": run, "etcd": run})
 }
 
 func TestScripts(t *testing.T) { testscript.Run(t, scriptsIn("testdata")) }
@@ -63,10 +65,19 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if cmd, _, err := NewRoot().Find(words); args[0] == "0" && err == nil && cmd.Flag("command-timeout") != nil {
 		words = append([]string{"--command-timeout=" + waitTimeout.String()}, words...) // a later one overrides it
 	}
-	expectStatus(ts, ts.Exec("synod", words...), args[0])
+	name, words := program(words)
+	expectStatus(ts, ts.Exec(name, words...), args[0])
 	if stderr := ts.ReadFile("stderr"); args[0] != "0" && strings.Count(stderr, "\n") != 1 {
 		ts.Fatalf("the error is not one line")
 	}
+}
+
+// program returns the name to run under, which is synod unless the arguments begin with etcd.
+func program(args []string) (name string, rest []string) {
+	if len(args) > 0 && args[0] == "etcd" {
+		return args[0], args[1:]
+	}
+	return "synod", args
 }
 
 func expectStatus(ts *testscript.TestScript, err error, want string) {
@@ -85,7 +96,7 @@ func started(ts *testscript.TestScript) map[string]*exec.Cmd {
 	return ts.Value("started").(map[string]*exec.Cmd)
 }
 
-// start NAME ARGS... runs synod in the background, into NAME.out and NAME.err.
+// start NAME [VARIABLE=VALUE...] ARGS... runs synod in the background, into NAME.out and NAME.err.
 func start(ts *testscript.TestScript, _ bool, args []string) {
 	create := func(suffix string) *os.File {
 		file, err := os.Create(ts.MkAbs(args[0] + suffix))
@@ -93,8 +104,10 @@ func start(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Defer(func() { _ = file.Close() })
 		return file
 	}
-	cmd := exec.Command("synod", args[1:]...)
-	cmd.Dir, cmd.Env = ts.MkAbs("."), []string{"GORACE=" + ts.Getenv("GORACE")}
+	variables := slices.IndexFunc(args[1:], func(arg string) bool { return !strings.Contains(arg, "=") || arg[0] == '-' })
+	name, words := program(args[1+variables:])
+	cmd := exec.Command(name, words...)
+	cmd.Dir, cmd.Env = ts.MkAbs("."), append([]string{"GORACE=" + ts.Getenv("GORACE")}, args[1:1+variables]...)
 	cmd.Stdout, cmd.Stderr = create(".out"), create(".err")
 	ts.Check(cmd.Start())
 	started(ts)[args[0]] = cmd

@@ -7,8 +7,10 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -22,6 +24,7 @@ type logFlags struct {
 	inForce slog.LevelVar
 	format  command.Choice
 	outputs []string
+	asEtcd  bool // JSON has etcd's fields
 }
 
 func (f *logFlags) register(flags *pflag.FlagSet, level slog.Level) {
@@ -40,13 +43,35 @@ func (f *logFlags) open(cmd *cobra.Command) (*slog.Logger, error) {
 			return nil, fmt.Errorf("cannot open a file of --log-outputs: %w", err)
 		}
 		f.inForce.Set(slog.Level(f.level))
-		if options := (&slog.HandlerOptions{Level: &f.inForce}); f.format.Value == "json" {
-			handlers = append(handlers, slog.NewJSONHandler(w, options))
-		} else {
-			handlers = append(handlers, slog.NewTextHandler(w, options))
-		}
+		handlers = append(handlers, f.handler(w))
 	}
 	return slog.New(slog.NewMultiHandler(handlers...)), nil
+}
+
+func (f *logFlags) handler(w io.Writer) slog.Handler {
+	options := &slog.HandlerOptions{Level: &f.inForce}
+	if f.format.Value != "json" {
+		return slog.NewTextHandler(w, options)
+	}
+	if f.asEtcd {
+		options.AddSource, options.ReplaceAttr = true, etcdsField
+	}
+	return slog.NewJSONHandler(w, options)
+}
+
+// etcdsField gives a line the fields that the readers of etcd's log look for.
+func etcdsField(_ []string, a slog.Attr) slog.Attr {
+	switch v := a.Value.Any().(type) {
+	case time.Time:
+		if a.Key == slog.TimeKey {
+			return slog.String("ts", v.Format("2006-01-02T15:04:05.000000Z0700"))
+		}
+	case slog.Level:
+		return slog.String(a.Key, strings.ToLower(v.String()))
+	case *slog.Source:
+		return slog.String("caller", fmt.Sprintf("%s/%s:%d", path.Base(path.Dir(v.File)), path.Base(v.File), v.Line))
+	}
+	return a
 }
 
 // places returns each output once. Under systemd, standard error is the journal.

@@ -7,9 +7,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/cli/command"
@@ -25,24 +25,23 @@ import (
 
 // MemberFlags are the flags that serve and dev share.
 type MemberFlags struct {
-	Protocol            command.Choice
-	election, heartbeat command.Millis
-	snapshotAfter       command.ByteSize
-	holdVersion         bool
-	Logs                logFlags
-	maintenance         maintenanceFlags
-	Web                 webFlags
-	Console             string // the address of synod dev's own dashboard
+	Protocol      command.Choice
+	timeouts      timeoutFlags
+	snapshotAfter command.ByteSize
+	holdVersion   bool
+	Logs          logFlags
+	maintenance   maintenanceFlags
+	Web           webFlags
+	Console       string // the address of synod dev's own dashboard
 }
 
 // Register adds the flags to a command.
 func (f *MemberFlags) Register(cmd *cobra.Command, logLevel slog.Level) {
-	f.election, f.snapshotAfter = command.Millis(250*time.Millisecond), 64<<20
+	f.snapshotAfter = 64 << 20
 	f.Protocol = command.OneOf(engines.Names()...)
 	flags := cmd.Flags()
 	flags.Var(&f.Protocol, "engine", "the consensus protocol")
-	flags.Var(&f.election, "election-timeout", "least silence from the leader before an election")
-	flags.Var(&f.heartbeat, "heartbeat-interval", "time between heartbeats (default a fifth of the election timeout)")
+	f.timeouts.register(flags)
 	flags.Var(&f.snapshotAfter, "snapshot-after", "log written between snapshots")
 	flags.BoolVar(&f.holdVersion, "hold-version", false, "keep the cluster version, so that you can go back to the previous release")
 	f.Logs.register(flags, logLevel)
@@ -50,21 +49,18 @@ func (f *MemberFlags) Register(cmd *cobra.Command, logLevel slog.Level) {
 	f.Web.register(cmd)
 }
 
+// TakeEtcdsDefaults follows Register, for a program that stands in for etcd.
+func (f *MemberFlags) TakeEtcdsDefaults(flags *pflag.FlagSet) {
+	f.timeouts.takeEtcdsDefaults(flags)
+	f.Logs.asEtcd, f.Logs.format.Value = true, "json"
+	flags.Lookup("log-format").DefValue = "json"
+}
+
 // Config returns the part of a member's configuration that these flags decide.
 func (f *MemberFlags) Config(cmd *cobra.Command) (synod.Config, error) {
-	cfg := synod.Config{
-		Engine:            f.Protocol.Value,
-		ElectionTimeout:   time.Duration(f.election),
-		HeartbeatInterval: time.Duration(f.heartbeat),
-		SnapshotAfter:     int64(f.snapshotAfter),
-		HoldVersion:       f.holdVersion,
-	}
-	switch {
-	case cfg.ElectionTimeout < 20*time.Millisecond:
-		return cfg, command.Usagef("--election-timeout is %v, and must be at least 20ms", cfg.ElectionTimeout)
-	case cfg.HeartbeatInterval > cfg.ElectionTimeout/2:
-		return cfg, command.Usagef("--heartbeat-interval is %v, and must be at most half of --election-timeout, which is %v",
-			cfg.HeartbeatInterval, cfg.ElectionTimeout)
+	cfg := synod.Config{Engine: f.Protocol.Value, SnapshotAfter: int64(f.snapshotAfter), HoldVersion: f.holdVersion}
+	if err := f.timeouts.apply(cmd.Flags(), &cfg); err != nil {
+		return cfg, err
 	}
 	logger, err := f.Logs.open(cmd)
 	if err != nil {

@@ -41,18 +41,21 @@ type NodeWords struct {
 	Noun, Title            string // such as "member" and "Member"
 	DirSuffix, Token       string
 	StateUsage, TokenUsage string
-	Port                   int // for clients; the next is for peers
+	Host                   string // that is listened on
+	Port                   int    // for clients; the next is for peers
+	Silent                 bool   // only the log says that the member is ready
 }
 
 // RegisterNode adds the flags to a command.
 func (f *NodeFlags) RegisterNode(flags *pflag.FlagSet, w NodeWords) {
 	f.words, f.state = w, command.OneOf("new", "existing")
 	say := strings.NewReplacer("member", w.Noun).Replace
+	atHost := "http://" + cmp.Or(w.Host, "127.0.0.1") + ":"
 	flags.StringVar(&f.Name, "name", "default", say("this member's name"))
 	flags.StringVar(&f.DataDir, "data-dir", "", say("`directory` for this member's data (default NAME"+w.DirSuffix+")"))
-	flags.StringVar(&f.listenClient, "listen-client-urls", fmt.Sprint("http://127.0.0.1:", w.Port), "`URLs` to serve clients on")
+	flags.StringVar(&f.listenClient, "listen-client-urls", fmt.Sprint(atHost, w.Port), "`URLs` to serve clients on")
 	flags.StringVar(&f.advertiseClient, "advertise-client-urls", "", "client `URLs` to publish (default those listened on)")
-	flags.StringVar(&f.listenPeer, "listen-peer-urls", fmt.Sprint("http://127.0.0.1:", w.Port+1), say("`URLs` to accept other members on"))
+	flags.StringVar(&f.listenPeer, "listen-peer-urls", fmt.Sprint(atHost, w.Port+1), say("`URLs` to accept other members on"))
 	flags.StringVar(&f.advertisePeer, AdvertisePeerFlag, "",
 		say("`URL` that other members dial (default this member's in --initial-cluster, or the first listened on)"))
 	flags.StringVar(&f.initialCluster, "initial-cluster", "", say("initial members, as `NAME=URL,...` (default this one alone)"))
@@ -71,8 +74,11 @@ type Ports struct{ Clients, Metrics []net.Listener }
 // A StartFunc starts one node in a group. It takes over the listeners of its clients and peers, even if it fails.
 type StartFunc func(*lifecycle.Group, synod.Config, Ports) error
 
+// A DirCheck refuses a data directory, or reports whether others have files there too.
+type DirCheck func(dir string) (shared bool, err error)
+
 // Serve runs one node until a signal arrives or it fails, and says when it is ready.
-func (f *NodeFlags) Serve(cmd *cobra.Command, shared synod.Config, checkDir func(string) error, start StartFunc) error {
+func (f *NodeFlags) Serve(cmd *cobra.Command, shared synod.Config, checkDir DirCheck, start StartFunc) error {
 	return lifecycle.Rejoining(cmd.Context(), shared.Logger, func() error {
 		cfg := shared
 		ports, err := f.open(&cfg, checkDir)
@@ -86,7 +92,7 @@ func (f *NodeFlags) Serve(cmd *cobra.Command, shared synod.Config, checkDir func
 			return err
 		}
 		err = lifecycle.Run(cmd.Context(), func(g *lifecycle.Group) error {
-			if err := start(g, cfg, ports); err != nil || !g.Ready() {
+			if err := start(g, cfg, ports); err != nil || f.words.Silent || !g.Ready() {
 				return err
 			}
 			return command.Show(cmd, serving{f.words.Title, cfg.Name, cfg.ClientAddrs})
@@ -106,7 +112,7 @@ func (s serving) Text() string {
 }
 
 // open checks the flags and the data directory, and only then opens the ports. It completes cfg.
-func (f *NodeFlags) open(cfg *synod.Config, checkDir func(string) error) (s Ports, err error) {
+func (f *NodeFlags) open(cfg *synod.Config, checkDir DirCheck) (s Ports, err error) {
 	cfg.Name = f.Name
 	if cfg.Dir, err = command.DataDirOf(f.DataDir, f.Name, f.words.DirSuffix); err != nil {
 		return s, err
@@ -125,14 +131,17 @@ func (f *NodeFlags) open(cfg *synod.Config, checkDir func(string) error) (s Port
 	if err != nil {
 		return s, err
 	}
-	if err := checkDir(cfg.Dir); err != nil {
+	shared, err := checkDir(cfg.Dir)
+	if err != nil {
 		return s, err
 	}
 	all, err := at.listen()
 	if err != nil {
 		return s, err
 	}
-	lifecycle.MakePrivate(cfg.Dir, cfg.Logger)
+	if !shared {
+		lifecycle.MakePrivate(cfg.Dir, cfg.Logger)
+	}
 	secureClients(all, outward, clientTLS)
 	warnIfUnreachable(cfg, netflags.AddrsOf(at.peers))
 	split := len(outward) - len(at.metrics)

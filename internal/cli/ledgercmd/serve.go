@@ -65,7 +65,8 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	if f.ledger.mined() && !cmd.Flags().Changed("initial-cluster-token") {
 		f.Token = ""
 	}
-	return f.Serve(cmd, cfg, backup.RefuseEtcds, f.ledger.start)
+	checkDir := func(dir string) (bool, error) { return false, backup.RefuseEtcds(dir) }
+	return f.Serve(cmd, cfg, checkDir, f.ledger.start)
 }
 
 var (

@@ -43,24 +43,27 @@ type configReader struct {
 	unknown  []string
 }
 
-// readConfigFile refuses unknown keys, which etcd passes over: one may be a
-// misspelt security setting. An empty path gives no settings.
-func readConfigFile(flags *pflag.FlagSet, path string) ([]setting, error) {
+// readConfigFile refuses unknown keys, since one may be a misspelt security setting, unless
+// it is to pass over them as etcd does. An empty path gives no settings.
+func readConfigFile(flags *pflag.FlagSet, path string, asEtcd bool) (_ []setting, unknown []note, _ error) {
 	if path == "" {
-		return nil, nil
+		return nil, nil, nil
 	}
 	r := configReader{flags: flags, path: path}
 	document, err := parseYAML(path)
 	if err == nil {
 		err = r.readSection("", document)
 	}
-	if err == nil && len(r.unknown) > 0 {
+	if err == nil && len(r.unknown) > 0 && !asEtcd {
 		err = fmt.Errorf("no flag goes by %s", strings.Join(r.unknown, ", "))
 	}
 	if err != nil {
-		return nil, command.Usagef("cannot use the configuration file %q: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, nil, command.Usagef("cannot use the configuration file %q: %s", path, strings.TrimPrefix(err.Error(), "yaml: "))
 	}
-	return r.settings, nil
+	for _, key := range r.unknown {
+		unknown = append(unknown, note{"this key of the configuration file names no flag", []any{"key", key}})
+	}
+	return r.settings, unknown, nil
 }
 
 // parseYAML returns a file's only document, which is null if it has none.

@@ -18,6 +18,7 @@ type flagGroup struct {
 	// These are lists with spaces. A switch needs no value. A name that begins
 	// with * also goes by its experimental name.
 	switches, valued string
+	anyValue         bool // a switch takes more than true and false
 	// refused marks flags whose loss would hurt. They pass only if they are
 	// empty, or have one of the harmless values.
 	refused  bool
@@ -72,6 +73,11 @@ var etcdFlags = []flagGroup{
 		reason: "log files are not rotated; log to stderr, or use logrotate with copytruncate"},
 }
 
+// obsoleteFlags are only for the name etcd, since --config could be a slip for --config-file.
+var obsoleteFlags = flagGroup{reason: "etcd ignores it too", anyValue: true,
+	switches: "cluster-active-size cluster-remove-delay cluster-sync-interval config force max-result-buffer max-retry-attempts " +
+		"peer-heartbeat-interval peer-election-timeout retry-interval snapshot v vv test.coverprofile test.outputdir"}
+
 // A lackedFlag is the value of one of those flags.
 type lackedFlag struct {
 	group    *flagGroup
@@ -80,7 +86,7 @@ type lackedFlag struct {
 }
 
 func (f *lackedFlag) Set(s string) error {
-	if f.value = s; f.isSwitch {
+	if f.value = s; f.isSwitch && !f.group.anyValue {
 		on, err := strconv.ParseBool(s)
 		f.value = strconv.FormatBool(on)
 		return err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -16,10 +17,14 @@ import (
 	"github.com/synod/synod/internal/kv/server"
 )
 
+// etcdDirSuffix ends the name of etcd's default data directory.
+const etcdDirSuffix = ".etcd"
+
 type serveFlags struct {
 	launch.MemberFlags
 	launch.NodeFlags
 	configFile string
+	asEtcd     bool // the program runs under that name
 }
 
 // NewServe returns the command serve.
@@ -36,22 +41,27 @@ SIGTERM or SIGINT finishes the requests in flight, transfers leadership and exit
     --listen-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380 \
     --initial-cluster n1=http://127.0.0.1:2380,n2=http://127.0.0.1:2382,n3=http://127.0.0.1:2384`,
 		Args: command.TakesNothing,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd, nil) },
 	}
+	f.register(cmd, launch.StoreWords)
+	return cmd
+}
+
+func (f *serveFlags) register(cmd *cobra.Command, words launch.NodeWords) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.configFile, configFlag, "", "YAML `file` of settings, in etcd's form")
-	f.RegisterNode(flags, launch.StoreWords)
+	f.RegisterNode(flags, words)
 	flags.StringVar(&f.ListenHTTP, "listen-client-http-urls", "", "further `URLs` to serve clients on, which are not published")
 	flags.StringVar(&f.ListenMetrics, netflags.MetricsFlag, "", "`URLs` that serve only metrics and health")
 	flags.BoolVar(&f.InsecureMetrics, "insecure-metrics", false, "as --insecure, but for --listen-metrics-urls alone")
 	f.Register(cmd, slog.LevelInfo)
 	registerEtcdFlags(flags)
-	return cmd
 }
 
-func (f *serveFlags) run(cmd *cobra.Command) error {
-	notes, err := gatherSettings(cmd.Flags(), os.Environ())
+// run takes what is left of the command line to apply.
+func (f *serveFlags) run(cmd *cobra.Command, line []setting) error {
+	notes, err := sources{line: line, environ: os.Environ(), asEtcd: f.asEtcd}.gather(cmd.Flags())
 	if err != nil {
 		return err
 	}
@@ -75,11 +85,20 @@ func (f *serveFlags) run(cmd *cobra.Command) error {
 	return err
 }
 
-func (f *serveFlags) checkDir(dir string) error {
-	if err := server.CheckOwner(dir); err != nil || f.DataDir != "" {
-		return err
+// checkDir reports whether the data directory may hold files of others. etcd lets any lie
+// there, and a directory that holds the configuration is not one that was named by mistake.
+func (f *serveFlags) checkDir(dir string) (shared bool, err error) {
+	shared = f.asEtcd || f.configFile != "" && sameFile(filepath.Dir(f.configFile), dir)
+	if err := server.CheckOwner(dir, shared); err != nil || f.DataDir != "" {
+		return shared, err
 	}
-	return server.CheckEtcdDefault(dir, f.Name)
+	return shared, server.CheckDefault(dir, f.Name+etcdDirSuffix, f.Name+launch.StoreWords.DirSuffix)
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 func (f *serveFlags) start(g *lifecycle.Group, cfg synod.Config, ports launch.Ports) error {
@@ -90,5 +109,8 @@ func (f *serveFlags) start(g *lifecycle.Group, cfg synod.Config, ports launch.Po
 	cfg.Logger.Info("started", "name", cfg.Name, "version", build.Version(), "engine", cfg.Engine, "dir", cfg.Dir)
 	g.Serve(&s.Service, ports.Metrics, s.Etcd.ServeMetrics)
 	g.NotifySystemd(cfg.Logger)
+	if g.Ready() {
+		cfg.Logger.Info("ready to serve client requests") // the line that etcd's launchers wait for
+	}
 	return nil
 }

@@ -17,7 +17,7 @@ const configFlag = "config-file"
 // serviceLink matches the variables that Kubernetes sets for each service.
 var serviceLink = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)(_\w+)?)?)$`)
 
-// A setting is a flag's value from somewhere other than the command line.
+// A setting is a flag's value, and where that was found.
 type setting struct {
 	flag   *pflag.Flag
 	value  string
@@ -30,25 +30,45 @@ type note struct {
 	attrs   []any
 }
 
-// gatherSettings fills in the flags that the command line left out: from SYNOD_
-// variables, then the configuration file, then ETCD_ variables. Those come last
-// because etcd does not read them at all when it has a file.
-func gatherSettings(flags *pflag.FlagSet, environ []string) ([]note, error) {
-	ours, unknownOurs := readEnvironment(flags, environ, "SYNOD_")
-	etcds, unknownEtcds := readEnvironment(flags, environ, "ETCD_")
+// sources are where settings come from, besides the flags that are set already.
+type sources struct {
+	line    []setting
+	environ []string
+	asEtcd  bool
+}
+
+// gather fills in the flags that are not set: from the command line, SYNOD_ variables,
+// the configuration file and ETCD_ variables, in that order. Those come last because
+// etcd does not read them at all when it has a file.
+func (from sources) gather(flags *pflag.FlagSet) ([]note, error) {
+	ours, unknownOurs := readEnvironment(flags, from.environ, "SYNOD_")
+	etcds, unknownEtcds := readEnvironment(flags, from.environ, "ETCD_")
 	path := flags.Lookup(configFlag).Value.String()
-	for _, s := range slices.Concat(ours, etcds) {
+	for _, s := range slices.Concat(from.line, ours, etcds) {
 		if s.flag.Name == configFlag {
 			path = cmp.Or(path, s.value)
 		}
 	}
-	filed, err := readConfigFile(flags, path)
+	filed, unknownKeys, err := readConfigFile(flags, path, from.asEtcd)
 	if err != nil {
 		return nil, err
 	}
-	overridden, err := applySettings(flags, slices.Concat(ours, filed, etcds))
+	notes, settings := slices.Concat(unknownOurs, unknownEtcds, unknownKeys), slices.Concat(from.line, ours, filed, etcds)
+	if from.asEtcd && path != "" {
+		// Nor does etcd then read its command line. A name or a directory that it
+		// passed over would have this member start afresh, away from its data.
+		settings = slices.Concat(ours, filed)
+		for _, s := range slices.Concat(from.line, etcds) {
+			if placesMember(s.flag.Name) {
+				notes = append(notes, note{"a setting is ignored beside a configuration file, as by etcd", []any{"setting", s.origin}})
+			} else {
+				settings = append(settings, s)
+			}
+		}
+	}
+	overridden, err := applySettings(flags, settings)
 	flags.Visit(func(flag *pflag.Flag) { err = cmp.Or(err, refusal(flag)) })
-	return slices.Concat(unknownOurs, unknownEtcds, overridden), cmp.Or(err, command.CheckValues(flags))
+	return append(notes, overridden...), cmp.Or(err, command.CheckValues(flags))
 }
 
 // readEnvironment takes an empty variable for one that is not set, as etcd does.
@@ -73,7 +93,7 @@ func readEnvironment(flags *pflag.FlagSet, environ []string, prefix string) (set
 
 // settable returns the flag of that name, or nil if settings cannot reach one.
 func settable(flags *pflag.FlagSet, name string) *pflag.Flag {
-	if name == "help" {
+	if name == "help" || name == versionFlag {
 		return nil
 	}
 	return flags.Lookup(name)
@@ -95,7 +115,7 @@ func applySettings(flags *pflag.FlagSet, settings []setting) (overridden []note,
 		if err := flags.Set(s.flag.Name, s.value); err != nil {
 			return nil, command.Usagef("%s has the value %q: %v", s.origin, s.value, cmp.Or(errors.Unwrap(err), err))
 		}
-		if err := refusal(s.flag); err != nil {
+		if err := refusal(s.flag); err != nil && s.origin != "--"+s.flag.Name {
 			return nil, command.Usagef("%s: %v", s.origin, err)
 		}
 	}

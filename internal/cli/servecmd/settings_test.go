@@ -19,7 +19,7 @@ func gather(t *testing.T, file, environ string, args ...string) (*pflag.FlagSet,
 	if err := flags.Parse(args); err != nil {
 		t.Fatal(err)
 	}
-	notes, err := gatherSettings(flags, append(strings.Fields(environ), "ETCD_CONFIG_FILE="+path))
+	notes, err := sources{environ: append(strings.Fields(environ), "ETCD_CONFIG_FILE="+path)}.gather(flags)
 	return flags, fmt.Sprint(notes), err
 }
 
@@ -110,7 +110,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 
 func TestVariablesFromAFileSavedOnWindows(t *testing.T) {
 	flags := NewServe().Flags()
-	if _, err := gatherSettings(flags, []string{"ETCD_NAME=a\r", "SYNOD_DATA_DIR=d\r", "ETCD_CERTS_DIR=\r"}); err != nil {
+	if _, err := (sources{environ: []string{"ETCD_NAME=a\r", "SYNOD_DATA_DIR=d\r", "ETCD_CERTS_DIR=\r"}}).gather(flags); err != nil {
 		t.Fatal(err)
 	}
 	wantFlags(t, flags, map[string]string{"name": "a", "data-dir": "d", "certs-dir": ""})

@@ -15,8 +15,9 @@ import (
 // LayoutFile marks the directory of synod dev.
 const LayoutFile = "dev.json"
 
-// CheckOwner refuses a data directory that is something else's.
-func CheckOwner(dir string) error {
+// CheckOwner refuses a data directory that is something else's. One that is shared may
+// hold other files, which the member leaves alone.
+func CheckOwner(dir string, shared bool) error {
 	if err := backup.RefuseEtcds(dir); err != nil {
 		return err
 	}
@@ -24,22 +25,28 @@ func CheckOwner(dir string) error {
 	if slices.Contains(names, LayoutFile) {
 		return fmt.Errorf("data directory %q holds a whole cluster; run it with synod dev, or use an empty one", dir)
 	}
-	if i := slices.IndexFunc(names, isContent); i >= 0 && !usedByMember(names) {
+	if i := slices.IndexFunc(names, isContent); i >= 0 && !shared && !usedByMember(names) {
 		return fmt.Errorf("data directory %q holds files that Synod did not make, such as %q; use an empty one", dir, names[i])
 	}
 	return nil
 }
 
-// CheckEtcdDefault keeps a member whose directory was left to the default, and is yet
-// to be made, from starting afresh beside the one that etcd would have used.
-func CheckEtcdDefault(dir, name string) error {
+// CheckDefault keeps a member whose directory was left to the default, and is yet to be made,
+// from starting afresh beside one that is the default of etcd, or of Synod under its other name.
+func CheckDefault(dir string, others ...string) error {
 	if _, err := os.Stat(dir); err == nil {
 		return nil
 	}
-	if _, err := os.Stat(filepath.Join(name+".etcd", "member")); err != nil {
-		return nil
+	for _, other := range others {
+		switch info, err := os.Stat(filepath.Join(other, "member")); {
+		case err != nil:
+		case info.IsDir():
+			return fmt.Errorf("%q holds etcd's data; bring it over with synod snapshot import, or give --data-dir to start without it", other)
+		default:
+			return fmt.Errorf("%q holds this member's data, but the default is %q; give --data-dir to choose", other, dir)
+		}
 	}
-	return fmt.Errorf("%q holds etcd's data; bring it over with synod snapshot import, or give --data-dir to start without it", name+".etcd")
+	return nil
 }
 
 // isContent leaves out what may be in a directory that its owner calls empty.

@@ -18,7 +18,7 @@ func TestWhatIsLeftOfAMemberIsStillItsOwn(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if err := CheckOwner(dir); err != nil {
+		if err := CheckOwner(dir, false); err != nil {
 			t.Errorf("%q: %v", names, err)
 		}
 	}
