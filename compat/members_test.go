@@ -85,7 +85,7 @@ func TestEtcdctlChangesMembers(t *testing.T) {
 	must(t, err)
 	ctl := etcdctl{first.Endpoint}
 	added := ctl.run(t, "member", "add", "n2", "--peer-urls", c.PeerURL(second))
-	id := added.says(`(?s)Member +(\w+) added as learner to cluster.*ETCD_NAME="n2"\nETCD_INITIAL_CLUSTER="[^"]*n2=` + c.PeerURL(second) + `.*"existing"\n`)[1]
+	id := added.says(`(?s)Member +(\w+) added to cluster.*ETCD_NAME="n2"\nETCD_INITIAL_CLUSTER="[^"]*n2=` + c.PeerURL(second) + `.*"existing"\n`)[1]
 	must(t, second.Ready(bounded(t)))
 	eventually(t, "n2 votes", func() bool {
 		return strings.Contains(ctl.run(t, "member", "list").says(`(?s).*`)[0], fmt.Sprintf("%s, started, n2, %s, http://%s, false", id, c.PeerURL(second), second.Endpoint))

@@ -36,7 +36,7 @@ func (s clusterService) MemberList(ctx context.Context, r *pb.MemberListRequest)
 }
 
 // MemberAdd makes even a voter a learner at first, so that one which never starts
-// cannot cost the cluster its quorum.
+// cannot cost the cluster its quorum. The reply has what it is to become, since it needs no promotion.
 func (s clusterService) MemberAdd(ctx context.Context, r *pb.MemberAddRequest) (*pb.MemberAddResponse, error) {
 	addr, err := s.vacantAddr(ctx, r.PeerURLs, 0)
 	if err != nil {
@@ -55,15 +55,19 @@ func (s clusterService) MemberAdd(ctx context.Context, r *pb.MemberAddRequest) (
 		return nil, rpctypes.ErrGRPCMemberNotFound // someone has removed it again
 	}
 	reply.Member = reply.Members[i]
+	reply.Member.IsLearner = r.IsLearner
 	return reply, nil
 }
 
 func (s clusterService) MemberRemove(ctx context.Context, r *pb.MemberRemoveRequest) (*pb.MemberRemoveResponse, error) {
 	m, err := s.memberByID(ctx, r.ID)
-	if err == nil {
-		err = s.changeAsEtcd(ctx, synod.Change{Remove: []string{m.Name}})
-	}
 	if err != nil {
+		return nil, err
+	}
+	if m.Voter && !slices.ContainsFunc(s.node.Status().Members, func(other synod.Member) bool { return other.Voter && other.ID != m.ID }) {
+		return nil, rpctypes.ErrGRPCMemberNotEnoughStarted
+	}
+	if err := s.changeAsEtcd(ctx, synod.Change{Remove: []string{m.Name}}); err != nil {
 		return nil, err
 	}
 	return &pb.MemberRemoveResponse{Header: s.header(0), Members: s.listMembers()}, nil

@@ -8,6 +8,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/testing/testkit"
 )
@@ -28,6 +29,7 @@ func TestAMemberIsAddedPromotedAndRemovedAsInEtcd(t *testing.T) {
 
 	added := testkit.Value(n1.MemberAddAsLearner(ctx, []string{url})).Member
 	testkit.Same(t, "the newcomer", []any{added.Name, added.PeerURLs, added.IsLearner}, []any{"", []string{url}, true})
+	testkit.Same(t, "removing the last voter", errOf(n1.MemberRemove(ctx, own.ID)), rpctypes.ErrMemberNotEnoughStarted)
 	testkit.Same(t, "promoting it early", errOf(n1.MemberPromote(ctx, added.ID)), rpctypes.ErrMemberLearnerNotReady)
 	testkit.Same(t, "a learner as leader", errOf(n1.MoveLeader(ctx, added.ID)), rpctypes.ErrBadLeaderTransferee)
 
@@ -41,6 +43,8 @@ func TestAMemberIsAddedPromotedAndRemovedAsInEtcd(t *testing.T) {
 	testkit.Same(t, "its id, and the leader's", []uint64{status.Header.MemberId, testkit.Value(n1.Status(ctx, n1.Endpoints()[0])).Leader}, []uint64{added.ID, added.ID})
 
 	absent := testkit.Value(n2.MemberAdd(ctx, []string{"http://127.0.0.1:1"})).Member
+	testkit.Same(t, "a new voter is called a learner", absent.IsLearner, false)
+	testkit.Same(t, "voters, until it has caught up", lists.Count(n2.node.Status().Members, func(m synod.Member) bool { return m.Voter }), 2)
 	moved := testkit.Value(n2.MemberUpdate(ctx, absent.ID, []string{"http://127.0.0.1:2"})).Members
 	testkit.Same(t, "members", len(moved), 3)
 	testkit.Value(n1.Put(ctx, "k", "v"))

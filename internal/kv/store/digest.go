@@ -43,18 +43,26 @@ func (w interruptible) Write(b []byte) (int, error) {
 	return w.Writer.Write(b)
 }
 
-// HashKV returns a checksum of what clients can read of the revisions up to rev,
-// or of all unless rev is positive. It depends on the revision of the last
-// compaction, but not on later writes or on how far the sweep has come.
+// HashKV returns a checksum of a revision and the keys as they were then, or of the present
+// unless rev is positive. No later write or compaction changes it.
+//
+// At cluster version 1 it is that of the last release, so that members can be compared. It
+// then covers each revision since the last compaction, and so changes with the next.
 func (v *View) HashKV(interrupt Interrupt, rev int64) (uint32, error) {
 	rev, refusal := v.resolve(rev)
 	if refusal != 0 {
 		return 0, refusal
 	}
-	return checksum(interrupt, func(out *recordWriter) { v.writeKeys(out, rev) })
+	if v.clusterVersion < cluster.V2 {
+		return checksum(interrupt, func(out *recordWriter) { v.writeKeys(out, rev) })
+	}
+	return checksum(interrupt, func(out *recordWriter) {
+		out.write(appendInts(nil, rev))
+		v.scan(Span{End: []byte{0}}, rev)(out.writeVisible)
+	})
 }
 
-// Hash is HashKV of the present, with the leases and alarms. It leaves out log
+// Hash covers all revisions that can be read, the leases and the alarms. It leaves out log
 // time, so it stays the same while nothing is written.
 func (v *View) Hash(interrupt Interrupt) (uint32, error) {
 	return checksum(interrupt, func(out *recordWriter) {
@@ -75,16 +83,20 @@ func checksum(interrupt Interrupt, write func(*recordWriter)) (uint32, error) {
 }
 
 // writeKeys writes the keys as they were at the last compaction, and then each
-// change up to rev. Serials and skips are left out, as no client sees them.
+// change up to rev.
 func (v *View) writeKeys(out *recordWriter, rev int64) {
-	write := func(each version) bool { return out.write(each[:serialOffset]) && out.write(each[keyLenOffset:]) }
 	base, changes := v.history.compacted, &v.history.changes
 	if base > 0 {
-		v.scan(Span{End: []byte{0}}, base)(write)
+		v.scan(Span{End: []byte{0}}, base)(out.writeVisible)
 	}
 	for serial, end := changes.endOf(base), changes.endOf(rev); serial < end && out.err == nil; serial++ {
-		write(changes.at(serial))
+		out.writeVisible(changes.at(serial))
 	}
+}
+
+// writeVisible leaves out a version's serial and skip, as no client sees them.
+func (w *recordWriter) writeVisible(v version) bool {
+	return w.write(v[:serialOffset]) && w.write(v[keyLenOffset:])
 }
 
 // writeContent writes what a state means, for its digest from cluster version 2 on. That

@@ -3,10 +3,13 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
+
+	cluster "github.com/synod/synod/internal/base/version"
 )
 
 // Hashes must be equal exactly when the model has the same to read, whatever has
@@ -37,6 +40,34 @@ func TestHashKVFollowsWhatCanBeRead(t *testing.T) {
 		}
 		t.Repeat(actions)
 	})
+}
+
+func TestHashKVOfARevisionNeverChanges(t *testing.T) {
+	s := New()
+	s.UseVersion(cluster.V2)
+	hash := func(rev int64) uint32 {
+		sum, err := s.Peek().HashKV(t.Context().Err, rev)
+		same(t, "error", err, nil)
+		return sum
+	}
+	hashes := []uint32{0, hash(0)} // by revision
+	for _, op := range []Op{&Put{Key: []byte("a")}, &Put{Key: []byte("b")}, &Delete{Span: key("a")}, &Put{Key: []byte("b")}, &Delete{Span: key("b")}} {
+		must(t, s, op)
+		hashes = append(hashes, hash(0))
+	}
+	same(t, "distinct hashes, and zero", len(slices.Compact(slices.Sorted(slices.Values(hashes)))), len(hashes))
+	for compacted := int64(1); compacted <= s.Peek().Revision(); compacted++ {
+		must(t, s, &Compact{Revision: compacted})
+		settle(s, time.Duration(compacted)*10*time.Second)
+		for rev := compacted; rev <= s.Peek().Revision(); rev++ {
+			same(t, fmt.Sprint("the hash of ", rev, " once ", compacted, " is compacted"), hash(rev), hashes[rev])
+		}
+	}
+	other := New()
+	other.UseVersion(cluster.V2)
+	must(t, other, &Put{Key: []byte("a"), Value: []byte("else")})
+	sum, _ := other.Peek().HashKV(t.Context().Err, 2)
+	same(t, "equal with another value", sum == hashes[2], false)
 }
 
 func TestHashHasLeasesButNotTime(t *testing.T) {
