@@ -192,8 +192,7 @@ func (id *Identity) acceptClients(admitted func([]*x509.Certificate)) *tls.Confi
 		MaxVersion:   id.policy.MaxVersion,
 		CipherSuites: id.policy.CipherSuites,
 		Certificates: []tls.Certificate{id.certificate},
-		// gRPC clients offer h2 alone, so this order leaves h2 to them.
-		NextProtos: []string{"http/1.1", "h2"},
+		NextProtos:   []string{"h2", "http/1.1"},
 		// A resumed session would rest on what was trusted when it began.
 		SessionTicketsDisabled: true,
 	}

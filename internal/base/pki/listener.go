@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net"
+	"slices"
 	"sync"
 	"time"
 )
@@ -22,6 +23,7 @@ type listener struct {
 type visitor struct {
 	net.Conn
 	listener *listener
+	http1    bool // the client has offered it
 
 	mu     sync.Mutex
 	closed bool
@@ -74,7 +76,8 @@ func (l *listener) expel() {
 	}
 }
 
-func (v *visitor) configure(*tls.ClientHelloInfo) (*tls.Config, error) {
+func (v *visitor) configure(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	v.http1 = slices.Contains(hello.SupportedProtos, "http/1.1")
 	id := v.listener.source.Current()
 	return id.acceptClients(func(chain []*x509.Certificate) {
 		v.mu.Lock()
@@ -94,6 +97,9 @@ func (v *visitor) recheck(now *Identity) error {
 	v.judge = now
 	return now.verifyClient(v.chain)
 }
+
+// OffersHTTP1 reports, once the handshake is over, whether the client would have taken HTTP/1.1.
+func (v *visitor) OffersHTTP1() bool { return v.http1 }
 
 // NetConn returns the connection below, as that of a tls.Conn does.
 func (v *visitor) NetConn() net.Conn { return v.Conn }

@@ -69,8 +69,8 @@ func (f *maintenanceFlags) apply(cfg *etcdapi.Config, settings *member.Maintenan
 		return command.Usagef("--watch-progress-notify-interval is %v, and must not be negative", f.progress)
 	case f.txnOps < 1:
 		return command.Usagef("--max-txn-ops is %d, and must be at least 1", f.txnOps)
-	case f.requestBytes > etcdapi.MaxMessageBytes:
-		f.requestBytes = etcdapi.MaxMessageBytes
+	case f.requestBytes > etcdapi.MostRequestBytes:
+		f.requestBytes = etcdapi.MostRequestBytes
 		cfg.Logger.Warn("--max-request-bytes is more than a write can hold, so larger ones are refused", "limit", f.requestBytes.String())
 	}
 	if f.progress > 0 {

@@ -31,6 +31,7 @@ type MemberFlags struct {
 	holdVersion   bool
 	Logs          logFlags
 	maintenance   maintenanceFlags
+	conns         connFlags
 	Web           webFlags
 	Console       string // the address of synod dev's own dashboard
 }
@@ -46,6 +47,7 @@ func (f *MemberFlags) Register(cmd *cobra.Command, logLevel slog.Level) {
 	flags.BoolVar(&f.holdVersion, "hold-version", false, "keep the cluster version, so that you can go back to the previous release")
 	f.Logs.register(flags, logLevel)
 	f.maintenance.register(cmd)
+	f.conns.register(flags)
 	f.Web.register(cmd)
 }
 
@@ -80,7 +82,7 @@ func EngineNamed(name string) engines.Kind {
 func (f *MemberFlags) StartMember(g *lifecycle.Group, cfg synod.Config, clients []net.Listener) (*server.Server, error) {
 	api := etcdapi.Config{Logger: cfg.Logger, PeerTLS: cfg.TLS != nil, Web: etcdapi.Web{Pprof: f.Web.pprof, Dashboard: web.OnMember(f.Console)}}
 	var settings member.Maintenance
-	if err := cmp.Or(f.maintenance.apply(&api, &settings), f.Web.Apply(&api.Web.Browsers)); err != nil {
+	if err := cmp.Or(f.maintenance.apply(&api, &settings), f.conns.apply(&api), f.Web.Apply(&api.Web.Browsers)); err != nil {
 		host.CloseAll(slices.Concat(clients, cfg.Listeners))
 		return nil, err
 	}

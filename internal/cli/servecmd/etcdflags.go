@@ -41,8 +41,7 @@ var etcdFlags = []flagGroup{
 	{reason: "elections and changes of members have fixed rules",
 		switches: "pre-vote initial-election-tick-advance strict-reconfig-check", valued: "*max-learners"},
 	{reason: "connections have fixed settings", switches: "socket-reuse-port socket-reuse-address",
-		valued: "grpc-keepalive-min-time grpc-keepalive-interval grpc-keepalive-timeout max-concurrent-streams " +
-			"raft-read-timeout raft-write-timeout experimental-wait-cluster-ready-timeout"},
+		valued: "raft-read-timeout raft-write-timeout experimental-wait-cluster-ready-timeout"},
 	{reason: "there is one logger, and one set of metrics", switches: "debug",
 		valued: "logger log-package-levels log-rotation-config-json metrics *warning-apply-duration *warning-unary-request-duration"},
 	{reason: "there is no tracing", switches: "*enable-distributed-tracing",
@@ -67,8 +66,6 @@ var etcdFlags = []flagGroup{
 		reason: "self-signed certificates prove nothing; make a CA and certificates with synod certs, and give --certs-dir"},
 	{refused: true, valued: "client-cert-file client-key-file",
 		reason: "a member never dials its own client port, so it has no use for this; leave it out"},
-	{refused: true, switches: "enable-grpc-gateway", harmless: "true",
-		reason: "the JSON routes are always on, behind the same certificate check as gRPC; leave it out"},
 	{refused: true, switches: "enable-log-rotation", harmless: "false",
 		reason: "log files are not rotated; log to stderr, or use logrotate with copytruncate"},
 }

@@ -34,7 +34,7 @@ func (b Browsers) guard(next http.Handler) http.Handler {
 		w.Header().Set("Vary", "Origin")
 		host, origin := hostname(r.Host), r.Header.Get("Origin")
 		switch {
-		case b.checksHost(connOf(r)) && !b.answersTo(host):
+		case b.checksHost(Accepted(r)) && !b.answersTo(host):
 			b.refuse(w, http.StatusMisdirectedRequest,
 				fmt.Sprintf("this port does not answer to the name %q; call it by its address", host), "or list the name in --host-whitelist")
 		case origin != "" && listed(b.Origins, origin):

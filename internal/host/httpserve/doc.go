@@ -7,10 +7,15 @@
 //     may take to speak, to send and to read (server.go).
 //   - A web page of another origin reaches no route unless it is listed (browsers.go).
 //
-// # Left out
+// # Sharing a port with gRPC
 //
-// It speaks HTTP/1 alone. A port may be shared with a server of HTTP/2, such as gRPC,
-// and a connection's first bytes then decide who gets it (port.go).
+// A connection's first bytes say whether it speaks HTTP/1 (port.go). In the clear, all of
+// HTTP/2 is gRPC's. Under TLS, requests go by their content type (sniff.go, streams.go):
+//
+//	the client offers   its first request   the connection
+//	h2 and http/1.1     any                 is served here, and its gRPC calls are relayed
+//	h2 alone            is not gRPC         the same
+//	h2 alone            is gRPC, or late    is gRPC's alone, which then refuses other requests
 //
 //rules:class free
 package httpserve

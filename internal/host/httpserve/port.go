@@ -24,11 +24,11 @@ const (
 type prefix [3]byte
 
 // isHTTP reports whether p begins an HTTP/1 method. HTTP/2 opens with "PRI". What
-// is neither goes to the server of HTTP/2, which turns it away without waiting for a line.
+// is neither goes to gRPC, which turns it away without waiting for a line.
 func (p prefix) isHTTP() bool { return 'A' <= p[0] && p[0] <= 'Z' && string(p[:]) != "PRI" }
 
 // Serve answers the clients of l until Shutdown, when it closes l and returns nil. It may
-// be called for several listeners at once. If l does TLS, it should prefer "http/1.1" to "h2".
+// be called for several listeners at once.
 func (s *Server) Serve(l net.Listener) error {
 	strangers := netserve.Lobby{Limit: maxStrangers}
 	refusals := netserve.NewRefusals(s.cfg.Logger, "client")
@@ -67,10 +67,10 @@ func (s *Server) handshake(conn net.Conn, strangers *netserve.Lobby) error {
 	case err != nil:
 		s.cfg.Logger.Debug("dropped a client's connection", "from", conn.RemoteAddr(), "cause", err)
 		_ = conn.Close()
-	case first.isHTTP() || s.cfg.HTTP2 == nil:
+	case first.isHTTP() || s.cfg.GRPC == nil:
 		s.take(unread)
 	default:
-		s.cfg.HTTP2(unread)
+		s.divide(unread)
 	}
 	return err
 }

@@ -3,11 +3,9 @@ package httpserve
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,17 +14,14 @@ import (
 )
 
 const (
-	defaultMaxConns = 1 << 14
+	defaultMaxConns   = 1 << 14
+	defaultMaxStreams = 250
 	// DefaultMaxHeaderBytes bounds a request's headers, unless the Config does.
 	DefaultMaxHeaderBytes = 32 << 10
 
 	headerTimeout = 10 * time.Second
 	bodyTimeout   = time.Minute // counted from the start of the request
 	idleTimeout   = 5 * time.Minute
-	// A client has writeTimeout to take each writePiece of a reply. No reply has a
-	// limit as a whole, since a watch has no end.
-	writeTimeout = time.Minute
-	writePiece   = 64 << 10
 )
 
 // Config adjusts a Server. The zero value is ready to use.
@@ -36,11 +31,16 @@ type Config struct {
 	// Rank defaults to [netserve.RankClient].
 	Rank     netserve.Rank
 	Browsers Browsers
-	// HTTP2, unless nil, is given the connections that do not begin as HTTP/1 does.
-	HTTP2 func(net.Conn)
+	// GRPC may be nil.
+	GRPC *GRPC
 
-	// MaxConns bounds the open HTTP/1 connections. The default is 16,384.
+	// MaxConns bounds the open connections that are not gRPC's alone, and separately the
+	// requests of HTTP/2 that are not gRPC's. The default is 16,384.
 	MaxConns int
+	// MaxStreams bounds the requests in progress on one HTTP/2 connection. The default is 250.
+	MaxStreams int
+	// Such a connection is pinged after PingInterval of silence, unless that is zero, and has PingTimeout to answer.
+	PingInterval, PingTimeout time.Duration
 	// MaxHeaderBytes defaults to [DefaultMaxHeaderBytes].
 	MaxHeaderBytes int
 	// Timeout, unless zero, bounds each whole request, each whole reply, and the
@@ -50,13 +50,15 @@ type Config struct {
 
 // A Server is an HTTP server with bounds on what its clients can hold.
 type Server struct {
-	cfg   Config
-	http  http.Server
-	conns *netserve.Handoff
-	open  atomic.Int64
+	cfg            Config
+	http           http.Server
+	handoff        *netserve.Handoff
+	conns, streams allowance
 
 	accepting     context.Context // ends when Shutdown begins
 	stopAccepting context.CancelFunc
+	uncut         context.Context // ends when Shutdown waits no longer
+	cutOff        context.CancelFunc
 	serving       sync.WaitGroup
 }
 
@@ -65,27 +67,29 @@ func New(routes http.Handler, cfg Config) *Server {
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
 	cfg.Rank = cmp.Or(cfg.Rank, netserve.RankClient)
 	cfg.MaxConns = cmp.Or(cfg.MaxConns, defaultMaxConns)
-	s := &Server{cfg: cfg}
+	cfg.MaxStreams = cmp.Or(cfg.MaxStreams, defaultMaxStreams)
+	s := &Server{cfg: cfg, conns: allowance{most: int64(cfg.MaxConns)}, streams: allowance{most: int64(cfg.MaxConns)}}
+	s.uncut, s.cutOff = context.WithCancel(context.Background())
 	s.accepting, s.stopAccepting = context.WithCancel(context.Background())
-	s.conns = netserve.NewHandoff(s.accepting, &net.TCPAddr{})
+	s.handoff = netserve.NewHandoff(s.accepting, &net.TCPAddr{})
 	s.http = http.Server{
-		Handler:           cfg.Browsers.guard(routes),
+		Handler:           cfg.Browsers.guard(s.routeStreams(routes)),
 		MaxHeaderBytes:    cmp.Or(cfg.MaxHeaderBytes, DefaultMaxHeaderBytes),
 		ReadHeaderTimeout: cmp.Or(cfg.Timeout, headerTimeout),
 		ReadTimeout:       cmp.Or(cfg.Timeout, bodyTimeout),
 		IdleTimeout:       cmp.Or(cfg.Timeout, idleTimeout),
 		WriteTimeout:      cfg.Timeout,
 		ErrorLog:          slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, connKey{}, conn)
-		},
-		ConnState: func(_ net.Conn, state http.ConnState) {
-			if state == http.StateClosed {
-				s.open.Add(-1)
-			}
+		ConnContext:       s.follow,
+		Protocols:         new(http.Protocols),
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: cfg.MaxStreams, SendPingTimeout: cfg.PingInterval, PingTimeout: cfg.PingTimeout,
+			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow, MaxReadFrameSize: frameBytes,
 		},
 	}
-	s.serving.Go(func() { _ = s.http.Serve(s.conns) }) // a handoff fails only by closing
+	s.http.Protocols.SetHTTP1(true)
+	s.http.Protocols.SetUnencryptedHTTP2(true)           // any TLS is below an httpConn, where net/http does not see it
+	s.serving.Go(func() { _ = s.http.Serve(s.handoff) }) // a handoff fails only by closing
 	return s
 }
 
@@ -101,51 +105,26 @@ func ServePage(ctx context.Context, l net.Listener, page http.Handler) error {
 // Shutdown lets the requests in progress finish until ctx ends, and then cuts them off.
 func (s *Server) Shutdown(ctx context.Context) {
 	s.stopAccepting()
+	defer s.cutOff()
+	defer context.AfterFunc(ctx, s.cutOff)()
 	if s.http.Shutdown(ctx) != nil {
 		_ = s.http.Close() // it can only fail to close the handoff
 	}
 	s.serving.Wait()
 }
 
-func (s *Server) take(conn net.Conn) {
-	if s.open.Add(1) > int64(s.cfg.MaxConns) {
-		s.open.Add(-1)
-		_ = conn.Close()
-		return
+// An allowance counts things of which there may be only so many.
+type allowance struct {
+	most  int64
+	taken atomic.Int64
+}
+
+func (a *allowance) take() bool {
+	if a.taken.Add(1) > a.most {
+		a.giveBack()
+		return false
 	}
-	s.conns.Give(httpConn{conn, s.cfg.Timeout == 0})
+	return true
 }
 
-type httpConn struct {
-	net.Conn
-	paced bool // each piece of a write has a deadline of its own
-}
-
-type connKey struct{}
-
-// connOf returns the connection that r came by.
-func connOf(r *http.Request) net.Conn {
-	return netserve.Accepted(r.Context().Value(connKey{}).(httpConn).Conn)
-}
-
-// CloseWrite lets net/http end a refusal cleanly while the client is still sending.
-func (c httpConn) CloseWrite() error {
-	if half, ok := netserve.Accepted(c.Conn).(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
-
-func (c httpConn) Write(p []byte) (written int, err error) {
-	if !c.paced {
-		return c.Conn.Write(p)
-	}
-	for piece := range slices.Chunk(p, writePiece) {
-		_ = c.SetWriteDeadline(time.Now().Add(writeTimeout)) // a closed connection fails its write
-		n, err := c.Conn.Write(piece)
-		if written += n; err != nil {
-			return written, err
-		}
-	}
-	return written, nil
-}
+func (a *allowance) giveBack() { a.taken.Add(-1) }

@@ -54,8 +54,11 @@ func (h *Handoff) Addr() net.Addr { return h.addr }
 // ReadAhead fills p from conn, and returns a connection that yields those bytes again.
 func ReadAhead(conn net.Conn, p []byte) (net.Conn, error) {
 	_, err := io.ReadFull(conn, p)
-	return &rewoundConn{conn, bytes.Clone(p)}, err
+	return Rewind(conn, bytes.Clone(p)), err
 }
+
+// Rewind returns a connection that first yields again what has been read from conn.
+func Rewind(conn net.Conn, read []byte) net.Conn { return &rewoundConn{conn, read} }
 
 type rewoundConn struct {
 	net.Conn
@@ -67,17 +70,26 @@ func (c *rewoundConn) Read(p []byte) (int, error) {
 		return c.Conn.Read(p)
 	}
 	n := copy(p, c.ahead)
-	c.ahead = c.ahead[n:]
+	if c.ahead = c.ahead[n:]; len(c.ahead) == 0 {
+		c.ahead = nil
+	}
 	return n, nil
 }
 
 // NetConn returns the connection below.
 func (c *rewoundConn) NetConn() net.Conn { return c.Conn }
 
-// Accepted returns conn as it was before [ReadAhead].
+// StandsFor implements [StandIn].
+func (c *rewoundConn) StandsFor() net.Conn { return c.Conn }
+
+// A StandIn is a connection that carries what the client of another sends.
+type StandIn interface{ StandsFor() net.Conn }
+
+// Accepted returns the connection that a listener gave, of which conn may be a [StandIn].
+// That is the one to ask for the client's certificate.
 func Accepted(conn net.Conn) net.Conn {
-	if rewound, ok := conn.(*rewoundConn); ok {
-		return rewound.Conn
+	if s, ok := conn.(StandIn); ok {
+		return Accepted(s.StandsFor())
 	}
 	return conn
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/encoding"
 	grpcproto "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
@@ -77,6 +78,8 @@ func budgeted[R proto.Message](call context.Context, c *budgetCodec, s *member.S
 	if _, request := c.requestOf(call); request != nil {
 		context.AfterFunc(request, s.Release)
 	} else {
+		// A compressed copy would wait for the client, and count against nothing.
+		_ = grpc.SetSendCompressor(call, encoding.Identity) // it fails only once headers are sent
 		c.unsent.Store(reply, unsentReply{call, s})
 	}
 	return reply

@@ -3,9 +3,9 @@
 // as etcd does. It holds no replicated state, and sees the store only as the member shows it.
 // The same port carries Synod's own calls: those of packages admin and oncewire.
 //
-// Each listener carries gRPC and HTTP, told apart by a connection's first bytes
-// (package httpserve). HTTP has the JSON routes, which are a client of the gRPC server
-// (gateway.go), and health and metrics.
+// Each listener carries gRPC and HTTP, which package httpserve tells apart. Where one connection
+// may carry both, its gRPC calls are relayed (relay.go). HTTP has health, metrics and the JSON routes,
+// which are a client of the gRPC services (gateway.go) and also take WebSockets (websocket.go).
 //
 // # Invariants
 //

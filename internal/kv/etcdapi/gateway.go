@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/gorilla/websocket"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/etcdserverpb/gw"
@@ -27,11 +28,10 @@ import (
 )
 
 const (
-	// maxBodyBytes has room for the largest message in base64.
-	maxBodyBytes = 2 * MaxMessageBytes
 	// gatewayWindow is what the gateway buffers for a client that does not read.
 	gatewayWindow = 64 << 10
 
+	watchPath     = "/v3/watch"
 	keepAlivePath = "/v3/lease/keepalive"
 )
 
@@ -45,7 +45,8 @@ type gateway struct {
 	running      context.Context
 	bodyBytes    atomic.Int64 // of the requests in progress
 	renewalBytes atomic.Int64 // of keepalives, which are counted apart so that writes cannot shut them out
-	maxBodyBytes int64
+	maxBodyBytes int64        // bounds each of those
+	largestBody  int64        // has room for the largest message in base64
 }
 
 func (s *Server) startGateway() *gateway {
@@ -68,8 +69,8 @@ func (s *Server) startGateway() *gateway {
 	if err != nil {
 		panic(err) // nothing above depends on input
 	}
-	s.background.Go(func() { _ = s.grpc.Serve(pipe) }) // a pipe fails only by closing
-	return &gateway{mux: mux, conn: conn, codec: s.codec, running: s.Running, maxBodyBytes: int64(s.MaxCallBytes)}
+	s.background.Go(func() { _ = s.gatewayGRPC.Serve(pipe) }) // a pipe fails only by closing
+	return &gateway{mux: mux, conn: conn, codec: s.codec, running: s.Running, maxBodyBytes: int64(s.MaxCallBytes), largestBody: 2 * int64(s.cfg.maxMessageBytes())}
 }
 
 // ServeHTTP reads the whole body first, even that of a stream. HTTP/1 clients send
@@ -79,25 +80,39 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if rest, ok := strings.CutPrefix(r.URL.Path, "/v3beta/"); ok {
 		r.URL.Path, r.URL.RawPath = "/v3/"+rest, ""
 	}
-	charged := &chargedReader{held: &g.bodyBytes, most: g.maxBodyBytes, from: http.MaxBytesReader(w, r.Body, maxBodyBytes)}
-	if r.URL.Path == keepAlivePath {
-		charged.held = &g.renewalBytes
+	if websocket.IsWebSocketUpgrade(r) {
+		g.serveWebSocket(w, r)
+		return
 	}
-	defer charged.refund()
-	body, err := readBody(charged)
-	if err == nil {
-		err = checkStreamBody(r.URL.Path, body)
-	}
-	if err == nil {
-		err = memberError(g.running.Err())
-	}
+	body, refund, err := g.readRequests(r.URL.Path, http.MaxBytesReader(w, r.Body, g.largestBody))
+	defer refund()
 	if err != nil {
 		runtime.HTTPError(r.Context(), g.mux, etcdJSON, w, r, err)
 		return
 	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	g.call(w, r, bytes.NewReader(body))
+}
+
+func (g *gateway) call(w http.ResponseWriter, r *http.Request, body io.Reader) {
+	r.Body = io.NopCloser(body)
 	defer g.codec.followJSON(r)()
 	g.mux.ServeHTTP(w, r)
+}
+
+// readRequests reads a body, or a WebSocket's message. That counts against the gateway's
+// bound until refund is called, which it must be even after an error.
+func (g *gateway) readRequests(path string, from io.Reader) (body []byte, refund func(), err error) {
+	charged := &chargedReader{held: &g.bodyBytes, most: g.maxBodyBytes, from: from}
+	if path == keepAlivePath {
+		charged.held = &g.renewalBytes
+	}
+	if body, err = readBody(charged); err == nil {
+		err = checkStreamBody(path, body)
+	}
+	if err == nil {
+		err = memberError(g.running.Err())
+	}
+	return body, charged.refund, err
 }
 
 func readBody(r io.Reader) ([]byte, error) {
@@ -135,7 +150,7 @@ func (c *chargedReader) refund() { c.held.Add(-c.read) }
 func checkStreamBody(path string, body []byte) error {
 	var request proto.Message
 	switch path {
-	case "/v3/watch":
+	case watchPath:
 		request = &pb.WatchRequest{}
 	case keepAlivePath:
 		request = &pb.LeaseKeepAliveRequest{}

@@ -91,7 +91,7 @@ func TestJSONRoutes(t *testing.T) {
 		{"/v3/watch", `{"create_request":`, failed(400, 3, "unexpected EOF")},
 		{"/v3/lease/keepalive", `{"ID":7} {`, failed(400, 3, "unexpected EOF")},
 		{"/v3/kv/put", `{"key":"aw==","value":"` + b64(strings.Repeat("x", DefaultMaxRequestBytes)) + `"}`, failed(400, 3, "etcdserver: request is too large")},
-		{"/v3/kv/put", strings.Repeat(" ", maxBodyBytes+1), failed(400, 3, "etcdserver: request is too large")},
+		{"/v3/kv/put", strings.Repeat(" ", 2*maxMessageBytes+1), failed(400, 3, "etcdserver: request is too large")},
 		{"/debug/pprof/", "", "404 404 page not found\n"},
 	} {
 		testkit.Same(t, c[0], m.fetch(ctx, c[0], c[1]), c[2])

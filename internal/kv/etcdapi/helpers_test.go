@@ -21,6 +21,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+// maxMessageBytes is the default.
+const maxMessageBytes = DefaultMaxRequestBytes + messageSlack
+
 // A testMember is a real node with a server, and a client of that server alone.
 type testMember struct {
 	*clientv3.Client

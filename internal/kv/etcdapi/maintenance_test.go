@@ -90,7 +90,7 @@ func TestHashReplies(t *testing.T) {
 }
 
 func TestRaisedLimitsOnRequests(t *testing.T) {
-	ctx, m := startOne(t, Config{MaxTxnOps: 1000, MaxRequestBytes: MaxMessageBytes})
+	ctx, m := startOne(t, Config{MaxTxnOps: 1000, MaxRequestBytes: maxMessageBytes})
 	wide := func(n int) clientv3.Op {
 		return clientv3.OpTxn(nil, slices.Repeat([]clientv3.Op{clientv3.OpDelete("k")}, n), nil)
 	}
@@ -105,6 +105,6 @@ func TestRaisedLimitsOnRequests(t *testing.T) {
 	testkit.Same(t, "too wide", second(m.Do(ctx, wide(1001))), rpctypes.ErrTooManyOps)
 	testkit.Same(t, "deep", second(m.Do(ctx, nested(store.MaxDepth))), nil)
 	testkit.Same(t, "too deep", second(m.Do(ctx, nested(store.MaxDepth+1))), rpctypes.ErrTooManyOps)
-	testkit.Same(t, "large", second(m.Put(ctx, "k", strings.Repeat("x", MaxMessageBytes-100))), nil)
-	testkit.Same(t, "too large", second(m.Put(ctx, "k", strings.Repeat("x", MaxMessageBytes-10))), rpctypes.ErrRequestTooLarge)
+	testkit.Same(t, "large", second(m.Put(ctx, "k", strings.Repeat("x", maxMessageBytes-100))), nil)
+	testkit.Same(t, "too large", second(m.Put(ctx, "k", strings.Repeat("x", maxMessageBytes-10))), rpctypes.ErrRequestTooLarge)
 }

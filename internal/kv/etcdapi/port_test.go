@@ -5,19 +5,27 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/host/httpserve"
+	"github.com/synod/synod/internal/host/netserve"
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
@@ -29,30 +37,91 @@ func (m testMember) alsoServe(ctx context.Context, t *testing.T, serve func(net.
 	return l.Addr().String()
 }
 
+// serveTLS runs serve on a port that demands a certificate, and returns what a client needs.
+func (m testMember) serveTLS(ctx context.Context, t *testing.T, serve func(net.Listener) error) (addr string, client *tls.Config) {
+	dir, ca := t.TempDir(), x509.NewCertPool()
+	testkit.Value(pki.Make(dir, []pki.Holder{{Name: "n", Hosts: []string{"127.0.0.1"}}}, time.Now()))
+	files := pki.FilesIn(dir, "n")
+	ca.AppendCertsFromPEM(testkit.Value(os.ReadFile(files.CA)))
+	addr = m.alsoServe(ctx, t, serve, testkit.Value(pki.ForClients(files, pki.Policy{}, m.server.cfg.Logger)).Listen(listen()))
+	return addr, &tls.Config{RootCAs: ca, ServerName: "127.0.0.1", Certificates: []tls.Certificate{testkit.Value(tls.LoadX509KeyPair(files.Cert, files.Key))}}
+}
+
+// offering returns a client that offers these protocols, and demands the first.
+func offering(t *testing.T, config *tls.Config, protocols ...string) *http.Client {
+	transport := &http.Transport{TLSClientConfig: config.Clone(), Protocols: new(http.Protocols)}
+	transport.Protocols.SetHTTP1(slices.Contains(protocols, "http/1.1"))
+	transport.Protocols.SetHTTP2(slices.Contains(protocols, "h2"))
+	transport.TLSClientConfig.NextProtos = protocols
+	transport.TLSClientConfig.VerifyConnection = func(s tls.ConnectionState) error {
+		if s.NegotiatedProtocol != protocols[0] {
+			return fmt.Errorf("the server chose %q", s.NegotiatedProtocol)
+		}
+		return nil
+	}
+	t.Cleanup(transport.CloseIdleConnections)
+	return &http.Client{Transport: transport}
+}
+
+func dialGRPC(t *testing.T, addr string, security credentials.TransportCredentials) *grpc.ClientConn {
+	conn := testkit.Value(grpc.NewClient("passthrough:///"+addr, grpc.WithTransportCredentials(security)))
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
 func TestEveryRouteIsBehindTheListenersTLS(t *testing.T) {
 	t.Parallel()
 	ctx, m := startOne(t, Config{Web: Web{Pprof: true}})
-	dir, ca := t.TempDir(), x509.NewCertPool()
-	testkit.Value(pki.Make(dir, []pki.Holder{{Name: "n", Hosts: []string{"127.0.0.1"}}}, time.Now()))
-	ca.AppendCertsFromPEM(testkit.Value(os.ReadFile(dir + "/ca.crt")))
-	certs := []tls.Certificate{testkit.Value(tls.LoadX509KeyPair(dir+"/n.crt", dir+"/n.key"))}
-	addr := m.alsoServe(ctx, t, m.server.Serve, tls.NewListener(listen(), &tls.Config{
-		Certificates: certs, ClientCAs: ca, ClientAuth: tls.RequireAndVerifyClientCert, NextProtos: []string{"http/1.1", "h2"},
-	}))
-	client := func(certs []tls.Certificate, offerH2 bool) *http.Client {
-		config := &tls.Config{RootCAs: ca, Certificates: certs, ServerName: "127.0.0.1"}
-		return &http.Client{Transport: &http.Transport{TLSClientConfig: config, ForceAttemptHTTP2: offerH2, DisableKeepAlives: true}}
-	}
-	for path, body := range map[string]string{"/metrics": "", "/version": "", "/health": "", "/livez": "", "/readyz": "", "/debug/pprof/cmdline": "", "/v3/kv/put": `{"key":"aw=="}`} {
-		for _, offerH2 := range []bool{false, true} {
-			testkit.Same(t, path, testkit.Value(fetch(ctx, client(certs, offerH2), "https://"+addr+path, body, "Host", "any.example"))[:3], "200")
-			testkit.Same(t, path+" refused without a certificate", second(fetch(ctx, client(nil, offerH2), "https://"+addr+path, body)) != nil, true)
+	addr, certified := m.serveTLS(ctx, t, m.server.Serve)
+	anonymous := certified.Clone()
+	anonymous.Certificates = nil
+	for _, offered := range [][]string{{"http/1.1"}, {"h2", "http/1.1"}, {"h2"}} {
+		client := offering(t, certified, offered...)
+		for path, body := range map[string]string{"/metrics": "", "/version": "", "/health": "", "/livez": "", "/readyz": "", "/debug/pprof/cmdline": "", "/v3/kv/put": `{"key":"aw=="}`} {
+			what := fmt.Sprint(path, offered)
+			testkit.Same(t, what, testkit.Value(fetch(ctx, client, "https://"+addr+path, body, "Host", "any.example"))[:3], "200")
+			testkit.Same(t, what+" from another origin", testkit.Value(fetch(ctx, client, "https://"+addr+path, body, "Origin", "https://other.example"))[:3], "403")
 		}
+		testkit.Same(t, "refused without a certificate", second(fetch(ctx, offering(t, anonymous, offered...), "https://"+addr+"/health", "")) != nil, true)
 	}
 	testkit.Same(t, "plain HTTP", testkit.Value(fetch(ctx, oneShot, "http://"+addr+"/health", "")), "400 synod: this port uses TLS; use https://\n")
-	secure := testkit.Value(clientv3.New(clientv3.Config{Endpoints: []string{"https://" + addr}, TLS: &tls.Config{RootCAs: ca, Certificates: certs}, Logger: zap.NewNop()}))
-	defer func() { _ = secure.Close() }()
-	testkit.Same(t, "writes, read by gRPC", testkit.Value(secure.Get(ctx, "k")).Kvs[0].Version, 2)
+	secure := pb.NewKVClient(dialGRPC(t, addr, credentials.NewTLS(certified)))
+	testkit.Same(t, "writes, read by gRPC", testkit.Value(secure.Range(ctx, &pb.RangeRequest{Key: []byte("k")})).Kvs[0].Version, 3)
+
+	probes, certified := m.serveTLS(ctx, t, m.server.ServeMetrics)
+	testkit.Same(t, "a probe", testkit.Value(fetch(ctx, offering(t, certified, "h2"), "https://"+probes+"/health", "")), healthy)
+}
+
+// A proxy offers both protocols, and sends calls of both kinds on one connection.
+func TestOneConnectionCarriesGRPCAndJSON(t *testing.T) {
+	t.Parallel()
+	ctx, m := startOne(t, Config{})
+	addr, config := m.serveTLS(ctx, t, m.server.Serve)
+	client := offering(t, config, "h2", "http/1.1")
+	const framedPut = "\x00\x00\x00\x00\x03\x0a\x01k"
+	for range 2 {
+		testkit.Same(t, "gRPC", testkit.Value(fetch(ctx, client, "https://"+addr+pb.KV_Put_FullMethodName, framedPut, "Content-Type", "application/grpc"))[:3], "200")
+		testkit.Same(t, "JSON", testkit.Value(fetch(ctx, client, "https://"+addr+"/v3/kv/put", `{"key":"aw=="}`)), "200 {H}")
+	}
+	testkit.Same(t, "writes", testkit.Value(m.Get(ctx, "k")).Kvs[0].Version, 4)
+
+	config.NextProtos = []string{"h2", "http/1.1"}
+	conn := dialGRPC(t, addr, credentials.NewTLS(config))
+	kv, watch := pb.NewKVClient(conn), testkit.Value(pb.NewWatchClient(conn).Watch(ctx))
+	testkit.Same(t, "an error", second(kv.Put(ctx, &pb.PutRequest{})), rpctypes.ErrGRPCEmptyKey)
+	for _, key := range []string{"a", "b"} {
+		create(t, watch, &pb.WatchCreateRequest{Key: []byte(key)})
+		testkit.Value(kv.Put(ctx, &pb.PutRequest{Key: []byte(key), Value: make([]byte, 1<<20)}))
+		testkit.Same(t, "the size of an event", len(testkit.Value(watch.Recv()).Events[0].Kv.Value), 1<<20)
+	}
+	testkit.Same(t, "shutdown", m.server.Shutdown(ctx), nil)
+	testkit.Same(t, "the last word", second(watch.Recv()), rpctypes.ErrGRPCStopped)
+}
+
+func TestARelayedConnectionStandsForItsClient(t *testing.T) {
+	server, client := netserve.NewHandoff(t.Context(), nil), tls.Server(nil, nil)
+	testkit.Value(dialInMemory(t.Context(), server, netserve.Rewind(client, nil)))
+	testkit.Same(t, "it is the client's", netserve.Accepted(testkit.Value(server.Accept())) == client, true)
 }
 
 func TestTheMetricsListenerGivesNoData(t *testing.T) {
@@ -63,11 +132,8 @@ func TestTheMetricsListenerGivesNoData(t *testing.T) {
 		testkit.Same(t, path, testkit.Value(fetch(ctx, oneShot, "http://"+addr+path, ""))[:3], want)
 	}
 	testkit.Same(t, "a range", testkit.Value(fetch(ctx, oneShot, "http://"+addr+"/v3/kv/range", `{"key":"aw=="}`))[:3], "404")
-	conn := dialUntilDone(ctx, t, addr)
-	testkit.Value(io.WriteString(conn, "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"))
-	answer := make([]byte, len("HTTP/1.1 4"))
-	testkit.Value(io.ReadFull(conn, answer))
-	testkit.Same(t, "gRPC", string(answer), "HTTP/1.1 4")
+	_, err := pb.NewKVClient(dialGRPC(t, addr, insecure.NewCredentials())).Range(ctx, &pb.RangeRequest{Key: []byte("k")})
+	testkit.Same(t, "gRPC", status.Code(err), codes.Unimplemented)
 }
 
 func TestOddConnectionsHoldNobodyUp(t *testing.T) {

@@ -35,7 +35,7 @@ func (q *queues) unlock(ctx context.Context, r *cpb.UnlockRequest) (*cpb.HeaderR
 }
 
 func (q *queues) admitWaiter(size int) (leave func(), err error) {
-	if size+envelopeBytes > DefaultMaxRequestBytes {
+	if size+envelopeBytes > q.cfg.MaxRequestBytes {
 		return nil, rpctypes.ErrGRPCRequestTooLarge
 	}
 	if !q.gate.Take(admission.Waiter, size) {

@@ -16,6 +16,8 @@ import (
 type Web struct {
 	// Pprof serves Go's profiles under /debug/pprof/.
 	Pprof bool
+	// NoGateway leaves out the JSON routes.
+	NoGateway bool
 	// Browsers says which web pages may call. The server fills in what it advertises.
 	Browsers httpserve.Browsers
 	// Dashboard, unless nil, makes what is served under /ui/.
@@ -42,8 +44,10 @@ func monitorRoutes(session *member.Session, metrics http.Handler) *http.ServeMux
 func (s *Server) clientRoutes(metrics http.Handler) *http.ServeMux {
 	mux := monitorRoutes(s.Session, metrics)
 	mux.HandleFunc("GET /version", serveVersion)
-	mux.Handle("/v3/", s.gateway)
-	mux.Handle("/v3beta/", s.gateway)
+	if !s.cfg.Web.NoGateway {
+		mux.Handle("/v3/", s.gateway)
+		mux.Handle("/v3beta/", s.gateway)
+	}
 	if s.cfg.Web.Dashboard != nil {
 		d := s.cfg.Web.Dashboard(s)
 		s.background.Go(func() { d.Run(s.Running) })

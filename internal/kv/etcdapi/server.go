@@ -10,8 +10,8 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
+	_ "google.golang.org/grpc/encoding/gzip" // for the clients that ask for it
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/keepalive"
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/host/httpserve"
@@ -27,7 +27,8 @@ const Version = "3.7.4"
 const (
 	// Workers keep their grown stacks from call to call. When all are busy, a
 	// call gets a goroutine of its own.
-	streamWorkers = 512
+	streamWorkers  = 512
+	gatewayWorkers = 128
 	// Fixed windows spare the pings with which gRPC would otherwise size them.
 	streamWindow     = 1 << 20
 	connectionWindow = 4 << 20
@@ -40,15 +41,19 @@ const (
 	flushGrace = time.Second
 )
 
-// The defaults of a [Config]'s limits on one request, which are etcd's, and the most that gRPC lets in.
+// The defaults of a [Config]'s limits on one request, which are etcd's.
 const (
 	// DefaultMaxTxnOps bounds each list of a transaction. A nested one has only what
 	// the longest list of its parent leaves over.
 	DefaultMaxTxnOps       = 128
 	DefaultMaxRequestBytes = 3 << 19 // 1.5 MiB
-	// MaxMessageBytes is higher, so that a request that is a little too large gets etcd's error and not gRPC's.
-	MaxMessageBytes = DefaultMaxRequestBytes + 512<<10
 )
+
+// MostRequestBytes is as high as the limit on a request may be set.
+const MostRequestBytes = 2 << 20
+
+// messageSlack is how much more gRPC lets in, so that a request that is a little too large gets etcd's error and not gRPC's.
+const messageSlack = 512 << 10
 
 // Config adjusts a Server. The zero value is ready to use.
 type Config struct {
@@ -67,6 +72,7 @@ type Config struct {
 	MaxStreams int
 	// MaxHTTPConns bounds the HTTP connections of clients, and separately those of monitors. The default is 16,384.
 	MaxHTTPConns int
+	Conns        Conns
 	// PeerTLS says that the members talk TLS, for the scheme of their peer URLs.
 	PeerTLS bool
 	Web     Web
@@ -81,14 +87,19 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
+// maxMessageBytes bounds any message from a client, once it has been inflated.
+func (c Config) maxMessageBytes() int { return c.MaxRequestBytes + messageSlack }
+
 // A Server answers etcd's clients on behalf of one member.
 type Server struct {
 	*backend
-	grpc         *grpc.Server
-	gateway      *gateway
-	web, monitor *httpserve.Server
-	meters       *meters
-	background   sync.WaitGroup
+	// The gateway has one connection for all its clients. So it has a gRPC server
+	// of its own, with the same services and none of the rules of [Conns].
+	grpc, gatewayGRPC *grpc.Server
+	gateway           *gateway
+	web, monitor      *httpserve.Server
+	meters            *meters
+	background        sync.WaitGroup
 }
 
 // A backend is all that a service may touch.
@@ -113,7 +124,11 @@ func New(m *member.Member, cfg Config) *Server {
 	s := &Server{backend: &backend{Session: m.Open(cfg.Limits, codec.clientOf), node: m.Node, cfg: cfg.withDefaults(), codec: codec}}
 	s.gate = s.NewGate(s.cfg.MaxStreams)
 	meters, metrics := newMetrics(m, s.cfg.Logger)
-	s.grpc, s.meters = s.newGRPC(meters), meters
+	conns := s.cfg.Conns.withDefaults(2 * (s.MaxCalls + 2*s.cfg.MaxStreams))
+	s.meters = meters
+	s.grpc, s.gatewayGRPC = s.newGRPC(streamWorkers, conns.options()...), s.newGRPC(gatewayWorkers)
+	s.register(registrars{s.grpc, s.gatewayGRPC})
+	meters.cover(s.grpc.GetServiceInfo())
 
 	rpcConns := netserve.NewHandoff(context.Background(), &net.TCPAddr{})
 	s.background.Go(func() { _ = s.grpc.Serve(rpcConns) }) // a handoff fails only by closing
@@ -121,34 +136,44 @@ func New(m *member.Member, cfg Config) *Server {
 	web := httpserve.Config{Logger: s.cfg.Logger, Browsers: s.cfg.Web.Browsers, MaxConns: s.cfg.MaxHTTPConns}
 	web.Browsers.Advertised = func() []string { return m.Node.Status().Self.ClientAddrs }
 	monitor := web
-	web.HTTP2, monitor.Rank = rpcConns.Give, netserve.RankMonitor
+	monitor.Rank = netserve.RankMonitor
+	web.GRPC = &httpserve.GRPC{Take: rpcConns.Give, Relay: relayTo(rpcConns)}
+	web.MaxStreams, web.PingInterval, web.PingTimeout = conns.MaxStreams, max(conns.PingInterval, 0), conns.PingTimeout
 	s.web, s.monitor = httpserve.New(s.clientRoutes(metrics), web), httpserve.New(monitorRoutes(s.Session, metrics), monitor)
 	return s
 }
 
 // Serve answers the gRPC and HTTP clients of l until Shutdown, when it closes l and
-// returns nil. It may be called for several listeners at once. If l does TLS, it
-// should prefer "http/1.1" to "h2", as all of HTTP/2 is taken for gRPC.
+// returns nil. It may be called for several listeners at once.
 func (s *Server) Serve(l net.Listener) error { return s.web.Serve(l) }
 
 // ServeMetrics is like Serve, but answers only /metrics, /health, /livez and /readyz.
 func (s *Server) ServeMetrics(l net.Listener) error { return s.monitor.Serve(l) }
 
-func (s *Server) newGRPC(meters *meters) *grpc.Server {
-	g := grpc.NewServer(
-		grpc.UnaryInterceptor(meters.calls(s.admitCall)), // each step calls the next, as gRPC's chain allocates
-		grpc.StreamInterceptor(meters.streams(s.admitStream)),
+func (s *Server) newGRPC(workers uint32, options ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append(options,
+		grpc.UnaryInterceptor(s.meters.calls(s.admitCall)), // each step calls the next, as gRPC's chain allocates
+		grpc.StreamInterceptor(s.meters.streams(s.admitStream)),
 		grpc.ForceServerCodecV2(s.codec),
 		grpc.ConnectionTimeout(settingsTimeout),
 		grpc.MaxHeaderListSize(2*httpserve.DefaultMaxHeaderBytes), // room for what the gateway passes on
-		grpc.MaxRecvMsgSize(MaxMessageBytes),
-		grpc.MaxConcurrentStreams(uint32(2*(s.MaxCalls+2*s.cfg.MaxStreams))),
-		grpc.NumStreamWorkers(streamWorkers),
+		grpc.MaxRecvMsgSize(s.cfg.maxMessageBytes()),
+		grpc.NumStreamWorkers(workers),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * time.Hour, Timeout: 20 * time.Second}),
-	)
+	)...)
+}
+
+// registrars give each service to several servers.
+type registrars []grpc.ServiceRegistrar
+
+func (all registrars) RegisterService(desc *grpc.ServiceDesc, service any) {
+	for _, each := range all {
+		each.RegisterService(desc, service)
+	}
+}
+
+func (s *Server) register(g grpc.ServiceRegistrar) {
 	kv, leases, cluster := newKVService(s.backend), leaseService{backend: s.backend}, clusterService{backend: s.backend}
 	pb.RegisterKVServer(g, kv)
 	pb.RegisterWatchServer(g, watchService{backend: s.backend})
@@ -160,8 +185,6 @@ func (s *Server) newGRPC(meters *meters) *grpc.Server {
 	registerConcurrency(g, &queues{kv})
 	registerOnce(g, kv, leases)
 	healthpb.RegisterHealthServer(g, healthService{running: s.Running, serving: s.node.Serving})
-	meters.cover(g.GetServiceInfo())
-	return g
 }
 
 // Shutdown stops taking calls, ends the open streams, and waits for the unary
@@ -174,6 +197,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	go func() {
 		var servers sync.WaitGroup
 		servers.Go(s.grpc.GracefulStop)
+		servers.Go(s.gatewayGRPC.GracefulStop)
 		servers.Go(func() { s.web.Shutdown(draining) })
 		servers.Go(func() { s.monitor.Shutdown(draining) })
 		servers.Wait()
@@ -183,6 +207,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	s.Close()
 	giveUp()
 	s.grpc.Stop()
+	s.gatewayGRPC.Stop()
 	<-drained
 	_ = s.gateway.conn.Close() // it fails only the second time
 	s.background.Wait()

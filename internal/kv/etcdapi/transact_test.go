@@ -128,7 +128,7 @@ func TestLargeRepliesWaitForTheBudget(t *testing.T) {
 		// Four connections with four of the largest medium replies each take all the room for those.
 		var taken []*member.Share
 		for i := range 16 {
-			taken = append(taken, testkit.Value(m.server.Replies.Reserve(fromPort(ctx, i%4), MaxMessageBytes)))
+			taken = append(taken, testkit.Value(m.server.Replies.Reserve(fromPort(ctx, i%4), maxMessageBytes)))
 		}
 		done := make(chan int, 2)
 		go func() {

@@ -15,8 +15,11 @@ import (
 	"github.com/synod/synod/internal/kv/store"
 )
 
-// fragmentBytes is what a message has for events, after its header.
-const fragmentBytes = MaxMessageBytes - 128
+// fragmentBytes is what a message has for events, after its header. It does not rise with
+// the limit on requests, since most clients take 4 MiB unless they are told otherwise.
+func (c Config) fragmentBytes() int {
+	return min(c.MaxRequestBytes, DefaultMaxRequestBytes) + messageSlack - 128
+}
 
 // refusals has etcd's words for the reasons to refuse a watcher.
 var refusals = map[error]string{
@@ -79,7 +82,7 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 func (c *watchCall) handle(req *pb.WatchRequest) error {
 	switch r := req.RequestUnion.(type) {
 	case *pb.WatchRequest_CreateRequest:
-		w := parseWatch(r.CreateRequest)
+		w := parseWatch(r.CreateRequest, c.cfg.fragmentBytes())
 		w.JoinsFragments = isGoClient(c.client.Context())
 		return c.watchers.Create(w)
 	case *pb.WatchRequest_CancelRequest:
@@ -95,7 +98,7 @@ func isGoClient(ctx context.Context) bool {
 	return len(metadata.ValueFromIncomingContext(ctx, rpctypes.MetadataClientAPIVersionKey)) > 0
 }
 
-func parseWatch(r *pb.WatchCreateRequest) store.Watch {
+func parseWatch(r *pb.WatchCreateRequest, fragmentBytes int) store.Watch {
 	w := store.Watch{
 		Span: store.Span{Key: r.GetKey(), End: r.GetRangeEnd()},
 		ID:   r.GetWatchId(), Start: r.GetStartRevision(),

@@ -9,8 +9,8 @@ import (
 
 // The limits of one watch stream.
 const (
-	MaxWatchers      = 1 << 16
-	MaxWatchKeyBytes = 16 << 20 // in the spans of all its watchers
+	MaxWatchers      = 1 << 20
+	MaxWatchKeyBytes = 64 << 20 // in the spans of all its watchers
 )
 
 // NoWatcher is the ID of a response that is about no one watcher.
@@ -134,6 +134,7 @@ type WatchStream struct {
 
 	rev      int64 // the router's, at the last Sync
 	watchers btree.Map[int64, *watcher]
+	most     int // MaxWatchers, but for tests
 	keyBytes int
 	nextID   int64
 	notices  []WatchResponse // go before any further event
@@ -144,7 +145,9 @@ type WatchStream struct {
 
 // NewStream returns a stream with no watchers. The router calls wake, which must
 // not block or call back, when the stream should Sync.
-func (r *Router) NewStream(wake func()) *WatchStream { return &WatchStream{router: r, wake: wake} }
+func (r *Router) NewStream(wake func()) *WatchStream {
+	return &WatchStream{router: r, wake: wake, most: MaxWatchers}
+}
 
 func (s *WatchStream) notify(resp WatchResponse) { s.notices = append(s.notices, resp) }
 
@@ -190,7 +193,7 @@ func (s *WatchStream) check(req *Watch) error {
 		return ErrEmptySpan
 	case req.ID != 0 && s.has(req.ID):
 		return ErrWatcherExists
-	case s.watchers.Len() >= MaxWatchers || s.keyBytes+len(req.Key)+len(req.End) > MaxWatchKeyBytes:
+	case s.watchers.Len() >= s.most || s.keyBytes+len(req.Key)+len(req.End) > MaxWatchKeyBytes:
 		return ErrTooManyWatchers
 	}
 	return nil

@@ -142,10 +142,11 @@ func TestWatcherIDsAndLimits(t *testing.T) {
 	}
 	same(t, "responses", r.drain(1), fmt.Sprintf("[1:created 0:created 2:created -1:%v -1:%v -1:%v -1:%v]",
 		ErrWatcherExists, ErrEmptySpan, ErrCompacted, ErrTooManyWatchers))
-	for range MaxWatchers {
+	r.stream.most = 10
+	for range 10 {
 		r.stream.Create(Watch{Span: key("a")})
 	}
-	same(t, "watchers", r.router.Watchers(), MaxWatchers)
+	same(t, "watchers", r.router.Watchers(), 10)
 }
 
 func TestAChangeWakesOnlyTheStreamsItConcerns(t *testing.T) {
