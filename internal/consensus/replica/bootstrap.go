@@ -33,6 +33,7 @@ type bootstrap struct {
 
 	key          uint64          // a hash of the token and the list; zero if joining
 	founders     []engine.Member // by name; an id is zero until that member is heard
+	names        founderNames
 	endorsements byzantine.Endorsements
 	seed         *datadir.StoredSeed // nil unless the directory was restored
 	listenUntil  process.Time        // when the listening is over
@@ -56,13 +57,17 @@ func (b *bootstrap) start() {
 		// It may be a voter that has lost its disk, which needs no writers. So it asks to join, for a while.
 		b.giveUpAt = b.Now.Add(b.cfg.listeningTime() + 2*time.Second)
 	default:
+		b.names = newFounderNames(&b.cfg)
 		b.founders = b.listedFounders()
 		terms := b.draft()
 		terms.Keys = nil
 		b.key = terms.ClusterID()
-		b.hearFounder(b.identity.Name, b.identity.ID)
+		b.hearFounder(b.self(), b.identity.ID)
 	}
 }
+
+// self returns what this member goes by among the founders.
+func (b *bootstrap) self() string { return b.names.label(b.identity.Name, b.cfg.Self.Addr) }
 
 func (b *bootstrap) poll() {
 	if b.Every(b.cfg.HeartbeatInterval, &b.requestAt) {
@@ -75,8 +80,9 @@ func (b *bootstrap) poll() {
 	if b.giveUpAt != 0 && b.Due(b.giveUpAt) {
 		b.halt(fmt.Errorf("%w; or, if this voter belongs to a cluster that is down, start it as joining that one", ErrNoWriters))
 	}
-	if b.key != 0 && b.founders[0].Name == b.identity.Name && len(b.missing()) == 0 && b.Due(b.listenUntil) {
+	if b.key != 0 && b.founders[0].Name == b.self() && len(b.missing()) == 0 && b.Due(b.listenUntil) {
 		c := b.draft()
+		b.names.apply(c.Founders)
 		c.Seed = b.seed.DatedDigest(b.cfg.WallClock)
 		b.adopt(c, c.Membership())
 	}
@@ -126,21 +132,25 @@ func (b *bootstrap) draft() datadir.Bootstrap {
 }
 
 func (b *bootstrap) listedFounders() []engine.Member {
-	founders := lists.Map(b.cfg.Peers, func(p Peer) engine.Member { return engine.Member{Name: p.Name, Addr: p.Addr} })
+	founders := lists.Map(b.cfg.Peers, func(p Peer) engine.Member { return engine.Member{Name: b.names.label(p.Name, p.Addr), Addr: p.Addr} })
 	slices.SortFunc(founders, byName)
 	return founders
 }
 
 // heardBlankPeer handles a join request that one blank member gets from another.
 func (b *bootstrap) heardBlankPeer(m joinRequest, e envelope) error {
-	switch {
-	case b.key == 0 || m.name == b.identity.Name:
+	switch sender := b.names.label(m.name, e.addr); {
+	case b.key == 0 || sender == b.self():
 	case m.bootstrapKey == 0:
-		b.hearFounder(m.name, 0) // it is joining
+		b.hearFounder(sender, 0) // it is joining
 	case m.bootstrapKey != b.key:
 		return errOtherFounders
-	case b.founders[0].Name != b.identity.Name || m.founder == b.identity.ID:
-		b.hearFounder(m.name, e.from)
+	case b.founders[0].Name != b.self() || m.founder == b.identity.ID:
+		if err := b.names.learn(m.name, e.addr); err != nil {
+			b.hearFounder(sender, 0)
+			return err
+		}
+		b.hearFounder(sender, e.from)
 		b.endorsements.NoteKey(m.name, e.key)
 	default:
 		b.net.sendTo(e.addr, e.from, b.request()) // tell it whom to name
@@ -160,7 +170,7 @@ func (b *bootstrap) heardCluster(e envelope) {
 	}
 	b.listenUntil = b.Now.Add(b.cfg.listeningTime())
 	if i >= 0 {
-		if b.founders[i].Name != b.identity.Name {
+		if b.founders[i].Name != b.self() {
 			b.founders[i].ID = 0 // it is blank no longer
 		}
 		return

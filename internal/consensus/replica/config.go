@@ -26,6 +26,7 @@ type Config struct {
 	// Dir is what messages call the data directory.
 	Dir string
 	// Peers are the initial members, or with Join, whom to ask for admission.
+	// The names of the others may be empty: see founderNames.
 	Peers []Peer
 	Join  bool
 	Token string

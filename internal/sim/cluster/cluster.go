@@ -32,6 +32,8 @@ type Options struct {
 	ElectionTimeout time.Duration
 	// SecondClusters excuses wiped founders that bootstrap one.
 	SecondClusters bool
+	// ByAddress tells each member the others' addresses, and not their names.
+	ByAddress bool
 	// OnEvent, if set, gets every event.
 	OnEvent func(sim.Event)
 	// OnLog, if set, gets each line of the members' logs, at far less cost.

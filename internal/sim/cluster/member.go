@@ -116,6 +116,14 @@ func (m *Member) Start() {
 	} else if m.Join && !c.Kind.Byzantine {
 		peers = lists.Map(c.Members, (*Member).Peer)
 	}
+	if c.ByAddress {
+		peers = lists.Map(peers, func(p replica.Peer) replica.Peer {
+			if p.Name != m.Name {
+				p.Name = ""
+			}
+			return p
+		})
+	}
 	m.machine = &machineWatch{member: m, inner: c.NewMachine(), archive: archive.New(nil), unwatched: m.retired}
 	m.Err, m.engine, m.StartedAt = nil, nil, c.Now()
 	cfg := replica.Config{

@@ -11,7 +11,8 @@
 //
 //	engines raft paxos   the script is for these only; by default it is for all
 //	set NAME VALUE       before the cluster: seeds, timeout, calls, batch, window, waiting, ballast, writers;
-//	                     or second-clusters, with no value, to excuse wiped founders that bootstrap one
+//	                     or second-clusters, with no value, to excuse wiped founders that bootstrap one;
+//	                     or by-address, to tell no member the others' names
 //	cluster n1 n2 n3     start the founders, and wait until they have formed
 //	founders n1 n2 n3    list them, and start none
 //	join n4 n5           start new machines, which ask to be let in

@@ -39,6 +39,8 @@ func (s *setup) set(w *line) {
 		s.options.Writers = w.rest()
 	case "second-clusters":
 		s.options.SecondClusters = true
+	case "by-address":
+		s.options.ByAddress = true
 	case "ballast":
 		s.ballast = w.number()
 	default:
