@@ -9,10 +9,10 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/synod/synod/internal/base/build"
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
@@ -45,6 +45,7 @@ const (
 const AllWriters = replica.AllWriters
 
 // A Peer is a member's name, and the host:port at which the others reach it.
+// Members on one machine may all have Unix sockets instead, as "unix://PATH".
 type Peer struct {
 	Name string
 	Addr string
@@ -59,6 +60,7 @@ type Config struct {
 	// Peers lists the initial members, this one included, and must be the same
 	// on each. The cluster forms once all have started. From then on the
 	// directory holds the membership, and Peers only says where to look for it.
+	// Except under "pbft", every founder may be given only the others' addresses.
 	Peers []Peer
 	// Join makes a member with an empty directory wait to be added to an
 	// existing cluster (see [Node.ChangeMembers]). Peers then lists this member
@@ -120,7 +122,7 @@ func (c Config) replicaConfig(sm StateMachine) (replica.Config, error) {
 	kind, err := engines.Find(c.Engine)
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, defaultElectionTimeout)
 	c.HeartbeatInterval = cmp.Or(c.HeartbeatInterval, c.ElectionTimeout/5)
-	if err := cmp.Or(err, c.checkSettings(sm), c.checkPeers(), c.checkTrust(kind)); err != nil {
+	if err := cmp.Or(err, c.checkSettings(sm), c.withStandInNames(kind).checkPeers(), c.checkTrust(kind)); err != nil {
 		return replica.Config{}, err
 	}
 	if err := c.checkExposure(); err != nil {
@@ -175,6 +177,14 @@ func (c Config) checkSettings(sm StateMachine) error {
 	return nil
 }
 
+// withStandInNames calls the peers whose names are yet to be learnt by their addresses.
+func (c Config) withStandInNames(kind engines.Kind) Config {
+	if c.Name != "" && !kind.Byzantine {
+		c.Peers = lists.Map(c.Peers, func(p Peer) Peer { return Peer{cmp.Or(p.Name, p.Addr), p.Addr} })
+	}
+	return c
+}
+
 func (c Config) checkPeers() error {
 	switch {
 	case c.ownIndex() < 0:
@@ -201,11 +211,7 @@ func (p Peer) check() error {
 	if p.Name == "" || len(p.Name) > engine.MaxNameLength {
 		return fmt.Errorf("a member's name takes 1 to %d bytes", engine.MaxNameLength)
 	}
-	_, port, err := net.SplitHostPort(p.Addr)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
-	if err != nil || len(p.Addr) > engine.MaxNameLength {
+	if endpoint.Port(p.Addr) < 0 && !endpoint.IsSocket(p.Addr) || len(p.Addr) > engine.MaxNameLength {
 		return fmt.Errorf("the address of member %q is %q; it must be host:port", p.Name, p.Addr)
 	}
 	return nil
@@ -255,4 +261,7 @@ func checkTags(names []string) error {
 	return nil
 }
 
-func (c Config) names() []string { return lists.Map(c.Peers, func(p Peer) string { return p.Name }) }
+// names returns those of the peers that are known.
+func (c Config) names() []string {
+	return slices.DeleteFunc(lists.Map(c.Peers, func(p Peer) string { return p.Name }), func(name string) bool { return name == "" })
+}

@@ -82,7 +82,7 @@ func LoadTLSFiles(f TLSFiles) (*TLS, error) {
 }
 
 func (c Config) exposure() host.Exposure {
-	return host.Exposure{Authenticated: c.TLS != nil, Insecure: c.Insecure}
+	return host.Exposure{Authenticated: c.TLS != nil && !(*pki.Handle)(c.TLS).Unproven(), Insecure: c.Insecure}
 }
 
 func (c Config) checkExposure() error {

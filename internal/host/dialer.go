@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
@@ -141,9 +142,8 @@ func (p *peer) open(ctx context.Context, conn net.Conn, end func()) (*sealer, ve
 		speaks, err := p.shakeHands(conn)
 		return nil, speaks, err
 	}
-	host, _, _ := net.SplitHostPort(string(p.address)) // it was good enough to dial
 	identity := p.out.identity()
-	s := newSealer(conn, identity.DialPeer(host))
+	s := newSealer(conn, identity.DialPeer(endpoint.Host(string(p.address))))
 	speaks, err := p.shakeHands(s.tls)
 	if err != nil {
 		return nil, 0, diagnose(err)

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
+
+	"github.com/synod/synod/internal/base/endpoint"
 )
 
 // ErrExposed is the refusal to listen or talk in the clear beyond loopback.
@@ -21,7 +22,7 @@ type Exposure struct {
 }
 
 // Allows reports whether a host:port may be listened on, or dialled.
-func (e Exposure) Allows(address string) bool { return !e.Confines() || OnLoopback(address) }
+func (e Exposure) Allows(address string) bool { return !e.Confines() || endpoint.OnLoopback(address) }
 
 // AllowsListener is Allows for a listener. Only one of TCP can be reached from afar.
 func (e Exposure) AllowsListener(l net.Listener) bool {
@@ -32,19 +33,23 @@ func (e Exposure) AllowsListener(l net.Listener) bool {
 	return true
 }
 
-// OnLoopback reports whether a host:port is surely on this machine.
-func OnLoopback(address string) bool {
-	host, _, _ := net.SplitHostPort(address)
-	ip, err := netip.ParseAddr(host)
-	return err == nil && ip.IsLoopback() || host == "localhost"
-}
-
 // confined returns a Dial that stays on loopback. A node learns of addresses from its
 // directory and its peers, and not only from its settings.
 func confined(dial Dial) Dial {
 	return func(ctx context.Context, address string) (net.Conn, error) {
-		if !OnLoopback(address) {
+		if !endpoint.OnLoopback(address) {
 			return nil, violation(ErrExposed.Error() + "; give this node TLS, or allow it to be insecure")
+		}
+		return dial(ctx, address)
+	}
+}
+
+// withoutSockets returns a Dial for a node that is not on a Unix socket itself. Else a peer, by the
+// address that it claims, could have the node write to any socket of this machine.
+func withoutSockets(dial Dial) Dial {
+	return func(ctx context.Context, address string) (net.Conn, error) {
+		if endpoint.IsSocket(address) {
+			return nil, violation("it is on a Unix socket, and this node is not")
 		}
 		return dial(ctx, address)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/host/netserve"
@@ -40,7 +41,7 @@ type peerTable map[process.Address]*peer
 
 func newOutbound(self handshake, identity func() *pki.Identity, lim limits, refusals *netserve.Refusals) *outbound {
 	o := &outbound{
-		self: self, identity: identity, dial: dialTCP, limits: lim, refusals: refusals,
+		self: self, identity: identity, dial: dialAddress, limits: lim, refusals: refusals,
 		closing: make(chan struct{}), peers: peerTable{}, urgent: peerTable{},
 	}
 	o.ctx, o.cancel = context.WithCancel(context.Background())
@@ -148,7 +149,7 @@ func notify(c chan<- struct{}) {
 	}
 }
 
-// A Dial opens a TCP connection to a peer. The connection must be a [syscall.Conn].
+// A Dial opens a connection to a peer. The connection must be a [syscall.Conn].
 type Dial func(ctx context.Context, address string) (net.Conn, error)
 
 // A Line is a listener that also makes its node's outgoing connections. Whoever
@@ -164,9 +165,10 @@ func dialOf(listeners []net.Listener) Dial {
 			return line.Dial
 		}
 	}
-	return dialTCP
+	return dialAddress
 }
 
-func dialTCP(ctx context.Context, address string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
+func dialAddress(ctx context.Context, address string) (net.Conn, error) {
+	network, address := endpoint.Network(address)
+	return new(net.Dialer).DialContext(ctx, network, address)
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
@@ -80,6 +81,9 @@ func start(cfg Config, lim limits) *Runner {
 	r.outbound = newOutbound(self, cfg.TLS, lim, refusals)
 	if r.outbound.dial = dialOf(cfg.Listeners); cfg.Confined {
 		r.outbound.dial = confined(r.outbound.dial)
+	}
+	if !endpoint.IsSocket(string(cfg.Address)) {
+		r.outbound.dial = withoutSockets(r.outbound.dial)
 	}
 	if cfg.ReportGone {
 		r.outbound.gone = r.mailbox.post
@@ -193,7 +197,7 @@ func Claim(path, address string, given []net.Listener) (*Dir, []net.Listener, er
 	if err != nil || len(given) > 0 {
 		return dir, given, err
 	}
-	l, err := new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+	l, err := Listen(address, false)
 	if err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("cannot listen for peers: %w", err), dir.Close())
 	}

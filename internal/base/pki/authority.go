@@ -104,18 +104,22 @@ func (a *Authority) Issue(h Holder, key crypto.Signer, now time.Time) (tls.Certi
 	if len(h.Hosts) > 0 {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 	}
-	for _, host := range h.Hosts {
+	addHosts(template, h.Hosts)
+	leaf, err := a.sign(template, key.Public())
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key, Leaf: leaf}, nil
+}
+
+func addHosts(template *x509.Certificate, hosts []string) {
+	for _, host := range hosts {
 		if ip, err := netip.ParseAddr(host); err == nil {
 			template.IPAddresses = append(template.IPAddresses, ip.AsSlice())
 		} else {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	leaf, err := a.sign(template, key.Public())
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	return tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key, Leaf: leaf}, nil
 }
 
 func (a *Authority) sign(template *x509.Certificate, key crypto.PublicKey) (*x509.Certificate, error) {

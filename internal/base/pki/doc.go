@@ -10,8 +10,10 @@
 //   - A peer certificate names at least one host, and is good for both ends of a
 //     connection. A client's is neither, so a client cannot pose as a member.
 //     Members that dial with certificates of their own give up the second half.
+//   - None of that holds under a [Policy] that says Unproven, with which a member
+//     counts as one that has no TLS in where it may listen and dial.
 //   - A [Source] replaces an identity only by one that would pass at a start.
-//   - No file is ever overwritten, and a key is readable by its owner alone.
+//   - No file is ever overwritten but those of [SelfSign], and a key is readable by its owner alone.
 //   - What a [Keyring] answers does not depend on the time, so members that share
 //     a CA agree on it, today and when they replay their logs.
 //

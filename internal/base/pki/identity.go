@@ -9,6 +9,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/lists"
 )
 
@@ -29,7 +30,7 @@ type keys struct {
 
 // trust is what it judges others by.
 type trust struct {
-	cas     *x509.CertPool  // nil on a client port that asks for no certificate
+	cas     *x509.CertPool  // nil on a client port that asks for no certificate, and for unproven peers
 	revoked map[string]bool // by serial number
 }
 
@@ -92,6 +93,8 @@ func (id *Identity) verifyMember(chain []*x509.Certificate, end x509.ExtKeyUsage
 	}
 	leaf, options := chain[0], id.options(chain)
 	switch {
+	case id.policy.Unproven:
+		return nil
 	case id.dialling != nil: // each end has a certificate of its own
 		options.KeyUsages = []x509.ExtKeyUsage{end}
 		_, err := leaf.Verify(options)
@@ -148,11 +151,19 @@ func verifyBothEnds(leaf *x509.Certificate, options x509.VerifyOptions) error {
 
 // Covers returns an error unless the certificate is for the host of a host:port.
 func Covers(certificate *x509.Certificate, address string) error {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
+	host := endpoint.Host(address)
+	if host == "" {
 		return fmt.Errorf("the address %q is not of the form host:port", address)
 	}
 	return certificate.VerifyHostname(host)
+}
+
+// Covers returns an error unless other members would take this one for the member at address.
+func (id *Identity) Covers(address string) error {
+	if id.policy.Unproven {
+		return nil
+	}
+	return Covers(id.chain[0], address)
 }
 
 func hostsOf(certificate *x509.Certificate) (hosts []string) {
@@ -170,7 +181,7 @@ func (id *Identity) AcceptPeers() *tls.Config {
 // DialPeer configures the dialling end, for a member on the given host.
 func (id *Identity) DialPeer(host string) *tls.Config {
 	config := id.betweenPeers(x509.ExtKeyUsageServerAuth)
-	config.ServerName, config.RootCAs = host, id.cas
+	config.ServerName, config.RootCAs, config.InsecureSkipVerify = host, id.cas, id.policy.Unproven
 	config.Certificates = []tls.Certificate{cmp.Or(id.dialling, &id.keys).certificate}
 	return config
 }

@@ -173,6 +173,26 @@ func LoadPair(certFile, keyFile string) (tls.Certificate, error) {
 	return pair, nil
 }
 
+// ClientConfig returns the TLS of a client that has these files. Without a CA file it
+// trusts the system's CAs, and without a certificate it shows none.
+func ClientConfig(f Files) (config *tls.Config, err error) {
+	config = &tls.Config{}
+	if f.CA != "" {
+		if config.RootCAs, err = LoadPool(f.CA); err != nil {
+			return nil, err
+		}
+	}
+	if f.Cert != "" {
+		pair, err := LoadPair(f.Cert, f.Key)
+		if err != nil {
+			return nil, err
+		}
+		// Shown even to a member of another CA, which can then say that it is.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
+	}
+	return config, nil
+}
+
 // readKey is readPEM for a private key.
 func readKey(path string) ([]byte, error) {
 	content, err := readPEM(path)

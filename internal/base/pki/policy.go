@@ -20,7 +20,9 @@ type Policy struct {
 	// AnyDialHost says that a certificate which serves only for dialling need not
 	// cover its member's address.
 	AnyDialHost bool
-	members     []string // names that are known to be members'
+	// Unproven says that members take any certificate, so that TLS only encrypts.
+	Unproven bool
+	members  []string // names that are known to be members'
 
 	// These are for clients. Members speak TLS 1.3, whose suites are fixed.
 	MinVersion, MaxVersion uint16
@@ -50,6 +52,9 @@ func (id *Identity) permits(chain []*x509.Certificate) error {
 // Limits go by this name. So where several members may have one common name, the
 // address is added to tell them apart.
 func (id *Identity) Sender(leaf *x509.Certificate, address string) (string, error) {
+	if id.policy.Unproven {
+		return "@" + address, nil
+	}
 	if id.dialling == nil || !id.policy.AnyDialHost {
 		if err := Covers(leaf, address); err != nil {
 			return "", err
@@ -73,10 +78,10 @@ type Member struct {
 }
 
 func (m Member) check(id *Identity) error {
-	if m.Signs && (id.policy.SharedNames || id.dialling != nil) {
+	if m.Signs && (id.policy.SharedNames || id.policy.Unproven || id.dialling != nil) {
 		return errors.New("under pbft a member has one certificate, and that bears its own name")
 	}
-	if err := id.checkOwn(); err != nil {
+	if err := id.checkOwn(); err != nil || id.policy.Unproven {
 		return err
 	}
 	if name := id.dialler().Subject.CommonName; name != m.Name && !id.policy.SharedNames {

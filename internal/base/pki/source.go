@@ -43,7 +43,7 @@ func Fixed(id *Identity) *Source { return &Source{current: id} }
 
 // ForPeers reads the files with which a member meets the others.
 func ForPeers(files Files, policy Policy) (*Source, error) {
-	if files.Cert == "" || files.Key == "" || files.CA == "" || (files.DialCert == "") != (files.DialKey == "") {
+	if files.Cert == "" || files.Key == "" || (files.CA == "") != policy.Unproven || (files.DialCert == "") != (files.DialKey == "") {
 		return nil, errors.New("a member needs a file of CAs and a certificate, and a key for each certificate")
 	}
 	return open(files, policy, (*Identity).checkOwn)
@@ -205,6 +205,9 @@ func (s *Source) Handle() *Handle { return &Handle{s} }
 
 // Source returns nil for the zero Handle.
 func (h *Handle) Source() *Source { return h.source }
+
+// Unproven reports whether its holder takes any certificate for a member's.
+func (h *Handle) Unproven() bool { return h.source != nil && h.source.Current().policy.Unproven }
 
 // Borrow returns what gives the current identity, or an error unless that covers a
 // host:port. It binds the source to no member, as one may be using it too.

@@ -99,7 +99,7 @@ func (f *clockFlags) sources(cmd *cobra.Command) (all clockReports, err error) {
 	}
 	endpoints := f.members.Client.Endpoints
 	if f.members.Cluster {
-		if listed := f.members.AskAll(cmd.Context(), endpoints).MemberEndpoints(); len(listed) > 0 {
+		if listed := f.members.AskAll(cmd.Context(), endpoints).MemberEndpoints(&f.members.Client); len(listed) > 0 {
 			endpoints = listed
 		}
 	}

@@ -20,7 +20,6 @@ import (
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
-	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/member"
 )
@@ -83,7 +82,7 @@ func (c *cluster) followMembers() {
 	endpoints := slices.Clone(c.flags.Endpoints)
 	for _, m := range c.members {
 		for _, raw := range m.ClientURLs {
-			if p, err := netflags.ParseURL("endpoints", raw); err == nil && p.Secure == strings.HasPrefix(endpoints[0], netflags.Scheme(true)) {
+			if p, ok := c.flags.Follow(raw); ok && p.Secure == c.flags.Secure() {
 				endpoints = append(endpoints, p.Endpoint())
 			}
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
-	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/kv/admin"
 )
 
@@ -213,8 +213,8 @@ func (c *cluster) parsePeer(entry string) (admin.Peer, error) {
 		}
 		return admin.Peer{Name: m.Name}, err
 	}
-	at, err := netflags.ParseURL("", raw)
-	if err != nil || name == "" || !netflags.Dialable(at.Addr) {
+	at, ok := endpoint.Parse(raw)
+	if !ok || name == "" || !endpoint.Dialable(at.Addr) {
 		return admin.Peer{}, command.Usagef("%q is not of the form NAME=http://HOST:PORT or NAME=https://HOST:PORT, with an address that peers can dial", entry)
 	}
 	return admin.Peer{Name: name, URL: at.URL()}, nil

@@ -15,7 +15,6 @@ import (
 
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
-	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/member"
 )
@@ -80,7 +79,7 @@ func (f *StatusFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	all := f.AskAll(cmd.Context(), f.Client.Endpoints)
-	if members := all.MemberEndpoints(); f.Cluster && len(members) > 0 && all.oneCluster() == nil {
+	if members := all.MemberEndpoints(&f.Client); f.Cluster && len(members) > 0 && all.oneCluster() == nil {
 		all = f.AskAll(cmd.Context(), members)
 	}
 	if err := command.Show(cmd, all); err != nil {
@@ -188,15 +187,14 @@ func (r *Report) fill(status *pb.StatusResponse, members []*pb.Member) {
 
 // MemberEndpoints returns an endpoint for each member that has published one,
 // in order of name, according to the first report that lists any.
-func (all Reports) MemberEndpoints() (endpoints []string) {
+func (all Reports) MemberEndpoints(client *kvclient.Flags) (endpoints []string) {
 	for _, r := range all {
 		slices.SortFunc(r.listed, func(a, b *pb.Member) int { return cmp.Compare(a.Name, b.Name) })
 		for _, m := range r.listed {
 			if len(m.ClientURLs) == 0 {
 				continue
 			}
-			// Only a well-formed URL, as etcd's client would also dial unix: ones.
-			if p, err := netflags.ParseURL("endpoints", m.ClientURLs[0]); err == nil {
+			if p, ok := client.Follow(m.ClientURLs[0]); ok {
 				endpoints = append(endpoints, p.Endpoint())
 			}
 		}

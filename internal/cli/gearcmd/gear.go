@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/gear/dataflow"
 	"github.com/synod/synod/internal/gear/gearhost"
-	"github.com/synod/synod/internal/host"
 )
 
 // New returns the command gear.
@@ -64,7 +64,7 @@ func (f inspectFlags) identity(address string) (*pki.Identity, error) {
 		return nil, command.Usagef("--certs-dir and --cert-name go together")
 	case f.certsDir != "":
 		return pki.Load(f.certsDir, f.certName)
-	case !f.insecure && !host.OnLoopback(address):
+	case !f.insecure && !endpoint.OnLoopback(address):
 		return nil, command.Usagef("%s is beyond loopback; give --certs-dir and --cert-name, or --insecure", address)
 	}
 	return nil, nil

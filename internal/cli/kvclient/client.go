@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/kv/member"
@@ -35,14 +37,13 @@ type Flags struct {
 // Register adds the flags to a command.
 func (f *Flags) Register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.Endpoints, "endpoints", []string{"127.0.0.1:2379"}, "members to talk to, as `HOST:PORT,...`")
+	flags.StringSliceVar(&f.Endpoints, "endpoints", []string{"127.0.0.1:2379"}, "members to talk to, as `HOST:PORT,...` or URLs")
 	flags.DurationVar(&f.DialTimeout, "dial-timeout", 2*time.Second, "time allowed to connect")
 	flags.DurationVar(&f.CommandTimeout, "command-timeout", 5*time.Second, "time allowed for an answer")
 	f.files.register(cmd)
 }
 
-// Check validates the flags, and leaves each endpoint as host:port, with https://
-// before it if it takes TLS.
+// Check validates the flags, and leaves each endpoint in the form of [endpoint.Place.Endpoint].
 func (f *Flags) Check() (err error) {
 	if f.DialTimeout <= 0 || f.CommandTimeout <= 0 {
 		return command.Usagef("--dial-timeout and --command-timeout must be above zero")
@@ -50,12 +51,12 @@ func (f *Flags) Check() (err error) {
 	if len(f.Endpoints) == 0 {
 		return command.Usagef("--endpoints is empty")
 	}
-	secure := f.files.given() || strings.Contains(strings.Join(f.Endpoints, ","), netflags.Scheme(true))
-	for i, endpoint := range f.Endpoints {
-		if !strings.Contains(endpoint, "://") {
-			endpoint = netflags.Scheme(secure) + strings.TrimSpace(endpoint)
+	secure := f.files.given() || slices.ContainsFunc(f.Endpoints, isSecure)
+	for i, raw := range f.Endpoints {
+		if _, whole := endpoint.Parse(raw); !whole && !strings.Contains(raw, "://") {
+			raw = endpoint.Scheme(secure) + strings.TrimSpace(raw)
 		}
-		p, err := netflags.ParseURL("endpoints", endpoint)
+		p, err := netflags.ParseURL("endpoints", raw)
 		if err != nil {
 			return err
 		}
@@ -67,6 +68,29 @@ func (f *Flags) Check() (err error) {
 	f.TLS, err = f.files.load()
 	return err
 }
+
+// placeOf undoes [endpoint.Place.Endpoint].
+func placeOf(raw string) endpoint.Place {
+	if p, ok := endpoint.Parse(raw); ok {
+		return p
+	}
+	return endpoint.Place{Addr: raw}
+}
+
+func isSecure(raw string) bool { return placeOf(raw).Secure }
+
+// IsSocket reports whether an endpoint that has been checked is a Unix socket.
+func IsSocket(raw string) bool { return endpoint.IsSocket(placeOf(raw).Addr) }
+
+// Follow returns the endpoint for a URL that a member has published, if it is one to dial.
+// Only a user who has named a Unix socket lets a member name one.
+func (f *Flags) Follow(published string) (_ endpoint.Place, ok bool) {
+	p, ok := endpoint.Parse(published)
+	return p, ok && (!endpoint.IsSocket(p.Addr) || IsSocket(f.Endpoints[0]))
+}
+
+// Secure reports whether the endpoints, once checked, take TLS.
+func (f *Flags) Secure() bool { return isSecure(f.Endpoints[0]) }
 
 // Open checks the flags, and connects to any of the endpoints.
 func (f *Flags) Open(ctx context.Context) (*clientv3.Client, error) {
@@ -80,7 +104,7 @@ func (f *Flags) Open(ctx context.Context) (*clientv3.Client, error) {
 // first tells "nothing was sent" apart from "the outcome is unknown".
 func (f *Flags) Connect(ctx context.Context, endpoints ...string) (*clientv3.Client, error) {
 	var config *tls.Config
-	if strings.HasPrefix(endpoints[0], netflags.Scheme(true)) {
+	if isSecure(endpoints[0]) {
 		config = f.TLS
 	}
 	client, err := clientv3.New(clientv3.Config{
@@ -102,7 +126,7 @@ func (f *Flags) Connect(ctx context.Context, endpoints ...string) (*clientv3.Cli
 			if HangUp(client); errors.Is(ctx.Err(), context.Canceled) {
 				return nil, command.ErrInterrupted
 			}
-			return nil, fmt.Errorf("no member answers at %s; %s", strings.Join(endpoints, ","), advise(ctx, endpoints[0], config))
+			return nil, fmt.Errorf("no member answers at %s; %s", strings.Join(endpoints, ","), advise(ctx, placeOf(endpoints[0]), config))
 		}
 	}
 	return client, nil

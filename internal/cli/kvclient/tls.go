@@ -1,19 +1,21 @@
 package kvclient
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"path"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/cli/command"
-	"github.com/synod/synod/internal/cli/netflags"
 )
 
 // probeTimeout bounds the search for why a connection failed.
@@ -31,45 +33,31 @@ func (f *tlsFlags) register(cmd *cobra.Command) {
 
 func (f tlsFlags) given() bool { return f != tlsFlags{} }
 
-func (f tlsFlags) load() (config *tls.Config, err error) {
+func (f tlsFlags) load() (*tls.Config, error) {
 	if (f.certFile == "") != (f.keyFile == "") {
 		return nil, command.Usagef("--cert and --key go together")
 	}
-	config = &tls.Config{}
-	if f.caFile != "" {
-		if config.RootCAs, err = pki.LoadPool(f.caFile); err != nil {
-			return nil, err
-		}
-	}
-	if f.certFile != "" {
-		pair, err := pki.LoadPair(f.certFile, f.keyFile)
-		if err != nil {
-			return nil, err
-		}
-		// Shown even to a member of another CA, which can then say that it is.
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
-	}
-	return config, nil
+	return pki.ClientConfig(pki.Files{Cert: f.certFile, Key: f.keyFile, CA: f.caFile})
 }
 
 // advise says what to do about an endpoint that gRPC could not connect to. gRPC
 // keeps the cause to itself, so this connects once more.
-func advise(ctx context.Context, endpoint string, config *tls.Config) string {
+func advise(ctx context.Context, at endpoint.Place, config *tls.Config) string {
 	const absent = "start one, or check --endpoints"
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	addr, secure := strings.CutPrefix(endpoint, netflags.Scheme(true))
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	network, addr := endpoint.Network(at.Addr)
+	conn, err := new(net.Dialer).DialContext(ctx, network, addr)
 	if err != nil {
 		return absent
 	}
 	defer func() { _ = conn.Close() }()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	if !secure {
+	if !at.Secure {
 		return fmt.Sprintf("if %s uses TLS give --cacert, --cert and --key, and otherwise check --endpoints", addr)
 	}
 	config = config.Clone()
-	config.ServerName, _, _ = net.SplitHostPort(addr)
+	config.ServerName = cmp.Or(endpoint.Host(path.Base(addr)), path.Base(addr)) // as etcd's client has it
 	// A server judges the client's certificate after the handshake seems done.
 	_, err = tls.Client(conn, config).Read(make([]byte, 1))
 	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {

@@ -2,9 +2,9 @@ package launch
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 
@@ -12,8 +12,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/lists"
+	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/discovery"
 	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/host/lifecycle"
@@ -32,8 +35,10 @@ type NodeFlags struct {
 	writers                        []string
 
 	// Only the store has flags for these.
-	ListenHTTP, ListenMetrics string
-	InsecureMetrics           bool
+	isStore                     bool
+	listenHTTP, listenMetrics   string
+	insecureMetrics, sharePorts bool
+	discovery                   discovery.Flags
 }
 
 // NodeWords are what differs in those flags between a store and a ledger.
@@ -53,9 +58,9 @@ func (f *NodeFlags) RegisterNode(flags *pflag.FlagSet, w NodeWords) {
 	atHost := "http://" + cmp.Or(w.Host, "127.0.0.1") + ":"
 	flags.StringVar(&f.Name, "name", "default", say("this member's name"))
 	flags.StringVar(&f.DataDir, "data-dir", "", say("`directory` for this member's data (default NAME"+w.DirSuffix+")"))
-	flags.StringVar(&f.listenClient, "listen-client-urls", fmt.Sprint(atHost, w.Port), "`URLs` to serve clients on")
+	flags.StringVar(&f.listenClient, netflags.ClientFlag, fmt.Sprint(atHost, w.Port), "`URLs` to serve clients on")
 	flags.StringVar(&f.advertiseClient, "advertise-client-urls", "", "client `URLs` to publish (default those listened on)")
-	flags.StringVar(&f.listenPeer, "listen-peer-urls", fmt.Sprint(atHost, w.Port+1), say("`URLs` to accept other members on"))
+	flags.StringVar(&f.listenPeer, netflags.PeerFlag, fmt.Sprint(atHost, w.Port+1), say("`URLs` to accept other members on"))
 	flags.StringVar(&f.advertisePeer, AdvertisePeerFlag, "",
 		say("`URL` that other members dial (default this member's in --initial-cluster, or the first listened on)"))
 	flags.StringVar(&f.initialCluster, "initial-cluster", "", say("initial members, as `NAME=URL,...` (default this one alone)"))
@@ -68,8 +73,24 @@ func (f *NodeFlags) RegisterNode(flags *pflag.FlagSet, w NodeWords) {
 	flags.StringVar(&f.profile, "cpuprofile", "", "write a CPU profile of the whole run to this `file`")
 }
 
-// Ports are what a member listens on, besides the listeners in its Config.
-type Ports struct{ Clients, Metrics []net.Listener }
+// RegisterStore adds the flags of etcd's that a ledger lacks.
+func (f *NodeFlags) RegisterStore(flags *pflag.FlagSet) {
+	f.isStore = true
+	flags.StringVar(&f.listenHTTP, netflags.HTTPFlag, "", "further `URLs` to serve clients on, which are not published")
+	flags.StringVar(&f.listenMetrics, netflags.MetricsFlag, "", "`URLs` that serve only metrics and health")
+	flags.BoolVar(&f.insecureMetrics, "insecure-metrics", false, "as --insecure, but for --listen-metrics-urls alone")
+	flags.BoolVar(&f.sharePorts, "socket-reuse-port", false, "let other programs listen on the same ports")
+	f.tls.registerAuto(flags)
+	f.discovery.Register(flags)
+}
+
+// waiver says how to turn on a switch. A variable does for a command line that cannot be edited.
+func (f *NodeFlags) waiver(flag string) string {
+	if !f.isStore {
+		return "--" + flag
+	}
+	return fmt.Sprintf("--%s (or SYNOD_%s=true)", flag, strings.ToUpper(strings.ReplaceAll(flag, "-", "_")))
+}
 
 // A StartFunc starts one node in a group. It takes over the listeners of its clients and peers, even if it fails.
 type StartFunc func(*lifecycle.Group, synod.Config, Ports) error
@@ -81,11 +102,11 @@ type DirCheck func(dir string) (shared bool, err error)
 func (f *NodeFlags) Serve(cmd *cobra.Command, shared synod.Config, checkDir DirCheck, start StartFunc) error {
 	return lifecycle.Rejoining(cmd.Context(), shared.Logger, func() error {
 		cfg := shared
-		ports, err := f.open(&cfg, checkDir)
+		ports, err := f.open(cmd.Context(), &cfg, checkDir)
 		if err != nil {
-			return err
+			return command.UnlessInterrupted(cmd.Context(), err)
 		}
-		defer host.CloseAll(ports.Metrics) // in case the node has not taken them over
+		defer host.CloseAll(slices.Concat(ports.HTTP, ports.Metrics)) // in case the node has not taken them over
 		stopProfile, err := lifecycle.StartProfile(f.profile)
 		if err != nil {
 			host.CloseAll(slices.Concat(ports.Clients, cfg.Listeners))
@@ -112,107 +133,105 @@ func (s serving) Text() string {
 }
 
 // open checks the flags and the data directory, and only then opens the ports. It completes cfg.
-func (f *NodeFlags) open(cfg *synod.Config, checkDir DirCheck) (s Ports, err error) {
-	cfg.Name = f.Name
+func (f *NodeFlags) open(ctx context.Context, cfg *synod.Config, checkDir DirCheck) (ports Ports, err error) {
 	if cfg.Dir, err = command.DataDirOf(f.DataDir, f.Name, f.words.DirSuffix); err != nil {
-		return s, err
+		return ports, err
 	}
-	cfg.Join, cfg.Token, cfg.Observer = f.state.Value == "existing", f.Token, f.observer
-	cfg.Insecure = f.insecure
-	for _, name := range f.writers {
-		cfg.Writers = append(cfg.Writers, strings.TrimSpace(name))
-	}
-	at, err := f.places(cfg)
+	cfg.Name, cfg.Token, cfg.Observer, cfg.Insecure = f.Name, f.Token, f.observer, f.insecure
+	cfg.Writers = append(cfg.Writers, lists.Map(f.writers, strings.TrimSpace)...)
+	at, err := f.places()
 	if err != nil {
-		return s, err
-	}
-	outward := slices.Concat(at.clients, at.http, at.metrics)
-	clientTLS, err := f.tls.load(cfg, outward, at.peers)
-	if err != nil {
-		return s, err
+		return ports, err
 	}
 	shared, err := checkDir(cfg.Dir)
 	if err != nil {
-		return s, err
+		return ports, err
 	}
-	all, err := at.listen()
-	if err != nil {
-		return s, err
+	if err := f.meetPeers(ctx, cfg, &at); err != nil {
+		return ports, err
 	}
-	if !shared {
+	b := binder{sharePorts: f.sharePorts, logger: cfg.Logger}
+	if b.clientTLS, err = f.meetClients(cfg, at); err != nil {
+		return ports, err
+	}
+	if ports, cfg.Listeners, err = b.bindAll(at); err == nil && !shared {
 		lifecycle.MakePrivate(cfg.Dir, cfg.Logger)
 	}
-	secureClients(all, outward, clientTLS)
-	warnIfUnreachable(cfg, netflags.AddrsOf(at.peers))
-	split := len(outward) - len(at.metrics)
-	s.Clients, s.Metrics, cfg.Listeners = all[:split], all[split:len(outward)], all[len(outward):]
-	return s, nil
+	return ports, err
 }
 
-// places are where a member listens.
-type places struct{ clients, http, metrics, peers []netflags.Place }
-
-// listen opens all the places, in the order of the fields, or none.
-func (at places) listen() (all []net.Listener, err error) {
-	flags := []string{"listen-client-urls", "listen-client-http-urls", netflags.MetricsFlag, "listen-peer-urls"}
-	for i, group := range [][]netflags.Place{at.clients, at.http, at.metrics, at.peers} {
-		opened, err := netflags.Listen(flags[i], netflags.AddrsOf(group)...)
-		if err != nil {
-			host.CloseAll(all)
-			return nil, err
-		}
-		all = append(all, opened...)
-	}
-	return all, nil
-}
-
-// places reads the flags that hold URLs. It gives cfg the addresses to publish,
-// and returns those to listen on.
-func (f *NodeFlags) places(cfg *synod.Config) (at places, err error) {
-	read := func(flag, list string, g netflags.Guard) (found []netflags.Place) {
+// places reads the flags that say where to listen.
+func (f *NodeFlags) places() (at places, err error) {
+	read := func(flag, list string, g netflags.Guard) (found []endpoint.Place) {
 		if err == nil {
 			found, err = netflags.ParseListenURLs(flag, list, g)
 		}
 		return found
 	}
-	certAuth := f.tls.demandsOfClients()
-	at.clients = read("listen-client-urls", f.listenClient, netflags.Guard{Insecure: f.insecure, CertAuth: certAuth})
-	at.peers = read("listen-peer-urls", f.listenPeer, netflags.Guard{Insecure: f.insecure, CertAuth: true})
-	if f.ListenHTTP != "" {
-		at.http = read("listen-client-http-urls", f.ListenHTTP, netflags.Guard{Insecure: f.insecure, CertAuth: certAuth})
-	}
-	if f.ListenMetrics != "" {
-		at.metrics = read(netflags.MetricsFlag, f.ListenMetrics, netflags.Guard{Insecure: f.insecure || f.InsecureMetrics, CertAuth: certAuth})
-	}
-	if err != nil {
-		return at, err
-	}
-	published, err := advertised("advertise-client-urls", f.advertiseClient, at.clients)
-	if err != nil {
-		return at, err
-	}
-	cfg.ClientAddrs = lists.Map(published, netflags.Place.URL)
-	if cfg.Peers, err = f.initialPeers(at.peers); err != nil {
-		return at, err
+	clients := netflags.Guard{Insecure: f.insecure, CertAuth: f.tls.demandsOfClients(), Waiver: f.waiver("insecure")}
+	peers, metrics := clients, clients
+	peers.CertAuth = f.tls.provesPeers()
+	metrics.Insecure, metrics.Waiver = f.insecure || f.insecureMetrics, f.waiver("insecure-metrics")
+	at.clients = read(netflags.ClientFlag, f.listenClient, clients)
+	at.peers = read(netflags.PeerFlag, f.listenPeer, peers)
+	at.http = read(netflags.HTTPFlag, f.listenHTTP, clients)
+	at.metrics = read(netflags.MetricsFlag, f.listenMetrics, metrics)
+	if err == nil && len(at.peers) == 0 {
+		return at, command.Usagef("--listen-peer-urls is empty; for a cluster of one, http://localhost:0 will do")
 	}
 	for _, addr := range netflags.AddrsOf(at.clients) {
-		if netflags.Dialable(addr) && slices.Contains(netflags.AddrsOf(at.peers), addr) {
+		if err == nil && endpoint.Port(addr) != 0 && slices.Contains(netflags.AddrsOf(at.peers), addr) {
 			return at, command.Usagef("--listen-client-urls and --listen-peer-urls both have %s; give each a port of its own", addr)
 		}
 	}
-	return at, cmp.Or(f.checkSchemes(at.peers), f.checkExposure(cfg.Peers, at.peers))
+	return at, err
 }
 
-// checkExposure gives the library's refusal in the words of the flags.
-func (f *NodeFlags) checkExposure(peers []synod.Peer, listening []netflags.Place) error {
-	exposure := host.Exposure{Authenticated: slices.ContainsFunc(listening, netflags.IsSecure), Insecure: f.insecure}
-	for _, p := range peers {
-		if p.Name != f.Name && !exposure.Allows(p.Addr) {
-			return command.Usagef("--initial-cluster puts %q at http://%s: %v; use https:// with --certs-dir, or add --insecure if you trust the network",
-				p.Name, p.Addr, host.ErrExposed)
+// meetPeers gives cfg its peers, and its TLS if they speak that. It leaves in at only the peer URLs of their scheme.
+func (f *NodeFlags) meetPeers(ctx context.Context, cfg *synod.Config, at *places) error {
+	joined := readRecord(cfg.Dir, cfg.Name)
+	l, err := f.lineUp(ctx, at.peers, joined, cfg.Logger)
+	if err != nil {
+		return err
+	}
+	at.peers = slices.DeleteFunc(at.peers, func(p endpoint.Place) bool {
+		if p.Secure != l.own.Secure {
+			cfg.Logger.Warn("not listening at this URL, as all peers take one scheme", "url", p.URL())
+		}
+		return p.Secure != l.own.Secure
+	})
+	source, err := f.tls.forPeers(cfg, append(published(at.peers), l.own))
+	if err != nil {
+		return err
+	} else if source != nil {
+		cfg.TLS = (*synod.TLS)(source.Handle())
+	}
+	if joined != nil {
+		if addr := joined.address(ctx, l, at.peers); addr != l.own.Addr && (source == nil || source.Current().Covers(addr) == nil) {
+			cfg.Logger.Info("keeping the peer address that the cluster knows", "recorded", addr, "given", l.own.Addr)
+			l.own.Addr = addr
 		}
 	}
+	l.warnIfUnreachable(at.peers, cfg.Logger)
+	cfg.Peers = l.peers(cfg.Name)
+	cfg.Join = f.state.Value == "existing" && (joined == nil || len(cfg.Peers) > 1)
 	return nil
+}
+
+// meetClients gives cfg the URLs to publish, and returns the TLS for clients, if any URL asks for that.
+func (f *NodeFlags) meetClients(cfg *synod.Config, at places) (*pki.Source, error) {
+	advertised, err := netflags.ParseURLs("advertise-client-urls", f.advertiseClient)
+	if err != nil {
+		return nil, err
+	} else if len(advertised) == 0 {
+		advertised = published(at.clients)
+	}
+	for _, p := range advertised {
+		if cfg.ClientAddrs = append(cfg.ClientAddrs, p.URL()); !endpoint.Dialable(p.Addr) {
+			cfg.Logger.Warn("clients that follow the list of members cannot dial this URL; check --advertise-client-urls", "url", p.URL())
+		}
+	}
+	return f.tls.forClients(cfg, at, advertised)
 }
 
 // StoreWords has the words and defaults of the store's members.

@@ -1,65 +1,163 @@
 package launch
 
 import (
+	"context"
+	"log/slog"
 	"slices"
 	"strings"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/endpoint"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/netflags"
+	"github.com/synod/synod/internal/host"
 )
 
 // AdvertisePeerFlag names the URL that the other members dial.
 const AdvertisePeerFlag = "initial-advertise-peer-urls"
 
-// warnIfUnreachable points out a likely slip. It is no error, as a proxy or a
-// forwarded port may stand between the two addresses.
-func warnIfUnreachable(cfg *synod.Config, listening []string) {
-	own := cfg.Peers[IndexOf(cfg.Peers, cfg.Name)].Addr
-	port := own[strings.LastIndex(own, ":"):]
-	if !slices.ContainsFunc(listening, func(addr string) bool { return strings.HasSuffix(addr, port) }) {
-		cfg.Logger.Warn("other members will dial a port that this one does not listen on; check --listen-peer-urls",
-			"advertised", own, "listening", strings.Join(listening, ","))
-	}
+// An entry is one member of --initial-cluster. It has no name if that is yet to be learnt.
+type entry struct {
+	name string
+	endpoint.Place
 }
 
-// advertised returns the addresses that a flag lists, or else the fallback.
-func advertised(flag, list string, fallback []netflags.Place) (places []netflags.Place, err error) {
-	if places = fallback; list != "" {
-		if places, err = netflags.ParseURLs(flag, list); err != nil {
-			return nil, err
-		}
-	}
-	for _, addr := range netflags.AddrsOf(places) {
-		if !netflags.Dialable(addr) {
-			return nil, command.Usagef("nobody could dial %s; set --%s to this member's own address and port", addr, flag)
-		}
-	}
-	return places, nil
+func (e entry) peer() synod.Peer { return synod.Peer{Name: e.name, Addr: e.Addr} }
+
+// A lineup is where a member is, and where it looks for the others.
+type lineup struct {
+	own    endpoint.Place // which is secure if all are
+	stated bool           // a flag gives it, and it is no guess from the listeners
+	others []entry
 }
 
-// initialPeers returns the members of --initial-cluster, this one among them.
-func (f *NodeFlags) initialPeers(listening []netflags.Place) ([]synod.Peer, error) {
-	if strings.Contains(f.advertisePeer, ",") {
-		return nil, command.Usagef("--%s lists several, and a member has only one peer URL", AdvertisePeerFlag)
-	}
-	peers, err := ParseCluster(f.initialCluster)
-	fallback := listening[:1]
-	switch self := IndexOf(peers, f.Name); {
-	case err != nil:
-		return nil, err
-	case self >= 0:
-		fallback = []netflags.Place{{Addr: peers[self].Addr}}
-	case len(peers) == 0 && (f.state.Value == "existing" || f.observer):
-		return nil, command.Usagef("--initial-cluster-state existing needs --initial-cluster, to know whom to ask, and so does --observer")
-	case len(peers) > 0 && !f.observer:
-		return nil, command.Usagef("--initial-cluster does not list this member, %q; add it, correct --name, or give --observer", f.Name)
-	}
-	own, err := advertised(AdvertisePeerFlag, f.advertisePeer, fallback)
+// lineUp reads the flags that say where the members are. A member that has joined a
+// cluster has a record, by which it goes if they will not do.
+func (f *NodeFlags) lineUp(ctx context.Context, listening []endpoint.Place, joined *record, logger *slog.Logger) (lineup, error) {
+	offered, err := netflags.ParseURLs(AdvertisePeerFlag, f.advertisePeer)
 	if err != nil {
-		return nil, err
+		return lineup{}, err
 	}
-	return WithSelf(peers, synod.Peer{Name: f.Name, Addr: own[0].Addr})
+	l := lineup{stated: len(offered) > 0}
+	if !l.stated {
+		offered = published(listening[:1])
+	}
+	l.own = endpoint.Preferred(offered)
+	list := f.initialCluster
+	discovers, err := f.discovery.Check(list != "")
+	if discovers && joined == nil {
+		if list, err = f.discovery.Find(ctx, f.Name, l.own, logger); err != nil {
+			return l, err
+		}
+	}
+	if err == nil {
+		err = f.enlist(ctx, &l, list, offered)
+	}
+	if !slices.ContainsFunc(listening, func(p endpoint.Place) bool { return p.Secure == l.own.Secure }) {
+		l.own.Secure = !l.own.Secure
+	}
+	if err == nil {
+		err = f.checkOthers(l)
+	}
+	if joined == nil || err == nil && len(l.others) > 0 {
+		return l, err
+	}
+	if err != nil && !discovers {
+		logger.Info("the flags for a first start are stale; going by the data directory", "cause", err)
+	}
+	l.others = joined.others(l.own.Secure)
+	return l, f.checkExposure(l)
+}
+
+// published returns the URLs to give out for those that are listened on.
+func published(listening []endpoint.Place) []endpoint.Place {
+	return lists.Map(listening, func(p endpoint.Place) endpoint.Place {
+		return endpoint.Place{Addr: endpoint.Outward(p.Addr), Secure: p.Secure}
+	})
+}
+
+// enlist completes l from a list in the form of --initial-cluster. This member's address
+// becomes the one in that, since the founders must all spell it alike.
+func (f *NodeFlags) enlist(ctx context.Context, l *lineup, list string, offered []endpoint.Place) error {
+	entries, err := parseCluster(list)
+	if err != nil {
+		return err
+	}
+	isOffered := func(e entry) bool {
+		return slices.ContainsFunc(offered, func(p endpoint.Place) bool { return endpoint.Same(ctx, p.Addr, e.Addr) })
+	}
+	self := slices.IndexFunc(entries, func(e entry) bool { return e.name == f.Name || e.name == "" && e.Addr == l.own.Addr })
+	if self < 0 {
+		self = slices.IndexFunc(entries, func(e entry) bool { return e.name == "" && isOffered(e) })
+	}
+	switch {
+	case len(entries) == 0 && (f.state.Value == "existing" || f.observer):
+		return command.Usagef("--initial-cluster-state existing needs --initial-cluster, to know whom to ask, and so does --observer")
+	case self >= 0 && l.stated && !isOffered(entries[self]):
+		return errOtherAddress(f.Name, entries[self].Addr, l.own.Addr)
+	case self >= 0:
+		l.own, l.stated = entries[self].Place, true
+		entries = slices.Delete(entries, self, self+1)
+	case len(entries) == 0 || f.observer:
+	case f.initialCluster == "":
+		return command.Usagef("none of the founders that were discovered is at %s; correct --%s", l.own.Addr, AdvertisePeerFlag)
+	default:
+		return command.Usagef("--initial-cluster does not list this member, %q; add it, correct --name, or give --observer", f.Name)
+	}
+	l.others = entries
+	return nil
+}
+
+func errOtherAddress(name, listed, advertised string) error {
+	return command.Usagef("--initial-cluster puts %q at %s, but --%s says %s", name, listed, AdvertisePeerFlag, advertised)
+}
+
+// checkOthers refuses members that this one could not talk to.
+func (f *NodeFlags) checkOthers(l lineup) error {
+	for _, e := range l.others {
+		switch {
+		case e.Secure != l.own.Secure:
+			return command.Usagef("--initial-cluster has an %s URL, but this member listens for peers with %s; all peer URLs take one scheme",
+				endpoint.Scheme(e.Secure), endpoint.Scheme(l.own.Secure))
+		case endpoint.IsSocket(e.Addr) && !endpoint.IsSocket(l.own.Addr):
+			return command.Usagef("--initial-cluster has %s, and only a member that is on a Unix socket dials one; put all on sockets, or none", e.URL())
+		case endpoint.Port(e.Addr) == 0 || endpoint.Port(l.own.Addr) == 0:
+			return command.Usagef("--initial-cluster has port 0, which nobody could dial, and that suits only a cluster of one")
+		}
+	}
+	return f.checkExposure(l)
+}
+
+// checkExposure gives the library's refusal in the words of the flags.
+func (f *NodeFlags) checkExposure(l lineup) error {
+	exposure := host.Exposure{Authenticated: l.own.Secure && f.tls.provesPeers(), Insecure: f.insecure}
+	for _, e := range l.others {
+		if !exposure.Allows(e.Addr) {
+			return command.Usagef("there is a peer at %s: %v; use https:// with --certs-dir, or add %s if you trust the network",
+				e.URL(), host.ErrExposed, f.waiver("insecure"))
+		}
+	}
+	return nil
+}
+
+// peers returns the lineup as the library takes it.
+func (l lineup) peers(name string) []synod.Peer {
+	others := lists.Filter(l.others, func(e entry) bool { return e.Addr != l.own.Addr })
+	return append(lists.Map(others, entry.peer), synod.Peer{Name: name, Addr: l.own.Addr})
+}
+
+// warnIfUnreachable points out a likely slip. It is no error, as a proxy or a forwarded
+// port may stand between the two addresses, and nobody dials a cluster of one.
+func (l lineup) warnIfUnreachable(listening []endpoint.Place, logger *slog.Logger) {
+	own, addrs := l.own.Addr, netflags.AddrsOf(listening)
+	switch {
+	case !endpoint.Dialable(own):
+		logger.Warn("no other machine could dial this member; give it an address with synod member move before you add any", "advertised", own)
+	case !slices.ContainsFunc(addrs, func(addr string) bool { return endpoint.Port(addr) == endpoint.Port(own) }):
+		logger.Warn("other members will dial a port that this one does not listen on; check --listen-peer-urls",
+			"advertised", own, "listening", strings.Join(addrs, ","))
+	}
 }
 
 // IndexOf returns the place of the peer with a name, or -1.
@@ -73,34 +171,41 @@ func WithSelf(peers []synod.Peer, self synod.Peer) ([]synod.Peer, error) {
 	case i < 0:
 		return append(peers, self), nil
 	case peers[i].Addr != self.Addr:
-		return nil, command.Usagef("--initial-cluster puts %q at %s, but --%s says %s", self.Name, peers[i].Addr, AdvertisePeerFlag, self.Addr)
+		return nil, errOtherAddress(self.Name, peers[i].Addr, self.Addr)
 	}
 	return peers, nil
 }
 
 // ParseCluster reads the value of --initial-cluster, which may be empty.
-func ParseCluster(list string) (peers []synod.Peer, err error) {
-	if list == "" {
-		return nil, nil
-	}
-	for entry := range strings.SplitSeq(list, ",") {
-		name, raw, found := strings.Cut(strings.TrimSpace(entry), "=")
-		if !found || name == "" {
-			return nil, command.Usagef("--initial-cluster has %q, which is not of the form NAME=URL", entry)
+func ParseCluster(list string) ([]synod.Peer, error) {
+	entries, err := parseCluster(list)
+	return lists.Map(entries, entry.peer), err
+}
+
+// parseCluster gives a name that has several URLs the preferred one. etcdctl prints
+// no name for a member that has yet to start.
+func parseCluster(list string) (entries []entry, _ error) {
+	for item := range strings.SplitSeq(list, ",") {
+		name, raw, found := strings.Cut(strings.TrimSpace(item), "=")
+		if !found && name == "" {
+			continue
+		} else if !found {
+			return nil, command.Usagef("--initial-cluster has %q, which is not of the form NAME=URL", item)
 		}
 		at, err := netflags.ParseURL("initial-cluster", raw)
-		addr := at.Addr
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case !netflags.Dialable(addr):
-			return nil, command.Usagef("--initial-cluster puts %q at %s, which nobody could dial", name, addr)
-		case IndexOf(peers, name) >= 0:
-			return nil, command.Usagef("--initial-cluster lists %q twice, and a member has only one peer URL", name)
-		case slices.ContainsFunc(peers, func(p synod.Peer) bool { return p.Addr == addr }):
-			return nil, command.Usagef("--initial-cluster puts two members at %s", addr)
 		}
-		peers = append(peers, synod.Peer{Name: name, Addr: addr})
+		if i := slices.IndexFunc(entries, func(e entry) bool { return e.name == name && (name != "" || e.Place == at) }); i >= 0 {
+			entries[i].Place = endpoint.Preferred([]endpoint.Place{entries[i].Place, at})
+		} else {
+			entries = append(entries, entry{name, at})
+		}
 	}
-	return peers, nil
+	for i, e := range entries {
+		if slices.ContainsFunc(entries[:i], func(other entry) bool { return other.Addr == e.Addr }) {
+			return nil, command.Usagef("--initial-cluster puts two members at %s", e.Addr)
+		}
+	}
+	return entries, nil
 }

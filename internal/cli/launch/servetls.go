@@ -3,18 +3,24 @@ package launch
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"log/slog"
-	"net"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/cli/command"
-	"github.com/synod/synod/internal/cli/netflags"
+	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/kv/server"
 )
+
+const maxSelfSignedYears = 100
 
 // serveTLS holds the flags about TLS: etcd's, and --certs-dir.
 type serveTLS struct {
@@ -23,14 +29,16 @@ type serveTLS struct {
 	skipSAN                bool
 	minVersion, maxVersion command.TLSVersion
 	suites                 []string
+	years                  uint // that a self-signed certificate lasts
+	unprovenAllowed        bool // peers may do without a CA
 }
 
 // sideFlags are those that the client side and the peer side each have.
 type sideFlags struct {
-	side, prefix string // as in --SIDE-crl-file and --PREFIXcert-file
-	files        pki.Files
-	certAuth     bool
-	names, hosts []string
+	side, prefix   string // as in --SIDE-crl-file and --PREFIXcert-file
+	files          pki.Files
+	certAuth, auto bool
+	names, hosts   []string
 }
 
 func (f *serveTLS) register(flags *pflag.FlagSet) {
@@ -46,6 +54,14 @@ func (f *serveTLS) register(flags *pflag.FlagSet) {
 	flags.Var(&f.minVersion, "tls-min-version", "oldest TLS that clients may use (default TLS1.2)")
 	flags.Var(&f.maxVersion, "tls-max-version", "newest TLS that clients may use (default TLS1.3)")
 	flags.StringSliceVar(&f.suites, "cipher-suites", nil, "the only cipher `suites` for TLS 1.2 (default Go's)")
+}
+
+func (f *serveTLS) registerAuto(flags *pflag.FlagSet) {
+	f.unprovenAllowed = true
+	for _, side := range []*sideFlags{&f.client, &f.peer} {
+		flags.BoolVar(&side.auto, side.prefix+"auto-tls", false, "show "+side.side+"s a self-signed certificate, which encrypts but proves nothing")
+	}
+	flags.UintVar(&f.years, "self-signed-cert-validity", 1, "`years` for which such a certificate is made")
 }
 
 func (f *sideFlags) register(flags *pflag.FlagSet, side, prefix string) {
@@ -76,83 +92,130 @@ func (f *sideFlags) restriction() string {
 	return ""
 }
 
-// resolve returns the side's files, with those of a certs directory for any that
-// are not named. It refuses flags that could have no effect on these listeners.
-func (f *sideFlags) resolve(dir, name string, listening []netflags.Place) (pki.Files, error) {
-	files, given := f.files, f.restriction()
+// selfSigns reports whether the side's certificate is to be made. As in etcd, one that is given comes first.
+func (f *sideFlags) selfSigns(dir string) bool { return f.auto && dir == "" && f.files.Cert == "" }
+
+// resolve returns the side's files, with those of a certs directory for any that are not named.
+func (f *sideFlags) resolve(dir, name string) (pki.Files, error) {
+	files := f.files
 	if keyApart := dir != "" && files.Key != ""; (files.Cert == "") != (files.Key == "") && !keyApart {
 		return files, command.Usagef("--%[1]scert-file and --%[1]skey-file go together", f.prefix)
 	}
 	if (files.DialCert == "") != (files.DialKey == "") {
 		return files, command.Usagef("--peer-client-cert-file and --peer-client-key-file go together")
 	}
-	if !slices.ContainsFunc(listening, netflags.IsSecure) {
-		if given == "" && files == (pki.Files{}) {
-			return files, nil
-		}
-		return files, command.Usagef("--%s would protect nothing, as --listen-%s-urls has no https:// URL; use https://, or leave out the TLS flags for %[2]ss",
-			cmp.Or(given, f.prefix+"cert-file"), f.side)
-	}
 	if in := pki.FilesIn(dir, name); dir != "" {
 		files.Cert, files.Key, files.CA = cmp.Or(files.Cert, in.Cert), cmp.Or(files.Key, in.Key), cmp.Or(files.CA, in.CA)
 	}
-	switch {
+	switch given := f.restriction(); {
+	case f.selfSigns(dir):
 	case files.Cert == "":
 		return files, command.Usagef("listening for %ss on an https:// URL needs --certs-dir, which synod certs makes, or --%[2]scert-file and --%[2]skey-file", f.side, f.prefix)
-	case files.CA == "" && given != "":
+	case files.CA == "" && given != "": // etcd would let in whoever has a certificate of any public CA
 		return files, command.Usagef("--%s needs --%strusted-ca-file, to say whose certificates count", given, f.prefix)
 	}
 	return files, nil
 }
 
-// demandsOfClients reports whether an https:// client port asks for a certificate.
-func (f *serveTLS) demandsOfClients() bool { return f.dir != "" || f.client.restriction() != "" }
+// warnOfIdle names a flag of the side that has no effect, if one was given. What is
+// listened on beyond loopback has been judged without it.
+func (f *sideFlags) warnOfIdle(logger *slog.Logger, reason string) {
+	flag := f.restriction()
+	if flag == "" && f.files.Cert != "" {
+		flag = f.prefix + "cert-file"
+	}
+	if flag != "" {
+		logger.Warn("this flag protects nothing", "flag", "--"+flag, "reason", reason)
+	}
+}
 
-// load gives cfg its TLS if the peers are on https://. It returns the TLS for
-// the other listeners, if any is.
-func (f *serveTLS) load(cfg *synod.Config, clients, peers []netflags.Place) (*pki.Source, error) {
-	policy, policyErr := f.clientPolicy()
-	clientFiles, clientErr := f.client.resolve(f.dir, cfg.Name, clients)
-	peerFiles, peerErr := f.peer.resolve(f.dir, cfg.Name, peers)
-	if err := cmp.Or(policyErr, clientErr, peerErr); err != nil {
+// demandsOfClients reports whether an https:// client port asks for a certificate.
+func (f *serveTLS) demandsOfClients() bool { return f.dir != "" || f.client.files.CA != "" }
+
+// provesPeers reports whether https:// peers have to show a certificate of a CA. None
+// that a member signs for itself is, so it cannot ask for one either.
+func (f *serveTLS) provesPeers() bool {
+	return f.dir != "" || f.peer.files.CA != "" && !f.peer.selfSigns(f.dir)
+}
+
+// forClients returns nil if no listener has an https:// URL. It follows forPeers.
+func (f *serveTLS) forClients(cfg *synod.Config, at places, advertised []endpoint.Place) (*pki.Source, error) {
+	policy, err := f.clientPolicy()
+	if err != nil {
 		return nil, err
 	}
-	if peers[0].Secure {
-		if err := f.loadForPeers(cfg, peerFiles); err != nil {
+	if !slices.ContainsFunc(at.outward(), endpoint.IsSecure) {
+		f.client.warnOfIdle(cfg.Logger, "--listen-client-urls has no https:// URL")
+		if f.dir != "" && cfg.TLS == nil {
+			cfg.Logger.Warn("--certs-dir protects nothing, as no listener has an https:// URL")
+		}
+		return nil, nil
+	}
+	files, err := f.client.resolve(f.dir, cfg.Name)
+	if err == nil && f.client.selfSigns(f.dir) {
+		var made pki.Files
+		made, err = f.selfSign(cfg.Dir, f.client.side, slices.Concat(published(at.outward()), advertised))
+		if files.Cert, files.Key = made.Cert, made.Key; files.CA == "" {
+			f.client.warnOfIdle(cfg.Logger, "--trusted-ca-file is not given")
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range slices.Concat(at.clients, at.http) {
+		if !p.Secure {
+			cfg.Logger.Warn("clients need no certificate at this URL, as it is not https://", "url", p.URL())
+		}
+	}
+	return pki.ForClients(files, policy, cfg.Logger)
+}
+
+// forPeers returns nil unless the member's own peer URLs, which have one scheme, ask for TLS.
+func (f *serveTLS) forPeers(cfg *synod.Config, own []endpoint.Place) (*pki.Source, error) {
+	if !own[0].Secure {
+		f.peer.warnOfIdle(cfg.Logger, "the peer URLs are not https://")
+		return nil, nil
+	}
+	files, err := f.peer.resolve(f.dir, cfg.Name)
+	if err != nil {
+		return nil, err
+	}
+	if f.maxVersion == tls.VersionTLS12 {
+		cfg.Logger.Info("--tls-max-version holds only for clients, as members speak TLS 1.3 to each other")
+	}
+	byzantine := EngineNamed(cfg.Engine).Byzantine
+	switch {
+	case f.provesPeers():
+		return pki.ForPeers(files, pki.Policy{
+			AllowedNames: f.peer.names, AllowedHosts: f.peer.hosts, AnyDialHost: f.skipSAN, SharedNames: f.peer.files.Cert != "" && !byzantine,
+		})
+	case byzantine || !f.unprovenAllowed:
+		return nil, command.Usagef("these peers need --peer-trusted-ca-file and certificates of that CA, or --certs-dir, as they must prove who they are")
+	case f.peer.selfSigns(f.dir):
+		f.peer.warnOfIdle(cfg.Logger, "--peer-auto-tls lets in any peer")
+		if files, err = f.selfSign(cfg.Dir, f.peer.side, own); err != nil {
 			return nil, err
 		}
 	}
-	if clientFiles.Cert != "" {
-		warnOfPlain(cfg.Logger, clients)
-		return pki.ForClients(clientFiles, policy, cfg.Logger)
-	}
-	if f.dir != "" && cfg.TLS == nil {
-		cfg.Logger.Warn("--certs-dir protects nothing, as no listener has an https:// URL")
-	}
-	return nil, nil
+	cfg.Logger.Warn("peers encrypt but do not prove who they are, for want of a CA; synod certs makes one")
+	return pki.ForPeers(files, pki.Policy{Unproven: true})
 }
 
-func warnOfPlain(logger *slog.Logger, clients []netflags.Place) {
-	for _, p := range clients {
-		if !p.Secure && !p.Metrics {
-			logger.Warn("clients need no certificate at this URL, as it is not https://", "url", p.URL())
-		}
+// selfSign keeps the files where etcd does, since clients may be told to trust the certificate there.
+func (f *serveTLS) selfSign(dataDir, side string, own []endpoint.Place) (pki.Files, error) {
+	dir, err := host.OpenDir(dataDir) // which makes it durably, and keeps a running member's files as they are
+	if err != nil {
+		return pki.Files{}, err
 	}
-}
-
-func (f *serveTLS) loadForPeers(cfg *synod.Config, files pki.Files) (err error) {
-	switch {
-	case files.CA == "":
-		return command.Usagef("https:// peers need --peer-trusted-ca-file, as members always check each other's certificates")
-	case f.maxVersion == tls.VersionTLS12:
-		return command.Usagef("--tls-max-version is TLS1.2, but members speak only TLS 1.3 to each other; leave it out")
+	hosts := []string{"localhost"}
+	for _, p := range own {
+		host, _, _ := strings.Cut(endpoint.Host(p.Addr), "%") // a certificate has no zones
+		hosts = append(hosts, host)
 	}
-	cfg.TLS, err = synod.LoadTLSFiles(synod.TLSFiles{
-		Cert: files.Cert, Key: files.Key, CA: files.CA, CRL: files.CRL, DialCert: files.DialCert, DialKey: files.DialKey,
-		AllowedNames: f.peer.names, AllowedHosts: f.peer.hosts, AnyDialHost: f.skipSAN,
-		SharedNames: f.peer.files.Cert != "" && !EngineNamed(cfg.Engine).Byzantine,
-	})
-	return err
+	now := time.Now()
+	until := now.AddDate(int(min(max(f.years, 1), maxSelfSignedYears)), 0, 0)
+	files, err := pki.SelfSign(filepath.Join(dataDir, server.SelfSignedDir, side), slices.Compact(slices.Sorted(slices.Values(hosts))), now, until)
+	return files, errors.Join(err, dir.Close())
 }
 
 func (f *serveTLS) clientPolicy() (pki.Policy, error) {
@@ -179,28 +242,6 @@ func (f *serveTLS) clientPolicy() (pki.Policy, error) {
 		policy.CipherSuites = append(policy.CipherSuites, known[i].ID)
 	}
 	return policy, nil
-}
-
-// checkSchemes refuses peer URLs of both kinds.
-func (f *NodeFlags) checkSchemes(peers []netflags.Place) error {
-	for _, given := range []struct{ flag, list string }{
-		{"listen-peer-urls", f.listenPeer}, {AdvertisePeerFlag, f.advertisePeer}, {"initial-cluster", f.initialCluster},
-	} {
-		if other := netflags.Scheme(!peers[0].Secure); strings.Contains(given.list, other) {
-			return command.Usagef("--%s has an %s URL, but this member listens for peers on %s; all peer URLs take one scheme",
-				given.flag, other, peers[0].URL())
-		}
-	}
-	return nil
-}
-
-// secureClients puts TLS on each listener whose place asks for it.
-func secureClients(listeners []net.Listener, places []netflags.Place, source *pki.Source) {
-	for i, p := range places {
-		if p.Secure {
-			listeners[i] = source.Listen(listeners[i])
-		}
-	}
 }
 
 // Experimental is the prefix that many of etcd's flags had before 3.6.

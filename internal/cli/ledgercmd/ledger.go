@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
-	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/ledger/ledgerapi"
 	"github.com/synod/synod/ledger"
 )
@@ -60,9 +61,11 @@ func (f *clientFlags) with(cmd *cobra.Command, use func(*ledgerapi.Client, ledge
 	if err := f.Check(); err != nil {
 		return err
 	}
-	urls := lists.Map(f.Endpoints, func(endpoint string) string {
-		addr, secure := strings.CutPrefix(endpoint, netflags.Scheme(true))
-		return netflags.Scheme(secure) + addr
+	if slices.ContainsFunc(f.Endpoints, kvclient.IsSocket) {
+		return command.Usagef("--endpoints has a Unix socket, which the ledger's client does not dial")
+	}
+	urls := lists.Map(f.Endpoints, func(raw string) string {
+		return endpoint.Scheme(f.Secure()) + strings.TrimPrefix(raw, endpoint.Scheme(true))
 	})
 	client := ledgerapi.NewClient(urls, f.TLS, f.DialTimeout, f.CommandTimeout)
 	defer client.Close()

@@ -5,55 +5,36 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"net/url"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/synod/synod/internal/base/lists"
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/host"
 )
 
-// A Place is what a URL in a flag names.
-type Place struct {
-	Addr    string // host:port
-	Secure  bool   // https://
-	Metrics bool   // it serves only metrics and health
-}
+// The flags that name what a member listens on.
+const (
+	ClientFlag  = "listen-client-urls"
+	HTTPFlag    = "listen-client-http-urls"
+	MetricsFlag = "listen-metrics-urls"
+	PeerFlag    = "listen-peer-urls"
+)
 
-// IsSecure reports whether a URL asks for TLS.
-func IsSecure(p Place) bool { return p.Secure }
-
-// URL returns the place as a flag gives it.
-func (p Place) URL() string { return Scheme(p.Secure) + p.Addr }
-
-// Endpoint returns the place as etcd's client takes it: with a scheme only for TLS.
-func (p Place) Endpoint() string { return strings.TrimPrefix(p.URL(), Scheme(false)) }
-
-// Scheme returns the start of a URL, with TLS or without.
-func Scheme(secure bool) string {
-	if secure {
-		return "https://"
+// ParseURL reads one URL of a flag.
+func ParseURL(flag, raw string) (endpoint.Place, error) {
+	if p, ok := endpoint.Parse(raw); ok {
+		return p, nil
 	}
-	return "http://"
+	return endpoint.Place{}, command.Usagef("--%s has %q, which is not of the form http://HOST:PORT, https://HOST:PORT, unix://PATH or unixs://PATH", flag, raw)
 }
 
-// ParseURL reads a flag's http://host:port or https://host:port.
-func ParseURL(flag, raw string) (Place, error) {
-	if u, err := url.Parse(strings.TrimSpace(raw)); err == nil && u.Hostname() != "" {
-		p := Place{Addr: u.Host, Secure: u.Scheme == "https"}
-		if _, err := strconv.ParseUint(u.Port(), 10, 16); err == nil && strings.TrimSuffix(strings.TrimSpace(raw), "/") == p.URL() {
-			return p, nil
-		}
+// ParseURLs is ParseURL for a list with commas, which may be empty.
+func ParseURLs(flag, list string) (places []endpoint.Place, _ error) {
+	if list == "" {
+		return nil, nil
 	}
-	return Place{}, command.Usagef("--%s has %q, which is not of the form http://HOST:PORT or https://HOST:PORT", flag, raw)
-}
-
-// ParseURLs is ParseURL for a list with commas, which may not be empty.
-func ParseURLs(flag, list string) ([]Place, error) {
-	var places []Place
 	for raw := range strings.SplitSeq(list, ",") {
 		p, err := ParseURL(flag, raw)
 		if err != nil {
@@ -68,65 +49,71 @@ func ParseURLs(flag, list string) ([]Place, error) {
 
 // A Guard says what may listen beyond loopback.
 type Guard struct {
-	Insecure bool // anything may
-	CertAuth bool // https:// demands a certificate, and so may
+	Insecure bool   // anything may
+	CertAuth bool   // https:// demands a certificate, and so may
+	Waiver   string // how to ask for Insecure
 }
 
 // ParseListenURLs refuses, unless insecure, what other machines could reach
 // without a certificate.
-func ParseListenURLs(flag, list string, g Guard) ([]Place, error) {
+func ParseListenURLs(flag, list string, g Guard) ([]endpoint.Place, error) {
 	places, err := ParseURLs(flag, list)
 	if err != nil {
 		return nil, err
 	}
-	harm, waiver := "read and write everything", "--insecure"
-	if flag == MetricsFlag {
-		harm, waiver = "read the metrics", "--insecure-metrics"
+	harm, proof := "read and write everything", "--cert-file and --trusted-ca-file"
+	switch flag {
+	case MetricsFlag:
+		harm = "read the metrics"
+	case PeerFlag:
+		harm, proof = "pose as a member", "--peer-cert-file and --peer-trusted-ca-file"
 	}
-	for i, p := range places {
-		places[i].Metrics = flag == MetricsFlag
-		host, _, _ := net.SplitHostPort(p.Addr)
-		ip, err := netip.ParseAddr(host)
-		switch {
-		case host == "localhost":
+	for _, p := range places {
+		host := endpoint.Host(p.Addr)
+		switch _, err := netip.ParseAddr(host); {
+		case endpoint.OnLoopback(p.Addr):
 		case err != nil:
 			return nil, command.Usagef("--%s has the host %q, but takes only IP addresses and localhost", flag, host)
-		case ip.IsLoopback() || g.Insecure || p.Secure && g.CertAuth:
-		default:
+		case !g.Insecure && (!p.Secure || !g.CertAuth):
 			return nil, command.Usagef("--%s has %s, where anyone who can reach this machine could %s; use https:// with --certs-dir, "+
-				"or with --client-cert-auth and --trusted-ca-file, or add %s if you trust the network", flag, p.URL(), harm, waiver)
+				"or with %s, or add %s if you trust the network", flag, p.URL(), harm, proof, g.Waiver)
 		}
 	}
 	return places, nil
 }
 
-// Dialable reports whether addr names one port of one host.
-func Dialable(addr string) bool {
-	host, port, _ := net.SplitHostPort(addr)
-	return !net.ParseIP(host).IsUnspecified() && strings.Trim(port, "0") != ""
-}
-
-// AddrsOf returns the host and port of each place.
-func AddrsOf(places []Place) []string {
-	return lists.Map(places, func(p Place) string { return p.Addr })
+// AddrsOf returns each address of the places once.
+func AddrsOf(places []endpoint.Place) (addrs []string) {
+	for _, p := range places {
+		if !slices.Contains(addrs, p.Addr) {
+			addrs = append(addrs, p.Addr)
+		}
+	}
+	return addrs
 }
 
 // Listen opens all of addrs or none. The user can choose others with flag.
 func Listen(flag string, addrs ...string) ([]net.Listener, error) {
 	var listeners []net.Listener
 	for _, addr := range addrs {
-		listener, err := net.Listen("tcp", addr)
+		listener, err := ListenAt(flag, addr, false)
 		if err != nil {
 			host.CloseAll(listeners)
-			if cause, ok := errors.AsType[*os.SyscallError](err); ok {
-				err = cause.Err
-			}
-			return nil, fmt.Errorf("cannot listen on %s (%w); free that address, or choose another with --%s", addr, err, flag)
+			return nil, err
 		}
 		listeners = append(listeners, listener)
 	}
 	return listeners, nil
 }
 
-// MetricsFlag names the listeners that serve only metrics and health.
-const MetricsFlag = "listen-metrics-urls"
+// ListenAt is [host.Listen], with an error that names the flag.
+func ListenAt(flag, addr string, sharePort bool) (net.Listener, error) {
+	listener, err := host.Listen(addr, sharePort)
+	if cause, ok := errors.AsType[*os.SyscallError](err); ok {
+		err = cause.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s (%w); free that address, or choose another with --%s", addr, err, flag)
+	}
+	return listener, nil
+}

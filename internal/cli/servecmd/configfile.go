@@ -21,9 +21,13 @@ const maxConfigSize = 1 << 20
 
 // sections gives the flag for each key of the nested parts of etcd's file.
 var sections = map[string]map[string]string{
-	"client-transport-security": securityKeys("client", ""),
-	"peer-transport-security":   securityKeys("peer", "peer-"),
-	"socket-options":            {"reuse-port": "socket-reuse-port", "reuse-address": "socket-reuse-address"},
+	"client-transport-security":      securityKeys("client", ""),
+	"peer-transport-security":        securityKeys("peer", "peer-"),
+	"socket-options":                 {"reuse-port": "socket-reuse-port", "reuse-address": "socket-reuse-address"},
+	"discovery-config":               discoveryKeys("token"),
+	"discovery-config.client":        discoveryKeys("endpoints dial-timeout request-timeout keepalive-time keepalive-timeout"),
+	"discovery-config.client.secure": discoveryKeys("cert key cacert insecure-transport insecure-skip-tls-verify"),
+	"discovery-config.client.auth":   {"username": "discovery-user", "password": "discovery-password"},
 }
 
 func securityKeys(side, prefix string) map[string]string {
@@ -31,6 +35,14 @@ func securityKeys(side, prefix string) map[string]string {
 	for key := range strings.FieldsSeq("cert-file key-file client-cert-file client-key-file client-cert-auth " +
 		"trusted-ca-file auto-tls skip-client-san-verification") {
 		keys[key] = prefix + key
+	}
+	return keys
+}
+
+func discoveryKeys(list string) map[string]string {
+	keys := map[string]string{}
+	for key := range strings.FieldsSeq(list) {
+		keys[key] = "discovery-" + key
 	}
 	return keys
 }
@@ -117,7 +129,8 @@ func (r *configReader) readEntry(section, key string, node *yaml.Node) error {
 	name := key
 	if section != "" {
 		name, key = sections[section][key], section+"."+key
-	} else if sections[key] != nil {
+	}
+	if sections[key] != nil {
 		return r.readSection(key, node)
 	}
 	flag := settable(r.flags, name)

@@ -40,7 +40,7 @@ var etcdFlags = []flagGroup{
 		switches: "experimental-enable-lease-checkpoint experimental-enable-lease-checkpoint-persist"},
 	{reason: "elections and changes of members have fixed rules",
 		switches: "pre-vote initial-election-tick-advance strict-reconfig-check", valued: "*max-learners"},
-	{reason: "connections have fixed settings", switches: "socket-reuse-port socket-reuse-address",
+	{reason: "connections have fixed settings", switches: "socket-reuse-address",
 		valued: "raft-read-timeout raft-write-timeout experimental-wait-cluster-ready-timeout"},
 	{reason: "there is one logger, and one set of metrics", switches: "debug",
 		valued: "logger log-package-levels log-rotation-config-json metrics *warning-apply-duration *warning-unary-request-duration"},
@@ -49,23 +49,15 @@ var etcdFlags = []flagGroup{
 	{reason: "there are no downgrades", valued: "*downgrade-check-time"},
 	{reason: "there is no v2 API, and no proxy for it", switches: "enable-v2",
 		valued: "v2-deprecation proxy-failure-wait proxy-refresh-interval proxy-dial-timeout proxy-write-timeout proxy-read-timeout"},
-	{reason: "it matters only to --auto-tls", valued: "self-signed-cert-validity"},
+	{reason: "a member never dials its own client port", valued: "client-cert-file client-key-file"},
+	{reason: "there is no proxy to fall back on", valued: "discovery-fallback discovery-proxy"},
 
 	{refused: true, switches: "force-new-cluster", harmless: "false",
 		reason: "to go on from one survivor, make a new data directory with synod snapshot recover"},
-	{refused: true, switches: "discovery-insecure-transport discovery-insecure-skip-tls-verify",
-		valued: "discovery discovery-proxy discovery-srv discovery-srv-name discovery-endpoints discovery-token " +
-			"discovery-dial-timeout discovery-request-timeout discovery-keepalive-time discovery-keepalive-timeout " +
-			"discovery-cert discovery-key discovery-cacert discovery-user discovery-password",
-		reason: "there is no discovery; list the founders in --initial-cluster"},
-	{refused: true, valued: "discovery-fallback", harmless: "exit proxy", reason: "there is no discovery; leave it out"},
+	{refused: true, valued: "discovery", reason: "there is no discovery by the v2 API; give --discovery-endpoints, --discovery-srv or --initial-cluster"},
 	{refused: true, valued: "proxy", harmless: "off", reason: "there is no proxy mode; give clients the members' own URLs"},
 	{refused: true, valued: "auth-token auth-token-ttl bcrypt-cost", harmless: "simple 300 10", // etcd's defaults
 		reason: "there are no users or roles; admit clients by certificate, with --client-cert-auth"},
-	{refused: true, switches: "auto-tls peer-auto-tls", harmless: "false",
-		reason: "self-signed certificates prove nothing; make a CA and certificates with synod certs, and give --certs-dir"},
-	{refused: true, valued: "client-cert-file client-key-file",
-		reason: "a member never dials its own client port, so it has no use for this; leave it out"},
 	{refused: true, switches: "enable-log-rotation", harmless: "false",
 		reason: "log files are not rotated; log to stderr, or use logrotate with copytruncate"},
 }

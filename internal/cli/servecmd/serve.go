@@ -12,7 +12,6 @@ import (
 	"github.com/synod/synod/internal/base/build"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/launch"
-	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/host/lifecycle"
 	"github.com/synod/synod/internal/kv/server"
 )
@@ -52,9 +51,7 @@ func (f *serveFlags) register(cmd *cobra.Command, words launch.NodeWords) {
 	flags.SortFlags = false
 	flags.StringVar(&f.configFile, configFlag, "", "YAML `file` of settings, in etcd's form")
 	f.RegisterNode(flags, words)
-	flags.StringVar(&f.ListenHTTP, "listen-client-http-urls", "", "further `URLs` to serve clients on, which are not published")
-	flags.StringVar(&f.ListenMetrics, netflags.MetricsFlag, "", "`URLs` that serve only metrics and health")
-	flags.BoolVar(&f.InsecureMetrics, "insecure-metrics", false, "as --insecure, but for --listen-metrics-urls alone")
+	f.RegisterStore(flags)
 	f.Register(cmd, slog.LevelInfo)
 	registerEtcdFlags(flags)
 }
@@ -107,6 +104,7 @@ func (f *serveFlags) start(g *lifecycle.Group, cfg synod.Config, ports launch.Po
 		return err
 	}
 	cfg.Logger.Info("started", "name", cfg.Name, "version", build.Version(), "engine", cfg.Engine, "dir", cfg.Dir)
+	g.Serve(&s.Service, ports.HTTP, s.Etcd.Serve)
 	g.Serve(&s.Service, ports.Metrics, s.Etcd.ServeMetrics)
 	g.NotifySystemd(cfg.Logger)
 	if g.Ready() {

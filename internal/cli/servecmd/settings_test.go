@@ -59,6 +59,7 @@ quota-backend-bytes: 0
 watch-progress-notify-interval: 5000000000
 discovery: ''
 discovery-fallback: proxy
+discovery-config: {token: t, client: {endpoints: [a, b], secure: {cacert: ca.crt}}}
 proxy: off
 force-new-cluster: false
 log-outputs: [stderr, a.log]
@@ -79,6 +80,7 @@ peer-transport-security:
 		wantFlags(t, flags, map[string]string{
 			"name": "007", "heartbeat-interval": "100ms", "election-timeout": "1s", "watch-progress-notify-interval": "5s",
 			"log-outputs": "[stderr,a.log]", "cert-file": "a.crt", "client-cert-auth": "true",
+			"discovery-token": "t", "discovery-endpoints": "[a,b]", "discovery-cacert": "ca.crt",
 			"peer-cert-file": "b.crt", "peer-client-cert-auth": "true", "peer-cert-allowed-cn": "[x,y]",
 		})
 	}
@@ -97,10 +99,9 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"name: a\n\tdata-dir: b":                                  "line 2",
 		"\nelection-timeout: soon":                                "election-timeout on line 2",
 		"force-new-cluster: true":                                 "synod snapshot recover",
-		"discovery-srv: example.com":                              "--initial-cluster",
+		"discovery: https://example.com":                          "--initial-cluster",
 		"data-dir: ~/synod":                                       "nothing has expanded the ~",
 		"auth-token: jwt":                                         "no users or roles",
-		"peer-transport-security: {auto-tls: true}":               "synod certs",
 	} {
 		if _, _, err := gather(t, file, ""); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q gives %v, want %q", file, err, cause)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/launch"
 	"github.com/synod/synod/internal/cli/netflags"
@@ -100,11 +101,11 @@ func (f *seedFlags) initialPeers() ([]synod.Peer, error) {
 	case f.name == "":
 		return nil, command.Usagef("--initial-advertise-peer-urls needs --name")
 	}
-	own, err := netflags.ParseURL(launch.AdvertisePeerFlag, f.advertisePeer)
+	own, err := netflags.ParseURLs(launch.AdvertisePeerFlag, f.advertisePeer)
 	if err != nil {
 		return nil, err
 	}
-	return launch.WithSelf(peers, synod.Peer{Name: f.name, Addr: own.Addr})
+	return launch.WithSelf(peers, synod.Peer{Name: f.name, Addr: endpoint.Preferred(own).Addr})
 }
 
 // restore changes the store, and writes it to the data directory.

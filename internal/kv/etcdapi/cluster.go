@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/url"
 	"slices"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -17,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/member"
 )
@@ -50,7 +50,7 @@ func (s clusterService) MemberAdd(ctx context.Context, r *pb.MemberAddRequest) (
 		return nil, err
 	}
 	reply := &pb.MemberAddResponse{Header: s.header(0), Members: s.listMembers()}
-	i := slices.IndexFunc(reply.Members, func(m *pb.Member) bool { return m.PeerURLs[0] == s.peerScheme()+"://"+addr })
+	i := slices.IndexFunc(reply.Members, func(m *pb.Member) bool { return m.PeerURLs[0] == s.peerURL(addr) })
 	if i < 0 {
 		return nil, rpctypes.ErrGRPCMemberNotFound // someone has removed it again
 	}
@@ -128,7 +128,7 @@ func (s clusterService) registerAdmin(registrar grpc.ServiceRegistrar) {
 }
 
 func (s clusterService) change(ctx context.Context, r *wrapperspb.BytesValue) (*emptypb.Empty, error) {
-	change, dryRun, err := admin.ReadChange(r.Value, s.peerAddr)
+	change, dryRun, err := admin.ReadChange(r.Value, func(url string) (string, error) { return s.peerAddr(url) })
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +160,7 @@ func (s clusterService) listMembers() (members []*pb.Member) {
 		members = append(members, &pb.Member{
 			ID: m.ID, Name: m.Name, IsLearner: !m.Voter,
 			// Peers do not speak HTTP, but clients expect to parse a URL.
-			PeerURLs: []string{s.peerScheme() + "://" + m.Addr}, ClientURLs: m.ClientAddrs,
+			PeerURLs: []string{s.peerURL(m.Addr)}, ClientURLs: m.ClientAddrs,
 		})
 	}
 	slices.SortFunc(members, func(a, b *pb.Member) int { return cmp.Compare(a.ID, b.ID) })
@@ -179,34 +179,37 @@ func (s *backend) memberByID(ctx context.Context, id uint64) (synod.Member, erro
 	return synod.Member{}, rpctypes.ErrGRPCMemberNotFound
 }
 
-func (s clusterService) peerScheme() string {
-	if s.cfg.PeerTLS {
-		return "https"
-	}
-	return "http"
+func (s clusterService) peerURL(addr string) string {
+	return endpoint.Place{Addr: addr, Secure: s.cfg.PeerTLS}.URL()
 }
 
-// peerAddr returns the host:port of a peer URL.
-func (s clusterService) peerAddr(raw string) (string, error) {
-	u, err := url.Parse(raw)
-	switch {
-	case err != nil || u.Hostname() == "" || u.Port() == "" || u.Path != "":
-		return "", rpctypes.ErrGRPCMemberBadURLs
-	case u.Scheme != s.peerScheme():
-		return "", status.Errorf(codes.InvalidArgument, "synod: this cluster's peer URLs begin with %s://", s.peerScheme())
+// peerAddr returns the address of a member that has these peer URLs.
+func (s clusterService) peerAddr(urls ...string) (string, error) {
+	var places []endpoint.Place
+	for _, raw := range urls {
+		p, ok := endpoint.Parse(raw)
+		if !ok {
+			return "", rpctypes.ErrGRPCMemberBadURLs
+		}
+		places = append(places, p)
 	}
-	return u.Host, nil
+	if len(places) == 0 {
+		return "", rpctypes.ErrGRPCMemberBadURLs
+	}
+	switch p := endpoint.Preferred(places); {
+	case p.Secure != s.cfg.PeerTLS:
+		return "", status.Errorf(codes.InvalidArgument, "synod: this cluster's peer URLs begin with %s", endpoint.Scheme(s.cfg.PeerTLS))
+	case endpoint.IsSocket(p.Addr) && !endpoint.IsSocket(s.node.Status().Self.Addr):
+		return "", status.Error(codes.InvalidArgument, "synod: this cluster's members are not on Unix sockets")
+	default:
+		return p.Addr, nil
+	}
 }
 
 // vacantAddr returns the address in a list of peer URLs, unless a member other
 // than the given one has it.
 func (s clusterService) vacantAddr(ctx context.Context, urls []string, owner uint64) (string, error) {
-	if len(urls) == 0 {
-		return "", rpctypes.ErrGRPCMemberBadURLs
-	} else if len(urls) > 1 {
-		return "", status.Error(codes.InvalidArgument, "synod: a member has only one peer URL")
-	}
-	addr, err := s.peerAddr(urls[0])
+	addr, err := s.peerAddr(urls...)
 	if err != nil {
 		return "", err
 	}

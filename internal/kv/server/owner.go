@@ -15,6 +15,9 @@ import (
 // LayoutFile marks the directory of synod dev.
 const LayoutFile = "dev.json"
 
+// SelfSignedDir is where in a data directory a member keeps the certificates that it has made for itself.
+const SelfSignedDir = "fixtures"
+
 // CheckOwner refuses a data directory that is something else's. One that is shared may
 // hold other files, which the member leaves alone.
 func CheckOwner(dir string, shared bool) error {
@@ -51,7 +54,7 @@ func CheckDefault(dir string, others ...string) error {
 
 // isContent leaves out what may be in a directory that its owner calls empty.
 func isContent(name string) bool {
-	return name != "LOCK" && name != "lost+found" && !strings.HasPrefix(name, ".")
+	return name != "LOCK" && name != "lost+found" && name != SelfSignedDir && !strings.HasPrefix(name, ".")
 }
 
 // usedByMember goes by names alone, so that a member whose files are damaged, or

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/host/netserve"
@@ -228,7 +229,7 @@ func (h handshake) check(from net.Addr) error {
 	if err := checkAddr(h.Addr); err != nil {
 		return err
 	}
-	if host.OnLoopback(h.Addr) && !host.OnLoopback(from.String()) {
+	if endpoint.OnLoopback(h.Addr) && !endpoint.OnLoopback(from.String()) {
 		return fmt.Errorf("the node comes from %s, but listens only on %q, where no other machine can reach it", from, h.Addr)
 	}
 	return nil

@@ -1,0 +1,118 @@
+//go:build linux
+
+package servecmd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/synod/synod/internal/testing/testcluster"
+)
+
+// mockDNS has the program's resolver ask a server on loopback, which knows one service, at these ports of localhost.
+func mockDNS(t *testing.T, service string, ports ...int) {
+	server, err := new(net.ListenConfig).ListenPacket(t.Context(), "udp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	usual := net.DefaultResolver
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "udp", server.LocalAddr().String())
+	}}
+	t.Cleanup(func() { net.DefaultResolver, _ = usual, server.Close() })
+	go func() {
+		for packet := make([]byte, 1500); ; {
+			var m dnsmessage.Message
+			n, from, err := server.ReadFrom(packet)
+			if err != nil || m.Unpack(packet[:n]) != nil {
+				return
+			}
+			m.Response, m.Authoritative, m.RCode, m.Additionals = true, true, dnsmessage.RCodeNameError, nil
+			for _, port := range ports {
+				if q := m.Questions[0]; q.Name.String() == service && q.Type == dnsmessage.TypeSRV {
+					m.RCode, m.Answers = dnsmessage.RCodeSuccess, append(m.Answers, dnsmessage.Resource{
+						Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class},
+						Body:   &dnsmessage.SRVResource{Target: dnsmessage.MustNewName("localhost."), Port: uint16(port)},
+					})
+				}
+			}
+			reply, _ := m.Pack() // the lookup fails without one
+			_, _ = server.WriteTo(reply, from)
+		}
+	}()
+}
+
+func runEtcd(ctx context.Context, line string) error {
+	cmd := NewEtcd()
+	cmd.SetArgs(strings.Fields(line))
+	cmd.SetErr(io.Discard)
+	return cmd.ExecuteContext(ctx)
+}
+
+func TestFoundersFindEachOtherInDNS(t *testing.T) {
+	dir, port := t.TempDir(), testcluster.Ports(t, 4)
+	mockDNS(t, "_etcd-server-ssl-main._tcp.cluster.test.", port, port+1, port+2)
+	lineOf := func(name string, port int, suffix string) string {
+		return fmt.Sprintf("--name %s --data-dir %s --listen-client-urls unix://@%[1]s%[3]d --listen-peer-urls https://127.0.0.1:%[3]d --peer-auto-tls "+
+			"--election-timeout 100 --discovery-srv cluster.test. --discovery-srv-name %s", name, filepath.Join(dir, name), port, suffix)
+	}
+	for line, want := range map[string]string{
+		lineOf("stray", port+3, "main"): "none of the founders that were discovered is at", lineOf("lost", port, "other"): "found no founders",
+	} {
+		if err := runEtcd(t.Context(), line); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v", line, err)
+		}
+	}
+
+	// The names are in another order than the addresses. At the restart there are no records.
+	for _, suffix := range []string{"main", "gone"} {
+		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+		var members sync.WaitGroup
+		for i, name := range []string{"z", "x", "y"} {
+			members.Go(func() {
+				if err := runEtcd(ctx, lineOf(name, port+i, suffix)); err != nil {
+					t.Error(err)
+					stop()
+				}
+			})
+		}
+		got, err := listMembers(ctx, fmt.Sprint("unix:@x", port+1))
+		if want := fmt.Sprintf("x=https://localhost:%d y=https://localhost:%d z=https://localhost:%d", port+1, port+2, port); got != want {
+			t.Errorf("the members are %s and %v, want %s", got, err, want)
+		}
+		stop()
+		members.Wait()
+	}
+}
+
+func listMembers(ctx context.Context, endpoint string) (string, error) {
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, Logger: zap.NewNop()})
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = client.Close() }()
+	for {
+		if list, err := client.MemberList(ctx); err == nil {
+			var entries []string
+			for _, m := range list.Members {
+				entries = append(entries, m.Name+"="+m.PeerURLs[0])
+			}
+			slices.Sort(entries)
+			return strings.Join(entries, " "), nil
+		} else if ctx.Err() != nil {
+			return "", err
+		}
+	}
+}
