@@ -2,6 +2,7 @@ package launch
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,17 +15,20 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"gopkg.in/natefinch/lumberjack.v2"
 
 	"github.com/synod/synod/internal/cli/command"
 )
 
 // logFlags say what a member logs, in what form, and where.
 type logFlags struct {
-	level   logLevel
-	inForce slog.LevelVar
-	format  command.Choice
-	outputs []string
-	asEtcd  bool // JSON has etcd's fields
+	level    logLevel
+	inForce  slog.LevelVar
+	format   command.Choice
+	outputs  []string
+	rotate   bool
+	rotation string
+	asEtcd   bool // JSON has etcd's fields
 }
 
 func (f *logFlags) register(flags *pflag.FlagSet, level slog.Level) {
@@ -32,15 +36,18 @@ func (f *logFlags) register(flags *pflag.FlagSet, level slog.Level) {
 	flags.Var(&f.level, "log-level", "least level to log: debug, info, warn or error")
 	flags.Var(&f.format, "log-format", "form of each line; console is text")
 	flags.StringSliceVar(&f.outputs, "log-outputs", []string{"stderr"}, "`places` to log to: stderr, stdout or files")
+	flags.BoolVar(&f.rotate, "enable-log-rotation", false, "rotate those files")
+	flags.StringVar(&f.rotation, "log-rotation-config-json", "",
+		"how, as `JSON` with maxsize (in MiB, by default 100), maxage (in days), maxbackups, localtime and compress")
 }
 
 // open returns the logger. Its files stay open until the program ends.
 func (f *logFlags) open(cmd *cobra.Command) (*slog.Logger, error) {
 	var handlers []slog.Handler
 	for _, output := range f.places() {
-		w, err := openLog(cmd, output)
+		w, err := f.openOne(cmd, output)
 		if err != nil {
-			return nil, fmt.Errorf("cannot open a file of --log-outputs: %w", err)
+			return nil, err
 		}
 		f.inForce.Set(slog.Level(f.level))
 		handlers = append(handlers, f.handler(w))
@@ -92,14 +99,31 @@ func (f *logFlags) Elsewhere() bool {
 	return f.format.Value == "json" || !slices.Equal(f.places(), []string{"stderr"})
 }
 
-func openLog(cmd *cobra.Command, output string) (io.Writer, error) {
+func (f *logFlags) openOne(cmd *cobra.Command, output string) (io.Writer, error) {
 	switch output {
 	case "stderr":
 		return cmd.ErrOrStderr(), nil
 	case "stdout":
 		return cmd.OutOrStdout(), nil
 	}
-	return os.OpenFile(output, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	rotated := new(lumberjack.Logger)
+	if f.rotate {
+		err := json.Unmarshal([]byte(cmp.Or(f.rotation, "{}")), rotated)
+		if err != nil || min(rotated.MaxSize, rotated.MaxAge, rotated.MaxBackups) < 0 {
+			return nil, command.Usagef(`--log-rotation-config-json is not of the form {"maxsize": 100, "maxbackups": 5}`)
+		}
+	}
+	rotated.Filename = strings.TrimPrefix(output, "file://")
+	// A file that is to be rotated is opened too, so that a failure stops the start.
+	file, err := os.OpenFile(rotated.Filename, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open a file of --log-outputs: %w", err)
+	}
+	// To rotate /dev/stderr or the like would be to rename it.
+	if info, err := os.Lstat(rotated.Filename); err != nil || !f.rotate || !info.Mode().IsRegular() {
+		return file, nil
+	}
+	return rotated, file.Close()
 }
 
 // hush ends the warnings, if they are the least that is logged.

@@ -2,6 +2,8 @@ package launch
 
 import (
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -35,4 +37,30 @@ func TestAMembersLogDropsRepeatsAndSaysSo(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestLogFilesAreRotatedIfAsked(t *testing.T) {
+	for args, want := range map[string]int{"": 1, "--enable-log-rotation": 2} {
+		dir := t.TempDir()
+		cmd, flags := &cobra.Command{}, &logFlags{}
+		flags.register(cmd.Flags(), slog.LevelInfo)
+		line := append(strings.Fields(args), "--log-outputs=file://"+filepath.Join(dir, "a.log"), `--log-rotation-config-json={"maxsize": 1}`)
+		if err := cmd.ParseFlags(line); err != nil {
+			t.Fatal(err)
+		}
+		logger, err := flags.open(cmd)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 3 {
+			logger.Info(strings.Repeat("x", 400<<10))
+		}
+		if files, _ := os.ReadDir(dir); len(files) != want {
+			t.Errorf("%q leaves %v", args, files)
+		}
+		flags.rotate, flags.rotation = true, `{"maxsize": "big"}`
+		if _, err := flags.open(cmd); err == nil {
+			t.Error("a size that is no number was taken")
+		}
+	}
 }

@@ -78,7 +78,7 @@ func (f *maintenanceFlags) apply(cfg *etcdapi.Config, settings *member.Maintenan
 	}
 	cfg.MaxTxnOps, cfg.MaxRequestBytes = f.txnOps, int(f.requestBytes)
 	*settings = member.Maintenance{Quota: int64(f.quota), CheckInterval: cmp.Or(f.check, -1), CheckAtStart: f.checkAtStart}
-	return cmp.Or(f.applyGates(settings, cfg.Logger), f.applyRetention(settings))
+	return cmp.Or(f.applyGates(settings, cfg.Logger), f.applyRetention(settings, cfg.Logger))
 }
 
 // applyGates heeds the gate that took the place of --initial-corrupt-check in etcd 3.6.
@@ -99,10 +99,15 @@ func (f *maintenanceFlags) applyGates(settings *member.Maintenance, logger *slog
 	return nil
 }
 
-func (f *maintenanceFlags) applyRetention(settings *member.Maintenance) error {
+func (f *maintenanceFlags) applyRetention(settings *member.Maintenance, logger *slog.Logger) error {
 	text := cmp.Or(f.retention, "0")
 	n, err := strconv.ParseInt(text, 10, 64)
 	if f.mode.Value == "revision" {
+		if d, notTime := time.ParseDuration(text); notTime == nil && d > 0 {
+			n, err = int64(d), nil
+			logger.Warn("--auto-compaction-retention is a time, whose nanoseconds count as revisions, as in etcd; "+
+				"to keep that much time, give --auto-compaction-mode periodic", "revisions", n)
+		}
 		if settings.KeepRevisions = n; err != nil || n < 0 {
 			return command.Usagef("--auto-compaction-retention is %q, and in revision mode must be a number of revisions", f.retention)
 		}

@@ -42,6 +42,7 @@ func TestMaintenanceFlags(t *testing.T) {
 		"--feature-gates=LeaseCheckpoint=true,InitialCorruptCheck=true":    {CheckAtStart: true},
 		"--feature-gates=InitialCorruptCheck=false,":                       {},
 		"--auto-compaction-retention=1000 --auto-compaction-mode=revision": {KeepRevisions: 1000},
+		"--auto-compaction-retention=1s --auto-compaction-mode=revision":   {KeepRevisions: 1e9},
 	} {
 		want.CheckInterval = cmp.Or(want.CheckInterval, 5*time.Minute)
 		if cfg, settings, err := parseMaintenance(args); err != nil || settings != want || cfg.MaxTxnOps != 128 || cfg.MaxRequestBytes != 1536<<10 {
@@ -67,7 +68,7 @@ func TestBadMaintenanceFlagsAreNamed(t *testing.T) {
 	for _, args := range []string{
 		"--quota-backend-bytes=lots", "--auto-compaction-mode=daily", "--auto-compaction-retention=-1",
 		"--auto-compaction-retention=1d", "--auto-compaction-retention=99999999999",
-		"--auto-compaction-retention=1h --auto-compaction-mode=revision", "--corrupt-check-time=-1s",
+		"--auto-compaction-retention=-1h --auto-compaction-mode=revision", "--corrupt-check-time=-1s",
 		"--feature-gates=InitialCorruptCheck", "--max-txn-ops=0", "--max-request-bytes=0", "--watch-progress-notify-interval=-1s",
 	} {
 		flag, _, _ := strings.Cut(args, "=")

@@ -33,6 +33,8 @@ type MemberFlags struct {
 	maintenance   maintenanceFlags
 	conns         connFlags
 	Web           webFlags
+	changes       changeFlags
+	HTTPApart     bool   // HTTP has ports of its own
 	Console       string // the address of synod dev's own dashboard
 }
 
@@ -48,6 +50,7 @@ func (f *MemberFlags) Register(cmd *cobra.Command, logLevel slog.Level) {
 	f.Logs.register(flags, logLevel)
 	f.maintenance.register(cmd)
 	f.conns.register(flags)
+	f.changes.register(flags)
 	f.Web.register(cmd)
 }
 
@@ -81,6 +84,7 @@ func EngineNamed(name string) engines.Kind {
 // StartMember runs a member of the store in g. It takes over the listeners, even if it fails.
 func (f *MemberFlags) StartMember(g *lifecycle.Group, cfg synod.Config, clients []net.Listener) (*server.Server, error) {
 	api := etcdapi.Config{Logger: cfg.Logger, PeerTLS: cfg.TLS != nil, Web: etcdapi.Web{Pprof: f.Web.pprof, Dashboard: web.OnMember(f.Console)}}
+	api.Changes, api.Web.Apart = f.changes.config(), f.HTTPApart
 	var settings member.Maintenance
 	if err := cmp.Or(f.maintenance.apply(&api, &settings), f.conns.apply(&api), f.Web.Apply(&api.Web.Browsers)); err != nil {
 		host.CloseAll(slices.Concat(clients, cfg.Listeners))

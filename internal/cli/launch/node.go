@@ -76,7 +76,7 @@ func (f *NodeFlags) RegisterNode(flags *pflag.FlagSet, w NodeWords) {
 // RegisterStore adds the flags of etcd's that a ledger lacks.
 func (f *NodeFlags) RegisterStore(flags *pflag.FlagSet) {
 	f.isStore = true
-	flags.StringVar(&f.listenHTTP, netflags.HTTPFlag, "", "further `URLs` to serve clients on, which are not published")
+	flags.StringVar(&f.listenHTTP, netflags.HTTPFlag, "", "`URLs` that serve HTTP alone, which leaves --listen-client-urls to gRPC")
 	flags.StringVar(&f.listenMetrics, netflags.MetricsFlag, "", "`URLs` that serve only metrics and health")
 	flags.BoolVar(&f.insecureMetrics, "insecure-metrics", false, "as --insecure, but for --listen-metrics-urls alone")
 	flags.BoolVar(&f.sharePorts, "socket-reuse-port", false, "let other programs listen on the same ports")

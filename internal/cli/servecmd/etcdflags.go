@@ -38,12 +38,11 @@ var etcdFlags = []flagGroup{
 		switches: "*compact-hash-check-enabled", valued: "*compact-hash-check-time"},
 	{reason: "a lease always keeps its remaining time",
 		switches: "experimental-enable-lease-checkpoint experimental-enable-lease-checkpoint-persist"},
-	{reason: "elections and changes of members have fixed rules",
-		switches: "pre-vote initial-election-tick-advance strict-reconfig-check", valued: "*max-learners"},
+	{reason: "elections have fixed rules", switches: "pre-vote initial-election-tick-advance"},
 	{reason: "connections have fixed settings", switches: "socket-reuse-address",
 		valued: "raft-read-timeout raft-write-timeout experimental-wait-cluster-ready-timeout"},
 	{reason: "there is one logger, and one set of metrics", switches: "debug",
-		valued: "logger log-package-levels log-rotation-config-json metrics *warning-apply-duration *warning-unary-request-duration"},
+		valued: "logger log-package-levels metrics *warning-apply-duration *warning-unary-request-duration"},
 	{reason: "there is no tracing", switches: "*enable-distributed-tracing",
 		valued: "*distributed-tracing-address *distributed-tracing-service-name *distributed-tracing-instance-id *distributed-tracing-sampling-rate"},
 	{reason: "there are no downgrades", valued: "*downgrade-check-time"},
@@ -58,8 +57,6 @@ var etcdFlags = []flagGroup{
 	{refused: true, valued: "proxy", harmless: "off", reason: "there is no proxy mode; give clients the members' own URLs"},
 	{refused: true, valued: "auth-token auth-token-ttl bcrypt-cost", harmless: "simple 300 10", // etcd's defaults
 		reason: "there are no users or roles; admit clients by certificate, with --client-cert-auth"},
-	{refused: true, switches: "enable-log-rotation", harmless: "false",
-		reason: "log files are not rotated; log to stderr, or use logrotate with copytruncate"},
 }
 
 // obsoleteFlags are only for the name etcd, since --config could be a slip for --config-file.

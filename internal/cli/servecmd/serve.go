@@ -99,12 +99,13 @@ func sameFile(a, b string) bool {
 }
 
 func (f *serveFlags) start(g *lifecycle.Group, cfg synod.Config, ports launch.Ports) error {
+	f.HTTPApart = len(ports.HTTP) > 0
 	s, err := f.StartMember(g, cfg, ports.Clients)
 	if err != nil {
 		return err
 	}
 	cfg.Logger.Info("started", "name", cfg.Name, "version", build.Version(), "engine", cfg.Engine, "dir", cfg.Dir)
-	g.Serve(&s.Service, ports.HTTP, s.Etcd.Serve)
+	g.Serve(&s.Service, ports.HTTP, s.Etcd.ServeApart)
 	g.Serve(&s.Service, ports.Metrics, s.Etcd.ServeMetrics)
 	g.NotifySystemd(cfg.Logger)
 	if g.Ready() {

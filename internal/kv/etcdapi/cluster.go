@@ -17,9 +17,24 @@ import (
 
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/base/endpoint"
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/admin"
 	"github.com/synod/synod/internal/kv/member"
 )
+
+// Changes adjusts which changes of members etcd's calls may ask for.
+type Changes struct {
+	// MaxLearners bounds the learners that are not to become voters by themselves, as far
+	// as this member has heard. Zero is no bound, and a negative number allows none.
+	MaxLearners int
+	// Unchecked passes on a change that seems to lose the quorum. If it would, the engine never makes it.
+	Unchecked bool
+}
+
+func (c Changes) admitsLearner(members []synod.Member) bool {
+	learners := lists.Filter(members, func(m synod.Member) bool { return !m.Voter && !m.Candidate })
+	return c.MaxLearners == 0 || len(learners) < c.MaxLearners
+}
 
 type clusterService struct {
 	pb.UnimplementedClusterServer
@@ -44,6 +59,9 @@ func (s clusterService) MemberAdd(ctx context.Context, r *pb.MemberAddRequest) (
 	}
 	change := synod.Change{Candidates: []synod.Peer{{Addr: addr}}}
 	if r.IsLearner {
+		if !s.cfg.Changes.admitsLearner(s.node.Status().Members) {
+			return nil, rpctypes.ErrGRPCTooManyLearners
+		}
 		change = synod.Change{Learners: change.Candidates}
 	}
 	if err := s.changeAsEtcd(ctx, change); err != nil {
@@ -146,7 +164,7 @@ func (s clusterService) change(ctx context.Context, r *wrapperspb.BytesValue) (*
 
 // changeAsEtcd has etcd's words for a change that would lose the quorum.
 func (s clusterService) changeAsEtcd(ctx context.Context, change synod.Change) error {
-	if member.CheckQuorum(s.node.Status(), change) != nil {
+	if !s.cfg.Changes.Unchecked && member.CheckQuorum(s.node.Status(), change) != nil {
 		return rpctypes.ErrGRPCUnhealthy
 	}
 	return changeError(s.node.ChangeMembers(s.Bound(ctx), change))

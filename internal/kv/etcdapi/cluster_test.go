@@ -65,3 +65,13 @@ func TestCheckQuorum(t *testing.T) {
 	testkit.Same(t, "demoting the living", member.CheckQuorum(now, synod.Change{Learners: peers("b"), Voters: peers("a")}), lost)
 	testkit.Same(t, "replacing the living", member.CheckQuorum(now, synod.Change{Remove: []string{"b"}, Voters: peers("f")}), nil)
 }
+
+func TestLearnersAreBoundedAndHaveOnePeerURL(t *testing.T) {
+	t.Parallel()
+	ctx, n1 := startOne(t, Config{Changes: Changes{MaxLearners: 1}})
+	testkit.Value(n1.MemberAdd(ctx, []string{"http://127.0.0.1:1"})) // which is a learner only until it starts
+	added := testkit.Value(n1.MemberAddAsLearner(ctx, []string{"http://127.0.0.1:3", "http://127.0.0.1:2"})).Member
+	testkit.Same(t, "its URLs", added.PeerURLs, []string{"http://127.0.0.1:2"})
+	testkit.Same(t, "a second learner", errOf(n1.MemberAddAsLearner(ctx, []string{"http://127.0.0.1:4"})), rpctypes.ErrTooManyLearners)
+	testkit.Same(t, "a socket is refused", errOf(n1.MemberAdd(ctx, []string{"unix://none"})) != nil, true)
+}

@@ -18,6 +18,8 @@ type Web struct {
 	Pprof bool
 	// NoGateway leaves out the JSON routes.
 	NoGateway bool
+	// Apart leaves all the routes to [Server.ServeApart], and so [Server.Serve] to gRPC.
+	Apart bool
 	// Browsers says which web pages may call. The server fills in what it advertises.
 	Browsers httpserve.Browsers
 	// Dashboard, unless nil, makes what is served under /ui/.
@@ -61,6 +63,10 @@ func (s *Server) clientRoutes(metrics http.Handler) *http.ServeMux {
 		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	}
 	return mux
+}
+
+func serveElsewhere(w http.ResponseWriter, _ *http.Request) {
+	http.Error(w, "synod: this port serves only gRPC; HTTP is at --listen-client-http-urls", http.StatusNotFound)
 }
 
 func serveVersion(w http.ResponseWriter, _ *http.Request) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"net/http"
 	"sync"
 	"time"
 
@@ -73,6 +74,7 @@ type Config struct {
 	// MaxHTTPConns bounds the HTTP connections of clients, and separately those of monitors. The default is 16,384.
 	MaxHTTPConns int
 	Conns        Conns
+	Changes      Changes
 	// PeerTLS says that the members talk TLS, for the scheme of their peer URLs.
 	PeerTLS bool
 	Web     Web
@@ -95,11 +97,11 @@ type Server struct {
 	*backend
 	// The gateway has one connection for all its clients. So it has a gRPC server
 	// of its own, with the same services and none of the rules of [Conns].
-	grpc, gatewayGRPC *grpc.Server
-	gateway           *gateway
-	web, monitor      *httpserve.Server
-	meters            *meters
-	background        sync.WaitGroup
+	grpc, gatewayGRPC   *grpc.Server
+	gateway             *gateway
+	web, apart, monitor *httpserve.Server
+	meters              *meters
+	background          sync.WaitGroup
 }
 
 // A backend is all that a service may touch.
@@ -137,15 +139,22 @@ func New(m *member.Member, cfg Config) *Server {
 	web.Browsers.Advertised = func() []string { return m.Node.Status().Self.ClientAddrs }
 	monitor := web
 	monitor.Rank = netserve.RankMonitor
-	web.GRPC = &httpserve.GRPC{Take: rpcConns.Give, Relay: relayTo(rpcConns)}
 	web.MaxStreams, web.PingInterval, web.PingTimeout = conns.MaxStreams, max(conns.PingInterval, 0), conns.PingTimeout
-	s.web, s.monitor = httpserve.New(s.clientRoutes(metrics), web), httpserve.New(monitorRoutes(s.Session, metrics), monitor)
+	var routes http.Handler = s.clientRoutes(metrics)
+	if s.apart = httpserve.New(routes, web); s.cfg.Web.Apart {
+		routes = http.HandlerFunc(serveElsewhere)
+	}
+	web.GRPC = &httpserve.GRPC{Take: rpcConns.Give, Relay: relayTo(rpcConns)}
+	s.web, s.monitor = httpserve.New(routes, web), httpserve.New(monitorRoutes(s.Session, metrics), monitor)
 	return s
 }
 
 // Serve answers the gRPC and HTTP clients of l until Shutdown, when it closes l and
 // returns nil. It may be called for several listeners at once.
 func (s *Server) Serve(l net.Listener) error { return s.web.Serve(l) }
+
+// ServeApart is like Serve, but answers only HTTP.
+func (s *Server) ServeApart(l net.Listener) error { return s.apart.Serve(l) }
 
 // ServeMetrics is like Serve, but answers only /metrics, /health, /livez and /readyz.
 func (s *Server) ServeMetrics(l net.Listener) error { return s.monitor.Serve(l) }
@@ -199,6 +208,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		servers.Go(s.grpc.GracefulStop)
 		servers.Go(s.gatewayGRPC.GracefulStop)
 		servers.Go(func() { s.web.Shutdown(draining) })
+		servers.Go(func() { s.apart.Shutdown(draining) })
 		servers.Go(func() { s.monitor.Shutdown(draining) })
 		servers.Wait()
 		close(drained)
