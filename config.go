@@ -60,7 +60,8 @@ type Config struct {
 	// Peers lists the initial members, this one included, and must be the same
 	// on each. The cluster forms once all have started. From then on the
 	// directory holds the membership, and Peers only says where to look for it.
-	// Except under "pbft", every founder may be given only the others' addresses.
+	// Except under "pbft", founders that do not know each other's names may all
+	// give the others' addresses as their names.
 	Peers []Peer
 	// Join makes a member with an empty directory wait to be added to an
 	// existing cluster (see [Node.ChangeMembers]). Peers then lists this member
@@ -122,7 +123,7 @@ func (c Config) replicaConfig(sm StateMachine) (replica.Config, error) {
 	kind, err := engines.Find(c.Engine)
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, defaultElectionTimeout)
 	c.HeartbeatInterval = cmp.Or(c.HeartbeatInterval, c.ElectionTimeout/5)
-	if err := cmp.Or(err, c.checkSettings(sm), c.withStandInNames(kind).checkPeers(), c.checkTrust(kind)); err != nil {
+	if err := cmp.Or(err, c.checkSettings(sm), c.checkPeers(), c.checkTrust(kind)); err != nil {
 		return replica.Config{}, err
 	}
 	if err := c.checkExposure(); err != nil {
@@ -140,6 +141,11 @@ func (c Config) replicaConfig(sm StateMachine) (replica.Config, error) {
 	var seed [32]byte
 	_, _ = cryptorand.Read(seed[:]) // documented never to fail
 	peers := replicaPeers(c.Peers)
+	for i, p := range c.Peers {
+		if p.Name == p.Addr && p.Name != c.Name && !kind.Byzantine {
+			peers[i].Name = "" // to be learnt
+		}
+	}
 	doubter, _ := sm.(replica.Doubter)
 	return replica.Config{
 		Self: peers[c.ownIndex()], Dir: c.Dir, Peers: peers, Join: c.Join || c.Observer, Token: c.Token,
@@ -175,14 +181,6 @@ func (c Config) checkSettings(sm StateMachine) error {
 		return fmt.Errorf("a member may publish %d client addresses of up to %d bytes", apply.MaxClientAddrs, engine.MaxNameLength)
 	}
 	return nil
-}
-
-// withStandInNames calls the peers whose names are yet to be learnt by their addresses.
-func (c Config) withStandInNames(kind engines.Kind) Config {
-	if c.Name != "" && !kind.Byzantine {
-		c.Peers = lists.Map(c.Peers, func(p Peer) Peer { return Peer{cmp.Or(p.Name, p.Addr), p.Addr} })
-	}
-	return c
 }
 
 func (c Config) checkPeers() error {
@@ -261,7 +259,4 @@ func checkTags(names []string) error {
 	return nil
 }
 
-// names returns those of the peers that are known.
-func (c Config) names() []string {
-	return slices.DeleteFunc(lists.Map(c.Peers, func(p Peer) string { return p.Name }), func(name string) bool { return name == "" })
-}
+func (c Config) names() []string { return lists.Map(c.Peers, func(p Peer) string { return p.Name }) }

@@ -194,6 +194,9 @@ func (f *NodeFlags) meetPeers(ctx context.Context, cfg *synod.Config, at *places
 	if err != nil {
 		return err
 	}
+	if EngineNamed(cfg.Engine).Byzantine && slices.ContainsFunc(l.others, isNameless) {
+		return command.Usagef("under pbft a voter is known by its name, which DNS does not give; list each as NAME=URL in --initial-cluster")
+	}
 	at.peers = slices.DeleteFunc(at.peers, func(p endpoint.Place) bool {
 		if p.Secure != l.own.Secure {
 			cfg.Logger.Warn("not listening at this URL, as all peers take one scheme", "url", p.URL())

@@ -55,7 +55,7 @@ func TestTheLinesOfAFirstStart(t *testing.T) {
 		own + "http://0.0.0.0:2380":             "[{a 0.0.0.0:2380}]",
 		own + "http://127.0.0.1:2380 --initial-cluster=a=http://localhost:2380,":                                                                            "[{a localhost:2380}]",
 		own + "http://localhost:2,http://localhost:1 --initial-cluster=a=http://localhost:2,a=http://localhost:1,b=http://localhost:4,b=http://localhost:3": "[{b localhost:3} {a localhost:1}]",
-		"--initial-cluster-state=existing --initial-cluster==http://localhost:1,a=http://localhost:2":                                                       "[{ localhost:1} {a localhost:2}]",
+		"--initial-cluster-state=existing --initial-cluster==http://localhost:1,a=http://localhost:2":                                                       "[{localhost:1 localhost:1} {a localhost:2}]",
 		"--listen-peer-urls=unix://a:1 --initial-cluster=a=unix://a:1,b=unix:///run/b":                                                                      "[{b unix:///run/b} {a unix://a:1}]",
 		"--peer-client-cert-auth --peer-cert-file=missing --client-cert-auth --trusted-ca-file=missing":                                                     "[{a 127.0.0.1:2380}]",
 		"--listen-peer-urls=https://localhost:1,http://localhost:2 --initial-cluster=a=http://localhost:2,b=http://localhost:3":                             "[{b localhost:3} {a localhost:2}]",

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -23,7 +24,9 @@ type entry struct {
 	endpoint.Place
 }
 
-func (e entry) peer() synod.Peer { return synod.Peer{Name: e.name, Addr: e.Addr} }
+func (e entry) peer() synod.Peer { return synod.Peer{Name: cmp.Or(e.name, e.Addr), Addr: e.Addr} }
+
+func isNameless(e entry) bool { return e.name == "" }
 
 // A lineup is where a member is, and where it looks for the others.
 type lineup struct {
@@ -176,9 +179,12 @@ func WithSelf(peers []synod.Peer, self synod.Peer) ([]synod.Peer, error) {
 	return peers, nil
 }
 
-// ParseCluster reads the value of --initial-cluster, which may be empty.
+// ParseCluster reads the value of --initial-cluster, which may be empty, and must have every name.
 func ParseCluster(list string) ([]synod.Peer, error) {
 	entries, err := parseCluster(list)
+	if slices.ContainsFunc(entries, isNameless) {
+		return nil, command.Usagef("--initial-cluster has an entry with no name; each is of the form NAME=URL")
+	}
 	return lists.Map(entries, entry.peer), err
 }
 
