@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"net"
 	"os"
@@ -51,5 +52,15 @@ func TestAPortIsSharedOnlyIfAsked(t *testing.T) {
 	}
 	if _, err := Listen(first.Addr().String(), false); !errors.Is(err, syscall.EADDRINUSE) {
 		t.Errorf("unasked, it gives %v", err)
+	}
+}
+
+func TestANodeOnTCPDialsNoSocket(t *testing.T) {
+	reached := errors.New("dialled")
+	dial := withoutSockets(func(context.Context, string) (net.Conn, error) { return nil, reached })
+	for addr, want := range map[string]bool{"unix://socket": false, "unix:1": true} {
+		if _, err := dial(t.Context(), addr); errors.Is(err, reached) != want {
+			t.Errorf("%s gives %v", addr, err)
+		}
 	}
 }

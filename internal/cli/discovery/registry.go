@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc/codes"
@@ -101,7 +102,7 @@ func (r *registry) join(ctx context.Context, self string, logger *slog.Logger) (
 
 func mayPass(err error) bool {
 	code := status.Code(err)
-	if coded, ok := err.(interface{ Code() codes.Code }); ok {
+	if coded, ok := errors.AsType[rpctypes.EtcdError](err); ok {
 		code = coded.Code()
 	}
 	return code == codes.Unavailable || code == codes.DeadlineExceeded
