@@ -66,7 +66,7 @@ func launch(cfg Config, sm StateMachine) (*Node, error) {
 	}
 
 	n := &Node{board: newBoard(rc), electionTimeout: rc.ElectionTimeout, exposure: cfg.exposure(), halted: make(chan struct{}), released: make(chan struct{})}
-	n.reservedProposer = n.propose
+	n.reservedProposer = n.proposeReserved
 	n.runner = host.Start(host.Config{
 		Process: replica.New(rc), Disk: dir, Listeners: listeners, Address: rc.Self.Addr,
 		Protocol: rc.EngineName, Speaks: rc.Speaks, Logger: cfg.Logger, Output: n.deliver, TLS: cfg.TLS.source(), ReportGone: true,

@@ -18,7 +18,7 @@ import (
 // The command must not be changed until Propose returns. An error matches
 // [ErrNotApplied], [ErrOutcomeUnknown] or [ErrResultLost].
 func (n *Node) Propose(ctx context.Context, cmd []byte) ([]byte, error) {
-	return n.propose(ctx, "", cmd)
+	return n.propose(ctx, &replica.Proposal{Command: cmd})
 }
 
 // ProposeOnce is Propose under the caller's own request id. For
@@ -34,11 +34,14 @@ func (n *Node) ProposeOnce(ctx context.Context, id string, cmd []byte) ([]byte, 
 	if strings.HasPrefix(id, "\x00synod-") {
 		return nil, replica.NotApplied(fmt.Errorf("the request id %q is of a form that Synod reserves", id))
 	}
-	return n.propose(ctx, id, cmd)
+	return n.propose(ctx, &replica.Proposal{ID: id, Command: cmd})
 }
 
-func (n *Node) propose(ctx context.Context, id string, cmd []byte) ([]byte, error) {
-	p := &replica.Proposal{ID: id, Command: cmd}
+func (n *Node) proposeReserved(ctx context.Context, id string, cmd []byte) ([]byte, error) {
+	return n.propose(ctx, &replica.Proposal{ID: id, Command: cmd, Large: true})
+}
+
+func (n *Node) propose(ctx context.Context, p *replica.Proposal) ([]byte, error) {
 	if err := n.call(ctx, p); err != nil {
 		return nil, err
 	}

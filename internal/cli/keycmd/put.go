@@ -13,10 +13,11 @@ import (
 
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
+	"github.com/synod/synod/internal/kv/etcdapi"
 )
 
-// maxValue is the limit of a whole request, so no value can be larger.
-const maxValue = 1536 << 10
+// maxValue is the most that any member takes in a whole request.
+const maxValue = etcdapi.MostRequestBytes
 
 type putFlags struct {
 	client   kvclient.Flags
@@ -94,7 +95,7 @@ func readValue(ctx context.Context, r io.Reader) (string, error) {
 		}
 	}
 	if len(value) > maxValue {
-		return "", errors.New("the value is too large; a request may hold at most 1.5 MiB")
+		return "", errors.New("the value is too large; a request may hold at most 64 MiB")
 	}
 	return string(value), nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -113,6 +114,7 @@ func (f *Flags) Connect(ctx context.Context, endpoints ...string) (*clientv3.Cli
 		Logger:               zap.NewNop(),
 		DialKeepAliveTime:    keepAlive,
 		DialKeepAliveTimeout: keepAlive,
+		MaxCallSendMsgSize:   math.MaxInt32, // the member has the limit
 	})
 	if err != nil {
 		return nil, err
@@ -176,6 +178,8 @@ func (f *Flags) Explain(err error) error {
 		return noAnswer(min(f.CommandTimeout, member.DefaultRequestTimeout))
 	case errors.Is(err, context.Canceled):
 		return command.ErrInterrupted
+	case errors.Is(err, rpctypes.ErrRequestTooLarge), strings.Contains(status.Convert(err).Message(), "received message larger than max"):
+		return errors.New("the request is too large for this member; see its --max-request-bytes")
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		return errors.New("database space exceeded; delete keys and compact with etcdctl, or restart a member with a larger --quota-backend-bytes")
 	case errors.Is(err, rpctypes.ErrPermissionDenied):

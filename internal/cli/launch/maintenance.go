@@ -44,7 +44,7 @@ func (f *maintenanceFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&f.check, "corrupt-check-time", maintenance.DefaultCheckInterval, "time between corruption checks; 0 for none")
 	flags.BoolVar(&f.checkAtStart, "initial-corrupt-check", false, "ask for a corruption check when this member has started")
 	flags.IntVar(&f.txnOps, "max-txn-ops", etcdapi.DefaultMaxTxnOps, "most operations in a transaction")
-	flags.Var(&f.requestBytes, "max-request-bytes", "largest write")
+	flags.Var(&f.requestBytes, "max-request-bytes", "largest write, up to 64MiB")
 	flags.DurationVar(&f.progress, "watch-progress-notify-interval", 10*time.Minute, "time between progress notices to a quiet watcher")
 
 	flags.StringSliceVar(&f.gates, "feature-gates", nil, "etcd's `GATE=BOOL,...`, of which only InitialCorruptCheck has an effect")

@@ -49,8 +49,8 @@ func TestMaintenanceFlags(t *testing.T) {
 			t.Errorf("%s: got %+v, %+v and %v, want %+v", args, settings, cfg, err, want)
 		}
 	}
-	for args, txnOps := range map[string]int{"--max-request-bytes=10MiB": 128, "--max-txn-ops=1000 --max-request-bytes=2MiB": 1000} {
-		if cfg, _, err := parseMaintenance(args); err != nil || cfg.MaxTxnOps != txnOps || cfg.MaxRequestBytes != 2<<20 {
+	for args, txnOps := range map[string]int{"--max-request-bytes=1GiB": 128, "--max-txn-ops=1000 --max-request-bytes=64MiB": 1000} {
+		if cfg, _, err := parseMaintenance(args); err != nil || cfg.MaxTxnOps != txnOps || cfg.MaxRequestBytes != 64<<20 {
 			t.Errorf("%s: got %+v and %v", args, cfg, err)
 		}
 	}

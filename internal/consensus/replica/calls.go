@@ -52,6 +52,7 @@ type Call struct {
 	Err    error
 
 	answered bool
+	own      bool // the replica has made it, so its answer goes nowhere
 }
 
 // Common returns c.
@@ -87,8 +88,9 @@ type Stop struct{}
 
 func (c *core) answer(request Request, err error) {
 	if call := request.Common(); !call.answered {
-		call.answered, call.Err = true, err
-		c.Out.Output(request)
+		if call.answered, call.Err = true, err; !call.own {
+			c.Out.Output(request)
+		}
 	}
 }
 

@@ -71,11 +71,13 @@ type Limits struct {
 	// Calls bounds the unanswered proposals, and separately the urgent ones and the reads.
 	Calls int
 	// ProposalBytes bounds the unanswered proposals, and separately the bundles
-	// that wait at the leader.
+	// that wait at the leader. Those that go in pieces have four times as much.
 	ProposalBytes int64
 	// BatchBytes bounds a bundle and a batch, unless it holds one command. Urgent
 	// items may add a quarter to a batch.
 	BatchBytes int64
+	// WholeBytes bounds a command that is not sent in pieces. It is at most [apply.MaxCommandSize].
+	WholeBytes int64
 	// WindowBytes bounds the log in flight to one peer, and separately the bundles
 	// in flight to the leader.
 	WindowBytes int64
@@ -125,6 +127,7 @@ func DefaultLimits() Limits {
 		Calls:          1 << 16,
 		ProposalBytes:  64 << 20,
 		BatchBytes:     1 << 20,
+		WholeBytes:     apply.MaxCommandSize,
 		WindowBytes:    4 << 20,
 		CarryBytes:     1 << 20,
 		CacheBytes:     4 << 20,

@@ -8,6 +8,7 @@
 // One write goes through these:
 //
 //	proposals  callers' commands become a bundle in a sendQueue, which sends it to the leader
+//	splitter   a command that is too large for a batch becomes several proposals
 //	batching   the leader joins bundles into a batch for the engine
 //	horizon    the batch's log time leaves outages out
 //	wal.Log    the engine's records go to the journal, a group at a time

@@ -5,7 +5,7 @@ import "github.com/synod/synod/internal/consensus/replica/apply"
 // Holdings is what a member keeps in memory for work in progress. [Limits] bounds it.
 type Holdings struct {
 	// These wait for their answers.
-	Proposals, UrgentProposals, Reads Pile
+	Proposals, UrgentProposals, LargeProposals, Reads Pile
 	// Waiting is the bundles that wait at the leader for a batch.
 	Waiting, UrgentWaiting Pile
 	// Cached is the durable batches.
@@ -27,6 +27,9 @@ func (p *Pile) add(bytes int) {
 // are enforced. It reads what belongs to the state's lane, so it is for the simulator alone.
 func (r *Replica) Holdings() (h Holdings) {
 	h.Proposals, h.UrgentProposals = r.proposals.ordinary.pile(), r.proposals.urgent.pile()
+	for _, p := range r.proposals.splitter.waiting {
+		h.LargeProposals.add(p.Size())
+	}
 	h.Reads.Count = len(r.reads.queued) + len(r.reads.asked) + len(r.reads.confirmed)
 	h.Waiting, h.UrgentWaiting = r.batching.ordinary.pile(), r.batching.urgent.pile()
 	if r.phase == running {

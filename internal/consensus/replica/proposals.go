@@ -23,12 +23,20 @@ type Proposal struct {
 	// ID, if set, makes the command run once however often it is proposed.
 	ID      string
 	Command []byte
+	// Large raises the limit on the command from [apply.MaxCommandSize] to [apply.MaxAssembledSize].
+	Large bool
 	// Result is shared with the replica, and must not be changed.
 	Result []byte
+	// InPieces says that the command was not sent whole.
+	InPieces bool
 }
 
 // Size returns the bytes that p holds.
 func (p *Proposal) Size() int { return len(p.ID) + len(p.Command) }
+
+func (p *Proposal) isTooLarge() bool {
+	return len(p.Command) > apply.MaxCommandSize && !p.Large || len(p.Command) > apply.MaxAssembledSize || len(p.ID) > apply.MaxRequestIDSize
+}
 
 // proposals is this member's side of its session.
 type proposals struct {
@@ -44,6 +52,7 @@ type proposals struct {
 	request  []byte // for one, once it has been sent
 
 	ordinary, urgent sendQueue
+	splitter         splitter
 	lastSeq          uint64
 	commands         []apply.Command // scratch
 }
@@ -69,20 +78,27 @@ func (s *proposals) span() uint64 {
 }
 
 func (s *proposals) add(p *Proposal) {
-	q := &s.ordinary
-	if s.cfg.Urgent.Covers(p.Command) {
-		q = &s.urgent
-	}
 	switch {
-	case len(p.Command) > apply.MaxCommandSize || len(p.ID) > apply.MaxRequestIDSize:
+	case p.isTooLarge():
 		s.answer(p, NotApplied(ErrTooLarge))
 	case s.quarantine.refusal() != nil:
 		s.answer(p, NotApplied(s.quarantine.refusal()))
 	case !s.identity.Bootstrap.MayWrite(s.cfg.Self.Name):
 		s.answer(p, NotApplied(ErrNotPermitted))
-	case !q.add(p):
+	case !s.enqueue(p):
 		s.answer(p, NotApplied(ErrBusy))
 	}
+}
+
+// enqueue reports false if there is no room.
+func (s *proposals) enqueue(p *Proposal) bool {
+	switch {
+	case s.cfg.Urgent.Covers(p.Command):
+		return s.urgent.add(p)
+	case s.splitter.wants(p):
+		return s.splitter.add(p)
+	}
+	return s.ordinary.add(p)
 }
 
 // pollSession asks for a session until one is open.
@@ -126,6 +142,7 @@ func (s *proposals) observeSessions(sessions []apply.Session) {
 
 // poll sends new bundles, and those that seem to have been lost.
 func (s *proposals) poll() {
+	s.splitter.poll()
 	if s.session == 0 || s.status.Leader == 0 {
 		return
 	}
@@ -222,12 +239,15 @@ func errorOf(code apply.Code) error {
 		return NotApplied(ErrIDReused)
 	case apply.IDsExhausted:
 		return NotApplied(ErrBusy)
+	case apply.PiecesLost:
+		return NotApplied(errPiecesLost)
 	default:
 		return nil
 	}
 }
 
 func (s *proposals) cancelAll(cause error) {
+	cancel(s.core, cause, s.splitter.waiting...)
 	for _, q := range s.queues() {
 		cancel(s.core, cause, q.queued...)
 		for _, b := range q.sent {
@@ -237,6 +257,7 @@ func (s *proposals) cancelAll(cause error) {
 }
 
 func (s *proposals) dropAnswered() {
+	s.splitter.dropAnswered()
 	for _, q := range s.queues() {
 		q.dropAnswered()
 	}

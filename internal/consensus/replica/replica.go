@@ -69,6 +69,7 @@ func New(cfg Config) *Replica {
 
 	r.proposals = proposals{core: c, batching: &r.batching, reads: &r.reads, quarantine: &r.quarantine}
 	r.proposals.makeQueues()
+	r.proposals.splitter = splitter{core: c, queue: &r.proposals.ordinary, heldBack: r.upgrading.isHeldBack}
 	r.batching = batching{core: c, net: net, horizon: &r.horizon, ownBytes: &r.proposals.ordinary.queuedBytes}
 	r.horizon = horizon{core: c, health: &r.health}
 	r.applier = applier{core: c, snapshots: &r.snapshots, overdue: &r.overdue, session: &r.proposals.session, changed: r.stateChanged}

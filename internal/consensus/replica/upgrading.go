@@ -145,6 +145,11 @@ func (u *upgrading) reportObjectors() {
 	}
 }
 
+// isHeldBack reports whether the version is known to be staying as it is.
+func (u *upgrading) isHeldBack() bool {
+	return u.applied.Version >= u.cfg.Speaks || u.cfg.HoldVersion || u.objectors != ""
+}
+
 // requireRaised looks at the records that are about to be written.
 func (u *upgrading) requireRaised(records []engine.Record) {
 	for _, record := range records {

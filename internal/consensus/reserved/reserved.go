@@ -1,5 +1,6 @@
 // Package reserved lets Synod's own code propose under the request ids that
-// [synod.Node.ProposeOnce] refuses: turns, and the id of tickets.
+// [synod.Node.ProposeOnce] refuses: turns, and the id of tickets. It also takes
+// commands above [synod.MaxCommandSize], which go in pieces.
 //
 //rules:class free
 package reserved

@@ -41,10 +41,16 @@ func (m testMember) rawWatch(ctx context.Context) (pb.Watch_WatchClient, error) 
 
 func listen() net.Listener { return testkit.Value(net.Listen("tcp", "127.0.0.1:0")) }
 
-// start runs a cluster on loopback, and returns a context that bounds the test.
-func start(t *testing.T, size int, cfg Config, settings ...member.Maintenance) (context.Context, []testMember) {
+// bounded returns a context that outlasts the cleanups which are added after it.
+func bounded(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	t.Cleanup(cancel)
+	return ctx
+}
+
+// start runs a cluster on loopback, and returns a context that bounds the test.
+func start(t *testing.T, size int, cfg Config, settings ...member.Maintenance) (context.Context, []testMember) {
+	ctx := bounded(t)
 	var peers []synod.Peer
 	var listeners []net.Listener
 	for i := range size {

@@ -51,7 +51,7 @@ const (
 )
 
 // MostRequestBytes is as high as the limit on a request may be set.
-const MostRequestBytes = 2 << 20
+const MostRequestBytes = 64 << 20
 
 // messageSlack is how much more gRPC lets in, so that a request that is a little too large gets etcd's error and not gRPC's.
 const messageSlack = 512 << 10

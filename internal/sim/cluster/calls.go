@@ -96,6 +96,9 @@ func (m *Member) Propose(command *Command, timeout time.Duration, done func(resu
 		case err == nil:
 			c.Acknowledged++
 			c.history.visible = max(c.history.visible, command.step)
+			if p.InPieces {
+				c.Count(PathPieces)
+			}
 			if command.mayRun > 1 {
 				c.Count(PathRecalledResult)
 			}

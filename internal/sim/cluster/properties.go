@@ -85,6 +85,8 @@ const (
 	// PathSecondCluster and PathJointPartition are only for an engine whose voters can change.
 	PathSecondCluster  = "second-cluster-founded"
 	PathJointPartition = "voters-split-while-joint"
+	// PathPieces is only for the runs that have a tight limit on whole commands.
+	PathPieces = "command-sent-in-pieces"
 )
 
 var commonPaths = []string{

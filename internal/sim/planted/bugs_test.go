@@ -8,7 +8,7 @@ import (
 )
 
 var bugs = slices.Concat(
-	defaultEngineBugs, paxosBugs, termBugs, replayBugs, damageBugs, guardBugs, limitBugs, historyBugs, upgradeBugs,
+	defaultEngineBugs, paxosBugs, termBugs, replayBugs, damageBugs, guardBugs, limitBugs, pieceBugs, historyBugs, upgradeBugs,
 	storeBugs, clientBugs, callBugs, resourceBugs, admissionBugs, maintenanceBugs,
 )
 

@@ -52,6 +52,7 @@ func tightenQueues(random *rand.Rand, l *replica.Limits) {
 	tighten(random, &l.HeldPackets, 16, 32)
 	tighten(random, &l.LinedUpPackets, 2, 8)
 	tighten(random, &l.OpenSlots, 4, 16)
+	tighten(random, &l.WholeBytes, 32, 128)
 }
 
 func tightenTables(random *rand.Rand, l *replica.Limits) {

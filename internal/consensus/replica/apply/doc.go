@@ -13,6 +13,8 @@
 //     ended session never runs.
 //   - A bundle below its session's floor never runs. One at or above it has its
 //     results kept, for a member that learns of it only from a snapshot.
+//   - A command that comes in pieces runs whole or not at all. A session has the
+//     pieces of one command at most, and they end with it.
 //
 //rules:class pure
 package apply

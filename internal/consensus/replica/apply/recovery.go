@@ -3,6 +3,7 @@ package apply
 import (
 	"bytes"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/consensus/engine"
 )
@@ -26,7 +27,7 @@ func Seeded(c engine.SnapshotMeta, requests []byte) (*Frozen, error) {
 // heeds neither session requests nor floors. A session request may be lost in a gap, and
 // a batch that was never decided must not shut out a later one that was.
 type Recovery struct {
-	// Commands counts those that were run, and Omitted those that only Omit was shown.
+	// Commands counts those that were run, and Omitted those that only Omit was shown, or that lack a piece.
 	Commands, Omitted int
 
 	state   *State
@@ -58,7 +59,7 @@ func (v *Recovery) Apply(at engine.Position, batch []byte) {
 func (v *Recovery) Omit(_ engine.Position, batch []byte) {
 	_ = v.state.reader.Read(batch, func(OpenSession) {}, func(u Bundle) {
 		if v.admit(u) {
-			v.Omitted += len(u.Commands)
+			v.Omitted += lists.Count(u.Commands, Command.ends)
 		}
 	})
 }
@@ -87,9 +88,23 @@ func (v *Recovery) run(u Bundle) {
 		return
 	}
 	for _, c := range u.Commands {
-		v.state.runCommand(c, 0)
-		v.Commands++
+		if whole := v.assemble(u, c); whole != nil {
+			v.state.runCommand(*whole, 0)
+			v.Commands++
+		}
 	}
+}
+
+// assemble does not ask for the version, whose Raise may lie in a gap. A piece must never pass for a command.
+func (v *Recovery) assemble(u Bundle, c Command) *Command {
+	if !isPiece(c.ID) {
+		return &c
+	}
+	whole, _ := v.state.assemblies.take(u, c, v.state.position.Time)
+	if whole == nil && c.ends() {
+		v.Omitted++
+	}
+	return whole
 }
 
 // settled reports whether a bundle has run in a decided slot, or else never can.

@@ -29,6 +29,8 @@ const (
 	IDReused
 	// IDsExhausted means that it did not run, as no more ids can be remembered.
 	IDsExhausted
+	// PiecesLost means that it did not run, as its [Piece]s are not all there.
+	PiecesLost
 )
 
 // An Outcome is the results of one bundle, in the order of its commands.

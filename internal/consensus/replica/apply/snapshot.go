@@ -18,13 +18,14 @@ import (
 // A snapshot's meta and body are:
 //
 //	meta      format slot time engineState membership sections
-//	body      size(8) sessions requests machine
+//	body      size(8) sessions requests assembly... machine
 //	session   origin nonce opened clientAddrs floor count (seq count result...)...
 //	request   id hash ranAt result
 //	result    code data
+//	assembly  origin session number at count piece...
 //
-// where size is that of the sessions and requests, each a count and its items. Format 1
-// is written while the cluster version is 1. In place of sections it has the archive's
+// where size is that of all before the machine. The sessions and requests are each a count and its items.
+// Format 1 is written while the cluster version is 1. It has no assemblies, and in place of sections it has the archive's
 // prefix alone, if there is one.
 const snapshotVersion = 2
 
@@ -37,18 +38,20 @@ const (
 
 // Frozen is a state at one slot, ready to be written on any lane.
 type Frozen struct {
-	Meta     engine.SnapshotMeta
-	sessions []session
-	requests []*request
-	machine  io.WriterTo
+	Meta       engine.SnapshotMeta
+	sessions   []session
+	requests   []*request
+	assemblies assemblies
+	machine    io.WriterTo
 }
 
 // Freeze returns the present state. It copies no results.
 func (s *State) Freeze() *Frozen {
 	f := &Frozen{
-		Meta:     engine.SnapshotMeta{Position: s.position, Membership: s.membership, Archive: s.archive.Prefix(), Version: s.version},
-		requests: s.requests.queue,
-		machine:  s.machine.Freeze(),
+		Meta:       engine.SnapshotMeta{Position: s.position, Membership: s.membership, Archive: s.archive.Prefix(), Version: s.version},
+		requests:   s.requests.queue,
+		assemblies: s.assemblies.clone(),
+		machine:    s.machine.Freeze(),
 	}
 	f.Meta.Lineage = s.lineage.Encode()
 	for _, each := range s.sessions {
@@ -130,6 +133,9 @@ func readSections(in *wire.Reader, c *engine.SnapshotMeta) {
 func (f *Frozen) WriteBody(w io.Writer) error {
 	b := wire.AppendList(make([]byte, 8), f.sessions, appendSession)
 	b = wire.AppendList(b, f.requests, appendRequest)
+	for _, a := range f.assemblies {
+		b = appendAssembly(b, a)
+	}
 	binary.LittleEndian.PutUint64(b, uint64(len(b)-8))
 	if _, err := w.Write(b); err != nil {
 		return err
@@ -181,6 +187,7 @@ func (s *State) readTables(in *wire.Reader) error {
 		s.sessions = append(s.sessions, readSession(in))
 	}
 	s.requests = readRequests(in)
+	s.assemblies = readAssemblies(in)
 	return in.Finish()
 }
 
@@ -230,7 +237,7 @@ func appendResult(b []byte, r Result) []byte {
 
 func readResult(in *wire.Reader) Result {
 	r := Result{Code: Code(in.Byte()), Data: slices.Clone(in.Bytes())}
-	if r.Code > IDsExhausted {
+	if r.Code > PiecesLost {
 		in.Fail()
 	}
 	return r

@@ -28,6 +28,7 @@ type State struct {
 	membership engine.Membership
 	sessions   []*session // in the order of their members' first session
 	requests   requests
+	assemblies assemblies
 	lineage    lineage.Lineage // kept from version 2 on
 
 	awaited engine.Slot // the session whose callers wait
@@ -115,6 +116,7 @@ func (s *State) Apply(d engine.Decision, batch []byte) {
 // advance lets log time reach that of the slot.
 func (s *State) advance() {
 	s.requests.expire(s.position.Time)
+	s.assemblies.expire(s.position.Time)
 	if s.timed != nil {
 		s.timed.Advance(s.position.Time)
 	}
@@ -140,6 +142,15 @@ func (s *State) changeMembership(m engine.Membership) {
 	s.sessions = slices.DeleteFunc(s.sessions, func(old *session) bool {
 		_, member := m.Find(old.Origin)
 		return !member && !isName(old.Origin)
+	})
+	s.sessionsChanged()
+}
+
+// sessionsChanged drops the pieces of those that have ended.
+func (s *State) sessionsChanged() {
+	s.assemblies = slices.DeleteFunc(s.assemblies, func(a assembly) bool {
+		owner := s.session(a.origin)
+		return owner == nil || owner.Opened != a.session
 	})
 	s.reportSessions()
 }
@@ -171,7 +182,7 @@ func (s *State) open(o OpenSession) {
 	if o.Origin == s.self {
 		s.report.Outcomes = nil // they belong to the session that has just ended
 	}
-	s.reportSessions()
+	s.sessionsChanged()
 }
 
 // touch notes in the lineage that a session is at work.
@@ -216,7 +227,7 @@ func (s *State) run(u Bundle) {
 		if awaited {
 			wanted = math.MaxInt
 		}
-		result, size := s.runCommand(c, wanted)
+		result, size := s.runPart(u, c, wanted)
 		if room -= size; room < 0 && !awaited {
 			result = result.forgotten()
 		}
@@ -231,6 +242,18 @@ func (s *State) run(u Bundle) {
 	case room >= 0 && s.urgent.coversAll(u) && sizeOf(outcome.Results) <= maxRelayBytes:
 		s.report.Relays = append(s.report.Relays, Relay{Origin: u.Origin, Session: u.Session, Outcome: outcome})
 	}
+}
+
+// runPart is runCommand for what may be only a [Piece].
+func (s *State) runPart(u Bundle, c Command, room int) (Result, int) {
+	if !isPiece(c.ID) || s.version < version.V2 {
+		return s.runCommand(c, room)
+	}
+	whole, result := s.assemblies.take(u, c, s.position.Time)
+	if whole == nil {
+		return result, 0
+	}
+	return s.runCommand(*whole, room)
 }
 
 // runCommand returns a command's result and its size. One of more than room bytes may be

@@ -31,7 +31,7 @@ func UrgencyOf(m machine.StateMachine) Urgency {
 func (f Urgency) Covers(cmd []byte) bool { return f != nil && len(cmd) <= MaxUrgentSize && f(cmd) }
 
 func (f Urgency) coversAll(u Bundle) bool {
-	return len(u.Commands) > 0 && !slices.ContainsFunc(u.Commands, func(c Command) bool { return !f.Covers(c.Data) })
+	return len(u.Commands) > 0 && !slices.ContainsFunc(u.Commands, func(c Command) bool { return !f.Covers(c.Data) || isPiece(c.ID) })
 }
 
 // IsUrgent reports whether encoded items are all session requests, or bundles of urgent commands.
