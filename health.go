@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/lists"
+	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
 )
@@ -55,6 +56,10 @@ type Metrics struct {
 type PeerMetrics struct {
 	Name       string
 	RoundTrips Histogram
+	// These count the messages to and from its present address.
+	SentBytes, ReceivedBytes uint64
+	// SendFailures counts the messages for it that were dropped, as when it cannot be reached.
+	SendFailures uint64
 }
 
 // A Histogram counts durations.
@@ -74,7 +79,11 @@ func (n *Node) Metrics() Metrics {
 	}
 	m := Metrics{LeaderChanges: latest.leaderChanges, Syncs: cumulative(h.Syncs)}
 	for _, p := range h.Peers {
-		m.Peers = append(m.Peers, PeerMetrics{Name: p.Name, RoundTrips: cumulative(p.RoundTrips)})
+		member, _ := lists.Find(latest.Members, func(each Member) bool { return each.Name == p.Name })
+		traffic := n.runner.Traffic(process.Address(member.Addr))
+		m.Peers = append(m.Peers, PeerMetrics{
+			Name: p.Name, RoundTrips: cumulative(p.RoundTrips), SentBytes: traffic.Sent, ReceivedBytes: traffic.Received, SendFailures: traffic.Failures,
+		})
 	}
 	return m
 }

@@ -173,10 +173,12 @@ func TestMetricsHaveEtcdsShapes(t *testing.T) {
 	}
 	shapesOf := func(c *testcluster.Cluster) map[string]string {
 		var shapes map[string]string
-		askHTTP(t, c.Members[0], "/v3/kv/put", `{"key":"aw=="}`, 0)
-		eventually(t, "a round trip is timed", func() bool {
-			shapes = metricShapes(t, c.Members[0])
-			return shapes["etcd_network_peer_round_trip_time_seconds"] != ""
+		leader := leaderOf(t, c)
+		askHTTP(t, leader, "/v3/kv/put", `{"key":"aw=="}`, 0)
+		c.Others(leader)[0].Kill()
+		eventually(t, "a round trip is timed, and a send has failed", func() bool {
+			shapes = metricShapes(t, leader)
+			return shapes["etcd_network_peer_round_trip_time_seconds"] != "" && shapes["etcd_network_peer_sent_failures_total"] != ""
 		})
 		maps.DeleteFunc(shapes, func(name, _ string) bool { return !names[name] })
 		return shapes

@@ -194,6 +194,7 @@ func (p *peer) drain(conn net.Conn, s *sealer, idle <-chan time.Time) error {
 		if err := sealAll(conn, s, queue, p.out.limits.stall); err != nil {
 			return err
 		}
+		p.meter.sent.Add(uint64(size - len(rest)))
 		p.sent(size)
 	}
 }

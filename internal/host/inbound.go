@@ -25,6 +25,7 @@ type inbound struct {
 	limits    limits
 	refusals  *netserve.Refusals
 	mailbox   *mailbox
+	meters    *meters
 	heardFrom func(process.Address)
 	identity  func() *pki.Identity // nil without TLS
 
@@ -51,7 +52,7 @@ type link struct {
 func startInbound(listeners []net.Listener, mailbox *mailbox, out *outbound) *inbound {
 	lim := out.limits
 	in := &inbound{
-		self: out.self, limits: lim, refusals: out.refusals, mailbox: mailbox, heardFrom: out.heardFrom, identity: out.identity,
+		self: out.self, limits: lim, refusals: out.refusals, mailbox: mailbox, meters: &out.meters, heardFrom: out.heardFrom, identity: out.identity,
 		lobby:  netserve.Lobby{Limit: lim.inbound, ByHost: true},
 		guests: guestList{limits: lim, sendsTo: out.sendsTo, guests: map[string]*guest{}},
 		slots:  make(chan struct{}, lim.inbound), links: map[process.Link]link{},
@@ -151,6 +152,7 @@ func (in *inbound) shakeHands(conn net.Conn, r *bufio.Reader) (process.Address, 
 // passes the pressure on to the sender.
 func (in *inbound) receive(ctx context.Context, conn net.Conn, r *bufio.Reader, q *quota, message process.Message) error {
 	var batch []process.Event
+	meter := in.meters.of(message.From)
 	for {
 		// A live sender closes an idle connection before this.
 		if err := conn.SetReadDeadline(time.Now().Add(3 * in.limits.idle)); err != nil {
@@ -165,6 +167,7 @@ func (in *inbound) receive(ctx context.Context, conn net.Conn, r *bufio.Reader, 
 			message.Frame = frame
 			batch, bytes = append(batch, message), bytes+len(frame)
 		}
+		meter.received.Add(uint64(bytes + headerSize*len(batch)))
 		if err := in.mailbox.admit(ctx, q, bytes, batch...); err != nil {
 			return err
 		}

@@ -22,6 +22,7 @@ type outbound struct {
 	dial     Dial
 	limits   limits
 	refusals *netserve.Refusals
+	meters   meters
 	gone     func(process.Event) // nil unless the process wants to know
 
 	closing chan struct{}   // closed when peers should send what they have and end
@@ -42,7 +43,7 @@ type peerTable map[process.Address]*peer
 func newOutbound(self handshake, identity func() *pki.Identity, lim limits, refusals *netserve.Refusals) *outbound {
 	o := &outbound{
 		self: self, identity: identity, dial: dialAddress, limits: lim, refusals: refusals,
-		closing: make(chan struct{}), peers: peerTable{}, urgent: peerTable{},
+		closing: make(chan struct{}), peers: peerTable{}, urgent: peerTable{}, meters: meters{byAddress: map[process.Address]*meter{}},
 	}
 	o.ctx, o.cancel = context.WithCancel(context.Background())
 	return o
@@ -96,7 +97,7 @@ func (o *outbound) peerAt(table peerTable, address process.Address) *peer {
 		o.refusals.Report(string(address), fmt.Sprintf("this node sends to %d addresses already", o.limits.peers))
 		return nil
 	}
-	p := &peer{out: o, table: table, address: address, work: make(chan struct{}, 1), alive: make(chan struct{}, 1)}
+	p := &peer{out: o, table: table, address: address, meter: o.meters.of(address), work: make(chan struct{}, 1), alive: make(chan struct{}, 1)}
 	table[address] = p
 	o.running.Go(p.run)
 	return p

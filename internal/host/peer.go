@@ -17,6 +17,7 @@ type peer struct {
 	out     *outbound
 	table   peerTable // that it is in
 	address process.Address
+	meter   *meter
 	work    chan struct{}  // signals that the queue has something
 	alive   chan struct{}  // signals that the address has dialled us
 	staged  []process.Send // the loop's: this batch's frames
@@ -80,7 +81,10 @@ func (p *peer) writeNow(frames []process.Send) {
 	b, err := p.sealer.seal(b)
 	if err != nil {
 		p.enqueue(frames) // for the peer's goroutine to meet the error again
-	} else if rest := b[tryWrite(p.socket, b):]; len(rest) > 0 {
+		return
+	}
+	p.meter.sent.Add(uint64(len(p.out.scratch)))
+	if rest := b[tryWrite(p.socket, b):]; len(rest) > 0 {
 		p.rest = bytes.Clone(rest)
 		p.unsent += len(rest)
 	}
@@ -91,6 +95,7 @@ func (p *peer) enqueue(frames []process.Send) {
 	for _, f := range frames {
 		size := headerSize + sizeOf(f.Parts)
 		if p.unsent+size > p.out.limits.queueBytes {
+			p.meter.failures.Add(1)
 			continue
 		}
 		if p.unsent += size; p.socket == nil {
@@ -143,5 +148,8 @@ func (p *peer) attach(socket syscall.RawConn, s *sealer, speaks version.Number) 
 func (p *peer) detach() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.unsent > 0 {
+		p.meter.failures.Add(uint64(max(len(p.early), 1)))
+	}
 	p.socket, p.sealer, p.early, p.rest, p.queue, p.unsent = nil, nil, nil, nil, nil, 0
 }

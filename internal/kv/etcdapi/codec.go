@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
@@ -26,11 +27,13 @@ const (
 )
 
 // A budgetCodec is gRPC's own codec, except that it releases a reply's share once the
-// reply has been written to the connection. A handler returns long before that.
+// reply has been written to the connection. A handler returns long before that. It also
+// counts the bytes that pass.
 type budgetCodec struct {
 	encoding.CodecV2
-	unsent    sync.Map // from a reply to its unsentReply, until it is encoded
-	jsonCalls sync.Map // from a name to the context of an HTTP request
+	received, sent atomic.Uint64 // bytes of messages, uncompressed
+	unsent         sync.Map      // from a reply to its unsentReply, until it is encoded
+	jsonCalls      sync.Map      // from a name to the context of an HTTP request
 }
 
 type unsentReply struct {
@@ -85,7 +88,18 @@ func budgeted[R proto.Message](call context.Context, c *budgetCodec, s *member.S
 	return reply
 }
 
+func (c *budgetCodec) Unmarshal(data mem.BufferSlice, v any) error {
+	c.received.Add(uint64(data.Len()))
+	return c.CodecV2.Unmarshal(data, v)
+}
+
 func (c *budgetCodec) Marshal(v any) (mem.BufferSlice, error) {
+	data, err := c.encode(v)
+	c.sent.Add(uint64(data.Len()))
+	return data, err
+}
+
+func (c *budgetCodec) encode(v any) (mem.BufferSlice, error) {
 	if _, ok := c.unsent.Load(v); !ok {
 		return c.CodecV2.Marshal(v)
 	}

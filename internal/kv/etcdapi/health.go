@@ -27,7 +27,10 @@ type check struct {
 }
 
 // probes answer a monitor's questions about a member's health.
-type probes struct{ *member.Session }
+type probes struct {
+	*member.Session
+	meters *meters
+}
 
 // liveness has nothing that a restart would not mend, such as a lost quorum or a quarantine.
 func (s probes) liveness() []check {
@@ -111,6 +114,9 @@ func (s probes) serveHealth(w http.ResponseWriter, r *http.Request) {
 	reason, code := s.ailment(r.Context(), query["exclude"], query.Get("serializable") == "true"), http.StatusOK
 	if reason != "" {
 		code = http.StatusServiceUnavailable
+		s.meters.unhealthy.Add(1)
+	} else {
+		s.meters.healthy.Add(1)
 	}
 	writeJSON(w, code, map[string]string{"health": fmt.Sprint(reason == ""), "reason": reason})
 }

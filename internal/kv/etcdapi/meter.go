@@ -5,9 +5,11 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
@@ -21,6 +23,12 @@ var writeMethods = []string{
 	pb.Lease_LeaseGrant_FullMethodName, pb.Lease_LeaseRevoke_FullMethodName,
 }
 
+// watchedMethods have their series from the start. A dashboard subtracts those of streams,
+// and shows no rate of failures while it has no series for one.
+var watchedMethods = []string{
+	pb.KV_Range_FullMethodName, pb.KV_Put_FullMethodName, pb.KV_Txn_FullMethodName, pb.Watch_Watch_FullMethodName, pb.Lease_LeaseKeepAlive_FullMethodName,
+}
+
 // meters count and time the gRPC calls, the refused ones included.
 type meters struct {
 	started, handled *prometheus.CounterVec
@@ -28,7 +36,10 @@ type meters struct {
 	pendingWrites    prometheus.Gauge
 	failedWrites     prometheus.Counter
 
-	// byMethod does not change once serving begins. A method's series appear with its
+	watchStreams, events atomic.Int64
+	healthy, unhealthy   atomic.Int64 // answers to /health
+
+	// byMethod does not change once serving begins. Any other method's series appear with its
 	// first call, and from then on a call that succeeds looks up no labels.
 	byMethod map[string]func() *meter
 }
@@ -68,6 +79,18 @@ func (m *meters) cover(services map[string]grpc.ServiceInfo) {
 			m.byMethod[fullName(service, method)] = sync.OnceValue(func() *meter { return m.newMeter(service, method) })
 		}
 	}
+	for _, name := range watchedMethods {
+		if meter, ok := m.byMethod[name]; ok {
+			meter().handled.WithLabelValues(codes.Unavailable.String())
+		}
+	}
+}
+
+// succeeded returns how many calls of a method have.
+func (m *meters) succeeded(method string) float64 {
+	var sample dto.Metric
+	_ = m.byMethod[method]().succeeded.Write(&sample) // a counter cannot fail
+	return sample.GetCounter().GetValue()
 }
 
 func fullName(service string, method grpc.MethodInfo) string {
@@ -142,10 +165,25 @@ func (m *meters) streams(next grpc.StreamServerInterceptor) grpc.StreamServerInt
 	return func(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 		meter := m.byMethod[info.FullMethod]()
 		meter.started.Inc()
+		if info.FullMethod == pb.Watch_Watch_FullMethodName {
+			m.watchStreams.Add(1)
+			defer m.watchStreams.Add(-1)
+			stream = meteredWatch{stream, &m.events}
+		}
 		err := next(srv, stream, info, handle)
 		meter.end(err)
 		return err
 	}
+}
+
+type meteredWatch struct {
+	grpc.ServerStream
+	events *atomic.Int64
+}
+
+func (w meteredWatch) SendMsg(reply any) error {
+	w.events.Add(int64(len(reply.(*pb.WatchResponse).Events)))
+	return w.ServerStream.SendMsg(reply)
 }
 
 // Traffic counts the reads and writes that a server has ended since it began.

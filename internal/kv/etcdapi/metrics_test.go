@@ -29,16 +29,19 @@ func (m testMember) metric(ctx context.Context, series string) float64 {
 	return -100
 }
 
+// expect waits for each series to have its value.
+func (m testMember) expect(ctx context.Context, t *testing.T, want map[string]float64) {
+	t.Helper()
+	for series, value := range want {
+		testkit.Eventually(t, fmt.Sprint(series, " at ", value), func() bool { return m.metric(ctx, series) == value })
+	}
+}
+
 func TestMetricsFollowTheCluster(t *testing.T) {
 	t.Parallel()
 	ctx, members := start(t, 2, Config{Limits: member.Limits{RequestTimeout: time.Minute}}, member.Maintenance{Quota: 1 << 30})
 	m, other := members[0], members[1]
-	expect := func(want map[string]float64) {
-		t.Helper()
-		for series, value := range want {
-			testkit.Eventually(t, fmt.Sprint(series, " at ", value), func() bool { return m.metric(ctx, series) == value })
-		}
-	}
+	expect := func(want map[string]float64) { t.Helper(); m.expect(ctx, t, want) }
 	const put = `grpc_method="Put",grpc_service="etcdserverpb.KV",grpc_type="unary"}`
 	testkit.Value(m.Put(ctx, "a", strings.Repeat("x", 5000)))
 	testkit.Same(t, "a put as JSON", m.fetch(ctx, "/v3/kv/put", `{"key":"aw=="}`), "200 {H}")
@@ -68,7 +71,7 @@ func TestMetricsFollowTheCluster(t *testing.T) {
 	testkit.Eventually(t, "one leader", func() bool {
 		return m.metric(ctx, "etcd_server_is_leader")+other.metric(ctx, "etcd_server_is_leader") == 1
 	})
-	testkit.Same(t, "the other member's puts", other.metric(ctx, `grpc_server_started_total{`+put), -100)
+	testkit.Same(t, "the other member's puts", other.metric(ctx, `grpc_server_started_total{`+put), 0)
 
 	manual := string(testkit.Value(os.ReadFile("../../../docs/monitoring.md")))
 	for _, name := range regexp.MustCompile(`# TYPE ((?:etcd|grpc|synod)_\w+)`).FindAllStringSubmatch(m.fetch(ctx, "/metrics", ""), -1) {

@@ -38,7 +38,7 @@ func TestAMemberWithoutItsDataDoesNotPassForAnEmptyStore(t *testing.T) {
 	_, many := m.rawKV().Range(ctx, &pb.RangeRequest{Key: key, RangeEnd: []byte{0}, Serializable: true})
 	_, txn := m.rawKV().Txn(ctx, &pb.TxnRequest{Success: []*pb.RequestOp{{Request: &pb.RequestOp_RequestRange{RequestRange: get}}}})
 	testkit.Same(t, "reads", []error{one, many, txn}, []error{rpctypes.ErrGRPCTimeout, rpctypes.ErrGRPCTimeout, rpctypes.ErrGRPCTimeout})
-	testkit.Same(t, "liveness", probes{m.server.Session}.tryRead(ctx, true), nil)
+	testkit.Same(t, "liveness", probes{Session: m.server.Session}.tryRead(ctx, true), nil)
 
 	startRestored(1)
 	testkit.Same(t, "the revision that the watch begins at", testkit.Value(watch.Recv()).Header.Revision, 2)

@@ -9,7 +9,6 @@ import (
 	"go.etcd.io/etcd/api/v3/version"
 
 	"github.com/synod/synod/internal/host/httpserve"
-	"github.com/synod/synod/internal/kv/member"
 )
 
 // Web adjusts the HTTP routes.
@@ -34,8 +33,8 @@ type Dashboard interface {
 }
 
 // monitorRoutes returns the routes that give away no data.
-func monitorRoutes(session *member.Session, metrics http.Handler) *http.ServeMux {
-	mux, p := http.NewServeMux(), probes{session}
+func (s *Server) monitorRoutes(metrics http.Handler) *http.ServeMux {
+	mux, p := http.NewServeMux(), probes{s.Session, s.meters}
 	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /health", p.serveHealth)
 	routeChecks(mux, "/livez", p.liveness())
@@ -44,8 +43,9 @@ func monitorRoutes(session *member.Session, metrics http.Handler) *http.ServeMux
 }
 
 func (s *Server) clientRoutes(metrics http.Handler) *http.ServeMux {
-	mux := monitorRoutes(s.Session, metrics)
+	mux := s.monitorRoutes(metrics)
 	mux.HandleFunc("GET /version", serveVersion)
+	mux.HandleFunc("GET /debug/vars", s.serveVars)
 	if !s.cfg.Web.NoGateway {
 		mux.Handle("/v3/", s.gateway)
 		mux.Handle("/v3beta/", s.gateway)

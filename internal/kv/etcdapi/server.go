@@ -125,7 +125,7 @@ func New(m *member.Member, cfg Config) *Server {
 	codec := newBudgetCodec()
 	s := &Server{backend: &backend{Session: m.Open(cfg.Limits, codec.clientOf), node: m.Node, cfg: cfg.withDefaults(), codec: codec}}
 	s.gate = s.NewGate(s.cfg.MaxStreams)
-	meters, metrics := newMetrics(m, s.cfg.Logger)
+	meters, metrics := newMetrics(s.backend)
 	conns := s.cfg.Conns.withDefaults(2 * (s.MaxCalls + 2*s.cfg.MaxStreams))
 	s.meters = meters
 	s.grpc, s.gatewayGRPC = s.newGRPC(streamWorkers, conns.options()...), s.newGRPC(gatewayWorkers)
@@ -145,7 +145,7 @@ func New(m *member.Member, cfg Config) *Server {
 		routes = http.HandlerFunc(serveElsewhere)
 	}
 	web.GRPC = &httpserve.GRPC{Take: rpcConns.Give, Relay: relayTo(rpcConns)}
-	s.web, s.monitor = httpserve.New(routes, web), httpserve.New(monitorRoutes(s.Session, metrics), monitor)
+	s.web, s.monitor = httpserve.New(routes, web), httpserve.New(s.monitorRoutes(metrics), monitor)
 	return s
 }
 

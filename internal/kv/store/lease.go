@@ -66,6 +66,7 @@ func (s *Store) grant(g *Grant) (Result, Error) {
 		l.id = s.chooseLeaseID()
 	}
 	s.start(l)
+	s.counts.Granted++
 	return Result{Lease: l.id, TTL: l.ttl}, 0
 }
 
@@ -102,6 +103,7 @@ func (s *Store) renew(ids []int64) Result {
 func (s *Store) restart(id int64) int64 {
 	l, ok := s.state.leases.Get(lease{id: id})
 	if ok {
+		s.counts.Renewed++
 		s.state.deadlines.Delete(l)
 		s.start(l)
 	}
@@ -114,6 +116,7 @@ func (s *Store) revoke(id int64) Error {
 		return ErrLeaseNotFound
 	}
 	s.end(l)
+	s.counts.Revoked++
 	return 0
 }
 
@@ -126,6 +129,7 @@ func (s *Store) end(l lease) int {
 		w.remove(v)
 	}
 	s.state.freed()
+	s.counts.Deletes += uint64(len(held))
 	return len(held)
 }
 
@@ -169,6 +173,7 @@ func (s *Store) expireLeases() {
 			return
 		}
 		work += 1 + s.end(l)
+		s.counts.Expired++
 	}
 }
 

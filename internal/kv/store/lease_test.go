@@ -7,6 +7,15 @@ import (
 	cluster "github.com/synod/synod/internal/base/version"
 )
 
+func TestAnExpiryIsCountedWithItsKeys(t *testing.T) {
+	s := New()
+	must(t, s, &Grant{ID: 1, TTL: 5})
+	must(t, s, &Put{Key: []byte("k"), Lease: 1})
+	settle(s, time.Minute)
+	must(t, s, &Renew{IDs: []int64{1}})
+	same(t, "counts", s.Counts(), Counts{Puts: 1, PutBytes: 1, Deletes: 1, Granted: 1, Expired: 1})
+}
+
 func TestLeasesBeginAfreshWhenCorruptionIsCleared(t *testing.T) {
 	// At version 1 every member must do as the first release does.
 	for v, want := range map[cluster.Number]time.Duration{cluster.V1: 0, cluster.V2: 5 * time.Second} {

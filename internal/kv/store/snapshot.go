@@ -137,7 +137,7 @@ func (s *Store) Restore(r io.Reader) error {
 		return fmt.Errorf("reading the store's snapshot: %w", err)
 	}
 	s.holdPresent()
-	*s = Store{state: l.view, holds: s.holds, limits: s.limits}
+	*s = Store{state: l.view, holds: s.holds, limits: s.limits, counts: s.counts}
 	return nil
 }
 

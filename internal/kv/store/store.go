@@ -45,6 +45,7 @@ type Store struct {
 	rulings map[uint64]ruling
 	holds   holds
 	limits  Limits
+	counts  Counts
 	excess  int64 // since it was last taken
 }
 

@@ -143,6 +143,7 @@ func (t *transaction) run(op Op) (res Result) {
 }
 
 func (t *transaction) delete(d *Delete) (res Result) {
+	t.writer.counts.Deletes++
 	for _, old := range slices.Collect(t.view.scan(d.Span, t.view.Revision())) {
 		t.writer.remove(old)
 		res.Count++

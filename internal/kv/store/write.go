@@ -25,6 +25,8 @@ func (w writer) put(p *Put) version {
 		w.detach(old)
 	}
 	v := newVersion(&kv, w.state.history.changes.next)
+	w.counts.Puts++
+	w.counts.PutBytes += uint64(len(kv.Key) + len(kv.Value))
 	replaced := old
 	if old == nil {
 		replaced, _ = w.state.dead.Delete(p.Key)
