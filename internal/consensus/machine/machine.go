@@ -51,7 +51,31 @@ type Command struct {
 	// leader. It is the same on every member, never decreases, and never runs
 	// faster than the leader's monotonic clock.
 	Time time.Duration
+
+	origin Origin
 }
+
+// An Origin is the node that proposed a command, as its signature proves. Only an engine that
+// expects lies asks for one. Under any other the origin is zero, and every member is trusted.
+type Origin struct {
+	// Cluster is the cluster's id, and Node the hash of the node's name.
+	Cluster, Node uint64
+	// Quorum is how many nodes of its kind must ask for something, for one to be trusted among them. It
+	// is 1 for a writer that the founders named, else f+1 for a voter, and else 0: no number will do.
+	Quorum int
+}
+
+// Proven reports whether o is not zero.
+func (o Origin) Proven() bool { return o.Node != 0 }
+
+// From returns cmd with its origin, which is for machines of Synod's own.
+func From(origin Origin, cmd Command) Command {
+	cmd.origin = origin
+	return cmd
+}
+
+// OriginOf returns what From was given.
+func OriginOf(cmd Command) Origin { return cmd.origin }
 
 // A TimedMachine is a state machine that acts when time passes, for example to
 // end a lease.

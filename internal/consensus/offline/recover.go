@@ -330,6 +330,9 @@ func (unsoundError) Unwrap() error   { return replica.ErrQuarantined }
 func (r *survivorLog) decidedState(m machine.StateMachine) (*apply.State, error) {
 	state := apply.New(0, m, r.self.Bootstrap.Membership())
 	state.UseLimits(cmp.Or(r.Limits, apply.DefaultLimits()))
+	if record := r.self.Bootstrap; len(record.Keys) > 0 {
+		state.ProveOrigins(r.self.Cluster, len(record.Writers) > 0)
+	}
 	if r.Snapshot != "" {
 		if _, err := snapshot.Read(r.Disk, r.Snapshot, state.Restore); err != nil {
 			return nil, err

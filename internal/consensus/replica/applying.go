@@ -50,6 +50,9 @@ func (a *applier) start(log *wal.Log, archived process.File, grounds []string) {
 	a.inquiry = NewInquiry(a.cfg.Doubter, a.identity, grounds)
 	a.state.UseLimits(a.cfg.Limits.Tables)
 	a.state.RelayUrgent(a.cfg.Urgent)
+	if a.trust.signs {
+		a.state.ProveOrigins(a.identity.Cluster, len(a.identity.Bootstrap.Writers) > 0)
+	}
 	if archived != nil {
 		a.state.UseArchive(archive.New(archived))
 	}

@@ -220,7 +220,7 @@ func (r *recovery) Apply(cmd machine.Command) (result []byte) {
 	if cmd.Data = command.Data; !command.probe {
 		result = r.inner.Apply(cmd)
 	}
-	r.steps, r.results[command] = append(r.steps, step{command: command, slot: cmd.Slot, time: cmd.Time, by: "a recovery"}), bytes.Clone(result)
+	r.steps, r.results[command] = append(r.steps, step{command: command, slot: cmd.Slot, time: cmd.Time, from: machine.OriginOf(cmd), by: "a recovery"}), bytes.Clone(result)
 	return result
 }
 

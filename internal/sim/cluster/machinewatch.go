@@ -32,9 +32,15 @@ type step struct {
 	command  *Command
 	slot     uint64
 	time     time.Duration
+	from     machine.Origin
 	version  version.Number // of the cluster; zero stands for the first
 	by       string
 	restored bool // by had restored a snapshot on the way
+}
+
+// applied returns what the machine was given at a step that has a command.
+func (s step) applied() machine.Command {
+	return machine.From(s.from, machine.Command{Data: s.command.Data, Slot: s.slot, Time: s.time})
 }
 
 // A sample is the digest of one member's state after some steps.
@@ -167,7 +173,7 @@ func (w *machineWatch) Apply(cmd machine.Command) []byte {
 		}
 		return w.inner.Apply(cmd)
 	}
-	first := w.take(step{command: command, slot: cmd.Slot, time: cmd.Time})
+	first := w.take(step{command: command, slot: cmd.Slot, time: cmd.Time, from: machine.OriginOf(cmd)})
 	var result []byte
 	if cmd.Data = command.Data; !command.probe {
 		result = w.inner.Apply(cmd)

@@ -59,7 +59,7 @@ func (c *Cluster) replay(plain machine.StateMachine, s step) {
 	case s.command == nil:
 		plain.(machine.TimedMachine).Advance(s.time)
 	case !s.command.probe:
-		result := plain.Apply(machine.Command{Data: s.command.Data, Slot: s.slot, Time: s.time})
+		result := plain.Apply(s.applied())
 		if !bytes.Equal(result, s.command.result) {
 			c.Violate(blame(s.restored), "%s diverged at %v: it returned %q, and plain replay returns %q", s.by, s.command, s.command.result, result)
 		}
@@ -80,7 +80,7 @@ func (c *Cluster) Replay(visit func(command *Command, applied machine.Command)) 
 		case s.command == nil:
 			visit(nil, machine.Command{Time: s.time})
 		case !s.command.probe:
-			visit(s.command, machine.Command{Data: s.command.Data, Slot: s.slot, Time: s.time})
+			visit(s.command, s.applied())
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (v *Recovery) run(u Bundle) {
 	}
 	for _, c := range u.Commands {
 		if whole := v.assemble(u, c); whole != nil {
-			v.state.runCommand(*whole, 0)
+			v.state.runCommand(*whole, v.state.originOf(u), 0)
 			v.Commands++
 		}
 	}

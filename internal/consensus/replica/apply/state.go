@@ -22,6 +22,7 @@ type State struct {
 	archive *archive.Archive     // empty unless the machine is an archiving one
 	urgent  Urgency
 	limits  Limits
+	signers signers
 
 	version    version.Number
 	position   engine.Position
@@ -247,26 +248,26 @@ func (s *State) run(u Bundle) {
 // runPart is runCommand for what may be only a [Piece].
 func (s *State) runPart(u Bundle, c Command, room int) (Result, int) {
 	if !isPiece(c.ID) || s.version < version.V2 {
-		return s.runCommand(c, room)
+		return s.runCommand(c, s.originOf(u), room)
 	}
 	whole, result := s.assemblies.take(u, c, s.position.Time)
 	if whole == nil {
 		return result, 0
 	}
-	return s.runCommand(*whole, room)
+	return s.runCommand(*whole, s.originOf(u), room)
 }
 
 // runCommand returns a command's result and its size. One of more than room bytes may be
 // Forgotten, and its size is then only known to be above room.
-func (s *State) runCommand(c Command, room int) (Result, int) {
+func (s *State) runCommand(c Command, by machine.Origin, room int) (Result, int) {
 	if c.ID == "" {
-		return s.callMachine(c, room)
+		return s.callMachine(c, by, room)
 	}
-	return s.requests.once(c, s.position.Time, &s.limits, func(keeps int) (Result, int) { return s.callMachine(c, max(room, keeps)) })
+	return s.requests.once(c, s.position.Time, &s.limits, func(keeps int) (Result, int) { return s.callMachine(c, by, max(room, keeps)) })
 }
 
-func (s *State) callMachine(c Command, room int) (Result, int) {
-	cmd := machine.Command{Data: c.Data, Slot: uint64(s.position.Slot), Time: s.position.Time}
+func (s *State) callMachine(c Command, by machine.Origin, room int) (Result, int) {
+	cmd := machine.From(by, machine.Command{Data: c.Data, Slot: uint64(s.position.Slot), Time: s.position.Time})
 	if s.frugal == nil {
 		return sized(Result{Data: s.machine.Apply(cmd)})
 	}
