@@ -39,7 +39,7 @@ func createKey(path string, key crypto.Signer) error {
 }
 
 func loadKey(path string) (crypto.Signer, error) {
-	content, err := readKey(path)
+	content, err := ReadKey(path)
 	if key, ok := firstKey[crypto.Signer](content); ok || err != nil {
 		return key, err
 	}

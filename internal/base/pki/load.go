@@ -84,7 +84,7 @@ func (f Files) digest() (sum [sha256.Size]byte) {
 	hash := sha256.New()
 	for _, path := range []string{f.Cert, f.Key, f.DialCert, f.DialKey, f.CA, f.CRL} {
 		if path != "" {
-			content, err := readFile(path)
+			content, err := ReadFile(path)
 			_, _ = fmt.Fprintln(hash, len(content), err) // a hash cannot fail
 			hash.Write(content)
 		}
@@ -96,7 +96,7 @@ func (f Files) digest() (sum [sha256.Size]byte) {
 // DER, or any number in PEM. The file is trusted as the CA file is, so its
 // signatures and dates are not checked.
 func loadRevoked(path string) (map[string]bool, error) {
-	content, err := readFile(path)
+	content, err := ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +162,7 @@ func LoadPair(certFile, keyFile string) (tls.Certificate, error) {
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	key, err := readKey(keyFile)
+	key, err := ReadKey(keyFile)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
@@ -193,8 +193,8 @@ func ClientConfig(f Files) (config *tls.Config, err error) {
 	return config, nil
 }
 
-// readKey is readPEM for a private key.
-func readKey(path string) ([]byte, error) {
+// ReadKey returns the text of a PEM file that holds a key, unless that has a passphrase.
+func ReadKey(path string) ([]byte, error) {
 	content, err := readPEM(path)
 	for _, block := range blocksOf(content) {
 		if block.Type == "ENCRYPTED PRIVATE KEY" || block.Headers["DEK-Info"] != "" {
@@ -207,7 +207,7 @@ func readKey(path string) ([]byte, error) {
 // readPEM refuses a block that package pem would pass over, or a file that is
 // still being written could pass for a shorter bundle or chain.
 func readPEM(path string) ([]byte, error) {
-	content, err := readFile(path)
+	content, err := ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -229,7 +229,8 @@ func blocksOf(text []byte) (blocks []*pem.Block) {
 	return blocks
 }
 
-func readFile(path string) ([]byte, error) {
+// ReadFile returns the bytes of a certificate or a key, within a limit.
+func ReadFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read a certificate or key: %w", err)

@@ -106,7 +106,7 @@ func loadAuthority(certFile, keyFile string, now time.Time) (*Authority, error) 
 		return nil, fmt.Errorf("%q is missing, and only it can sign for %q; make certificates where it is kept", keyFile, certFile)
 	}
 	bundle, bundleErr := loadBundle(certFile)
-	key, keyErr := readKey(keyFile)
+	key, keyErr := ReadKey(keyFile)
 	if err := cmp.Or(bundleErr, keyErr); err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func (v *View) raise(a Alarm) bool {
 
 func (v *View) checkAlarms(req Request) Error {
 	switch req.(type) {
-	case *Renew, *Tick, *SetAlarm, *SetQuota, *StartCheck, *Report:
+	case *Renew, *Tick, *SetAlarm, *SetQuota, *StartCheck, *Report, *Administer, *LogIn, *Refresh:
 		return 0
 	}
 	if v.Raised(Corrupt) {

@@ -1,6 +1,9 @@
 package store
 
-import "github.com/synod/synod/internal/base/wire"
+import (
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/kv/auth"
+)
 
 // A command's first byte is its kind. Journals keep commands for good, so a kind
 // never changes its layout or meaning: a new layout takes a new number.
@@ -18,6 +21,12 @@ const (
 	kindSetQuota
 	kindStartCheck
 	kindReport
+	// The rest are those of access control: see [View.KnowsAuth].
+	kindAs
+	kindOwn
+	kindAdminister
+	kindLogIn
+	kindRefresh
 )
 
 // MaxDepth bounds the nesting of transactions, and with it the stack. It is the
@@ -165,6 +174,35 @@ func readDigest(r *wire.Reader) (d Digest) {
 	return d
 }
 
+func (a *As) appendTo(b []byte) []byte {
+	if p, ok := a.Request.(*Put); ok && b == nil {
+		b = make([]byte, 0, len(a.Caller.User)+len(p.Key)+len(p.Value)+32)
+	}
+	return a.Request.appendTo(auth.AppendCaller(append(b, kindAs), a.Caller))
+}
+
+func (o *Own) appendTo(b []byte) []byte { return o.Request.appendTo(append(b, kindOwn)) }
+
+func (a *Administer) appendTo(b []byte) []byte {
+	return auth.AppendChange(append(b, kindAdminister), a.Change)
+}
+
+func (l *LogIn) appendTo(b []byte) []byte { return auth.AppendLogin(append(b, kindLogIn), &l.Login) }
+
+func (f *Refresh) appendTo(b []byte) []byte {
+	return wire.AppendList(append(b, kindRefresh), f.Proofs, auth.AppendProof)
+}
+
+// kindOf returns the kind of a command, or of what it holds if it is an [As]. It is zero if there is none.
+func kindOf(cmd []byte) byte {
+	r := wire.NewReader(cmd)
+	if kind := r.Byte(); kind != kindAs {
+		return kind
+	}
+	_, _ = r.Bytes(), r.Uint() // the caller
+	return r.Byte()
+}
+
 // readOp reads an operation that lies within depth transactions.
 func readOp(r *wire.Reader, kind byte, depth int) Op {
 	switch kind {
@@ -186,26 +224,43 @@ func Decode(data []byte) (Request, error) {
 	r := wire.NewReader(data)
 	var req Request
 	switch kind := r.Byte(); kind {
-	case kindCompact:
-		req = &Compact{Revision: r.Int()}
-	case kindGrant:
-		req = &Grant{ID: r.Int(), TTL: r.Int()}
-	case kindRevoke:
-		req = &Revoke{ID: r.Int()}
-	case kindRenew:
-		req = &Renew{IDs: wire.ReadList(r, r.Len(), r.Int)}
-	case kindTick:
-		req = &Tick{}
-	case kindSetAlarm:
-		req = &SetAlarm{Alarm: readAlarm(r), Raised: r.Bool()}
-	case kindSetQuota:
-		req = &SetQuota{Bytes: r.Int()}
-	case kindStartCheck:
-		req = &StartCheck{Time: r.Int(), Members: wire.ReadList(r, maxParticipants, func() Participant { return readParticipant(r) })}
-	case kindReport:
-		req = &Report{Slot: r.Uint(), Member: r.Word(), Digest: readDigest(r)}
+	case kindAs:
+		req = &As{Caller: auth.ReadCaller(r), Request: readRequest(r, r.Byte())}
+	case kindOwn:
+		req = &Own{Request: readRequest(r, r.Byte())}
+	case kindLogIn:
+		req = &LogIn{auth.ReadLogin(r)}
+	case kindRefresh:
+		req = &Refresh{Proofs: wire.ReadList(r, auth.MaxProofs, func() auth.Proof { return auth.ReadProof(r) })}
 	default:
-		req = readOp(r, kind, 0)
+		req = readRequest(r, kind)
 	}
 	return req, r.Finish()
+}
+
+// readRequest reads a request that may stand in a wrapper.
+func readRequest(r *wire.Reader, kind byte) Request {
+	switch kind {
+	case kindCompact:
+		return &Compact{Revision: r.Int()}
+	case kindGrant:
+		return &Grant{ID: r.Int(), TTL: r.Int()}
+	case kindRevoke:
+		return &Revoke{ID: r.Int()}
+	case kindRenew:
+		return &Renew{IDs: wire.ReadList(r, r.Len(), r.Int)}
+	case kindTick:
+		return &Tick{}
+	case kindSetAlarm:
+		return &SetAlarm{Alarm: readAlarm(r), Raised: r.Bool()}
+	case kindSetQuota:
+		return &SetQuota{Bytes: r.Int()}
+	case kindStartCheck:
+		return &StartCheck{Time: r.Int(), Members: wire.ReadList(r, maxParticipants, func() Participant { return readParticipant(r) })}
+	case kindReport:
+		return &Report{Slot: r.Uint(), Member: r.Word(), Digest: readDigest(r)}
+	case kindAdminister:
+		return &Administer{Change: auth.ReadChange(r)}
+	}
+	return readOp(r, kind, 0)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+
+	"github.com/synod/synod/internal/kv/auth"
 )
 
 const (
@@ -21,6 +23,7 @@ func (s *WatchStream) Next(v *View, budget int) []WatchResponse {
 	if v.Revision() < s.rev {
 		panic("store: a watch stream was given a view older than its marks")
 	}
+	s.expel(v.auth)
 	out := s.notices
 	s.notices = nil
 	for len(s.ready) > 0 && budget > 0 {
@@ -45,6 +48,27 @@ func (s *WatchStream) Next(v *View, budget int) []WatchResponse {
 		out = s.answerProgress(out)
 	}
 	return out
+}
+
+// expel ends the watchers that have lost their right. They are not shown the events that they
+// had yet to be sent, even of before the loss.
+func (s *WatchStream) expel(state *auth.State) {
+	if state.Epoch() == s.epoch {
+		return
+	}
+	s.epoch = state.Epoch()
+	for _, w := range s.watchers.Values() {
+		denial, through := w.permit(state), s.rev
+		if denial == nil || w.ended {
+			continue
+		}
+		if w.queued {
+			through = before(w.unread.from, s.rev)
+		}
+		s.notify(WatchResponse{ID: w.ID, Revision: through, Canceled: true, Refusal: denial})
+		s.forget(w)
+		w.ended, s.lost = true, append(s.lost, w)
+	}
 }
 
 // Behind reports whether the stream needs another Sync and Next even if nothing

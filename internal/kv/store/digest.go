@@ -139,4 +139,8 @@ func (v *View) writeContent(out *recordWriter) {
 		out.write(kv.Key)
 		out.write(kv.Value)
 	}
+	if !v.auth.IsInitial() {
+		out.write(nil)
+		out.write(v.sections())
+	}
 }

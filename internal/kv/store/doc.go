@@ -1,5 +1,5 @@
 // Package store is the state machine behind etcd's API: keys with a revision
-// history, transactions, leases, alarms, and the cursors that watches are made
+// history, transactions, leases, alarms, users, and the cursors that watches are made
 // of. It is pure, and it is replicated like any user's machine.
 //
 // # Shape
@@ -29,14 +29,22 @@
 // The quota is part of the state, so all members refuse the same write. So is the
 // tally of a [CorruptionCheck], in which members compare digests of their states.
 //
+// # Access control
+//
+// A view holds an [auth.State], and [View.Permit] says what each action needs of it. Apply
+// asks that for every command, and a reader must ask it on the view that it reads. A command
+// names its caller by an [As], or is a member's [Own] (access.go). A watcher has a caller
+// too, and ends when that loses its right. Under PBFT, no one voter can compact or set the
+// quota while authentication is on (motion.go).
+//
 // # Invariants
 //
 //   - Everything is a function of the commands and their log times, the pace of
 //     compaction and of lease expiry included. A store that is restored from a
 //     snapshot goes on exactly like the one that wrote it.
 //   - A command that is refused changes nothing, except that one which does not
-//     fit the quota raises an alarm. One that changes keys raises the revision
-//     by one.
+//     fit the quota raises an alarm, and that a motion is recorded. One that
+//     changes keys raises the revision by one.
 //   - For every revision from the floor on, history has all its changes.
 //   - Each version that is kept is live, dead, or replaced by one change.
 //   - Every live key's lease exists.
@@ -44,7 +52,7 @@
 // # Left out
 //
 // The package knows no protobuf, and does not check requests against etcd's
-// rules or limits; package etcdapi does. There is no access control.
+// rules or limits; package etcdapi does.
 //
 //rules:class pure
 package store

@@ -30,6 +30,9 @@ func FuzzCommand(f *testing.F) {
 	for _, req := range seedRequests() {
 		f.Add(Encode(req))
 	}
+	for _, req := range accessCommands() {
+		f.Add(Encode(req))
+	}
 	f.Add(Encode(&Txn{If: make([]Compare, 4096)}))
 	f.Add(wire.AppendCount([]byte{kindRenew}, 1<<30))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -39,12 +42,13 @@ func FuzzCommand(f *testing.F) {
 		if err == nil && !bytes.Equal(Encode(req), data) {
 			t.Fatalf("%+v has two encodings", req)
 		}
-		s := sample(t)
-		if _, err := DecodeResult(s.Apply(machine.Command{Data: data})); errors.Is(err, wire.ErrMalformed) {
-			t.Fatal("the result cannot be decoded")
+		for _, s := range []*Store{sample(t), guarded()} {
+			if _, err := DecodeResult(s.Apply(machine.Command{Data: data})); errors.Is(err, wire.ErrMalformed) {
+				t.Fatal("the result cannot be decoded")
+			}
+			settle(s, time.Hour)
+			restore(t, New(), snapshotOf(t, s.Peek()))
 		}
-		settle(s, time.Hour)
-		restore(t, New(), snapshotOf(t, s.Peek()))
 	})
 }
 
@@ -66,6 +70,7 @@ func FuzzResult(f *testing.F) {
 func FuzzSnapshot(f *testing.F) {
 	f.Add(snapshotOf(f, New().Peek()))
 	f.Add(snapshotOf(f, sample(f).Peek()))
+	f.Add(snapshotOf(f, guarded().Peek()))
 	f.Add([]byte{snapshotFormat, 0xff, 0xff, 0xff, 0x7f}) // claims a record of 2 GiB
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := newRig()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/keytree"
 )
 
@@ -120,4 +121,6 @@ type History struct {
 	compacted int64
 	// floor is the oldest revision that is still whole. It trails compacted.
 	floor int64
+	// auth tells a router when rights have changed. Only [View.History] sets it.
+	auth *auth.State
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/synod/synod/internal/base/lists"
@@ -90,9 +91,9 @@ func (s *Store) start(l lease) {
 }
 
 // Urgent makes the store a [machine.UrgentMachine], whose renewals overtake its writes.
-// So do grants, since a TTL runs while the answer is on its way.
+// So do grants, since a TTL runs while the answer is on its way, and the logins that both need.
 func (*Store) Urgent(cmd []byte) bool {
-	return len(cmd) > 0 && (cmd[0] == kindRenew || cmd[0] == kindGrant)
+	return slices.Contains([]byte{kindRenew, kindGrant, kindLogIn, kindRefresh}, kindOf(cmd))
 }
 
 func (s *Store) renew(ids []int64) Result {
@@ -141,6 +142,15 @@ func (v *View) heldBy(id int64) (held []version) {
 		return a.lease == id
 	})
 	return held
+}
+
+// firstHeld returns the least key of a lease that is not below from.
+func (v *View) firstHeld(id int64, from []byte) (key []byte, found bool) {
+	v.attached.Ascend(attachment{id, newHead(from, 0, 0)}, func(a attachment) bool {
+		key, found = a.version.key(), a.lease == id
+		return false
+	})
+	return key, found
 }
 
 // nextToExpire returns the lease with the first deadline. While the data is

@@ -1,6 +1,9 @@
 package store
 
-import "github.com/synod/synod/internal/base/wire"
+import (
+	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/kv/auth"
+)
 
 // An Error is the store's answer to a request that it did not carry out, with
 // the exceptions of ErrResultTooLarge, ErrResultLost and ErrOutline.
@@ -24,8 +27,13 @@ const (
 	ErrResultLost
 	ErrComparesTooMuch
 	ErrCopiesTooMuch
+	// ErrNotCarried answers a motion that too few voters have made so far.
+	ErrNotCarried
 	errLimit
 )
+
+// authErrors is added to the number of an [auth.Error] in a result.
+const authErrors Error = 0x80
 
 var errorText = [errLimit]string{
 	ErrMalformed:      "the command is malformed",
@@ -44,6 +52,7 @@ var errorText = [errLimit]string{
 	ErrComparesTooMuch: "the transaction's compares go through too many keys one by one; " +
 		"compare fewer or narrower ranges, or test revisions with <, = or >",
 	ErrCopiesTooMuch: "the transaction's puts with ignore_value copy more than 16 MiB; split it",
+	ErrNotCarried:    "too few voters have asked for it so far",
 }
 
 func (e Error) Error() string { return errorText[e] }
@@ -94,14 +103,16 @@ func (res *Result) appendTo(b []byte) []byte {
 	return b
 }
 
-// DecodeResult parses what [Store.Apply] returned. The error is an [Error], or
+// DecodeResult parses what [Store.Apply] returned. The error is an [Error], an [auth.Error], or
 // wire.ErrMalformed. The result points into data.
 func DecodeResult(data []byte) (Result, error) {
 	r := wire.NewReader(data)
 	var res Result
-	refusal := readBelow(r, errLimit)
+	refusal := readBelow(r, authErrors+Error(auth.ErrLimit))
 	if refusal.hasResult() {
 		res = readResult(r, 0)
+	} else if errLimit <= refusal && refusal <= authErrors {
+		r.Fail()
 	}
 	if err := r.Finish(); err != nil {
 		return Result{}, err
@@ -109,10 +120,13 @@ func DecodeResult(data []byte) (Result, error) {
 	return res, refusal.orNil()
 }
 
-// orNil turns the zero Error, which stands for success, into nil.
+// orNil returns the error that a number stands for, and nil for zero.
 func (e Error) orNil() error {
-	if e == 0 {
+	switch {
+	case e == 0:
 		return nil
+	case e > authErrors:
+		return auth.Error(e - authErrors)
 	}
 	return e
 }

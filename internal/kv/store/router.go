@@ -3,6 +3,8 @@ package store
 import (
 	"maps"
 	"slices"
+
+	"github.com/synod/synod/internal/kv/auth"
 )
 
 // A Router reads each change once, on behalf of all the watchers of a member,
@@ -18,6 +20,7 @@ type Router struct {
 	rev       int64 // every change up to here has left its marks
 	compacted int64
 	watchers  int
+	auth      *auth.State // the latest that it has been shown, as far as rights go
 
 	// A watcher of one key is filed under that key. A watcher of a range is
 	// filed under the prefix that all its keys share, so only the prefixes of a
@@ -31,16 +34,20 @@ type prefixLength struct{ length, watchers int }
 
 // NewRouter returns a router with no streams. Advance it before creating a watcher.
 func NewRouter() *Router {
-	return &Router{compacted: -1, keys: map[string][]*watcher{}, prefixes: map[string][]*watcher{}}
+	return &Router{compacted: -1, auth: auth.Initial(), keys: map[string][]*watcher{}, prefixes: map[string][]*watcher{}}
 }
 
 // Watchers returns the number of watchers that wait for changes.
 func (r *Router) Watchers() int { return r.watchers }
 
 // Advance reads the changes in h that are new to the router, and wakes the
-// streams that they concern. An older history than the last does no harm.
+// streams that they concern. A change of rights concerns all. An older history than the last does no harm.
 func (r *Router) Advance(h History) {
 	r.compacted = max(r.compacted, h.compacted)
+	if h.auth.Epoch() > r.auth.Epoch() {
+		r.auth = h.auth
+		r.each(func(w *watcher) { w.stream.wake() })
+	}
 	switch {
 	case h.rev <= r.rev || r.watchers == 0:
 	case r.rev+1 < h.floor:
@@ -72,11 +79,13 @@ func (r *Router) route(change version) {
 	}
 }
 
-func (r *Router) markAll(from, to int64) {
+func (r *Router) markAll(from, to int64) { r.each(func(w *watcher) { w.mark(from, to) }) }
+
+func (r *Router) each(visit func(*watcher)) {
 	for _, index := range []map[string][]*watcher{r.keys, r.prefixes} {
 		for _, name := range slices.Sorted(maps.Keys(index)) {
 			for _, w := range index[name] {
-				w.mark(from, to)
+				visit(w)
 			}
 		}
 	}

@@ -12,21 +12,32 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/wire"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/keytree"
 )
 
 // A snapshot is a format byte and then records, each after its length in four
 // bytes:
 //
-//	| format | header | leases, by id | live, by key | dead, by key | replaced, by age |
+//	| format | header | sections | leases, by id | live, by key | dead, by key | replaced, by age |
 //
 // The header holds the counters, the length of each list, the alarms, the quota
 // and the latest check. The last list has a record for each change in history,
 // empty if it replaced nothing. Restoring only appends. The other indexes are
 // rebuilt from the lists.
+//
+// A store that has never had a user or a role has no sections, and is written in the
+// first format, which lacks that record.
 const (
-	snapshotFormat = 1
-	bufferSize     = 64 << 10
+	snapshotFormat  = 1
+	sectionedFormat = 2
+	bufferSize      = 64 << 10
+)
+
+// The sections. Both are always there.
+const (
+	tagAuth wire.Tag = iota + 1
+	tagAgenda
 )
 
 // listSizes is the number of records in each list of a snapshot.
@@ -34,8 +45,11 @@ type listSizes struct{ leases, live, dead uint64 }
 
 // WriteTo writes v as a snapshot. Equal states give equal bytes.
 func (v *View) WriteTo(w io.Writer) (int64, error) {
-	out := recordWriter{w: w, buf: append(make([]byte, 0, 4<<10), snapshotFormat)}
+	out := recordWriter{w: w, buf: append(make([]byte, 0, 4<<10), v.format())}
 	out.write(v.appendHeader(nil, listSizes{uint64(v.leases.Len()), uint64(v.live.Len()), uint64(v.dead.Len())}))
+	if !v.auth.IsInitial() {
+		out.write(v.sections())
+	}
 	var buf []byte
 	v.leases.Scan(func(l lease) bool {
 		buf = appendInts(buf[:0], l.id, l.ttl, int64(l.deadline))
@@ -48,6 +62,17 @@ func (v *View) WriteTo(w io.Writer) (int64, error) {
 	}
 	out.flush()
 	return out.written, out.err
+}
+
+func (v *View) format() byte {
+	if v.auth.IsInitial() {
+		return snapshotFormat
+	}
+	return sectionedFormat
+}
+
+func (v *View) sections() []byte {
+	return wire.AppendSection(wire.AppendSection(nil, tagAuth, v.auth.Encode()), tagAgenda, v.agenda.appendTo(nil))
 }
 
 func (v *View) appendHeader(b []byte, sizes listSizes) []byte {
@@ -137,7 +162,8 @@ func (s *Store) Restore(r io.Reader) error {
 		return fmt.Errorf("reading the store's snapshot: %w", err)
 	}
 	s.holdPresent()
-	*s = Store{state: l.view, holds: s.holds, limits: s.limits, counts: s.counts}
+	s.setAuth(l.view.auth)
+	*s = Store{state: l.view, holds: s.holds, limits: s.limits, counts: s.counts, publishAuth: s.publishAuth}
 	return nil
 }
 
@@ -156,10 +182,12 @@ func (l *loader) load() error {
 	if err != nil {
 		return err
 	}
-	if format != snapshotFormat {
-		return fmt.Errorf("it has format %d, and this release reads format %d", format, snapshotFormat)
+	if format != snapshotFormat && format != sectionedFormat {
+		return fmt.Errorf("it has format %d, and this release reads up to format %d", format, sectionedFormat)
 	}
-	l.each(1, l.readHeader)
+	if l.each(1, l.readHeader); format == sectionedFormat {
+		l.each(1, l.readSections)
+	}
 	l.each(l.sizes.leases, l.addLease)
 	l.each(l.sizes.live, l.addLive)
 	l.each(l.sizes.dead, l.addDead)
@@ -234,6 +262,23 @@ func (l *loader) readHeader(b []byte) bool {
 		ascending(-1, h.floor, v.sweep.target, h.compacted, h.rev) && ascending(1, h.rev, huge) &&
 		ascending(0, int64(h.changes.first), int64(v.sweep.mark), int64(h.changes.next), huge) &&
 		ascending(0, int64(v.now), huge) && ascending(0, v.lastLease, firstLeaseID+huge)
+}
+
+func (l *loader) readSections(b []byte) bool {
+	r, v, found := wire.NewReader(b), &l.view, 0
+	r.Sections(func(tag wire.Tag, r *wire.Reader) {
+		switch found++; tag {
+		case tagAuth:
+			if state, err := auth.Decode(r.Take(r.Len())); err == nil {
+				v.auth = state
+			}
+		case tagAgenda:
+			v.agenda = readAgenda(r)
+		default:
+			r.Fail()
+		}
+	})
+	return r.Finish() == nil && found == int(tagAgenda) && !v.auth.IsInitial()
 }
 
 func ascending(values ...int64) bool { return slices.IsSorted(values) }

@@ -9,6 +9,7 @@ import (
 
 	cluster "github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/keytree"
 )
 
@@ -29,6 +30,9 @@ type View struct {
 	mostAlarms int     // Limits.Alarms
 	check      CorruptionCheck
 
+	auth   *auth.State
+	agenda agenda
+
 	// clusterVersion is the replica's to keep, so no snapshot of the store holds it.
 	clusterVersion cluster.Number
 }
@@ -47,6 +51,8 @@ type Store struct {
 	limits  Limits
 	counts  Counts
 	excess  int64 // since it was last taken
+
+	publishAuth func(*auth.State) // may be nil
 }
 
 var (
@@ -61,6 +67,7 @@ func emptyView() View {
 	return View{
 		clusterVersion: cluster.V1,
 		mostAlarms:     maxAlarms,
+		auth:           auth.Initial(),
 		// As in etcd, revision 0 can be compacted once.
 		history:   History{rev: 1, compacted: -1, floor: -1},
 		sweep:     sweep{target: -1},
@@ -97,7 +104,11 @@ func (s *Store) UseVersion(v cluster.Number) { s.frozen, s.state.clusterVersion 
 func (s *Store) Peek() *View { return &s.state }
 
 // History returns the changes so far.
-func (v *View) History() History { return v.history }
+func (v *View) History() History {
+	h := v.history
+	h.auth = v.auth
+	return h
+}
 
 // Revision returns the present revision.
 func (v *View) Revision() int64 { return v.history.rev }
@@ -114,15 +125,19 @@ func (s *Store) Apply(cmd machine.Command) []byte {
 // ApplyWithin implements [machine.Frugal].
 func (s *Store) ApplyWithin(cmd machine.Command, room int) (result []byte, built bool) {
 	req, err := Decode(cmd.Data)
-	if err != nil {
+	if err != nil || cmd.Data[0] >= kindAs && !s.state.KnowsAuth() {
 		return encodeResult(nil, ErrMalformed), true
 	}
-	if refusal := s.state.checkAlarms(req); refusal != 0 {
+	if refusal := s.state.checkAlarms(Unwrap(req)); refusal != 0 {
 		return encodeResult(nil, refusal), true
+	}
+	by := machine.OriginOf(cmd)
+	if err := s.authorize(req, by); err != nil {
+		return encodeResult(nil, refusalOf(err)), true
 	}
 	s.frozen = nil
 	s.state.now = max(s.state.now, cmd.Time)
-	res, refusal := s.run(req, cmd.Slot, room)
+	res, refusal := s.run(s.state.move(req, by), cmd, room)
 	if refusal == errUnwanted {
 		return nil, false
 	}
@@ -130,8 +145,10 @@ func (s *Store) ApplyWithin(cmd machine.Command, room int) (result []byte, built
 	return encodeResult(&res, refusal), true
 }
 
-func (s *Store) run(req Request, slot uint64, room int) (Result, Error) {
+func (s *Store) run(req Request, cmd machine.Command, room int) (Result, Error) {
 	switch req := req.(type) {
+	case nil:
+		return Result{}, ErrNotCarried
 	case Op:
 		return s.transact(req, room)
 	case *Compact:
@@ -150,19 +167,22 @@ func (s *Store) run(req Request, slot uint64, room int) (Result, Error) {
 	case *SetQuota:
 		s.state.setQuota(req.Bytes)
 	case *StartCheck:
-		s.startCheck(req, slot)
+		s.startCheck(req, cmd.Slot)
 	case *Report:
 		s.state.report(req)
+	case *Administer, *LogIn, *Refresh:
+		return Result{}, s.runAuth(req, machine.OriginOf(cmd))
 	}
 	return Result{}, 0
 }
 
-// Advance ends the leases that are due and frees compacted versions. It does a
+// Advance ends the leases and logins that are due and frees compacted versions. It does a
 // bounded amount of each, and leaves the rest for the next batches.
 func (s *Store) Advance(now time.Duration) {
 	s.frozen = nil
 	s.state.now = max(s.state.now, now)
 	s.expireLeases()
+	s.setAuth(s.state.auth.Expire(s.state.now))
 	s.sweepSome()
 }
 
@@ -172,6 +192,9 @@ func (s *Store) NextWake() (at time.Duration, ok bool) {
 	at, ok = s.state.nextSweep()
 	if l, due := s.state.nextToExpire(); due && (!ok || l.deadline < at) {
 		at, ok = l.deadline, true
+	}
+	if expiry, due := s.state.auth.NextExpiry(); due && (!ok || expiry < at) {
+		at, ok = expiry, true
 	}
 	return max(at, s.state.now+time.Millisecond), ok
 }

@@ -65,7 +65,7 @@ func (*Store) Found(at time.Time, saved io.Reader, first io.Writer) error {
 		return err
 	}
 	plan, format := start[0], start[1]
-	if plan != revisionAsSaved && plan != revisionByClock || format != snapshotFormat {
+	if plan != revisionAsSaved && plan != revisionByClock || format != snapshotFormat && format != sectionedFormat {
 		return errors.New("the restored state is not a store of this release; restore again")
 	}
 	if l.each(1, l.readHeader); l.err != nil {
@@ -92,8 +92,8 @@ func (*Store) Found(at time.Time, saved io.Reader, first io.Writer) error {
 // maxRevision leaves room below the bound that a snapshot's revision must keep to.
 const maxRevision = math.MaxInt64 / 4
 
-// Succeed makes the store fit to found a new cluster with. It drops what names the
-// old members, and gives each lease its whole TTL, as nobody could renew it since.
+// Succeed makes the store fit to found a new cluster with. It drops the logins and what names
+// the old members, and gives each lease its whole TTL, as nobody could renew it since.
 //
 // Clients may have seen revisions that this state has not. A bump above zero moves
 // the revision on by that much and compacts everything before it, so that they are
@@ -105,6 +105,8 @@ func (s *Store) Succeed(bump int64) error {
 	}
 	s.frozen, s.checked, s.rulings = nil, nil, nil
 	v.alarms, v.check, v.space.full = nil, CorruptionCheck{}, false
+	v.agenda = agenda{}
+	s.UseAuth(v.auth)
 	s.renew(v.Leases())
 	if bump > 0 {
 		v.history.rev += bump

@@ -2,9 +2,13 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/tidwall/btree"
+
+	"github.com/synod/synod/internal/kv/auth"
 )
 
 // The limits of one watch stream.
@@ -16,7 +20,7 @@ const (
 // NoWatcher is the ID of a response that is about no one watcher.
 const NoWatcher = -1
 
-// The reasons to refuse a watcher, besides ErrCompacted for a negative start.
+// The reasons to refuse a watcher, besides ErrCompacted for a negative start, and an [auth.Error].
 var (
 	ErrEmptySpan       = errors.New("the range to watch is empty")
 	ErrWatcherExists   = errors.New("the stream has a watcher with that id")
@@ -39,6 +43,14 @@ type Watch struct {
 	// JoinsFragments says that the client shows a response only when it is whole,
 	// and then with the revision of the first fragment.
 	JoinsFragments bool
+	// Caller must be permitted to read the span, and must have what it Needs besides. The
+	// watcher ends, and is shown no more, once that is no longer so.
+	Caller auth.Caller
+	Needs  []auth.Permission
+}
+
+func (w *Watch) permit(state *auth.State) error {
+	return cmp.Or(state.Permit(w.Caller, w.For(auth.Read)), state.Permit(w.Caller, w.Needs...))
 }
 
 // An Event is a change to a key. A deletion has a KV with Version 0.
@@ -57,7 +69,7 @@ type WatchResponse struct {
 	Revision          int64
 	Events            []Event
 	Created, Canceled bool
-	Refusal           error // why it is both Created and Canceled
+	Refusal           error // why it is Canceled, if it is also Created or has lost its right
 	CompactRevision   int64 // set if compaction canceled it
 	Fragment          bool  // the next response has the rest of this one
 }
@@ -81,7 +93,7 @@ type watcher struct {
 	// stream's revision.
 	unread interval
 	queued bool // in the stream's ready list
-	ended  bool // canceled, by the client or by compaction
+	ended  bool // canceled: by the client, by compaction or for want of a right
 	routed bool // known to the router
 	spoke  bool // has had events since the last Tick
 }
@@ -132,14 +144,15 @@ type WatchStream struct {
 	wake   func()
 	marked []*watcher // shared with the router
 
-	rev      int64 // the router's, at the last Sync
+	rev      int64  // the router's, at the last Sync
+	epoch    uint64 // of the rights that all its watchers were last found to have
 	watchers btree.Map[int64, *watcher]
 	most     int // MaxWatchers, but for tests
 	keyBytes int
 	nextID   int64
 	notices  []WatchResponse // go before any further event
 	ready    []*watcher      // have unread revisions; served in turn
-	lost     []*watcher      // ended by compaction, and still known to the router
+	lost     []*watcher      // ended by Next, and still known to the router
 	asked    int             // progress requests not yet answered
 }
 
@@ -167,6 +180,7 @@ func (s *WatchStream) Create(req Watch) {
 	}
 	w := &watcher{Watch: req, stream: s, compacted: r.compacted, unread: interval{from: req.Start}}
 	s.watchers.Set(w.ID, w)
+	s.epoch = min(s.epoch, r.auth.Epoch())
 	s.keyBytes += len(w.Key) + len(w.End)
 	s.notify(WatchResponse{ID: w.ID, Revision: before(w.Start, r.rev), Created: true})
 	if w.Start != 0 && w.Start < r.compacted {
@@ -186,9 +200,11 @@ func (s *WatchStream) has(id int64) bool {
 }
 
 func (s *WatchStream) check(req *Watch) error {
-	switch {
+	switch denial := req.permit(s.router.auth); {
 	case req.Start < 0:
 		return ErrCompacted
+	case denial != nil:
+		return denial
 	case !req.single() && !req.unbounded() && bytes.Compare(req.Key, req.End) >= 0:
 		return ErrEmptySpan
 	case req.ID != 0 && s.has(req.ID):
@@ -208,11 +224,17 @@ func (w *watcher) overtaken(compacted int64) WatchResponse {
 
 // Cancel removes a watcher. An unknown id gets no response.
 func (s *WatchStream) Cancel(id int64) {
-	if w, ok := s.watchers.Delete(id); ok {
+	if w, ok := s.watchers.Get(id); ok {
 		s.notify(WatchResponse{ID: id, Revision: w.sentThrough(s.router.rev), Canceled: true})
 		s.unroute(w)
-		s.keyBytes -= len(w.Key) + len(w.End)
+		s.forget(w)
 	}
+}
+
+// forget frees a watcher's id and room.
+func (s *WatchStream) forget(w *watcher) {
+	s.watchers.Delete(w.ID)
+	s.keyBytes -= len(w.Key) + len(w.End)
 }
 
 func (s *WatchStream) unroute(w *watcher) {
@@ -224,7 +246,7 @@ func (s *WatchStream) unroute(w *watcher) {
 
 // Close removes every watcher. The stream must not be used again.
 func (s *WatchStream) Close() {
-	for _, w := range s.watchers.Scan {
+	for _, w := range slices.Concat(s.watchers.Values(), s.lost) {
 		s.unroute(w)
 	}
 }

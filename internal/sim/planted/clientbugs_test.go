@@ -8,8 +8,8 @@ var clientBugs = []bug{
 		name:     "renewals-wait-behind-writes",
 		breaks:   "Renewals wait their turn behind bulk writes, so leases end while they are being renewed.",
 		file:     "kv/store/lease.go",
-		old:      "return len(cmd) > 0 && (cmd[0] == kindRenew || cmd[0] == kindGrant)",
-		new:      "return false",
+		old:      "[]byte{kindRenew, kindGrant, kindLogIn, kindRefresh}",
+		new:      "[]byte{kindLogIn, kindRefresh}",
 		caughtBy: []string{storesim.LeaseHeld},
 	},
 	{
