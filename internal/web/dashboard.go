@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -104,6 +105,9 @@ type report struct {
 
 func (d *Dashboard) answerState(r *http.Request) (any, error) {
 	since, _ := strconv.ParseInt(r.URL.Query().Get("since"), 10, 64) // or else from the start
+	if _, err := d.view(); errors.Is(err, member.ErrSignIn) {
+		return nil, err
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now, c := time.Now(), describe(d.locals())
@@ -123,7 +127,9 @@ func (d *Dashboard) view() (*store.View, error) {
 		if local.Source == nil {
 			continue
 		}
-		if view, err := local.Source.Browse(); err != nil {
+		if view, err := local.Source.Browse(); errors.Is(err, member.ErrSignIn) {
+			return nil, err
+		} else if err != nil {
 			refusal = err
 		} else {
 			views = append(views, view)

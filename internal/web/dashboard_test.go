@@ -18,13 +18,14 @@ type fakeSource struct {
 	member.Overview
 	traffic etcdapi.Traffic
 	view    *store.View
+	refusal error
 }
 
 type sourceOf struct{ *fakeSource }
 
 func (s sourceOf) Overview() member.Overview    { return s.fakeSource.Overview }
 func (s sourceOf) Traffic() etcdapi.Traffic     { return s.traffic }
-func (s sourceOf) Browse() (*store.View, error) { return s.view, nil }
+func (s sourceOf) Browse() (*store.View, error) { return s.view, s.refusal }
 
 // healthy returns one member's view of three, of which a leads.
 func healthy(self string) *fakeSource {
@@ -42,6 +43,15 @@ func (s *fakeSource) locals() []Local { return []Local{{Source: sourceOf{s}}} }
 
 func words(c cluster) string {
 	return strings.Join(append([]string{string(c.Verdict.Level), c.Verdict.Text, c.Advice}, lists.Map(c.Findings, func(f finding) string { return f.Text })...), "|")
+}
+
+func TestNothingIsShownWhileAuthenticationIsOn(t *testing.T) {
+	lagging, guarded := healthy("a"), healthy("b")
+	lagging.view, guarded.refusal = store.New().View(), member.ErrSignIn
+	d := newDashboard(func() []Local { return append(lagging.locals(), guarded.locals()...) })
+	for _, path := range []string{"/api/state", "/api/keys", "/api/value?key=k"} {
+		testkit.Same(t, path, call(d, path, "").Body.String(), member.ErrSignIn.Error()+"\n")
+	}
 }
 
 func TestWords(t *testing.T) {

@@ -33,6 +33,7 @@ type MemberFlags struct {
 	maintenance   maintenanceFlags
 	conns         connFlags
 	Web           webFlags
+	Auth          authFlags
 	changes       changeFlags
 	HTTPApart     bool   // HTTP has ports of its own
 	Console       string // the address of synod dev's own dashboard
@@ -49,6 +50,7 @@ func (f *MemberFlags) Register(cmd *cobra.Command, logLevel slog.Level) {
 	flags.BoolVar(&f.holdVersion, "hold-version", false, "keep the cluster version, so that you can go back to the previous release")
 	f.Logs.register(flags, logLevel)
 	f.maintenance.register(cmd)
+	f.Auth.register(flags)
 	f.conns.register(flags)
 	f.changes.register(flags)
 	f.Web.register(cmd)
@@ -86,7 +88,7 @@ func (f *MemberFlags) StartMember(g *lifecycle.Group, cfg synod.Config, clients 
 	api := etcdapi.Config{Logger: cfg.Logger, PeerTLS: cfg.TLS != nil, Web: etcdapi.Web{Pprof: f.Web.pprof, Dashboard: web.OnMember(f.Console)}}
 	api.Changes, api.Web.Apart = f.changes.config(), f.HTTPApart
 	var settings member.Maintenance
-	if err := cmp.Or(f.maintenance.apply(&api, &settings), f.conns.apply(&api), f.Web.Apply(&api.Web.Browsers)); err != nil {
+	if err := cmp.Or(f.maintenance.apply(&api, &settings), f.conns.apply(&api), f.Auth.apply(&api), f.Web.Apply(&api.Web.Browsers)); err != nil {
 		host.CloseAll(slices.Concat(clients, cfg.Listeners))
 		return nil, err
 	}

@@ -55,8 +55,6 @@ var etcdFlags = []flagGroup{
 		reason: "to go on from one survivor, make a new data directory with synod snapshot recover"},
 	{refused: true, valued: "discovery", reason: "there is no discovery by the v2 API; give --discovery-endpoints, --discovery-srv or --initial-cluster"},
 	{refused: true, valued: "proxy", harmless: "off", reason: "there is no proxy mode; give clients the members' own URLs"},
-	{refused: true, valued: "auth-token auth-token-ttl bcrypt-cost", harmless: "simple 300 10", // etcd's defaults
-		reason: "there are no users or roles; admit clients by certificate, with --client-cert-auth"},
 }
 
 // obsoleteFlags are only for the name etcd, since --config could be a slip for --config-file.

@@ -99,6 +99,7 @@ func sameFile(a, b string) bool {
 }
 
 func (f *serveFlags) start(g *lifecycle.Group, cfg synod.Config, ports launch.Ports) error {
+	f.Auth.CertificateNames = f.NamesUsers()
 	f.HTTPApart = len(ports.HTTP) > 0
 	s, err := f.StartMember(g, cfg, ports.Clients)
 	if err != nil {

@@ -101,7 +101,6 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"force-new-cluster: true":                                 "synod snapshot recover",
 		"discovery: https://example.com":                          "--initial-cluster",
 		"data-dir: ~/synod":                                       "nothing has expanded the ~",
-		"auth-token: jwt":                                         "no users or roles",
 	} {
 		if _, _, err := gather(t, file, ""); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q gives %v, want %q", file, err, cause)

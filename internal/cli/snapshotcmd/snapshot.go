@@ -79,7 +79,7 @@ func warnf(cmd *cobra.Command, format string, args ...any) {
 
 func warnOfAuth(cmd *cobra.Command, c backup.Contents) {
 	if c.Remainder.AuthEnabled {
-		warnf(cmd, "AUTHENTICATION WAS ON in this etcd cluster, and Synod has no users or roles: "+
+		warnf(cmd, "AUTHENTICATION WAS ON in this etcd cluster, and an import leaves users and roles behind: "+
 			"every client that is let in can read and write every key. Require client certificates before you serve this data.")
 	}
 }

@@ -1,7 +1,8 @@
 // Package admission bounds what a member's clients can make it hold. A [Gate] decides which
-// calls and streams are served at all, and a [Budget] makes large replies take turns.
+// calls and streams are served at all, and a [Budget] makes large replies take turns. [Guesses]
+// bounds the rate of wrong passwords.
 //
-// Both are given their lock, their timers and their way to wait, so the server and the
+// All are given their lock, their timers and their way to wait, so the server and the
 // simulator run the same code.
 //
 // # Invariants

@@ -12,11 +12,8 @@ var (
 	ErrTooMany  = errors.New("too many requests are in progress")
 )
 
-// A Locker is a mutex, or nothing where only one caller runs at a time.
-type Locker interface {
-	Lock()
-	Unlock()
-}
+// A Locker guards what the callers of a member share.
+type Locker = calls.Locker
 
 // A Class is a kind of request that has an allowance of its own.
 type Class int

@@ -22,6 +22,8 @@ type Call struct {
 	Proposing Context
 	// Tag may be nil. A call that has one must propose a single request.
 	Tag *Tag
+	// Identity is whom all that it reads and writes must be permitted to.
+	Identity Identity
 }
 
 // A Tag makes a write run once, however often and wherever it is sent.
@@ -32,6 +34,14 @@ type Tag struct {
 
 // Propose replicates req and returns its result. An operation that reads needs Transact.
 func (c Call) Propose(req store.Request) (store.Result, error) {
+	attributed, err := c.attribute(req)
+	if err != nil {
+		return store.Result{}, err
+	}
+	return c.propose(attributed)
+}
+
+func (c Call) propose(req store.Request) (store.Result, error) {
 	if c.Tag == nil {
 		return ResultOf(c.Member.Propose(c.Proposing, "", req))
 	}
@@ -49,12 +59,19 @@ func (c Call) Transact(op store.Op, reserve func(bytes int64) error) (store.Resu
 	if !store.Reads(op) {
 		return c.Propose(op)
 	}
-	hold, stripped := c.Member.Hold(), c.mustStrip(op)
-	res, err := c.Propose(formOf(op, stripped))
-	if errors.Is(err, replica.ErrIDReused) {
+	whole, err := c.attribute(op)
+	if err != nil {
+		return store.Result{}, err
+	}
+	// The store would not see the reads of a stripped request, so only one that has no caller
+	// may be stripped. While authentication is on, that is refused in either form.
+	_, bare := whole.(store.Op)
+	hold, stripped := c.Member.Hold(), bare && c.mustStrip(op)
+	res, err := c.propose(formOf(whole, stripped))
+	if bare && errors.Is(err, replica.ErrIDReused) {
 		// The tag may have run in the other form, from another member or at another version.
 		stripped = !stripped
-		res, err = c.Propose(formOf(op, stripped))
+		res, err = c.propose(formOf(whole, stripped))
 	}
 	if errors.Is(err, store.ErrOutline) || err == nil && stripped {
 		return c.readReply(hold, op, res, reserve)
@@ -62,11 +79,11 @@ func (c Call) Transact(op store.Op, reserve func(bytes int64) error) (store.Resu
 	return res, err
 }
 
-func formOf(op store.Op, stripped bool) store.Op {
+func formOf(whole store.Request, stripped bool) store.Request {
 	if stripped {
-		return store.Strip(op)
+		return store.Strip(whole.(store.Op))
 	}
-	return op
+	return whole
 }
 
 func (c Call) readReply(hold *store.Hold, op store.Op, outline store.Result, reserve func(int64) error) (res store.Result, err error) {
@@ -101,11 +118,15 @@ func (c Call) interrupt() error {
 func (c Call) boundsCost() bool { return c.Member.Status().Version >= version.V2 }
 
 // vet refuses what would cost too much, where applying it would not.
-func (c Call) vet(op store.Op) (err error) {
-	if store.NeedsVetting(op) && !c.boundsCost() {
-		err = LocalView(c.Member).Vet(op)
+func (c Call) vet(op store.Op) error {
+	if !store.NeedsVetting(op) || c.boundsCost() {
+		return nil
 	}
-	return FromStore(err)
+	view, err := c.LocalView(op)
+	if err != nil {
+		return err
+	}
+	return FromStore(view.Vet(op))
 }
 
 // mustStrip reports whether to keep op's reads out of the log. A tagged write keeps
@@ -119,14 +140,34 @@ func isLight(m Member, op store.Op) (light bool) {
 	return light
 }
 
-// ProposeWithin replicates req, under no tag, and waits for its result no longer than the timeout.
-func ProposeWithin(ctx Context, m Member, timeout time.Duration, req store.Request) (store.Result, error) {
-	ctx, cancel := m.WithTimeout(ctx, timeout)
+// ProposeWithin is Propose, with a wait that ends with Context, or after the timeout.
+func (c Call) ProposeWithin(timeout time.Duration, req store.Request) (store.Result, error) {
+	var cancel func()
+	c.Proposing, cancel = c.Member.WithTimeout(c.Context, timeout)
 	defer cancel()
-	return ResultOf(m.Propose(ctx, "", req))
+	return c.Propose(req)
 }
 
-// View returns a frozen view that has every write acknowledged before the call.
+// Barrier waits until a member has applied all that was acknowledged before the call. In a
+// quarantine that no command can lift, it does not wait.
+func Barrier(ctx Context, m Member) error {
+	if err := m.Read(ctx, func(*store.Store) {}); !errors.Is(err, replica.ErrQuarantined) {
+		return err
+	}
+	return nil
+}
+
+// CatchUpBriefly is a barrier for a call that a member answers even when it is cut off.
+func CatchUpBriefly(ctx Context, m Member) {
+	if m.Status().HasLeader {
+		brief, cancel := m.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_ = Barrier(brief, m)
+	}
+}
+
+// View returns a frozen view that has every write acknowledged before the call. A client
+// may be shown only what [Call.View] gives.
 func View(ctx Context, m Member) (v *store.View, err error) {
 	err = m.Read(ctx, func(s *store.Store) { v = s.View() })
 	return v, err

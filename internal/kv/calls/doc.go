@@ -5,6 +5,8 @@
 // replica and coroutines. So both run the same code.
 //
 //	call.go       writes: their tags, their form in the log, and the reading of their replies
+//	identity.go   who a call is from: naming that in its commands, and checking its reads
+//	logins.go     tokens: making them, telling whom they stand for, and keeping them alive
 //	pages.go      ranges that are read page by page, or as a stream
 //	queue.go      waiting for a lock or an election, and withdrawing
 //	election.go   proclaiming, resigning and observing
@@ -14,6 +16,10 @@
 //
 // Locks and elections are the same thing: the keys under "name/", one for each lease, in order
 // of creation. The oldest holds the lock, or leads. Package concurrency of etcd's client keeps the same keys.
+//
+// A [Call] acts for its [Identity]. The store checks each of its commands, and the call
+// checks each view before it reads. A call that waits or streams ends when its right does.
+// A token is checked once, as the call begins, so a stream outlasts the expiry of a JWT.
 //
 // An error is the node's, a context's or one of this package's, or is wrapped in a [StoreError].
 //

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -46,12 +47,22 @@ func (c Call) Observe(name []byte, send func(Leader) error) error {
 	return err
 }
 
+// await fails once the observer may no longer read the whole queue.
+func (o observer) await(after int64, w store.Watch) ([]store.Event, error) {
+	w.Caller, w.Needs = o.Identity.Caller, []auth.Permission{o.queue.For(auth.Read)}
+	return o.Member.AwaitEvents(o.Context, after, w)
+}
+
 // awaitLeader returns the first leader from a revision on, so that an observer that
 // lags misses none. If that revision is zero or has been compacted, it starts at the present.
 func (o observer) awaitLeader(from int64) (Leader, error) {
 	for head := headOf(o.queue); ; from = 0 {
 		head.Revision = from
-		res, err := LocalView(o.Member).Range(head)
+		view, err := o.LocalView(head)
+		if err != nil {
+			return Leader{}, err
+		}
+		res, err := view.Range(head)
 		if errors.Is(err, store.ErrCompacted) {
 			continue
 		}
@@ -62,7 +73,7 @@ func (o observer) awaitLeader(from int64) (Leader, error) {
 		if len(res.KVs) > 0 {
 			return Leader{res.KVs[0], at}, nil
 		}
-		events, err := o.Member.AwaitEvents(o.Context, at, store.Watch{Span: o.queue, NoDelete: true})
+		events, err := o.await(at, store.Watch{Span: o.queue, NoDelete: true})
 		if err != nil {
 			return Leader{}, err
 		}
@@ -79,7 +90,7 @@ func (o observer) followTerm(first Leader) (int64, error) {
 		return 0, err
 	}
 	for seen := first.Revision; ; {
-		events, err := o.Member.AwaitEvents(o.Context, seen, store.Watch{Span: store.Span{Key: first.KV.Key}})
+		events, err := o.await(seen, store.Watch{Span: store.Span{Key: first.KV.Key}})
 		if len(events) == 0 {
 			return 0, err
 		}

@@ -1,8 +1,10 @@
 package calls
 
 import (
+	"errors"
 	"time"
 
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -19,6 +21,8 @@ type KeepAliveStream interface {
 // KeepAlives serves streams of keep-alives.
 type KeepAlives struct {
 	Member Member
+	// Identity must be permitted to renew each lease, or the stream ends there.
+	Identity Identity
 	// Batch is the most renewals in one command, and Timeout the longest wait for one command.
 	Batch   int
 	Timeout time.Duration
@@ -33,16 +37,28 @@ func (k KeepAlives) Serve(ctx Context, stream KeepAliveStream) error {
 		if len(leases) == 0 {
 			return nil
 		}
-		res, err := ProposeWithin(ctx, k.Member, k.Timeout, &store.Renew{IDs: leases})
-		if err != nil {
+		if open, err := k.renew(ctx, stream, leases); !open {
 			return err
 		}
-		for _, renewed := range res.Results {
-			if !stream.Send(res.Revision, renewed.Lease, renewed.TTL) {
-				return nil
-			}
+	}
+}
+
+// renew reports whether the stream goes on. If a batch is denied it takes the leases one
+// by one, so that those before the forbidden one are renewed, as they are in etcd.
+func (k KeepAlives) renew(ctx Context, stream KeepAliveStream, leases []int64) (open bool, err error) {
+	res, err := Call{Member: k.Member, Context: ctx, Identity: k.Identity}.ProposeWithin(k.Timeout, &store.Renew{IDs: leases})
+	if errors.Is(err, auth.ErrDenied) && len(leases) > 1 {
+		for open = true; open && len(leases) > 0; leases = leases[1:] {
+			open, err = k.renew(ctx, stream, leases[:1])
+		}
+		return open, err
+	}
+	for _, renewed := range res.Results {
+		if !stream.Send(res.Revision, renewed.Lease, renewed.TTL) {
+			return false, nil
 		}
 	}
+	return err == nil, err
 }
 
 // gather waits for one keep-alive, and takes those that are behind it.

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -22,6 +24,10 @@ type Member interface {
 	Local(fn func(*store.Store))
 	// Hold returns the store's latest.
 	Hold() *store.Hold
+	// Auth returns the store's latest users, roles and logins, without waiting for the store.
+	Auth() *auth.State
+	// Origin returns that of the member's own commands, other than its Quorum.
+	Origin() machine.Origin
 
 	// Read is Local, once the store has every write that was acknowledged before the call.
 	Read(ctx Context, fn func(*store.Store)) error
@@ -31,7 +37,8 @@ type Member interface {
 	// AwaitReady waits until the member knows a leader, and can propose to it.
 	AwaitReady(ctx Context) error
 	// AwaitEvents returns the first events after a revision that one of the watches
-	// selects. It returns none if that revision has been compacted away.
+	// selects. It returns none if that revision has been compacted away. It fails
+	// once a watch's caller lacks the right to it.
 	AwaitEvents(ctx Context, after int64, watches ...store.Watch) ([]store.Event, error)
 
 	// Now reads the member's clock.
@@ -39,6 +46,12 @@ type Member interface {
 	Sleep(ctx Context, d time.Duration) error
 	// WithTimeout returns a context that ends with ctx, after d, or at cancel, which must be called.
 	WithTimeout(ctx Context, d time.Duration) (_ Context, cancel func())
+}
+
+// A Locker is a mutex, or nothing where only one caller runs at a time.
+type Locker interface {
+	Lock()
+	Unlock()
 }
 
 // Status is what a member knows of itself and its cluster.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/synod/synod/internal/base/recent"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -18,12 +19,8 @@ const (
 // a range pays that once. A count at a fixed revision never goes stale.
 type Pager struct {
 	// Mutex guards the counts. Calls that run one at a time need none.
-	Mutex interface {
-		Lock()
-		Unlock()
-	}
-	// When recent is full it becomes older, so the last entries always survive.
-	recent, older map[countKey]int64
+	Mutex  Locker
+	counts recent.Map[countKey, int64]
 }
 
 type countKey struct {
@@ -64,10 +61,7 @@ func (p *Pager) recall(span store.Span, revision int64) (count int64, ok bool) {
 		p.Mutex.Lock()
 		defer p.Mutex.Unlock()
 	}
-	if count, ok = p.recent[key]; !ok {
-		count, ok = p.older[key]
-	}
-	return count, ok
+	return p.counts.Get(key)
 }
 
 func (p *Pager) remember(span store.Span, revision, count int64) {
@@ -78,10 +72,7 @@ func (p *Pager) remember(span store.Span, revision, count int64) {
 		p.Mutex.Lock()
 		defer p.Mutex.Unlock()
 	}
-	if p.recent == nil || len(p.recent) == maxCachedCounts {
-		p.recent, p.older = map[countKey]int64{}, p.recent
-	}
-	p.recent[countKey{string(span.Key), string(span.End), revision}] = count
+	p.counts.Set(countKey{string(span.Key), string(span.End), revision}, count, maxCachedCounts)
 }
 
 // A Chunking cuts a range into messages. They grow or shrink towards a size, as etcd's do.
@@ -92,9 +83,11 @@ type Chunking struct {
 	Send func([]store.KeyValue) (bytes int, err error)
 }
 
-// Stream sends a range as it is in a view of m's, in key order. The range must have no filter.
-// It returns the last chunk unsent, with the count and the revision of the whole.
-func (p *Pager) Stream(m Member, view *store.View, q store.Range, chunks Chunking) (store.Result, error) {
+// Stream sends a range as it is in a view that permits it, in key order. The range must have no filter.
+// It returns the last chunk unsent, with the count and the revision of the whole. It fails
+// once the caller has lost its right.
+func (p *Pager) Stream(c Call, view *store.View, q store.Range, chunks Chunking) (store.Result, error) {
+	whole := &store.Range{Span: q.Span}
 	wanted := cmp.Or(max(q.Limit, 0), math.MaxInt64)
 	q.SortBy, q.Limit = store.FieldKey, min(chunks.FirstKeys, wanted)
 	page, err := p.Range(view, &q)
@@ -110,7 +103,10 @@ func (p *Pager) Stream(m Member, view *store.View, q store.Range, chunks Chunkin
 		wanted -= q.Limit
 		q.Span, q.Limit = rest(q.Span, page.KVs), min(chunks.next(q.Limit, bytes), wanted)
 		// Each chunk has a view of its own, or a slow client would pin one.
-		if page, err = LocalView(m).Page(&q); err != nil {
+		if view, err = c.LocalView(whole); err != nil {
+			return store.Result{}, err
+		}
+		if page, err = view.Page(&q); err != nil {
 			return page, FromStore(err)
 		}
 	}

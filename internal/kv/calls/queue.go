@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -59,7 +60,8 @@ type waiter struct {
 
 // Acquire returns once the lease's key is at the head of the named queue, with a revision
 // at which it was, and its lease alive. That is above every earlier holder's, so it serves
-// as a fencing token.
+// as a fencing token. The caller must be permitted to read the queue and to write its key
+// for as long as it waits.
 //
 // Proposing must outlast Context, or the call could not know whether it had left a key.
 func (c Call) Acquire(name, value []byte, lease int64) (_ Place, token int64, err error) {
@@ -113,6 +115,10 @@ func (w *waiter) keyStands() bool {
 }
 
 func (c Call) join(name, value []byte, lease int64) (*waiter, error) {
+	mayRead := func(state *auth.State) error { return state.Permit(c.Identity.Caller, queueOf(name).For(auth.Read)) }
+	if err := c.require(mayRead); err != nil {
+		return nil, err
+	}
 	if lease == 0 {
 		res, err := c.Propose(&store.Grant{TTL: defaultQueueTTL})
 		if err != nil {
@@ -161,7 +167,7 @@ func (w *waiter) awaitHead() (token int64, _ error) {
 		case err != nil:
 			return 0, err
 		case ahead != nil:
-			_, err = m.AwaitEvents(ctx, view.Revision(), deletionOf(ahead), deletionOf(w.Key))
+			_, err = m.AwaitEvents(ctx, view.Revision(), w.deletionOf(ahead), w.deletionOf(w.Key))
 			view, current = LocalView(m), false
 		case !current:
 			// This member may lag, and the lease may have ended since.
@@ -178,10 +184,19 @@ func (w *waiter) awaitHead() (token int64, _ error) {
 	}
 }
 
-func deletionOf(key []byte) store.Watch { return store.Watch{Span: store.Span{Key: key}, NoPut: true} }
+func (w *waiter) needs() []auth.Permission {
+	return []auth.Permission{w.queue.For(auth.Read), store.Span{Key: w.Key}.For(auth.Write)}
+}
+
+func (w *waiter) deletionOf(key []byte) store.Watch {
+	return store.Watch{Span: store.Span{Key: key}, NoPut: true, Caller: w.call.Identity.Caller, Needs: w.needs()}
+}
 
 // findIn returns the waiter's key, and the one before it in the queue, if there is one.
 func (w *waiter) findIn(view *store.View) (own store.KeyValue, ahead []byte, err error) {
+	if err := view.Auth().Permit(w.call.Identity.Caller, w.needs()...); err != nil {
+		return own, nil, FromStore(err)
+	}
 	res, err := view.Range(&store.Range{Span: store.Span{Key: w.Key}, KeysOnly: true})
 	if err != nil {
 		return own, nil, FromStore(err)
@@ -214,10 +229,16 @@ func (w *waiter) reclaim() (token int64, err error) {
 	return res.Revision, err
 }
 
-// withdraw deletes the key, unless another call may have been granted it.
+// withdraw deletes the key, unless another call may have been granted it. If the caller has
+// lost the right to, the member does so in its own name, which only PBFT refuses.
+//
+// Then, or if the member stops first, the key goes with its lease.
 func (w *waiter) withdraw() {
 	if !w.held {
-		// If the member stops first, the key goes with its lease.
-		_, _ = w.persist(w.provided(store.FieldModRevision, w.joined, &store.Delete{Span: store.Span{Key: w.Key}}))
+		txn := w.provided(store.FieldModRevision, w.joined, &store.Delete{Span: store.Span{Key: w.Key}})
+		if _, err := w.persist(txn); refusesCaller(err) {
+			w.call.Identity = Itself()
+			_, _ = w.persist(txn)
+		}
 	}
 }

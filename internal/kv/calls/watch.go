@@ -126,7 +126,7 @@ func (w Watches) AwaitEvents(wake func(), wait func() error, after int64, watche
 	for {
 		for _, r := range s.next() {
 			if r.Canceled || len(r.Events) > 0 {
-				return r.Events, nil
+				return r.Events, FromStore(r.Refusal)
 			}
 		}
 		if err := wait(); err != nil {

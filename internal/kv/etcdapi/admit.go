@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/synod/synod/internal/kv/admission"
+	"github.com/synod/synod/internal/kv/member"
 )
 
 // servedInQuarantine has the calls by which an operator finds out what is wrong, and
@@ -22,6 +23,7 @@ import (
 var servedInQuarantine = []string{
 	pb.Maintenance_Status_FullMethodName, pb.Maintenance_Alarm_FullMethodName,
 	pb.Maintenance_Hash_FullMethodName, pb.Maintenance_HashKV_FullMethodName,
+	pb.Auth_Authenticate_FullMethodName, // the rest need a token
 	pb.Cluster_MemberList_FullMethodName, healthpb.Health_Check_FullMethodName, healthpb.Health_List_FullMethodName,
 }
 
@@ -42,7 +44,11 @@ func (s *backend) admit(ctx context.Context, r admission.Request, handle func() 
 
 func (s *backend) admitCall(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, _ error) {
 	r := admission.Request{Bytes: proto.Size(req.(proto.Message)), Diagnostic: slices.Contains(servedInQuarantine, info.FullMethod)}
-	err := s.admit(ctx, r, func() (err error) {
+	err := s.admit(ctx, r, func() error {
+		ctx, err := s.admitCaller(ctx, info.FullMethod, false)
+		if err != nil {
+			return err
+		}
 		reply, err = hintLeader(ctx, s.node, req, handle)
 		return err
 	})
@@ -60,7 +66,14 @@ func (s *backend) admitStream(srv any, stream grpc.ServerStream, info *grpc.Stre
 		parent = s.Led()
 	}
 	return s.admit(stream.Context(), r, func() error {
-		return bindStream(parent, serving, stream, func(bound grpc.ServerStream) error { return handle(srv, bound) })
+		return bindStream(parent, serving, stream, func(bound grpc.ServerStream) error {
+			ctx, err := s.admitCaller(bound.Context(), info.FullMethod, true)
+			if err != nil {
+				return err
+			}
+			defer s.Authenticator.Hold(member.IdentityOf(ctx))()
+			return handle(srv, boundStream{stream, ctx})
+		})
 	})
 }
 

@@ -8,10 +8,9 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/admin"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/member"
 )
 
@@ -43,7 +43,7 @@ type clusterService struct {
 
 func (s clusterService) MemberList(ctx context.Context, r *pb.MemberListRequest) (*pb.MemberListResponse, error) {
 	if r.Linearizable {
-		if err := s.Barrier(ctx); err != nil {
+		if err := s.Barrier(ctx, auth.NeedName); err != nil {
 			return nil, memberError(err)
 		}
 	}
@@ -150,8 +150,8 @@ func (s clusterService) change(ctx context.Context, r *wrapperspb.BytesValue) (*
 	if err != nil {
 		return nil, err
 	}
-	if err := s.CatchUp(ctx); err != nil {
-		return nil, memberError(err)
+	if err := s.catchUpAsRoot(ctx); err != nil {
+		return nil, err
 	}
 	if err := member.CheckQuorum(s.node.Status(), change); err != nil {
 		return nil, status.Error(codes.FailedPrecondition, "synod: "+err.Error())
@@ -185,9 +185,15 @@ func (s clusterService) listMembers() (members []*pb.Member) {
 	return members
 }
 
+// catchUpAsRoot comes before each change of members. The store does not see those, so it cannot refuse one.
+func (s *backend) catchUpAsRoot(ctx context.Context) error {
+	_, err := s.View(ctx, false, auth.NeedRoot)
+	return memberError(err)
+}
+
 func (s *backend) memberByID(ctx context.Context, id uint64) (synod.Member, error) {
-	if err := s.CatchUp(ctx); err != nil {
-		return synod.Member{}, memberError(err)
+	if err := s.catchUpAsRoot(ctx); err != nil {
+		return synod.Member{}, err
 	}
 	for _, m := range s.node.Status().Members {
 		if m.ID == id {
@@ -231,8 +237,8 @@ func (s clusterService) vacantAddr(ctx context.Context, urls []string, owner uin
 	if err != nil {
 		return "", err
 	}
-	if err := s.CatchUp(ctx); err != nil {
-		return "", memberError(err)
+	if err := s.catchUpAsRoot(ctx); err != nil {
+		return "", err
 	}
 	if slices.ContainsFunc(s.node.Status().Members, func(m synod.Member) bool { return m.Addr == addr && m.ID != owner }) {
 		return "", rpctypes.ErrGRPCPeerURLExist

@@ -14,10 +14,18 @@
 //   - No lock and no view is held while a reply is sent, so a client that does
 //     not read delays nobody and pins nothing.
 //   - Every call passes one admission, whether it came as gRPC or as JSON.
+//   - A method is served only if access.go says who may call it. That table turns callers
+//     away early. What they may read and write is decided by the store, call by call.
+//
+// # Who calls
+//
+// A call is from the user of its token. Without one it is from the common name of its
+// certificate, if [Auth.CertificateNames] is set and the call is not JSON. Health probes,
+// metrics and /version ask for neither.
 //
 // # Left out
 //
-// Users, roles and downgrades answer Unimplemented. docs/limits.md lists
+// Downgrades answer Unimplemented. docs/limits.md lists
 // the limits, and docs/etcd.md the differences from etcd.
 //
 //rules:class free

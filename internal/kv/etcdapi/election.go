@@ -81,7 +81,7 @@ func (q *queues) observe(ctx context.Context, r *cpb.LeaderRequest, send func(*c
 	}
 	defer leave()
 	var unsent error
-	err = calls.Call{Member: q.Member.Port(), Context: ctx}.Observe(r.Name, func(l calls.Leader) error {
+	err = q.Member.Call(ctx).Observe(r.Name, func(l calls.Leader) error {
 		unsent = send(q.leaderReply(l))
 		return unsent
 	})

@@ -3,15 +3,17 @@ package etcdapi
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"strings"
-
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/admission"
+	"github.com/synod/synod/internal/kv/auth"
+	"github.com/synod/synod/internal/kv/auth/password"
+	"github.com/synod/synod/internal/kv/auth/tokens"
 	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/oncewire"
@@ -28,12 +30,40 @@ var storeErrors = map[error]error{
 	store.ErrTTLTooLarge:     rpctypes.ErrGRPCLeaseTTLTooLarge,
 	store.ErrNoSpace:         rpctypes.ErrGRPCNoSpace,
 	store.ErrCorrupt:         rpctypes.ErrGRPCCorrupt,
-	store.ErrTooManyAlarms:   status.Error(codes.ResourceExhausted, "synod: "+store.ErrTooManyAlarms.Error()),
+	store.ErrTooManyAlarms:   worded(codes.ResourceExhausted, store.ErrTooManyAlarms),
 	store.ErrResultTooLarge:  oncewire.ErrResultLost,
 	store.ErrResultLost:      oncewire.ErrResultLost,
-	store.ErrComparesTooMuch: status.Error(codes.InvalidArgument, "synod: "+store.ErrComparesTooMuch.Error()),
-	store.ErrCopiesTooMuch:   status.Error(codes.InvalidArgument, "synod: "+store.ErrCopiesTooMuch.Error()),
+	store.ErrComparesTooMuch: worded(codes.InvalidArgument, store.ErrComparesTooMuch),
+	store.ErrCopiesTooMuch:   worded(codes.InvalidArgument, store.ErrCopiesTooMuch),
+
+	auth.ErrAnonymous:            rpctypes.ErrGRPCUserEmpty,
+	auth.ErrInvalidToken:         rpctypes.ErrGRPCInvalidAuthToken,
+	auth.ErrDenied:               rpctypes.ErrGRPCPermissionDenied,
+	auth.ErrUnproven:             worded(codes.PermissionDenied, auth.ErrUnproven),
+	auth.ErrNotEnabled:           rpctypes.ErrGRPCAuthNotEnabled,
+	auth.ErrWrongPassword:        rpctypes.ErrGRPCAuthFailed,
+	auth.ErrNoPassword:           status.Error(codes.Unknown, "auth: authentication failed, password was given for no password user"),
+	auth.ErrNoVerifier:           worded(codes.FailedPrecondition, auth.ErrNoVerifier),
+	auth.ErrNoRootUser:           rpctypes.ErrGRPCRootUserNotExist,
+	auth.ErrNoRootRole:           rpctypes.ErrGRPCRootRoleNotExist,
+	auth.ErrRootNeeded:           rpctypes.ErrGRPCInvalidAuthMgmt,
+	auth.ErrEmptyUserName:        rpctypes.ErrGRPCUserEmpty,
+	auth.ErrUserExists:           rpctypes.ErrGRPCUserAlreadyExist,
+	auth.ErrNoUser:               rpctypes.ErrGRPCUserNotFound,
+	auth.ErrEmptyRoleName:        rpctypes.ErrGRPCRoleEmpty,
+	auth.ErrRoleExists:           rpctypes.ErrGRPCRoleAlreadyExist,
+	auth.ErrNoRole:               rpctypes.ErrGRPCRoleNotFound,
+	auth.ErrRoleNotGranted:       rpctypes.ErrGRPCRoleNotGranted,
+	auth.ErrBadPermission:        rpctypes.ErrGRPCInvalidAuthMgmt,
+	auth.ErrPermissionNotGranted: rpctypes.ErrGRPCPermissionNotGranted,
+	auth.ErrLongName:             worded(codes.InvalidArgument, auth.ErrLongName),
+	auth.ErrTooManyRoles:         worded(codes.ResourceExhausted, auth.ErrTooManyRoles),
+	auth.ErrTooManyPermissions:   worded(codes.ResourceExhausted, auth.ErrTooManyPermissions),
+	auth.ErrTooLarge:             worded(codes.ResourceExhausted, auth.ErrTooLarge),
 }
+
+// worded is for an error for which etcd has no words.
+func worded(code codes.Code, err error) error { return status.Error(code, "synod: "+err.Error()) }
 
 func storeError(err error) error {
 	if err == nil {
@@ -42,7 +72,7 @@ func storeError(err error) error {
 	if known, ok := storeErrors[err]; ok {
 		return known
 	}
-	return status.Error(codes.Internal, "synod: "+err.Error())
+	return worded(codes.Internal, err)
 }
 
 // memberError words the failure of a proposal or a read. It never uses the codes
@@ -67,6 +97,12 @@ func memberError(err error) error {
 		return quarantineError(err)
 	case errors.Is(err, synod.ErrNotPermitted):
 		return rpctypes.ErrGRPCPermissionDenied
+	case errors.Is(err, admission.ErrTooManyGuesses):
+		return worded(codes.ResourceExhausted, err)
+	case errors.Is(err, password.ErrTooLong), errors.Is(err, password.ErrNotHash):
+		return worded(codes.InvalidArgument, err)
+	case errors.Is(err, tokens.ErrNoIssue), errors.Is(err, calls.ErrOldCluster):
+		return worded(codes.FailedPrecondition, err)
 	case errors.Is(err, synod.ErrTooLarge):
 		return rpctypes.ErrGRPCRequestTooLarge
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, synod.ErrOutcomeUnknown):
@@ -106,5 +142,5 @@ func changeError(err error) error {
 // quarantineError has the code on which etcd's client tries another member. With
 // etcd's own "corrupt cluster" it would give up.
 func quarantineError(cause error) error {
-	return status.Error(codes.Unavailable, "synod: "+cause.Error())
+	return worded(codes.Unavailable, cause)
 }

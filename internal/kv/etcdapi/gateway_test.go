@@ -14,8 +14,6 @@ import (
 	"testing"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 
 	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/member"
@@ -166,20 +164,4 @@ func contains(t *testing.T, got, part string) {
 	if !strings.Contains(got, part) {
 		t.Fatalf("no %q in:\n%s", part, got)
 	}
-}
-
-func TestAuthIsOffAndStaysOff(t *testing.T) {
-	t.Parallel()
-	ctx, m := startOne(t, Config{})
-	for _, method := range pb.Auth_ServiceDesc.Methods {
-		err := m.ActiveConnection().Invoke(ctx, "/etcdserverpb.Auth/"+method.MethodName, &pb.AuthStatusRequest{}, &pb.AuthStatusResponse{})
-		if name := method.MethodName; name == "AuthEnable" || !strings.HasPrefix(name, "Auth") {
-			testkit.Same(t, name, err, errNoUsers)
-		}
-	}
-	testkit.Same(t, "enabled", testkit.Value(m.AuthStatus(ctx)).Enabled, false)
-	testkit.Same(t, "disabling", second(m.AuthDisable(ctx)), nil)
-	named := testkit.Value(clientv3.New(clientv3.Config{Endpoints: m.Endpoints(), Username: "root", Password: "any", Logger: zap.NewNop()}))
-	defer func() { _ = named.Close() }()
-	testkit.Same(t, "a client with a user name", second(named.Put(ctx, "k", "v")), nil)
 }

@@ -72,7 +72,7 @@ func startMember(ctx context.Context, t *testing.T, nodeCfg synod.Config, cfg Co
 	l, st := listen(), store.New()
 	nodeCfg.ClientAddrs = []string{"http://" + l.Addr().String()}
 	m := testMember{node: testkit.Value(synod.Start(nodeCfg, st)), store: st}
-	m.server = New(member.New(m.node, st, cmp.Or(settings...), nil), cfg)
+	m.server = New(member.New(m.node, st, cmp.Or(settings...), nodeCfg.Logger), cfg)
 	served := make(chan error, 1)
 	go func() { served <- m.server.Serve(l) }()
 	m.Client = testkit.Value(clientv3.New(clientv3.Config{Endpoints: nodeCfg.ClientAddrs, Logger: zap.NewNop(), MaxCallSendMsgSize: 8 << 20}))

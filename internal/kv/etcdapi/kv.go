@@ -79,7 +79,7 @@ func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, 
 }
 
 func (s kvService) readTxn(ctx context.Context, txn *store.Txn, serializable bool) (store.Result, error) {
-	view, err := s.View(ctx, serializable)
+	view, err := s.View(ctx, serializable, txn)
 	if err != nil {
 		return store.Result{}, memberError(err)
 	}

@@ -125,7 +125,7 @@ func TestBadRequestsGetEtcdsErrors(t *testing.T) {
 	raw := m.rawKV()
 	testkit.Same(t, "sort", second(raw.Range(ctx, &pb.RangeRequest{Key: []byte("k"), SortOrder: 9})), rpctypes.ErrGRPCInvalidSortOption)
 	testkit.Same(t, "empty op", second(raw.Txn(ctx, &pb.TxnRequest{Success: []*pb.RequestOp{{}}})), rpctypes.ErrGRPCKeyNotFound)
-	testkit.Same(t, "what is not offered", status.Code(second(m.AuthEnable(ctx))), codes.Unimplemented)
+	testkit.Same(t, "what is not offered", status.Code(second(m.Downgrade(ctx, clientv3.DowngradeValidate, "3.6"))), codes.Unimplemented)
 }
 
 func TestPagesAndStreamsKeepTheirRevisionAndCount(t *testing.T) {

@@ -7,7 +7,9 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/synod/synod/internal/base/lists"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/calls"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -38,7 +40,7 @@ func (s leaseService) LeaseRevoke(ctx context.Context, r *pb.LeaseRevokeRequest)
 func (s leaseService) LeaseKeepAlive(client pb.Lease_LeaseKeepAliveServer) error {
 	ctx, stream := client.Context(), &keepAliveStream{backend: s.backend, client: client}
 	stream.requests, stream.failed = receive(ctx, client.Recv, maxRenewals)
-	server := calls.KeepAlives{Member: s.Member.Port(), Batch: maxRenewals, Timeout: s.RequestTimeout}
+	server := calls.KeepAlives{Member: s.Member.Port(), Identity: member.IdentityOf(ctx), Batch: maxRenewals, Timeout: s.RequestTimeout}
 	if err := server.Serve(ctx, stream); err != nil {
 		return memberError(err)
 	}
@@ -75,10 +77,17 @@ func (s *keepAliveStream) Send(revision, lease, ttl int64) bool {
 func (s leaseService) LeaseTimeToLive(ctx context.Context, r *pb.LeaseTimeToLiveRequest) (*pb.LeaseTimeToLiveResponse, error) {
 	// Log time stands still between batches, so a mere read would overstate
 	// the time that is left.
-	if _, err := s.Propose(ctx, &store.Tick{}); err != nil {
+	if err := s.Tick(ctx); err != nil {
 		return nil, memberError(err)
 	}
-	view := s.Member.LocalView()
+	var action store.Action = auth.NeedName
+	if r.Keys {
+		action = store.ReadLeaseKeys(r.ID)
+	}
+	view, err := s.Member.Call(ctx).LocalView(action)
+	if err != nil {
+		return nil, memberError(err)
+	}
 	reply := &pb.LeaseTimeToLiveResponse{Header: s.header(view.Revision()), ID: r.ID, TTL: -1}
 	if granted, left, ok := view.TimeToLive(r.ID); ok {
 		reply.GrantedTTL, reply.TTL = granted, int64(left/time.Second)
@@ -90,7 +99,7 @@ func (s leaseService) LeaseTimeToLive(ctx context.Context, r *pb.LeaseTimeToLive
 }
 
 func (s leaseService) LeaseLeases(ctx context.Context, _ *pb.LeaseLeasesRequest) (*pb.LeaseLeasesResponse, error) {
-	view, err := s.View(ctx, false)
+	view, err := s.View(ctx, false, store.ListLeases{})
 	if err != nil {
 		return nil, memberError(err)
 	}

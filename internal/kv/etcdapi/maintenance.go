@@ -17,6 +17,7 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/admin"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/backup"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -136,7 +137,7 @@ func (s maintenanceService) Alarm(ctx context.Context, r *pb.AlarmRequest) (*pb.
 }
 
 func (s maintenanceService) listAlarms(ctx context.Context, kind pb.AlarmType) (*pb.AlarmResponse, error) {
-	if err := s.Barrier(ctx); err != nil {
+	if err := s.Barrier(ctx, auth.NeedName); err != nil {
 		return nil, memberError(err)
 	}
 	alarms := lists.Filter(s.Member.Alarms(), func(a store.Alarm) bool { return kind == pb.AlarmType_NONE || a.Kind == store.AlarmKind(kind) })

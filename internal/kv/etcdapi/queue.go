@@ -53,7 +53,9 @@ func (q *queues) acquire(ctx context.Context, name, value []byte, lease int64) (
 	defer leave()
 	lasting, cancel := q.outlastShutdown()
 	defer cancel()
-	switch p, token, err = (calls.Call{Member: q.Member.Port(), Context: ctx, Proposing: lasting}).Acquire(name, value, lease); {
+	call := q.Member.Call(ctx)
+	call.Proposing = lasting
+	switch p, token, err = call.Acquire(name, value, lease); {
 	case errors.Is(err, calls.ErrPlaceLost):
 		err = errPlaceLost
 	case err != nil:

@@ -32,7 +32,7 @@ func (s kvService) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResp
 }
 
 func (s kvService) scan(ctx context.Context, q *store.Range, serializable bool) (res store.Result, err error) {
-	view, err := s.View(ctx, serializable)
+	view, err := s.View(ctx, serializable, q)
 	if err != nil {
 		return res, memberError(err)
 	}
@@ -53,12 +53,12 @@ func (s kvService) RangeStream(r *pb.RangeRequest, stream pb.KV_RangeStreamServe
 	case q.Filtered():
 		return status.Error(codes.Unimplemented, "RangeStream does not support revision filters")
 	}
-	view, err := s.View(stream.Context(), r.Serializable)
+	view, err := s.View(stream.Context(), r.Serializable, q)
 	if err != nil {
 		return memberError(err)
 	}
 	var unsent error
-	last, err := s.pager.Stream(s.Member.Port(), view, *q, calls.Chunking{FirstKeys: firstChunk, Bytes: DefaultMaxRequestBytes, Send: func(kvs []store.KeyValue) (int, error) {
+	last, err := s.pager.Stream(s.Member.Call(stream.Context()), view, *q, calls.Chunking{FirstKeys: firstChunk, Bytes: DefaultMaxRequestBytes, Send: func(kvs []store.KeyValue) (int, error) {
 		chunk := &pb.RangeResponse{Kvs: keyValues(kvs)}
 		size := proto.Size(chunk)
 		unsent = cmp.Or(stream.Send(&pb.RangeStreamResponse{RangeResponse: chunk}), ended(stream.Context()))

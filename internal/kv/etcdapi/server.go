@@ -78,6 +78,7 @@ type Config struct {
 	// PeerTLS says that the members talk TLS, for the scheme of their peer URLs.
 	PeerTLS bool
 	Web     Web
+	Auth    Auth
 }
 
 func (c Config) withDefaults() Config {
@@ -107,6 +108,8 @@ type Server struct {
 // A backend is all that a service may touch.
 type backend struct {
 	*member.Session
+	Authenticator *member.Authenticator
+
 	node  *synod.Node // the member's
 	cfg   Config
 	codec *budgetCodec
@@ -124,7 +127,7 @@ func (s *backend) localHeader() *pb.ResponseHeader { return s.header(s.Member.Us
 func New(m *member.Member, cfg Config) *Server {
 	codec := newBudgetCodec()
 	s := &Server{backend: &backend{Session: m.Open(cfg.Limits, codec.clientOf), node: m.Node, cfg: cfg.withDefaults(), codec: codec}}
-	s.gate = s.NewGate(s.cfg.MaxStreams)
+	s.gate, s.Authenticator = s.NewGate(s.cfg.MaxStreams), s.NewAuthenticator(cfg.Auth.AuthSettings)
 	meters, metrics := newMetrics(s.backend)
 	conns := s.cfg.Conns.withDefaults(2 * (s.MaxCalls + 2*s.cfg.MaxStreams))
 	s.meters = meters
@@ -164,6 +167,7 @@ func (s *Server) newGRPC(workers uint32, options ...grpc.ServerOption) *grpc.Ser
 		grpc.UnaryInterceptor(s.meters.calls(s.admitCall)), // each step calls the next, as gRPC's chain allocates
 		grpc.StreamInterceptor(s.meters.streams(s.admitStream)),
 		grpc.ForceServerCodecV2(s.codec),
+		grpc.Creds(newListenersTLS()),
 		grpc.ConnectionTimeout(settingsTimeout),
 		grpc.MaxHeaderListSize(2*httpserve.DefaultMaxHeaderBytes), // room for what the gateway passes on
 		grpc.MaxRecvMsgSize(s.cfg.maxMessageBytes()),
@@ -190,7 +194,7 @@ func (s *Server) register(g grpc.ServiceRegistrar) {
 	pb.RegisterClusterServer(g, cluster)
 	cluster.registerAdmin(g)
 	pb.RegisterMaintenanceServer(g, maintenanceService{backend: s.backend})
-	registerAuth(g, authService{backend: s.backend})
+	pb.RegisterAuthServer(g, authService{backend: s.backend})
 	registerConcurrency(g, &queues{kv})
 	registerOnce(g, kv, leases)
 	healthpb.RegisterHealthServer(g, healthService{running: s.Running, serving: s.node.Serving})

@@ -11,7 +11,9 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/calls"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -27,6 +29,9 @@ var refusals = map[error]string{
 	store.ErrEmptySpan:       "mvcc: watcher range is empty",
 	store.ErrWatcherExists:   "mvcc: duplicate watch ID provided on the WatchStream",
 	store.ErrTooManyWatchers: "synod: " + store.ErrTooManyWatchers.Error(),
+	auth.ErrAnonymous:        rpctypes.ErrGRPCUserEmpty.Error(),
+	auth.ErrInvalidToken:     rpctypes.ErrGRPCInvalidAuthToken.Error(),
+	auth.ErrDenied:           rpctypes.ErrGRPCPermissionDenied.Error(),
 }
 
 type watchService struct {
@@ -83,7 +88,7 @@ func (c *watchCall) handle(req *pb.WatchRequest) error {
 	switch r := req.RequestUnion.(type) {
 	case *pb.WatchRequest_CreateRequest:
 		w := parseWatch(r.CreateRequest, c.cfg.fragmentBytes())
-		w.JoinsFragments = isGoClient(c.client.Context())
+		w.JoinsFragments, w.Caller = isGoClient(c.client.Context()), member.IdentityOf(c.client.Context()).Caller
 		return c.watchers.Create(w)
 	case *pb.WatchRequest_CancelRequest:
 		return c.watchers.Cancel(r.CancelRequest.GetWatchId())

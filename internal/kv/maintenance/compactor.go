@@ -4,7 +4,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -89,10 +88,10 @@ func (w worker) compactTo(revision int64) bool {
 	switch err := w.propose(&store.Compact{Revision: revision}); {
 	case err == nil:
 		w.logger.Info("compacted the history", "revision", revision)
-	case errors.Is(err, replica.ErrNotPermitted):
-		w.logger.Warn("only a writer can compact; automatic compaction is off on this node")
+	case mayNot(err):
+		w.logger.Warn("only a writer can compact, and with authentication on only a voter or a named one; automatic compaction is off on this node")
 		return false
-	case !errors.Is(err, store.ErrCompacted) && w.running.Err() == nil:
+	case !errors.Is(err, store.ErrCompacted) && !errors.Is(err, store.ErrNotCarried) && w.running.Err() == nil:
 		w.logger.Warn("could not compact the history, and will try again", "revision", revision, "cause", err)
 	}
 	return true

@@ -5,7 +5,8 @@
 //
 // # Invariants
 //
-//   - Every change goes through the log, like any other write.
+//   - Every change goes through the log, like any other write. While authentication is
+//     on it is a [store.Own], for which PBFT may want several voters to ask.
 //   - No task needs its member to lead, or to be the only one at work, to be safe.
 //   - A task returns soon after its context has ended.
 //

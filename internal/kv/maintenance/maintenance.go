@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -102,21 +103,17 @@ func (w worker) repeat(interval time.Duration, step func() (again bool)) {
 func (w worker) since(t time.Time) time.Duration { return w.member.Now().Sub(t) }
 
 func (w worker) propose(req store.Request) error {
-	_, err := calls.ProposeWithin(w.running, w.member, w.pace.Proposal, req)
+	_, err := calls.Call{Member: w.member, Context: w.running, Identity: calls.Itself()}.ProposeWithin(w.pace.Proposal, req)
 	return err
 }
 
-// Barrier waits until a member has applied all that was acknowledged before the call. In a
-// quarantine that no command can lift, it does not wait.
-func Barrier(ctx calls.Context, m calls.Member) error {
-	if err := m.Read(ctx, func(*store.Store) {}); !errors.Is(err, replica.ErrQuarantined) {
-		return err
-	}
-	return nil
+// mayNot reports whether this node has no say in maintenance, as only one under PBFT can lack.
+func mayNot(err error) bool {
+	return errors.Is(err, replica.ErrNotPermitted) || errors.Is(err, auth.ErrDenied)
 }
 
 // catchUp is a barrier that waits for as long as the member runs. It reports whether it has passed.
-func (w worker) catchUp() bool { return Barrier(w.running, w.member) == nil }
+func (w worker) catchUp() bool { return calls.Barrier(w.running, w.member) == nil }
 
 // setQuota gives the cluster this member's quota, once. If members kept insisting,
 // or each new leader did, two that disagree would move it to and fro.
@@ -133,8 +130,10 @@ func (w worker) setQuota(want int64) {
 		switch err := w.propose(&store.SetQuota{Bytes: want}); {
 		case err == nil:
 			w.logger.Info("set the cluster's quota", "bytes", want, "was", old)
-		case errors.Is(err, replica.ErrNotPermitted):
-			w.logger.Warn("only a writer can set the cluster's quota", "wanted", want, "bytes", old)
+		case errors.Is(err, store.ErrNotCarried):
+			w.logger.Info("asked for a quota, which is set once more than a third of the voters have asked for the same", "wanted", want, "bytes", old)
+		case mayNot(err):
+			w.logger.Warn("only a writer can set the cluster's quota, and with authentication on only a voter or a named one", "wanted", want, "bytes", old)
 		default:
 			return true
 		}

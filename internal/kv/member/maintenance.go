@@ -3,6 +3,8 @@ package member
 import (
 	"context"
 
+	"github.com/synod/synod/internal/kv/auth"
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/maintenance"
 )
 
@@ -18,10 +20,10 @@ func (m *Member) startMaintenance(settings Maintenance) {
 // Defragment gives back the disk that compacted history takes in this member, by
 // having it take a snapshot. One that may not, under PBFT, has nothing to do.
 func (m *Member) Defragment(ctx context.Context) error {
-	if m.byzantine {
-		return nil
+	calls.CatchUpBriefly(ctx, m.Port())
+	if _, err := m.Call(ctx).LocalView(auth.NeedRoot); err != nil || m.byzantine {
+		return err
 	}
-	m.catchUpBriefly(ctx)
 	m.awaitSweep(ctx)
 	return m.Node.Snapshot(ctx)
 }

@@ -8,7 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -20,8 +22,10 @@ type Member struct {
 	logger *slog.Logger
 	// byzantine says that the engine expects lies.
 	byzantine bool
+	nameHash  engine.NameHash
 
 	hold    atomic.Pointer[store.Hold] // the latest
+	auth    atomic.Pointer[auth.State] // likewise
 	hub     *hub
 	synced  context.Context // ends once the store is a state that the cluster has had
 	hashing chan struct{}   // full while a client's hash is being worked out
@@ -36,7 +40,11 @@ type Member struct {
 func New(node *synod.Node, st *store.Store, settings Maintenance, logger *slog.Logger) *Member {
 	m := &Member{Node: node, store: st, byzantine: byzantine(node), logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), hashing: make(chan struct{}, 1)}
 	m.running, m.stop = context.WithCancel(context.Background())
-	node.ReadLocal(func() { st.PublishHolds(m.hold.Store) })
+	m.nameHash = engine.HashName(node.Status().Self.Name)
+	node.ReadLocal(func() {
+		st.PublishHolds(m.hold.Store)
+		st.PublishAuth(m.auth.Store)
+	})
 	m.hub = &hub{node: node, store: st, running: m.running, spawn: m.background.Go, router: store.NewRouter()}
 	m.background.Go(func() {
 		select {
@@ -57,6 +65,9 @@ func (m *Member) Shutdown(ctx context.Context) error {
 	m.background.Wait()
 	return m.Node.Shutdown(ctx)
 }
+
+// Auth returns the users, roles and logins, as far as this member has applied the log. It takes no lock.
+func (m *Member) Auth() *auth.State { return m.auth.Load() }
 
 // HasLeader reports whether the member knows of a leader.
 func (m *Member) HasLeader() bool { return m.Node.Status().Leader.Name != "" }

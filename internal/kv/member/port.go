@@ -7,7 +7,9 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/reserved"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -39,6 +41,15 @@ func (p port) Peers() []calls.Peer {
 func (p port) Local(fn func(*store.Store)) { p.m.Node.ReadLocal(func() { fn(p.m.store) }) }
 
 func (p port) Hold() *store.Hold { return p.m.hold.Load() }
+
+func (p port) Auth() *auth.State { return p.m.Auth() }
+
+func (p port) Origin() machine.Origin {
+	if !p.m.byzantine {
+		return machine.Origin{}
+	}
+	return machine.Origin{Cluster: p.m.Node.Status().ClusterID, Node: uint64(p.m.nameHash)}
+}
 
 func (p port) Read(ctx calls.Context, fn func(*store.Store)) error {
 	return p.m.Node.Read(ctx.(context.Context), func() { fn(p.m.store) })

@@ -17,10 +17,23 @@ func WithTag(ctx context.Context, tag *calls.Tag) context.Context {
 	return context.WithValue(ctx, tagKey{}, tag)
 }
 
-// Call returns the call that ctx belongs to, with its tag if it has one, and with a bound on its wait for the cluster.
+// Call returns the call that ctx belongs to, with its identity, its tag if it has one, and with a bound on its wait for the cluster.
 func (s *Session) Call(ctx context.Context) calls.Call {
-	tag, _ := ctx.Value(tagKey{}).(*calls.Tag)
-	return calls.Call{Member: s.Member.Port(), Context: ctx, Proposing: s.Bound(ctx), Tag: tag}
+	call := s.Member.Call(ctx)
+	call.Proposing = s.Bound(ctx)
+	call.Tag, _ = ctx.Value(tagKey{}).(*calls.Tag)
+	return call
+}
+
+// Call returns the call that ctx belongs to, with its identity. It waits for as long as ctx lasts.
+func (m *Member) Call(ctx context.Context) calls.Call {
+	return calls.Call{Member: m.Port(), Context: ctx, Proposing: ctx, Identity: IdentityOf(ctx)}
+}
+
+// Tick brings log time up to date. That needs no caller.
+func (s *Session) Tick(ctx context.Context) error {
+	_, err := calls.ResultOf(s.Member.Port().Propose(s.Bound(ctx), "", &store.Tick{}))
+	return err
 }
 
 // Propose replicates req and returns its result.

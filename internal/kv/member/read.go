@@ -3,47 +3,55 @@ package member
 import (
 	"context"
 	"errors"
-	"time"
 
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/calls"
-	"github.com/synod/synod/internal/kv/maintenance"
 	"github.com/synod/synod/internal/kv/store"
 )
 
-// View returns a frozen view that has every write acknowledged before the call.
-func (m *Member) View(ctx context.Context) (*store.View, error) { return calls.View(ctx, m.Port()) }
-
 // LocalView returns a frozen view of this member's copy, which may be out of date.
-// No client should be shown one before AwaitSynced has returned.
+// It checks no caller, so no client may be shown its keys.
 func (m *Member) LocalView() *store.View { return calls.LocalView(m.Port()) }
 
-// Browse is LocalView for a dashboard. It fails in quarantine.
+// ErrSignIn keeps a dashboard from showing anything while authentication is on.
+var ErrSignIn = errors.New("authentication is on, and the dashboard cannot sign you in; use etcdctl with --user")
+
+// Browse is LocalView for a dashboard. It fails in quarantine, and with [ErrSignIn].
 func (m *Member) Browse() (*store.View, error) {
 	view := m.LocalView()
+	if view.Auth().Enabled() {
+		return nil, ErrSignIn
+	}
 	return view, context.Cause(m.Node.Serving())
 }
 
-// View returns a frozen view. Unless it is serializable, it has every write that was
-// acknowledged before the call.
-func (s *Session) View(ctx context.Context, serializable bool) (*store.View, error) {
+// View returns a frozen view in which the caller may take an action. Unless it is serializable,
+// it has every write that was acknowledged before the call.
+func (s *Session) View(ctx context.Context, serializable bool, action store.Action) (*store.View, error) {
 	if serializable && s.Member.isSynced() {
-		return s.Member.LocalView(), nil
+		return s.Member.Call(ctx).LocalView(action)
 	}
-	return s.Member.View(s.Bound(ctx))
+	return s.Call(ctx).View(action)
 }
 
 // Get reads one key, as fresh as View, and for less than freezing a view would cost.
 func (s *Session) Get(ctx context.Context, q *store.Range, serializable bool) (res store.Result, err error) {
-	m := s.Member
+	m, caller := s.Member, IdentityOf(ctx).Caller
+	read := func() {
+		view := m.store.Peek()
+		if err = view.Permit(caller, q); err == nil {
+			res, err = view.Range(q)
+		}
+	}
 	if serializable && m.isSynced() {
-		m.Node.ReadLocal(func() { res, err = m.store.Peek().Range(q) })
-	} else if failure := m.Node.Read(s.Bound(ctx), func() { res, err = m.store.Peek().Range(q) }); failure != nil {
+		m.Node.ReadLocal(read)
+	} else if failure := m.Node.Read(s.Bound(ctx), read); failure != nil {
 		return res, failure
 	}
 	return res, calls.FromStore(err)
 }
 
-// ViewToBackUp is linearizable. Only for a caller that allows a stale backup does it
+// ViewToBackUp is for root, and is linearizable. Only for a caller that allows a stale backup does it
 // settle for what this member has, and then not if that is yet to be the cluster's.
 func (s *Session) ViewToBackUp(ctx context.Context, allowStale bool) (view *store.View, confirmed bool, err error) {
 	m, timeout := s.Member, s.RequestTimeout
@@ -54,7 +62,13 @@ func (s *Session) ViewToBackUp(ctx context.Context, allowStale bool) (view *stor
 	if errors.Is(err, context.DeadlineExceeded) && !m.HasLeader() {
 		err = ErrNoLeader
 	}
-	return view, confirmed, err
+	if err == nil {
+		err = m.Call(ctx).Permit(view, auth.NeedRoot)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	return view, confirmed, nil
 }
 
 // CatchUp waits until this member has applied all that was acknowledged before the call.
@@ -62,21 +76,17 @@ func (s *Session) CatchUp(ctx context.Context) error {
 	return s.Member.Node.Read(s.Bound(ctx), func() {})
 }
 
-// Barrier is CatchUp for a call that is served in quarantine. In one that no command can lift, it does not wait.
-func (s *Session) Barrier(ctx context.Context) error {
-	return maintenance.Barrier(s.Bound(ctx), s.Member.Port())
-}
-
-// catchUpBriefly is a barrier for a call that a member answers even when it is cut off.
-func (m *Member) catchUpBriefly(ctx context.Context) {
-	if m.HasLeader() {
-		brief, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		_ = maintenance.Barrier(brief, m.Port())
+// Barrier is CatchUp for a call that is served in quarantine. In one that no command can lift, it
+// does not wait. It fails unless the caller then meets the need.
+func (s *Session) Barrier(ctx context.Context, need auth.Need) error {
+	if err := calls.Barrier(s.Bound(ctx), s.Member.Port()); err != nil {
+		return err
 	}
+	_, err := s.Member.Call(ctx).LocalView(need)
+	return err
 }
 
-// Hash runs one caller's sum at a time, on a frozen view. The member tries to catch
+// Hash runs one caller's sum at a time, on a frozen view, for root. The member tries to catch
 // up first, so that members agree just after a write. It answers even if it cannot:
 // one that is cut off is the most worth asking.
 func (m *Member) Hash(ctx context.Context, sum func(*store.View) (uint32, error)) (uint32, *store.View, error) {
@@ -86,8 +96,11 @@ func (m *Member) Hash(ctx context.Context, sum func(*store.View) (uint32, error)
 	case <-ctx.Done():
 		return 0, nil, ctx.Err()
 	}
-	m.catchUpBriefly(ctx)
-	view := m.LocalView()
+	calls.CatchUpBriefly(ctx, m.Port())
+	view, err := m.Call(ctx).LocalView(auth.NeedRoot)
+	if err != nil {
+		return 0, nil, err
+	}
 	hash, err := sum(view)
 	return hash, view, calls.FromStore(err)
 }

@@ -3,6 +3,7 @@ package member
 import (
 	"context"
 
+	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/maintenance"
 )
 
@@ -20,7 +21,7 @@ func (m *Member) startResync() {
 		return
 	}
 	m.background.Go(func() {
-		maintenance.Repeat(m.running, m.Port(), 0, func() (again bool) { return maintenance.Barrier(m.running, m.Port()) != nil })
+		maintenance.Repeat(m.running, m.Port(), 0, func() (again bool) { return calls.Barrier(m.running, m.Port()) != nil })
 		if m.running.Err() == nil {
 			synced()
 		}

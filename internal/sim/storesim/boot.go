@@ -8,7 +8,10 @@ import (
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/sim"
@@ -152,6 +155,15 @@ func (b *boot) Peers() []calls.Peer {
 func (b *boot) Local(fn func(*store.Store)) { fn(b.server.Store) }
 
 func (b *boot) Hold() *store.Hold { return b.server.hold }
+
+func (b *boot) Auth() *auth.State { return b.server.Peek().Auth() }
+
+func (b *boot) Origin() machine.Origin {
+	if !b.client.Kind.Byzantine {
+		return machine.Origin{}
+	}
+	return machine.Origin{Cluster: b.member.Status.ClusterID, Node: uint64(engine.HashName(b.member.Name))}
+}
 
 func (b *boot) Read(ctx calls.Context, fn func(*store.Store)) error {
 	s := ctx.(*scope)

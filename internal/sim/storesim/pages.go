@@ -58,7 +58,7 @@ func (g *generator) stream(m *cluster.Member, q *store.Range) {
 			return
 		}
 		var sent []store.KeyValue
-		res, err := b.server.pager.Stream(b, view, *q, calls.Chunking{FirstKeys: 1 + g.Rand.Int64N(3), Bytes: 2, Send: func(kvs []store.KeyValue) (int, error) {
+		res, err := b.server.pager.Stream(calls.Call{Member: b}, view, *q, calls.Chunking{FirstKeys: 1 + g.Rand.Int64N(3), Bytes: 2, Send: func(kvs []store.KeyValue) (int, error) {
 			sent = append(sent, kvs...)
 			return g.Rand.IntN(8), b.Sleep(ctx, pace.Draw(g.Rand))
 		}})

@@ -1,0 +1,79 @@
+package etcdapi
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/netip"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"github.com/synod/synod/internal/host/netserve"
+)
+
+// tokenOf returns the token of a call, or "". The gateway passes on that of an Authorization header.
+func tokenOf(ctx context.Context) string {
+	for _, key := range [...]string{rpctypes.TokenFieldNameGRPC, rpctypes.TokenFieldNameSwagger} {
+		if values := metadata.ValueFromIncomingContext(ctx, key); len(values) > 0 {
+			return strings.TrimPrefix(values[0], "Bearer ")
+		}
+	}
+	return ""
+}
+
+// certificateName returns the common name of a call's verified certificate, or "".
+//
+// A gateway speaks for others, so its name must never count. The member's own has no certificate.
+// One that runs elsewhere is known, as in etcd, by the Accept header that it passes on.
+func certificateName(ctx context.Context) string {
+	p, ok := peer.FromContext(ctx)
+	if !ok {
+		return ""
+	}
+	info, _ := p.AuthInfo.(credentials.TLSInfo)
+	if len(info.State.VerifiedChains) == 0 || len(metadata.ValueFromIncomingContext(ctx, "grpcgateway-accept")) > 0 {
+		return ""
+	}
+	return info.State.VerifiedChains[0][0].Subject.CommonName
+}
+
+// listenersTLS tells gRPC of the TLS that a listener has already put on a connection.
+type listenersTLS struct {
+	credentials.TransportCredentials
+}
+
+func newListenersTLS() listenersTLS { return listenersTLS{insecure.NewCredentials()} }
+
+func (l listenersTLS) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	if secure, ok := netserve.Accepted(conn).(*tls.Conn); ok {
+		return conn, credentials.TLSInfo{State: secure.ConnectionState()}, nil
+	}
+	return l.TransportCredentials.ServerHandshake(conn)
+}
+
+// sourceOf returns where a call comes from: an IPv4 address, or an IPv6 network, all of which one host may have.
+func sourceOf(ctx context.Context) string {
+	p, ok := peer.FromContext(ctx)
+	if !ok {
+		return ""
+	}
+	host, _, _ := net.SplitHostPort(p.Addr.String()) // a Unix socket has none
+	if forwarded := metadata.ValueFromIncomingContext(ctx, "x-forwarded-for"); p.Addr.Network() == "bufconn" && len(forwarded) > 0 {
+		// The gateway puts its client's address last. What comes before that is the client's own claim.
+		chain := forwarded[len(forwarded)-1]
+		host = strings.TrimSpace(chain[strings.LastIndex(chain, ",")+1:])
+	}
+	addr, err := netip.ParseAddr(host)
+	switch addr = addr.Unmap(); {
+	case err != nil:
+		return "local"
+	case addr.Is4():
+		return addr.String()
+	}
+	return netip.PrefixFrom(addr, 64).Masked().String()
+}
