@@ -77,6 +77,14 @@ type Transferrer interface {
 	Transfer(now process.Time, to NodeID) bool
 }
 
+// A GapVoter is an engine whose members can vote beyond a gap in their logs. A quorum may
+// then decide a slot, and still need the leader's snapshot to go on from it.
+type GapVoter interface {
+	// SnapshotWithheld says that a peer has been refused this node's snapshot, and will be
+	// until more is decided. It is called at each of the peer's requests.
+	SnapshotWithheld(from NodeID)
+}
+
 // ErrRolledBack is returned by Receive when a peer knows of a durable write
 // that this node no longer has, as when an old copy of its directory is put
 // back. The node must not go on under its incarnation.

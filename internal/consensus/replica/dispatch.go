@@ -79,7 +79,7 @@ func (r *Replica) route(e envelope, f frame) error {
 	case leadershipRequest:
 		r.leadershipTransfers.takeRequest(m)
 	case chunkRequest:
-		if r.sender.CanServe(e.from) && !r.quarantine.withholdsSnapshot() {
+		if r.sender.CanServe(e.from) && !r.quarantine.withholdsSnapshot(e.from) {
 			r.sender.Serve(e.from, transfer.Request(m))
 		}
 	case chunk:

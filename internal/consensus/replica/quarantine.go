@@ -74,10 +74,14 @@ func (q *quarantine) takeDoubt(reason error) {
 }
 
 // withholdsSnapshot reports whether a peer that asks for one must be refused. Peers
-// ask their leader, so a leader that refuses makes way for another.
-func (q *quarantine) withholdsSnapshot() bool {
+// ask their leader, so a leader that refuses makes way for another. There may be none,
+// and then the log has to go on without the snapshot, or no command could lift a doubt.
+func (q *quarantine) withholdsSnapshot(from engine.NodeID) bool {
 	if q.cause() == nil {
 		return false
+	}
+	if voter, ok := q.engine.(engine.GapVoter); ok && q.refusal() == nil {
+		voter.SnapshotWithheld(from)
 	}
 	if transferrer, ok := q.engine.(engine.Transferrer); ok && q.leads() && q.trust.believesPeers && q.Now >= q.stepAsideAt {
 		q.stepAsideAt = q.Now.Add(8 * q.cfg.ElectionTimeout)

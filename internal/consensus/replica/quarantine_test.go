@@ -24,7 +24,7 @@ func TestALeaderThatWithholdsItsSnapshotStepsAsideSeldom(t *testing.T) {
 		r.status.Leader = r.identity.ID
 		r.quarantine.takeDoubt(errors.New("doubted"))
 		for range 10 {
-			if !r.quarantine.withholdsSnapshot() {
+			if !r.quarantine.withholdsSnapshot(r.identity.ID + 1) {
 				t.Fatal("a state that is in doubt was given out")
 			}
 			r.Now = r.Now.Add(r.cfg.ElectionTimeout)

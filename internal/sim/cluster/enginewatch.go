@@ -190,6 +190,13 @@ func (w *engineWatch) Transfer(now process.Time, to engine.NodeID) bool {
 	return started
 }
 
+func (w *engineWatch) SnapshotWithheld(from engine.NodeID) {
+	if voter, ok := w.Engine.(engine.GapVoter); ok {
+		voter.SnapshotWithheld(from)
+		w.look()
+	}
+}
+
 // covered checks a snapshot, which stands for the decisions up to its slot.
 func (w *engineWatch) covered(snapshot engine.SnapshotMeta) {
 	c := w.member.cluster

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/paxos"
 	"github.com/synod/synod/internal/consensus/replica"
@@ -191,6 +192,22 @@ func (w *paxosWatch) undecidedMemberships() []engine.Membership {
 func (w *paxosWatch) startsBefore(v *paxosValue) []*paxosValue {
 	next := w.instance(paxosInstance{v.era, engine.Slot(len(w.log)) + 1})
 	return slices.DeleteFunc(slices.Clone(next.values), func(o *paxosValue) bool { return o.Kind != paxos.ChainStart })
+}
+
+// Stranded reports whether a Paxos cluster has met the limit on voting without a snapshot: too
+// few members can take the next slot, and all that can are in quarantine, so they give out no state.
+func (c *Cluster) Stranded() bool {
+	w, ok := c.watch.(*paxosWatch)
+	if !ok {
+		return false
+	}
+	stop := w.eraAfter(c.Decided()).stop
+	canVote := func(m *Member) bool {
+		return m != nil && m.Status.Decided >= stop && m.Status.Decided+c.Limits.OpenSlots > c.Decided()
+	}
+	able := lists.Filter(c.Present(), canVote)
+	return len(able) > 0 && !slices.ContainsFunc(able, func(m *Member) bool { return m.Status.Quarantine == nil }) &&
+		!isMajority(engine.Membership{Voters: c.decided.membership.Voters}, func(entry engine.Member) bool { return canVote(c.Member(entry.Name)) })
 }
 
 // sent picks out the promises. To prepare is to make one.

@@ -58,6 +58,8 @@ func (r *conditions) condition(w *line) func() bool {
 	case w.skip("log-time-leads"):
 		is := w.count()
 		holds = func() bool { return is(int((r.LogTime() - r.ClockBound()).Milliseconds())) }
+	case w.skip("stranded"):
+		holds = r.Stranded
 	case w.skip("reached"):
 		path, enough := w.next(), w.count()
 		if !slices.Contains(cluster.Paths(r.Engine), path) {

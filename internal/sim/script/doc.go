@@ -10,7 +10,7 @@
 // # The cluster
 //
 //	engines raft paxos   the script is for these only; by default it is for all
-//	set NAME VALUE       before the cluster: seeds, timeout, calls, batch, window, waiting, ballast, writers;
+//	set NAME VALUE       before the cluster: seeds, timeout, calls, batch, window, open-slots, waiting, ballast, writers;
 //	                     or second-clusters, with no value, to excuse wiped founders that bootstrap one
 //	cluster n1 n2 n3     start the founders, and wait until they have formed
 //	founders n1 n2 n3    list them, and start none
@@ -147,6 +147,7 @@
 //	sent COUNT PACKETS
 //	copies COUNT PACKETS how often the one that was repeated most has been sent
 //	log-time-leads COUNT milliseconds by which it is ahead of the world
+//	stranded             see cluster.Cluster.Stranded
 //	reached PATH COUNT   one of cluster.Paths
 //
 //rules:class simulated

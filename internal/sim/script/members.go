@@ -33,6 +33,8 @@ func (s *setup) set(w *line) {
 		s.options.Limits.BatchBytes = int64(w.number())
 	case "window":
 		s.options.Limits.WindowBytes = int64(w.number())
+	case "open-slots":
+		s.options.Limits.OpenSlots = engine.Slot(w.number())
 	case "waiting":
 		s.options.Limits.WaitingItems = w.number()
 	case "writers":

@@ -85,11 +85,15 @@ func demandProgress(n *nemesis, f fault.Fault) {
 
 // demandTermination requires the cluster to mend itself completely, and then each
 // member to take a write and a read, and to have left no caller waiting. It reports whether
-// all that came about.
+// all that came about. A cluster that is stranded owes none of it, as the manual has it recovered offline.
 func demandTermination(o *operator, callers *clients) bool {
 	deadline := o.Now() + terminationLimit
+	stranded := false
 	wait := func(what string, holds func() bool) {
-		if !o.Poll(deadline-o.Now(), 20*time.Millisecond, holds) {
+		if stranded || o.Poll(deadline-o.Now(), 20*time.Millisecond, holds) {
+			return
+		}
+		if stranded = o.InDoubt && o.Stranded(); !stranded {
 			o.Violate(cluster.Termination, "%v after the last fault, %s: %s", terminationLimit, what, describe(o.Cluster))
 		}
 	}
@@ -98,7 +102,7 @@ func demandTermination(o *operator, callers *clients) bool {
 	}
 	demandOneCluster(o)
 	wait("the membership has not settled", o.settled)
-	if o.Violation != nil {
+	if o.Violation != nil || stranded {
 		return false
 	}
 	for _, m := range o.serving() {
@@ -108,7 +112,7 @@ func demandTermination(o *operator, callers *clients) bool {
 		wait(m.Name+" is not at the latest cluster version", func() bool { return m.Status.Version == version.Latest })
 		wait(m.Name+" has left a call unanswered", func() bool { return callers.unanswered[m] == 0 })
 	}
-	return o.Violation == nil
+	return o.Violation == nil && !stranded
 }
 
 func describe(c *cluster.Cluster) string {

@@ -25,6 +25,11 @@ type peer struct {
 	// new leader streams on the guess that the peer has all that is decided.
 	windowBase  Slot
 	toldDecided Slot
+
+	// refused says that it needs a snapshot and is given none. canvassed is the last
+	// slot that it has been asked to vote on since, or zero.
+	refused   bool
+	canvassed Slot
 }
 
 func (q *peer) has(slot Slot) bool {
@@ -38,8 +43,10 @@ func (q *peer) hasAccepted(slot Slot) bool { return slot > q.decided && q.has(sl
 // replicate streams to q whatever its window has room for.
 func (p *Paxos) replicate(q *peer) {
 	if q.sent < p.log.base {
-		return // it needs a snapshot
+		p.canvass(q) // it needs a snapshot
+		return
 	}
+	q.refused = false
 	last := p.leading.last
 	for q.sent < last && p.log.size(q.windowBase, q.sent) < p.cfg.WindowBytes {
 		if q.has(q.sent + 1) {

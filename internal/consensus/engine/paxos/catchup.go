@@ -22,6 +22,34 @@ func (m snapshotOffer) handle(p *Paxos, e envelope) error {
 	return nil
 }
 
+// SnapshotWithheld implements engine.GapVoter. The peer keeps asking, which makes up
+// for any accept or reply that is lost.
+func (p *Paxos) SnapshotWithheld(from engine.NodeID) {
+	if p.leading == nil || !p.votes(from) {
+		return
+	}
+	if q := p.leading.Peer(from); q != nil {
+		q.refused, q.canvassed = true, 0
+	}
+}
+
+// canvass sends the open slots, a packet at a time, to a voter that cannot catch up.
+// There may be no quorum without it, and only a decision can end the refusal.
+func (p *Paxos) canvass(q *peer) {
+	if !q.refused || !q.has(q.canvassed) {
+		return
+	}
+	first, last := p.log.decided()+1, p.leading.last
+	for first <= last && q.has(first) {
+		first++
+	}
+	if first <= last {
+		r, batches := p.runFrom(first, func(slot Slot) bool { return slot <= last && !q.has(slot) })
+		q.canvassed = r.last()
+		p.sendEager(q.ID, accept{run: r, pass: q.pass}, batches...)
+	}
+}
+
 // Snapshotted implements engine.Engine.
 func (p *Paxos) Snapshotted(now process.Time, snapshot engine.SnapshotMeta) {
 	previous := p.snapshot

@@ -73,5 +73,9 @@
 // After a restart a member serves no log from before its newest snapshot. After a stop entry, the old
 // voters stay until the new ones let them go, because they may be alone in knowing of the stop.
 //
+// An acceptor may have voted beyond a gap, or not have heard what was chosen. So, unlike in Raft, all
+// of a leader's followers can need its snapshot at once. If that is withheld, they vote on the open
+// slots without it, as far as OpenSlots above what they have decided, and within their own era.
+//
 //rules:class pure
 package paxos
