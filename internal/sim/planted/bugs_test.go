@@ -17,7 +17,7 @@ var defaultEngineBugs = []bug{
 		name:     "dead-tail-taken-for-a-fork",
 		breaks:   "An undecided entry that a later leader has replaced counts as a conflict of histories.",
 		file:     "consensus/replica/lineage/claim.go",
-		old:      "own.reign == theirs.reign && ",
+		old:      "v.reign == other.reign && ",
 		new:      "",
 		caughtBy: []string{cluster.NoFalseAlarm},
 	},

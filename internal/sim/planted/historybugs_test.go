@@ -38,7 +38,7 @@ var historyBugs = append(lists.Map(forkBugs, searchedFor), []bug{
 		name:     "replaced-writes-not-kept",
 		breaks:   "A member gives up writes that may have been acknowledged, and keeps no copy.",
 		file:     "consensus/replica/histories.go",
-		old:      "h.undecided.note()",
+		old:      "h.undecided.note(h.own)",
 		new:      "",
 		caughtBy: []string{cluster.ForkNoticed},
 	},
