@@ -68,7 +68,8 @@
 //     another name from the address of a learner that has yet to start
 //   - replace: a voter is lost for good, and another is added before, after or with its removal
 //   - backup: a member is asked for a backup, which is kept for a restore
-//   - recover: the offline recovery runs on copies of some members' disks, as if the rest were lost
+//   - recover: the offline recovery runs on copies of some members' disks, as if the rest were lost,
+//     at times just as one of those acknowledges a write
 //   - upgrade: members go back and forth between this release and the last, which is this code held to
 //     cluster version 1
 //   - lie: a PBFT voter equivocates, forges, withholds, floods, censors or otherwise misbehaves

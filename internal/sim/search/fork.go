@@ -157,6 +157,10 @@ func (r *rollback) reunite(holders []exile, c cast) {
 	for _, e := range holders {
 		e.cut.Undo()
 		r.forbidFollowing(e.Member)
+		r.forbidForgetting(e.Member, rest)
+		// Its clients come back too, and are left waiting until it is in quarantine.
+		e.Propose(r.NewProbe(), 0, func([]byte, error) {})
+		e.Read(0, func(error) {})
 		r.tell(e.Name + " comes back, with writes that the others lack")
 	}
 	r.act(rest, afterWrites(50))
@@ -175,6 +179,22 @@ func (r *rollback) forbidFollowing(holder *cluster.Member) {
 	r.OnStatus = append(r.OnStatus, func(m *cluster.Member) {
 		if s := m.Status; s.Incarnation == incarnation && !r.Cluster.Kind.Byzantine && s.Leader != last && s.Leader.Name != "" {
 			r.Violate(cluster.ForkNoticed, "%s takes %s for its leader, though their histories conflict", m.Name, s.Leader.Name)
+		}
+	})
+}
+
+// forbidForgetting requires each of the rest that reports a conflict with the holder to go on doing so, until
+// either restarts. The holder's answers may find no fault, as its history may be too short to show one.
+func (r *rollback) forbidForgetting(holder *cluster.Member, rest []*cluster.Member) {
+	type boots struct{ own, holders time.Duration } // by when each began
+	incarnation, reportedIn := holder.Incarnation, map[*cluster.Member]boots{}
+	r.OnStatus = append(r.OnStatus, func(m *cluster.Member) {
+		switch present := (boots{m.StartedAt, holder.StartedAt}); {
+		case holder.Incarnation != incarnation || holder.Observer || m.Observer || !slices.Contains(rest, m):
+		case slices.Contains(m.Conflicts(), holder.Name):
+			reportedIn[m] = present
+		case reportedIn[m] == present:
+			r.Violate(cluster.ForkNoticed, "%s has ceased to report its conflict with %s", m.Name, holder.Name)
 		}
 	})
 }
@@ -246,23 +266,8 @@ func (r *rollback) demandQuarantine(m *cluster.Member, rest []*cluster.Member) {
 			return m.Observer || other.Observer || slices.Contains(other.Conflicts(), m.Name)
 		})
 	}
-	r.forbidForgetting(m, rest)
 	r.catchUp(rest)
 	r.Count(PathForkNoticed)
-}
-
-// forbidForgetting requires each member that reports a conflict with the holder to go on doing so, unless
-// it restarts. The holder's answers may find no fault, as its history may be too short to show one.
-func (r *rollback) forbidForgetting(holder *cluster.Member, rest []*cluster.Member) {
-	reports := func(m *cluster.Member) bool { return slices.Contains(m.Conflicts(), holder.Name) }
-	witnesses, since := lists.Filter(rest, reports), r.Now()
-	var forgetful *cluster.Member
-	if !holder.Observer && r.Poll(8*r.ElectionTimeout, 20*time.Millisecond, func() (found bool) {
-		forgetful, found = lists.Find(witnesses, func(m *cluster.Member) bool { return !m.Observer && m.Running() && m.StartedAt < since && !reports(m) })
-		return found
-	}) {
-		r.Violate(cluster.ForkNoticed, "%s has ceased to report its conflict with %s", forgetful.Name, holder.Name)
-	}
 }
 
 // followWayOut takes the manual's steps with a member in quarantine: it saves what that holds, and has it resync.

@@ -71,14 +71,14 @@ func askForBackup(in *injection) string {
 const doomedWrites = 16
 
 // disaster is a recovery, half the time just after a leader has been cut off and its successor has written.
-// The survivors' logs then end in rival tails.
+// The survivors' logs then end in rival tails. At other times it may follow an acknowledgement.
 func disaster(in *injection) string {
 	leader := in.Leader()
 	switch {
 	case in.operator.sequel == nil:
 		return ""
 	case leader == nil || in.Random.IntN(2) == 0:
-		return recoverSurvivors(in)
+		return sim.Pick(in.Random, []func(*injection) string{recoverSurvivors, loseAcknowledger})(in)
 	}
 	exile := in.against(leader)
 	exile.Length = 4 * in.ElectionTimeout
@@ -97,14 +97,34 @@ func disaster(in *injection) string {
 
 func recoverSurvivors(in *injection) string { return recoverWith(in, in.target) }
 
-// recoverWith takes the target, a member that may be the same, and some others. It leaves out
-// those whom the manual says to: the blank, the damaged and the suspect.
+// loseAcknowledger recovers from most of the others at the moment that the target acknowledges a write.
+// Often none of their disks says yet that it is decided.
+func loseAcknowledger(in *injection) string {
+	recoverOthers := func(in *injection) string {
+		others := in.except(in.target)
+		sim.Shuffle(in.Random, others)
+		return recoverFrom(in, others[:min(len(others)/2+1, len(others))])
+	}
+	in.target.Propose(in.NewProbe(), time.Second, func(_ []byte, err error) {
+		if err == nil {
+			in.within(0, func() { in.against(in.target).begin(recoverOthers) })
+		}
+	})
+	return in.target.Name + " will be lost in a disaster, as it acknowledges a write"
+}
+
+// recoverWith takes the target, a member that may be the same, and some others.
 func recoverWith(in *injection, also *cluster.Member) string {
 	sure := slices.Compact([]*cluster.Member{in.target, also})
 	survivors := in.except(sure...)
 	sim.Shuffle(in.Random, survivors)
 	survivors = append(survivors[:in.Random.IntN((len(survivors)+1)/2+1)], sure...)
 	sim.Shuffle(in.Random, survivors)
+	return recoverFrom(in, survivors)
+}
+
+// recoverFrom leaves out those whom the manual says to: the blank, the damaged and the suspect.
+func recoverFrom(in *injection, survivors []*cluster.Member) string {
 	if survivors = lists.Filter(survivors, func(m *cluster.Member) bool { return m.HoldsData() && !m.Traitor }); len(survivors) == 0 {
 		return ""
 	}
