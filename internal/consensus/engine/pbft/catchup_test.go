@@ -49,6 +49,25 @@ func TestALaggardAsksItsOnlySourceAgain(t *testing.T) {
 	}
 }
 
+// The only node in reach is no further on, and has yet to be readmitted itself.
+func TestANodeThatDoesNotVoteKeepsAQuestionOpenEvenWithAPoorSource(t *testing.T) {
+	for _, votes := range []bool{true, false} {
+		g := newRig(t, -1)
+		self := g.voters[3].ID
+		if !votes {
+			self += 1 << 33
+		}
+		g.nodes[3] = g.startAs(t, self, 3, -1)
+		g.now = g.now.Add(10 * beat)
+		g.drain(3)
+		g.now = g.now.Add(2 * beat)
+		g.say(1, 3, message.Status{})
+		if asks := slices.ContainsFunc(g.drain(3), func(d delivery) bool { return d.to == 1 && is[message.Ask](&d) }); asks == votes {
+			t.Errorf("it votes: %t; it asks: %t", votes, asks)
+		}
+	}
+}
+
 func TestALaggardFetchesASnapshotOnlyIfTheLogIsGone(t *testing.T) {
 	for _, gone := range []engine.Slot{0, 1} { // of the slots that it lacks
 		g := newRig(t, -1)

@@ -70,8 +70,13 @@ func newRig(t testing.TB, traitor int) *rig {
 
 // start returns a voter whose journal holds these records.
 func (g *rig) start(t testing.TB, i, traitor int, records ...message.Message) *PBFT {
+	return g.startAs(t, g.voters[i].ID, i, traitor, records...)
+}
+
+// startAs is start for any incarnation of the voter.
+func (g *rig) startAs(t testing.TB, self engine.NodeID, i, traitor int, records ...message.Message) *PBFT {
 	p := New(engine.Config{
-		Self: g.voters[i].ID, Out: &engine.Output{LastWrite: engine.WriteSeq(len(records))}, Signer: testSigner{g.voters[i].Name, fmt.Sprint(traitor)},
+		Self: self, Out: &engine.Output{LastWrite: engine.WriteSeq(len(records))}, Signer: testSigner{g.voters[i].Name, fmt.Sprint(traitor)},
 		ElectionTimeout: 5 * beat, HeartbeatInterval: beat, WindowBytes: 4 << 10, BatchBytes: batchBytes,
 	}).(*PBFT)
 	for n, record := range records {
