@@ -14,6 +14,7 @@ import (
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine/raft"
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/snapshot"
 	"github.com/synod/synod/internal/sim/simdisk"
 )
@@ -209,6 +210,28 @@ func FuzzReceive(f *testing.F) {
 		g.down = [4]bool{}
 		g.turn(int(to%3), &Proposal{}, &Read{})
 		g.pass(12)
+	})
+}
+
+// A relay answers the proposal that waits only if it names its bundle, and has its one result.
+func FuzzRelay(f *testing.F) {
+	for results := range byte(3) {
+		f.Add(uint64(0), results)
+	}
+	f.Add(uint64(1), byte(1))
+	f.Fuzz(func(t *testing.T, later uint64, results byte) {
+		g, p := rigAfter(4), &Proposal{Command: []byte("urgent")}
+		leader := slices.IndexFunc(g.replicas, func(r *Replica) bool { return r.leads() })
+		origin := (leader + 1) % len(g.replicas)
+		g.turn(origin, p)
+		r := g.replicas[origin]
+		outcome := apply.Outcome{Seq: r.proposals.lastSeq + later, Results: make([]apply.Result, results)}
+		e := envelope{cluster: r.identity.Cluster, from: g.replicas[leader].identity.ID, to: r.identity.ID}
+		m := relay{apply.Relay{Origin: r.proposals.origin(), Session: r.proposals.session, Outcome: outcome}}
+		g.deliver(delivery{leader, origin, slices.Concat(encodeFrame(e, m)...)})
+		if p.answered != (later == 0 && results == 1) {
+			t.Fatalf("%d results for the bundle %d after its own: the proposal is answered: %t", results, later, p.answered)
+		}
 	})
 }
 

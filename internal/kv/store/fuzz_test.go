@@ -3,6 +3,8 @@ package store
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -67,6 +69,7 @@ func FuzzSnapshot(f *testing.F) {
 	f.Add(snapshotOf(f, New().Peek()))
 	f.Add(snapshotOf(f, sample(f).Peek()))
 	f.Add([]byte{snapshotFormat, 0xff, 0xff, 0xff, 0x7f}) // claims a record of 2 GiB
+	f.Add(snapshotWithKey(f, 0, 2))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := newRig()
 		var err error
@@ -78,6 +81,12 @@ func FuzzSnapshot(f *testing.F) {
 		if !bytes.Equal(snapshotOf(t, r.Peek()), data) {
 			t.Fatal("the state has two snapshots")
 		}
+		res, _ := r.Peek().Range(&Range{Span: everything}) // the present is never refused
+		for _, kv := range res.KVs {
+			if kv.Version < 1 || kv.CreateRevision < 1 {
+				t.Fatalf("%+v is there, and a compare would take it for absent", kv)
+			}
+		}
 		// Whatever is accepted must be safe to go on from.
 		r.route()
 		r.stream.Create(Watch{Span: everything, Start: max(1, r.state.history.compacted), PrevKV: true})
@@ -86,5 +95,39 @@ func FuzzSnapshot(f *testing.F) {
 			r.drain(1)
 		}
 		settle(r.Store, r.state.now+time.Hour)
+	})
+}
+
+// Each revision reads as it did, however many changes lie between a key's versions. A byte of
+// the script chooses one of four keys, and a power of two of puts to it.
+func FuzzOldVersions(f *testing.F) {
+	const keys, maxSteps, maxPuts = 4, 64, 1 << 17
+	f.Add([]byte{0, 16*keys + 1, 1, 0, 10*keys + 2, 1}) // further apart than a skip can say
+	f.Fuzz(func(t *testing.T, script []byte) {
+		type moment struct {
+			revision int64
+			values   [keys]string
+		}
+		var past []moment
+		s, now, puts := New(), moment{}, 0
+		for step, b := range script[:min(len(script), maxSteps)] {
+			k, count := b%keys, 1<<(b/keys%17)
+			if puts += count; puts > maxPuts {
+				break
+			}
+			now.values[k] = fmt.Sprint(step)
+			txn := &Txn{Then: slices.Repeat([]Op{put(fmt.Sprint(k), now.values[k])}, min(count, 64))}
+			for range count / len(txn.Then) {
+				now.revision = must(t, s, txn).Revision
+			}
+			past = append(past, now)
+		}
+		for _, then := range past {
+			var got [keys]string
+			for _, kv := range must(t, s, &Range{Span: everything, Revision: then.revision}).KVs {
+				got[kv.Key[0]-'0'] = string(kv.Value)
+			}
+			same(t, fmt.Sprint("revision ", then.revision), got, then.values)
+		}
 	})
 }

@@ -211,15 +211,20 @@ func TestDamagedSnapshotChangesNothing(t *testing.T) {
 	}
 }
 
+// snapshotWithKey returns one with a single key, whose numbers need not be possible.
+func snapshotWithKey(t failer, version, created int64) []byte {
+	s := New()
+	must(t, s, put("k", "v"))
+	copy(s.state.get([]byte("k"), 2), newVersion(&KeyValue{Key: []byte("k"), ModRevision: 2, Version: version, CreateRevision: created}, 0))
+	return snapshotOf(t, s.Peek())
+}
+
 func TestASnapshotWithAnImpossibleKeyIsRefused(t *testing.T) {
 	for _, c := range []struct {
 		version, created int64
 		possible         bool
 	}{{1, 2, true}, {0, 2, false}, {-1, 2, false}, {1, 0, false}, {1, -2, false}} {
-		s := New()
-		must(t, s, put("k", "v"))
-		copy(s.state.get([]byte("k"), 2), newVersion(&KeyValue{Key: []byte("k"), ModRevision: 2, Version: c.version, CreateRevision: c.created}, 0))
-		same(t, fmt.Sprintf("restored with %+v", c), New().Restore(bytes.NewReader(snapshotOf(t, s.Peek()))) == nil, c.possible)
+		same(t, fmt.Sprintf("restored with %+v", c), New().Restore(bytes.NewReader(snapshotWithKey(t, c.version, c.created))) == nil, c.possible)
 	}
 }
 

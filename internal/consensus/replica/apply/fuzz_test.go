@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/synod/synod/internal/base/wire"
 	"github.com/synod/synod/internal/base/wire/testdata/allocs"
 )
 
@@ -31,13 +32,24 @@ func snapshotOf(t testing.TB, s *State) (meta, body []byte) {
 func FuzzBatch(f *testing.F) {
 	f.Add(sampleBatch)
 	f.Add(emptyCommands)
+	f.Add(slices.Concat(sampleBatch, Signed{Item: bundle(4, 2, "", "signed")}.Encode()))
+	f.Add(sampleBatch[:len(sampleBatch)-1])
 	f.Fuzz(func(t *testing.T, batch []byte) {
 		var again []byte
-		err := new(Reader).Read(batch,
-			func(o OpenSession) { again = append(again, o.Encode()...) },
-			func(u Bundle) { again = append(again, u.Encode()...) })
+		add := func(item []byte) {
+			if in := wire.NewReader(batch[min(len(again), len(batch)):]); in.Byte() == kindSigned {
+				signed := readSigned(in)
+				signed.Item = item
+				item = signed.Encode()
+			}
+			again = append(again, item...)
+		}
+		err := new(Reader).Read(batch, func(o OpenSession) { add(o.Encode()) }, func(u Bundle) { add(u.Encode()) })
 		if !bytes.HasPrefix(batch, again) || (err == nil) != (len(again) == len(batch)) {
 			t.Fatalf("%x was read as %x, with error %v", batch, again, err)
+		}
+		if verdict := new(Reader).Check(batch); (verdict == nil) != bytes.Equal(again, batch) {
+			t.Fatalf("%x was read as %x, and its check gave %v", batch, again, verdict)
 		}
 
 		s, restored := opened(), New(2, new(echo), pair)
