@@ -9,7 +9,7 @@ import (
 
 var bugs = slices.Concat(
 	defaultEngineBugs, paxosBugs, termBugs, replayBugs, damageBugs, guardBugs, limitBugs, historyBugs, upgradeBugs,
-	storeBugs, clientBugs, callBugs, resourceBugs, admissionBugs, maintenanceBugs,
+	storeBugs, clientBugs, callBugs, resourceBugs, admissionBugs, maintenanceBugs, quarantineBugs, recoveryBugs,
 )
 
 var defaultEngineBugs = []bug{

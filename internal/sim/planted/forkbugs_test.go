@@ -51,10 +51,6 @@ var forkBugs = []bug{
 		new:      "",
 		caughtBy: []string{"a-traitor-claims-a-conflict", "a-minority-cannot-stop-the-rest", "no-quorum-says-which-goes-on"},
 	},
-}
-
-// rareForkBugs are caught by their scripts alone, since the search needs hundreds of seeds, or more.
-var rareForkBugs = []bug{
 	{
 		name:     "the-shorter-history-judges",
 		breaks:   "A member drops a conflict when the other side, which is too far behind to see it, finds no fault.",
@@ -62,5 +58,17 @@ var rareForkBugs = []bug{
 		old:      "h.settleCheck(e, m, conflict || m.conflict)",
 		new:      "h.settleCheck(e, m, m.conflict)",
 		caughtBy: []string{"the-longer-history-judges-the-shorter"},
+	},
+}
+
+// rareForkBugs are caught by their scripts alone, since the search needs hundreds of seeds, or more.
+var rareForkBugs = []bug{
+	{
+		name:     "old-reigns-judged-by-their-first-slots",
+		breaks:   "Behind a snapshot, undecided entries pass for those of a reign with their number that began earlier.",
+		file:     "consensus/replica/lineage/claim.go",
+		old:      "return h.valueAt(theirs.slot).rivals(theirs)",
+		new:      "r, _ := h.behind.runAt(theirs.slot)\n\t\treturn (theirs.slot > h.snapshot.Slot || theirs.slot <= r.first+1) && h.valueAt(theirs.slot).rivals(theirs)",
+		caughtBy: []string{"a-reused-term-that-began-at-another-slot"},
 	},
 }

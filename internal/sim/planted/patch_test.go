@@ -16,6 +16,7 @@ type bug struct {
 	breaks string // what goes wrong, in a sentence
 	file   string // below internal/
 	engine string // the one to search with, if not the default
+	flags  []any  // of the driver, if the default search of the store will not do
 	// old must occur exactly once in the file, and gives way to new.
 	old, new string
 	// caughtBy lists the properties whose violation counts as finding it.
@@ -47,7 +48,7 @@ func (b bug) patch(t *testing.T) (path, text string) {
 }
 
 func TestEveryPatchApplies(t *testing.T) {
-	for _, b := range slices.Concat(bugs, rareForkBugs, gearBugs) {
+	for _, b := range slices.Concat(bugs, rareForkBugs, fuzzBugs, gearBugs) {
 		t.Run(b.name, func(t *testing.T) {
 			if b.old == b.new || b.breaks == "" || len(b.caughtBy) == 0 {
 				t.Fatal("a bug must change the code, say what it breaks, and name what catches it")

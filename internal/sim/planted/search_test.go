@@ -37,7 +37,7 @@ func findAll(t *testing.T, bugs []bug, flags ...any) {
 			if slices.Contains(leftOut, b.name) {
 				broken = build(t, b.alone(t))
 			}
-			args := slices.Clone(flags)
+			args := slices.Concat(flags, b.flags)
 			if b.engine != "" {
 				args = append(args, "-engine", b.engine)
 			}
@@ -126,15 +126,19 @@ func build(t *testing.T, texts map[string]string) driver {
 	return driver{binary: binary, bug: -1}
 }
 
+// environment returns that of a process in which one bug's switch is on, or with -1 none.
+func environment(bug int) []string {
+	setup := probe.Setup{On: bug, CPUSeconds: 1200, MemoryBytes: 8 << 30}
+	return append(os.Environ(), "GOMAXPROCS=1", setup.Variable()) // the cores are for the other bugs
+}
+
 func (d driver) run(t *testing.T, args ...any) (finds []find) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), d.binary)
 	for _, arg := range args {
 		cmd.Args = append(cmd.Args, fmt.Sprint(arg))
 	}
-	cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // the cores are for the other bugs
-	cmd.Env = append(cmd.Env, probe.Setup{On: d.bug, CPUSeconds: 1200, MemoryBytes: 8 << 30}.Variable())
-	cmd.Stderr = t.Output()
+	cmd.Env, cmd.Stderr = environment(d.bug), t.Output()
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("driver %v: %v", args, err)

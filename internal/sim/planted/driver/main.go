@@ -1,6 +1,6 @@
 //rules:nondeterministic it is a command, which reads flags and prints; the runs themselves are pure
 
-// Command driver runs the campaign of "synod sim store" or "synod sim gear" for the tests
+// Command driver runs the campaign of "synod sim store", "gear" or "ledger" for the tests
 // of package planted and for the command mutants, and prints each find as a line of JSON.
 // Unlike synod it does not link gRPC, so it is quick to build once for each bug.
 //
@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"github.com/synod/synod/internal/sim/gearsim"
-
+	"github.com/synod/synod/internal/sim/ledgersim"
 	"github.com/synod/synod/internal/sim/search"
 	"github.com/synod/synod/internal/sim/storesim"
 )
@@ -32,6 +32,7 @@ func main() {
 	cfg := search.Config{NewWorkload: storesim.New}
 	flag.StringVar(&cfg.Engine, "engine", "", "the consensus engine")
 	gears := flag.Bool("gears", false, "search gears, and not the store")
+	ledger := flag.Bool("ledger", false, "search the ledger, and not the store")
 	seed := flag.Uint64("seed", 1, "the first seed")
 	runs := flag.Int("runs", 1, "the most seeds to try")
 	finds := flag.Int("finds", 1, "stop after so many finds")
@@ -40,9 +41,15 @@ func main() {
 	flag.Func("only", "keep only these faults, as a JSON array", func(list string) error {
 		return json.Unmarshal([]byte(list), &cfg.Only)
 	})
+	flag.Func("faults", "allow only these kinds of fault, with commas between", func(list string) error {
+		cfg.Kinds = strings.Split(list, ",")
+		return nil
+	})
 	flag.Parse()
 	if *gears {
 		cfg = gearsim.Configure(cfg, nil)
+	} else if *ledger {
+		cfg = ledgersim.Configure(cfg)
 	}
 	debug.SetGCPercent(800) // a run makes much garbage, and keeps little
 
