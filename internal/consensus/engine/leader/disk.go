@@ -34,13 +34,14 @@ func (d *Disk) Stalled(now process.Time, cfg *engine.Config) bool {
 //
 // undecided says that it leads, and has a proposal open. Only writes are timed, and
 // it may be waiting on a read, so it writes something to learn whether its disk has hung.
+// So does a node that has just asked for a snapshot, since it is sent no log meanwhile.
 func (d *Disk) Poll(now process.Time, cfg *engine.Config, decided engine.Slot, undecided bool, save func() engine.WriteSeq) (wake process.Time) {
 	wake = process.Never
 	switch unsaved, quietAt := decided > d.Decided, d.progressAt.Add(cfg.HeartbeatInterval); {
 	case d.Durable != cfg.Out.LastWrite:
 	case unsaved && now < quietAt:
 		wake = quietAt
-	case unsaved || undecided && now.Sub(d.progressAt) >= cfg.ElectionTimeout:
+	case unsaved || (undecided || cfg.Out.Fetch != 0) && now.Sub(d.progressAt) >= cfg.ElectionTimeout:
 		save()
 	}
 	if d.Durable >= d.polled && d.Durable < cfg.Out.LastWrite {
