@@ -15,16 +15,6 @@ var recoveryBugs = []bug{
 		caughtBy: []string{cluster.LogTime},
 	},
 	{
-		name:     "recovered-tail-counts-a-void-step",
-		breaks:   "A recovery counts the step of log time of an entry that was proposed after another parent.",
-		file:     "consensus/engine/pbft/tail.go",
-		engine:   "pbft",
-		flags:    []any{"-faults", "recover,lie,transfer"},
-		old:      "at.Slot+1; broken {",
-		new:      "at.Slot+1; !broken {",
-		caughtBy: []string{cluster.LogTime},
-	},
-	{
 		name:     "failed-graft-is-installed",
 		breaks:   "A fetched snapshot is installed though its part of the archive could not be written.",
 		file:     "consensus/transfer/fetcher.go",
@@ -32,5 +22,18 @@ var recoveryBugs = []bug{
 		old:      "if err == nil {\n\t\t\terr = datadir.RemoveFile",
 		new:      "if err != nil {\n\t\t\terr = datadir.RemoveFile",
 		caughtBy: []string{cluster.ErrorHeeded, cluster.NoFalseAlarm},
+	},
+}
+
+// rareRecoveryBugs are left to the tests that they name, in the package of their file. The search
+// finds them, but needs over a hundred seeds even with only the faults recover, lie and transfer.
+var rareRecoveryBugs = []bug{
+	{
+		name:     "recovered-tail-counts-a-void-step",
+		breaks:   "A recovery counts the step of log time of an entry that was proposed after another parent.",
+		file:     "consensus/engine/pbft/tail.go",
+		old:      "at.Slot+1; broken {",
+		new:      "at.Slot+1; !broken {",
+		caughtBy: []string{"TestARecoveredTailHasTheBatchesThatSurviveAtTheirLogTimes"},
 	},
 }

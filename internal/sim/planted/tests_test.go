@@ -15,9 +15,9 @@ func TestScriptsFindEveryForkBug(t *testing.T) {
 	failAll(t, slices.Concat(forkBugs, rareForkBugs), "sim/script", "TestScripts/")
 }
 
-func TestFuzzSeedsFindEveryFuzzBug(t *testing.T) {
+func TestPackagesFindTheBugsThatAreLeftToThem(t *testing.T) {
 	byPackage := map[string][]bug{}
-	for _, b := range fuzzBugs {
+	for _, b := range slices.Concat(fuzzBugs, rareRecoveryBugs) {
 		dir := filepath.Dir(b.file)
 		byPackage[dir] = append(byPackage[dir], b)
 	}
