@@ -14,6 +14,8 @@ type decidedLog struct {
 	slots      []decidedSlot
 	membership engine.Membership // the latest
 	everListed []engine.NodeID
+	// rivals has, for each slot, the batch of every entry that was ever proposed for it.
+	rivals map[engine.Slot][][]byte
 }
 
 type decidedSlot struct {
@@ -28,6 +30,15 @@ func (d *decidedLog) setMembership(m engine.Membership) {
 		if !slices.Contains(d.everListed, member.ID) {
 			d.everListed = append(d.everListed, member.ID)
 		}
+	}
+}
+
+func (d *decidedLog) addRival(slot engine.Slot, batch []byte) {
+	if d.rivals == nil {
+		d.rivals = map[engine.Slot][][]byte{}
+	}
+	if len(batch) > 0 {
+		d.rivals[slot] = append(d.rivals[slot], batch)
 	}
 }
 

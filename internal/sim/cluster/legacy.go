@@ -13,6 +13,7 @@ import (
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/offline"
+	"github.com/synod/synod/internal/consensus/replica/apply"
 )
 
 // PathWholeRecovery counts the recoveries that must have every acknowledged command.
@@ -81,7 +82,7 @@ func (m *Member) HoldsData() bool {
 // Recover runs the offline recovery on copies of some members' disks, with machines that
 // newMachine makes. Those of running members are copied as after a kill or a power cut.
 //
-// No acknowledged command may be lost that one of them has in its true slot, unless the
+// No acknowledged command may be lost that one of them has in its true entry, unless the
 // recovery says that it left so many out. If the other voters are no quorum, none may be lost at all.
 func (c *Cluster) Recover(survivors []*Member, newMachine func() machine.StateMachine) (*Legacy, offline.Recovered, error) {
 	disks := lists.Map(survivors, func(m *Member) offline.Survivor {
@@ -104,16 +105,16 @@ func (c *Cluster) Recover(survivors []*Member, newMachine func() machine.StateMa
 		c.checkTimesKept(l)
 	}
 	if w, ok := c.watch.(*paxosWatch); ok {
-		w.checkNoDeadBallot(l)
+		w.checkNoDeadBallot(l, found.Decided)
 	}
 	var lost []*Command
 	for i := 0; len(disks) > 1 && i < len(disks); i++ {
-		alone, _, err := read(disks[i : i+1])
+		alone, own, err := read(disks[i : i+1])
 		if err != nil {
 			continue // it has only the end of a log
 		}
 		for _, s := range alone.steps {
-			if c.acknowledgedAt(s) && !l.Holds(s.command) && !slices.Contains(lost, s.command) {
+			if c.ranAcknowledgedEntry(s, own.Decided) && !l.Holds(s.command) && !slices.Contains(lost, s.command) {
 				lost = append(lost, s.command)
 			}
 		}
@@ -163,11 +164,11 @@ func (c *Cluster) checkTimesKept(l *Legacy) {
 
 // checkNoDeadBallot lets no value follow an acknowledged one, and perhaps undo it, if every
 // ballot that proposed anything for its slot was over by then. Paxos alone has logs that allow that.
-func (w *paxosWatch) checkNoDeadBallot(l *Legacy) {
+func (w *paxosWatch) checkNoDeadBallot(l *Legacy, decided engine.Slot) {
 	var last *paxosValue // that was acknowledged
 	for _, s := range l.steps[w.cluster.history.origin.steps:] {
 		slot := engine.Slot(s.slot)
-		if w.cluster.acknowledgedAt(s) {
+		if w.cluster.ranAcknowledgedEntry(s, decided) {
 			last = w.log[slot-1]
 		} else if s.command != nil && last != nil && slot > last.slot && w.eraAfter(slot-1).stop == last.era &&
 			!slices.ContainsFunc(w.instance(paxosInstance{last.era, slot}).proposals, func(p *paxosProposal) bool { return p.ballot >= last.Origin }) {
@@ -176,9 +177,24 @@ func (w *paxosWatch) checkNoDeadBallot(l *Legacy) {
 	}
 }
 
-// acknowledgedAt reports whether a step is a true one, of which a caller may have been told.
+// acknowledgedAt reports whether a step ran a command in its true slot, of which a caller may have been told.
 func (c *Cluster) acknowledgedAt(s step) bool {
 	return s.command != nil && s.command.step != 0 && s.command.step <= c.history.visible && c.history.steps[s.command.step-1].slot == s.slot
+}
+
+// ranAcknowledgedEntry reports whether, besides, the step is sure to come from the entry that was decided
+// there, in a recovery that knew so many slots to be decided. A command is sent again to each new
+// leader, which may happen to give it the slot that it has in a deposed one's log.
+func (c *Cluster) ranAcknowledgedEntry(s step, decided engine.Slot) bool {
+	slot := engine.Slot(s.slot)
+	return c.acknowledgedAt(s) && (slot <= decided || lists.Count(c.decided.rivals[slot], s.command.isIn) < 2)
+}
+
+func (c *Command) isIn(batch []byte) (found bool) {
+	err := new(apply.Reader).Read(batch, func(apply.OpenSession) {}, func(u apply.Bundle) {
+		found = found || slices.ContainsFunc(u.Commands, func(each apply.Command) bool { return bytes.Equal(each.Data, c.encoded) })
+	})
+	return found && err == nil
 }
 
 // A recovery stands in for the state machine of an offline recovery, and makes its Legacy.

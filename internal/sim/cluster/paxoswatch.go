@@ -124,6 +124,7 @@ func (w *paxosWatch) value(r paxos.Record, batch []byte) (_ *paxosValue, isNew b
 		return s.values[i], false
 	}
 	v := &paxosValue{Value: r.Value, paxosInstance: at, batch: crc32.ChecksumIEEE(batch), madeAt: w.cluster.ClockBound()}
+	w.cluster.decided.addRival(r.Slot, batch)
 	if s.values = append(s.values, v); v.Membership != nil {
 		w.changes = append(w.changes, v)
 	}

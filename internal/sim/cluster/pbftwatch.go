@@ -168,6 +168,7 @@ func (l *pbftLog) appended(write engine.WriteSeq, r engine.Record) {
 		key := proposedEntry{m.Slot, m.Entry.Digest()}
 		if _, seen := l.proposed[key]; !seen {
 			l.proposed[key] = firstSight{at: l.cluster.ClockBound(), view: m.View}
+			l.cluster.decided.addRival(m.Slot, r.Batch)
 		}
 		l.epochs[m.Slot], l.end = m.View.Epoch(), max(l.end, m.Slot)
 	case message.Prepared:

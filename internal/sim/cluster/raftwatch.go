@@ -216,6 +216,7 @@ func (l *raftLog) appended(write engine.WriteSeq, r engine.Record) {
 			l.versions = append(l.versions, nil)
 		}
 		l.versions[record.Index-1] = append(l.versions[record.Index-1], e)
+		l.cluster.decided.addRival(record.Index, r.Batch)
 	case e.batch != made.batch || e.prevTerm != made.prevTerm && e.prevTerm != 0 && made.prevTerm != 0:
 		l.cluster.Violate(LogMatching, "%s has entry %d of term %d, but differs from another log that has it", l.name, record.Index, record.Term)
 	}
