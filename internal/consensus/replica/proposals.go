@@ -130,7 +130,7 @@ func (s *proposals) poll() {
 		return
 	}
 	for _, q := range s.queues() {
-		q.pollResending()
+		q.pollResending(s.windowOf(q))
 		for (len(q.queued) > 0 || !q.urgent && s.reads.lackBundle(q.sent)) && s.timeToBundle(q) {
 			s.cutBundle(q)
 		}

@@ -142,7 +142,10 @@ func (q *sendQueue) forwardBundles(window int64) {
 
 // pollResending takes the oldest quarter of the window for lost, once the wait
 // has run out. The rest may well be queued behind it.
-func (q *sendQueue) pollResending() {
+//
+// One bundle can overfill the window by any amount. Orphans are forgotten by that much more,
+// so that there is room afterwards: they may never be heard of, and only a later bundle can tell.
+func (q *sendQueue) pollResending(window int64) {
 	if q.loop.Now < q.retry.Until || q.inFlight() == 0 {
 		return
 	}
@@ -156,7 +159,7 @@ func (q *sendQueue) pollResending() {
 		resent += b.size()
 		q.toLeader(b.encoded)
 	}
-	forgotten := min(q.orphanBytes, share)
+	forgotten := min(q.orphanBytes, share+max(q.orphanBytes-window, 0))
 	q.orphanBytes -= forgotten
 	q.loop.BackOff(&q.retry, max(resent, forgotten))
 }
