@@ -9,7 +9,7 @@ import (
 
 var bugs = slices.Concat(
 	defaultEngineBugs, paxosBugs, termBugs, replayBugs, damageBugs, guardBugs, limitBugs, pieceBugs, historyBugs, upgradeBugs,
-	storeBugs, clientBugs, callBugs, resourceBugs, admissionBugs, maintenanceBugs,
+	storeBugs, clientBugs, callBugs, resourceBugs, admissionBugs, maintenanceBugs, quarantineBugs, recoveryBugs,
 )
 
 var defaultEngineBugs = []bug{
@@ -17,7 +17,7 @@ var defaultEngineBugs = []bug{
 		name:     "dead-tail-taken-for-a-fork",
 		breaks:   "An undecided entry that a later leader has replaced counts as a conflict of histories.",
 		file:     "consensus/replica/lineage/claim.go",
-		old:      "own.reign == theirs.reign && ",
+		old:      "v.reign == other.reign && ",
 		new:      "",
 		caughtBy: []string{cluster.NoFalseAlarm},
 	},
