@@ -101,7 +101,13 @@ func (s *backend) admitCaller(ctx context.Context, method string, streams bool) 
 	}
 	id, err := s.identify(ctx, streams)
 	if err == nil {
-		err = calls.Call{Member: s.Member.Port(), Context: ctx, Identity: id}.Admit(need)
+		// A write bears its caller's name only where users are known, and a blank member knows none.
+		if mayWrite := need == auth.NeedUser || method == pb.KV_Compact_FullMethodName; mayWrite && id.User != "" && !s.Member.Synced() {
+			err = s.CatchUp(ctx)
+		}
+		if err == nil {
+			err = calls.Call{Member: s.Member.Port(), Context: ctx, Identity: id}.Admit(need)
+		}
 		if method == pb.Watch_Watch_FullMethodName {
 			err = nil // as in etcd the stream stays open, and each of its watchers is refused
 		}
@@ -112,12 +118,13 @@ func (s *backend) admitCaller(ctx context.Context, method string, streams bool) 
 	return ctx, memberError(err)
 }
 
-// identify passes over the certificate of a unary call to a store that has never had a user. A stream may outlast that.
+// identify passes over the certificate of a unary call to a store that is known never to have had
+// a user. A stream may outlast that.
 func (s *backend) identify(ctx context.Context, streams bool) (calls.Identity, error) {
 	if token := tokenOf(ctx); token != "" {
 		return s.Authenticator.Identify(ctx, token)
 	}
-	if s.cfg.Auth.CertificateNames && (streams || !s.Member.Auth().IsInitial()) {
+	if s.cfg.Auth.CertificateNames && (streams || !s.Member.Synced() || !s.Member.Auth().IsInitial()) {
 		return calls.Named(certificateName(ctx)), nil
 	}
 	return calls.Identity{}, nil

@@ -28,7 +28,7 @@ func (m *Member) Browse() (*store.View, error) {
 // View returns a frozen view in which the caller may take an action. Unless it is serializable,
 // it has every write that was acknowledged before the call.
 func (s *Session) View(ctx context.Context, serializable bool, action store.Action) (*store.View, error) {
-	if serializable && s.Member.isSynced() {
+	if serializable && s.Member.Synced() {
 		return s.Member.Call(ctx).LocalView(action)
 	}
 	return s.Call(ctx).View(action)
@@ -43,7 +43,7 @@ func (s *Session) Get(ctx context.Context, q *store.Range, serializable bool) (r
 			res, err = view.Range(q)
 		}
 	}
-	if serializable && m.isSynced() {
+	if serializable && m.Synced() {
 		m.Node.ReadLocal(read)
 	} else if failure := m.Node.Read(s.Bound(ctx), read); failure != nil {
 		return res, failure
@@ -58,7 +58,7 @@ func (s *Session) ViewToBackUp(ctx context.Context, allowStale bool) (view *stor
 	if !m.HasLeader() {
 		timeout = s.NoLeaderTimeout
 	}
-	view, confirmed, err = calls.ViewToBackUp(ctx, m.Port(), timeout, func() bool { return allowStale && m.isSynced() })
+	view, confirmed, err = calls.ViewToBackUp(ctx, m.Port(), timeout, func() bool { return allowStale && m.Synced() })
 	if errors.Is(err, context.DeadlineExceeded) && !m.HasLeader() {
 		err = ErrNoLeader
 	}

@@ -28,8 +28,8 @@ func (m *Member) startResync() {
 	})
 }
 
-// isSynced reports whether this member's copy is a state that the cluster has had.
-func (m *Member) isSynced() bool { return m.synced.Err() != nil }
+// Synced reports whether this member's copy is a state that the cluster has had.
+func (m *Member) Synced() bool { return m.synced.Err() != nil }
 
 // AwaitSynced waits until this member's copy is a state that the cluster has had, or ctx ends.
 func (m *Member) AwaitSynced(ctx context.Context) error {
