@@ -88,9 +88,13 @@ func budgeted[R proto.Message](call context.Context, c *budgetCodec, s *member.S
 	return reply
 }
 
+// Unmarshal drops unknown fields. A stream holds its requests, hundreds of them if they are
+// keepalives, and with gzip a client could fill each with megabytes at no cost to itself.
 func (c *budgetCodec) Unmarshal(data mem.BufferSlice, v any) error {
 	c.received.Add(uint64(data.Len()))
-	return c.CodecV2.Unmarshal(data, v)
+	whole := data.MaterializeToBuffer(mem.DefaultBufferPool())
+	defer whole.Free()
+	return proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(whole.ReadOnlyData(), v.(proto.Message))
 }
 
 func (c *budgetCodec) Marshal(v any) (mem.BufferSlice, error) {

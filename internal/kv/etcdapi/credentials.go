@@ -56,6 +56,9 @@ func (l listenersTLS) ServerHandshake(conn net.Conn) (net.Conn, credentials.Auth
 	return l.TransportCredentials.ServerHandshake(conn)
 }
 
+// forwardedFor is the header, and the metadata, in which the gateway gives its client's address.
+const forwardedFor = "x-forwarded-for"
+
 // sourceOf returns where a call comes from: an IPv4 address, or an IPv6 network, all of which one host may have.
 func sourceOf(ctx context.Context) string {
 	p, ok := peer.FromContext(ctx)
@@ -63,8 +66,8 @@ func sourceOf(ctx context.Context) string {
 		return ""
 	}
 	host, _, _ := net.SplitHostPort(p.Addr.String()) // a Unix socket has none
-	if forwarded := metadata.ValueFromIncomingContext(ctx, "x-forwarded-for"); p.Addr.Network() == "bufconn" && len(forwarded) > 0 {
-		// The gateway puts its client's address last. What comes before that is the client's own claim.
+	if forwarded := metadata.ValueFromIncomingContext(ctx, forwardedFor); p.Addr.Network() == "bufconn" && len(forwarded) > 0 {
+		// The gateway puts its client's address last.
 		chain := forwarded[len(forwarded)-1]
 		host = strings.TrimSpace(chain[strings.LastIndex(chain, ",")+1:])
 	}

@@ -77,6 +77,9 @@ func (s *Server) startGateway() *gateway {
 // theirs before they read, and from then on the server notices if they leave.
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r = r.Clone(r.Context())
+	// A client on a Unix socket has no address to follow its own claim, and could guess passwords under any.
+	r.Header.Del(forwardedFor)
+	r.Header.Del(runtime.MetadataHeaderPrefix + forwardedFor)
 	if rest, ok := strings.CutPrefix(r.URL.Path, "/v3beta/"); ok {
 		r.URL.Path, r.URL.RawPath = "/v3/"+rest, ""
 	}
@@ -112,7 +115,8 @@ func (g *gateway) readRequests(path string, from io.Reader) (body []byte, refund
 	if err == nil {
 		err = memberError(g.running.Err())
 	}
-	return body, charged.refund, err
+	// A stream's decoder keeps white space until a value follows, which on a WebSocket may be never.
+	return bytes.Trim(body, " \t\r\n"), charged.refund, err
 }
 
 func readBody(r io.Reader) ([]byte, error) {

@@ -173,12 +173,12 @@ func (h healthService) List(context.Context, *healthpb.HealthListRequest) (*heal
 // Watch gets its last word in before the stream ends, which the stock service
 // would leave to a race.
 func (h healthService) Watch(r *healthpb.HealthCheckRequest, stream healthpb.Health_WatchServer) error {
-	first := h.of(r.Service)
+	first := h.of(r.Service) // r may be large, so it is not held
 	if err := stream.Send(first); err != nil {
 		return err
 	}
 	<-stream.Context().Done()
-	if last := h.of(r.Service); last.Status != first.Status {
+	if last := h.of(""); first.Status != healthpb.HealthCheckResponse_SERVICE_UNKNOWN && last.Status != first.Status {
 		_ = stream.Send(last) // the stream is ending anyway
 	}
 	return ended(stream.Context())
