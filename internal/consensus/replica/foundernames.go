@@ -30,9 +30,9 @@ func newFounderNames(cfg *Config) founderNames {
 	})
 }
 
-// label returns what a founder goes by.
+// label returns what a founder goes by. A member that is not founding has no n, and may still lack a name.
 func (n founderNames) label(name string, addr process.Address) string {
-	if n == nil {
+	if n == nil && name != "" {
 		return name
 	}
 	return string(addr)

@@ -28,3 +28,13 @@ func TestFoundersThatShareANameCanBeRenamed(t *testing.T) {
 		t.Errorf("the founders are %v", founders)
 	}
 }
+
+// Members whose names are their addresses are listed without names. One that has
+// lost its identity must still be able to tell that the others have lost theirs.
+func TestAMemberThatIsNotFoundingKnowsNamelessPeersByAddress(t *testing.T) {
+	b := bootstrap{core: new(core)}
+	b.cfg.Peers = []Peer{{Name: "1", Addr: "1"}, {Addr: "2"}}
+	if _, listed := (engine.Membership{Voters: b.listedFounders()}).Named("2"); !listed {
+		t.Errorf("the founders are %v", b.listedFounders())
+	}
+}
