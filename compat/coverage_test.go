@@ -7,9 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"go.etcd.io/etcd/api/v3/authpb"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	electionpb "go.etcd.io/etcd/server/v3/etcdserver/api/v3election/v3electionpb"
+	lockpb "go.etcd.io/etcd/server/v3/etcdserver/api/v3lock/v3lockpb"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -23,6 +26,9 @@ const (
 	streamedRange = "RangeStream with keys"
 	pastWatch     = "watch from the past"
 	futureWatch   = "watch from the future"
+
+	withdrawnWatch = "watcher that lost its right"
+	turnedAway     = "caller refused before its request was looked at"
 )
 
 // fields counts each field that is set in m, and each enum value, at any depth.
@@ -59,9 +65,14 @@ func failureName(request proto.Message, err error) string {
 	return fmt.Sprintf("%s failed: %s", proto.MessageName(request).Name(), text)
 }
 
+// permittedName stands for a call that succeeds, with authentication on, for a user other than root.
+func permittedName(request proto.Message) string {
+	return fmt.Sprintf("%s permitted", proto.MessageName(request).Name())
+}
+
 func (c coverage) check(t *testing.T) {
-	for _, name := range slices.Concat(wantedFields(), wantedFailures(), []string{
-		streamedRange, pastWatch, futureWatch,
+	for _, name := range slices.Concat(wantedFields(), wantedFailures(), wantedDecisions(), []string{
+		streamedRange, pastWatch, futureWatch, withdrawnWatch, turnedAway,
 		"fragment from " + etcd.Name, "fragment from " + subject.Name,
 		"watch refused: mvcc: watcher range is empty",
 		"watch refused: mvcc: duplicate watch ID provided on the WatchStream",
@@ -90,6 +101,11 @@ func wantedFields() []string {
 		&pb.LeaseGrantRequest{}, &pb.LeaseRevokeRequest{}, &pb.LeaseKeepAliveResponse{},
 		&pb.LeaseTimeToLiveRequest{}, &pb.LeaseTimeToLiveResponse{}, &pb.LeaseLeasesResponse{},
 		&pb.AlarmRequest{}, &pb.AlarmResponse{}, &mvccpb.KeyValue{}, &mvccpb.Event{},
+		&pb.AuthStatusResponse{}, &pb.AuthenticateRequest{}, &pb.AuthenticateResponse{}, &authpb.UserAddOptions{}, &authpb.Permission{},
+		&pb.AuthUserGetResponse{}, &pb.AuthUserListResponse{}, &pb.AuthUserDeleteRequest{}, &pb.AuthUserChangePasswordRequest{},
+		&pb.AuthUserGrantRoleRequest{}, &pb.AuthUserRevokeRoleRequest{}, &pb.AuthDisableResponse{},
+		&pb.AuthRoleGetResponse{}, &pb.AuthRoleListResponse{}, &pb.AuthRoleDeleteRequest{},
+		&pb.AuthRoleGrantPermissionRequest{}, &pb.AuthRoleRevokePermissionRequest{},
 	} {
 		fields := m.ProtoReflect().Descriptor().Fields()
 		for i := range fields.Len() {
@@ -102,6 +118,29 @@ func wantedFields() []string {
 				names = append(names, enumName(f, f.Enum().Values().Get(j).Number()))
 			}
 		}
+	}
+	return names
+}
+
+// wantedDecisions wants each call that a user may make to be both permitted and denied, and the rest to be denied.
+func wantedDecisions() (names []string) {
+	for _, r := range []proto.Message{
+		&pb.RangeRequest{}, &pb.PutRequest{}, &pb.DeleteRangeRequest{}, &pb.TxnRequest{},
+		&pb.LeaseRevokeRequest{}, &pb.LeaseKeepAliveRequest{}, &pb.LeaseTimeToLiveRequest{}, &pb.LeaseLeasesRequest{},
+		&pb.AuthUserGetRequest{}, &pb.AuthRoleGetRequest{}, &pb.AlarmRequest{}, &lockpb.LockRequest{}, &electionpb.CampaignRequest{},
+	} {
+		names = append(names, permittedName(r), failureName(r, rpctypes.ErrGRPCPermissionDenied))
+	}
+	for _, r := range []proto.Message{
+		&pb.CompactionRequest{}, &pb.HashRequest{}, &pb.HashKVRequest{}, &pb.SnapshotRequest{}, &pb.DefragmentRequest{}, &pb.MoveLeaderRequest{},
+		&pb.MemberAddRequest{}, &pb.MemberRemoveRequest{}, &pb.MemberUpdateRequest{}, &pb.MemberPromoteRequest{}, &pb.DowngradeRequest{},
+		&pb.AuthUserAddRequest{}, &pb.AuthUserListRequest{}, &pb.AuthUserChangePasswordRequest{}, &pb.AuthUserGrantRoleRequest{},
+		&pb.AuthRoleAddRequest{}, &pb.AuthRoleListRequest{}, &pb.AuthRoleGrantPermissionRequest{},
+	} {
+		names = append(names, failureName(r, rpctypes.ErrGRPCPermissionDenied))
+	}
+	for _, err := range refusals {
+		names = append(names, failureName(&pb.PutRequest{}, err), failureName(&pb.RangeRequest{}, err), "watch refused: "+err.Error())
 	}
 	return names
 }
@@ -126,6 +165,15 @@ func wantedFailures() []string {
 	want(&pb.CompactionRequest{}, rpctypes.ErrGRPCCompacted, rpctypes.ErrGRPCFutureRev)
 	want(&pb.LeaseGrantRequest{}, rpctypes.ErrGRPCLeaseExist, rpctypes.ErrGRPCLeaseTTLTooLarge, rpctypes.ErrGRPCNoSpace)
 	want(&pb.LeaseRevokeRequest{}, rpctypes.ErrGRPCLeaseNotFound)
+	want(&pb.AuthEnableRequest{}, rpctypes.ErrGRPCRootUserNotExist, rpctypes.ErrGRPCRootRoleNotExist)
+	want(&pb.AuthenticateRequest{}, rpctypes.ErrGRPCAuthFailed, rpctypes.ErrGRPCAuthNotEnabled)
+	want(&pb.AuthStatusRequest{}, rpctypes.ErrGRPCInvalidAuthToken)
+	want(&pb.AuthUserAddRequest{}, rpctypes.ErrGRPCUserAlreadyExist)
+	want(&pb.AuthUserGrantRoleRequest{}, rpctypes.ErrGRPCUserNotFound, rpctypes.ErrGRPCRoleNotFound)
+	want(&pb.AuthUserRevokeRoleRequest{}, rpctypes.ErrGRPCRoleNotGranted)
+	want(&pb.AuthRoleAddRequest{}, rpctypes.ErrGRPCRoleAlreadyExist, rpctypes.ErrGRPCRoleEmpty)
+	want(&pb.AuthRoleGrantPermissionRequest{}, rpctypes.ErrGRPCInvalidAuthMgmt, rpctypes.ErrGRPCPermissionNotGiven)
+	want(&pb.AuthRoleRevokePermissionRequest{}, rpctypes.ErrGRPCPermissionNotGranted)
 	return append(names,
 		"PutRequest failed: grpc: received message larger than max",
 		"RangeRequest failed: RangeStream does not support custom sort orders",

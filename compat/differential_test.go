@@ -35,7 +35,7 @@ var (
 
 // TestDifferential sends the same random calls to one etcd and to any of three
 // members of the subject, and wants the same answers. The seeds take turns
-// among the engines.
+// among the engines. Each sequence has no users at first, and random ones later.
 func TestDifferential(t *testing.T) {
 	reached, sequences := coverage{}, 0
 	kinds := subjectEngines(t)
@@ -56,11 +56,13 @@ func TestDifferential(t *testing.T) {
 // A sequence is one seed's run against a fresh pair of clusters.
 type sequence struct {
 	*generator
+	access
 	t       *testing.T
 	seed    uint64
 	step    int
 	reached coverage
 
+	engine    engines.Kind
 	reference *testcluster.Member
 	cluster   *testcluster.Cluster
 	streams   []*streamPair
@@ -72,11 +74,13 @@ type sequence struct {
 func newSequence(t *testing.T, seed uint64, kind engines.Kind, reached coverage) *sequence {
 	return &sequence{
 		generator: &generator{Rand: rand.New(rand.NewPCG(seed, 0)), revision: 1},
+		access:    access{logins: map[string]caller{}, passwords: map[string]string{}},
+		engine:    kind,
 		t:         t,
 		seed:      seed,
 		reached:   reached,
-		reference: start(t, testcluster.Config{System: etcd, Size: 1}).Members[0],
-		cluster:   startOn(t, kind, 3),
+		reference: start(t, testcluster.Config{System: etcd, Size: 1, Flags: authFlags}).Members[0],
+		cluster:   startOn(t, kind, 3, authFlags...),
 		renewal:   map[int64]time.Duration{},
 	}
 }
@@ -91,6 +95,8 @@ func (s *sequence) run() {
 	}
 	s.closeStreams()
 	s.compareEverything()
+	s.runWithUsers()
+	s.compareEverything()
 }
 
 // crash kills and restarts the subject, which must not change any answer.
@@ -98,11 +104,16 @@ func (s *sequence) crash() {
 	s.closeStreams()
 	s.cluster.KillAll()
 	must(s.t, s.cluster.Restart(bounded(s.t)))
-	for id := int64(-1); id <= leaseIDs; id++ {
-		s.keepAlive(id) // time stood still for one side only
-	}
+	s.renewLeases()
 	s.compareEverything()
 	s.openStreams()
+}
+
+// renewLeases follows a crash, in which time stood still for one side only.
+func (s *sequence) renewLeases() {
+	for id := int64(-1); id <= leaseIDs; id++ {
+		s.keepAlive(id)
+	}
 }
 
 // compareEverything compares every key at every revision that is left.
@@ -114,8 +125,8 @@ func (s *sequence) compareEverything() {
 
 func (s *sequence) fatalf(format string, args ...any) {
 	s.t.Helper()
-	s.t.Fatalf("seed %d, step %d: %s\nrepeat with: go test -run Differential -seed %d -seeds 1",
-		s.seed, s.step, fmt.Sprintf(format, args...), s.seed)
+	s.t.Fatalf("seed %d, step %d, as %q: %s\nrepeat with: go test -run Differential -seed %d -seeds 1",
+		s.seed, s.step, s.as.user, fmt.Sprintf(format, args...), s.seed)
 }
 
 // anyMember draws a member of the subject.
@@ -150,21 +161,33 @@ func send[Request, Reply proto.Message](s *sequence, m *testcluster.Member, call
 	var wantErr, gotErr error
 	var both sync.WaitGroup
 	began := time.Now()
-	both.Go(func() { want, wantErr = call(ctx, s.reference.Conn, r) })
-	both.Go(func() { got, gotErr = call(ctx, m.Conn, r) })
+	both.Go(func() { want, wantErr = call(s.as.want.on(ctx), s.reference.Conn, r) })
+	both.Go(func() { got, gotErr = call(s.as.got.on(ctx), m.Conn, r) })
 	both.Wait()
 	s.took = time.Since(began)
 
-	if w, g := status.Convert(wantErr), status.Convert(gotErr); w.Code() != g.Code() || w.Message() != g.Message() {
+	if !sameError(wantErr, gotErr) {
+		if s.turnedAwayFirst(r, wantErr, gotErr) {
+			s.reached[turnedAway]++
+			return want, got, false
+		}
 		s.fatalf("errors differ for %s\netcd: %v\n%s: %v", describe(r), wantErr, m.Name, gotErr)
 	}
 	if wantErr != nil {
 		s.reached.failure(r, wantErr)
 		return want, got, false
 	}
+	if s.enabled && s.as.user != root {
+		s.reached[permittedName(r)]++
+	}
 	s.reached.fields(r.ProtoReflect())
 	s.reached.fields(want.ProtoReflect())
 	return want, got, true
+}
+
+func sameError(a, b error) bool {
+	x, y := status.Convert(a), status.Convert(b)
+	return x.Code() == y.Code() && x.Message() == y.Message()
 }
 
 // exchange is send for a call whose replies need no special treatment. It
@@ -234,7 +257,8 @@ func keepAliveRPC(ctx context.Context, conn *grpc.ClientConn, r *pb.LeaseKeepAli
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(stream.Send(r), stream.CloseSend()); err != nil {
+	// A stream that has been refused gives io.EOF here, and the reason to Recv.
+	if err := errors.Join(stream.Send(r), stream.CloseSend()); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	reply, err := stream.Recv()

@@ -23,7 +23,7 @@ func subjectEngines(t *testing.T) []engines.Kind {
 
 // startOn runs the system under test with frequent snapshots, on so many members
 // or as many more as the engine needs.
-func startOn(t *testing.T, kind engines.Kind, size int) *testcluster.Cluster {
+func startOn(t *testing.T, kind engines.Kind, size int, flags ...string) *testcluster.Cluster {
 	t.Helper()
-	return start(t, testcluster.Config{System: subject, Engine: kind.Name, Size: max(size, kind.MinVoters), Flags: frequentSnapshots()})
+	return start(t, testcluster.Config{System: subject, Engine: kind.Name, Size: max(size, kind.MinVoters), Flags: append(frequentSnapshots(), flags...)})
 }

@@ -122,6 +122,13 @@ var httpSteps = []httpStep{
 	{path: "/v3/election/observe", body: `{"name":"ZQ=="}`, lines: 1},
 	{path: "/v3/auth/status", body: `{}`},
 	{path: "/v3/auth/authenticate", body: `{"name":"root","password":"any"}`},
+	{path: "/v3/auth/enable", body: `{}`},
+	{path: "/v3/auth/user/add", body: `{"name":"ann","options":{"no_password":true}}`},
+	{path: "/v3/auth/role/add", body: `{"name":"r"}`},
+	{path: "/v3/auth/role/grant", body: `{"name":"r","perm":{"permType":"READWRITE","key":"YQ==","range_end":"Yg=="}}`},
+	{path: "/v3/auth/user/grant", body: `{"user":"ann","role":"r"}`},
+	{path: "/v3/auth/user/get", body: `{"name":"ann"}`},
+	{path: "/v3/auth/role/get", body: `{"role":"r"}`},
 
 	{path: "/v3/maintenance/alarm", body: `{"action":"ACTIVATE","alarm":"CORRUPT","memberID":1}`},
 	{path: "/health"},

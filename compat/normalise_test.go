@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/authpb"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/protobuf/proto"
 )
@@ -32,6 +33,18 @@ import (
 //     asked until it answers. Synod is asked once.
 //  8. etcd creates and cancels a watcher under its present revision, even if
 //     events are owed. Synod must name the revision before the first of those.
+//  9. A token is arbitrary. It must not be empty, and later calls use it.
+// 10. A role's permissions with one first key come in no set order. They are sorted.
+// 11. Of the calls of operators, locks and elections, only the text of a refusal
+//     of the caller is compared here.
+//
+// Different on purpose, because etcd's answer is unsafe:
+//
+// 12. etcd validates the request of a caller with no valid token, and runs it if
+//     it is a Txn that names no key. Synod must refuse that caller at once, with
+//     the error that etcd gives it for a sound request.
+// 13. etcd goes on sending events to a watcher that has lost its right. Synod
+//     must end it just if etcd would refuse a new one, and for the same reason.
 //
 // Never sent, because etcd's answer is undefined:
 //
@@ -48,11 +61,22 @@ import (
 //  f. A RangeStream with a sort target and no sort order. etcd sorts each chunk
 //     by itself and resumes after the wrong key, so it loses and repeats keys.
 //
+// Never sent, because Synod differs as docs/etcd.md says:
+//
+//  g. A grant of a range that a role has, beside another with the same first key.
+//     etcd may keep both grants, so that narrowing one takes nothing away.
+//  h. A new user with a hashed password, whom etcd gives the empty one; a hash that
+//     is not bcrypt's; a password of over 72 bytes; an unknown type of permission.
+//  i. Under PBFT, a password that is set by its hash.
+//  j. More wrong passwords for one user than a member allows.
+//  k. A call without the right under an alarm, which etcd reports first; an Observe
+//     without the right, which etcd ends with no error.
+//
 // Leases do not expire during a sequence; lease_test.go covers expiry.
 
 const maxSorted = 12
 
-// normalise applies rules 1 and 4 to a reply.
+// normalise applies rules 1, 4, 9 and 10 to a reply.
 func normalise(reply proto.Message) {
 	if r, ok := reply.(interface{ GetHeader() *pb.ResponseHeader }); ok && r.GetHeader() != nil {
 		h := r.GetHeader()
@@ -63,11 +87,45 @@ func normalise(reply proto.Message) {
 		slices.SortFunc(r.Leases, func(a, b *pb.LeaseStatus) int { return cmp.Compare(a.ID, b.ID) })
 	case *pb.LeaseTimeToLiveResponse:
 		slices.SortFunc(r.Keys, bytes.Compare)
+	case *pb.AuthenticateResponse:
+		if r.Token != "" {
+			r.Token = "some"
+		}
+	case *pb.AuthRoleGetResponse:
+		sortPermissions(r.Perm)
 	case *pb.AlarmResponse:
 		slices.SortFunc(r.Alarms, func(a, b *pb.AlarmMember) int {
 			return cmp.Or(cmp.Compare(a.MemberID, b.MemberID), cmp.Compare(a.Alarm, b.Alarm))
 		})
 	}
+}
+
+func sortPermissions(all []*authpb.Permission) {
+	slices.SortFunc(all, func(a, b *authpb.Permission) int {
+		return cmp.Or(bytes.Compare(a.Key, b.Key), bytes.Compare(a.RangeEnd, b.RangeEnd))
+	})
+}
+
+// turnedAwayFirst applies rule 12 to errors that differ.
+func (s *sequence) turnedAwayFirst(r proto.Message, wantErr, gotErr error) bool {
+	txn, isTxn := r.(*pb.TxnRequest)
+	if gotErr == nil || refusalIn(wantErr) != nil || wantErr == nil && (!isTxn || namesKey(txn)) {
+		return false
+	}
+	_, err := pb.NewMaintenanceClient(s.reference.Conn).Status(s.as.want.on(bounded(s.t)), &pb.StatusRequest{})
+	return sameError(err, gotErr)
+}
+
+func namesKey(r *pb.TxnRequest) bool {
+	return len(r.Compare) > 0 || slices.ContainsFunc(slices.Concat(r.Success, r.Failure), func(op *pb.RequestOp) bool {
+		return op.GetRequestTxn() == nil || namesKey(op.GetRequestTxn())
+	})
+}
+
+// mayDuplicate reports whether rule g forbids granting p to a role that holds some permissions.
+func mayDuplicate(held []*authpb.Permission, p *authpb.Permission) bool {
+	alike := slices.DeleteFunc(slices.Clone(held), func(h *authpb.Permission) bool { return !bytes.Equal(h.Key, p.Key) })
+	return len(alike) > 1 && slices.ContainsFunc(alike, func(h *authpb.Permission) bool { return bytes.Equal(h.RangeEnd, p.RangeEnd) })
 }
 
 // normaliseChosenID applies rule 2.

@@ -95,7 +95,7 @@ func (s *sequence) compact() {
 	s.compacted = r.Revision
 	// The repeat is refused, but only once etcd has finished removing history.
 	exchange(s, s.anyMember(), compactRPC, &pb.CompactionRequest{Revision: r.Revision, Physical: true})
-	if s.oneIn(2) {
+	if len(s.streams) > 0 && s.oneIn(2) {
 		s.watch(s.streams[0], &pb.WatchCreateRequest{
 			Key: []byte{0}, RangeEnd: []byte{0}, StartRevision: r.Revision - s.Int64N(2), PrevKv: s.oneIn(2),
 		})
@@ -134,8 +134,9 @@ func (s *sequence) grant(id, ttl int64) {
 }
 
 func (s *sequence) keepAlive(id int64) {
-	exchange(s, s.currentMember(), keepAliveRPC, &pb.LeaseKeepAliveRequest{ID: id})
-	s.renewal[id] = s.took
+	if exchange(s, s.currentMember(), keepAliveRPC, &pb.LeaseKeepAliveRequest{ID: id}) != nil {
+		s.renewal[id] = s.took
+	}
 }
 
 // grantAnyID lets each side choose an id, which it must then know.
@@ -145,9 +146,9 @@ func (s *sequence) grantAnyID() {
 	if !ok {
 		return
 	}
-	_, err := revokeRPC(bounded(s.t), s.reference.Conn, &pb.LeaseRevokeRequest{ID: want.ID})
+	_, err := revokeRPC(s.as.want.on(bounded(s.t)), s.reference.Conn, &pb.LeaseRevokeRequest{ID: want.ID})
 	must(s.t, err)
-	if _, err := revokeRPC(bounded(s.t), s.anyMember().Conn, &pb.LeaseRevokeRequest{ID: got.ID}); err != nil {
+	if _, err := revokeRPC(s.as.got.on(bounded(s.t)), s.anyMember().Conn, &pb.LeaseRevokeRequest{ID: got.ID}); err != nil {
 		s.fatalf("revoking lease %d, whose id the server chose: %v", got.ID, err)
 	}
 	normaliseChosenID(want)
@@ -161,9 +162,8 @@ func (s *sequence) grantBriefly() {
 	s.grant(id, pick[int64](s.generator, math.MinInt64, -1, 0, 1, 2, 3))
 	// Whether revocation or expiry comes first is timing, and makes no
 	// difference: the lease has no keys. A later list shows that it is gone.
-	for _, m := range []*testcluster.Member{s.reference, s.anyMember()} {
-		_, _ = revokeRPC(bounded(s.t), m.Conn, &pb.LeaseRevokeRequest{ID: id})
-	}
+	_, _ = revokeRPC(s.as.want.on(bounded(s.t)), s.reference.Conn, &pb.LeaseRevokeRequest{ID: id})
+	_, _ = revokeRPC(s.as.got.on(bounded(s.t)), s.anyMember().Conn, &pb.LeaseRevokeRequest{ID: id})
 }
 
 // underAlarm raises alarms, makes calls under them, and clears them.

@@ -27,16 +27,24 @@ type streamPair struct {
 
 func (s *sequence) openStreams() {
 	for _, m := range s.cluster.Members {
-		p := &streamPair{member: m, watchers: map[int64]*pb.WatchCreateRequest{}}
-		p.want = openWatchStream(s, etcd.Name, s.reference, p.watchers)
-		p.got = openWatchStream(s, subject.Name, m, p.watchers)
-		s.streams = append(s.streams, p)
-		s.watch(p, &pb.WatchCreateRequest{Key: keys[1], WatchId: anchorID})
+		s.watch(s.openStream(m), &pb.WatchCreateRequest{Key: keys[1], WatchId: anchorID})
 	}
+}
+
+func (s *sequence) openStream(m *testcluster.Member) *streamPair {
+	p := &streamPair{member: m, watchers: map[int64]*pb.WatchCreateRequest{}}
+	p.want = openWatchStream(s, etcd.Name, s.reference, s.as.want, p.watchers)
+	p.got = openWatchStream(s, subject.Name, m, s.as.got, p.watchers)
+	s.streams = append(s.streams, p)
+	return p
 }
 
 func (s *sequence) closeStreams() {
 	s.settle()
+	s.dropStreams()
+}
+
+func (s *sequence) dropStreams() {
 	for _, p := range s.streams {
 		p.want.close()
 		p.got.close()
@@ -119,6 +127,7 @@ func (s *sequence) cancelAny(p *streamPair) {
 // is, and compares what they got. The answer to a progress request marks that
 // moment, so an answer that overtook an event shows up as a missing event.
 func (s *sequence) settle() {
+	defer s.actAs(s.logins[root])()
 	// A new revision tells this round's answers from late ones of the last.
 	target := s.revision + 1
 	for _, p := range s.streams {

@@ -35,7 +35,7 @@ type watchStream struct {
 	events    map[int64][]*pb.WatchResponse
 }
 
-func openWatchStream(s *sequence, system string, m *testcluster.Member, watchers map[int64]*pb.WatchCreateRequest) *watchStream {
+func openWatchStream(s *sequence, system string, m *testcluster.Member, as token, watchers map[int64]*pb.WatchCreateRequest) *watchStream {
 	ctx, cancel := context.WithCancel(s.t.Context())
 	w := &watchStream{
 		s: s, system: system, close: cancel, watchers: watchers,
@@ -43,7 +43,7 @@ func openWatchStream(s *sequence, system string, m *testcluster.Member, watchers
 		events:   map[int64][]*pb.WatchResponse{},
 	}
 	var err error
-	w.stream, err = pb.NewWatchClient(m.Conn).Watch(ctx)
+	w.stream, err = pb.NewWatchClient(m.Conn).Watch(as.on(ctx))
 	must(s.t, err)
 	go w.receive(ctx)
 	return w

@@ -45,11 +45,19 @@ func (s authService) read(ctx context.Context, action store.Action) (*auth.State
 	return view.Auth(), s.header(view.Revision()), nil
 }
 
+// AuthStatus answers anybody, except, as in etcd, one who shows a token that does not hold.
 func (s authService) AuthStatus(ctx context.Context, _ *pb.AuthStatusRequest) (*pb.AuthStatusResponse, error) {
 	if err := s.CatchUp(ctx); err != nil {
 		return nil, memberError(err)
 	}
+	id, err := s.identify(ctx, false)
+	if err != nil {
+		return nil, memberError(err)
+	}
 	state := s.Member.Auth()
+	if state.Enabled() && id.Caller == auth.Impostor() {
+		return nil, rpctypes.ErrGRPCInvalidAuthToken
+	}
 	return &pb.AuthStatusResponse{Header: s.localHeader(), Enabled: state.Enabled(), AuthRevision: state.Revision()}, nil
 }
 

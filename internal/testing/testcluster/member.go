@@ -15,9 +15,11 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 )
 
 const (
@@ -36,6 +38,8 @@ type Member struct {
 
 	// Conn reaches this member alone and never repeats a call that it sent.
 	Conn *grpc.ClientConn
+	// Token is what Status shows, if authentication is on.
+	Token string
 
 	peerAddr string // host:port that the other members dial
 	command  []string
@@ -110,6 +114,9 @@ func (m *Member) Ready(ctx context.Context) error {
 		} else {
 			_, err = pb.NewKVClient(m.Conn).Range(ctx, &pb.RangeRequest{Key: []byte("ready"), CountOnly: true})
 		}
+		if errors.Is(err, rpctypes.ErrGRPCUserEmpty) { // authentication is on, and anybody may read that
+			_, err = pb.NewAuthClient(m.Conn).AuthStatus(ctx, &pb.AuthStatusRequest{})
+		}
 		if err != nil {
 			return false, fmt.Errorf("%s is not serving: %w", m.Name, err)
 		}
@@ -119,6 +126,9 @@ func (m *Member) Ready(ctx context.Context) error {
 
 // Status asks the member for its view of the cluster.
 func (m *Member) Status(ctx context.Context) (*pb.StatusResponse, error) {
+	if m.Token != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, rpctypes.TokenFieldNameGRPC, m.Token)
+	}
 	return pb.NewMaintenanceClient(m.Conn).Status(ctx, &pb.StatusRequest{})
 }
 
