@@ -39,6 +39,9 @@
 // With clientv3.WithRequireLeader, a write fails with ErrNoLeader as it does without this package,
 // unless an earlier attempt may have run.
 //
+// A client that has a user name logs in again if its token expires between two attempts, and the write
+// keeps its tag. If the user's password is set between them, the write may fail with ErrOutcomeUnknown.
+//
 // Tagged writes use a gRPC service of their own, synod.Once. etcd, and any proxy that does not pass
 // that service on, refuses them without running them. The client then sends plain writes, adds no
 // retries, and asks again after 10 s. So a program can take the option before its cluster moves to

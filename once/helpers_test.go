@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/etcdapi"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
@@ -33,7 +34,9 @@ type cluster struct {
 	stores    []*store.Store
 }
 
-func newCluster(size int) *cluster {
+func newCluster(size int) *cluster { return newClusterOf(size, auth.Initial(), member.AuthSettings{}) }
+
+func newClusterOf(size int, users *auth.State, settings member.AuthSettings) *cluster {
 	c := &cluster{dir: testkit.Value(os.MkdirTemp("", "synod-once"))}
 	var peers []synod.Peer
 	var listeners []net.Listener
@@ -43,8 +46,9 @@ func newCluster(size int) *cluster {
 	}
 	for i, p := range peers {
 		st, l := store.New(), listen()
+		st.UseAuth(users)
 		node := testkit.Value(synod.Start(synod.Config{Name: p.Name, Dir: filepath.Join(c.dir, p.Name), Peers: peers, Listeners: listeners[i : i+1]}, st))
-		server := etcdapi.New(member.New(node, st, member.Maintenance{}, nil), etcdapi.Config{})
+		server := etcdapi.New(member.New(node, st, member.Maintenance{}, nil), etcdapi.Config{Auth: etcdapi.Auth{AuthSettings: settings}})
 		go func() { _ = server.Serve(l) }()
 		c.endpoints, c.nodes, c.servers = append(c.endpoints, l.Addr().String()), append(c.nodes, node), append(c.servers, server)
 		c.stores = append(c.stores, st)
@@ -81,6 +85,10 @@ func start(t *testing.T, size int) (context.Context, *cluster) {
 type meddler func(ctx context.Context, method string, send func(context.Context, ...grpc.CallOption) error) error
 
 func connect(t *testing.T, endpoints []string, meddle meddler) *clientv3.Client {
+	return connectWith(t, clientv3.Config{Endpoints: endpoints}, meddle)
+}
+
+func connectWith(t *testing.T, config clientv3.Config, meddle meddler) *clientv3.Client {
 	options := once.DialOptions()
 	if meddle != nil {
 		options = append(options, grpc.WithChainUnaryInterceptor(
@@ -90,7 +98,8 @@ func connect(t *testing.T, endpoints []string, meddle meddler) *clientv3.Client 
 				})
 			}))
 	}
-	client := testkit.Value(clientv3.New(clientv3.Config{Endpoints: endpoints, Logger: zap.NewNop(), DialOptions: options}))
+	config.Logger, config.DialOptions = zap.NewNop(), options
+	client := testkit.Value(clientv3.New(config))
 	t.Cleanup(func() { _ = client.Close() })
 	return client
 }

@@ -142,6 +142,8 @@ func (w *write) judge(ctx context.Context, o outcome) (again bool, err error) {
 	case interrupted(o.err):
 		w.inDoubt = w.inDoubt || o.sent && mayChange(w.req)
 		return true, nil
+	case w.inDoubt && lacksToken(o.err) && w.renewToken(ctx):
+		return true, nil
 	case w.inDoubt: // a refusal of this attempt says nothing of the earlier one: even limits differ by member
 		return false, ErrOutcomeUnknown
 	case errors.Is(o.err, oncewire.ErrTagVoid):
@@ -152,6 +154,24 @@ func (w *write) judge(ctx context.Context, o outcome) (again bool, err error) {
 		return false, errNoTags
 	}
 	return false, o.err
+}
+
+// renewToken has etcd's client log in again, and reports whether another attempt is worth making.
+// To return the write's own error would do that too, but the client would then start the write
+// afresh. So the error is drawn by a call that changes nothing, made through the client's interceptor.
+func (w *write) renewToken(ctx context.Context) bool {
+	way := &route{router: &w.client.router}
+	limited, cancel := context.WithTimeout(context.WithValue(ctx, routeKey{}, way), maxTimeout)
+	defer cancel()
+	err := w.conn.Invoke(limited, "/"+oncewire.Service+"/"+oncewire.TicketMethod, &emptypb.Empty{}, &wrapperspb.BytesValue{})
+	if login, ok := errors.AsType[rpctypes.EtcdError](err); ok {
+		err = status.Error(login.Code(), login.Error())
+	}
+	return err == nil || limited.Err() != nil || interrupted(err) || busy(err)
+}
+
+func lacksToken(err error) bool {
+	return errors.Is(err, rpctypes.ErrGRPCInvalidAuthToken) || errors.Is(err, rpctypes.ErrGRPCUserEmpty)
 }
 
 func busy(err error) bool { return errors.Is(err, rpctypes.ErrGRPCRequestTooManyRequests) }
