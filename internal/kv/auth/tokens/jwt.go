@@ -4,6 +4,7 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"maps"
 	"slices"
@@ -76,7 +77,9 @@ func loadShared(file string) (keyPair, error) {
 		return keyPair{}, errors.New("this sign-method needs priv-key=FILE")
 	}
 	key, err := pki.ReadFile(file)
-	if err == nil && len(key) == 0 {
+	if unread, ok := errors.AsType[*fs.PathError](err); ok { // the option may have been given the key itself
+		return keyPair{}, fmt.Errorf("priv-key must name a file, and that cannot be read: %w", unread.Err)
+	} else if err == nil && len(key) == 0 {
 		err = fmt.Errorf("%q is empty, so anybody could sign tokens", file)
 	}
 	return keyPair{key, key}, err

@@ -102,6 +102,8 @@ func TestBadOptionsAreExplained(t *testing.T) {
 		_, err := parse(value)
 		testkit.WantError(t, err, cause)
 	}
+	_, err := parse("jwt,sign-method=HS256,priv-key=hunter2")
+	testkit.Same(t, "a key in the place of its file", err, "priv-key must name a file, and that cannot be read: no such file or directory")
 	for _, value := range []string{"", "jwt,sign-method=ES256,pub-key=ec.pub"} {
 		_, err := testkit.Value(parse(value)).Life()
 		testkit.Same(t, value+" gives out no tokens", errors.Is(err, ErrNoIssue), true)
