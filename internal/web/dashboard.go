@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/etcdapi"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
@@ -22,6 +24,7 @@ type Source interface {
 	Overview() member.Overview
 	Traffic() etcdapi.Traffic
 	Browse() (*store.View, error)
+	SignIn(r *http.Request, user, password string) (auth.Caller, error)
 }
 
 // SourceOf returns the member of s, with the traffic that s has served.
@@ -46,6 +49,9 @@ type Dashboard struct {
 	controls Controls // nil if it is read-only
 	console  string   // the address of one that is not
 
+	sessions sessions
+	users    atomic.Pointer[auth.State] // as last seen
+
 	mu      sync.Mutex
 	traffic trafficLog
 	events  eventLog
@@ -63,9 +69,11 @@ func OnMember(console string) func(*etcdapi.Server) etcdapi.Dashboard {
 
 func newDashboard(locals func() []Local) *Dashboard {
 	d := &Dashboard{site: newSite("live.html"), locals: locals}
-	d.route("GET /api/state", d.answerState)
-	d.route("GET /api/keys", reading(d, listKeys))
-	d.route("GET /api/value", reading(d, findValue))
+	d.route("POST /api/sign-in", d.signIn)
+	d.route("POST /api/sign-out", d.signOut)
+	d.guarded("GET /api/state", d.answerState)
+	d.guarded("GET /api/keys", reading(listKeys))
+	d.guarded("GET /api/value", reading(findValue))
 	return d
 }
 
@@ -101,54 +109,88 @@ type report struct {
 	Controls bool   `json:"controls"`
 	Loaded   bool   `json:"loaded"`
 	Console  string `json:"console,omitempty"`
+	// User is who has signed in. It is empty while authentication is off.
+	User string `json:"user,omitempty"`
 }
 
-func (d *Dashboard) answerState(r *http.Request) (any, error) {
-	since, _ := strconv.ParseInt(r.URL.Query().Get("since"), 10, 64) // or else from the start
-	if _, err := d.view(); errors.Is(err, member.ErrSignIn) {
-		return nil, err
-	}
+func (d *Dashboard) answerState(v visit) (any, error) {
+	since, _ := strconv.ParseInt(v.URL.Query().Get("since"), 10, 64) // or else from the start
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now, c := time.Now(), describe(d.locals())
 	d.events.compare(now, c)
+	var user string
+	if v.view.Auth().Enabled() {
+		user, c.Keys = legible(v.caller.User), v.count(spanOf(""))
+	}
 	return report{
 		cluster: c, Now: now.UnixMilli(), Samples: d.traffic.since(since), Events: slices.Clone(d.events.list),
-		Controls: d.controls != nil, Loaded: d.controls != nil && d.controls.Loaded(), Console: d.console,
+		Controls: d.controls != nil && v.may(auth.NeedRoot), Loaded: d.controls != nil && d.controls.Loaded(), Console: d.console, User: user,
 	}, nil
 }
 
-// view returns the freshest copy of the store that is not in quarantine. It is empty if
-// every member is stopped.
-func (d *Dashboard) view() (*store.View, error) {
-	var views []*store.View
-	var refusal error
+// A replica is a local member's copy of the store.
+type replica struct {
+	Local
+	view       *store.View
+	quarantine error
+}
+
+// byFreshness looks first at access control, so that a laggard honours no right that another knows to be withdrawn.
+func byFreshness(a, b replica) int {
+	rank := func(r replica) []uint64 {
+		return []uint64{r.view.Auth().Epoch(), one(r.quarantine == nil), uint64(r.view.Revision()), one(!r.Isolated)}
+	}
+	return slices.Compare(rank(a), rank(b))
+}
+
+// freshest returns the best copy of the store. If every member is stopped, that has no
+// source and no keys, but still the users that were last seen.
+func (d *Dashboard) freshest() replica {
+	var all []replica
 	for _, local := range d.locals() {
-		if local.Source == nil {
-			continue
-		}
-		if view, err := local.Source.Browse(); errors.Is(err, member.ErrSignIn) {
-			return nil, err
-		} else if err != nil {
-			refusal = err
-		} else {
-			views = append(views, view)
+		if local.Source != nil {
+			view, err := local.Source.Browse()
+			all = append(all, replica{local, view, err})
 		}
 	}
-	if len(views) == 0 {
-		return store.New().View(), refusal
+	if len(all) == 0 {
+		empty := store.New()
+		empty.UseAuth(cmp.Or(d.users.Load(), auth.Initial()))
+		return replica{view: empty.View()}
 	}
-	return slices.MaxFunc(views, func(a, b *store.View) int { return cmp.Compare(a.Revision(), b.Revision()) }), nil
+	best := slices.MaxFunc(all, byFreshness)
+	d.users.Store(best.view.Auth())
+	return best
+}
+
+// A visit is one request of a caller who has been let in.
+type visit struct {
+	*http.Request
+	reader
+	quarantine error
+}
+
+// guarded adds a route that is for users alone, while authentication is on. Each request
+// is judged anew, so a page that keeps asking is refused as soon as its right has ended.
+func (d *Dashboard) guarded(pattern string, answer func(visit) (any, error)) {
+	d.route(pattern, func(r *http.Request) (any, error) {
+		from := d.freshest()
+		v := visit{r, reader{from.view, d.sessions.callerOf(r, time.Now())}, from.quarantine}
+		if !v.may(auth.NeedUser) {
+			return nil, errSignIn
+		}
+		return answer(v)
+	})
 }
 
 // reading answers a request from the store.
-func reading[T any](d *Dashboard, read func(*store.View, url.Values) (T, error)) func(*http.Request) (any, error) {
-	return func(r *http.Request) (any, error) {
-		view, err := d.view()
-		if err != nil {
-			return nil, err
+func reading[T any](read func(reader, url.Values) (T, error)) func(visit) (any, error) {
+	return func(v visit) (any, error) {
+		if v.quarantine != nil {
+			return nil, v.quarantine
 		}
-		return read(view, r.URL.Query())
+		return read(v.reader, v.URL.Query())
 	}
 }
 
@@ -168,9 +210,15 @@ type Controls interface {
 func NewConsole(controls Controls) *Dashboard {
 	d := newDashboard(controls.Locals)
 	d.controls = controls
-	d.route("POST /api/act", func(r *http.Request) (any, error) {
-		a, err := readOrder[action](r)
-		if err == nil {
+	d.guarded("POST /api/act", func(v visit) (any, error) {
+		a, err := readOrder[action](v.Request)
+		switch {
+		case err != nil:
+		case !v.may(auth.NeedRoot):
+			err = errors.New("only a user with the role root may act on the members")
+		case a.Verb == "load" && v.view.Auth().Enabled():
+			err = errors.New("the traffic is that of a client with no user, so it needs authentication to be off")
+		default:
 			err = a.carryOut(controls)
 		}
 		return struct{}{}, err

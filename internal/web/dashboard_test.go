@@ -29,7 +29,7 @@ func (s sourceOf) Browse() (*store.View, error) { return s.view, s.refusal }
 
 // healthy returns one member's view of three, of which a leads.
 func healthy(self string) *fakeSource {
-	s := &fakeSource{}
+	s := &fakeSource{view: store.New().View()}
 	s.Self.Name, s.Leader.Name, s.Engine, s.ClusterID, s.Term, s.Tolerates, s.Quota = self, "a", "raft", 1, 1, 1, 1000
 	for i, name := range []string{"a", "b", "c"} {
 		s.Members = append(s.Members, synod.Member{ID: uint64(i + 1), Name: name})
@@ -43,15 +43,6 @@ func (s *fakeSource) locals() []Local { return []Local{{Source: sourceOf{s}}} }
 
 func words(c cluster) string {
 	return strings.Join(append([]string{string(c.Verdict.Level), c.Verdict.Text, c.Advice}, lists.Map(c.Findings, func(f finding) string { return f.Text })...), "|")
-}
-
-func TestNothingIsShownWhileAuthenticationIsOn(t *testing.T) {
-	lagging, guarded := healthy("a"), healthy("b")
-	lagging.view, guarded.refusal = store.New().View(), member.ErrSignIn
-	d := newDashboard(func() []Local { return append(lagging.locals(), guarded.locals()...) })
-	for _, path := range []string{"/api/state", "/api/keys", "/api/value?key=k"} {
-		testkit.Same(t, path, call(d, path, "").Body.String(), member.ErrSignIn.Error()+"\n")
-	}
 }
 
 func TestWords(t *testing.T) {

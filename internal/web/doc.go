@@ -9,7 +9,8 @@
 // Invariants:
 //   - Data becomes text nodes and attribute values, never markup. The content security
 //     policy holds the pages to that, and lets them load nothing from anywhere else.
-//   - A dashboard asks nothing of another member, so it works without a quorum.
+//   - A dashboard asks nothing of another member, so it works without a quorum. Only signing in needs one.
+//   - While authentication is on, the store permits each request, on the view that answers it.
 //   - Only [NewConsole] makes a page that can change a cluster.
 //   - What a dashboard sends and draws is bounded, however large the store.
 //

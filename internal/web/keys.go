@@ -30,12 +30,11 @@ type bookmark struct {
 	skip  int64
 }
 
-func bookmarkOf(v *store.View, key []byte) bookmark {
+func bookmarkOf(v reader, key []byte) bookmark {
 	if len(key) <= bookmarkBytes {
 		return bookmark{start: key}
 	}
-	before, _ := v.Range(&store.Range{Span: store.Span{Key: key[:bookmarkBytes], End: key}, CountOnly: true}) // the present can always be read
-	return bookmark{key[:bookmarkBytes], before.Count}
+	return bookmark{key[:bookmarkBytes], v.count(store.Span{Key: key[:bookmarkBytes], End: key})}
 }
 
 func (b bookmark) String() string {
@@ -57,9 +56,9 @@ func parseBookmark(encoded string) (b bookmark, err error) {
 }
 
 // read returns up to limit keys from the bookmark on, and before end.
-func (b bookmark) read(v *store.View, end []byte, limit int64) []store.KeyValue {
-	page, _ := v.Page(&store.Range{Span: store.Span{Key: b.start, End: end}, Limit: b.skip + limit}) // the present can always be read
-	return page.KVs[min(b.skip, int64(len(page.KVs))):]
+func (b bookmark) read(v reader, end []byte, limit int64) []store.KeyValue {
+	kvs := v.first(store.Span{Key: b.start, End: end}, b.skip+limit)
+	return kvs[min(b.skip, int64(len(kvs))):]
 }
 
 type entry struct {
@@ -72,7 +71,7 @@ type entry struct {
 	Lease    string `json:"lease,omitempty"`
 }
 
-func entryOf(v *store.View, kv store.KeyValue, key, value text) entry {
+func entryOf(v reader, kv store.KeyValue, key, value text) entry {
 	e := entry{
 		Bookmark: bookmarkOf(v, kv.Key).String(), Key: key, Value: value,
 		Created: kv.CreateRevision, Modified: kv.ModRevision, Version: kv.Version,
@@ -90,6 +89,8 @@ type keyPage struct {
 	Before  int64   `json:"before"`
 	Entries []entry `json:"entries"`
 	Next    string  `json:"next,omitempty"`
+	// Partial says that the caller may not read all that could have the prefix.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // spanOf returns the keys that begin with what a user typed: text, or a Go string literal.
@@ -103,8 +104,8 @@ func spanOf(prefix string) store.Span {
 	return store.Span{Key: []byte(prefix), End: []byte(clientv3.GetPrefixRangeEnd(prefix))}
 }
 
-// listKeys costs a page and two counts, each of which is a walk down a tree.
-func listKeys(v *store.View, query url.Values) (page keyPage, err error) {
+// listKeys costs a page and two counts, each of which is a walk down a tree for each range that the caller may read.
+func listKeys(v reader, query url.Values) (page keyPage, err error) {
 	span := spanOf(query.Get("prefix"))
 	from := bookmark{start: span.Key}
 	if encoded := query.Get("from"); encoded != "" {
@@ -112,14 +113,10 @@ func listKeys(v *store.View, query url.Values) (page keyPage, err error) {
 			return page, err
 		}
 	}
-	count := func(span store.Span) int64 {
-		counted, _ := v.Range(&store.Range{Span: span, CountOnly: true}) // the present can always be read
-		return counted.Count
-	}
-	page = keyPage{Revision: v.Revision(), Count: count(span), Entries: []entry{}}
+	page = keyPage{Revision: v.view.Revision(), Count: v.count(span), Entries: []entry{}, Partial: !v.may(&store.Range{Span: span})}
 	kvs := from.read(v, span.End, keysPerPage+1)
 	if len(kvs) > 0 {
-		page.Before = page.Count - count(store.Span{Key: kvs[0].Key, End: span.End})
+		page.Before = page.Count - v.count(store.Span{Key: kvs[0].Key, End: span.End})
 	}
 	if len(kvs) > keysPerPage {
 		page.Next, kvs = bookmarkOf(v, kvs[keysPerPage].Key).String(), kvs[:keysPerPage]
@@ -130,8 +127,8 @@ func listKeys(v *store.View, query url.Values) (page keyPage, err error) {
 	return page, nil
 }
 
-// findValue returns nil if the key is gone.
-func findValue(v *store.View, query url.Values) (*entry, error) {
+// findValue returns nil if the key is gone, or not for the caller to read.
+func findValue(v reader, query url.Values) (*entry, error) {
 	at, err := parseBookmark(query.Get("at"))
 	if err != nil {
 		return nil, err

@@ -12,15 +12,19 @@ import (
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
-func dashboardOf(keys int, pair func(i int) (key, value string)) *Dashboard {
+func storeOf(keys int, pair func(i int) (key, value string)) *store.Store {
 	b := store.NewBuilder()
 	for i := range keys {
 		key, value := pair(i)
 		testkit.Value(0, b.Put(&store.KeyValue{Key: []byte(key), Value: []byte(value), CreateRevision: int64(i + 2), ModRevision: int64(i + 2), Version: 1}))
 	}
 	st, _, err := b.Finish(0)
+	return testkit.Value(st, err)
+}
+
+func dashboardOf(keys int, pair func(i int) (key, value string)) *Dashboard {
 	s := healthy("a")
-	s.view = testkit.Value(st, err).View()
+	s.view = storeOf(keys, pair).View()
 	return newDashboard(s.locals)
 }
 

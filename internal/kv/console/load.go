@@ -20,6 +20,7 @@ const (
 )
 
 // A load keeps writing and reading a few keys, so that the console has traffic to show.
+// It is a client like any other, and has no user, so the members refuse it while authentication is on.
 type load struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -350,5 +349,4 @@ func TestNoPasswordOrTokenIsLoggedOrStored(t *testing.T) {
 		testkit.Same(t, fmt.Sprintf("%q is there", secret), strings.Contains(all, secret), false)
 	}
 	testkit.Same(t, "a hash is in the log", strings.Contains(log.String(), "$2a$"), false)
-	testkit.Same(t, "the dashboard", errors.Is(second(g.server.Member.Browse()), member.ErrSignIn), true)
 }

@@ -71,6 +71,10 @@ func sourceOf(ctx context.Context) string {
 		chain := forwarded[len(forwarded)-1]
 		host = strings.TrimSpace(chain[strings.LastIndex(chain, ",")+1:])
 	}
+	return sourceAt(host)
+}
+
+func sourceAt(host string) string {
 	addr, err := netip.ParseAddr(host)
 	switch addr = addr.Unmap(); {
 	case err != nil:

@@ -3,8 +3,10 @@ package etcdapi
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/pprof"
+	"os"
 
 	"go.etcd.io/etcd/api/v3/version"
 
@@ -13,7 +15,7 @@ import (
 
 // Web adjusts the HTTP routes.
 type Web struct {
-	// Pprof serves Go's profiles under /debug/pprof/.
+	// Pprof serves Go's profiles under /debug/pprof/. While authentication is on, they are for root.
 	Pprof bool
 	// NoGateway leaves out the JSON routes.
 	NoGateway bool
@@ -25,7 +27,7 @@ type Web struct {
 	Dashboard func(*Server) Dashboard
 }
 
-// A Dashboard is a web page about a server. It is given GET requests only.
+// A Dashboard is a web page about a server. It is given GET requests, and the POSTs that sign in and out.
 type Dashboard interface {
 	http.Handler
 	// Run keeps the page's history until ctx ends.
@@ -53,16 +55,25 @@ func (s *Server) clientRoutes(metrics http.Handler) *http.ServeMux {
 	if s.cfg.Web.Dashboard != nil {
 		d := s.cfg.Web.Dashboard(s)
 		s.background.Go(func() { d.Run(s.Running) })
-		mux.Handle("GET /ui/", http.StripPrefix("/ui", d))
+		page := http.StripPrefix("/ui", d)
+		mux.Handle("GET /ui/", page)
+		mux.Handle("POST /ui/api/sign-in", page)
+		mux.Handle("POST /ui/api/sign-out", page)
 	}
 	if s.cfg.Web.Pprof {
-		mux.HandleFunc("/debug/pprof/", pprof.Index)
-		mux.HandleFunc("/debug/pprof/cmdline", pprof.Cmdline)
-		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
-		mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
-		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+		mux.HandleFunc("/debug/pprof/", s.forRoot(pprof.Index))
+		mux.HandleFunc("/debug/pprof/cmdline", s.forRoot(serveProgramName))
+		mux.HandleFunc("/debug/pprof/profile", s.forRoot(pprof.Profile))
+		mux.HandleFunc("/debug/pprof/symbol", s.forRoot(pprof.Symbol))
+		mux.HandleFunc("/debug/pprof/trace", s.forRoot(pprof.Trace))
 	}
 	return mux
+}
+
+// serveProgramName stands in for the command line, any word of which may be a secret.
+func serveProgramName(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = io.WriteString(w, os.Args[0]) // the client has gone
 }
 
 func serveElsewhere(w http.ResponseWriter, _ *http.Request) {

@@ -13,17 +13,9 @@ import (
 // It checks no caller, so no client may be shown its keys.
 func (m *Member) LocalView() *store.View { return calls.LocalView(m.Port()) }
 
-// ErrSignIn keeps a dashboard from showing anything while authentication is on.
-var ErrSignIn = errors.New("authentication is on, and the dashboard cannot sign you in; use etcdctl with --user")
-
-// Browse is LocalView for a dashboard. It fails in quarantine, and with [ErrSignIn].
-func (m *Member) Browse() (*store.View, error) {
-	view := m.LocalView()
-	if view.Auth().Enabled() {
-		return nil, ErrSignIn
-	}
-	return view, context.Cause(m.Node.Serving())
-}
+// Browse is LocalView for a dashboard, which must have each read permitted. In quarantine it also
+// returns why, and the view is then good only for telling who may see the member's status.
+func (m *Member) Browse() (*store.View, error) { return m.LocalView(), context.Cause(m.Node.Serving()) }
 
 // View returns a frozen view in which the caller may take an action. Unless it is serializable,
 // it has every write that was acknowledged before the call.

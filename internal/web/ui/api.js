@@ -9,12 +9,33 @@ const briefTimeout = 5000;
 /** A Refusal is an answer, unlike the other errors of a call. */
 export class Refusal extends Error {}
 
+/** SignInNeeded says that the page has no session, or one that has ended. */
+export class SignInNeeded extends Error {}
+
+/**
+ * Keeps the secret of a session for this tab and this origin alone.
+ * @param {string} secret
+ */
+export function keepSession(secret) {
+  sessionStorage.setItem("session", secret);
+}
+
+function authorization() {
+  try {
+    const secret = sessionStorage.getItem("session");
+    return secret ? { Authorization: `Bearer ${secret}` } : undefined;
+  } catch {
+    return undefined; // the browser allows no storage
+  }
+}
+
 /** @param {string} url @param {RequestInit} options @param {number} wait @returns {Promise<any>} */
 async function call(url, options, wait) {
   const abort = new AbortController();
   const timer = setTimeout(() => abort.abort(), wait);
   try {
-    const response = await fetch(url, { ...options, signal: abort.signal });
+    const response = await fetch(url, { ...options, headers: { ...options.headers, ...authorization() }, signal: abort.signal });
+    if (response.status === 401) throw new SignInNeeded();
     if (!response.ok) throw new Refusal((await response.text()).trim());
     return await response.json();
   } finally {
@@ -28,8 +49,8 @@ export function get(name, query = {}, wait = briefTimeout) {
 }
 
 /** @param {object} order */
-export function post(order) {
-  return call("api/act", { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(order) }, longTimeout);
+export function post(order, name = "act") {
+  return call(`api/${name}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(order) }, longTimeout);
 }
 
 /**

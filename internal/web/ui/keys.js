@@ -6,7 +6,7 @@ import { bytes, count, integer } from "./format.js";
 
 /** @typedef {{text: string, quoted?: boolean, bytes: number, cut?: boolean}} Shown */
 /** @typedef {{bookmark: string, key: Shown, value: Shown, created: number, modified: number, version: number, lease?: string}} Entry */
-/** @typedef {{revision: number, count: number, before: number, entries: Entry[], next?: string}} Page */
+/** @typedef {{revision: number, count: number, before: number, entries: Entry[], next?: string, partial?: boolean}} Page */
 
 const freshMillis = 3000;
 
@@ -58,7 +58,7 @@ export class KeyBrowser {
       this.page = page;
       this.looks = [...this.looks.filter((look) => look.at > Date.now() - freshMillis), { at: Date.now(), revision: page.revision }];
       this.showPage(page);
-      update(byId("entry"), entry ? details(entry) : html("p", { class: "caption" }, this.chosen ? "That key has been deleted." : page.count > 0 && "Choose a key to see all of its value."));
+      update(byId("entry"), entry ? details(entry) : html("p", { class: "caption" }, this.chosen ? `That key has been deleted${page.partial ? ", or you may no longer read it" : ""}.` : page.count > 0 && "Choose a key to see all of its value."));
     } catch (error) {
       if (error instanceof Refusal) complain(error); // the page as a whole tells of silence
     }
@@ -68,11 +68,12 @@ export class KeyBrowser {
   showPage(page) {
     const paged = page.entries.length > 0 && page.entries.length < page.count;
     const range = paged ? `${integer(page.before + 1)} to ${integer(page.before + page.entries.length)} of ` : "";
-    update(byId("key-count"), range + count(page.count, "key"), html("small", {}, ` at revision ${integer(page.revision)}`));
+    update(byId("key-count"), range + count(page.count, "key"), page.partial && " that you may read", html("small", {}, ` at revision ${integer(page.revision)}`));
     control("earlier").disabled = this.trail.length === 0;
     control("later").disabled = !page.next;
     if (page.entries.length === 0) {
-      const why = this.trail.length ? "The keys of this page have been deleted."
+      const why = page.partial ? "There is no key here that you may read."
+        : this.trail.length ? "The keys of this page have been deleted."
         : control("prefix").value ? "No key begins like that." : "The store is empty. Try: synod put greeting hello";
       return update(byId("key-list"), html("caption", { class: "caption" }, why));
     }

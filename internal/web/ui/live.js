@@ -1,10 +1,11 @@
 // The dashboard of a running cluster.
 
-import { complain, get, post, repeat } from "./api.js";
+import { SignInNeeded, complain, get, post, repeat } from "./api.js";
 import { byId, delegate, fact, headline, html, sign, update } from "./dom.js";
 import { bytes, capital, engineName, integer, timeOfDay } from "./format.js";
 import { KeyBrowser } from "./keys.js";
 import { showMembers } from "./members.js";
+import { askToSignIn, showUser } from "./signin.js";
 import { showTraffic } from "./traffic.js";
 
 /** @typedef {{level: import("./dom.js").Level, text: string}} Finding */
@@ -31,6 +32,7 @@ import { showTraffic } from "./traffic.js";
  * @property {boolean} controls
  * @property {boolean} loaded
  * @property {string} [console]
+ * @property {string} [user]
  */
 
 const keptMillis = 300_000;
@@ -39,16 +41,20 @@ const keys = new KeyBrowser();
 /** @type {Report | undefined} */
 let report;
 let silent = false;
+let signedOut = false;
 
 async function refresh() {
+  if (signedOut) return;
   const kept = report?.samples ?? [];
   try {
     /** @type {Report} */
     const fresh = await get("state", { since: String(kept.at(-1)?.at ?? 0) });
     fresh.samples = [...kept, ...fresh.samples].filter((s) => s.at > fresh.now - keptMillis && s.at <= fresh.now);
     [report, silent] = [fresh, false];
-  } catch {
-    silent = true;
+  } catch (error) {
+    signedOut = error instanceof SignInNeeded;
+    silent = !signedOut;
+    if (signedOut) askToSignIn(!!report);
   }
   show();
 }
@@ -56,12 +62,14 @@ async function refresh() {
 function show() {
   const view = location.hash === "#keys" ? "keys" : "cluster";
   for (const name of ["cluster", "keys"]) {
-    byId(name).hidden = name !== view;
+    byId(name).hidden = name !== view || signedOut;
     byId(`to-${name}`).setAttribute("aria-current", name === view ? "page" : "false");
   }
   document.body.classList.toggle("silent", silent);
+  if (signedOut) return;
   showVerdict();
   if (!report) return;
+  showUser(report.user);
   update(byId("witness"), report.witness && `${engineName(report.engine)} · as ${report.witness} sees it`);
   if (view === "cluster") showCluster(report);
 }
@@ -92,7 +100,7 @@ function showCluster(r) {
   ]);
   update(byId("hint"), r.controls ? r.verdict.level === "good" && r.tolerates > 0 && "Try stopping the leader."
     : r.console && html("a", { href: r.console }, "Stop and isolate members"));
-  update(byId("load"), r.controls && html("button", { "data-verb": r.loaded ? "unload" : "load" }, r.loaded ? "Stop the traffic" : "Make some traffic"));
+  update(byId("load"), r.controls && (r.loaded || !r.user) && html("button", { "data-verb": r.loaded ? "unload" : "load" }, r.loaded ? "Stop the traffic" : "Make some traffic"));
   update(byId("events"), [...(r.events ?? [])].reverse().map((e) =>
     html("li", {}, html("time", {}, timeOfDay(e.at)), sign(e.level), html("span", {}, e.text))),
     !r.events?.length && html("li", { class: "caption" }, "Nothing has happened yet."));
