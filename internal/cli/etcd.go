@@ -15,6 +15,7 @@ import (
 // Run runs a whole command line, and returns the exit status. Under the name etcd,
 // as by a link, the program takes etcd's place.
 func Run(argv []string) int {
+	quietGateway()
 	if strings.TrimSuffix(filepath.Base(argv[0]), ".exe") == "etcd" {
 		return mainAsEtcd(argv[1:])
 	}

@@ -3,6 +3,7 @@ package clustercmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,7 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/synod/synod/internal/cli/command"
 	"github.com/synod/synod/internal/cli/kvclient"
@@ -128,14 +131,38 @@ func (f *StatusFlags) AskAll(ctx context.Context, endpoints []string) Reports {
 	return all
 }
 
+var errNoLogin = errors.New("no leader, and without one nobody can log in to see more; start the members that are down, or see /metrics")
+
+// ask does not try to log in at a member that has no leader. That may answer all the same,
+// if authentication is off or a certificate names the caller.
 func (f *StatusFlags) ask(ctx context.Context, r *Report) error {
-	client, err := f.Client.Connect(ctx, r.Endpoint)
+	client, err := f.Client.Dial(ctx, r.Endpoint)
 	if err != nil {
 		return err
 	}
-	defer kvclient.HangUp(client)
 	ctx, cancel := context.WithTimeout(ctx, f.Client.CommandTimeout)
 	defer cancel()
+	// Anybody may make this call.
+	_, err = healthpb.NewHealthClient(client.ActiveConnection()).Check(clientv3.WithRequireLeader(ctx), &healthpb.HealthCheckRequest{})
+	leaderless := errors.Is(err, rpctypes.ErrGRPCNoLeader)
+	if !leaderless && ctx.Err() == nil {
+		if client, err = f.Client.LogIn(ctx, client); err != nil {
+			r.Role = "unknown"
+			return err
+		}
+	}
+	defer kvclient.HangUp(client)
+	switch err = f.describe(ctx, client, r); {
+	case !errors.Is(err, kvclient.ErrNoUser):
+	case leaderless:
+		r.Role, err = "leaderless", errNoLogin
+	default:
+		r.Role = "unknown"
+	}
+	return err
+}
+
+func (f *StatusFlags) describe(ctx context.Context, client *clientv3.Client, r *Report) error {
 	// Serializable, so that a member with no leader can still be asked.
 	list, err := client.MemberList(ctx, clientv3.WithSerializable())
 	if err != nil {

@@ -32,11 +32,18 @@ type Flags struct {
 	Endpoints                   []string
 	DialTimeout, CommandTimeout time.Duration
 	files                       tlsFlags
+	user                        userFlags
 	TLS                         *tls.Config // what check read from files
 }
 
 // Register adds the flags to a command.
 func (f *Flags) Register(cmd *cobra.Command) {
+	f.RegisterWithoutUser(cmd)
+	f.user.register(cmd)
+}
+
+// RegisterWithoutUser is Register for the client of a service that has no users.
+func (f *Flags) RegisterWithoutUser(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.Endpoints, "endpoints", []string{"127.0.0.1:2379"}, "members to talk to, as `HOST:PORT,...` or URLs")
 	flags.DurationVar(&f.DialTimeout, "dial-timeout", 2*time.Second, "time allowed to connect")
@@ -45,6 +52,7 @@ func (f *Flags) Register(cmd *cobra.Command) {
 }
 
 // Check validates the flags, and leaves each endpoint in the form of [endpoint.Place.Endpoint].
+// It may ask for a password.
 func (f *Flags) Check() (err error) {
 	if f.DialTimeout <= 0 || f.CommandTimeout <= 0 {
 		return command.Usagef("--dial-timeout and --command-timeout must be above zero")
@@ -66,8 +74,10 @@ func (f *Flags) Check() (err error) {
 		}
 		f.Endpoints[i] = p.Endpoint()
 	}
-	f.TLS, err = f.files.load()
-	return err
+	if f.TLS, err = f.files.load(); err != nil {
+		return err
+	}
+	return f.user.resolve()
 }
 
 // placeOf undoes [endpoint.Place.Endpoint].
@@ -101,21 +111,35 @@ func (f *Flags) Open(ctx context.Context) (*clientv3.Client, error) {
 	return f.Connect(ctx, f.Endpoints...)
 }
 
-// Connect returns a client once it has reached one of the endpoints. Connecting
-// first tells "nothing was sent" apart from "the outcome is unknown".
+// Connect returns a client once it has reached one of the endpoints, and has logged in.
+// Connecting first tells "nothing was sent" apart from "the outcome is unknown".
 func (f *Flags) Connect(ctx context.Context, endpoints ...string) (*clientv3.Client, error) {
+	client, err := f.Dial(ctx, endpoints...)
+	if err != nil {
+		return nil, err
+	}
+	return f.LogIn(ctx, client)
+}
+
+func (f *Flags) config(endpoints []string) clientv3.Config {
 	var config *tls.Config
 	if isSecure(endpoints[0]) {
 		config = f.TLS
 	}
-	client, err := clientv3.New(clientv3.Config{
+	return clientv3.Config{
 		Endpoints:            endpoints,
 		TLS:                  config,
 		Logger:               zap.NewNop(),
 		DialKeepAliveTime:    keepAlive,
 		DialKeepAliveTimeout: keepAlive,
 		MaxCallSendMsgSize:   math.MaxInt32, // the member has the limit
-	})
+	}
+}
+
+// Dial is Connect without the login.
+func (f *Flags) Dial(ctx context.Context, endpoints ...string) (*clientv3.Client, error) {
+	config := f.config(endpoints)
+	client, err := clientv3.New(config)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +152,7 @@ func (f *Flags) Connect(ctx context.Context, endpoints ...string) (*clientv3.Cli
 			if HangUp(client); errors.Is(ctx.Err(), context.Canceled) {
 				return nil, command.ErrInterrupted
 			}
-			return nil, fmt.Errorf("no member answers at %s; %s", strings.Join(endpoints, ","), advise(ctx, placeOf(endpoints[0]), config))
+			return nil, fmt.Errorf("no member answers at %s; %s", strings.Join(endpoints, ","), advise(ctx, placeOf(endpoints[0]), config.TLS))
 		}
 	}
 	return client, nil
@@ -162,7 +186,7 @@ func inDoubt(err error) bool {
 		code = etcdErr.Code()
 	}
 	switch code {
-	case codes.InvalidArgument, codes.NotFound, codes.OutOfRange, codes.ResourceExhausted, codes.PermissionDenied:
+	case codes.InvalidArgument, codes.NotFound, codes.OutOfRange, codes.ResourceExhausted, codes.PermissionDenied, codes.Unauthenticated:
 		return false
 	default:
 		return true
@@ -171,6 +195,9 @@ func inDoubt(err error) bool {
 
 // Explain rewords a failed call's error for people.
 func (f *Flags) Explain(err error) error {
+	if refusal := f.explainRefusal(err); refusal != nil {
+		return refusal
+	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return noAnswer(f.CommandTimeout)
@@ -182,8 +209,6 @@ func (f *Flags) Explain(err error) error {
 		return errors.New("the request is too large for this member; see its --max-request-bytes")
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		return errors.New("database space exceeded; delete keys and compact with etcdctl, or restart a member with a larger --quota-backend-bytes")
-	case errors.Is(err, rpctypes.ErrPermissionDenied):
-		return errors.New("permission denied; under pbft, only the nodes named by --writers may write")
 	default:
 		return errors.New(strings.TrimPrefix(strings.TrimPrefix(status.Convert(err).Message(), "etcdserver: "), "synod: "))
 	}

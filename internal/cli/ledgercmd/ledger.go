@@ -43,7 +43,7 @@ type clientFlags struct {
 }
 
 func (f *clientFlags) register(cmd *cobra.Command) {
-	f.Register(cmd)
+	f.RegisterWithoutUser(cmd)
 	f.Endpoints, f.CommandTimeout = []string{fmt.Sprint("127.0.0.1:", ledgerPort)}, 10*time.Second
 	for _, name := range []string{"endpoints", "command-timeout"} {
 		cmd.Flag(name).DefValue = cmd.Flag(name).Value.String()

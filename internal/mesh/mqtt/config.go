@@ -19,9 +19,8 @@ import (
 
 // Size limits, in bytes.
 const (
-	maxTopic        = 1024
-	maxPasswordFile = 1 << 20
-	maxPassword     = 1<<16 - 1 // which is MQTT's limit
+	maxTopic    = 1024
+	maxPassword = 1<<16 - 1 // which is MQTT's limit
 )
 
 // Config says which broker to use, and for what.
@@ -104,12 +103,11 @@ func CheckFilter(filter string) error {
 
 // ReadPassword reads one from a file. It keeps spaces, which a password may end in.
 func ReadPassword(path string) ([]byte, error) {
-	text, err := textfile.Load(path, maxPasswordFile)
+	password, err := textfile.LoadPassword(path)
 	if err != nil {
 		return nil, err
 	}
-	password := strings.Trim(text, "\n")
-	if password == "" || len(password) > maxPassword || strings.Contains(password, "\n") {
+	if len(password) > maxPassword {
 		return nil, fmt.Errorf("%s must hold a password, as one line of up to %d bytes", path, maxPassword)
 	}
 	return []byte(password), nil
