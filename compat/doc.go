@@ -18,6 +18,6 @@
 //
 // The tests of upgrades build the last release from git's history.
 //
-// Below it, deploy tests the packages and manifests, and runs kube-apiserver and
+// Below it, deploy tests the packages and manifests, and runs a control plane and
 // Patroni. kubernetes, which is yet another module, runs Kubernetes' storage suite.
 package compat

@@ -1,13 +1,15 @@
 // Package deploy tests Synod as it is put to work: installed from its packages,
-// started by the files in deploy/, and as the store of kube-apiserver and Patroni.
-// Everything runs on loopback.
+// started by the files in deploy/, and as the store of Patroni and of a control
+// plane of Kubernetes. Everything runs on loopback.
 //
 //	go test -count=1 .                                everything
 //	go test -count=1 . -run Scenario -subject etcd    against etcd, to test the tests
 //
 // The tests need Linux with user namespaces, and these programs on PATH:
 //
-//	kube-apiserver, kubectl, docker-compose    conda-forge: kubernetes-server kubernetes-client docker-compose
+//	kube-apiserver, kube-scheduler, kubeadm    conda-forge: kubernetes-server kubernetes-client
+//	kube-controller-manager, kubectl           the same
+//	docker-compose                             conda-forge: docker-compose
 //	patroni, initdb, pg_ctl, psql              Debian: patroni python3-etcd postgresql
 //	systemd-analyze, systemd-sysusers          Debian: systemd
 //	curl, dpkg, git, jq, make, openssl, setpriv, unshare

@@ -18,7 +18,7 @@ func TestKubernetesMovesFromEtcd(t *testing.T) {
 	t.Parallel()
 	old := testcluster.Run(t, testcluster.Config{System: etcd, Size: 1})
 	api := newAPIServer(t)
-	api.start(t, old.Endpoints())
+	api.start(t, old.Endpoints(), "")
 	watchFrom := populate(t, api, old.Members[0])
 	before := settledObjects(t, api, old.Members[0])
 	for _, name := range []string{"v1 Event shop/opened", "example.com/v1 Widget shop/first", "rbac.authorization.k8s.io/v1 ClusterRole /admin"} {
@@ -33,7 +33,7 @@ func TestKubernetesMovesFromEtcd(t *testing.T) {
 	must(t, err)
 	run(t, etcdctl, "--endpoints", old.Members[0].Endpoint, "--dial-timeout=1m", "snapshot", "save", snapshot)
 	old.KillAll()
-	api.start(t, importAndStart(t, snapshot))
+	api.start(t, importAndStart(t, snapshot), "")
 
 	// Whole objects are compared, with their uid and resourceVersion.
 	if diff := cmp.Diff(before, objects(t, api)); diff != "" {

@@ -13,9 +13,11 @@ import (
 
 func TestPatroniScenario(t *testing.T) {
 	t.Parallel()
-	t.Run("plain", func(t *testing.T) {
+	t.Run("with a user", func(t *testing.T) {
 		t.Parallel()
-		play(t, "patroni.sh", testcluster.Run(t, testcluster.Config{System: subject, Size: 3}).Endpoints(), "")
+		c := testcluster.Run(t, testcluster.Config{System: subject, Size: 3, Flags: []string{"--bcrypt-cost=4"}})
+		admitPatroni(t, c.Members[0].Endpoint)
+		play(t, "patroni.sh", c.Endpoints(), "", "STORE_USER=patroni", "STORE_PASSWORD=sesame")
 	})
 	t.Run("mutual TLS", func(t *testing.T) {
 		t.Parallel()
@@ -24,23 +26,45 @@ func TestPatroniScenario(t *testing.T) {
 	})
 }
 
+// admitPatroni turns authentication on, with a user who has the keys of the scenario's scope alone.
+func admitPatroni(t *testing.T, endpoint string) {
+	binary, err := testcluster.Tool("go.etcd.io/etcd/etcdctl/v3")
+	must(t, err)
+	etcdctl := func(line string) []string {
+		return append([]string{binary, "--endpoints=" + endpoint, "--dial-timeout=1m", "--command-timeout=1m"}, strings.Fields(line)...)
+	}
+	for _, line := range []string{
+		"user add root:secret", "user add patroni:sesame", "role add patroni",
+		"role grant-permission patroni --prefix readwrite /service/scenario/", "user grant-role patroni patroni", "auth enable",
+	} {
+		run(t, etcdctl(line)...)
+	}
+	shell{}.refuses(t, "user name is empty", etcdctl("get /service/scenario/leader")...)
+	shell{}.refuses(t, "permission denied", etcdctl("--user=patroni:sesame get /service/other/leader")...)
+}
+
 func TestKubeAPIServerScenario(t *testing.T) {
 	t.Parallel()
 	t.Run("plain", func(t *testing.T) {
 		play(t, "kube-apiserver.sh", testcluster.Run(t, testcluster.Config{System: subject, Size: 3}).Endpoints(), "")
 	})
-	t.Run("mutual TLS", func(t *testing.T) {
-		endpoints, certsDir := startWithEtcdsTLSFlags(t)
+	t.Run("kubeadm", func(t *testing.T) {
+		members, endpoints, certsDir := startStaticPods(t)
+		needsCertificate(t, certsDir, endpoints[0])
 		play(t, "kube-apiserver.sh", endpoints, certsDir)
+		if subject.Name != etcd.Name {
+			members[0].checkEtcdsHabits(t)
+		}
+		startControlPlane(t, endpoints, certsDir).rollOutUnderKills(t, members)
 	})
 	t.Run("pbft", func(t *testing.T) {
 		play(t, "kube-apiserver.sh", testcluster.Run(t, testcluster.Config{System: synod, Size: 4, Engine: "pbft"}).Endpoints(), "")
 	})
 }
 
-func play(t *testing.T, script string, endpoints []string, certsDir string) {
+func play(t *testing.T, script string, endpoints []string, certsDir string, env ...string) {
 	t.Helper()
-	verdict := run(t, "testdata/"+script, strings.Join(endpoints, ","), strconv.Itoa(freePorts(t, 4)), certsDir)
+	verdict := shell{env: env}.run(t, "testdata/"+script, strings.Join(endpoints, ","), strconv.Itoa(freePorts(t, 4)), certsDir)
 	if !strings.HasPrefix(verdict, "PASS") {
 		t.Fatalf("%s exited 0, but printed: %s", script, verdict)
 	}

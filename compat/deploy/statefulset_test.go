@@ -54,7 +54,7 @@ type probe struct{ HTTPGet struct{ Path, Port string } }
 func TestStatefulSet(t *testing.T) {
 	t.Parallel()
 	api := newAPIServer(t)
-	api.start(t, testcluster.Run(t, testcluster.Config{System: synod, Size: 1}).Endpoints())
+	api.start(t, testcluster.Run(t, testcluster.Config{System: synod, Size: 1}).Endpoints(), "")
 	manifest := read(t, checkout, "deploy/kubernetes.yaml")
 	// The namespace's labels make the server warn of a pod that is not "restricted".
 	apply := api.argv("apply", "--server-side", "--validate=strict", "--warnings-as-errors", "--filename=-")

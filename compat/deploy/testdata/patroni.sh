@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Two Patroni nodes on the store's JSON routes: bootstrap, replicate, crash the leader,
 # fail over when its lease ends. As root it runs them as the user postgres.
+# It logs in as STORE_USER with STORE_PASSWORD, if they are set. Patroni 3.0 lists the members
+# before it logs in, which etcd 3.7 refuses too, so use_proxies then keeps it to its hosts.
 # It takes four ports. scenario.sh has the arguments.
 source "$(dirname "$0")/scenario.sh"
 need patroni initdb pg_ctl psql curl setpriv
@@ -26,6 +28,9 @@ etcd3:
   ${CERTS:+cacert: $D/ca.crt}
   ${CERTS:+cert: $D/client.crt}
   ${CERTS:+key: $D/client.key}
+  ${STORE_USER:+username: $STORE_USER}
+  ${STORE_USER:+password: $STORE_PASSWORD}
+  ${STORE_USER:+use_proxies: true}
 watchdog: {mode: "off"}
 bootstrap:
   dcs: {ttl: 20, loop_wait: 1, retry_timeout: 3}
