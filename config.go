@@ -147,12 +147,16 @@ func (c Config) replicaConfig(sm StateMachine) (replica.Config, error) {
 		}
 	}
 	doubter, _ := sm.(replica.Doubter)
+	var first datadir.FirstState
+	if preset, ok := sm.(interface{ FirstState() datadir.FirstState }); ok {
+		first = preset.FirstState()
+	}
 	return replica.Config{
 		Self: peers[c.ownIndex()], Dir: c.Dir, Peers: peers, Join: c.Join || c.Observer, Token: c.Token,
 		Keyring: keyring, Observer: c.Observer, Writers: slices.Compact(slices.Sorted(slices.Values(c.Writers))),
 		Speaks: version.Latest, Build: build.Version(), HoldVersion: c.HoldVersion,
 		WritersUnsaid: kind.Byzantine && len(c.Writers) == 0, ClientAddrs: slices.Clone(c.ClientAddrs),
-		Machine: sm, Doubter: doubter, Urgent: apply.UrgencyOf(sm),
+		Machine: sm, Doubter: doubter, FirstState: first, Urgent: apply.UrgencyOf(sm),
 		EngineName: kind.Name, NewEngine: kind.New, Rand: rand.New(rand.NewChaCha8(seed)),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.HeartbeatInterval, Limits: limits, WallClock: time.Now,
 	}, nil

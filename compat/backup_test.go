@@ -2,6 +2,7 @@ package compat
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/synod/synod/internal/testing/testcluster"
 )
@@ -290,12 +292,104 @@ func TestImportFromEtcd(t *testing.T) {
 	if _, err := snapshotCommand(t, nil, "status", database); err == nil || !strings.Contains(err.Error(), "--skip-hash-check") {
 		t.Errorf("a database with no checksum gave %v", err)
 	}
-	var status struct{ Auth struct{ Users, Roles int } }
-	if warned := mustSnapshot(t, &status, "status", database, "--skip-hash-check"); !strings.Contains(warned, "AUTHENTICATION WAS ON") || status.Auth.Users != 1 || status.Auth.Roles != 1 {
-		t.Errorf("with authentication on it found %+v, and warned %q", status, warned)
+	var status struct {
+		Auth struct {
+			Enabled      bool
+			Users, Roles int
+		}
+	}
+	if mustSnapshot(t, &status, "status", database, "--skip-hash-check"); !status.Auth.Enabled || status.Auth.Users != 1 || status.Auth.Roles != 1 {
+		t.Errorf("with authentication on it found %+v", status)
 	}
 	reseed(t, c, "import", database, "--skip-hash-check", "--drop-auth")
 	check()
+}
+
+// readAs logs in, unless the user is empty, and reads one key.
+func readAs(t *testing.T, m *testcluster.Member, user, password, key string) error {
+	t.Helper()
+	ctx, err := logInAt(t, m, user, password)
+	if err != nil {
+		return err
+	}
+	got, err := pb.NewKVClient(m.Conn).Range(ctx, &pb.RangeRequest{Key: []byte(key)})
+	if err == nil && len(got.Kvs) != 1 {
+		t.Fatalf("%s does not find %s", user, key)
+	}
+	return err
+}
+
+func logInAt(t *testing.T, m *testcluster.Member, user, password string) (context.Context, error) {
+	if user == "" {
+		return bounded(t), nil
+	}
+	login, err := pb.NewAuthClient(m.Conn).Authenticate(bounded(t), &pb.AuthenticateRequest{Name: user, Password: password})
+	return metadata.AppendToOutgoingContext(bounded(t), rpctypes.TokenFieldNameGRPC, login.GetToken()), err
+}
+
+func TestUsersOutliveAnImportAndARecovery(t *testing.T) {
+	onlySynod(t)
+	source := start(t, testcluster.Config{System: etcd, Size: 1}).Members[0]
+	ctx, original := bounded(t), newClient(t, source.Endpoint)
+	_, putOwn := original.Put(ctx, "app/k", "v")
+	_, putOther := original.Put(ctx, "secret", "v")
+	_, addUser := original.UserAdd(ctx, "app", "app's")
+	_, addRole := original.RoleAdd(ctx, "app")
+	_, permit := original.RoleGrantPermission(ctx, "app", "app/", "app0", clientv3.PermissionType(clientv3.PermRead))
+	_, grant := original.UserGrantRole(ctx, "app", "app")
+	must(t, errors.Join(putOwn, putOther, addUser, addRole, permit, grant))
+	enableAuth(t, original)
+	saved, rootFile := filepath.Join(t.TempDir(), "etcd.db"), filepath.Join(t.TempDir(), "root")
+	must(t, exec.CommandContext(ctx, etcdctlBinary, "--endpoints", source.Endpoint, "--user", "root:for this test", "snapshot", "save", saved).Run())
+	must(t, os.WriteFile(rootFile, []byte("for this test\n"), 0o600))
+
+	for _, kind := range subjectEngines(t) {
+		t.Run(kind.Name, func(t *testing.T) {
+			c := startOn(t, kind, 1)
+			m, args := c.Members[0], []string{"import", saved}
+			if kind.Byzantine {
+				args = append(args, "--root-password-file", rootFile)
+			}
+			reseed(t, c, args...)
+			asRoot, err := logInAt(t, m, "root", "for this test")
+			if must(t, err); kind.Byzantine {
+				if err := readAs(t, m, "app", "app's", "app/k"); err == nil || !strings.Contains(err.Error(), "set the password again") {
+					t.Errorf("a login by etcd's hash gave %v", err)
+				}
+				_, err = pb.NewAuthClient(m.Conn).UserChangePassword(asRoot, &pb.AuthUserChangePasswordRequest{Name: "app", Password: "app's"})
+				must(t, err)
+			}
+			_, err = pb.NewKVClient(m.Conn).Put(asRoot, &pb.PutRequest{Key: []byte("app/later")})
+			must(t, err)
+			checkRights(t, m)
+
+			c.KillAll()
+			recovered := filepath.Join(t.TempDir(), "recovered.db")
+			mustSnapshot(t, nil, "recover", "--from", m.Dir, "--save", recovered)
+			reseed(t, c, "restore", recovered)
+			checkRights(t, m)
+		})
+	}
+}
+
+func checkRights(t *testing.T, m *testcluster.Member) {
+	t.Helper()
+	for _, try := range []struct {
+		user, password, key string
+		want                error
+	}{
+		{"", "", "secret", rpctypes.ErrUserEmpty},
+		{"root", "wrong", "secret", rpctypes.ErrAuthFailed},
+		{"app", "wrong", "app/k", rpctypes.ErrAuthFailed},
+		{"app", "app's", "secret", rpctypes.ErrPermissionDenied},
+		{"app", "app's", "app/k", nil},
+		{"app", "app's", "app/later", nil},
+		{"root", "for this test", "secret", nil},
+	} {
+		if err := rpctypes.Error(readAs(t, m, try.user, try.password, try.key)); !errors.Is(err, try.want) {
+			t.Errorf("%+v gave %v", try, err)
+		}
+	}
 }
 
 func enableAuth(t *testing.T, client *clientv3.Client) {

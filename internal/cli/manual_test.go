@@ -62,10 +62,14 @@ func outcomeOf(example string, outcomes map[string]string) string {
 
 func TestManual(t *testing.T) { runManual(t, "quickstart.md", outcomes) }
 
-func TestCertificatesManual(t *testing.T) {
+func TestSecurityManual(t *testing.T) {
+	t.Parallel()
 	runManual(t, "security.md", map[string]string{
 		"certs":             "exits 0 %s\nexists certs/ca.crt certs/n3.key certs/app.crt",
 		"certs n4=10.0.0.4": "exits 0 %s\nstdout 'ca.crt .* kept$'\nstdout 'n4.crt .* made$'",
+		"serve --root-password-file": `unquote-to root.txt '"sesame\n"'` +
+			"\nstart n1 %s --listen-client-urls http://$A0 --listen-peer-urls http://$A1\nawait n1 'is ready'",
+		"put": "exits 0 %s $E $D\nexits 1 get greeting $E $D\nstderr 'add --user'",
 	})
 }
 

@@ -6,10 +6,12 @@ import (
 	"testing"
 
 	"go.etcd.io/bbolt"
+	"go.etcd.io/etcd/api/v3/authpb"
+	"google.golang.org/protobuf/proto"
 )
 
 // emptyEtcdDatabase makes what etcd holds before its first write, but with
-// authentication on. Real ones are for compat/.
+// a root user and authentication on. Real ones are for compat/.
 func emptyEtcdDatabase(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "db")
 	db, err := bbolt.Open(path, 0o600, nil)
@@ -20,10 +22,12 @@ func emptyEtcdDatabase(t *testing.T) string {
 		_, keyErr := tx.CreateBucket([]byte("key"))
 		_, metaErr := tx.CreateBucket([]byte("meta"))
 		auth, authErr := tx.CreateBucket([]byte("auth"))
-		if err := errors.Join(keyErr, metaErr, authErr); err != nil {
+		users, usersErr := tx.CreateBucket([]byte("authUsers"))
+		root, rootErr := proto.Marshal(&authpb.User{Name: []byte("root"), Roles: []string{"root"}})
+		if err := errors.Join(keyErr, metaErr, authErr, usersErr, rootErr); err != nil {
 			return err
 		}
-		return auth.Put([]byte("authEnabled"), []byte{1})
+		return errors.Join(users.Put([]byte("root"), root), auth.Put([]byte("authEnabled"), []byte{1}))
 	})
 	if err := errors.Join(err, db.Close()); err != nil {
 		t.Fatal(err)
@@ -52,9 +56,9 @@ func TestMovingFromEtcdManual(t *testing.T) {
 	runManual(t, "etcd.md", map[string]string{
 		"snapshot status etcd.db": "cp '" + emptyEtcdDatabase(t) + "' etcd.db\nexits 1 %[1]s\nstderr 'add --skip-hash-check'\n" +
 			"exits 0 %[1]s --skip-hash-check\nstdout '^format +etcd$'",
-		"snapshot import": "exits 1 %[1]s --skip-hash-check\nstderr 'any password.*--drop-auth'\n! exists imported\n" +
-			"exits 0 %[1]s --skip-hash-check --drop-auth\nstderr 'AUTHENTICATION WAS ON'\nstdout '^revision +1$'\n" +
-			"exits 1 snapshot restore etcd.db --data-dir bumped --skip-hash-check\n" +
-			"exits 0 snapshot restore etcd.db --data-dir bumped --skip-hash-check --drop-auth\nstdout '^revision +set from the clock'",
+		"snapshot import": "exits 1 %[1]s --skip-hash-check --engine pbft\nstderr 'add --root-password-file'\n! exists imported\n" +
+			"exits 0 %[1]s --skip-hash-check\nstdout '^access +1 user and 0 roles, with authentication on$'\nstdout '^revision +1$'\n" +
+			"exits 0 snapshot restore etcd.db --data-dir bumped --skip-hash-check --drop-auth\nstderr 'AUTHENTICATION WAS ON'\n" +
+			"stdout '^revision +set from the clock'\nstdout '^access .* off$'",
 	})
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/synod/synod/internal/host/httpserve"
 	"github.com/synod/synod/internal/host/lifecycle"
 	"github.com/synod/synod/internal/kv/etcdapi"
-	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/server"
 	"github.com/synod/synod/internal/web"
 )
@@ -69,6 +68,10 @@ func (f *MemberFlags) Config(cmd *cobra.Command) (synod.Config, error) {
 	if err := f.timeouts.apply(cmd.Flags(), &cfg); err != nil {
 		return cfg, err
 	}
+	var err error
+	if f.Auth.rootPassword, err = f.Auth.RootFile.Read(); err != nil {
+		return cfg, err
+	}
 	logger, err := f.Logs.open(cmd)
 	if err != nil {
 		return cfg, err
@@ -87,8 +90,8 @@ func EngineNamed(name string) engines.Kind {
 func (f *MemberFlags) StartMember(g *lifecycle.Group, cfg synod.Config, clients []net.Listener) (*server.Server, error) {
 	api := etcdapi.Config{Logger: cfg.Logger, PeerTLS: cfg.TLS != nil, Web: etcdapi.Web{Pprof: f.Web.pprof, Dashboard: web.OnMember(f.Console)}}
 	api.Changes, api.Web.Apart = f.changes.config(), f.HTTPApart
-	var settings member.Maintenance
-	if err := cmp.Or(f.maintenance.apply(&api, &settings), f.conns.apply(&api), f.Auth.apply(&api), f.Web.Apply(&api.Web.Browsers)); err != nil {
+	settings := server.Settings{RootPassword: f.Auth.rootPassword}
+	if err := cmp.Or(f.maintenance.apply(&api, &settings.Maintenance), f.conns.apply(&api), f.Auth.apply(&api), f.Web.Apply(&api.Web.Browsers)); err != nil {
 		host.CloseAll(slices.Concat(clients, cfg.Listeners))
 		return nil, err
 	}

@@ -39,6 +39,9 @@ type NodeFlags struct {
 	listenHTTP, listenMetrics   string
 	insecureMetrics, sharePorts bool
 	discovery                   discovery.Flags
+	// FoundsWithRoot says that a cluster which the member founds has authentication on.
+	FoundsWithRoot bool
+	passwordsOnly  bool // nothing else keeps strangers from a client port
 }
 
 // NodeWords are what differs in those flags between a store and a ledger.
@@ -139,7 +142,7 @@ func (f *NodeFlags) open(ctx context.Context, cfg *synod.Config, checkDir DirChe
 	}
 	cfg.Name, cfg.Token, cfg.Observer, cfg.Insecure = f.Name, f.Token, f.observer, f.insecure
 	cfg.Writers = append(cfg.Writers, lists.Map(f.writers, strings.TrimSpace)...)
-	at, err := f.places()
+	at, err := f.places(cfg.Dir)
 	if err != nil {
 		return ports, err
 	}
@@ -161,7 +164,7 @@ func (f *NodeFlags) open(ctx context.Context, cfg *synod.Config, checkDir DirChe
 }
 
 // places reads the flags that say where to listen.
-func (f *NodeFlags) places() (at places, err error) {
+func (f *NodeFlags) places(dir string) (at places, err error) {
 	read := func(flag, list string, g netflags.Guard) (found []endpoint.Place) {
 		if err == nil {
 			found, err = netflags.ParseListenURLs(flag, list, g)
@@ -172,10 +175,14 @@ func (f *NodeFlags) places() (at places, err error) {
 	peers, metrics := clients, clients
 	peers.CertAuth = f.tls.provesPeers()
 	metrics.Insecure, metrics.Waiver = f.insecure || f.insecureMetrics, f.waiver("insecure-metrics")
+	if f.isStore {
+		clients.Passwords, clients.Otherwise = f.mayHaveUsers(dir), "or https:// with --root-password-file, "
+	}
 	at.clients = read(netflags.ClientFlag, f.listenClient, clients)
 	at.peers = read(netflags.PeerFlag, f.listenPeer, peers)
 	at.http = read(netflags.HTTPFlag, f.listenHTTP, clients)
 	at.metrics = read(netflags.MetricsFlag, f.listenMetrics, metrics)
+	f.passwordsOnly = slices.ContainsFunc(slices.Concat(at.clients, at.http), clients.Exposes)
 	if err == nil && len(at.peers) == 0 {
 		return at, command.Usagef("--listen-peer-urls is empty; for a cluster of one, http://localhost:0 will do")
 	}

@@ -26,7 +26,7 @@ func plan(t *testing.T, dir, args string) (synod.Config, error) {
 		t.Fatal(err)
 	}
 	cfg := synod.Config{Name: f.Name, Dir: dir, Logger: slog.New(slog.DiscardHandler)}
-	at, err := f.places()
+	at, err := f.places(dir)
 	if err == nil {
 		err = f.meetPeers(t.Context(), &cfg, &at)
 	}

@@ -49,13 +49,20 @@ func ParseURLs(flag, list string) (places []endpoint.Place, _ error) {
 
 // A Guard says what may listen beyond loopback.
 type Guard struct {
-	Insecure bool   // anything may
-	CertAuth bool   // https:// demands a certificate, and so may
-	Waiver   string // how to ask for Insecure
+	Insecure  bool   // anything may
+	CertAuth  bool   // https:// demands a certificate, and so may
+	Passwords bool   // https:// may, as the caller will serve only users who have logged in
+	Waiver    string // how to ask for Insecure
+	Otherwise string // any further way out, as "or ..., "
+}
+
+// Exposes reports whether strangers could get in at p, unless they need a password, and the user has not allowed that.
+func (g Guard) Exposes(p endpoint.Place) bool {
+	return !endpoint.OnLoopback(p.Addr) && !g.Insecure && (!p.Secure || !g.CertAuth)
 }
 
 // ParseListenURLs refuses, unless insecure, what other machines could reach
-// without a certificate.
+// without a certificate or a password.
 func ParseListenURLs(flag, list string, g Guard) ([]endpoint.Place, error) {
 	places, err := ParseURLs(flag, list)
 	if err != nil {
@@ -74,9 +81,9 @@ func ParseListenURLs(flag, list string, g Guard) ([]endpoint.Place, error) {
 		case endpoint.OnLoopback(p.Addr):
 		case err != nil:
 			return nil, command.Usagef("--%s has the host %q, but takes only IP addresses and localhost", flag, host)
-		case !g.Insecure && (!p.Secure || !g.CertAuth):
+		case g.Exposes(p) && (!p.Secure || !g.Passwords):
 			return nil, command.Usagef("--%s has %s, where anyone who can reach this machine could %s; use https:// with --certs-dir, "+
-				"or with %s, or add %s if you trust the network", flag, p.URL(), harm, proof, g.Waiver)
+				"or with %s, %sor add %s if you trust the network", flag, p.URL(), harm, proof, g.Otherwise, g.Waiver)
 		}
 	}
 	return places, nil

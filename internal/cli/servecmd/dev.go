@@ -83,7 +83,7 @@ func (f *devFlags) run(cmd *cobra.Command) (err error) {
 			return err
 		}
 		members.Serve(page)
-		return command.Show(cmd, devStore(f.Cluster()))
+		return command.Show(cmd, devStore{f.Cluster(), f.Auth.RootFile.String()})
 	})
 }
 
@@ -105,12 +105,19 @@ func (f *devFlags) adopt(cmd *cobra.Command) (first bool, err error) {
 	return false, nil
 }
 
-type devStore launch.DevCluster
+type devStore struct {
+	launch.DevCluster
+	rootFile string
+}
 
 func (c devStore) Text() string {
+	login := ""
+	if c.rootFile != "" {
+		login = " --user root --password-file " + command.Printable(c.rootFile)
+	}
 	return fmt.Sprintf(`The cluster is ready, with its data in %s. Ctrl-C stops it.
 Endpoints: %s
 Dashboard: %s
-Try: synod put greeting hello --endpoints %s
-`, command.Printable(c.DataDir), strings.Join(c.Endpoints, ","), c.Dashboard, c.Endpoints[0])
+Try: synod put greeting hello --endpoints %s%s
+`, command.Printable(c.DataDir), strings.Join(c.Endpoints, ","), c.Dashboard, c.Endpoints[0], login)
 }

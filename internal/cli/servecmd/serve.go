@@ -70,6 +70,7 @@ func (f *serveFlags) run(cmd *cobra.Command, line []setting) error {
 		cfg.Logger.Warn(n.message, n.attrs...)
 	}
 	logInertFlags(cmd.Flags(), cfg.Logger)
+	f.FoundsWithRoot = f.Auth.RootFile.Given()
 	err = f.Serve(cmd, cfg, f.checkDir, f.start)
 	if errors.Is(err, synod.ErrRemoved) {
 		// As a failure it would be restarted, and fail again, for ever.
@@ -99,7 +100,7 @@ func sameFile(a, b string) bool {
 }
 
 func (f *serveFlags) start(g *lifecycle.Group, cfg synod.Config, ports launch.Ports) error {
-	f.Auth.CertificateNames = f.NamesUsers()
+	f.Auth.CertificateNames, f.Auth.KeepOn = f.NamesUsers(), f.KeepOn()
 	f.HTTPApart = len(ports.HTTP) > 0
 	s, err := f.StartMember(g, cfg, ports.Clients)
 	if err != nil {
@@ -110,6 +111,7 @@ func (f *serveFlags) start(g *lifecycle.Group, cfg synod.Config, ports launch.Po
 	g.Serve(&s.Service, ports.Metrics, s.Etcd.ServeMetrics)
 	g.NotifySystemd(cfg.Logger)
 	if g.Ready() {
+		f.Auth.WarnIfOff(s, cfg.Logger)
 		cfg.Logger.Info("ready to serve client requests") // the line that etcd's launchers wait for
 	}
 	return nil

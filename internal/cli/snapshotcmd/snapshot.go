@@ -28,7 +28,7 @@ func New() *cobra.Command {
 }
 
 // backupFlags are those of the commands that read a backup.
-type backupFlags struct{ unchecked bool }
+type backupFlags struct{ unchecked, dropAuth bool }
 
 func (f *backupFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.unchecked, "skip-hash-check", false, "accept a copy of etcd's member/snap/db, which has no checksum")
@@ -40,9 +40,11 @@ func (f *backupFlags) load(cmd *cobra.Command, path string) (backup.Contents, er
 		return backup.Contents{}, err
 	}
 	p := newByteProgress(cmd)
-	c, err := backup.Load(path, backup.Options{Unchecked: f.unchecked, Progress: p.report})
+	c, err := backup.Load(path, backup.Options{Unchecked: f.unchecked, DropAuth: f.dropAuth, Progress: p.report})
 	if p.end(); errors.Is(err, backup.ErrNoChecksum) {
 		err = fmt.Errorf("%w; if it is such a copy, add --skip-hash-check", err)
+	} else if errors.Is(err, backup.ErrAuth) {
+		err = fmt.Errorf("%w; mend that in etcd, or import it with --drop-auth and --root-password-file", err)
 	}
 	if err != nil {
 		return c, fmt.Errorf("cannot use %q: %w", path, plainly(err))
@@ -77,13 +79,6 @@ func warnf(cmd *cobra.Command, format string, args ...any) {
 	cmd.PrintErrln("synod: warning:", command.Escape(fmt.Sprintf(format, args...)))
 }
 
-func warnOfAuth(cmd *cobra.Command, c backup.Contents) {
-	if c.Remainder.AuthEnabled {
-		warnf(cmd, "AUTHENTICATION WAS ON in this etcd cluster, and an import leaves users and roles behind: "+
-			"every client that is let in can read and write every key. Require client certificates before you serve this data.")
-	}
-}
-
 func warnOfOrigin(cmd *cobra.Command, from backup.Origin) {
 	if from.Unconfirmed {
 		warnf(cmd, "this backup is from a member that had no leader, or from a recovery, so it may lack the latest acknowledged writes")
@@ -100,13 +95,31 @@ func warnOfCorruption(cmd *cobra.Command, raised bool) {
 type holdings struct {
 	Revision int64 `json:"revision"`
 	// Compacted is the oldest revision that can be read, or zero for all.
-	Compacted int64 `json:"compacted"`
-	Keys      int   `json:"keys"`
-	Leases    int   `json:"leases"`
+	Compacted int64  `json:"compacted"`
+	Keys      int    `json:"keys"`
+	Leases    int    `json:"leases"`
+	Access    access `json:"auth"`
+}
+
+// access is a [backup.Access] as it is shown.
+type access struct {
+	Enabled bool `json:"enabled"`
+	Users   int  `json:"users"`
+	Roles   int  `json:"roles"`
+}
+
+func (a access) String() string {
+	state := "off"
+	if a.Enabled {
+		state = "on"
+	}
+	return fmt.Sprintf("%s and %s, with authentication %s", command.CountOf(a.Users, "user"), command.CountOf(a.Roles, "role"), state)
 }
 
 func holdingsOf(v *store.View) holdings {
-	return holdings{Revision: v.Revision(), Compacted: max(v.Compacted(), 0), Keys: v.Keys(), Leases: len(v.Leases())}
+	return holdings{
+		Revision: v.Revision(), Compacted: max(v.Compacted(), 0), Keys: v.Keys(), Leases: len(v.Leases()), Access: access(backup.AccessOf(v.Auth())),
+	}
 }
 
 func (h holdings) rows() []fact {
@@ -114,7 +127,7 @@ func (h holdings) rows() []fact {
 	if h.Compacted > 0 {
 		history = fmt.Sprint("from revision ", h.Compacted)
 	}
-	return []fact{{"revision", h.Revision}, {"history", history}, {"keys", h.Keys}, {"leases", h.Leases}}
+	return []fact{{"revision", h.Revision}, {"history", history}, {"keys", h.Keys}, {"leases", h.Leases}, {"access", h.Access}}
 }
 
 // A fact is one line of a description.

@@ -104,6 +104,9 @@ func Occupant(names []string) (name string, occupied bool) {
 	return lists.Find(names, func(name string) bool { return name != seedScratchName })
 }
 
+// HasSeed reports whether a directory with these files has been restored, and is yet to bootstrap.
+func HasSeed(names []string) bool { return slices.Contains(names, seedName) }
+
 // WriteSeed writes a seed to a directory that has no Occupant. Until that is done, no
 // member will start there, even after a failure: it would start empty.
 func WriteSeed(disk process.Disk, s Seed, state io.WriterTo) error {
@@ -164,7 +167,7 @@ func LoadSeed(disk process.Disk) (*StoredSeed, error) {
 	switch names, err := disk.List(); {
 	case err != nil:
 		return nil, err
-	case slices.Contains(names, seedName):
+	case HasSeed(names):
 		return readSeed(disk, func(io.Reader) error { return nil })
 	case slices.Contains(names, seedScratchName):
 		return nil, ErrUnfinishedRestore
@@ -191,15 +194,7 @@ func (s *StoredSeed) Vet(c Bootstrap, self engine.NodeID, clock func() time.Time
 
 // WriteSnapshot writes the cluster's first snapshot, in the same bytes on every founder.
 func (s *StoredSeed) WriteSnapshot(disk process.Disk, owner engine.NodeID, c Bootstrap, m machine.StateMachine) error {
-	frozen, err := apply.Seeded(engine.SeedSnapshot(c.Founders, s.Time), s.Requests)
-	if err != nil {
-		return err
-	}
-	scratch := ScratchName(owner, "taken")
-	_, err = snapshot.Write(disk, scratch, frozen.EncodeMeta(), func(w io.Writer) error {
-		if err := frozen.WriteBody(w); err != nil {
-			return err
-		}
+	return s.writeSnapshot(disk, owner, c, func(w io.Writer) error {
 		again, err := readSeed(disk, func(state io.Reader) error {
 			if s.dated() {
 				return m.(machine.FoundingMachine).Found(dateOf(c), state, w)
@@ -211,6 +206,20 @@ func (s *StoredSeed) WriteSnapshot(disk process.Disk, owner engine.NodeID, c Boo
 			err = errors.New("the restored state has been replaced while the member ran")
 		}
 		return err
+	})
+}
+
+func (s Seed) writeSnapshot(disk process.Disk, owner engine.NodeID, c Bootstrap, writeState func(io.Writer) error) error {
+	frozen, err := apply.Seeded(engine.SeedSnapshot(c.Founders, s.Time), s.Requests)
+	if err != nil {
+		return err
+	}
+	scratch := ScratchName(owner, "taken")
+	_, err = snapshot.Write(disk, scratch, frozen.EncodeMeta(), func(w io.Writer) error {
+		if err := frozen.WriteBody(w); err != nil {
+			return err
+		}
+		return writeState(w)
 	})
 	if err != nil {
 		return err

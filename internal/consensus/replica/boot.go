@@ -41,6 +41,9 @@ func (r *Replica) boot() {
 			}
 			return r.bootstrap.lookForSeed(disk, func() { r.claim(names) })
 		case err == nil && len(saved.Bootstrap.Founders) == 0 && !saved.MustJoin:
+			if err := datadir.DropFirstSnapshot(disk, saved.ID); err != nil {
+				return nil, err
+			}
 			return r.bootstrap.lookForSeed(disk, func() { r.resume(saved) })
 		}
 		var former process.Address

@@ -43,8 +43,8 @@ type bootstrap struct {
 	warned       bool
 }
 
-var errOtherFounders = errors.New("it was started with another list of initial members, or another token, writers, snapshot interval " +
-	"or ledger's authors; or the two were not restored from the same backup in the same way; start the one that is wrong again, as the others were")
+var errOtherFounders = errors.New("it was started with another list of initial members, or another token, writers, snapshot interval, " +
+	"root password or ledger's authors; or the two were not restored from the same backup in the same way; start the one that is wrong again, as the others were")
 
 func (b *bootstrap) start() {
 	b.reportAt = b.Now.Add(4 * b.cfg.ElectionTimeout)
@@ -83,7 +83,7 @@ func (b *bootstrap) poll() {
 	if b.key != 0 && b.founders[0].Name == b.self() && len(b.missing()) == 0 && b.Due(b.listenUntil) {
 		c := b.draft()
 		b.names.apply(c.Founders)
-		c.Seed = b.seed.DatedDigest(b.cfg.WallClock)
+		c.Seed = cmp.Or(b.seed.DatedDigest(b.cfg.WallClock), c.Seed)
 		b.adopt(c, c.Membership())
 	}
 }
@@ -119,7 +119,7 @@ func (b *bootstrap) receive(e envelope, f frame) error {
 
 // draft returns the bootstrap record as far as this founder has heard the others.
 func (b *bootstrap) draft() datadir.Bootstrap {
-	c := datadir.Bootstrap{Token: b.cfg.tokenHash(), Founders: slices.Clone(b.founders)}
+	c := datadir.Bootstrap{Token: b.cfg.tokenHash(), Seed: b.cfg.FirstState.Digest(), Founders: slices.Clone(b.founders)}
 	if b.seed != nil {
 		c.Seed = b.seed.Digest
 	}
@@ -211,13 +211,18 @@ func (b *bootstrap) adopt(c datadir.Bootstrap, known engine.Membership) {
 	next, seed := b.identity, b.seed
 	next.Bootstrap, next.Known, next.Cluster = c, known, c.ClusterID()
 	b.founders, b.giveUpAt = nil, 0
-	if seed == nil {
+	first, sm := b.cfg.FirstState, b.cfg.Machine
+	if seed == nil && !first.Founds(c, next.ID) {
 		b.become(next)
 		return
 	}
 	b.phase = booting
-	sm := b.cfg.Machine
-	b.Do(process.LaneBulk, func(disk process.Disk) error { return seed.WriteSnapshot(disk, next.ID, c, sm) }, func() { b.become(next) })
+	b.Do(process.LaneBulk, func(disk process.Disk) error {
+		if seed == nil {
+			return first.WriteSnapshot(disk, next.ID, c)
+		}
+		return seed.WriteSnapshot(disk, next.ID, c, sm)
+	}, func() { b.become(next) })
 }
 
 // reportWaiting tells the operator, now and then, why the member is still blank.
@@ -228,7 +233,7 @@ func (b *bootstrap) reportWaiting() {
 	b.reportAt = b.Now.Add(40 * b.cfg.ElectionTimeout)
 	if names := b.missing(); len(names) > 0 {
 		b.Out.Log(slog.LevelInfo, "waiting for every initial member to show up", "missing", strings.Join(names, ","),
-			"hint", "if they are running, check that all were given the same members and token (and for a ledger, authors), and restored from the same backup or from none")
+			"hint", "if they are running, check that all were given the same members, token and root password (and for a ledger, authors), and restored from the same backup or from none")
 	} else if b.cfg.Observer {
 		b.Out.Log(slog.LevelInfo, "waiting for the voters to answer", "voters", strings.Join(b.voterNames(), ","))
 	} else if b.key == 0 {

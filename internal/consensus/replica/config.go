@@ -58,6 +58,8 @@ type Config struct {
 
 	// Rand must be seeded differently at each boot, and not be predictable from its outputs.
 	Rand *rand.Rand
+	// FirstState, unless empty, is what a cluster begins with if this member founds it and was not restored.
+	FirstState datadir.FirstState
 	// WallClock, if set, is compared with the peers' for Health, and dates the bootstrap of a restored cluster.
 	WallClock func() time.Time
 

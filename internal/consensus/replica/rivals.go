@@ -61,7 +61,7 @@ func (c *core) mayBeSecond() bool {
 			}
 		}
 	}
-	return c.phase == running && record.Seed == "" && !c.trust.fixedMembers
+	return c.phase == running && (record.Seed == "" || record.Seed == c.cfg.FirstState.Digest()) && !c.trust.fixedMembers
 }
 
 // receive takes a frame of another cluster.

@@ -33,11 +33,26 @@ func (s *State) Apply(changes ...Change) (*State, error) {
 
 // RootAlone returns a state in which authentication is on, and root is the only user.
 func RootAlone(password Secret) *State {
-	s, err := initial.Apply(AddUser{Name: Root, Secret: password}, AddRole{Root}, GrantRole{Root, Root}, Enable{})
+	s, err := initial.WithRoot(password)
 	if err != nil {
 		panic(err) // only a hash of many megabytes is refused
 	}
 	return s
+}
+
+// WithRoot returns s with authentication on, and with a password for root, whatever root had before.
+func (s *State) WithRoot(password Secret) (*State, error) {
+	changes, roles := []Change{Disable{}}, []string{Root}
+	if old := s.User(Root); old != nil { // it is made anew, as it may be Passwordless
+		changes, roles = append(changes, DeleteUser{Root}), append(roles, old.Roles...)
+	}
+	if changes = append(changes, AddUser{Name: Root, Secret: password}); s.Role(Root) == nil {
+		changes = append(changes, AddRole{Root})
+	}
+	for _, role := range roles {
+		changes = append(changes, GrantRole{Root, role})
+	}
+	return s.Apply(append(changes, Enable{})...)
 }
 
 // maxRevision leaves room for [State.Epoch].
@@ -232,7 +247,7 @@ type GrantPermission struct {
 func (c GrantPermission) apply(s *State) error {
 	r := s.Role(c.Role)
 	switch {
-	case !c.valid():
+	case !c.Valid():
 		return ErrBadPermission
 	case r == nil:
 		return ErrNoRole

@@ -230,7 +230,7 @@ func (d decoder) role() {
 		if order != 0 {
 			clear(ends)
 		}
-		d.require(p.valid() && order <= 0 && !ends[string(p.End)])
+		d.require(p.Valid() && order <= 0 && !ends[string(p.End)])
 		lastKey, ends[string(p.End)] = p.Key, true
 		return Permission{p.Access, bytes.Clone(p.Key), bytes.Clone(p.End)}
 	})

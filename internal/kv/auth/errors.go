@@ -53,7 +53,7 @@ var errorText = [ErrLimit]string{
 	ErrWrongPassword: "the user name or the password is wrong",
 	ErrNoPassword:    "the user has no password",
 	ErrNoVerifier: "this user's password was stored as a hash alone, with which PBFT cannot prove a login to the other nodes; " +
-		"have root set the password again",
+		"have root set the password again, or for root itself run synod snapshot import or restore again with --root-password-file",
 	ErrNoRootUser:           "there is no user root",
 	ErrNoRootRole:           "the user root lacks the role root",
 	ErrRootNeeded:           "the user root and its role root must stay while authentication is on",

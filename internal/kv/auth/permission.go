@@ -25,7 +25,8 @@ type Permission struct {
 func (p Permission) single() bool    { return len(p.End) == 0 }
 func (p Permission) unbounded() bool { return len(p.End) == 1 && p.End[0] == 0 }
 
-func (p Permission) valid() bool {
+// Valid reports whether p gives some access to some key.
+func (p Permission) Valid() bool {
 	return p.Access > 0 && p.Access <= Read|Write && len(p.Key) > 0 && (p.single() || p.unbounded() || bytes.Compare(p.Key, p.End) < 0)
 }
 

@@ -42,7 +42,8 @@ type User struct {
 
 // A Secret is what is kept of a password. The zero one matches none.
 type Secret struct {
-	Hash []byte // of bcrypt
+	// Hash is bcrypt's. It is empty if several founders each had to derive the secret.
+	Hash []byte
 	// Verifier is nil if only the hash was ever given, as by an import.
 	Verifier *Verifier
 }

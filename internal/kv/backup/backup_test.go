@@ -101,7 +101,7 @@ func TestALargeBackupWithAnyStretchReplacedIsRefused(t *testing.T) {
 
 func TestWhatIsNoBackupOfThisReleaseIsNamed(t *testing.T) {
 	load, later := loader(t), backupOf(t, storeWith("a"), Origin{})
-	later[len(magic)]++
+	later[len(magic)] = formatVersion + 1
 	for want, content := range map[string][]byte{
 		"later release": withChecksum(later[:len(later)-32]), "empty": nil, "gzip": []byte("\x1f\x8b\x08"), "neither": []byte("key,value\n"),
 	} {

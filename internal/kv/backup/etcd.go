@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -21,7 +20,9 @@ import (
 //	lease      id -> the lease's id and TTL
 //	meta       how far compaction was asked to go, and has gone
 //	alarm      AlarmMember -> nothing
-//	auth       whether it is enabled; authUsers and authRoles have an entry for each
+//	auth       whether it is enabled, and its revision
+//	authUsers  name -> User
+//	authRoles  name -> Role
 //
 // A revision is big-endian, and a 't' follows that of a deletion:
 //
@@ -33,17 +34,29 @@ type importer struct {
 	builder   *store.Builder
 	meter     io.Writer
 	compacted int64
+	auth      etcdAuth
 	rest      Remainder
 }
 
-func loadEtcd(s *source, progress Progress) (*store.Store, Remainder, error) {
-	in := &importer{builder: store.NewBuilder(), meter: progress.Meter("loading", 0)}
+func loadEtcd(s *source, o Options) (c Contents, err error) {
+	in := &importer{builder: store.NewBuilder(), meter: o.Progress.Meter("loading", 0)}
 	if err := readDatabase(s, in.read); err != nil {
-		return nil, Remainder{}, err
+		return c, err
 	}
-	built, missing, err := in.builder.Finish(in.compacted)
-	in.rest.MissingLeases = missing
-	return built, in.rest, damage(err)
+	c = Contents{Info: s.Info, Remainder: in.rest}
+	if c.Store, c.Remainder.MissingLeases, err = in.builder.Finish(in.compacted); err != nil {
+		return c, damage(err)
+	}
+	if o.DropAuth {
+		c.Dropped = Access{Enabled: in.auth.enabled, Users: len(in.auth.users), Roles: len(in.auth.roles)}
+		return c, nil
+	}
+	state, err := in.auth.build()
+	if err != nil {
+		return c, fmt.Errorf("%w: %w", ErrAuth, err)
+	}
+	c.Store.UseAuth(state)
+	return c, nil
 }
 
 func damage(err error) error {
@@ -61,21 +74,14 @@ func (in *importer) read(d database) error {
 		name  string
 		visit func(key, value []byte) error
 	}{
-		{"meta", in.readMeta}, {"lease", in.readLease}, {"key", in.readChange}, {"alarm", in.readAlarm}, {"auth", in.readAuth},
-		{"authUsers", counting(&in.rest.Users)}, {"authRoles", counting(&in.rest.Roles)},
+		{"meta", in.readMeta}, {"lease", in.readLease}, {"key", in.readChange}, {"alarm", in.readAlarm},
+		{"auth", in.auth.readSetting}, {"authUsers", in.auth.readUser}, {"authRoles", in.auth.readRole},
 	} {
 		if err := d.each(bucket.name, bucket.visit); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func counting(n *int) func(_, _ []byte) error {
-	return func(_, _ []byte) error {
-		*n++
-		return nil
-	}
 }
 
 func parseRevision(b []byte) (main int64, deletion bool, err error) {
@@ -142,11 +148,4 @@ func (in *importer) readAlarm(key, _ []byte) error {
 	err := proto.Unmarshal(key, &alarm)
 	in.rest.Corrupt = in.rest.Corrupt || alarm.Alarm == pb.AlarmType_CORRUPT
 	return damage(err)
-}
-
-func (in *importer) readAuth(key, value []byte) error {
-	if string(key) == "authEnabled" {
-		in.rest.AuthEnabled = bytes.Equal(value, []byte{1})
-	}
-	return nil
 }

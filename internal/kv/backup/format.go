@@ -17,7 +17,8 @@ import (
 //	+--------+-------+-------+---------+
 //
 // Integers are little-endian. The frame, and the header up to its version, are the
-// same in every version of the format.
+// same in every version of the format. A store that has had a user or a role takes version 2,
+// which a release that knows of none refuses. Any other is written in version 1.
 //
 //	0       8         12      16     24        32         40      48
 //	+-------+---------+-------+------+---------+----------+-------+
@@ -25,7 +26,8 @@ import (
 //	+-------+---------+-------+------+---------+----------+-------+
 const (
 	magic         = "SYNODBAK"
-	formatVersion = 1
+	formatVersion = 2
+	plainVersion  = 1
 	headerSize    = 48
 	blockSize     = 512
 
@@ -63,9 +65,12 @@ type Backup struct {
 
 // Of returns the backup of a frozen view. It walks the view once, for its size.
 func Of(view *store.View, from Origin) *Backup {
-	h := header{Version: formatVersion, Cluster: from.Cluster, Revision: view.Revision(), Taken: from.Taken.Unix()}
+	h := header{Version: plainVersion, Cluster: from.Cluster, Revision: view.Revision(), Taken: from.Taken.Unix()}
 	copy(h.Magic[:], magic)
 	h.Size, _ = view.WriteTo(io.Discard) // only the writer can fail
+	if !view.Auth().IsInitial() {
+		h.Version = formatVersion
+	}
 	if from.Unconfirmed {
 		h.Flags = flagUnconfirmed
 	}

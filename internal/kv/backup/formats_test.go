@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/consensus/machine"
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/testing/golden"
 )
@@ -19,5 +20,7 @@ func TestABackupMatchesItsSamples(t *testing.T) {
 		must(t, Of(s.View(), Origin{Cluster: 0x5a3b1e, Taken: time.Unix(1_800_000_000, 0), Unconfirmed: unconfirmed}).Write(&b))
 		set[name] = b.Bytes()
 	}
-	golden.Check(t, "backup", formatVersion, set)
+	golden.Check(t, "backup", plainVersion, set)
+	s.UseAuth(auth.RootAlone(auth.Secret{Hash: []byte("hash")}))
+	golden.Check(t, "backup", formatVersion, golden.Set{"users": backupOf(t, s, Origin{Cluster: 0x5a3b1e, Taken: time.Unix(1_800_000_000, 0)})})
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -38,7 +39,9 @@ type Options struct {
 	// Unchecked accepts a database of etcd that has no checksum. A wrong one is
 	// never accepted.
 	Unchecked bool
-	Progress  Progress
+	// DropAuth leaves out the users and roles, and so turns authentication off.
+	DropAuth bool
+	Progress Progress
 }
 
 // Info describes a file that has been verified.
@@ -148,8 +151,8 @@ func (s *source) readHeader(start []byte) error {
 	if _, err := binary.Decode(start, binary.LittleEndian, h); err != nil {
 		return err
 	}
-	if h.Version != formatVersion {
-		return fmt.Errorf("%w: it has format %d, and this release reads format %d", ErrVersion, h.Version, formatVersion)
+	if h.Version < plainVersion || h.Version > formatVersion {
+		return fmt.Errorf("%w: it has format %d, and this release reads up to format %d", ErrVersion, h.Version, formatVersion)
 	}
 	if h.Size < 0 || h.Size > s.Size || h.fileSize() != s.Size {
 		return fmt.Errorf("%w: its header gives another length", ErrDamaged)
@@ -163,14 +166,25 @@ func (s *source) readHeader(start []byte) error {
 type Contents struct {
 	Info
 	Store *store.Store
+	// Dropped is what [Options.DropAuth] has left out.
+	Dropped Access
 	// Remainder is zero for a backup of Synod.
 	Remainder Remainder
 }
 
+// Access sums up a store's access control.
+type Access struct {
+	Enabled      bool
+	Users, Roles int
+}
+
+// AccessOf sums up a state.
+func AccessOf(s *auth.State) Access {
+	return Access{Enabled: s.Enabled(), Users: len(s.UserNames()), Roles: len(s.RoleNames())}
+}
+
 // A Remainder is what a snapshot of etcd holds that a store cannot, or not as it is.
 type Remainder struct {
-	AuthEnabled  bool
-	Users, Roles int
 	// Corrupt says that etcd had raised its alarm of that name.
 	Corrupt bool
 	// MissingLeases were on keys, but not in the snapshot. They now never end.
@@ -185,10 +199,13 @@ func Load(path string, o Options) (c Contents, err error) {
 	}
 	defer func() { err = errors.Join(err, s.file.Close()) }()
 	if c.Info = s.Info; s.Format == Etcd {
-		c.Store, c.Remainder, err = loadEtcd(s, o.Progress)
-		return c, err
+		return loadEtcd(s, o)
 	}
 	c.Store = store.New()
 	state := io.NewSectionReader(s.file, headerSize, s.header.Size)
-	return c, c.Store.Restore(io.TeeReader(state, o.Progress.Meter("loading", s.header.Size)))
+	if err = c.Store.Restore(io.TeeReader(state, o.Progress.Meter("loading", s.header.Size))); err == nil && o.DropAuth {
+		c.Dropped = AccessOf(c.Store.Peek().Auth())
+		c.Store.UseAuth(auth.Initial())
+	}
+	return c, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/synod/synod"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/host"
+	"github.com/synod/synod/internal/kv/auth/password"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -71,4 +72,14 @@ func RefuseEtcds(dir string) error {
 	}
 	return fmt.Errorf("data directory %q holds etcd's data, which Synod cannot run on; make a new one with synod snapshot import, "+
 		"from a snapshot that etcdctl saves or, if etcd cannot run, from %q with --skip-hash-check", dir, filepath.Join(dir, "member", "snap", "db"))
+}
+
+// SetRoot turns authentication on, and gives root a password. All who load the same file get the same state.
+func (c Contents) SetRoot(text string) error {
+	old := c.Store.Peek().Auth()
+	state, err := old.WithRoot(password.Derive(text, append(old.Encode(), c.Checksum...)))
+	if err == nil {
+		c.Store.UseAuth(state)
+	}
+	return err
 }

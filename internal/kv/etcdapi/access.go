@@ -1,6 +1,7 @@
 package etcdapi
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -20,8 +21,10 @@ type Auth struct {
 	member.AuthSettings
 	// CertificateNames makes the common name of a verified certificate the user of a gRPC call that has no token.
 	CertificateNames bool
-	// KeepOn, unless empty, refuses to turn authentication off through this server, and says why.
+	// KeepOn, unless empty, says why this server refuses to turn authentication off, and serves no client while it is off.
 	KeepOn string
+	// NeedUsers, unless empty, says why it serves no client of a store that has never had a user.
+	NeedUsers string
 }
 
 // openMethods ask nothing of their callers.
@@ -99,6 +102,9 @@ func (s *backend) admitCaller(ctx context.Context, method string, streams bool) 
 	} else if !guarded {
 		return ctx, errUnclassified
 	}
+	if err := s.awaitOpen(ctx); err != nil {
+		return ctx, err
+	}
 	id, err := s.identify(ctx, streams)
 	if err == nil {
 		// A write bears its caller's name only where users are known, and a blank member knows none.
@@ -115,7 +121,8 @@ func (s *backend) admitCaller(ctx context.Context, method string, streams bool) 
 	if id != (calls.Identity{}) {
 		ctx = member.WithIdentity(ctx, id)
 	}
-	return ctx, memberError(err)
+	// The caller may have passed only because authentication has just been turned off.
+	return ctx, cmp.Or(s.Closed(), memberError(err))
 }
 
 // identify passes over the certificate of a unary call to a store that is known never to have had

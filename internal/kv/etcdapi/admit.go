@@ -72,6 +72,9 @@ func (s *backend) admitStream(srv any, stream grpc.ServerStream, info *grpc.Stre
 				return err
 			}
 			defer s.Authenticator.Hold(member.IdentityOf(ctx))()
+			if s.cfg.Auth.KeepOn != "" && info.FullMethod != healthpb.Health_Watch_FullMethodName {
+				return handle(srv, boundStream{closingStream{stream, s.Closed}, ctx})
+			}
 			return handle(srv, boundStream{stream, ctx})
 		})
 	})

@@ -72,7 +72,7 @@ func (s authService) AuthDisable(ctx context.Context, _ *pb.AuthDisableRequest) 
 	switch {
 	case err != nil || !state.Enabled():
 	case s.cfg.Auth.KeepOn != "":
-		err = status.Error(codes.FailedPrecondition, "synod: "+s.cfg.Auth.KeepOn)
+		err = status.Error(codes.FailedPrecondition, "synod: authentication must stay on: "+s.cfg.Auth.KeepOn)
 	default:
 		header, err = s.administer(ctx, auth.Disable{})
 	}

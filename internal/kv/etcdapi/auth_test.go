@@ -228,7 +228,7 @@ func TestAJWTHoldsUntilItExpiresOrThePasswordChanges(t *testing.T) {
 func TestAuthenticationCanBeKeptOn(t *testing.T) {
 	t.Parallel()
 	g := startGuard(t, Config{Auth: Auth{KeepOn: "the port is open to all"}})
-	testkit.WantError(t, second(g.root.AuthDisable(g.root.ctx, &pb.AuthDisableRequest{})), "synod: the port is open to all")
+	testkit.WantError(t, second(g.root.AuthDisable(g.root.ctx, &pb.AuthDisableRequest{})), "synod: authentication must stay on: the port is open to all")
 	testkit.Same(t, "a put", g.nobody.put("k"), anonymous)
 }
 

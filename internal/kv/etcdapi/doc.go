@@ -23,6 +23,8 @@
 // certificate, if [Auth.CertificateNames] is set and the call is not JSON. Health probes,
 // metrics and /version ask for neither.
 //
+// A server that strangers can reach serves no client while authentication is off (closed.go).
+//
 // # Left out
 //
 // Downgrades answer Unimplemented. docs/limits.md lists

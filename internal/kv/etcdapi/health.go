@@ -30,6 +30,7 @@ type check struct {
 type probes struct {
 	*member.Session
 	meters *meters
+	closed func() error
 }
 
 // liveness has nothing that a restart would not mend, such as a lost quorum or a quarantine.
@@ -69,7 +70,7 @@ func (s probes) tryRead(ctx context.Context, serializable bool) error {
 	// A deadline of its own lets the wait end when the prober gives up.
 	ctx, cancel := context.WithTimeout(ctx, s.RequestTimeout)
 	defer cancel()
-	return rpctypes.Error(memberError(s.CatchUp(ctx)))
+	return rpctypes.Error(cmp.Or(memberError(s.CatchUp(ctx)), s.closed()))
 }
 
 func raisedAlarms(m *member.Member) (kinds []pb.AlarmType) {

@@ -36,7 +36,7 @@ type Dashboard interface {
 
 // monitorRoutes returns the routes that give away no data.
 func (s *Server) monitorRoutes(metrics http.Handler) *http.ServeMux {
-	mux, p := http.NewServeMux(), probes{s.Session, s.meters}
+	mux, p := http.NewServeMux(), probes{s.Session, s.meters, s.Closed}
 	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /health", p.serveHealth)
 	routeChecks(mux, "/livez", p.liveness())
@@ -55,17 +55,17 @@ func (s *Server) clientRoutes(metrics http.Handler) *http.ServeMux {
 	if s.cfg.Web.Dashboard != nil {
 		d := s.cfg.Web.Dashboard(s)
 		s.background.Go(func() { d.Run(s.Running) })
-		page := http.StripPrefix("/ui", d)
+		page := s.whileOpen(http.StripPrefix("/ui", d))
 		mux.Handle("GET /ui/", page)
 		mux.Handle("POST /ui/api/sign-in", page)
 		mux.Handle("POST /ui/api/sign-out", page)
 	}
 	if s.cfg.Web.Pprof {
-		mux.HandleFunc("/debug/pprof/", s.forRoot(pprof.Index))
-		mux.HandleFunc("/debug/pprof/cmdline", s.forRoot(serveProgramName))
-		mux.HandleFunc("/debug/pprof/profile", s.forRoot(pprof.Profile))
-		mux.HandleFunc("/debug/pprof/symbol", s.forRoot(pprof.Symbol))
-		mux.HandleFunc("/debug/pprof/trace", s.forRoot(pprof.Trace))
+		mux.Handle("/debug/pprof/", s.whileOpen(s.forRoot(pprof.Index)))
+		mux.Handle("/debug/pprof/cmdline", s.whileOpen(s.forRoot(serveProgramName)))
+		mux.Handle("/debug/pprof/profile", s.whileOpen(s.forRoot(pprof.Profile)))
+		mux.Handle("/debug/pprof/symbol", s.whileOpen(s.forRoot(pprof.Symbol)))
+		mux.Handle("/debug/pprof/trace", s.whileOpen(s.forRoot(pprof.Trace)))
 	}
 	return mux
 }

@@ -23,15 +23,22 @@ type Server struct {
 	Etcd *etcdapi.Server
 }
 
+// Settings are those of a member beyond its node's.
+type Settings struct {
+	Maintenance member.Maintenance
+	// RootPassword, unless empty, turns authentication on in a cluster that this member founds.
+	RootPassword string
+}
+
 // Start runs a member in g. It takes over the listeners, even if it fails.
-func Start(g *lifecycle.Group, cfg synod.Config, settings member.Maintenance, api etcdapi.Config, clients []net.Listener) (*Server, error) {
+func Start(g *lifecycle.Group, cfg synod.Config, settings Settings, api etcdapi.Config, clients []net.Listener) (*Server, error) {
 	st := store.New()
-	node, err := synod.Start(cfg, st)
+	node, err := synod.Start(cfg, withRoot(st, cfg, settings.RootPassword))
 	if err != nil {
 		host.CloseAll(clients)
 		return nil, err
 	}
-	m := member.New(node, st, settings, cfg.Logger)
+	m := member.New(node, st, settings.Maintenance, cfg.Logger)
 	s := &Server{Etcd: etcdapi.New(m, api)}
 	s.Title, s.Node, s.Stop = fmt.Sprintf("member %q", cfg.Name), node, m.Shutdown
 	s.Leads = func() bool { return node.Status().IsLeader() }

@@ -9,6 +9,7 @@ package password
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 
 	"golang.org/x/crypto/bcrypt"
@@ -23,6 +24,9 @@ const (
 	DefaultCost = bcrypt.DefaultCost
 	MaxCost     = bcrypt.MaxCost
 )
+
+// MaxBytes is the longest password that bcrypt takes.
+const MaxBytes = 72
 
 // The reasons to refuse a new password.
 var (
@@ -44,6 +48,16 @@ func Hash(password string, cost int) (auth.Secret, error) {
 	return auth.Secret{Hash: hash, Verifier: v}, nil
 }
 
+// Derive is Hash for founders, who work apart and must all get the same bytes. So the salt comes
+// from what sets their cluster apart. bcrypt takes no salt, and the secret has only a verifier.
+func Derive(password string, cluster []byte) auth.Secret {
+	salt := sha256.Sum256(cluster)
+	v := &auth.Verifier{Cost: byte(DefaultCost)}
+	copy(v.Salt[:], salt[:])
+	v.Key = Seed(password, v).Key()
+	return auth.Secret{Verifier: v}
+}
+
 // FromHash returns the secret of a password of which only bcrypt's hash is known. It has no verifier.
 func FromHash(hash []byte) (auth.Secret, error) {
 	const hashBytes = 60
@@ -56,7 +70,9 @@ func FromHash(hash []byte) (auth.Secret, error) {
 // Matches reports whether password is that of a secret. For the zero secret it takes as long
 // as for one of the usual cost, so that the time does not tell which users exist.
 func Matches(secret auth.Secret, password string, usualCost int) bool {
-	if len(secret.Hash) == 0 {
+	if v := secret.Verifier; len(secret.Hash) == 0 && v != nil {
+		return Seed(password, v).Key() == v.Key
+	} else if len(secret.Hash) == 0 {
 		_, _ = bcrypt.GenerateFromPassword(nil, usualCost) // only its time is wanted
 		return false
 	}
