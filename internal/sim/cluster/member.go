@@ -199,9 +199,9 @@ func (m *Member) Copy() *Member {
 	return double
 }
 
-// BeginOld kills a member that has yet to do anything, and has it run the last release instead.
-func (m *Member) BeginOld() {
-	m.Speaks, m.willing = version.V1, false
+// Unstart kills a member that has yet to do anything, so that its next start counts as its first.
+func (m *Member) Unstart() {
+	m.willing = false
 	m.Kill()
 }
 

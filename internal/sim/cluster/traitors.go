@@ -148,6 +148,7 @@ func (m *Member) Twin() *Member {
 		cluster: m.cluster, journalled: maps.Clone(m.journalled), twin: true,
 	}
 	twin.Start()
+	m.willing = m.willing || twin.willing // its consent bears the member's signature
 	return twin
 }
 

@@ -83,7 +83,7 @@ func (s *setup) bootstrap(w *line) {
 		checkName(s.Members[i], name)
 	}
 	for _, m := range s.Members {
-		m.Kill()
+		m.Unstart()
 	}
 }
 

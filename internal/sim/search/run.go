@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
@@ -61,7 +62,8 @@ func newCluster(cfg Config, seed uint64, workload Workload) *operator {
 func play(cfg Config, n *nemesis, workload Workload, faults fault.Schedule) (ended bool) {
 	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Kind == fault.Upgrade.Name }) {
 		for _, m := range n.Members {
-			m.BeginOld()
+			m.Speaks = version.V1
+			m.Unstart()
 		}
 	}
 	workload.Begin(n.Cluster)
