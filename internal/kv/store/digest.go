@@ -66,6 +66,9 @@ func (v *View) HashKV(interrupt Interrupt, rev int64) (uint32, error) {
 // time, so it stays the same while nothing is written.
 func (v *View) Hash(interrupt Interrupt) (uint32, error) {
 	return checksum(interrupt, func(out *recordWriter) {
+		if v.clusterVersion >= cluster.V2 {
+			out.write(appendInts(nil, v.Revision())) // or an empty store's would be 0, which JSON leaves out
+		}
 		v.writeKeys(out, v.Revision())
 		v.leases.Scan(func(l lease) bool { return out.write(appendInts(nil, l.id, l.ttl)) })
 		for _, a := range v.alarms {

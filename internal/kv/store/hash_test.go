@@ -84,6 +84,13 @@ func TestHashHasLeasesButNotTime(t *testing.T) {
 	same(t, "equal after a grant", hash() == before, false)
 }
 
+func TestAnEmptyStoreHasAHash(t *testing.T) {
+	s := New()
+	s.UseVersion(cluster.V2)
+	sum, err := s.Peek().Hash(t.Context().Err)
+	same(t, "zero, and the error", []any{sum == 0, err}, []any{false, nil})
+}
+
 func TestHashingEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
