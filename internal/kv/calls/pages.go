@@ -83,13 +83,16 @@ type Chunking struct {
 	Send func([]store.KeyValue) (bytes int, err error)
 }
 
-// Stream sends a range as it is in a view that permits it, in key order. The range must have no filter.
+// Stream sends a range as it is in a view that permits it. The range must have no filter.
 // It returns the last chunk unsent, with the count and the revision of the whole. It fails
-// once the caller has lost its right.
+// once the caller has lost its right. Only a range in key order can be cut, so any other is one chunk.
 func (p *Pager) Stream(c Call, view *store.View, q store.Range, chunks Chunking) (store.Result, error) {
+	if !q.InKeyOrder() {
+		return p.Range(view, &q)
+	}
 	whole := &store.Range{Span: q.Span}
 	wanted := cmp.Or(max(q.Limit, 0), math.MaxInt64)
-	q.SortBy, q.Limit = store.FieldKey, min(chunks.FirstKeys, wanted)
+	q.Limit = min(chunks.FirstKeys, wanted)
 	page, err := p.Range(view, &q)
 	if err != nil {
 		return page, err

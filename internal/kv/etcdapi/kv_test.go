@@ -154,6 +154,10 @@ func TestPagesAndStreamsKeepTheirRevisionAndCount(t *testing.T) {
 		testkit.Same(t, "stream", fmt.Sprint(sizes, last.GetCount(), last.GetMore()), want)
 		testkit.Same(t, "revision", last.GetHeader().GetRevision(), rev+5)
 	}
+	testkit.Value(m.Put(ctx, "p/000", "greatest"))
+	stream := testkit.Value(m.rawKV().RangeStream(ctx, &pb.RangeRequest{Key: []byte("p/"), RangeEnd: []byte("p0"), SortTarget: pb.RangeRequest_VALUE}))
+	sorted := testkit.Value(stream.Recv()).RangeResponse.Kvs
+	testkit.Same(t, "a stream by value", []any{len(sorted), string(sorted[len(sorted)-1].Key)}, []any{keys - 5, "p/000"})
 }
 
 func TestAlarm(t *testing.T) {
