@@ -207,7 +207,8 @@ func (s clusterService) peerURL(addr string) string {
 	return endpoint.Place{Addr: addr, Secure: s.cfg.PeerTLS}.URL()
 }
 
-// peerAddr returns the address of a member that has these peer URLs.
+// peerAddr returns the address of a member that has these peer URLs. Like etcd, a cluster
+// with TLS takes a URL without it, but it dials that address with TLS, and lists it so.
 func (s clusterService) peerAddr(urls ...string) (string, error) {
 	var places []endpoint.Place
 	for _, raw := range urls {
@@ -221,7 +222,7 @@ func (s clusterService) peerAddr(urls ...string) (string, error) {
 		return "", rpctypes.ErrGRPCMemberBadURLs
 	}
 	switch p := endpoint.Preferred(places); {
-	case p.Secure != s.cfg.PeerTLS:
+	case p.Secure && !s.cfg.PeerTLS:
 		return "", status.Errorf(codes.InvalidArgument, "synod: this cluster's peer URLs begin with %s", endpoint.Scheme(s.cfg.PeerTLS))
 	case endpoint.IsSocket(p.Addr) && !endpoint.IsSocket(s.node.Status().Self.Addr):
 		return "", status.Error(codes.InvalidArgument, "synod: this cluster's members are not on Unix sockets")

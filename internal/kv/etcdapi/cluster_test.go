@@ -75,3 +75,12 @@ func TestLearnersAreBoundedAndHaveOnePeerURL(t *testing.T) {
 	testkit.Same(t, "a second learner", errOf(n1.MemberAddAsLearner(ctx, []string{"http://127.0.0.1:4"})), rpctypes.ErrTooManyLearners)
 	testkit.Same(t, "a socket is refused", errOf(n1.MemberAdd(ctx, []string{"unix://none"})) != nil, true)
 }
+
+func TestAPeerURLNeverLosesTLS(t *testing.T) {
+	t.Parallel()
+	ctx, secure := startOne(t, Config{PeerTLS: true})
+	added := testkit.Value(secure.MemberAdd(ctx, []string{"http://127.0.0.1:1"})).Member
+	testkit.Same(t, "its URLs", added.PeerURLs, []string{"https://127.0.0.1:1"})
+	ctx, plain := startOne(t, Config{})
+	testkit.Same(t, "https:// is refused in a cluster without TLS", errOf(plain.MemberAdd(ctx, []string{"https://127.0.0.1:1"})) != nil, true)
+}
