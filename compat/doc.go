@@ -19,5 +19,6 @@
 // The tests of upgrades build the last release from git's history.
 //
 // Below it, deploy tests the packages and manifests, and runs a control plane and
-// Patroni. kubernetes, which is yet another module, runs Kubernetes' storage suite.
+// Patroni. etcdsuites is a command that runs etcd's own test suites.
+// kubernetes, which is yet another module, runs Kubernetes' storage suite.
 package compat
