@@ -65,11 +65,14 @@ func (l *Logins) period() time.Duration { return l.Life.TTL / refreshesPerTTL }
 // Identify returns whom a token stands for. If that is nobody, it returns an [auth.Impostor],
 // who is refused wherever authentication is on. It fails only if the member cannot catch up.
 func (l *Logins) Identify(ctx Context, text string) (Identity, error) {
-	t, lapsed := l.lookUp(text)
+	t, lapsed, inUse := l.lookUp(text)
 	if t == nil || !t.Expires.IsZero() && !l.Member.Now().Before(t.Expires) {
 		return Identity{Caller: auth.Impostor()}, nil
 	}
 	id, holds := t.identityIn(l.Member.Auth())
+	if holds && !lapsed && inUse {
+		return id, nil // there is nothing new to note
+	}
 	if !holds && !lapsed { // it may have just been made at another member
 		brief, cancel := l.Member.WithTimeout(ctx, l.Timeout)
 		defer cancel()
@@ -87,20 +90,20 @@ func (l *Logins) Identify(ctx Context, text string) (Identity, error) {
 }
 
 // lookUp returns nil for a text that is no token's.
-func (l *Logins) lookUp(text string) (t *token, lapsed bool) {
+func (l *Logins) lookUp(text string) (t *token, lapsed, inUse bool) {
 	if len(text) > MaxTokenBytes {
-		return nil, false
+		return nil, false, false
 	}
 	l.Mutex.Lock()
 	t, cached := l.cache.Get(text)
-	lapsed = cached && t.lapsed
+	lapsed, inUse = cached && t.lapsed, cached && t.inUse
 	l.Mutex.Unlock()
 	if cached {
-		return t, lapsed
+		return t, lapsed, inUse
 	}
 	claims, ok := l.Read(text)
 	if !ok {
-		return nil, false
+		return nil, false, false
 	}
 	if t = (&token{Claims: claims}); t.Token != nil {
 		t.key = t.Token.Key()
@@ -108,7 +111,7 @@ func (l *Logins) lookUp(text string) (t *token, lapsed bool) {
 	l.Mutex.Lock()
 	defer l.Mutex.Unlock()
 	l.cache.Set(text, t, maxCachedTokens)
-	return t, false
+	return t, false, false
 }
 
 func (t *token) identityIn(state *auth.State) (_ Identity, holds bool) {

@@ -31,16 +31,31 @@ type AuthSettings struct {
 
 type identityKey struct{}
 
+// An identified context takes one allocation, where [context.WithValue] takes two.
+type identified struct {
+	context.Context
+	id calls.Identity
+}
+
+func (c *identified) Value(key any) any {
+	if key == (identityKey{}) {
+		return &c.id
+	}
+	return c.Context.Value(key)
+}
+
 // WithIdentity returns the context of a call that is from id. Every method of a [Session] that
 // takes a context acts for its identity, and without one for an anonymous caller.
 func WithIdentity(ctx context.Context, id calls.Identity) context.Context {
-	return context.WithValue(ctx, identityKey{}, id)
+	return &identified{ctx, id}
 }
 
 // IdentityOf returns what WithIdentity was given.
 func IdentityOf(ctx context.Context) calls.Identity {
-	id, _ := ctx.Value(identityKey{}).(calls.Identity)
-	return id
+	if id, ok := ctx.Value(identityKey{}).(*calls.Identity); ok {
+		return *id
+	}
+	return calls.Identity{}
 }
 
 // An Authenticator checks passwords and gives out tokens. Its Logins tell whom those stand for.
