@@ -1,4 +1,4 @@
-.PHONY: build test samples lint bench bench-scale bench-library bench-gears bench-ledger bench-simulator bench-models compat screenshot dist ci soak mutants
+.PHONY: build test samples lint bench bench-auth bench-scale bench-library bench-gears bench-ledger bench-simulator bench-models compat screenshot dist ci soak mutants
 
 build:
 	go build -o bin/synod ./cmd/synod
@@ -23,7 +23,7 @@ ifndef BENCHFLAGS
 endif
 
 # bench-gears needs nats-server.
-bench-scale bench-library bench-gears bench-ledger bench-simulator: bench-%:
+bench-auth bench-scale bench-library bench-gears bench-ledger bench-simulator: bench-%:
 	cd bench && go run . $* $(BENCHFLAGS) $(charts)
 
 bench-models:

@@ -5,6 +5,7 @@
 //	go run . -systems synod,etcd -workloads update,list -rounds 3 -charts /tmp/charts
 //	go run . -systems synod,release -workloads put-leader -rounds 9 -rest 0 -release main
 //	go run . -systems synod -workloads put-leader -rounds 1 -rest 0 -cpuprofile /tmp/prof
+//	go run . auth             puts and gets with authentication on, against none and against etcd
 //	go run . scale            gigabytes, long runs, crowds, larger clusters and distant members
 //	go run . scale -parts growth -values 4096 -sizes 100MB,1GB
 //	go run . library          package synod, against hashicorp/raft on BoltDB and on raft-wal

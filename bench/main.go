@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/synod/synod/bench/auth"
 	"github.com/synod/synod/bench/compare"
 	"github.com/synod/synod/bench/gears"
 	"github.com/synod/synod/bench/internal/rig"
@@ -18,7 +19,7 @@ import (
 )
 
 var subcommands = map[string]func(ctx context.Context, args []string) error{
-	"scale": scale.Run, "library": library.Run, "gears": gears.Run, "ledger": ledger.Run,
+	"auth": auth.Run, "scale": scale.Run, "library": library.Run, "gears": gears.Run, "ledger": ledger.Run,
 	"simulator": simulator.Speed, "models": simulator.Models, rig.Nothing: compare.ServeNothing,
 }
 

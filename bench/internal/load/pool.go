@@ -29,19 +29,28 @@ type Pool []*clientv3.Client
 
 // WithPool calls f with clients that each spread their calls over the endpoints.
 func WithPool(endpoints []string, f func(Pool) error) error {
-	return withClients(Clients, func(int) []string { return endpoints }, f)
+	return User{}.WithPool(endpoints, f)
+}
+
+// A User is whom clients log in as. With the zero one they do not.
+type User struct{ Name, Password string }
+
+// WithPool is that of the package, for clients that have logged in.
+func (u User) WithPool(endpoints []string, f func(Pool) error) error {
+	return u.withClients(Clients, func(int) []string { return endpoints }, f)
 }
 
 // WithPinnedPool calls f with n clients that have one connection each, to the endpoints in turn.
 func WithPinnedPool(endpoints []string, n int, f func(Pool) error) error {
-	return withClients(n, func(i int) []string { return []string{endpoints[i%len(endpoints)]} }, f)
+	return User{}.withClients(n, func(i int) []string { return []string{endpoints[i%len(endpoints)]} }, f)
 }
 
-func withClients(n int, endpointsOf func(int) []string, f func(Pool) error) (err error) {
+func (u User) withClients(n int, endpointsOf func(int) []string, f func(Pool) error) (err error) {
 	p := make(Pool, n)
 	for i := range p {
 		// With retries off, the client cannot hide a failure.
-		if p[i], err = clientv3.New(clientv3.Config{Endpoints: endpointsOf(i), Logger: zap.NewNop(), MaxUnaryRetries: 1}); err != nil {
+		cfg := clientv3.Config{Endpoints: endpointsOf(i), Username: u.Name, Password: u.Password, Logger: zap.NewNop(), MaxUnaryRetries: 1}
+		if p[i], err = clientv3.New(cfg); err != nil {
 			return err
 		}
 		defer func() { _ = p[i].Close() }() // the replies are all in

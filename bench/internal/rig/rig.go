@@ -57,7 +57,8 @@ type Rig struct {
 	Cluster *testcluster.Cluster
 	Results report.Column
 	System  string
-	Label   string // tells this use from the system's others, in the log and in the names of profiles
+	User    load.User // of its clients
+	Label   string    // tells this use from the system's others, in the log and in the names of profiles
 }
 
 // With calls f with a new cluster, and then removes it. Its column of the sheet is named after the system.
@@ -134,7 +135,7 @@ func (r Rig) WithClients(ctx context.Context, spread bool, f func(load.Pool) err
 	if spread {
 		endpoints = r.Cluster.Endpoints()
 	}
-	if err := load.WithPool(endpoints, f); err != nil {
+	if err := r.User.WithPool(endpoints, f); err != nil {
 		return err
 	}
 	after, err := r.Leader(ctx)

@@ -15,9 +15,12 @@ import (
 // KeySize is the length of a Key.
 const KeySize = 20
 
+// KeyPrefix begins every Key.
+const KeyPrefix = "key/"
+
 // Key returns the i-th key. An odd multiplier scatters the keys without making
 // two equal: keys in order would flatter any tree.
-func Key(i int64) string { return fmt.Sprintf("key/%016x", uint64(i)*0x9e3779b97f4a7c15) }
+func Key(i int64) string { return fmt.Sprintf(KeyPrefix+"%016x", uint64(i)*0x9e3779b97f4a7c15) }
 
 // Preload puts values under the keys name(0) to name(n-1), in large transactions, and returns
 // once every member has them. Any rig.MaxTxnOps keys in a row must differ.
