@@ -200,7 +200,11 @@ func withJWT(t *testing.T) Config {
 }
 
 func signedElsewhere(user string, revision uint64) string {
-	claims := jwt.MapClaims{"username": user, "revision": revision, "exp": time.Now().Add(time.Hour).Unix()}
+	return signedFor(time.Hour, user, revision)
+}
+
+func signedFor(life time.Duration, user string, revision uint64) string {
+	claims := jwt.MapClaims{"username": user, "revision": revision, "exp": time.Now().Add(life).Unix()}
 	return testkit.Value(jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(jwtKey)))
 }
 
@@ -223,6 +227,18 @@ func TestAJWTHoldsUntilItExpiresOrThePasswordChanges(t *testing.T) {
 	}
 	testkit.Value(g.root.UserChangePassword(g.root.ctx, &pb.AuthUserChangePasswordRequest{Name: "alice", Password: "new"}))
 	testkit.Same(t, "after a new password", []error{g.alice.put("a/1"), foreign.put("a/1")}, []error{invalid, invalid})
+}
+
+func TestAnOpenStreamGetsNoNewWatcherOnceItsJWTHasExpired(t *testing.T) {
+	t.Parallel()
+	g := startGuard(t, withJWT(t))
+	create := &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: &pb.WatchCreateRequest{Key: []byte("a/1")}}}
+	brief := g.nobody.with(signedFor(1200*time.Millisecond, "alice", g.server.Member.Auth().Revision()))
+	stream := testkit.Value(pb.NewWatchClient(brief.conn).Watch(brief.ctx))
+	testkit.Eventually(t, "a watcher is refused", func() bool {
+		testkit.Must(t, stream.Send(create))
+		return testkit.Value(stream.Recv()).CancelReason == rpctypes.ErrGRPCInvalidAuthToken.Error()
+	})
 }
 
 func TestAuthenticationCanBeKeptOn(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/calls"
-	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -87,15 +86,24 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 func (c *watchCall) handle(req *pb.WatchRequest) error {
 	switch r := req.RequestUnion.(type) {
 	case *pb.WatchRequest_CreateRequest:
-		w := parseWatch(r.CreateRequest, c.cfg.fragmentBytes())
-		w.JoinsFragments, w.Caller = isGoClient(c.client.Context()), member.IdentityOf(c.client.Context()).Caller
-		return c.watchers.Create(w)
+		return c.create(r.CreateRequest)
 	case *pb.WatchRequest_CancelRequest:
 		return c.watchers.Cancel(r.CancelRequest.GetWatchId())
 	case *pb.WatchRequest_ProgressRequest:
 		return c.watchers.RequestProgress()
 	}
 	return nil
+}
+
+// create asks anew who calls, since the token may have expired while the stream was open.
+func (c *watchCall) create(r *pb.WatchCreateRequest) error {
+	id, err := c.identify(c.client.Context(), true)
+	if err != nil {
+		return memberError(err)
+	}
+	w := parseWatch(r, c.cfg.fragmentBytes())
+	w.JoinsFragments, w.Caller = isGoClient(c.client.Context()), id.Caller
+	return c.watchers.Create(w)
 }
 
 // isGoClient reports whether a call comes from etcd's Go client, which states its version in each.
