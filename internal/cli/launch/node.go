@@ -217,7 +217,7 @@ func (f *NodeFlags) meetPeers(ctx context.Context, cfg *synod.Config, at *places
 		cfg.TLS = (*synod.TLS)(source.Handle())
 	}
 	if joined != nil {
-		if addr := joined.address(ctx, l, at.peers); addr != l.own.Addr && (source == nil || source.Current().Covers(addr) == nil) {
+		if addr := joined.address(ctx, l, f.heldAlone(at.peers)); addr != l.own.Addr && (source == nil || source.Current().Covers(addr) == nil) {
 			cfg.Logger.Info("keeping the peer address that the cluster knows", "recorded", addr, "given", l.own.Addr)
 			l.own.Addr = addr
 		}
@@ -248,4 +248,12 @@ func (f *NodeFlags) meetClients(cfg *synod.Config, at places) (*pki.Source, erro
 var StoreWords = NodeWords{
 	Noun: "member", Title: "Member", DirSuffix: ".synod", Port: 2379, Token: "etcd-cluster",
 	StateUsage: "bootstrap a cluster, or wait to be admitted to one", TokenUsage: "tells apart clusters with the same founders",
+}
+
+// heldAlone returns those of the places at which no other program can listen too.
+func (f *NodeFlags) heldAlone(listening []endpoint.Place) []endpoint.Place {
+	if f.sharePorts {
+		return nil
+	}
+	return listening
 }

@@ -131,6 +131,8 @@ func TestARestartOutlivesStaleFlags(t *testing.T) {
 		"--initial-cluster=a=http://localhost:2380,b=http://localhost:7": "[{b localhost:7} {a localhost:2380}]",
 		// It does not hold its recorded port, so it may be a copy. The node must see that.
 		"--listen-peer-urls=http://localhost:7": "[{b localhost:1} {a localhost:7}]",
+		// An original could hold that port too.
+		own + "http://localhost:7 --socket-reuse-port": "[{b localhost:1} {a localhost:7}]",
 	})
 	expectPlans(t, joined(t, "localhost:2380"), map[string]string{
 		"--initial-cluster-state=existing": "[{a localhost:2380}]",
