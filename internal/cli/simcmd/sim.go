@@ -60,7 +60,7 @@ The faults are in the groups network, process, disk, operator and, for pbft, byz
 			}
 			cfg.NewWorkload = newWorkload
 			tuneForSimulation()
-			return f.sweep(cmd, cfg, slices.Concat(cluster.Paths(cfg.Engine), search.Paths, storesim.Paths), traceEvents)
+			return f.sweep(cmd, cfg, slices.Concat(cluster.Paths(cfg.Engine), search.Paths, storesim.Paths, storesim.AccessPaths(cfg.Engine)), traceEvents)
 		},
 	}
 	cmd.Flags().Var(&f.engine, "engine", "the consensus engine")

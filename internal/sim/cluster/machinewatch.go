@@ -253,10 +253,10 @@ func (w *machineWatch) Restore(r io.Reader) error {
 	if err := binary.Read(r, binary.LittleEndian, &steps); err != nil {
 		return err
 	}
-	w.steps, w.restored = int(steps&^spoiltBit), true
 	if w.restoreErr = w.inner.Restore(r); w.restoreErr != nil {
 		return w.restoreErr
 	}
+	w.steps, w.restored = int(steps&^spoiltBit), true
 	w.sampleNow()
 	return nil
 }

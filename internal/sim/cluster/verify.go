@@ -75,15 +75,23 @@ func (m *Member) Applied() []*Command {
 // Replay calls visit for each step of the one true history, in order. An Advance
 // has a nil command.
 func (c *Cluster) Replay(visit func(command *Command, applied machine.Command)) {
-	for _, s := range c.history.steps {
-		switch {
+	c.ReplayAfter(0, func(_ int, command *Command, applied machine.Command) { visit(command, applied) })
+}
+
+// ReplayAfter is Replay for the steps after a place. It also gives the place that each leads to.
+func (c *Cluster) ReplayAfter(place int, visit func(place int, command *Command, applied machine.Command)) {
+	for _, s := range c.history.steps[place:] {
+		switch place++; {
 		case s.command == nil:
-			visit(nil, machine.Command{Time: s.time})
+			visit(place, nil, machine.Command{Time: s.time})
 		case !s.command.probe:
-			visit(s.command, s.applied())
+			visit(place, s.command, s.applied())
 		}
 	}
 }
+
+// Place returns how many steps of history the member's machine reflects.
+func (m *Member) Place() int { return m.machine.steps }
 
 func (h *history) describe(steps int) string {
 	if steps == 0 {

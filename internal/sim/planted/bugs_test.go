@@ -9,7 +9,7 @@ import (
 
 var bugs = slices.Concat(
 	defaultEngineBugs, paxosBugs, termBugs, replayBugs, damageBugs, guardBugs, limitBugs, pieceBugs, historyBugs, upgradeBugs,
-	storeBugs, clientBugs, callBugs, resourceBugs, admissionBugs, maintenanceBugs, quarantineBugs, recoveryBugs,
+	storeBugs, clientBugs, callBugs, resourceBugs, admissionBugs, maintenanceBugs, quarantineBugs, recoveryBugs, accessBugs,
 )
 
 var defaultEngineBugs = []bug{

@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/synod/synod/internal/consensus/engine/engines"
@@ -23,6 +24,12 @@ type Workload interface {
 	// Finish makes the last checks, when every fault has healed and every member
 	// has caught up. It may run the world further.
 	Finish()
+}
+
+// A Varied is a Workload that gives way to another in some runs.
+type Varied interface {
+	// Variant returns the workload of a run. Its source is its own, so the choice changes nothing else.
+	Variant(*rand.Rand) Workload
 }
 
 // A Compacter is a Workload whose state has a history that operators compact.

@@ -24,6 +24,9 @@ func Run(cfg Config, seed uint64) Result {
 		return cfg.Play(cfg, seed, faults)
 	}
 	workload := cfg.NewWorkload()
+	if varied, ok := workload.(Varied); ok {
+		workload = varied.Variant(sim.NewRand(seed, 40))
+	}
 	n := newNemesis(cfg, workload, newCluster(cfg, seed, workload))
 	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Kind == fault.Replay.Name }) {
 		n.replayer.record(n.Cluster, n.tactics.answers)

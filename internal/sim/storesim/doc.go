@@ -32,5 +32,16 @@
 // Watchers resume after their last event or their last header (watches.go), or sit behind
 // a proxy that merges them (proxy.go).
 //
+// # Users
+//
+// One seed in eight has another workload (access.go), in which an administrator changes users, roles and
+// permissions (administrator.go) while users log in (users.go) and make every kind of call (visits.go).
+// Under PBFT one node also makes up commands in their names (rogue.go). A referee (accesscheck.go) follows
+// history with the naive store and a naive policy (rights.go). It judges a command at its place there, and
+// a read, an event or a token at the place that its member has reached.
+//
+// Those runs leave out bcrypt, JWTs, maintenance and admission. A member that has yet to hear of any
+// user takes a certificate's holder for anonymous, and so does the referee.
+//
 //rules:class simulated
 package storesim

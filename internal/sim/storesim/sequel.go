@@ -19,8 +19,8 @@ import (
 const (
 	// BackupFresh: a backup holds every write that was acknowledged before it began, unless a stale one was allowed.
 	BackupFresh = "backup-fresh"
-	// Restored: a restored store has the keys and leases that were saved, each lease with its
-	// whole TTL, and it gives out no revision or lease id that the cluster before it has.
+	// Restored: a restored store has the keys, users, roles and leases that were saved, each lease with its
+	// whole TTL. It has no login, and it gives out no revision or lease id that the cluster before it has.
 	Restored = "store-restored"
 )
 
@@ -30,16 +30,16 @@ type sequel struct{ limits store.Limits }
 var _ search.Restorable = (*workload)(nil)
 
 // BackUp implements [search.Restorable] with the server's code.
-func (w *workload) BackUp(m *cluster.Member, saved func()) {
-	b, known, allowStale := w.bootOf(m), w.revision, w.oneIn(3)
+func (c *client) BackUp(m *cluster.Member, saved func()) {
+	b, known, allowStale := c.bootOf(m), c.revision, c.oneIn(3)
 	b.spawn(func(ctx *scope) {
 		view, confirmed, err := calls.ViewToBackUp(ctx, b, retryTimeout, func() bool { return allowStale && m.Status.Applied > 0 })
 		switch {
 		case err != nil:
 		case !confirmed && !allowStale:
-			w.Violate(BackupFresh, "%s gave a backup that no leader had vouched for", m.Name)
+			c.Violate(BackupFresh, "%s gave a backup that no leader had vouched for", m.Name)
 		case confirmed && view.Revision() < known:
-			w.Violate(BackupFresh, "%s gave a backup of revision %d, though a client knew of revision %d before it began", m.Name, view.Revision(), known)
+			c.Violate(BackupFresh, "%s gave a backup of revision %d, though a client knew of revision %d before it began", m.Name, view.Revision(), known)
 		default:
 			saved()
 		}
@@ -118,6 +118,9 @@ func checkSameContent(c *cluster.Cluster, saved, first *store.View) {
 	}
 	if want, got := slices.Sorted(slices.Values(saved.Leases())), slices.Sorted(slices.Values(first.Leases())); !slices.Equal(got, want) {
 		c.Violate(Restored, "a restored store begins with the leases %v, and the saved one had %v", got, want)
+	}
+	if a := first.Auth(); a.Logins() > 0 || !bytes.Equal(a.Encode(), saved.Auth().WithoutLogins().Encode()) {
+		c.Violate(Restored, "a restored store has %d logins, or other users and roles than the saved one", a.Logins())
 	}
 	for _, id := range saved.Leases() {
 		ttl, _, _ := saved.TimeToLive(id)

@@ -33,6 +33,13 @@ type server struct {
 	suspicion   *suspicion  // nil until a store has diverged, and after a restore
 }
 
+func newServer(c *client) *server {
+	s := &server{Store: store.New()}
+	s.hub = hub{client: c, store: s.Store, router: store.NewRouter()}
+	s.PublishHolds(func(h *store.Hold) { s.hold = h })
+	return s
+}
+
 func (s *server) self() *server { return s }
 
 // serverOf also finds a server that is embedded in another machine.

@@ -30,7 +30,7 @@ func TestRandomFaults(t *testing.T) {
 }
 
 func reachEveryPath(t *testing.T, engine string) {
-	missing := slices.Concat(cluster.Paths(engine), Paths)
+	missing := slices.Concat(cluster.Paths(engine), Paths, AccessPaths(engine))
 	if kind, _ := engines.Find(engine); !kind.Byzantine {
 		missing = append(missing, PathDigestReported, PathDivergenceNoticed)
 	}
@@ -48,6 +48,9 @@ func reachEveryPath(t *testing.T, engine string) {
 	}
 	for done := uint64(0); done == 0 || len(missing) > 0 && done < most; done += step {
 		run(0, "rot,wipe,divergence", *firstSeed+done, step)
+	}
+	for done := uint64(0); len(missing) > 0 && done < most; done += step {
+		run(0, "all", *firstSeed+uint64(*seedCount)+done, step)
 	}
 	for _, path := range missing {
 		t.Errorf("no run reached the path %s", path)

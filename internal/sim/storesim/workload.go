@@ -152,7 +152,7 @@ type workload struct {
 	oddIDs bool
 }
 
-// New returns the workload of one run. It is also a search.Compacter and a search.Diverger.
+// New returns the workload of one run. It is also a search.Compacter, a search.Diverger and a search.Varied.
 func New() search.Workload { return newWorkload() }
 
 func newWorkload() *workload {
@@ -178,10 +178,9 @@ func (w *workload) Begin(c *cluster.Cluster) {
 }
 
 func (w *workload) NewMachine() machine.StateMachine {
-	s := &server{Store: store.New(), checker: w.leaseSet, maintenance: &w.maintenance}
-	s.hub = hub{client: w.client, store: s.Store, router: store.NewRouter()}
+	s := newServer(w.client)
+	s.checker, s.maintenance = w.leaseSet, &w.maintenance
 	s.UseLimits(w.limits)
-	s.PublishHolds(func(h *store.Hold) { s.hold = h })
 	return s
 }
 

@@ -1,0 +1,123 @@
+package planted
+
+import (
+	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/storesim"
+)
+
+var accessBugs = []bug{
+	{
+		name:     "nested-txn-unchecked",
+		breaks:   "A transaction within a transaction may read and write any key.",
+		file:     "kv/store/permit.go",
+		old:      "all(op.Then, i.allowsOp)",
+		new:      "all(op.Then, func(op Op) bool { _, nested := op.(*Txn); return nested || i.allowsOp(op) })",
+		caughtBy: []string{storesim.AccessDenied},
+	},
+	{
+		name:     "compare-unchecked",
+		breaks:   "A transaction may compare keys that its caller may not read.",
+		file:     "kv/store/permit.go",
+		old:      "return i.rights.Include(c.For(auth.Read))",
+		new:      "return true",
+		caughtBy: []string{storesim.AccessDenied},
+	},
+	{
+		name:     "prev-kv-in-a-txn-unchecked",
+		breaks:   "A put in a transaction shows the old value to a caller who may only write.",
+		file:     "kv/store/permit.go",
+		old:      "all(op.Then, i.allowsOp)",
+		new:      "all(op.Then, func(op Op) bool { _, puts := op.(*Put); return puts && i.allowsOp(Strip(op)) || i.allowsOp(op) })",
+		caughtBy: []string{storesim.AccessDenied},
+	},
+	{
+		name:     "key-deleted-through-its-lease",
+		breaks:   "Any user may revoke a lease, and so delete its keys.",
+		file:     "kv/store/permit.go",
+		old:      "return i.mayWriteLease(a.ID)",
+		new:      "return true",
+		caughtBy: []string{storesim.AccessDenied},
+	},
+	{
+		name:     "key-listed-through-its-lease",
+		breaks:   "Any user may list the keys of a lease.",
+		file:     "kv/store/permit.go",
+		old:      "return i.coversLease(auth.Read, int64(a))",
+		new:      "return true",
+		caughtBy: []string{storesim.AccessDenied},
+	},
+	{
+		name:     "open-ended-watch-checked-as-one-key",
+		breaks:   "The right to one key is enough to watch all keys from there on.",
+		file:     "kv/store/watch.go",
+		old:      "return cmp.Or(state.Permit(w.Caller, w.For(auth.Read)),",
+		new:      "if w.unbounded() {\n\t\treturn state.Permit(w.Caller, Span{Key: w.Key}.For(auth.Read))\n\t}\n\treturn cmp.Or(state.Permit(w.Caller, w.For(auth.Read)),",
+		caughtBy: []string{storesim.AccessDenied},
+	},
+	{
+		name:     "watch-outlives-its-right",
+		breaks:   "A watcher is checked only as it is created.",
+		file:     "kv/store/deliver.go",
+		old:      "if denial == nil || w.ended {",
+		new:      "if denial == nil || w.ended || w.routed {",
+		caughtBy: []string{storesim.AccessDenied},
+	},
+	{
+		name:     "quiet-watch-not-told-of-its-lost-right",
+		breaks:   "A change of rights wakes no stream, so a watcher stays until its next event.",
+		file:     "kv/store/router.go",
+		old:      "r.each(func(w *watcher) { w.stream.wake() })",
+		new:      "",
+		caughtBy: []string{storesim.AccessDenied},
+	},
+	{
+		name:     "old-passwords-token-holds",
+		breaks:   "A new password leaves the logins of the old one standing.",
+		file:     "kv/auth/change.go",
+		old:      "s.logins.removeAll(u.Generation)\n\ts.setPassword(",
+		new:      "s.setPassword(",
+		caughtBy: []string{storesim.TokenHolds, cluster.SnapshotFidelity, cluster.NoFalseAlarm},
+	},
+	{
+		name:     "call-outlives-its-password",
+		breaks:   "A call that began under an old password goes on with the rights of the user.",
+		file:     "kv/auth/rights.go",
+		old:      "(u == nil || u.Generation != c.Generation)",
+		new:      "u == nil",
+		caughtBy: []string{storesim.AccessDenied},
+	},
+	{
+		name:     "new-token-unknown-to-a-lagging-member",
+		breaks:   "A member calls a token invalid without catching up.",
+		file:     "kv/calls/logins.go",
+		old:      "if !holds && !lapsed {",
+		new:      "if !holds && lapsed {",
+		caughtBy: []string{storesim.TokenHolds},
+	},
+	{
+		name:     "users-missing-from-a-snapshot",
+		breaks:   "A store that is loaded from a snapshot has no users, and authentication is off.",
+		file:     "kv/store/snapshot.go",
+		old:      "s.setAuth(l.view.auth)",
+		new:      "l.view.auth = auth.Initial()\n\ts.setAuth(l.view.auth)",
+		caughtBy: []string{storesim.AccessDenied, storesim.AccessGiven, storesim.TokenHolds, cluster.SnapshotFidelity},
+	},
+	{
+		name:     "any-node-believed",
+		breaks:   "A PBFT node may act for a user who has only ever come to others.",
+		file:     "kv/auth/logins.go",
+		engine:   "pbft",
+		old:      "s.logins.count(c.Generation, by.Node) > 0",
+		new:      "s.logins.count(c.Generation, 0) > 0",
+		caughtBy: []string{storesim.Unforged, storesim.AccessDenied},
+	},
+	{
+		name:     "signature-names-no-node",
+		breaks:   "A PBFT node can replay another's proof of a token, and then act for its user.",
+		file:     "kv/auth/token.go",
+		engine:   "pbft",
+		old:      "by.Cluster), by.Node)",
+		new:      "by.Cluster), uint64(0))",
+		caughtBy: []string{storesim.Unforged, storesim.AccessDenied, storesim.TokenHolds},
+	},
+}
