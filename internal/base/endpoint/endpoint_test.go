@@ -9,7 +9,7 @@ import (
 func TestURLs(t *testing.T) {
 	// The URL, the network's address and the certificate's host.
 	for raw, want := range map[string]string{
-		" http://a:1/":            "http://a:1 a:1 a",
+		"http://a:1/":             "http://a:1 a:1 a",
 		"https://[::1]:0":         "https://[::1]:0 [::1]:0 ::1",
 		"unix:///run/etcd.sock":   "unix:///run/etcd.sock /run/etcd.sock localhost",
 		"unixs://db.example:2380": "unixs://db.example:2380 db.example:2380 db.example",
@@ -26,6 +26,9 @@ func TestURLs(t *testing.T) {
 		if got != want {
 			t.Errorf("%q gives %q, want %q", raw, got, want)
 		}
+	}
+	if p, _ := Parse(" http://a:1"); p.Addr != "a:1" {
+		t.Errorf("a URL after a comma and a space gives %q", p.Addr)
 	}
 }
 

@@ -147,5 +147,5 @@ func (s *Store) runAuth(req Request, by machine.Origin) Error {
 // refusalOf returns the number that stands for an [auth.Error] in a result.
 func refusalOf(err error) Error {
 	refusal, _ := errors.AsType[auth.Error](err)
-	return authErrors + Error(refusal)
+	return errAuthBase + Error(refusal)
 }

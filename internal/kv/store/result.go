@@ -32,8 +32,8 @@ const (
 	errLimit
 )
 
-// authErrors is added to the number of an [auth.Error] in a result.
-const authErrors Error = 0x80
+// errAuthBase is added to the number of an [auth.Error] in a result.
+const errAuthBase Error = 0x80
 
 var errorText = [errLimit]string{
 	ErrMalformed:      "the command is malformed",
@@ -108,10 +108,10 @@ func (res *Result) appendTo(b []byte) []byte {
 func DecodeResult(data []byte) (Result, error) {
 	r := wire.NewReader(data)
 	var res Result
-	refusal := readBelow(r, authErrors+Error(auth.ErrLimit))
+	refusal := readBelow(r, errAuthBase+Error(auth.ErrLimit))
 	if refusal.hasResult() {
 		res = readResult(r, 0)
-	} else if errLimit <= refusal && refusal <= authErrors {
+	} else if errLimit <= refusal && refusal <= errAuthBase {
 		r.Fail()
 	}
 	if err := r.Finish(); err != nil {
@@ -125,8 +125,8 @@ func (e Error) orNil() error {
 	switch {
 	case e == 0:
 		return nil
-	case e > authErrors:
-		return auth.Error(e - authErrors)
+	case e > errAuthBase:
+		return auth.Error(e - errAuthBase)
 	}
 	return e
 }
