@@ -57,11 +57,19 @@ func (f *watchFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	defer kvclient.HangUp(client)
 	err = f.follow(cmd, client.Watch(cmd.Context(), args[0], options...))
+	if errors.Is(err, errWatchEnded) {
+		// etcd's client drops the reason for ending a watcher, but gives that for refusing a new one.
+		if first := <-client.Watch(cmd.Context(), args[0], append(options, clientv3.WithCreatedNotify())...); first.Canceled {
+			err = fmt.Errorf("%w: %w", err, f.client.Explain(first.Err()))
+		}
+	}
 	if cmd.Context().Err() != nil {
 		err = nil // a signal is how a watch is meant to end
 	}
 	return err
 }
+
+var errWatchEnded = errors.New("the server ended the watch")
 
 func (f *watchFlags) follow(cmd *cobra.Command, responses clientv3.WatchChan) error {
 	var printed int64
@@ -81,7 +89,7 @@ func (f *watchFlags) follow(cmd *cobra.Command, responses clientv3.WatchChan) er
 			}
 		}
 	}
-	return errors.New("the server ended the watch")
+	return errWatchEnded
 }
 
 type change struct {

@@ -65,8 +65,8 @@ func (f *NodeFlags) KeepOn() string {
 	if !f.passwordsOnly {
 		return ""
 	}
-	return "it listens beyond loopback and demands no certificate; to serve without authentication, " +
-		"or to turn that on, start it on loopback, or with --trusted-ca-file, or with " + f.waiver("insecure")
+	return "this member listens beyond loopback and demands no certificate; " +
+		"for it to serve while authentication is off, start it on loopback, or with --trusted-ca-file, or with " + f.waiver("insecure")
 }
 
 // mayHaveUsers reports whether the member's cluster could have authentication on. One that it founds on nothing could not.
