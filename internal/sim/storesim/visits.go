@@ -108,7 +108,8 @@ func (v *visit) useLease() {
 	case n < 2 || id == 0:
 		if res, ok := v.propose(&store.Grant{TTL: visitTTL}); ok {
 			held := w.leases.holders
-			w.leases.holders = append(held[max(0, len(held)+1-keptLeases):], &holder{id: res.Lease})
+			held = append(held[max(0, len(held)+1-keptLeases):], &holder{id: res.Lease})
+			w.leases.holders = held
 		}
 	case n == 2:
 		v.propose(&store.Revoke{ID: id})
