@@ -108,7 +108,10 @@ func (b *bootstrap) receive(e envelope, f frame) error {
 		return nil
 	}
 	if m, ok := f.(joinRequest); ok && e.cluster == 0 {
-		b.losses.note(m.name, e.from, m.empty)
+		// A name alone may be a stranger's, and says nothing of the voter's data. Fixed members prove theirs.
+		if b.trust.fixedMembers || slices.Contains(b.cfg.Peers, Peer{Name: m.name, Addr: e.addr}) {
+			b.losses.note(m.name, e.from, m.empty)
+		}
 		return b.heardBlankPeer(m, e)
 	}
 	if m, ok := f.(joinResponse); ok && b.trust.same(e.to, b.identity.ID) {

@@ -83,6 +83,7 @@
 //	list-peers           from its next start it is given every member's address
 //	forget-writers       from its next start it is not told who may write
 //	run-copy             start a copy of its directory there, which is then called n1.copy
+//	stranger             start a blank node with its name, at an address that no member has
 //	downgrade, upgrade, hold-version    from its next start, run the last release, this one,
 //	                     or this one with that flag
 //	skew WHO 5s          set its wall clock so far ahead

@@ -11,6 +11,7 @@ import (
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim"
 	"github.com/synod/synod/internal/sim/cluster"
 	"github.com/synod/synod/internal/sim/simdisk"
@@ -50,6 +51,7 @@ var faults = map[string]fault{
 	"stall":          func(m target, _ *line) { m.resume = m.StallDisk() },
 	"skew":           func(m target, w *line) { m.Skew = w.duration() },
 	"run-copy":       func(m target, _ *line) { m.double = m.Copy() },
+	"stranger":       func(m target, _ *line) { m.stage.StartStranger(replica.Peer{Name: m.Name}) },
 	"supervise":      func(m target, _ *line) { m.supervised = true },
 
 	"resume": resume, "stop": stop, "crash-within": crashWithin, "slow-disk": slowDisk, "back-up": backUp, "put-back": putBack,
