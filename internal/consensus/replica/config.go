@@ -114,7 +114,7 @@ type Limits struct {
 	// BatchItems bounds the bundles of a batch. It is from 2 to [byzantine.MaxBatchItems].
 	BatchItems int
 	// HeldPackets bounds the packets that wait for a write, and LinedUpPackets those to one peer
-	// that wait for a read. More are dropped, as the network might have done.
+	// that wait for a read, unless a window takes more. The rest are dropped, as the network might have done.
 	HeldPackets, LinedUpPackets int
 
 	// OpenSlots is that of [engine.Config].

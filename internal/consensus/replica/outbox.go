@@ -56,7 +56,7 @@ func (o *outbox) sendPacket(p engine.Packet) {
 		o.send(p.To, packet)
 		return
 	}
-	if len(line) == o.limits.LinedUpPackets {
+	if len(line) == o.longestLine() {
 		return
 	}
 	// A packet with nothing to read takes no turn of the disk. If it did, probes would
@@ -69,6 +69,12 @@ func (o *outbox) sendPacket(p engine.Packet) {
 	if cached || o.log.Load(p.Batches, loaded) {
 		o.lines[p.To] = append(line, waiting)
 	}
+}
+
+// longestLine has room for a window of packets, which are half full on average. If part of every
+// window were dropped, a peer that is behind could gain less in a round trip than the log grows.
+func (o *outbox) longestLine() int {
+	return max(o.limits.LinedUpPackets, int(2*o.limits.WindowBytes/o.limits.PacketBytes))
 }
 
 // advanceLine sends a peer's packets, up to the first whose batches are still being read.

@@ -10,7 +10,8 @@
 // # The cluster
 //
 //	engines raft paxos   the script is for these only; by default it is for all
-//	set NAME VALUE       before the cluster: seeds, timeout, calls, batch, window, open-slots, waiting, ballast, writers;
+//	set NAME VALUE       before the cluster: seeds, timeout, calls, batch, window, packet, lined-up, open-slots,
+//	                     waiting, ballast, writers;
 //	                     or second-clusters, with no value, to excuse wiped founders that bootstrap one;
 //	                     or by-address, to tell no member the others' names
 //	cluster n1 n2 n3     start the founders, and wait until they have formed

@@ -33,6 +33,10 @@ func (s *setup) set(w *line) {
 		s.options.Limits.BatchBytes = int64(w.number())
 	case "window":
 		s.options.Limits.WindowBytes = int64(w.number())
+	case "packet":
+		s.options.Limits.PacketBytes = int64(w.number())
+	case "lined-up":
+		s.options.Limits.LinedUpPackets = w.number()
 	case "open-slots":
 		s.options.Limits.OpenSlots = engine.Slot(w.number())
 	case "waiting":
