@@ -162,6 +162,9 @@ type Decision struct {
 	Reign uint64
 	// Opens says that the value is the first of its reign.
 	Opens bool
+	// Adopter names the reign that last proposed an undecided value, if that did not make it.
+	// A value that only fills a gap is of no reign, and so has an adopter from the start.
+	Adopter uint64
 	// Write is the record that holds the batch, which may be empty.
 	Write WriteSeq
 	// Membership is set if the slot changes it.

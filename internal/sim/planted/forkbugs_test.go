@@ -31,7 +31,7 @@ var forkBugs = []bug{
 		name:     "undecided-slots-not-compared",
 		breaks:   "Entries of a forgotten term pass for those of another with its number.",
 		file:     "consensus/replica/lineage/claim.go",
-		old:      "if d.Reign != 0 {",
+		old:      "if d.Reign != 0 || d.Adopter != 0 {",
 		new:      "if false {",
 		caughtBy: []string{"a-write-that-was-not-recorded-as-decided"},
 	},
@@ -70,5 +70,13 @@ var rareForkBugs = []bug{
 		old:      "return h.valueAt(theirs.slot).rivals(theirs)",
 		new:      "r, _ := h.behind.runAt(theirs.slot)\n\t\treturn (theirs.slot > h.snapshot.Slot || theirs.slot <= r.first+1) && h.valueAt(theirs.slot).rivals(theirs)",
 		caughtBy: []string{"a-reused-term-that-began-at-another-slot"},
+	},
+	{
+		name:     "adopted-values-not-compared",
+		breaks:   "A value that a forgotten ballot took over is decided on the word of another with its number.",
+		file:     "consensus/replica/lineage/claim.go",
+		old:      "case theirs.adopter == 0:",
+		new:      "case true:",
+		caughtBy: []string{"a-value-that-a-forgotten-ballot-took-over"},
 	},
 }

@@ -70,12 +70,14 @@ func (at position) engineState() (state [32]byte) {
 	return state
 }
 
-// decision describes an entry that leads to this position. Its reign is its chain, which
-// counts only within an era.
+// reign names a ballot, which counts only within an era.
+func reign(b Ballot, era Slot) uint64 { return uint64(b) ^ bits.Reverse64(uint64(era)) }
+
+// decision describes an entry that leads to this position. Its reign is its chain.
 func (at position) decision(e *entry) engine.Decision {
 	d := engine.Decision{Position: engine.Position{Slot: e.slot, Time: at.time, EngineState: at.engineState()}, Write: e.write}
 	if at.chain != 0 {
-		d.Reign, d.Opens = uint64(at.chain)^bits.Reverse64(uint64(at.era)), e.Kind == ChainStart
+		d.Reign, d.Opens = reign(at.chain, at.era), e.Kind == ChainStart
 	}
 	return d
 }
@@ -164,6 +166,20 @@ func (l *log) decision(slot Slot) engine.Decision {
 	d := e.after.decision(e)
 	if e.after.chain != 0 || e.after.era == slot {
 		d.Membership = e.Membership
+	}
+	return d
+}
+
+// undecided describes an open entry as it would be if its chain were running. A no-op has
+// no stamp, and so no place in a chain.
+func (l *log) undecided(e *entry) engine.Decision {
+	at := position{time: e.Stamp, chain: e.Origin, era: l.era}
+	if e.Kind == NoOp {
+		at.chain = 0
+	}
+	d := at.decision(e)
+	if e.accepted != 0 && e.accepted != at.chain {
+		d.Adopter = reign(e.accepted, l.era)
 	}
 	return d
 }

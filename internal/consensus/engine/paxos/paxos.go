@@ -165,16 +165,16 @@ func (p *Paxos) Decision(slot Slot) engine.Decision {
 	return p.log.decision(slot)
 }
 
-// Held implements engine.Engine. A no-op has no stamp, and so no place in a chain.
+// Held implements engine.Engine.
 func (p *Paxos) Held(slot Slot) (engine.Decision, bool) {
 	e := p.log.at(slot)
 	switch {
-	case e == nil || e.Kind == NoOp:
+	case e == nil:
 		return engine.Decision{}, false
 	case slot <= p.log.decided():
 		return p.log.decision(slot), true
 	}
-	return position{time: e.Stamp, chain: e.Origin, era: p.log.era}.decision(e), true
+	return p.log.undecided(e), true
 }
 
 // Status implements engine.Engine.

@@ -154,11 +154,13 @@ func TestTimeAndMembershipCountOnlyInAChain(t *testing.T) {
 func TestAPendingSlotIsDescribedAsItWillBeDecided(t *testing.T) {
 	n := newNode(t)
 	n.hear(2, header{ballot: 2}, acceptOf(1, chainStart(1, 10), batch(1, 20), Value{Kind: NoOp, Origin: 2}))
-	_, held := n.Held(3)
-	same(t, "a no-op, which is in no reign, is pending", held, false)
-	_, held = n.Held(4)
+	noOp, _ := n.Held(3)
+	same(t, "the no-op's reign and adopter", []uint64{noOp.Reign, noOp.Adopter}, []uint64{0, 2})
+	_, held := n.Held(4)
 	same(t, "an empty slot is pending", held, false)
 	pending, _ := n.Held(2)
+	same(t, "the batch's adopter", pending.Adopter, uint64(2))
+	pending.Adopter = 0 // a decided value has none
 	n.hear(2, header{ballot: 2, decided: 3}, chosen{})
 	same(t, "the batch", pending, n.Decision(2))
 	settled, _ := n.Held(2)

@@ -16,7 +16,8 @@ const (
 
 // A Claim is what a member says of its history.
 //
-//	claim   slot sum(8) run count session... count (slot reign opens sum(8))...
+//	claim   slot sum(8) run count session... count value...
+//	value   slot reign flags sum(8) [adopter]
 type Claim struct {
 	// Slot is the last that it knows to be decided.
 	Slot      engine.Slot
@@ -28,14 +29,21 @@ type Claim struct {
 
 // A value is what a member holds for a slot.
 type value struct {
-	slot  engine.Slot
-	reign uint64
-	opens bool
-	sum   uint64 // or zero, if that is forgotten
+	slot    engine.Slot
+	reign   uint64
+	opens   bool
+	sum     uint64 // or zero, if that is forgotten
+	adopter uint64
 }
 
+// The flags of an encoded value.
+const (
+	flagOpens uint64 = 1 << iota
+	flagAdopted
+)
+
 func valueOf(d engine.Decision) value {
-	return value{d.Slot, d.Reign, d.Opens, fingerprint(d.Position)}
+	return value{d.Slot, d.Reign, d.Opens, fingerprint(d.Position), d.Adopter}
 }
 
 // rivals reports whether two values for one slot are from different reigns with one number.
@@ -48,17 +56,41 @@ func (v value) rivals(other value) bool {
 // AppendTo appends the encoding of c.
 func (c Claim) AppendTo(b []byte) []byte {
 	b = appendRun(wire.AppendWord(wire.AppendUint(b, c.Slot), c.sum), c.run)
-	return wire.AppendList(wire.AppendList(b, c.sessions, appendSession), c.undecided, func(b []byte, v value) []byte {
-		return wire.AppendWord(wire.AppendBool(wire.AppendUint(wire.AppendUint(b, v.slot), v.reign), v.opens), v.sum)
-	})
+	return wire.AppendList(wire.AppendList(b, c.sessions, appendSession), c.undecided, appendValue)
+}
+
+func appendValue(b []byte, v value) []byte {
+	var flags uint64
+	if v.opens {
+		flags |= flagOpens
+	}
+	if v.adopter != 0 {
+		flags |= flagAdopted
+	}
+	b = wire.AppendWord(wire.AppendUint(wire.AppendUint(wire.AppendUint(b, v.slot), v.reign), flags), v.sum)
+	if v.adopter != 0 {
+		b = wire.AppendUint(b, v.adopter)
+	}
+	return b
+}
+
+func readValue(in *wire.Reader) value {
+	v := value{slot: engine.Slot(in.Uint()), reign: in.Uint()}
+	flags := in.Uint()
+	v.opens, v.sum = flags&flagOpens != 0, in.Word()
+	if flags&flagAdopted != 0 {
+		v.adopter = in.Uint()
+	}
+	if flags > flagOpens|flagAdopted || flags&flagAdopted != 0 && v.adopter == 0 {
+		in.Fail()
+	}
+	return v
 }
 
 // ReadClaim decodes what AppendTo wrote.
 func ReadClaim(in *wire.Reader) Claim {
 	c := Claim{Slot: engine.Slot(in.Uint()), sum: in.Word(), run: readRun(in), sessions: readSessions(in, len(Recent{}))}
-	c.undecided = wire.ReadList(in, maxUndecided, func() value {
-		return value{slot: engine.Slot(in.Uint()), reign: in.Uint(), opens: in.Bool(), sum: in.Word()}
-	})
+	c.undecided = wire.ReadList(in, maxUndecided, func() value { return readValue(in) })
 	return c
 }
 
@@ -132,7 +164,7 @@ func (h *History) Claim(recent Recent) Claim {
 	c := Claim{Slot: h.tip.Slot, sum: fingerprint(h.tip), run: h.run}
 	c.sessions = slices.DeleteFunc(recent[:], func(s session) bool { return s.last == 0 })
 	for d := range h.Undecided() {
-		if d.Reign != 0 {
+		if d.Reign != 0 || d.Adopter != 0 {
 			c.undecided = append(c.undecided, valueOf(d))
 		}
 	}
@@ -143,13 +175,13 @@ func (h *History) Claim(recent Recent) Claim {
 // decided slots of a longer one, whose member has to judge this one's claim.
 func (h *History) Contradicts(c Claim) bool {
 	rival := func(theirs value) bool {
-		if h.run.whole && h.run.reign == theirs.reign && theirs.slot < h.run.first {
+		if h.run.whole && theirs.reign != 0 && h.run.reign == theirs.reign && theirs.slot < h.run.first {
 			return true // the present reign has made no value so early, and would take this one for its own
 		}
 		return h.valueAt(theirs.slot).rivals(theirs)
 	}
 	switch {
-	case slices.ContainsFunc(c.undecided, rival):
+	case slices.ContainsFunc(c.undecided, rival), slices.ContainsFunc(c.undecided, h.disowns):
 		return true
 	case c.Slot > h.tip.Slot || c.Slot == 0:
 		return false
@@ -160,6 +192,36 @@ func (h *History) Contradicts(c Claim) bool {
 	}
 	own, known := h.behind.runAt(c.Slot)
 	return known && c.run.first != 0 && own.differsFrom(c.run) || slices.ContainsFunc(c.sessions, h.behind.lacks)
+}
+
+// disowns reports whether a value's adopter cannot be the reign of that number in this history.
+// A Paxos acceptor would decide the value on that reign's word. A reign proposes one value for
+// a slot, and makes none of its own until all that it has adopted is decided.
+func (h *History) disowns(theirs value) bool {
+	switch {
+	case theirs.adopter == 0:
+		return false
+	case theirs.adopter != h.run.reign:
+		return theirs.adopter == h.valueAt(theirs.slot).reign
+	case theirs.slot >= h.run.first:
+		return true
+	}
+	decided, known := h.reignAt(theirs.slot)
+	if !known || decided != 0 {
+		return known && decided != theirs.reign
+	}
+	// The slot is void, which a value that opens a reign or goes on with one cannot be.
+	before, _ := h.reignAt(theirs.slot - 1)
+	return theirs.opens || before != 0 && before == theirs.reign
+}
+
+// reignAt returns the reign of a slot that has been followed, if that is remembered.
+func (h *History) reignAt(slot engine.Slot) (reign uint64, known bool) {
+	if slot > h.snapshot.Slot {
+		return h.log.Decision(slot).Reign, true
+	}
+	r, known := h.behind.runAt(slot)
+	return r.reign, known
 }
 
 // valueAt returns what this member holds or remembers of a slot, decided or not. If that is

@@ -13,7 +13,8 @@
 //     to PostgreSQL's. It lists each leader's run of slots, and the last slot of each session.
 //   - A member may hold an acknowledged batch without knowing that it was decided. So
 //     claims name undecided slots too, and two values from one reign conflict. So does a value of
-//     the present reign in a slot before that began.
+//     the present reign in a slot before that began, and one that a reign of its number took over
+//     from an earlier leader, if the judge's history has another there.
 //
 // [Peers] keeps the verdicts, and lets one lapse when contact is lost.
 //
@@ -27,6 +28,7 @@
 //   - An undecided value that a later leader has replaced, from one that was never chosen.
 //   - Under Paxos, an undecided value from its rival in a slot that the judge's log has let go,
 //     if the member missed the start of that reign. It then installs a snapshot.
+//   - Under Paxos, what two leaders with one ballot took over, until the second has had a value of its own decided.
 //   - Anything about slots that are behind the judge's snapshot and before its lineage.
 //   - Behind that snapshot, a fork at which no reign began, if every session that wrote to
 //     the shorter branch went on writing to the longer.

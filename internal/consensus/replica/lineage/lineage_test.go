@@ -222,3 +222,40 @@ func TestTheLogBehindTheSnapshotIsCompared(t *testing.T) {
 		t.Error("a value passes for another that the judge could send in its place")
 	}
 }
+
+// Slots 1 to 4 are of reign 1, 5 and 6 are void, 7 and 8 are of reign 3, and 9 and 10 of reign 4.
+func TestAnAdoptedValueMustBeWhatItsAdopterProposed(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	slots := grow(random, nil, 4, 1, 7)
+	for _, reign := range []uint64{0, 3, 4} {
+		slots = grow(random, slots, 2, reign, 7)
+	}
+	for name, c := range map[string]struct {
+		value
+		want bool
+	}{
+		"what was decided":                 {value{slot: 4, reign: 1, sum: fingerprint(slots[3].Position), adopter: 4}, false},
+		"a no-op in a void slot":           {value{slot: 5, adopter: 4}, false},
+		"a value that a gap made void":     {value{slot: 6, reign: 1, adopter: 4}, false},
+		"a later leader replaced it":       {value{slot: 9, reign: 1, adopter: 2}, false},
+		"a later leader has adopted it":    {value{slot: 11, reign: 1, adopter: 5}, false},
+		"a no-op in place of a value":      {value{slot: 4, adopter: 4}, true},
+		"a value of another reign":         {value{slot: 8, reign: 1, adopter: 4}, true},
+		"a reign goes on in a void slot":   {value{slot: 5, reign: 1, adopter: 4}, true},
+		"a reign opens in a void slot":     {value{slot: 6, reign: 2, opens: true, adopter: 4}, true},
+		"the present reign began there":    {value{slot: 9, reign: 3, adopter: 4}, true},
+		"the present reign began before":   {value{slot: 11, reign: 3, adopter: 4}, true},
+		"an earlier adopter made the slot": {value{slot: 8, adopter: 3}, true},
+	} {
+		in := wire.NewReader(Claim{undecided: []value{c.value}}.AppendTo(nil))
+		claim := ReadClaim(in)
+		if err := in.Finish(); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		for snapshot := range len(slots) + 1 {
+			if got := newMember(t, log{slots: slots, decided: len(slots)}, 0, snapshot).Contradicts(claim); got != c.want {
+				t.Errorf("%s, with a snapshot of slot %d: got conflict %t, want %t", name, snapshot, got, c.want)
+			}
+		}
+	}
+}
