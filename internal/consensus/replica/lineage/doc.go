@@ -29,6 +29,7 @@
 //   - Under Paxos, an undecided value from its rival in a slot that the judge's log has let go,
 //     if the member missed the start of that reign. It then installs a snapshot.
 //   - Under Paxos, what two leaders with one ballot took over, until the second has had a value of its own decided.
+//     Nor the undecided no-op of one from the other's value for that slot, once a later ballot leads.
 //   - Anything about slots that are behind the judge's snapshot and before its lineage.
 //   - Behind that snapshot, a fork at which no reign began, if every session that wrote to
 //     the shorter branch went on writing to the longer.
