@@ -223,8 +223,8 @@ func (m *modelAlarms) report(r *store.Report) {
 		m.blame(0)
 	}
 	right := t.right()
-	for _, each := range t.reports {
-		if right != nil && each.Digest != right.Digest && !slices.Contains(t.blamed, each.Member) {
+	for _, asked := range t.asked { // the order decides who is named if there is room for only some
+		if each := t.reportOf(asked.ID); right != nil && each != nil && each.Digest != right.Digest && !slices.Contains(t.blamed, each.Member) {
 			t.blamed = append(t.blamed, each.Member)
 			m.blame(each.Member)
 		}
