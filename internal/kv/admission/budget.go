@@ -4,6 +4,8 @@ import (
 	"container/list"
 	"errors"
 	"time"
+
+	"github.com/synod/synod/internal/kv/calls"
 )
 
 // ErrNoRoom ends a reply's wait for the budget, once that has lasted [BudgetLimits.MaxWait].
@@ -42,7 +44,7 @@ type Budget struct {
 	limits BudgetLimits
 	timer  Timer
 
-	lock          Locker
+	lock          calls.Locker
 	medium, large pool
 }
 
@@ -99,7 +101,7 @@ func (r *room) serve() {
 }
 
 // NewBudget returns a budget of which nothing is taken.
-func NewBudget(l BudgetLimits, lock Locker, timer Timer) *Budget {
+func NewBudget(l BudgetLimits, lock calls.Locker, timer Timer) *Budget {
 	return &Budget{
 		limits: l, lock: lock, timer: timer,
 		medium: pool{member: room{size: l.MediumPool}, connBytes: l.MediumPool / 4, conns: map[string]*room{}},

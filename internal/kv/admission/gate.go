@@ -12,9 +12,6 @@ var (
 	ErrTooMany  = errors.New("too many requests are in progress")
 )
 
-// A Locker guards what the callers of a member share.
-type Locker = calls.Locker
-
 // A Class is a kind of request that has an allowance of its own.
 type Class int
 
@@ -48,12 +45,12 @@ type Request struct {
 type Gate struct {
 	limits [Classes]Load
 
-	lock Locker
+	lock calls.Locker
 	load [Classes]Load
 }
 
 // NewGate returns a gate with a limit for each class.
-func NewGate(limits [Classes]Load, lock Locker) *Gate { return &Gate{limits: limits, lock: lock} }
+func NewGate(limits [Classes]Load, lock calls.Locker) *Gate { return &Gate{limits: limits, lock: lock} }
 
 // Serve returns a refusal, or else runs handle and returns its error.
 func (g *Gate) Serve(r Request, member calls.Status, handle func() error) error {

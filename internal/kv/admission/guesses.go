@@ -6,6 +6,7 @@ import (
 
 	"github.com/synod/synod/internal/base/recent"
 	"github.com/synod/synod/internal/kv/auth"
+	"github.com/synod/synod/internal/kv/calls"
 )
 
 // ErrTooManyGuesses refuses a password unchecked.
@@ -35,13 +36,13 @@ type guesser struct {
 // Guesses bounds the rate of wrong passwords from each source. It has no bound for a user
 // over all sources, with which a guesser could lock out the rightful user. Right passwords cost nothing.
 type Guesses struct {
-	lock Locker
+	lock calls.Locker
 	// paidUp has the time at which each guesser has its whole allowance again.
 	paidUp recent.Map[guesser, time.Time]
 }
 
 // NewGuesses returns an account in which nobody has guessed.
-func NewGuesses(lock Locker) *Guesses { return &Guesses{lock: lock} }
+func NewGuesses(lock calls.Locker) *Guesses { return &Guesses{lock: lock} }
 
 func guessers(source, user string) [2]guesser {
 	if len(user) > auth.MaxNameBytes {

@@ -19,7 +19,7 @@
 //
 // A [Call] acts for its [Identity]. The store checks each of its commands, and the call
 // checks each view before it reads. A call that waits or streams ends when its right does.
-// A token is checked once, as the call begins, so a stream outlasts the expiry of a JWT.
+// A token is checked as a call or a watcher begins, so those outlast the expiry of a JWT.
 //
 // An error is the node's, a context's or one of this package's, or is wrapped in a [StoreError].
 //

@@ -54,7 +54,13 @@ func readPiece(id string) Piece {
 }
 
 // ends reports whether c is a whole command, or the last piece of one.
-func (c Command) ends() bool { return !isPiece(c.ID) || readPiece(c.ID).Index == readPiece(c.ID).Count }
+func (c Command) ends() bool {
+	if !isPiece(c.ID) {
+		return true
+	}
+	p := readPiece(c.ID)
+	return p.Index == p.Count
+}
 
 // An assembly is the pieces that one session has sent of its latest large command.
 type assembly struct {
