@@ -108,9 +108,8 @@ func (b *bootstrap) receive(e envelope, f frame) error {
 		return nil
 	}
 	if m, ok := f.(joinRequest); ok && e.cluster == 0 {
-		// A name alone may be a stranger's, and says nothing of the voter's data. Fixed members prove theirs.
-		if b.trust.fixedMembers || slices.Contains(b.cfg.Peers, Peer{Name: m.name, Addr: e.addr}) {
-			b.losses.note(m.name, e.from, m.empty)
+		if label, listed := b.listedAs(m.name, e.addr); listed {
+			b.losses.note(label, e.from, m.empty)
 		}
 		return b.heardBlankPeer(m, e)
 	}
@@ -118,6 +117,15 @@ func (b *bootstrap) receive(e envelope, f frame) error {
 		return b.takeResponse(m, e)
 	}
 	return nil
+}
+
+// listedAs returns what the sender of a join request goes by in listedFounders. A name alone may be a
+// stranger's, and says nothing of the voter's data, unless members are fixed and prove theirs.
+func (b *bootstrap) listedAs(name string, addr process.Address) (label string, listed bool) {
+	if slices.Contains(b.cfg.Peers, Peer{Addr: addr}) {
+		return string(addr), true
+	}
+	return name, b.trust.fixedMembers || slices.Contains(b.cfg.Peers, Peer{Name: name, Addr: addr})
 }
 
 // draft returns the bootstrap record as far as this founder has heard the others.
@@ -147,6 +155,9 @@ func (b *bootstrap) heardBlankPeer(m joinRequest, e envelope) error {
 	case m.bootstrapKey == 0:
 		b.hearFounder(sender, 0) // it is joining
 	case m.bootstrapKey != b.key:
+		if _, listed := b.listedAs(m.name, e.addr); listed {
+			b.hearFounder(sender, 0) // it may have been started again, on other terms
+		}
 		return errOtherFounders
 	case b.founders[0].Name != b.self() || m.founder == b.identity.ID:
 		if err := b.names.learn(m.name, e.addr); err != nil {
