@@ -9,6 +9,7 @@ import (
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/base/version"
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/machine"
@@ -32,8 +33,11 @@ type Options struct {
 	ElectionTimeout time.Duration
 	// SecondClusters excuses wiped founders that bootstrap one.
 	SecondClusters bool
-	// ByAddress tells each member the others' addresses, and not their names.
+	// ByAddress tells each member the others' addresses, and not their names. The founders'
+	// addresses then differ from their names, and are in the opposite order.
 	ByAddress bool
+	// FirstState, unless empty, is the machine's snapshot with which the cluster is founded.
+	FirstState []byte
 	// OnEvent, if set, gets every event.
 	OnEvent func(sim.Event)
 	// OnLog, if set, gets each line of the members' logs, at far less cost.
@@ -76,6 +80,7 @@ type Cluster struct {
 	version    version.Number // the greatest that any member has applied
 	hadSecond  bool           // whose frames are rightly refused, however late they come
 	founders   []replica.Peer
+	first      datadir.FirstState
 	strangers  int           // that have been started
 	betrayed   bool          // some member has been made a traitor
 	left       *branch       // see Fork
@@ -115,8 +120,15 @@ func New(o Options) *Cluster {
 	c.Tracer, c.OnPacket = o.OnEvent, c.sent
 	c.Describe = func(p *sim.Packet) (string, uint64) { return c.describe(replica.Peek(p.Frame)) }
 	c.watch = c.protocol.newWatch(c)
-	for range o.Founders {
-		c.founders = append(c.founders, c.NewMember().Peer())
+	if len(o.FirstState) > 0 {
+		c.preset()
+	}
+	for i := range o.Founders {
+		m := c.NewMember()
+		if o.ByAddress {
+			m.Move(process.Address(fmt.Sprint("host", o.Founders-i)))
+		}
+		c.founders = append(c.founders, m.Peer())
 	}
 	for _, m := range c.Members {
 		m.Join = false

@@ -131,7 +131,7 @@ func (m *Member) Start() {
 		Machine: Like(m.machine.inner, m.machine), Doubter: m, EngineName: c.Engine, NewEngine: m.newEngine, Rand: sim.NewRand(c.Rand.Uint64(), 1),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.ElectionTimeout / 5, Limits: c.Limits,
 		Speaks: m.Speaks, HoldVersion: m.Holds,
-		WallClock: m.WallClock,
+		WallClock: m.WallClock, FirstState: c.first,
 	}
 	if !m.Old() {
 		cfg.Urgent = m.machine.urgency()

@@ -118,7 +118,7 @@ func (m memberWatch) Hangup(reason string) {
 	otherCluster := m.cluster.hadSecond && (reason == "it belongs to another cluster" || strings.Contains(reason, "this member was restored"))
 	// A blank founder of the old cluster asks to join with the old list. Restored founders
 	// that refused each other so would never bootstrap, which Termination reports.
-	oldFounder := m.cluster.history.origin.slot != 0 && strings.Contains(reason, "another list of initial members")
+	oldFounder := m.cluster.history.origin.restored && strings.Contains(reason, "another list of initial members")
 	if !otherCluster && !oldFounder {
 		m.cluster.Violate(NoFalseAlarm, "%s refused an honest peer: %s", m.Name, reason)
 	}

@@ -13,11 +13,12 @@ import (
 	"github.com/synod/synod/internal/consensus/machine"
 )
 
-// An origin is where the history of a restored cluster begins.
+// An origin is where the history of a cluster begins, if that was restored or has a first state.
 type origin struct {
-	steps int
-	slot  engine.Slot // which the seed stands for
-	state []byte      // the machine's snapshot; nil until a founder has made it of a dated seed
+	restored bool
+	steps    int
+	slot     engine.Slot // which the seed stands for
+	state    []byte      // the machine's snapshot; nil until a founder has made it of a dated seed
 }
 
 // Dismiss kills every member, and parts the cluster from all that has used it: its hooks, its timers
@@ -51,7 +52,7 @@ func (c *Cluster) Succeed(l *Legacy, founders []*Member) error {
 			m.Join, m.engine, m.journalled = !slices.Contains(founders, m), nil, map[string]uint32{}
 		}
 	}
-	counted := append(binary.LittleEndian.AppendUint64(nil, uint64(len(l.steps))), l.State...)
+	counted := withCount(len(l.steps), l.State)
 	for _, m := range founders {
 		c.founders = append(c.founders, m.Peer())
 		if err := datadir.WriteSeed(m.Disk, l.Seed, bytes.NewReader(counted)); err != nil {
@@ -63,6 +64,22 @@ func (c *Cluster) Succeed(l *Legacy, founders []*Member) error {
 	return nil
 }
 
+// withCount returns a machine's snapshot as a machineWatch has it after so many steps.
+func withCount(steps int, state []byte) []byte {
+	return append(binary.LittleEndian.AppendUint64(nil, uint64(steps)), state...)
+}
+
+// FirstPlace is the place in history of Options.FirstState. At 0 is a blank member's empty machine.
+const FirstPlace = 1
+
+// preset has history begin with Options.FirstState.
+func (c *Cluster) preset() {
+	c.first = withCount(FirstPlace, c.FirstState)
+	c.history.steps, c.history.origin = make([]step, FirstPlace), origin{steps: FirstPlace, slot: engine.SeedSlot, state: c.FirstState}
+	c.history.visible = FirstPlace
+	c.watchFromSeed(0)
+}
+
 // Origin returns the machine's snapshot with which a restored cluster began, once that has formed.
 func (c *Cluster) Origin() []byte { return c.history.origin.state }
 
@@ -72,7 +89,7 @@ func (c *Cluster) HasDecided() bool { return c.Decided() > c.history.origin.slot
 // beginWith makes a legacy's steps all that has ever happened.
 func (h *history) beginWith(l *Legacy) {
 	h.keep(0)
-	h.steps, h.visible, h.origin = slices.Clone(l.steps), len(l.steps), origin{steps: len(l.steps), slot: engine.SeedSlot}
+	h.steps, h.visible, h.origin = slices.Clone(l.steps), len(l.steps), origin{restored: true, steps: len(l.steps), slot: engine.SeedSlot}
 	if l.Seed.Restored.IsZero() {
 		h.origin.state = l.State
 	}

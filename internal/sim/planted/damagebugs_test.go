@@ -28,6 +28,22 @@ var damageBugs = []bug{
 		caughtBy: []string{cluster.KeptAside},
 	},
 	{
+		name:     "first-founder-looks-for-its-name",
+		breaks:   "Where the founders go by their addresses, none takes itself for the first.",
+		file:     "consensus/replica/bootstrap.go",
+		old:      "b.founders[0].Name == b.self() &&",
+		new:      "b.founders[0].Name == b.identity.Name &&",
+		caughtBy: []string{cluster.Termination},
+	},
+	{
+		name:     "first-state-on-one-founder",
+		breaks:   "Only the first founder writes the state that has the root password.",
+		file:     "consensus/datadir/first.go",
+		old:      "engine.Includes(c.Founders, self)",
+		new:      "c.Founders[0].ID == self",
+		caughtBy: []string{cluster.NoFalseAlarm, cluster.Termination},
+	},
+	{
 		name:     "second-cluster-never-yields",
 		breaks:   "A wiped founder that has bootstrapped a second cluster refuses the first for ever.",
 		file:     "consensus/replica/rivals.go",

@@ -22,7 +22,7 @@ func (n *nemesis) mayCorrupt(m *cluster.Member) bool {
 	switch {
 	case m.Traitor:
 		return true
-	case m.Observer || n.Decided() == 0 || len(n.traitors()) >= cmp.Or(n.cfg.Traitors, engine.Tolerated(n.Founders)):
+	case m.Observer || !n.HasDecided() || len(n.traitors()) >= cmp.Or(n.cfg.Traitors, engine.Tolerated(n.Founders)):
 		return false
 	}
 	return n.cfg.Traitors != 0 || n.operator.mayDestroy(m)

@@ -32,6 +32,12 @@ type Varied interface {
 	Variant(*rand.Rand) Workload
 }
 
+// A Presetter is a Workload that may found its cluster on a state of its own.
+type Presetter interface {
+	// FirstState returns its machine's snapshot, or nil. It is called before Begin, unless the last release founds the cluster.
+	FirstState(*rand.Rand) []byte
+}
+
 // A Compacter is a Workload whose state has a history that operators compact.
 type Compacter interface{ Compact() }
 

@@ -193,7 +193,7 @@ func loseTail(in *injection) string {
 // to start. So it gets its bytes back in the end, as from a repair of its file system.
 func cutTail(in *injection, file string, from int64) string {
 	m, sole := in.target, len(in.Members) == 1
-	if sole && (m.Damaged || in.Decided() == 0) || !sole && !in.operator.mayDestroy(m) {
+	if sole && (m.Damaged || !in.HasDecided()) || !sole && !in.operator.mayDestroy(m) {
 		return ""
 	}
 	if m.Kill(); in.Random.IntN(2) == 0 {

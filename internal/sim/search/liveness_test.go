@@ -12,7 +12,7 @@ import (
 func progressAt(t *testing.T, bandwidth int) (n *nemesis, took time.Duration) {
 	workload := new(chainWorkload)
 	cfg := Config{Engine: "raft", Nodes: 3, Kinds: []string{}}
-	n = newNemesis(cfg, workload, newCluster(cfg, 1, workload))
+	n = newNemesis(cfg, workload, newCluster(cfg, 1, workload, nil))
 	t.Cleanup(n.EndTasks)
 	for _, m := range n.Members {
 		m.Start()

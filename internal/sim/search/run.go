@@ -27,7 +27,7 @@ func Run(cfg Config, seed uint64) Result {
 	if varied, ok := workload.(Varied); ok {
 		workload = varied.Variant(sim.NewRand(seed, 40))
 	}
-	n := newNemesis(cfg, workload, newCluster(cfg, seed, workload))
+	n := newNemesis(cfg, workload, newCluster(cfg, seed, workload, faults))
 	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Kind == fault.Replay.Name }) {
 		n.replayer.record(n.Cluster, n.tactics.answers)
 	}
@@ -42,15 +42,16 @@ func Run(cfg Config, seed uint64) Result {
 }
 
 // newCluster draws a cluster, and returns its operator.
-func newCluster(cfg Config, seed uint64, workload Workload) *operator {
+func newCluster(cfg Config, seed uint64, workload Workload, faults fault.Schedule) *operator {
 	const ms = time.Millisecond
 	random := sim.NewRand(seed, 1)
 	nodes := sim.Pick(random, tacticsFor[cfg.Engine].sizes)
 	o := &operator{diskTime: sim.Span{Least: ms / 10, Most: sim.Pick(random, []time.Duration{ms, ms, 5 * ms, 25 * ms})}}
-	o.Cluster = cluster.New(cluster.Options{
+	options := cluster.Options{
 		Seed: seed, Engine: cfg.Engine, Founders: cmp.Or(cfg.Nodes, nodes), NewMachine: workload.NewMachine, Limits: drawLimits(random, o.diskTime.Most),
 		SecondClusters: true, OnEvent: cfg.Trace, DigestEveryStep: cfg.DigestEveryStep,
-	})
+	}
+	o.Cluster = found(options, workload, faults)
 	o.Network.Latency.Most = sim.Pick(random, []time.Duration{ms / 2, ms / 2, 3 * ms, 15 * ms})
 	if o.Kind.Byzantine && random.IntN(2) == 0 {
 		o.NewObserver().Start()
@@ -61,9 +62,37 @@ func newCluster(cfg Config, seed uint64, workload Workload) *operator {
 	return o
 }
 
+// Rare ways to found a cluster.
+const (
+	PathByAddress  = "founded-by-addresses"
+	PathFirstState = "founded-on-a-first-state"
+)
+
+// found draws how the cluster is founded. Voters that may lie are always listed by name.
+func found(options cluster.Options, workload Workload, faults fault.Schedule) *cluster.Cluster {
+	random := sim.NewRand(options.Seed, 41)
+	kind, _ := engines.Find(options.Engine) // cluster.New reports a bad name
+	options.ByAddress = random.IntN(4) == 0 && !kind.Byzantine
+	if presetter, ok := workload.(Presetter); ok && !beginsOnLastRelease(faults) {
+		options.FirstState = presetter.FirstState(random)
+	}
+	c := cluster.New(options)
+	if options.ByAddress {
+		c.Count(PathByAddress)
+	}
+	if options.FirstState != nil {
+		c.Count(PathFirstState)
+	}
+	return c
+}
+
+func beginsOnLastRelease(faults fault.Schedule) bool {
+	return slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Kind == fault.Upgrade.Name })
+}
+
 // play goes through the three phases of a chapter, and reports whether they have ended in a sound cluster.
 func play(cfg Config, n *nemesis, workload Workload, faults fault.Schedule) (ended bool) {
-	if slices.ContainsFunc(faults, func(f fault.Fault) bool { return f.Kind == fault.Upgrade.Name }) {
+	if beginsOnLastRelease(faults) {
 		for _, m := range n.Members {
 			m.Speaks = version.V1
 			m.Unstart()

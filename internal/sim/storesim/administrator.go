@@ -31,7 +31,10 @@ func seedOf(text string) (seed auth.Seed) {
 func (a account) password() auth.Seed { return seedOf(secretMark + a.hash) }
 
 func (w *accessWorkload) newSecret() auth.Secret {
-	a := account{hash: fmt.Sprint("hash-", w.unique())}
+	return account{hash: fmt.Sprint("hash-", w.unique())}.secret()
+}
+
+func (a account) secret() auth.Secret {
 	return auth.Secret{Hash: []byte(a.hash), Verifier: &auth.Verifier{Key: a.password().Key()}}
 }
 

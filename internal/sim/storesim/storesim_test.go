@@ -30,9 +30,9 @@ func TestRandomFaults(t *testing.T) {
 }
 
 func reachEveryPath(t *testing.T, engine string) {
-	missing := slices.Concat(cluster.Paths(engine), Paths, AccessPaths(engine))
+	missing := slices.Concat(cluster.Paths(engine), Paths, AccessPaths(engine), []string{search.PathFirstState})
 	if kind, _ := engines.Find(engine); !kind.Byzantine {
-		missing = append(missing, PathDigestReported, PathDivergenceNoticed)
+		missing = append(missing, PathDigestReported, PathDivergenceNoticed, search.PathByAddress)
 	}
 	run := func(nodes int, faults string, first uint64, runs int) {
 		reached := campaign(t, engine, nodes, faults, first, runs).Reached
