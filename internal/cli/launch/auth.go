@@ -70,9 +70,9 @@ func (f *NodeFlags) KeepOn() string {
 }
 
 // mayHaveUsers reports whether the member's cluster could have authentication on. One that it founds on nothing could not.
-func (f *NodeFlags) mayHaveUsers(dir string) bool {
+func (f *NodeFlags) mayHaveUsers(dir string, joined *record) bool {
 	names, _ := host.Contents(os.DirFS(dir)) // opening the directory explains any failure
-	return f.FoundsWithRoot || f.state.Value == "existing" || f.observer || datadir.HasSeed(names) || readRecord(dir, f.Name) != nil
+	return f.FoundsWithRoot || f.state.Value == "existing" || f.observer || datadir.HasSeed(names) || joined != nil
 }
 
 // WarnIfOff tells the operator of a member that has caught up, and has not found the authentication that its flags expect.

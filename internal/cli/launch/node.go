@@ -142,7 +142,8 @@ func (f *NodeFlags) open(ctx context.Context, cfg *synod.Config, checkDir DirChe
 	}
 	cfg.Name, cfg.Token, cfg.Observer, cfg.Insecure = f.Name, f.Token, f.observer, f.insecure
 	cfg.Writers = append(cfg.Writers, lists.Map(f.writers, strings.TrimSpace)...)
-	at, err := f.places(cfg.Dir)
+	joined := readRecord(cfg.Dir, cfg.Name)
+	at, err := f.places(cfg.Dir, joined)
 	if err != nil {
 		return ports, err
 	}
@@ -150,7 +151,7 @@ func (f *NodeFlags) open(ctx context.Context, cfg *synod.Config, checkDir DirChe
 	if err != nil {
 		return ports, err
 	}
-	if err := f.meetPeers(ctx, cfg, &at); err != nil {
+	if err := f.meetPeers(ctx, cfg, &at, joined); err != nil {
 		return ports, err
 	}
 	b := binder{sharePorts: f.sharePorts, logger: cfg.Logger}
@@ -164,7 +165,7 @@ func (f *NodeFlags) open(ctx context.Context, cfg *synod.Config, checkDir DirChe
 }
 
 // places reads the flags that say where to listen.
-func (f *NodeFlags) places(dir string) (at places, err error) {
+func (f *NodeFlags) places(dir string, joined *record) (at places, err error) {
 	read := func(flag, list string, g netflags.Guard) (found []endpoint.Place) {
 		if err == nil {
 			found, err = netflags.ParseListenURLs(flag, list, g)
@@ -176,7 +177,7 @@ func (f *NodeFlags) places(dir string) (at places, err error) {
 	peers.CertAuth = f.tls.provesPeers()
 	metrics.Insecure, metrics.Waiver = f.insecure || f.insecureMetrics, f.waiver("insecure-metrics")
 	if f.isStore {
-		clients.Passwords, clients.Otherwise = f.mayHaveUsers(dir), "or https:// with --root-password-file, "
+		clients.Passwords, clients.Otherwise = f.mayHaveUsers(dir, joined), "or https:// with --root-password-file, "
 	}
 	at.clients = read(netflags.ClientFlag, f.listenClient, clients)
 	at.peers = read(netflags.PeerFlag, f.listenPeer, peers)
@@ -195,8 +196,7 @@ func (f *NodeFlags) places(dir string) (at places, err error) {
 }
 
 // meetPeers gives cfg its peers, and its TLS if they speak that. It leaves in at only the peer URLs of their scheme.
-func (f *NodeFlags) meetPeers(ctx context.Context, cfg *synod.Config, at *places) error {
-	joined := readRecord(cfg.Dir, cfg.Name)
+func (f *NodeFlags) meetPeers(ctx context.Context, cfg *synod.Config, at *places, joined *record) error {
 	l, err := f.lineUp(ctx, at.peers, joined, cfg.Logger)
 	if err != nil {
 		return err

@@ -26,9 +26,10 @@ func plan(t *testing.T, dir, args string) (synod.Config, error) {
 		t.Fatal(err)
 	}
 	cfg := synod.Config{Name: f.Name, Dir: dir, Logger: slog.New(slog.DiscardHandler)}
-	at, err := f.places(dir)
+	joined := readRecord(dir, f.Name)
+	at, err := f.places(dir, joined)
 	if err == nil {
-		err = f.meetPeers(t.Context(), &cfg, &at)
+		err = f.meetPeers(t.Context(), &cfg, &at, joined)
 	}
 	if err == nil {
 		_, err = f.meetClients(&cfg, at)

@@ -54,7 +54,7 @@ func TestTLSWithNoClientCertificateNeedsAuthentication(t *testing.T) {
 		f.RegisterNode(flags, StoreWords)
 		f.RegisterStore(flags)
 		testkit.Must(t, flags.Parse(strings.Fields("--name=a "+c.args)))
-		if _, err := f.places(c.dir); err != nil {
+		if _, err := f.places(c.dir, readRecord(c.dir, f.Name)); err != nil {
 			got = refused
 		} else if f.KeepOn() != "" {
 			got = keptOn
