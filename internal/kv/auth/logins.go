@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/synod/synod/internal/base/trees"
 	"github.com/synod/synod/internal/consensus/machine"
 )
 
@@ -61,11 +62,7 @@ func compareTallies(a, b tally) int {
 }
 
 func newLogins() logins {
-	return logins{newTree(compareKeys), newTree(compareExpiries), newTree(compareUsers), newTree(compareTallies)}
-}
-
-func newTree[T any](compare func(a, b T) int) *btree.BTreeG[T] {
-	return btree.NewBTreeGOptions(func(a, b T) bool { return compare(a, b) < 0 }, btree.Options{NoLocks: true})
+	return logins{trees.By(compareKeys), trees.By(compareExpiries), trees.By(compareUsers), trees.By(compareTallies)}
 }
 
 func (t logins) copy() logins {

@@ -22,12 +22,15 @@ type Permission struct {
 	Key, End []byte
 }
 
-func (p Permission) single() bool    { return len(p.End) == 0 }
-func (p Permission) unbounded() bool { return len(p.End) == 1 && p.End[0] == 0 }
+// Single reports whether p is to Key alone.
+func (p Permission) Single() bool { return len(p.End) == 0 }
+
+// Unbounded reports whether p is to all keys from Key on.
+func (p Permission) Unbounded() bool { return len(p.End) == 1 && p.End[0] == 0 }
 
 // Valid reports whether p gives some access to some key.
 func (p Permission) Valid() bool {
-	return p.Access > 0 && p.Access <= Read|Write && len(p.Key) > 0 && (p.single() || p.unbounded() || bytes.Compare(p.Key, p.End) < 0)
+	return p.Access > 0 && p.Access <= Read|Write && len(p.Key) > 0 && (p.Single() || p.Unbounded() || bytes.Compare(p.Key, p.End) < 0)
 }
 
 func (p Permission) sameKeys(other Permission) bool {
@@ -37,9 +40,9 @@ func (p Permission) sameKeys(other Permission) bool {
 // limit returns the least key above those of p.
 func (p Permission) limit() Limit {
 	switch {
-	case p.single():
+	case p.Single():
 		return slices.Concat(p.Key, []byte{0})
-	case p.unbounded():
+	case p.Unbounded():
 		return nil
 	}
 	return p.End

@@ -79,7 +79,7 @@ func (r Rights) Include(p Permission) bool {
 func (r Rights) cover(access Access, p Permission) bool {
 	for key := p.Key; ; {
 		limit, ok := r.Reach(access, key)
-		if !ok || p.single() || limit.reaches(p.limit()) {
+		if !ok || p.Single() || limit.reaches(p.limit()) {
 			return ok
 		}
 		key = limit

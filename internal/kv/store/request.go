@@ -1,6 +1,10 @@
 package store
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/synod/synod/internal/kv/auth"
+)
 
 // A Request is a command for the store. [Encode] turns it into bytes to propose.
 type Request interface {
@@ -23,8 +27,8 @@ func (*Txn) isOp()    {}
 // alone, and with an End of one zero byte it has no upper bound.
 type Span struct{ Key, End []byte }
 
-func (s Span) single() bool    { return len(s.End) == 0 }
-func (s Span) unbounded() bool { return len(s.End) == 1 && s.End[0] == 0 }
+func (s Span) single() bool    { return s.For(auth.Read).Single() }
+func (s Span) unbounded() bool { return s.For(auth.Read).Unbounded() }
 
 // reaches reports whether the span holds key, which is known not to be below it.
 func (s Span) reaches(key []byte) bool {

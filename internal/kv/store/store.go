@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/synod/synod/internal/base/trees"
 	cluster "github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/kv/auth"
@@ -74,14 +75,10 @@ func emptyView() View {
 		space:     space{quota: DefaultQuota},
 		live:      keytree.New(version.key),
 		dead:      keytree.New(version.key),
-		leases:    newTree(byID),
-		deadlines: newTree(byDeadline),
-		attached:  newTree(byLeaseThenKey),
+		leases:    trees.New(byID),
+		deadlines: trees.New(byDeadline),
+		attached:  trees.New(byLeaseThenKey),
 	}
-}
-
-func newTree[T any](less func(a, b T) bool) *btree.BTreeG[T] {
-	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
 }
 
 // View returns the present state, frozen: any number of goroutines may read it

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/synod/synod/internal/base/trees"
 )
 
 func randomStore(t *rapid.T) *Store {
@@ -35,7 +37,7 @@ func rebuilt(t failer, v *View) *Store {
 	for l := range v.leases.Scan {
 		same(t, "lease", b.AddLease(l.id, l.ttl), nil)
 	}
-	versions := newTree(func(a, b version) bool { return a.serial() < b.serial() })
+	versions := trees.New(func(a, b version) bool { return a.serial() < b.serial() })
 	for live := range v.live.All {
 		versions.Set(live)
 	}
