@@ -221,7 +221,7 @@ func TestWhoMeetsEachNeed(t *testing.T) {
 	testkit.Same(t, "a name alone", admit(s, Caller{User: "probe"}), []error{nil, ErrDenied, ErrNoUser})
 	testkit.Same(t, "a user", admit(s, alice), []error{nil, nil, ErrDenied})
 	testkit.Same(t, "root", admit(s, Caller{User: Root}), []error{nil, nil, nil})
-	testkit.Same(t, "root's name with another's generation", admit(s, Caller{Root, alice.Generation}), invalid)
+	testkit.Same(t, "root's name with another's generation", admit(s, Caller{User: Root, Generation: alice.Generation}), invalid)
 	testkit.Same(t, "after a new password", admit(testkit.Value(s.Apply(SetPassword{User: "alice"})), alice), invalid)
 	testkit.Same(t, "a new user of the name", admit(testkit.Value(s.Apply(DeleteUser{"alice"}, AddUser{Name: "alice"})), alice), invalid)
 	testkit.Same(t, "while it is off", admit(testkit.Value(s.Apply(Disable{})), Impostor()), []error{nil, nil, nil})

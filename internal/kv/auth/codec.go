@@ -121,11 +121,22 @@ func readKey(r *wire.Reader) (k Key) {
 
 // AppendCaller appends c.
 func AppendCaller(b []byte, c Caller) []byte {
-	return wire.AppendUint(wire.AppendBytes(b, c.User), c.Generation)
+	if b = wire.AppendBool(wire.AppendUint(wire.AppendBytes(b, c.User), c.Generation), !c.IsConfirmed()); !c.IsConfirmed() {
+		b = append(b, c.Login[:]...)
+	}
+	return b
 }
 
 // ReadCaller decodes what AppendCaller wrote.
-func ReadCaller(r *wire.Reader) Caller { return Caller{r.Text(), r.Uint()} }
+func ReadCaller(r *wire.Reader) Caller {
+	c := Caller{User: r.Text(), Generation: r.Uint()}
+	if r.Bool() {
+		if c.Login = readKey(r); c.IsConfirmed() {
+			r.Fail()
+		}
+	}
+	return c
+}
 
 // AppendProof appends p.
 func AppendProof(b []byte, p Proof) []byte {
@@ -173,7 +184,7 @@ func (s *State) Encode() []byte {
 		return wire.AppendList(wire.AppendBytes(b, r.Name), r.Permissions, appendPermission)
 	})
 	b = wire.AppendList(b, s.users.Values(), func(b []byte, u *User) []byte {
-		b = appendSecret(wire.AppendBool(AppendCaller(b, u.Caller()), u.Passwordless), u.Secret)
+		b = appendSecret(wire.AppendBool(wire.AppendUint(wire.AppendBytes(b, u.Name), u.Generation), u.Passwordless), u.Secret)
 		return wire.AppendList(b, u.Roles, wire.AppendBytes)
 	})
 	return wire.AppendList(b, s.logins.byKey.Items(), func(b []byte, l *login) []byte {

@@ -19,6 +19,9 @@
 // with a user and an expiry in log time. So a token works on every member and across
 // restarts, and yet no log, snapshot or backup holds one.
 //
+// A member that lags may know a token which has ended. So a [Caller] names its login, and is
+// refused by any state that lacks it. A stream drops that once a barrier has confirmed the token.
+//
 // # Under PBFT
 //
 // Raft and Paxos trust their members, so there a command is from whom it says. A PBFT node

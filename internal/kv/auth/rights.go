@@ -6,7 +6,16 @@ type Caller struct {
 	// Generation ties the caller to one password of the user's. It is zero for a caller who
 	// is known by name, as from a certificate, and who is whichever user has that name.
 	Generation uint64
+	// Login, unless zero, is the key of a token that must still hold. The member that was shown
+	// the token may lag, so whichever state judges the call has the last word on that.
+	Login Key
 }
+
+// Confirmed returns c as one whose token is known to have held during its call. That call may outlast the token.
+func (c Caller) Confirmed() Caller { return Caller{User: c.User, Generation: c.Generation} }
+
+// IsConfirmed reports whether c depends on no login.
+func (c Caller) IsConfirmed() bool { return c.Login == Key{} }
 
 // Impostor returns the caller who has shown a token that does not hold. It is no user.
 func Impostor() Caller { return Caller{Generation: 1} }
@@ -41,6 +50,8 @@ func (s *State) Admit(c Caller, need Need) (Rights, error) {
 	case c == Caller{}:
 		return Rights{}, ErrAnonymous
 	case c.Generation != 0 && (u == nil || u.Generation != c.Generation):
+		return Rights{}, ErrInvalidToken
+	case !c.IsConfirmed() && s.logins.find(c.Login) == nil:
 		return Rights{}, ErrInvalidToken
 	case need == NeedRoot && u == nil:
 		return Rights{}, ErrNoUser

@@ -111,7 +111,7 @@ func (s *State) UserNames() []string { return s.users.Keys() }
 func (s *State) RoleNames() []string { return s.roles.Keys() }
 
 // Caller returns the user as one who has just shown its password.
-func (u *User) Caller() Caller { return Caller{u.Name, u.Generation} }
+func (u *User) Caller() Caller { return Caller{User: u.Name, Generation: u.Generation} }
 
 // Has reports whether the user has been granted a role.
 func (u *User) Has(role string) bool {

@@ -38,7 +38,11 @@ func (c Call) Propose(req store.Request) (store.Result, error) {
 	if err != nil {
 		return store.Result{}, err
 	}
-	return c.propose(attributed)
+	res, err := c.propose(attributed)
+	if c.wasUnnamed(attributed, err) {
+		return c.Propose(req)
+	}
+	return res, err
 }
 
 func (c Call) propose(req store.Request) (store.Result, error) {
@@ -72,6 +76,9 @@ func (c Call) Transact(op store.Op, reserve func(bytes int64) error) (store.Resu
 		// The tag may have run in the other form, from another member or at another version.
 		stripped = !stripped
 		res, err = c.propose(formOf(whole, stripped))
+	}
+	if c.wasUnnamed(whole, err) {
+		return c.Transact(op, reserve)
 	}
 	if errors.Is(err, store.ErrOutline) || err == nil && stripped {
 		return c.readReply(hold, op, res, reserve)
@@ -123,6 +130,9 @@ func (c Call) vet(op store.Op) error {
 		return nil
 	}
 	view, err := c.LocalView(op)
+	if refusesCaller(err) { // the right may have just been given
+		view, err = c.View(op)
+	}
 	if err != nil {
 		return err
 	}
@@ -157,10 +167,13 @@ func Barrier(ctx Context, m Member) error {
 	return nil
 }
 
+// briefWait bounds a barrier that a call can do without.
+const briefWait = time.Second
+
 // CatchUpBriefly is a barrier for a call that a member answers even when it is cut off.
 func CatchUpBriefly(ctx Context, m Member) {
 	if m.Status().HasLeader {
-		brief, cancel := m.WithTimeout(ctx, time.Second)
+		brief, cancel := m.WithTimeout(ctx, briefWait)
 		defer cancel()
 		_ = Barrier(brief, m)
 	}

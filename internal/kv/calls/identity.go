@@ -23,6 +23,9 @@ func Itself() Identity { return Identity{own: true} }
 
 // attribute returns the request that says whose req is. In a store that has never had a user that is req itself.
 func (c Call) attribute(req store.Request) (store.Request, error) {
+	if err := c.settleForm(); err != nil {
+		return nil, err
+	}
 	switch state := c.Member.Auth(); {
 	case c.Identity.own && state.Enabled():
 		return &store.Own{Request: req}, nil
@@ -33,6 +36,60 @@ func (c Call) attribute(req store.Request) (store.Request, error) {
 	}
 }
 
+// settleForm prepares a tagged write. Its command must be the same for every token, and it cannot be
+// proposed again in another form. So the member first catches up, unless that can change nothing.
+func (c *Call) settleForm() (err error) {
+	if c.Tag == nil || c.Identity.User == "" || c.Identity.IsConfirmed() && !c.Member.Auth().IsInitial() {
+		return nil
+	}
+	if c.Identity, err = c.confirm(c.Proposing); err != nil {
+		return err
+	}
+	_, err = c.Member.Auth().Admit(c.Identity.Caller, auth.NeedName)
+	return FromStore(err)
+}
+
+// wasUnnamed reports whether a request was refused only because the member, when it left out
+// the caller's name, had yet to hear of any user. It has now, so the request can be made again.
+func (c Call) wasUnnamed(sent store.Request, err error) bool {
+	return errors.Is(err, auth.ErrAnonymous) && c.Tag == nil && c.Identity.User != "" && sent == store.Unwrap(sent) && !c.Member.Auth().IsInitial()
+}
+
+// confirm returns who the caller is once the member has caught up. That identity outlasts its token.
+func (c Call) confirm(ctx Context) (Identity, error) {
+	id := c.Identity
+	if err := c.Member.Read(ctx, func(*store.Store) {}); err != nil || id.IsConfirmed() {
+		return id, err
+	}
+	if _, holds := c.Member.Auth().Bearer(id.Login); !holds {
+		return Identity{Caller: auth.Impostor()}, nil
+	}
+	id.Caller = id.Confirmed()
+	return id, nil
+}
+
+// Lasting returns the identity for a stream, which goes on when its token expires. If the member cannot
+// catch up to confirm the token, the stream lasts only for as long as that holds.
+func (c Call) Lasting() Identity {
+	if c.Identity.IsConfirmed() || !c.Member.Status().HasLeader {
+		return c.Identity
+	}
+	brief, cancel := c.Member.WithTimeout(c.Context, briefWait)
+	defer cancel()
+	id, _ := c.confirm(brief)
+	return id
+}
+
+// Watcher is Lasting for a watch. One that is made during an election must not end with its JWT, which
+// cannot be kept alive. So a token that the member's clock finds unexpired counts as confirmed.
+func (c Call) Watcher() auth.Caller {
+	id := c.Lasting()
+	if id.token != nil && !id.token.Expires.IsZero() {
+		return id.Confirmed()
+	}
+	return id.Caller
+}
+
 // becomeDelegate proves to the other nodes, if they need that, that this one holds the caller's token.
 func (c Call) becomeDelegate(state *auth.State) error {
 	origin, t := c.Member.Origin(), c.Identity.token
@@ -40,7 +97,12 @@ func (c Call) becomeDelegate(state *auth.State) error {
 	case !origin.Proven() || !state.Enabled():
 		return nil
 	case t == nil:
-		return FromStore(auth.ErrUnproven)
+		return c.require(func(state *auth.State) error {
+			if state.Enabled() {
+				return auth.ErrUnproven
+			}
+			return nil
+		})
 	case state.HasDelegate(t.key, origin):
 		return nil
 	}
@@ -51,18 +113,28 @@ func (c Call) becomeDelegate(state *auth.State) error {
 // Admit turns away a caller who does not meet a need, before anything is done for it. It goes
 // by what the member knows, so whatever is then read or written must be permitted as well.
 func (c Call) Admit(need auth.Need) error {
-	return c.require(func(state *auth.State) error {
+	check := func(state *auth.State) error {
 		_, err := state.Admit(c.Identity.Caller, need)
 		return err
-	})
+	}
+	err := c.require(check)
+	if err != nil && need == auth.NeedName { // these calls are answered by a member that is cut off
+		return FromStore(check(c.Member.Auth()))
+	}
+	return err
 }
 
 // require catches up before it takes a refusal for true, as the right may have just been given.
+// If the member cannot, the error says that, and so sends the client to another.
 func (c Call) require(check func(*auth.State) error) error {
 	if check(c.Member.Auth()) == nil {
 		return nil
 	}
-	CatchUpBriefly(c.Context, c.Member)
+	brief, cancel := c.Member.WithTimeout(c.Context, briefWait)
+	defer cancel()
+	if err := Barrier(brief, c.Member); err != nil {
+		return err
+	}
 	return FromStore(check(c.Member.Auth()))
 }
 

@@ -69,6 +69,9 @@ func (l *Logins) Identify(ctx Context, text string) (Identity, error) {
 	if t == nil || !t.Expires.IsZero() && !l.Member.Now().Before(t.Expires) {
 		return Identity{Caller: auth.Impostor()}, nil
 	}
+	if t.Token == nil && t.Revision > l.Member.Auth().Revision() { // it may be of a password that is new to this member
+		CatchUpBriefly(ctx, l.Member)
+	}
 	id, holds := t.identityIn(l.Member.Auth())
 	if holds && !lapsed && inUse {
 		return id, nil // there is nothing new to note
@@ -120,6 +123,7 @@ func (t *token) identityIn(state *auth.State) (_ Identity, holds bool) {
 			return Identity{Caller: u.Caller()}, true
 		}
 	} else if caller, ok := state.Bearer(t.key); ok {
+		caller.Login = t.key
 		return Identity{Caller: caller, token: t}, true
 	}
 	return Identity{Caller: auth.Impostor()}, false

@@ -70,6 +70,11 @@ func (c Call) Acquire(name, value []byte, lease int64) (_ Place, token int64, er
 	if err := c.Member.AwaitReady(c.Context); err != nil {
 		return Place{}, 0, err
 	}
+	if !c.Identity.IsConfirmed() { // the wait may outlast the token
+		if c.Identity, err = c.confirm(c.Context); err != nil {
+			return Place{}, 0, err
+		}
+	}
 	w, err := c.join(name, value, lease)
 	if err != nil {
 		return Place{}, 0, err
@@ -230,7 +235,8 @@ func (w *waiter) reclaim() (token int64, err error) {
 }
 
 // withdraw deletes the key, unless another call may have been granted it. If the caller has
-// lost the right to, the member does so in its own name, which only PBFT refuses.
+// lost the right to, the member does so in its own name. PBFT refuses that: nothing in the state
+// tells a waiter's key from any other, so a node that lies could delete them all.
 //
 // Then, or if the member stops first, the key goes with its lease.
 func (w *waiter) withdraw() {

@@ -105,8 +105,11 @@ func (s *backend) admitCaller(ctx context.Context, method string, streams bool) 
 	if err := s.awaitOpen(ctx); err != nil {
 		return ctx, err
 	}
-	id, err := s.identify(ctx, streams)
+	id, err := s.identify(ctx)
 	if err == nil {
+		if streams {
+			id = calls.Call{Member: s.Member.Port(), Context: ctx, Identity: id}.Lasting()
+		}
 		// A write bears its caller's name only where users are known, and a blank member knows none.
 		if mayWrite := need == auth.NeedUser || method == pb.KV_Compact_FullMethodName; mayWrite && id.User != "" && !s.Member.Synced() {
 			err = s.CatchUp(ctx)
@@ -125,13 +128,12 @@ func (s *backend) admitCaller(ctx context.Context, method string, streams bool) 
 	return ctx, cmp.Or(s.Closed(), memberError(err))
 }
 
-// identify passes over the certificate of a unary call to a store that is known never to have had
-// a user. A stream may outlast that.
-func (s *backend) identify(ctx context.Context, streams bool) (calls.Identity, error) {
+// identify names a certificate's holder even if this member knows no user, as it may lag.
+func (s *backend) identify(ctx context.Context) (calls.Identity, error) {
 	if token := tokenOf(ctx); token != "" {
 		return s.Authenticator.Identify(ctx, token)
 	}
-	if s.cfg.Auth.CertificateNames && (streams || !s.Member.Synced() || !s.Member.Auth().IsInitial()) {
+	if s.cfg.Auth.CertificateNames {
 		return calls.Named(certificateName(ctx)), nil
 	}
 	return calls.Identity{}, nil

@@ -50,7 +50,7 @@ func (s authService) AuthStatus(ctx context.Context, _ *pb.AuthStatusRequest) (*
 	if err := s.CatchUp(ctx); err != nil {
 		return nil, memberError(err)
 	}
-	id, err := s.identify(ctx, false)
+	id, err := s.identify(ctx)
 	if err != nil {
 		return nil, memberError(err)
 	}

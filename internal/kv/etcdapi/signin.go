@@ -30,7 +30,7 @@ func (s *Server) SignIn(r *http.Request, user, password string) (auth.Caller, er
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, synod.ErrOutcomeUnknown), errors.Is(err, member.ErrNoLeader):
 		err = errNoQuorumToSignIn
 	}
-	return id.Caller, err
+	return id.Confirmed(), err
 }
 
 // forRoot guards a route while authentication is on. It sends no challenge, so a browser

@@ -13,6 +13,7 @@ import (
 
 	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/calls"
+	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
 
@@ -97,12 +98,16 @@ func (c *watchCall) handle(req *pb.WatchRequest) error {
 
 // create asks anew who calls, since the token may have expired while the stream was open.
 func (c *watchCall) create(r *pb.WatchCreateRequest) error {
-	id, err := c.identify(c.client.Context(), true)
+	ctx := c.client.Context()
+	id, err := c.identify(ctx)
 	if err != nil {
 		return memberError(err)
 	}
+	if member.IdentityOf(ctx).IsConfirmed() { // one barrier serves all the watchers of a stream
+		id.Caller = id.Confirmed()
+	}
 	w := parseWatch(r, c.cfg.fragmentBytes())
-	w.JoinsFragments, w.Caller = isGoClient(c.client.Context()), id.Caller
+	w.JoinsFragments, w.Caller = isGoClient(ctx), calls.Call{Member: c.Member.Port(), Context: ctx, Identity: id}.Watcher()
 	return c.watchers.Create(w)
 }
 

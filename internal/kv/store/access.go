@@ -11,8 +11,8 @@ import (
 // A command says whose it is by a wrapper. One with none is anonymous, and is refused while
 // authentication is on. So a path that forgets its caller fails closed.
 
-// As is a request of a caller's. It has the same bytes on every member and for every token,
-// so a retry is known for one, and nobody else can collect its result.
+// As is a request of a caller's. That of a confirmed caller has the same bytes on every member and
+// for every token, so a retry is known for one, and nobody else can collect its result.
 type As struct {
 	Caller  auth.Caller
 	Request Request

@@ -273,7 +273,14 @@ func accessCommands() []Request {
 		commands = append(commands, &Administer{change})
 	}
 	return append(commands, loginOf(alice, 1, by), loginOf(root, 2, voter(1)), &Refresh{[]auth.Proof{auth.Prove(auth.Seed{1}, voter(1))}},
-		&As{alice, put("b", "1")}, &As{alice, put("c", "")}, put("b", ""), &Own{&Compact{2}})
+		&As{alice, put("b", "1")}, &As{alice, put("c", "")}, put("b", ""), &Own{&Compact{2}},
+		&As{holding(alice, 1), put("b", "2")}, &As{holding(alice, 9), put("b", "3")})
+}
+
+// holding returns a caller who depends on the login that loginOf makes for a seed.
+func holding(c auth.Caller, seed byte) auth.Caller {
+	c.Login = auth.Seed{seed}.Key()
+	return c
 }
 
 func TestAccessControlMatchesItsSamples(t *testing.T) {

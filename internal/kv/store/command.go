@@ -176,7 +176,7 @@ func readDigest(r *wire.Reader) (d Digest) {
 
 func (a *As) appendTo(b []byte) []byte {
 	if p, ok := a.Request.(*Put); ok && b == nil {
-		b = make([]byte, 0, len(a.Caller.User)+len(p.Key)+len(p.Value)+32)
+		b = make([]byte, 0, len(a.Caller.User)+len(p.Key)+len(p.Value)+len(a.Caller.Login)+32)
 	}
 	return a.Request.appendTo(auth.AppendCaller(append(b, kindAs), a.Caller))
 }
@@ -199,7 +199,7 @@ func kindOf(cmd []byte) byte {
 	if kind := r.Byte(); kind != kindAs {
 		return kind
 	}
-	_, _ = r.Bytes(), r.Uint() // the caller
+	auth.ReadCaller(r)
 	return r.Byte()
 }
 

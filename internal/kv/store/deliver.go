@@ -53,7 +53,7 @@ func (s *WatchStream) Next(v *View, budget int) []WatchResponse {
 // expel ends the watchers that have lost their right. They are not shown the events that they
 // had yet to be sent, even of before the loss.
 func (s *WatchStream) expel(state *auth.State) {
-	if state.Epoch() == s.epoch {
+	if state.Epoch() == s.epoch && !s.unconfirmed {
 		return
 	}
 	s.epoch = state.Epoch()

@@ -144,16 +144,18 @@ type WatchStream struct {
 	wake   func()
 	marked []*watcher // shared with the router
 
-	rev      int64  // the router's, at the last Sync
-	epoch    uint64 // of the rights that all its watchers were last found to have
-	watchers btree.Map[int64, *watcher]
-	most     int // MaxWatchers, but for tests
-	keyBytes int
-	nextID   int64
-	notices  []WatchResponse // go before any further event
-	ready    []*watcher      // have unread revisions; served in turn
-	lost     []*watcher      // ended by Next, and still known to the router
-	asked    int             // progress requests not yet answered
+	rev   int64  // the router's, at the last Sync
+	epoch uint64 // of the rights that all its watchers were last found to have
+	// unconfirmed says that a watcher's caller depends on a login, whose end raises no epoch.
+	unconfirmed bool
+	watchers    btree.Map[int64, *watcher]
+	most        int // MaxWatchers, but for tests
+	keyBytes    int
+	nextID      int64
+	notices     []WatchResponse // go before any further event
+	ready       []*watcher      // have unread revisions; served in turn
+	lost        []*watcher      // ended by Next, and still known to the router
+	asked       int             // progress requests not yet answered
 }
 
 // NewStream returns a stream with no watchers. The router calls wake, which must
@@ -180,7 +182,7 @@ func (s *WatchStream) Create(req Watch) {
 	}
 	w := &watcher{Watch: req, stream: s, compacted: r.compacted, unread: interval{from: req.Start}}
 	s.watchers.Set(w.ID, w)
-	s.epoch = min(s.epoch, r.auth.Epoch())
+	s.epoch, s.unconfirmed = min(s.epoch, r.auth.Epoch()), s.unconfirmed || !w.Caller.IsConfirmed()
 	s.keyBytes += len(w.Key) + len(w.End)
 	s.notify(WatchResponse{ID: w.ID, Revision: before(w.Start, r.rev), Created: true})
 	if w.Start != 0 && w.Start < r.compacted {
@@ -200,7 +202,9 @@ func (s *WatchStream) has(id int64) bool {
 }
 
 func (s *WatchStream) check(req *Watch) error {
-	switch denial := req.permit(s.router.auth); {
+	// The router's logins are out of date, so Next judges the caller's, before it shows anything.
+	confirmed := Watch{Span: req.Span, Caller: req.Caller.Confirmed(), Needs: req.Needs}
+	switch denial := confirmed.permit(s.router.auth); {
 	case req.Start < 0:
 		return ErrCompacted
 	case denial != nil:

@@ -33,18 +33,19 @@ const (
 
 // Rare paths of access control.
 const (
-	PathWriteByGrant   = "write-permitted-by-a-grant"
-	PathWriteDenied    = "write-denied"
-	PathReadDenied     = "read-denied"
-	PathWatchExpelled  = "watch-ended-with-its-right"
-	PathLoginExpired   = "login-expired"
-	PathTokenTravelled = "token-used-at-another-boot"
-	PathForgeryRefused = "forged-command-refused"
+	PathWriteByGrant    = "write-permitted-by-a-grant"
+	PathWriteDenied     = "write-denied"
+	PathReadDenied      = "read-denied"
+	PathWatchExpelled   = "watch-ended-with-its-right"
+	PathLoginExpired    = "login-expired"
+	PathTokenTravelled  = "token-used-at-another-boot"
+	PathEndedTokenShown = "ended-token-shown-to-a-lagging-member"
+	PathForgeryRefused  = "forged-command-refused"
 )
 
 // AccessPaths lists those that an engine has.
 func AccessPaths(engine string) []string {
-	paths := []string{PathWriteByGrant, PathWriteDenied, PathReadDenied, PathWatchExpelled, PathLoginExpired, PathTokenTravelled}
+	paths := []string{PathWriteByGrant, PathWriteDenied, PathReadDenied, PathWatchExpelled, PathLoginExpired, PathTokenTravelled, PathEndedTokenShown}
 	if kind, _ := engines.Find(engine); kind.Byzantine {
 		paths = append(paths, PathForgeryRefused)
 	}
@@ -69,6 +70,8 @@ type accessWorkload struct {
 	credentials map[string][]credential
 	overheard   []auth.Login
 	tasks       []*scope
+	// acknowledged is the latest place in history whose command a client has had the result of.
+	acknowledged int
 }
 
 // A guard is one boot's store, with no checker attached, and its part in tokens.

@@ -27,6 +27,8 @@ type docket struct {
 	who account
 	// tokens are those of the calls that have proposed it.
 	tokens []auth.Key
+	// login, unless zero, must hold at the command's place. A call that may outlast its token has none.
+	login auth.Key
 	// op is the operation that the command is a form of, if a client has sent that.
 	op store.Op
 	// lockKey is that of the call, if it waits for a lock.
@@ -34,6 +36,7 @@ type docket struct {
 	// forged says that a node has made it up, with no password or token.
 	forged bool
 
+	place  int
 	denied bool
 	want   *answer // of the naive store, if that has run it
 }
@@ -57,6 +60,7 @@ func (r *referee) latest() *moment {
 	r.ReplayAfter(last.place, func(place int, command *cluster.Command, applied machine.Command) {
 		next := *last
 		if command != nil {
+			r.docketOf(command).place = place
 			r.judge(&next, command, applied)
 		} else if r.truth.advance(applied.Time); next.expire(applied.Time) {
 			r.Count(PathLoginExpired)
@@ -120,6 +124,9 @@ func (d *docket) isPermitted(now *moment, req store.Request, node uint64) bool {
 	if own, isOwn := req.(*store.Own); isOwn {
 		needs, ok := now.needs(own.Request)
 		return ok && node == 0 && !slices.ContainsFunc(needs, func(p auth.Permission) bool { return len(p.End) > 0 || !bytes.Equal(p.Key, d.lockKey) })
+	}
+	if !now.honours(d.login) {
+		return false
 	}
 	// A node that was sent a token which still holds has had the means to prove that.
 	proven := len(d.tokens) > 0 && !slices.ContainsFunc(d.tokens, func(key auth.Key) bool { _, holds := now.login(key); return !holds })

@@ -60,6 +60,7 @@ func (w *accessWorkload) administer(m *cluster.Member, now *moment) {
 	w.call(w.drawCredential(user), m, func(v *visit) {
 		_, err := v.Administer(change)
 		v.checkRefusal(auth.NeedRoot, v.began, err)
+		v.acknowledge(err)
 	})
 }
 

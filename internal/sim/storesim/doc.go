@@ -38,10 +38,11 @@
 // permissions (administrator.go) while users log in (users.go) and make every kind of call (visits.go).
 // Under PBFT one node also makes up commands in their names (rogue.go). A referee (accesscheck.go) follows
 // history with the naive store and a naive policy (rights.go). It judges a command at its place there, and
-// a read, an event or a token at the place that its member has reached.
+// a read or an event at the place that its member has reached. A token must hold at that place, or for a
+// stream, a lock or a tagged write, when the call begins. Only a serializable read or a watch may be
+// refused for how things stood before the last command that was acknowledged.
 //
-// Those runs leave out bcrypt, JWTs, maintenance and admission. A member that has yet to hear of any
-// user takes a certificate's holder for anonymous, and so does the referee.
+// Those runs leave out bcrypt, JWTs, maintenance and admission.
 //
 //rules:class simulated
 package storesim

@@ -55,6 +55,12 @@ func (p *policy) login(key auth.Key) (modelLogin, bool) {
 	return lists.Find(p.logins, func(l modelLogin) bool { return l.key == key })
 }
 
+// honours reports whether a call may go on that depends on a login, or on none if the key is zero.
+func (p *policy) honours(key auth.Key) bool {
+	_, holds := p.login(key)
+	return holds || !p.on || key == auth.Key{}
+}
+
 // change makes a change, and reports whether it is a valid one. If not, p is to be dropped.
 func (p *policy) change(change auth.Change) (valid bool) {
 	switch c := change.(type) {

@@ -84,17 +84,26 @@ func (w *accessWorkload) logIn(m *cluster.Member, a account) {
 			return
 		}
 		issued := credential{account: a, token: fmt.Sprint(secretMark, w.unique()), issuer: b}
+		var d *docket
 		ctx.proposed = func(command *cluster.Command) {
 			login := w.requests[command].(*store.LogIn).Login
-			if w.referee.docketOf(command).who, issued.key = a, login.Token.Key; b.member != w.rogue {
+			d = w.referee.docketOf(command)
+			if d.who, issued.key = a, login.Token.Key; b.member != w.rogue {
 				w.overheard = append(w.overheard, login)
 			}
 		}
 		if _, err := guardOf(b.member).logins.LogIn(ctx, u.Caller(), seedOf(issued.token), a.password()); err == nil {
+			w.acknowledge(d)
 			held := w.credentials[a.user]
 			w.credentials[a.user] = append(held[max(0, len(held)+1-keptTokens):], issued)
 		}
 	})
+}
+
+// acknowledge notes that a client has the result of a command.
+func (w *accessWorkload) acknowledge(d *docket) {
+	w.referee.latest()
+	w.acknowledged = max(w.acknowledged, d.place)
 }
 
 // A visit is one call of a user's, as its member serves it.
@@ -107,17 +116,63 @@ type visit struct {
 	docket  docket
 	dockets []*docket
 	began   int // the member's place
+	// floor is the earliest place that the call may be judged by. It is zero for one that is serializable.
+	floor int
+	// token is the key of the call's, if the member has taken it. ended says that it was known to have ended before the call.
+	token auth.Key
+	ended bool
 }
 
 // call has a member find out who is calling, and then serve body.
 func (w *accessWorkload) call(as credential, m *cluster.Member, body func(*visit)) {
 	w.attend(as.user, m, func(b *boot, ctx *scope) {
-		v := &visit{Call: calls.Call{Member: b, Context: ctx, Proposing: ctx}, w: w, b: b, ctx: ctx}
+		v := &visit{Call: calls.Call{Member: b, Context: ctx, Proposing: ctx}, w: w, b: b, ctx: ctx, floor: w.acknowledged}
 		if ctx.proposed = v.file; v.identify(as) {
 			v.began = b.member.Place()
-			body(v)
+			// Admission comes before most calls at a member that lags, where it can err, and before few others.
+			if lags := v.began < v.floor; lags == w.oneIn(8) || v.admit() {
+				body(v)
+			}
 		}
 	})
+}
+
+// admit is a front end's first check. A call that goes without leaves it to the later checks to refuse it.
+func (v *visit) admit() bool {
+	err := v.Admit(auth.NeedUser)
+	v.checkRefusal([]auth.Permission{}, v.began, err)
+	return err == nil
+}
+
+// outlast lets the call go on when its token ends, which must then have held when the call began.
+func (v *visit) outlast() { v.docket.login = auth.Key{} }
+
+// openStream asks for an identity that outlasts the token.
+func (v *visit) openStream() {
+	switch v.Identity = v.Lasting(); {
+	case v.token == auth.Key{} || !v.Identity.IsConfirmed():
+	case v.Identity.User == "":
+		if _, holds := v.w.referee.latest().login(v.token); holds {
+			v.w.Violate(TokenHolds, "%s would not confirm a token of %v, which holds", v.b.member.Name, v.docket.who)
+		}
+		v.docket = docket{}
+	default:
+		v.checkConfirmed()
+		v.outlast()
+		v.token = auth.Key{}
+	}
+}
+
+func (v *visit) checkConfirmed() {
+	if v.ended {
+		v.w.Violate(TokenHolds, "%s confirmed a token of %v that had ended before the call", v.b.member.Name, v.docket.who)
+	}
+}
+
+func (v *visit) acknowledge(err error) {
+	if err == nil && len(v.dockets) > 0 {
+		v.w.acknowledge(v.dockets[len(v.dockets)-1])
+	}
 }
 
 func (v *visit) now() *moment { return v.w.referee.at(v.b.member.Place()) }
@@ -142,7 +197,11 @@ func (v *visit) identify(as credential) bool {
 	case user != as.user || !holdsHere:
 		w.Violate(TokenHolds, "%s took a token of %v for one of %s (its login stands: %t)", m.Name, as.account, user, holdsHere)
 	default:
-		if v.docket.who, v.docket.tokens = as.account, []auth.Key{as.key}; as.issuer != v.b {
+		_, held := w.referee.at(v.floor).login(as.key) // its login was acknowledged, and so is no later
+		if v.token, v.ended = as.key, !held; v.ended {
+			w.Count(PathEndedTokenShown)
+		}
+		if v.docket = (docket{who: as.account, tokens: []auth.Key{as.key}, login: as.key}); as.issuer != v.b {
 			w.Count(PathTokenTravelled)
 		}
 	}
@@ -155,14 +214,16 @@ func (v *visit) file(command *cluster.Command) {
 	if _, proves := req.(*store.Refresh); proves {
 		return
 	}
-	d, used := v.w.referee.docketOf(command), v.now().used
+	d := v.w.referee.docketOf(command)
+	if _, named := req.(*store.As); named && v.docket.login == (auth.Key{}) {
+		v.checkConfirmed()
+	}
 	if _, applied := command.Result(); !applied {
 		tokens := slices.Concat(d.tokens, v.docket.tokens)
 		*d = v.docket
 		d.tokens = tokens
-		// A member names nobody until it has heard of a user, nor when it withdraws a waiter for itself.
-		if !used || req == store.Unwrap(req) && slices.ContainsFunc(v.dockets, func(d *docket) bool { return d.denied }) {
-			d.who = account{}
+		if req == store.Unwrap(req) { // its refusal is then no reason to refuse the call: see checkRefusal
+			d.who, d.login = account{}, auth.Key{}
 		}
 	}
 	v.dockets = append(v.dockets, d)
@@ -170,19 +231,28 @@ func (v *visit) file(command *cluster.Command) {
 
 // checkShown is for a call that is just being shown something of its member's state.
 func (v *visit) checkShown(what string, action store.Action) {
-	if now := v.now(); !now.permits(v.docket.who, action) {
+	if now := v.now(); !now.permits(v.docket.who, action) || !now.honours(v.docket.login) {
 		v.w.Violate(AccessDenied, "%s, at revision %d, gave %s to %v, who lacked the right", v.b.member.Name, now.revision, what, v.docket.who)
 	}
 }
 
-// checkRefusal requires a denial to be of one of the call's commands, or to have been due at some time since a place.
+// checkRefusal requires a denial to be of a command in the caller's name, or to have been due at some
+// time since a place, and since the call's floor.
 func (v *visit) checkRefusal(action store.Action, since int, err error) {
 	who := v.docket.who
 	if !deniesCaller(err) || errors.Is(err, auth.ErrUnproven) && v.w.Kind.Byzantine && who.hash == "" {
 		return
 	}
-	lacked := slices.ContainsFunc(v.w.referee.between(since, v.b.member.Place()), func(m *moment) bool { return !m.permits(who, action) })
-	if !lacked && !slices.ContainsFunc(v.dockets, func(d *docket) bool { return d.denied }) {
+	floor := v.floor
+	if v.b.member.Status.Quarantine != nil { // such a member cannot catch up, and does not try
+		floor = 0
+	}
+	moments := v.w.referee.between(max(since, floor), max(v.b.member.Place(), floor))
+	lacked := slices.ContainsFunc(moments, func(m *moment) bool { return !m.permits(who, action) || !m.honours(v.token) })
+	// A tagged write has one try. That names nobody if its token has ended, or if there was no user when the call began.
+	_, holds := v.now().login(v.token)
+	unnamed := v.Tag != nil && (v.token != auth.Key{} && !holds || !v.w.referee.at(floor).used)
+	if !lacked && !slices.ContainsFunc(v.dockets, func(d *docket) bool { return d.denied && (d.who == who || unnamed) }) {
 		v.w.Violate(AccessGiven, "%s refused a %T to %v, who had the right: %v", v.b.member.Name, action, who, err)
 	}
 }
@@ -200,6 +270,7 @@ func (v *visit) checkRead(what string, action store.Action, err error) bool {
 // checkReply requires the reply to a write to be the naive store's answer to this caller's own command.
 func (v *visit) checkReply(req store.Request, res store.Result, err error) {
 	v.checkRefusal(req, v.began, err)
+	v.acknowledge(err)
 	refusal, fromStore := errors.AsType[calls.StoreError](err)
 	if err != nil && !fromStore || deniesCaller(err) || errors.Is(err, store.ErrResultLost) || len(v.dockets) == 0 {
 		return
@@ -228,6 +299,7 @@ func (w *accessWorkload) transactAs(as credential, m *cluster.Member, op store.O
 		w.call(as, m, func(v *visit) {
 			if v.docket.op = op; id != "" {
 				v.Tag = &calls.Tag{ID: id}
+				v.outlast()
 			}
 			res, err := v.Transact(op, nil)
 			v.checkReply(op, res, err)

@@ -21,6 +21,7 @@ const (
 // view is linearizable or not, as chance has it.
 func (v *visit) view(action store.Action) (*store.View, error) {
 	if v.w.oneIn(2) {
+		v.floor = 0
 		return v.LocalView(action)
 	}
 	return v.View(action)
@@ -38,6 +39,7 @@ func (v *visit) readRange() {
 func (v *visit) streamRange() {
 	q := &store.Range{Span: sim.Pick(v.w.Rand, allSpans)}
 	what := "a chunk of " + describeSpan(q.Span)
+	v.openStream()
 	view, err := v.view(q)
 	if err == nil {
 		_, err = v.b.server.pager.Stream(v.Call, view, *q, calls.Chunking{FirstKeys: 1, Send: func([]store.KeyValue) (int, error) {
@@ -51,7 +53,8 @@ func (v *visit) streamRange() {
 // watch keeps one watcher until it is canceled or the call ends.
 func (v *visit) watch() {
 	req := v.w.drawWatch()
-	req.Caller = v.Identity.Caller
+	v.openStream()
+	req.Caller, v.floor = v.Identity.Caller, 0
 	what, read := "a watch of "+describeSpan(req.Span), &store.Range{Span: req.Span}
 	open, woken := true, false
 	wake := func() { woken = true; v.ctx.task.Wake() }
@@ -59,7 +62,8 @@ func (v *visit) watch() {
 		if open = open && !resp.Canceled; resp.Refusal != nil && !resp.Created {
 			v.w.Count(PathWatchExpelled)
 		}
-		if resp.CompactRevision == 0 {
+		// A watcher whose login has ended is told that it has been created, and at once that it is canceled.
+		if resp.CompactRevision == 0 && (!resp.Created || resp.Canceled || v.now().honours(v.docket.login)) {
 			v.checkRead(what, read, resp.Refusal)
 		}
 		return nil
@@ -83,18 +87,22 @@ func (v *visit) lock() {
 	v.docket.lockKey = fmt.Appendf(nil, "%s%x", queueKeys.Key, lease.Lease)
 	needs := []auth.Permission{{Access: auth.Read, Key: queueKeys.Key, End: queueKeys.End}, {Access: auth.Write, Key: v.docket.lockKey}}
 	v.Proposing, _ = v.b.WithTimeout(v.ctx.detached(), lockTimeout)
+	login := v.docket.login
+	v.outlast()
 	place, _, err := v.Acquire(queueName, v.w.newValue(), lease.Lease)
 	if err != nil {
 		v.checkRefusal(needs, v.began, err)
 		return
 	}
 	if v.checkShown("the lock", needs); v.b.Sleep(v.ctx, sim.Span{Most: time.Second}.Draw(v.w.Rand)) == nil {
+		v.docket.login = login // resigning is a call of its own
 		v.propose(place.Resignation())
 	}
 }
 
 func (v *visit) observe() {
 	read := &store.Range{Span: queueKeys}
+	v.openStream()
 	v.checkRead("a leader", read, v.Observe(queueName, func(calls.Leader) error {
 		v.checkShown("a leader", read)
 		return nil
@@ -115,6 +123,7 @@ func (v *visit) useLease() {
 		v.propose(&store.Revoke{ID: id})
 	case n < 5:
 		stream := &fewKeepAlives{id, w.heldLease()}
+		v.openStream()
 		err := calls.KeepAlives{Member: v.b, Identity: v.Identity, Batch: len(*stream), Timeout: callTimeout}.Serve(v.ctx, stream)
 		v.checkRefusal(&store.Renew{IDs: []int64{id}}, v.began, err)
 	case n < 7:

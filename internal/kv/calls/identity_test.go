@@ -1,0 +1,56 @@
+package calls
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/synod/synod/internal/kv/auth"
+	"github.com/synod/synod/internal/kv/store"
+	"github.com/synod/synod/internal/testing/testkit"
+)
+
+// A laggard knows one state, and learns the latest at a barrier. With no latest it is cut off.
+type laggard struct {
+	Member
+	known, latest *auth.State
+}
+
+func (l *laggard) Auth() *auth.State { return l.known }
+
+func (l *laggard) Status() Status { return Status{HasLeader: l.latest != nil} }
+
+func (*laggard) WithTimeout(ctx Context, _ time.Duration) (Context, func()) { return ctx, func() {} }
+
+func (l *laggard) Read(Context, func(*store.Store)) error {
+	if l.latest == nil {
+		return context.DeadlineExceeded
+	}
+	l.known = l.latest
+	return nil
+}
+
+func TestOnlyAMemberThatHasCaughtUpRefusesACaller(t *testing.T) {
+	m := &laggard{known: auth.RootAlone(auth.Secret{})}
+	admit := func(name string, need auth.Need) error {
+		return Call{Member: m, Context: t.Context(), Identity: Named(name)}.Admit(need)
+	}
+	testkit.Same(t, "cut off", []error{admit("ann", auth.NeedUser), admit("", auth.NeedName)}, []error{context.DeadlineExceeded, FromStore(auth.ErrAnonymous)})
+	m.latest = testkit.Value(m.known.Apply(auth.AddUser{Name: "ann"}))
+	testkit.Same(t, "in touch", []error{admit("ann", auth.NeedUser), admit("bob", auth.NeedUser)}, []error{nil, FromStore(auth.ErrDenied)})
+}
+
+type noMutex struct{}
+
+func (noMutex) Lock()   {}
+func (noMutex) Unlock() {}
+
+func TestAJWTFromElsewhereIsOfAPasswordThatTheMemberHasYetToHearOf(t *testing.T) {
+	m := &laggard{known: auth.RootAlone(auth.Secret{})}
+	m.latest = testkit.Value(m.known.Apply(auth.SetPassword{User: auth.Root}))
+	read := func(string) (auth.Claims, bool) {
+		return auth.Claims{User: auth.Root, Revision: m.latest.Revision()}, true
+	}
+	id := testkit.Value((&Logins{Member: m, Read: read, Mutex: noMutex{}}).Identify(t.Context(), "jwt"))
+	testkit.Same(t, "the caller", id.Caller, m.latest.User(auth.Root).Caller())
+}
