@@ -39,6 +39,7 @@ type NodeFlags struct {
 	listenHTTP, listenMetrics   string
 	insecureMetrics, sharePorts bool
 	discovery                   discovery.Flags
+	found                       discovery.Found // at the latest start
 	// FoundsWithRoot says that a cluster which the member founds has authentication on.
 	FoundsWithRoot bool
 	passwordsOnly  bool // nothing else keeps strangers from a client port
@@ -116,13 +117,28 @@ func (f *NodeFlags) Serve(cmd *cobra.Command, shared synod.Config, checkDir DirC
 			return err
 		}
 		err = lifecycle.Run(cmd.Context(), func(g *lifecycle.Group) error {
-			if err := start(g, cfg, ports); err != nil || f.words.Silent || !g.Ready() {
+			defer f.followDiscovery(g)()
+			if err := start(g, cfg, ports); err != nil || !g.Ready() || f.words.Silent {
 				return err
 			}
 			return command.Show(cmd, serving{f.words.Title, cfg.Name, cfg.ClientAddrs})
 		})
 		return errors.Join(err, stopProfile())
 	})
+}
+
+// followDiscovery has the node start again if it finds more founders, until stop is called.
+// Those that looked at different times would otherwise refuse each other for ever.
+func (f *NodeFlags) followDiscovery(g *lifecycle.Group) (stop func()) {
+	ctx, stop := context.WithCancel(g.Ctx)
+	if awaitMore := f.found.AwaitMore; awaitMore != nil {
+		go func() {
+			if awaitMore(ctx) {
+				g.Fail(lifecycle.ErrMoreFounders)
+			}
+		}()
+	}
+	return stop
 }
 
 type serving struct {

@@ -64,7 +64,8 @@ func TestTheLinesOfAFirstStart(t *testing.T) {
 		"--initial-cluster=a=http://localhost:1,b=unix://b":           "put all on sockets",
 		"--initial-cluster=a=http://localhost:1,b=http://localhost:0": "port 0",
 		"--discovery-srv=test --initial-cluster=a=http://localhost:1": "only one of",
-		"--discovery-token=t": "go together",
+		"--discovery-token=t":                        "go together",
+		"--discovery-srv=test --discovery-srv-min=0": "from 1 to",
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/synod/synod/internal/base/endpoint"
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/cli/command"
+	"github.com/synod/synod/internal/cli/discovery"
 	"github.com/synod/synod/internal/cli/netflags"
 	"github.com/synod/synod/internal/host"
 )
@@ -49,10 +50,11 @@ func (f *NodeFlags) lineUp(ctx context.Context, listening []endpoint.Place, join
 	l.own = endpoint.Preferred(offered)
 	list := f.initialCluster
 	discovers, err := f.discovery.Check(list != "")
-	if discovers && joined == nil {
-		if list, err = f.discovery.Find(ctx, f.Name, l.own, logger); err != nil {
+	if f.found = (discovery.Found{}); discovers && joined == nil {
+		if f.found, err = f.discovery.Find(ctx, f.Name, l.own, f.state.Value == "existing", logger); err != nil {
 			return l, err
 		}
+		list = f.found.List
 	}
 	if err == nil {
 		err = f.enlist(ctx, &l, list, offered)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -17,12 +18,17 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"golang.org/x/net/dns/dnsmessage"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/testing/testcluster"
+	"github.com/synod/synod/internal/testing/testkit"
 )
 
-// mockDNS has the program's resolver ask a server on loopback, which knows one service, at these ports of localhost.
-func mockDNS(t *testing.T, service string, ports ...int) {
+// mockDNS has the program's resolver ask a server on loopback, which knows one service, at the ports of
+// localhost that answer returns for each query.
+func mockDNS(t *testing.T, service string, answer func() []int) {
 	server, err := new(net.ListenConfig).ListenPacket(t.Context(), "udp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -40,7 +46,7 @@ func mockDNS(t *testing.T, service string, ports ...int) {
 				return
 			}
 			m.Response, m.Authoritative, m.RCode, m.Additionals = true, true, dnsmessage.RCodeNameError, nil
-			for _, port := range ports {
+			for _, port := range answer() {
 				if q := m.Questions[0]; q.Name.String() == service && q.Type == dnsmessage.TypeSRV {
 					m.RCode, m.Answers = dnsmessage.RCodeSuccess, append(m.Answers, dnsmessage.Resource{
 						Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class},
@@ -63,7 +69,7 @@ func runEtcd(ctx context.Context, line string) error {
 
 func TestFoundersFindEachOtherInDNS(t *testing.T) {
 	dir, port := t.TempDir(), testcluster.Ports(t, 4)
-	mockDNS(t, "_etcd-server-ssl-main._tcp.cluster.test.", port, port+1, port+2)
+	mockDNS(t, "_etcd-server-ssl-main._tcp.cluster.test.", func() []int { return []int{port, port + 1, port + 2} })
 	lineOf := func(name string, port int, suffix string) string {
 		return fmt.Sprintf("--name %s --data-dir %s --listen-client-urls unix://@%[1]s%[3]d --listen-peer-urls https://127.0.0.1:%[3]d --peer-auto-tls "+
 			"--election-timeout 100 --discovery-srv cluster.test. --discovery-srv-name %s", name, filepath.Join(dir, name), port, suffix)
@@ -97,8 +103,56 @@ func TestFoundersFindEachOtherInDNS(t *testing.T) {
 	}
 }
 
+// foundFromDNS starts a member for each name in turn, once the last has had its first answer, and returns those that the first lists.
+// The answers are places in names. The members' first lookups get one each, and all later ones get the last.
+func foundFromDNS(t *testing.T, flags string, names []string, answers ...[]int) string {
+	dir, port := t.TempDir(), testcluster.Ports(t, len(names))
+	queries, asked := 0, make(chan struct{}, len(names))
+	mockDNS(t, "_etcd-server._tcp.cluster.test.", func() []int {
+		if queries++; queries <= len(names) {
+			asked <- struct{}{}
+		}
+		return lists.Map(answers[min(queries, len(answers))-1], func(i int) int { return port + i })
+	})
+	ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
+	var members sync.WaitGroup
+	defer members.Wait()
+	defer stop()
+	for i, name := range names {
+		members.Go(func() {
+			if err := runEtcd(ctx, fmt.Sprintf("--name %s --data-dir %s --listen-client-urls unix://@%[1]s%[3]d --listen-peer-urls http://127.0.0.1:%[3]d "+
+				"--election-timeout 100 --discovery-srv cluster.test. %s", name, filepath.Join(dir, name), port+i, flags)); err != nil {
+				t.Error(err)
+				stop()
+			}
+		})
+		select {
+		case <-asked:
+		case <-ctx.Done():
+		}
+	}
+	got, err := listMembers(ctx, fmt.Sprint("unix:@", names[0], port))
+	if err != nil {
+		t.Error(err)
+	}
+	return regexp.MustCompile(`=\S+`).ReplaceAllString(got, "")
+}
+
+// a sees only itself, b too few, and c enough but not all.
+func TestFoundersFormOneClusterWhileDNSFills(t *testing.T) {
+	got := foundFromDNS(t, "", []string{"a", "b", "c", "d"}, []int{0, 0, 0}, []int{0, 1}, []int{0, 1, 2}, []int{0, 1, 2, 3})
+	testkit.Same(t, "the members", got, "a b c d")
+}
+
+func TestASoleFounderInDNSNeedsOneFlag(t *testing.T) {
+	testkit.Same(t, "the members", foundFromDNS(t, "--discovery-srv-min 1", []string{"a"}, []int{0}), "a")
+}
+
 func listMembers(ctx context.Context, endpoint string) (string, error) {
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, Logger: zap.NewNop()})
+	soon := grpc.WithConnectParams(grpc.ConnectParams{
+		Backoff: backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: time.Minute,
+	})
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{soon}})
 	if err != nil {
 		return "", err
 	}

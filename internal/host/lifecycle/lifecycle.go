@@ -95,15 +95,25 @@ func Run(signalled context.Context, start func(*Group) error) error {
 	return cmp.Or(err, stop(g.running()...))
 }
 
-// Rejoining calls run, and again for as long as it ends by giving up a second cluster.
+// ErrMoreFounders ends a group whose member is not yet ready, and has to start again with a longer list.
+var ErrMoreFounders = errors.New("more founders have been discovered")
+
+// Rejoining calls run, and again for as long as it ends by giving up a second cluster, or with [ErrMoreFounders].
 func Rejoining(signalled context.Context, logger *slog.Logger, run func() error) error {
 	for {
-		err := run()
-		if !errors.Is(err, synod.ErrSecondCluster) || signalled.Err() != nil {
+		switch err := run(); {
+		case !startsAgain(err) || signalled.Err() != nil:
 			return err
+		case errors.Is(err, ErrMoreFounders):
+			logger.Info("starting again", "cause", err)
+		default:
+			logger.Error("starting again", "cause", err)
 		}
-		logger.Error("starting again", "cause", err)
 	}
+}
+
+func startsAgain(cause error) bool {
+	return errors.Is(cause, synod.ErrSecondCluster) || errors.Is(cause, ErrMoreFounders)
 }
 
 // Fail ends the group, unless it has ended.
@@ -154,7 +164,12 @@ func (g *Group) NotifySystemd(logger *slog.Logger) {
 			logger.Warn("cannot notify systemd", "cause", err)
 		}
 	}
-	g.OnStop(func() { notify(daemon.SdNotifyStopping) })
+	g.OnStop(func() {
+		// systemd would kill a program that said so, and then ran on.
+		if failure, _ := errors.AsType[failureError](context.Cause(g.Ctx)); !startsAgain(failure.error) {
+			notify(daemon.SdNotifyStopping)
+		}
+	})
 	// Whoever starts the members one by one must not be kept waiting for a quorum.
 	notify(daemon.SdNotifyReady + "\nSTATUS=Waiting for the other members")
 	if g.Ready() {
