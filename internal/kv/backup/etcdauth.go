@@ -71,13 +71,18 @@ var etcdAccess = map[authpb.Permission_Type]auth.Access{
 	authpb.Permission_READ: auth.Read, authpb.Permission_WRITE: auth.Write, authpb.Permission_READWRITE: auth.Read | auth.Write,
 }
 
+// PermissionOf translates one of etcd's. An unknown type gives no access, so the result is then not valid.
+func PermissionOf(p *authpb.Permission) auth.Permission {
+	return auth.Permission{Access: etcdAccess[p.PermType], Key: p.Key, End: p.RangeEnd}
+}
+
 // withRole adds up the grants of one range, of which etcd can hold several. Its older releases
 // also took ranges that begin at the empty key, and ones that hold no key.
 func withRole(state *auth.State, role *authpb.Role) (*auth.State, error) {
 	name := string(role.Name)
 	changes, granted := []auth.Change{auth.AddRole{Name: name}}, map[[2]string]auth.Access{}
 	for _, given := range role.KeyPermission {
-		p := auth.Permission{Access: etcdAccess[given.PermType], Key: given.Key, End: given.RangeEnd}
+		p := PermissionOf(given)
 		if len(p.Key) == 0 && len(p.End) > 0 {
 			p.Key = []byte{0} // the least key
 		}

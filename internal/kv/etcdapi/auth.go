@@ -15,6 +15,7 @@ import (
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/auth/password"
+	"github.com/synod/synod/internal/kv/backup"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -168,22 +169,15 @@ func (s authService) RoleDelete(ctx context.Context, r *pb.AuthRoleDeleteRequest
 	return &pb.AuthRoleDeleteResponse{Header: header}, err
 }
 
-// accessOf gives no access for a type that is unknown, and a permission with none is refused.
-var (
-	accessOf = map[authpb.Permission_Type]auth.Access{
-		authpb.Permission_READ: auth.Read, authpb.Permission_WRITE: auth.Write, authpb.Permission_READWRITE: auth.Read | auth.Write,
-	}
-	typeOf = map[auth.Access]authpb.Permission_Type{
-		auth.Read: authpb.Permission_READ, auth.Write: authpb.Permission_WRITE, auth.Read | auth.Write: authpb.Permission_READWRITE,
-	}
-)
+var typeOf = map[auth.Access]authpb.Permission_Type{
+	auth.Read: authpb.Permission_READ, auth.Write: authpb.Permission_WRITE, auth.Read | auth.Write: authpb.Permission_READWRITE,
+}
 
 func (s authService) RoleGrantPermission(ctx context.Context, r *pb.AuthRoleGrantPermissionRequest) (*pb.AuthRoleGrantPermissionResponse, error) {
 	if r.Perm == nil {
 		return nil, rpctypes.ErrGRPCPermissionNotGiven
 	}
-	permission := auth.Permission{Access: accessOf[r.Perm.PermType], Key: r.Perm.Key, End: r.Perm.RangeEnd}
-	header, err := s.administer(ctx, auth.GrantPermission{Role: r.Name, Permission: permission})
+	header, err := s.administer(ctx, auth.GrantPermission{Role: r.Name, Permission: backup.PermissionOf(r.Perm)})
 	return &pb.AuthRoleGrantPermissionResponse{Header: header}, err
 }
 
