@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -61,6 +62,20 @@ type Authority struct {
 	key         crypto.Signer
 }
 
+// authorityPrefix begins the common name of every CA that is made here.
+const authorityPrefix = "Synod CA "
+
+// IssuedHere reports whether a certificate is from a CA that [NewAuthority] has made.
+func IssuedHere(leaf *x509.Certificate) bool {
+	return strings.HasPrefix(leaf.Issuer.CommonName, authorityPrefix)
+}
+
+// MayServe reports whether a certificate is good for a server, as a member's is and a client's should not be.
+func MayServe(leaf *x509.Certificate) bool {
+	usages := leaf.ExtKeyUsage
+	return len(usages) == 0 || slices.Contains(usages, x509.ExtKeyUsageServerAuth) || slices.Contains(usages, x509.ExtKeyUsageAny)
+}
+
 // NewAuthority makes a CA for a key. Its name comes from the key, so that a log
 // can tell two CAs apart.
 func NewAuthority(key crypto.Signer, now time.Time) (*Authority, error) {
@@ -69,7 +84,7 @@ func NewAuthority(key crypto.Signer, now time.Time) (*Authority, error) {
 		return nil, err
 	}
 	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: fmt.Sprintf("Synod CA %.4x", sha256.Sum256(public))},
+		Subject:   pkix.Name{CommonName: fmt.Sprintf("%s%.4x", authorityPrefix, sha256.Sum256(public))},
 		NotBefore: now.Add(-backdating), NotAfter: now.Add(caLifetime),
 		KeyUsage: x509.KeyUsageCertSign, BasicConstraintsValid: true, IsCA: true, MaxPathLenZero: true,
 	}

@@ -27,9 +27,9 @@ type authFlags struct {
 	ttl, cost    uint
 	RootFile     PasswordFile
 	rootPassword string
-	// CertificateNames and KeepOn are decided by the flags for listeners and TLS.
-	CertificateNames bool
-	KeepOn           string
+	// These are decided by the flags for listeners and TLS.
+	CertificateNames, NamedMembers bool
+	KeepOn                         string
 }
 
 func (f *authFlags) register(flags *pflag.FlagSet) {
@@ -40,7 +40,7 @@ func (f *authFlags) register(flags *pflag.FlagSet) {
 }
 
 func (f *authFlags) apply(cfg *etcdapi.Config) (err error) {
-	cfg.Auth.CertificateNames, cfg.Auth.KeepOn = f.CertificateNames, f.KeepOn
+	cfg.Auth.CertificateNames, cfg.Auth.NamedMembers, cfg.Auth.KeepOn = f.CertificateNames, f.NamedMembers, f.KeepOn
 	if f.RootFile.Given() {
 		cfg.Auth.NeedUsers = "it was given --root-password-file, which counts only when a cluster is founded, and this one has no users; " +
 			"start it without that flag and turn authentication on, or give the flag to synod snapshot restore"
@@ -59,6 +59,9 @@ func (f *authFlags) apply(cfg *etcdapi.Config) (err error) {
 
 // NamesUsers reports whether the name in a client's certificate is that of its user. As in etcd, a CA alone does not make it so.
 func (f *NodeFlags) NamesUsers() bool { return f.tls.client.certAuth || f.tls.dir != "" }
+
+// NamesMembers reports whether members' certificates are found by the members' names, and so must bear those.
+func (f *NodeFlags) NamesMembers() bool { return f.tls.dir != "" }
 
 // KeepOn says why the member must serve no client while authentication is off, if it must not. It is for a [StartFunc].
 func (f *NodeFlags) KeepOn() string {

@@ -100,7 +100,7 @@ func sameFile(a, b string) bool {
 }
 
 func (f *serveFlags) start(g *lifecycle.Group, cfg synod.Config, ports launch.Ports) error {
-	f.Auth.CertificateNames, f.Auth.KeepOn = f.NamesUsers(), f.KeepOn()
+	f.Auth.CertificateNames, f.Auth.NamedMembers, f.Auth.KeepOn = f.NamesUsers(), f.NamesMembers(), f.KeepOn()
 	f.HTTPApart = len(ports.HTTP) > 0
 	s, err := f.StartMember(g, cfg, ports.Clients)
 	if err != nil {

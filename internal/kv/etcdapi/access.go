@@ -21,6 +21,8 @@ type Auth struct {
 	member.AuthSettings
 	// CertificateNames makes the common name of a verified certificate the user of a gRPC call that has no token.
 	CertificateNames bool
+	// NamedMembers says that members' certificates must bear their names, whoever has issued them.
+	NamedMembers bool
 	// KeepOn, unless empty, says why this server refuses to turn authentication off, and serves no client while it is off.
 	KeepOn string
 	// NeedUsers, unless empty, says why it serves no client of a store that has never had a user.
@@ -134,7 +136,7 @@ func (s *backend) identify(ctx context.Context) (calls.Identity, error) {
 		return s.Authenticator.Identify(ctx, token)
 	}
 	if s.cfg.Auth.CertificateNames {
-		return calls.Named(certificateName(ctx)), nil
+		return calls.Named(s.certificateUser(ctx)), nil
 	}
 	return calls.Identity{}, nil
 }

@@ -1,6 +1,9 @@
 package etcdapi
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -10,11 +13,14 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/mem"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/member"
@@ -25,7 +31,7 @@ import (
 func TestAMemberWithoutItsDataTakesNoCertificateForAnonymous(t *testing.T) {
 	t.Parallel()
 	ctx, saved := bounded(t), store.New()
-	saved.UseAuth(testkit.Value(auth.RootAlone(auth.Secret{}).Apply(auth.AddUser{Name: "n"}, auth.GrantRole{User: "n", Role: auth.Root})))
+	saved.UseAuth(testkit.Value(auth.RootAlone(auth.Secret{}).Apply(auth.AddUser{Name: "member:n"}, auth.GrantRole{User: "member:n", Role: auth.Root})))
 	listeners := []net.Listener{listen(), listen()}
 	peers := []synod.Peer{{Name: "n1", Addr: listeners[0].Addr().String()}, {Name: "n2", Addr: listeners[1].Addr().String()}}
 	startRestored := func(i int) testMember {
@@ -44,6 +50,31 @@ func TestAMemberWithoutItsDataTakesNoCertificateForAnonymous(t *testing.T) {
 	testkit.Eventually(t, "the calls waiting", func() bool { return m.server.gate.InProgress(admission.Call).Count == 3 })
 	startRestored(1)
 	testkit.Same(t, "results", []error{<-results, <-results, <-results}, []error{nil, nil, nil})
+}
+
+func TestAMembersCertificateIsNotTheUserOfItsName(t *testing.T) {
+	t.Parallel()
+	both, client := []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth}, []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
+	own := testkit.Value(testkit.Value(pki.NewAuthority(pki.NewKey(), time.Now())).Issue(pki.Holder{Name: "n"}, pki.NewKey(), time.Now())).Leaf.Issuer
+	other, m := pkix.Name{CommonName: "etcd-ca"}, startMember(bounded(t), t, aloneIn(t.TempDir()), Config{})
+	for _, c := range []struct {
+		what     string
+		issuer   pkix.Name
+		usages   []x509.ExtKeyUsage
+		certsDir bool
+		want     string
+	}{
+		{"a member's by synod certs", own, both, false, "member:root"},
+		{"a client's by synod certs", own, client, true, "root"},
+		{"a member's by another CA", other, both, true, "member:root"},
+		{"one that is good for anything", other, nil, true, "member:root"},
+		{"a server's under etcd's flags", other, both, false, "root"},
+	} {
+		leaf := &x509.Certificate{Subject: pkix.Name{CommonName: auth.Root}, Issuer: c.issuer, ExtKeyUsage: c.usages}
+		info := credentials.TLSInfo{State: tls.ConnectionState{VerifiedChains: [][]*x509.Certificate{{leaf}}}}
+		s := &backend{Session: m.server.Session, cfg: Config{Auth: Auth{CertificateNames: true, NamedMembers: c.certsDir}}}
+		testkit.Same(t, c.what, testkit.Value(s.identify(peer.NewContext(t.Context(), &peer.Peer{AuthInfo: info}))).User, c.want)
+	}
 }
 
 func TestAGuesserWithNoAddressCannotClaimOne(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 
+	"github.com/synod/synod/internal/base/pki"
 	"github.com/synod/synod/internal/host/netserve"
 )
 
@@ -26,11 +27,17 @@ func tokenOf(ctx context.Context) string {
 	return ""
 }
 
-// certificateName returns the common name of a call's verified certificate, or "".
+// memberPrefix sets the users of members' certificates apart. No certificate that Synod makes has a colon in its name.
+const memberPrefix = "member:"
+
+// certificateUser returns the user that a call's verified certificate names, or "".
+//
+// Where a member's certificate must bear the member's name, nobody has chosen that as a user's, and
+// so it gets a prefix. Elsewhere a server's certificate names a user as it does in etcd.
 //
 // A gateway speaks for others, so its name must never count. The member's own has no certificate.
 // One that runs elsewhere is known, as in etcd, by the Accept header that it passes on.
-func certificateName(ctx context.Context) string {
+func (s *backend) certificateUser(ctx context.Context) string {
 	p, ok := peer.FromContext(ctx)
 	if !ok {
 		return ""
@@ -39,7 +46,12 @@ func certificateName(ctx context.Context) string {
 	if len(info.State.VerifiedChains) == 0 || len(metadata.ValueFromIncomingContext(ctx, "grpcgateway-accept")) > 0 {
 		return ""
 	}
-	return info.State.VerifiedChains[0][0].Subject.CommonName
+	leaf := info.State.VerifiedChains[0][0]
+	name := leaf.Subject.CommonName
+	if name != "" && pki.MayServe(leaf) && (s.cfg.Auth.NamedMembers || pki.IssuedHere(leaf) || s.Member.Port().Origin().Proven()) {
+		return memberPrefix + name
+	}
+	return name
 }
 
 // listenersTLS tells gRPC of the TLS that a listener has already put on a connection.
