@@ -7,6 +7,7 @@
 //	call.go       writes: their tags, their form in the log, and the reading of their replies
 //	identity.go   who a call is from: naming that in its commands, and checking its reads
 //	logins.go     tokens: making them, telling whom they stand for, and keeping them alive
+//	read.go       single keys, ranges and read-only transactions, and which of them need the barrier
 //	pages.go      ranges that are read page by page, or as a stream
 //	queue.go      waiting for a lock or an election, and withdrawing
 //	election.go   proclaiming, resigning and observing

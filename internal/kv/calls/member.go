@@ -22,6 +22,10 @@ type Member interface {
 	// Local has the store to itself while fn runs, so fn must be short and must not block.
 	// The store may be out of date.
 	Local(fn func(*store.Store))
+	// LocalGet is Local for a lookup.
+	LocalGet(l Lookup) (store.Result, error)
+	// Synced reports whether the store is a state that the cluster has had. Once it does, it always will.
+	Synced() bool
 	// Hold returns the store's latest.
 	Hold() *store.Hold
 	// Auth returns the store's latest users, roles and logins, without waiting for the store.
@@ -31,6 +35,8 @@ type Member interface {
 
 	// Read is Local, once the store has every write that was acknowledged before the call.
 	Read(ctx Context, fn func(*store.Store)) error
+	// Get is Read for a lookup.
+	Get(ctx Context, l Lookup) (store.Result, error)
 	// Propose has the cluster apply a request, and returns bytes for [ResultOf]. Unless
 	// id is empty, the request runs once however often it is proposed under that id.
 	Propose(ctx Context, id string, req store.Request) ([]byte, error)

@@ -59,9 +59,9 @@ func (q *queues) resign(ctx context.Context, r *cpb.ResignRequest) (*cpb.HeaderR
 }
 
 func (q *queues) leader(ctx context.Context, r *cpb.LeaderRequest) (*cpb.LeaderResponse, error) {
-	res, err := q.scan(ctx, calls.LeaderOf(r.Name), false)
+	res, err := q.Call(ctx).Range(q.pager, calls.LeaderOf(r.Name), false)
 	if err != nil {
-		return nil, err
+		return nil, memberError(err)
 	}
 	if len(res.KVs) == 0 {
 		return nil, errNoneElected

@@ -68,7 +68,8 @@ func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, 
 	}
 	var res member.Outcome
 	if txn.ReadOnly() {
-		res.Result, err = s.readTxn(ctx, txn, serializable(r))
+		res.Result, err = s.Call(ctx).ReadTxn(txn, serializableRanges(r))
+		err = memberError(err)
 	} else {
 		res, err = s.write(ctx, r, txn)
 	}
@@ -78,21 +79,13 @@ func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, 
 	return budgeted(ctx, s.codec, res.Share, txnReply(s.header(res.Revision), txn, &res.Result)), nil
 }
 
-func (s kvService) readTxn(ctx context.Context, txn *store.Txn, serializable bool) (store.Result, error) {
-	view, err := s.View(ctx, serializable, txn)
-	if err != nil {
-		return store.Result{}, memberError(err)
+func serializableRanges(r *pb.TxnRequest) (n int) {
+	for _, op := range slices.Concat(r.Success, r.Failure) {
+		if op.GetRequestRange().GetSerializable() {
+			n++
+		}
 	}
-	res, err := view.Txn(txn)
-	return res, storeError(err)
-}
-
-// serializable reports whether a read-only transaction asks for a local read. One
-// with compares alone has not asked.
-func serializable(r *pb.TxnRequest) bool {
-	ops := slices.Concat(r.Success, r.Failure)
-	strict := func(op *pb.RequestOp) bool { return !op.GetRequestRange().GetSerializable() }
-	return len(ops) > 0 && !slices.ContainsFunc(ops, strict)
+	return n
 }
 
 func (s kvService) Compact(ctx context.Context, r *pb.CompactionRequest) (*pb.CompactionResponse, error) {

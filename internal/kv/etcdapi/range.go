@@ -18,26 +18,11 @@ func (s kvService) Range(ctx context.Context, r *pb.RangeRequest) (*pb.RangeResp
 	if err != nil {
 		return nil, err
 	}
-	var res store.Result
-	if len(q.End) == 0 {
-		res, err = s.Get(ctx, q, r.Serializable)
-		err = memberError(err)
-	} else {
-		res, err = s.scan(ctx, q, r.Serializable)
-	}
+	res, err := s.Reading(ctx, r.Serializable).Range(s.pager, q, r.Serializable)
 	if err != nil {
-		return nil, err
+		return nil, memberError(err)
 	}
 	return rangeReply(s.header(res.Revision), &res), nil
-}
-
-func (s kvService) scan(ctx context.Context, q *store.Range, serializable bool) (res store.Result, err error) {
-	view, err := s.View(ctx, serializable, q)
-	if err != nil {
-		return res, memberError(err)
-	}
-	res, err = s.pager.Range(view, q)
-	return res, memberError(err)
 }
 
 // firstChunk is the number of keys in a RangeStream's first message, as in etcd.

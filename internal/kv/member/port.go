@@ -40,6 +40,13 @@ func (p port) Peers() []calls.Peer {
 
 func (p port) Local(fn func(*store.Store)) { p.m.Node.ReadLocal(func() { fn(p.m.store) }) }
 
+func (p port) LocalGet(l calls.Lookup) (res store.Result, err error) {
+	p.Local(func(s *store.Store) { res, err = l.Answer(s) })
+	return res, err
+}
+
+func (p port) Synced() bool { return p.m.Synced() }
+
 func (p port) Hold() *store.Hold { return p.m.hold.Load() }
 
 func (p port) Auth() *auth.State { return p.m.Auth() }
@@ -53,6 +60,13 @@ func (p port) Origin() machine.Origin {
 
 func (p port) Read(ctx calls.Context, fn func(*store.Store)) error {
 	return p.m.Node.Read(ctx.(context.Context), func() { fn(p.m.store) })
+}
+
+func (p port) Get(ctx calls.Context, l calls.Lookup) (res store.Result, err error) {
+	if failure := p.Read(ctx, func(s *store.Store) { res, err = l.Answer(s) }); failure != nil {
+		return res, failure
+	}
+	return res, err
 }
 
 func (p port) Propose(ctx calls.Context, id string, req store.Request) ([]byte, error) {

@@ -20,27 +20,16 @@ func (m *Member) Browse() (*store.View, error) { return m.LocalView(), context.C
 // View returns a frozen view in which the caller may take an action. Unless it is serializable,
 // it has every write that was acknowledged before the call.
 func (s *Session) View(ctx context.Context, serializable bool, action store.Action) (*store.View, error) {
-	if serializable && s.Member.Synced() {
-		return s.Member.Call(ctx).LocalView(action)
-	}
-	return s.Call(ctx).View(action)
+	return s.Reading(ctx, serializable).ViewFor(action, serializable)
 }
 
-// Get reads one key, as fresh as View, and for less than freezing a view would cost.
-func (s *Session) Get(ctx context.Context, q *store.Range, serializable bool) (res store.Result, err error) {
-	m, caller := s.Member, IdentityOf(ctx).Caller
-	read := func() {
-		view := m.store.Peek()
-		if err = view.Permit(caller, q); err == nil {
-			res, err = view.Range(q)
-		}
+// Reading is Call for a read. One that will not wait for the cluster is spared the cost of a bound.
+func (s *Session) Reading(ctx context.Context, serializable bool) calls.Call {
+	call := s.Member.Call(ctx)
+	if !call.ReadsLocally(serializable) {
+		call.Proposing = s.Bound(ctx)
 	}
-	if serializable && m.Synced() {
-		m.Node.ReadLocal(read)
-	} else if failure := m.Node.Read(s.Bound(ctx), read); failure != nil {
-		return res, failure
-	}
-	return res, calls.FromStore(err)
+	return call
 }
 
 // ViewToBackUp is for root, and is linearizable. Only for a caller that allows a stale backup does it

@@ -4,6 +4,46 @@ import "github.com/synod/synod/internal/sim/storesim"
 
 var callBugs = []bug{
 	{
+		name:     "get-skips-the-barrier",
+		breaks:   "A linearizable read of one key is answered from the copy of a member that may lag.",
+		file:     "kv/calls/read.go",
+		old:      "c.Member.Get(c.Proposing, lookup)",
+		new:      "c.Member.LocalGet(lookup)",
+		caughtBy: []string{storesim.Linearizability},
+	},
+	{
+		name:     "one-range-makes-a-txn-serializable",
+		breaks:   "A read-only transaction skips the barrier though only some of its ranges allow that.",
+		file:     "kv/calls/read.go",
+		old:      "ranges > 0 && serializableRanges == ranges",
+		new:      "ranges > 0 && serializableRanges > 0",
+		caughtBy: []string{storesim.Linearizability},
+	},
+	{
+		name:     "compares-alone-skip-the-barrier",
+		breaks:   "A transaction that has only compares is taken for serializable.",
+		file:     "kv/calls/read.go",
+		old:      "ranges > 0 && serializableRanges",
+		new:      "serializableRanges",
+		caughtBy: []string{storesim.Linearizability},
+	},
+	{
+		name:     "read-txn-ignores-its-compares",
+		breaks:   "A read-only transaction always takes its first branch.",
+		file:     "kv/calls/read.go",
+		old:      "view.Txn(txn)",
+		new:      "view.Txn(&store.Txn{Then: txn.Then})",
+		caughtBy: []string{storesim.Linearizability, storesim.Results},
+	},
+	{
+		name:     "empty-member-reads-locally",
+		breaks:   "A member that began without data answers a serializable read before it has caught up.",
+		file:     "kv/calls/read.go",
+		old:      "serializable && c.Member.Synced()",
+		new:      "serializable",
+		caughtBy: []string{storesim.Linearizability},
+	},
+	{
 		name:     "late-twin-withdraws-the-holder",
 		breaks:   "A call that is given up deletes a key that an earlier call with its lease was granted.",
 		file:     "kv/calls/queue.go",

@@ -71,6 +71,7 @@ var historyBugs = append(lists.Map(forkBugs, searchedFor), []bug{
 		breaks:   "What a deposed leader had accepted runs after its successor's writes.",
 		file:     "consensus/engine/paxos/tail.go",
 		engine:   "paxos",
+		flags:    []any{"-faults", "recover,succession"},
 		old:      " || v.accepted < opened",
 		new:      "",
 		caughtBy: []string{cluster.Durability},

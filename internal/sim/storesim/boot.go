@@ -172,6 +172,7 @@ func (b *boot) Read(ctx calls.Context, fn func(*store.Store)) error {
 		err = b.call(s, func(done func(error)) *cluster.Call { return b.member.Read(0, done) })
 	}
 	if err == nil {
+		b.server.synced = true
 		b.Local(fn)
 	}
 	return err

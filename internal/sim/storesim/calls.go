@@ -47,11 +47,12 @@ func decode(result []byte) answer {
 	return answer{res, refusal}
 }
 
-// A read is a range that a member served when its store was at some revision.
+// A read is a range, or a read-only transaction, that a member served when its store was at some revision.
 type read struct {
 	member   string
 	revision int64
 	query    *store.Range
+	txn      *store.Txn // if there is no query
 	answer   answer
 }
 
@@ -85,41 +86,26 @@ func (c *client) write(m *cluster.Member, req store.Request, done func(*answer))
 	return command
 }
 
-// readFresh is a linearizable read. Its done is like that of write.
-func (c *client) readFresh(m *cluster.Member, q *store.Range, done func(*answer)) {
-	known := c.revision
-	m.Read(callTimeout, func(err error) {
-		var a *answer
-		if err == nil {
-			a = c.serve(m, q)
-			c.learn(a, known)
-		}
-		if done != nil {
-			done(a)
-		}
-	})
-}
-
-// readLocal is a serializable read: it may be stale, but must once have been true.
+// readLocal reads a member's store as a user of the library does: it may be stale, but must once have been true.
 func (c *client) readLocal(m *cluster.Member, q *store.Range) {
 	if m.Running() {
-		c.serve(m, q)
+		view := serverOf(m).Peek()
+		res, err := serverOf(m).pager.Range(view, q)
+		c.record(m, view, q, res, err)
 		c.Acknowledged++
 	}
 }
 
-func (c *client) serve(m *cluster.Member, q *store.Range) *answer {
-	view := serverOf(m).Peek()
-	res, err := serverOf(m).pager.Range(view, q)
-	return c.record(m, view, q, res, err)
-}
-
 // record keeps what a member made of a range, given a view.
 func (c *client) record(m *cluster.Member, view *store.View, q *store.Range, res store.Result, err error) *answer {
-	refusal := errors.Unwrap(err)
-	c.reads = append(c.reads, read{member: m.Name, revision: view.Revision(), query: q, answer: answer{res, refusal}})
+	return c.recordRead(m, view, read{query: q}, res, err)
+}
+
+func (c *client) recordRead(m *cluster.Member, view *store.View, r read, res store.Result, err error) *answer {
+	r.member, r.revision, r.answer = m.Name, view.Revision(), answer{res, errors.Unwrap(err)}
+	c.reads = append(c.reads, r)
 	c.Note(uint64(res.Revision<<8 + res.Count))
-	return &answer{res, refusal}
+	return &r.answer
 }
 
 // learn takes the revision from the answer to a linearizable request, which may

@@ -24,8 +24,8 @@
 // Leases are judged as they end. The rest is recorded, and judged when the run is
 // over and the history is known.
 //
-// Transactions, ranges, locks, elections, keep-alives and watches are served by package calls,
-// in tasks of a member (boot.go). Other clients call the replica directly. So gRPC and
+// Transactions, reads of one key or many (reads.go), locks, elections, keep-alives and watches are served by
+// package calls, in tasks of a member (boot.go). Other clients call the replica directly. So gRPC and
 // package etcdapi are left out. Clients raise and disarm alarms up to a limit that the seed
 // draws (alarmists.go), but none raises CORRUPT.
 //

@@ -37,7 +37,7 @@ type register struct {
 // An access is one operation on a register. The value of a missing key is "".
 type access struct {
 	writes      bool
-	conditional bool // it writes only if it finds expected
+	conditional bool // it tells whether it found expected, and writes only then
 	expected    string
 	value       string
 
@@ -64,9 +64,12 @@ func (s *registerSet) useRegister(m *cluster.Member) {
 			r.latest = op.after(op.found)
 		}
 	}
-	if s.Rand.IntN(5) < 2 {
-		s.readFresh(m, &store.Range{Span: key}, done)
-	} else {
+	switch get, n := (&store.Range{Span: key}), s.Rand.IntN(10); {
+	case n < 3:
+		s.readFresh(m, get, done)
+	case n == 3: // at most one of its ranges asks to be serializable, which is not enough
+		s.askTxn(m, &store.Txn{If: op.expect(key, r.latest), Then: []store.Op{get}, Else: []store.Op{get}}, s.Rand.IntN(2), false, done)
+	default:
 		op.command = s.write(m, s.drawUpdate(op, key, r.latest), done)
 	}
 }
@@ -82,12 +85,17 @@ func (s *registerSet) drawUpdate(op *access, key store.Span, latest string) stor
 	if s.oneIn(2) {
 		return put
 	}
+	return &store.Txn{If: op.expect(key, latest), Then: []store.Op{put}, Else: []store.Op{&store.Range{Span: key}}}
+}
+
+// expect makes op conditional on a value, and returns the compare for that.
+func (op *access) expect(key store.Span, latest string) []store.Compare {
 	op.conditional, op.expected = true, latest
 	holds := store.Compare{Span: key, Field: store.FieldValue, Relation: store.Equal, Value: []byte(latest)}
 	if latest == "" {
 		holds.Field = store.FieldVersion
 	}
-	return &store.Txn{If: []store.Compare{holds}, Then: []store.Op{put}, Else: []store.Op{&store.Range{Span: key}}}
+	return []store.Compare{holds}
 }
 
 func (op *access) observe(res store.Result) {

@@ -104,6 +104,18 @@ func (g *generator) drawTxn() *store.Txn {
 	return draw(0)
 }
 
+func (g *generator) drawReadTxn() *store.Txn {
+	txn := new(store.Txn)
+	for range g.Rand.IntN(3) {
+		txn.If = append(txn.If, g.drawCompare())
+	}
+	for range g.Rand.IntN(4) {
+		branch := sim.Pick(g.Rand, []*[]store.Op{&txn.Then, &txn.Else})
+		*branch = append(*branch, g.drawRange())
+	}
+	return txn
+}
+
 func (g *generator) drawCompare() store.Compare {
 	c := store.Compare{
 		Span:     g.drawSpan(plainSpans),

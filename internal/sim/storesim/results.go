@@ -80,26 +80,51 @@ func (c *client) checkReads(truth *model) {
 			c.Count(PathReadCompacted)
 		}
 		if want := r.expected(truth); !r.answer.equal(want) {
-			c.Violate(Results, "%s, at revision %d, read %s with revision %d as %v, and a naive store gives %v",
-				r.member, r.revision, describeSpan(r.query.Span), r.query.Revision, r.answer, want)
+			c.Violate(Results, "%s, at revision %d, read %s as %v, and a naive store gives %v", r.member, r.revision, r.describe(), r.answer, want)
 		}
 	}
 }
 
-// expected allows for compactions, which do not raise the revision: the read may
-// have come before or after those that were made at its own.
+func (r *read) describe() string {
+	if r.txn != nil {
+		return fmt.Sprintf("a transaction of %d compares and %d ranges", len(r.txn.If), len(r.txn.Then)+len(r.txn.Else))
+	}
+	return fmt.Sprintf("%s with revision %d", describeSpan(r.query.Span), r.query.Revision)
+}
+
 func (r *read) expected(truth *model) answer {
+	switch {
+	case r.revision > truth.revision():
+		return answer{refusal: store.ErrFutureRevision}
+	case r.txn == nil:
+		return r.expectedOf(r.query, truth)
+	}
+	ops, succeeded := truth.choose(r.txn, r.revision)
+	res := store.Result{Revision: r.revision, Succeeded: succeeded}
+	for _, op := range ops {
+		inner := r.expectedOf(op.(*store.Range), truth)
+		if inner.refusal != nil {
+			return inner
+		}
+		res.Results = append(res.Results, inner.Result)
+	}
+	return answer{Result: res}
+}
+
+// expectedOf allows for compactions, which do not raise the revision: the read may
+// have come before or after those that were made at its own.
+func (r *read) expectedOf(q *store.Range, truth *model) answer {
 	seen := r.revision - 1
-	if r.answer.refusal != nil {
+	if errors.Is(r.answer.refusal, store.ErrCompacted) {
 		seen = r.revision
 	}
-	switch wanted := r.query.Revision; {
-	case wanted > r.revision, r.revision > truth.revision():
+	switch {
+	case q.Revision > r.revision:
 		return answer{refusal: store.ErrFutureRevision}
-	case wanted > 0 && wanted < truth.compacted(seen):
+	case q.Revision > 0 && q.Revision < truth.compacted(seen):
 		return answer{refusal: store.ErrCompacted}
 	}
-	return answer{Result: truth.read(r.query, r.revision)}
+	return answer{Result: truth.read(q, r.revision)}
 }
 
 func (a answer) equal(b answer) bool {

@@ -28,13 +28,17 @@ type server struct {
 	meter    keytree.Meter
 	boot     *boot // nil until blocking code needs it
 
+	recovered, synced bool
+	// floor is the least revision at which it may answer a serializable call.
+	floor int64
+
 	maintenance *maintenanceSet
 	maintainer  *maintainer // nil unless this boot runs maintenance
 	suspicion   *suspicion  // nil until a store has diverged, and after a restore
 }
 
 func newServer(c *client) *server {
-	s := &server{Store: store.New()}
+	s := &server{Store: store.New(), floor: c.revision}
 	s.hub = hub{client: c, store: s.Store, router: store.NewRouter()}
 	s.PublishHolds(func(h *store.Hold) { s.hold = h })
 	return s

@@ -173,7 +173,7 @@ func newWorkload() *workload {
 func (w *workload) Begin(c *cluster.Cluster) {
 	w.Cluster = c
 	w.drawLimits()
-	c.OnStatus = append(c.OnStatus, w.follow, wakeUnready, w.maintenance.startTasks, w.endInQuarantine, func(m *cluster.Member) { serverOf(m).hub.follow() })
+	c.OnStatus = append(c.OnStatus, w.follow, noteRecovery, wakeUnready, w.maintenance.startTasks, w.endInQuarantine, func(m *cluster.Member) { serverOf(m).hub.follow() })
 	c.OnEnd = append(c.OnEnd, w.dropSessions, w.pauseAging)
 }
 
@@ -212,6 +212,10 @@ func (w *workload) Step(m *cluster.Member) {
 		w.transact(m, w.drawTxn(), nil)
 	case n < 79:
 		w.list(m, w.drawRange())
+	case n < 82:
+		w.readTxn(m, w.drawReadTxn())
+	case n < 86:
+		w.readRange(m, w.drawRange(), true, nil)
 	case n < 87:
 		w.readLocal(m, w.drawRange())
 	case n < 88 && !w.maintenance.compacts():
