@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,9 +23,9 @@ const (
 	maxFileSize   = MaxSegmentSize + MaxGroup
 	maxKeptBuffer = 4 << 20
 
-	// maxUnsealed is how far the seal may lag before the next group takes a new one
+	// DefaultSealLag is how far the seal may lag before the next group takes a new one
 	// along. Doing that for every group would add a page to each sync, however small.
-	maxUnsealed = 32 << 10
+	DefaultSealLag = 32 << 10
 )
 
 var (
@@ -52,6 +53,8 @@ type Options struct {
 	// SegmentSize is the size at which a segment is full. It may differ from
 	// one recovery to the next.
 	SegmentSize int64
+	// SealLag, unless zero, replaces [DefaultSealLag].
+	SealLag int64
 }
 
 func (o Options) validate() error {
@@ -132,7 +135,7 @@ func (j *Journal) SealWithNext() { j.sealDue = true }
 // sealEarlierGroups speaks only of what is synced already, so the seal is true
 // whichever of it and the group reaches the disk first.
 func (j *Journal) sealEarlierGroups() error {
-	if unsealed := j.end - j.sealed; unsealed == 0 || unsealed < maxUnsealed && !j.sealDue {
+	if unsealed := j.end - j.sealed; unsealed == 0 || unsealed < cmp.Or(j.options.SealLag, DefaultSealLag) && !j.sealDue {
 		return nil
 	}
 	j.sealed, j.sealDue = j.end, false

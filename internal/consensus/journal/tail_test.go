@@ -23,7 +23,7 @@ func TestLossUnderSteadyLoadIsNoticed(t *testing.T) {
 			last = places[0]
 		}
 		disk.Crash()
-		from := int64(last.Offset) - maxUnsealed
+		from := int64(last.Offset) - DefaultSealLag
 		overwrite(t, disk, j.current.name(), from, make([]byte, options.SegmentSize-from))
 		if _, got, err := openAll(disk, options); !errors.Is(err, ErrDamaged) {
 			t.Errorf("records of %d bytes: recovered %d, with error %v", size, len(got), err)

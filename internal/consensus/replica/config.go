@@ -90,6 +90,8 @@ type Limits struct {
 	CacheBytes int64
 	// SegmentBytes is the size of a journal file.
 	SegmentBytes int64
+	// SealLagBytes is how far a journal's seal may lag before the next write takes a new one along.
+	SealLagBytes int64
 	// SnapshotBytes is the least log between snapshots. Half as much is kept
 	// behind one.
 	SnapshotBytes int64
@@ -134,6 +136,7 @@ func DefaultLimits() Limits {
 		CarryBytes:     1 << 20,
 		CacheBytes:     4 << 20,
 		SegmentBytes:   8 << 20,
+		SealLagBytes:   journal.DefaultSealLag,
 		SnapshotBytes:  64 << 20,
 		ChunkBytes:     256 << 10,
 		ChunkSyncBytes: 4 << 20,
@@ -167,7 +170,7 @@ func (c *Config) lapse() time.Duration { return health.MissedPulses * c.pulse() 
 func (c *Config) stallTimeout() time.Duration { return max(8*c.ElectionTimeout, time.Second) }
 
 func (c *Config) journalOptions(owner engine.NodeID) journal.Options {
-	return journal.Options{Owner: uint64(owner), SegmentSize: c.Limits.SegmentBytes}
+	return journal.Options{Owner: uint64(owner), SegmentSize: c.Limits.SegmentBytes, SealLag: c.Limits.SealLagBytes}
 }
 
 // listeningTime is how long a running cluster may take to reach a member that is

@@ -68,7 +68,7 @@ func (s *Store) sweepSome() {
 		v.scheduleSweep()
 	}
 	changes := &v.history.changes
-	serial, limit := changes.first, changes.first+s.limits.SweepStep+changes.next-v.sweep.mark
+	serial, limit := changes.first, changes.first+v.limits.SweepStep+changes.next-v.sweep.mark
 	for ; serial < limit && v.sweepable(serial); serial++ {
 		v.sweepChange(changes.cell(serial))
 	}

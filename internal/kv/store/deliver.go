@@ -147,7 +147,7 @@ func (e *Event) size() int { return e.KV.size() + e.Prev.size() }
 func (v *View) changesIn(span Span, revs interval) iter.Seq[version] {
 	changes := &v.history.changes
 	first, end := changes.endOf(revs.from-1), changes.endOf(revs.to)
-	if end > first+longBacklog {
+	if end > first+v.limits.LongBacklog {
 		if found, ok := v.gather(span, revs, min(int(end-first)/4, maxGather)); ok {
 			return slices.Values(found)
 		}

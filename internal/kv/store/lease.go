@@ -16,8 +16,7 @@ const (
 	// The bounds of a TTL, in seconds, are etcd's. A shorter one is raised.
 	minTTL = 2
 	maxTTL = 9_000_000_000
-	// expiryStep is the number of leases and keys after which one batch stops
-	// ending leases.
+	// expiryStep is the default of [Limits.ExpiryStep].
 	expiryStep = 2048
 	// firstLeaseID is where the ids that the store chooses begin.
 	firstLeaseID = 1 << 60
@@ -177,7 +176,7 @@ func (s *Store) changeAlarm(req *SetAlarm) (Result, Error) {
 }
 
 func (s *Store) expireLeases() {
-	for work := 0; work < expiryStep; {
+	for work := 0; work < s.state.limits.ExpiryStep; {
 		l, ok := s.state.nextToExpire()
 		if !ok || l.deadline > s.state.now {
 			return

@@ -54,7 +54,7 @@ func stripAll(ops []Op) []Op {
 
 // Light reports whether op would read little in this state, whichever way its compares went.
 func (v *View) Light(op Op) bool {
-	g := gathering{outlines: true, room: lightBytes}
+	g := gathering{outlines: true, room: v.limits.LightBytes}
 	return !contains(op, func(op Op) bool {
 		if q, ok := op.(*Range); ok {
 			return !g.affords(v, q)

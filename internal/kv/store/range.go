@@ -71,7 +71,7 @@ func (v *View) collect(q *Range, rev int64) (res Result, counted bool) {
 			counted = false
 			break
 		}
-		if q.Limit > 0 && int64(len(res.KVs)-sortSlack)/2 > q.Limit {
+		if q.Limit > 0 && int64(len(res.KVs)-v.limits.SortSlack)/2 > q.Limit {
 			q.sort(res.KVs)
 			res.KVs = res.KVs[:q.Limit+1]
 		}

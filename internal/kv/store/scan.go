@@ -47,7 +47,7 @@ func (v *View) scanOld(span Span, rev int64, yield func(version) bool) {
 		old := v.history.changes.valueAt(newest, rev)
 		return old == nil || yield(old)
 	}
-	dead := backlog{tree: v.dead, span: span}
+	dead := backlog{tree: v.dead, span: span, step: v.limits.BacklogLen}
 	for cur := range within(v.live, span) {
 		for next := dead.peek(); next != nil && byKey(next, cur); next = dead.skip() {
 			if !visit(next) {
@@ -70,6 +70,7 @@ const backlogLen = 64
 type backlog struct {
 	tree  *keytree.Tree[version]
 	span  Span // what has not been taken
+	step  int  // how many to take at a time
 	taken []version
 	ended bool
 }
@@ -79,7 +80,7 @@ func (b *backlog) peek() version {
 	if len(b.taken) == 0 && !b.ended {
 		b.ended = true
 		for v := range within(b.tree, b.span) {
-			if len(b.taken) == backlogLen {
+			if len(b.taken) == b.step {
 				b.span.Key, b.ended = v.key(), false
 				break
 			}

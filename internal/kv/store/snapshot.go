@@ -157,13 +157,13 @@ func (w *recordWriter) flush() {
 // Restore replaces the state with a snapshot's. If it fails, nothing has changed.
 func (s *Store) Restore(r io.Reader) error {
 	l := loader{in: bufio.NewReaderSize(r, bufferSize), view: emptyView()}
-	l.view.mostAlarms = s.limits.Alarms
+	l.view.limits = s.state.limits
 	if err := l.load(); err != nil {
 		return fmt.Errorf("reading the store's snapshot: %w", err)
 	}
 	s.holdPresent()
 	s.setAuth(l.view.auth)
-	*s = Store{state: l.view, holds: s.holds, limits: s.limits, counts: s.counts, publishAuth: s.publishAuth}
+	*s = Store{state: l.view, holds: s.holds, counts: s.counts, publishAuth: s.publishAuth}
 	return nil
 }
 
@@ -258,7 +258,7 @@ func (l *loader) readHeader(b []byte) bool {
 	v.space = space{quota: r.Int(), excused: r.Int(), full: r.Bool()}
 	v.check = readCheck(r)
 	const huge = math.MaxInt64 / 2 // no counter gets here, so none can overflow
-	return r.Finish() == nil && len(v.alarms) <= v.mostAlarms && v.space.quota >= 0 && ascending(0, v.space.excused, maxExcused) &&
+	return r.Finish() == nil && len(v.alarms) <= v.limits.Alarms && v.space.quota >= 0 && ascending(0, v.space.excused, maxExcused) &&
 		ascending(-1, h.floor, v.sweep.target, h.compacted, h.rev) && ascending(1, h.rev, huge) &&
 		ascending(0, int64(h.changes.first), int64(v.sweep.mark), int64(h.changes.next), huge) &&
 		ascending(0, int64(v.now), huge) && ascending(0, v.lastLease, firstLeaseID+huge)

@@ -26,10 +26,10 @@ type View struct {
 	attached  *btree.BTreeG[attachment]
 	lastLease int64 // the last id that the store chose
 
-	sweep      sweep
-	alarms     []Alarm // sorted; replaced, never changed
-	mostAlarms int     // Limits.Alarms
-	check      CorruptionCheck
+	sweep  sweep
+	alarms []Alarm // sorted; replaced, never changed
+	limits *Limits // never changed
+	check  CorruptionCheck
 
 	auth   *auth.State
 	agenda agenda
@@ -49,7 +49,6 @@ type Store struct {
 	// is one for each member of the check before the latest, and for any other that was left in doubt.
 	rulings map[uint64]ruling
 	holds   holds
-	limits  Limits
 	counts  Counts
 	excess  int64 // since it was last taken
 
@@ -62,12 +61,12 @@ var (
 )
 
 // New returns an empty store, at revision 1.
-func New() *Store { return &Store{state: emptyView(), limits: DefaultLimits()} }
+func New() *Store { return &Store{state: emptyView()} }
 
 func emptyView() View {
 	return View{
 		clusterVersion: cluster.V1,
-		mostAlarms:     maxAlarms,
+		limits:         new(DefaultLimits()),
 		auth:           auth.Initial(),
 		// As in etcd, revision 0 can be compacted once.
 		history:   History{rev: 1, compacted: -1, floor: -1},

@@ -239,7 +239,7 @@ var defaultEngineBugs = []bug{
 		name:     "lease-never-ends",
 		breaks:   "Leases do not expire.",
 		file:     "kv/store/lease.go",
-		old:      "work < expiryStep;",
+		old:      "work < s.state.limits.ExpiryStep;",
 		new:      "work < 0;",
 		caughtBy: []string{storesim.LeaseEnds, storesim.LockServed},
 	},

@@ -15,7 +15,7 @@ var damageBugs = []bug{
 		name:     "seals-only-in-a-pause",
 		breaks:   "Under steady load nothing says how long the journal is, so it may lose its end unnoticed.",
 		file:     "consensus/journal/journal.go",
-		old:      "unsealed == 0 || unsealed < maxUnsealed && !j.sealDue",
+		old:      "unsealed == 0 || unsealed < cmp.Or(j.options.SealLag, DefaultSealLag) && !j.sealDue",
 		new:      "unsealed >= 0",
 		caughtBy: []string{cluster.LossNoticed, cluster.Durability, cluster.VoteKept},
 	},

@@ -27,8 +27,8 @@ var storeBugs = []bug{
 		name:     "full-alarm-table-cannot-be-loaded",
 		breaks:   "A snapshot with as many alarms as may be raised is taken for damaged.",
 		file:     "kv/store/snapshot.go",
-		old:      "<= v.mostAlarms",
-		new:      "< v.mostAlarms",
+		old:      "<= v.limits.Alarms",
+		new:      "< v.limits.Alarms",
 		caughtBy: []string{cluster.SnapshotFidelity, cluster.NoFalseAlarm},
 	},
 	{

@@ -20,6 +20,8 @@ func drawLimits(random *rand.Rand, syncTime time.Duration) replica.Limits {
 	// With the smallest, a leader keeps next to no log behind its snapshot.
 	limits.SnapshotBytes = sim.Pick(random, []int64{256, 256, 16 << 10, 32 << 10, 64 << 10, 128 << 10})
 	limits.ChunkBytes = 512 << random.IntN(5)
+	tighten(random, &limits.SealLagBytes, 256, 2<<10)
+	tighten(random, &limits.Tables.PieceLifetime, 500*time.Millisecond, 2*time.Second)
 	if random.IntN(2) == 0 {
 		tightenQueues(random, &limits)
 	}
@@ -50,6 +52,7 @@ func tightenQueues(random *rand.Rand, l *replica.Limits) {
 	tighten(random, &l.WaitingItems, 8, 16)
 	tighten(random, &l.BatchItems, 8, 16)
 	tighten(random, &l.HeldPackets, 16, 32)
+	// A line has room for a window of packets in any case, so this counts only while those are large.
 	tighten(random, &l.LinedUpPackets, 2, 8)
 	tighten(random, &l.OpenSlots, 4, 16)
 	tighten(random, &l.WholeBytes, 32, 128)

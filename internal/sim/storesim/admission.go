@@ -55,8 +55,9 @@ func (s *frontEndSet) open() {
 	s.gateLimits[admission.Call] = admission.Load{Count: 2 << s.Rand.IntN(4), Bytes: 64 << s.Rand.IntN(7)}
 	s.gateLimits[admission.Stream].Count = 1 + s.Rand.IntN(3)
 	s.gateLimits[admission.KeepAlive] = s.gateLimits[admission.Stream]
+	s.gateLimits[admission.Waiter] = admission.Load{Count: 1 + s.Rand.IntN(2), Bytes: 32 << s.Rand.IntN(2)}
 	s.budgetLimits = admission.BudgetLimits{
-		Small: 100, Medium: 400, MediumPool: 800 << s.Rand.IntN(3), LargePool: 800 << s.Rand.IntN(3),
+		Small: 50 << s.Rand.IntN(2), Medium: 200 << s.Rand.IntN(2), MediumPool: 800 << s.Rand.IntN(3), LargePool: 800 << s.Rand.IntN(3),
 		Overdue: 100 * ms << s.Rand.IntN(3), MaxWait: 800 * ms << s.Rand.IntN(3),
 	}
 }
@@ -84,6 +85,8 @@ func (s *frontEndSet) request(m *cluster.Member) {
 		r.Class, handle = admission.Stream, f.idle
 	case 2:
 		r.Class, handle = admission.KeepAlive, f.idle
+	case 3:
+		r.Class, r.Bytes, handle = admission.Waiter, s.Rand.IntN(48), f.idle
 	default:
 		put := s.drawPut(sim.Pick(s.Rand, plainKeys))
 		r.Bytes, handle = len(put.Key)+len(put.Value), func(ctx *scope) { f.put(ctx, put) }

@@ -27,6 +27,8 @@ type client struct {
 	revision  int64 // the highest that it has been told of
 	// mostAlarms is the store's limit, if the run has drawn one. Only then do clients raise alarms.
 	mostAlarms int
+	// expiryStep is the store's limit, if the run has drawn one that its leases can reach.
+	expiryStep int
 	// onWrite is told as a write is sent, and its result when that is acknowledged.
 	onWrite func() (acknowledged func())
 

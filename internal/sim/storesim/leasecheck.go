@@ -47,6 +47,9 @@ func (s *leaseSet) leaseEnded(id int64, view *store.View, revisionBefore int64) 
 	}
 	s.ended[id] = ending{at: s.ClockBound() + s.TimeStolen, revoked: h.revoking}
 	s.checkPromise(h)
+	if s.expiryStep > 0 {
+		s.restartAging() // others may be waiting their turn, which the naive store judges
+	}
 	if h.revoking {
 		s.Count(PathLeaseRevoked)
 	} else {

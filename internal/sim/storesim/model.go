@@ -19,6 +19,7 @@ type model struct {
 	leases      []modelLease
 	granted     []int64 // every lease id so far
 	now         time.Duration
+	expiryStep  int // the leases and keys after which a batch ends no more, unless zero
 	modelAlarms
 }
 
@@ -331,15 +332,17 @@ func (m *model) renew(id int64) (ttl int64) {
 	return l.ttl
 }
 
-func (m *model) endLease(id int64) {
+func (m *model) endLease(id int64) (keys int) {
 	m.leases = slices.DeleteFunc(m.leases, func(l modelLease) bool { return l.id == id })
 	revision := m.revision() + 1
 	for _, kv := range m.present(everything) {
 		if kv.Lease == id {
 			m.remove(kv, revision)
+			keys++
 		}
 	}
 	m.relieve()
+	return keys
 }
 
 func (m *model) advance(now time.Duration) {
@@ -347,7 +350,9 @@ func (m *model) advance(now time.Duration) {
 	slices.SortFunc(m.leases, func(a, b modelLease) int {
 		return cmp.Or(cmp.Compare(a.deadline, b.deadline), cmp.Compare(a.id, b.id))
 	})
-	for len(m.leases) > 0 && m.leases[0].deadline <= now && !m.corrupt() {
-		m.endLease(m.leases[0].id)
+	for work := 0; len(m.leases) > 0 && m.leases[0].deadline <= now && !m.corrupt(); {
+		if work += 1 + m.endLease(m.leases[0].id); m.expiryStep > 0 && work >= m.expiryStep {
+			return
+		}
 	}
 }

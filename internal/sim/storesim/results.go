@@ -17,7 +17,7 @@ import (
 // cluster has seen to it that each caller was told what the history says.
 func (c *client) checkWrites() *model {
 	truth := newModel()
-	truth.mostAlarms = c.mostAlarms
+	truth.mostAlarms, truth.expiryStep = c.mostAlarms, c.expiryStep
 	c.Replay(func(command *cluster.Command, applied machine.Command) {
 		if command == nil {
 			truth.advance(applied.Time)

@@ -1,5 +1,7 @@
 package apply
 
+import "time"
+
 // Limits bounds the tables of a State. They decide which commands run and which results are
 // kept, so they must be equal on every member, and for as long as the cluster lasts.
 type Limits struct {
@@ -14,11 +16,16 @@ type Limits struct {
 	// Superseded turns are swept out when they outnumber the other requests by more than StaleSlack,
 	// or hold more than StaleBytes.
 	StaleSlack, StaleBytes int
+	// PieceLifetime is the log time for which pieces wait for the next.
+	PieceLifetime time.Duration
 }
 
 // DefaultLimits returns those of every real cluster.
 func DefaultLimits() Limits {
-	return Limits{SessionBytes: 16 << 20, Requests: 1 << 20, RequestBytes: 64 << 20, SmallResult: 1 << 10, StaleSlack: 64, StaleBytes: 8 << 20}
+	return Limits{
+		SessionBytes: 16 << 20, Requests: 1 << 20, RequestBytes: 64 << 20, SmallResult: 1 << 10, StaleSlack: 64, StaleBytes: 8 << 20,
+		PieceLifetime: pieceLifetime,
+	}
 }
 
 // UseLimits replaces the default limits, before anything is applied.

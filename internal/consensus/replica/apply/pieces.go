@@ -17,7 +17,7 @@ const (
 	// MaxAssembledSize has room for a request of 64 MiB and what its front end adds.
 	MaxAssembledSize = 65 << 20
 	MaxPieces        = 128
-	// pieceLifetime is the log time for which pieces wait for the next.
+	// pieceLifetime is the default of [Limits.PieceLifetime].
 	pieceLifetime = time.Minute
 )
 
@@ -107,8 +107,8 @@ func (t *assemblies) take(u Bundle, c Command, now time.Duration) (whole *Comman
 	return whole, Result{}
 }
 
-func (t *assemblies) expire(now time.Duration) {
-	*t = slices.DeleteFunc(*t, func(a assembly) bool { return now-a.at > pieceLifetime })
+func (t *assemblies) expire(now, lifetime time.Duration) {
+	*t = slices.DeleteFunc(*t, func(a assembly) bool { return now-a.at > lifetime })
 }
 
 // clone shares the pieces' bytes, which never change.

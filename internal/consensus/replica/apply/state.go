@@ -117,7 +117,7 @@ func (s *State) Apply(d engine.Decision, batch []byte) {
 // advance lets log time reach that of the slot.
 func (s *State) advance() {
 	s.requests.expire(s.position.Time)
-	s.assemblies.expire(s.position.Time)
+	s.assemblies.expire(s.position.Time, s.limits.PieceLifetime)
 	if s.timed != nil {
 		s.timed.Advance(s.position.Time)
 	}
