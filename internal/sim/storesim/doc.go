@@ -29,6 +29,9 @@
 // package etcdapi are left out. Clients raise and disarm alarms up to a limit that the seed
 // draws (alarmists.go), but none raises CORRUPT.
 //
+// The seed draws every field of the store's limits (limits.go), of admission's and of maintenance's. No run
+// reaches the bounds on a command's cost or a reply's size, which the store's own tests cross.
+//
 // Watchers resume after their last event or their last header (watches.go), or sit behind
 // a proxy that merges them (proxy.go).
 //
