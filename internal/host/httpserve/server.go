@@ -39,6 +39,8 @@ type Config struct {
 	MaxConns int
 	// MaxStreams bounds the requests in progress on one HTTP/2 connection. The default is 250.
 	MaxStreams int
+	// MaxUnread is how many of those may wait with their bodies unread, and not hold up the others.
+	MaxUnread int
 	// Such a connection is pinged after PingInterval of silence, unless that is zero, and has PingTimeout to answer.
 	PingInterval, PingTimeout time.Duration
 	// MaxHeaderBytes defaults to [DefaultMaxHeaderBytes].
@@ -84,7 +86,8 @@ func New(routes http.Handler, cfg Config) *Server {
 		Protocols:         new(http.Protocols),
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams: cfg.MaxStreams, SendPingTimeout: cfg.PingInterval, PingTimeout: cfg.PingTimeout,
-			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow, MaxReadFrameSize: frameBytes,
+			MaxReceiveBufferPerStream: streamWindow, MaxReadFrameSize: frameBytes,
+			MaxReceiveBufferPerConnection: connectionWindow + cfg.MaxUnread*streamWindow,
 		},
 	}
 	s.http.Protocols.SetHTTP1(true)

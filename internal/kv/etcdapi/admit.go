@@ -12,7 +12,6 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/member"
@@ -42,8 +41,22 @@ func (s *backend) admit(ctx context.Context, r admission.Request, handle func() 
 	return err
 }
 
+// admitLarge decides whether a request above smallBytes is received at all. While authentication is
+// on it must be a user's, whatever its method. It is admitted again once its size is known.
+func (s *backend) admitLarge(ctx context.Context) error {
+	return s.admit(ctx, admission.Request{}, func() error {
+		_, err := s.admitCaller(ctx, pb.KV_Range_FullMethodName, true)
+		return err
+	})
+}
+
+// admitCall is given a *message, which is decoded only if it is admitted.
 func (s *backend) admitCall(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, _ error) {
-	r := admission.Request{Bytes: proto.Size(req.(proto.Message)), Diagnostic: slices.Contains(servedInQuarantine, info.FullMethod)}
+	request := req.(*message)
+	if request.err != nil {
+		return nil, request.err
+	}
+	r := admission.Request{Bytes: request.data.Len(), Diagnostic: slices.Contains(servedInQuarantine, info.FullMethod)}
 	err := s.admit(ctx, r, func() error {
 		ctx, err := s.admitCaller(ctx, info.FullMethod, false)
 		if err != nil {

@@ -101,8 +101,8 @@ func TestAStreamIsGivenNoPaddingToHold(t *testing.T) {
 
 	g := &gateway{running: t.Context(), maxBodyBytes: 1000}
 	for message, kept := range map[string]string{" \t\r\n": "", "\n{ } \n": "{ }"} {
-		body, refund, err := g.readRequests(watchPath, strings.NewReader(message))
+		text, refund, err := g.readRequests(httptest.NewRequest(http.MethodPost, watchPath, nil), body{Reader: strings.NewReader(message)})
 		refund()
-		testkit.Same(t, "a WebSocket's message", []any{string(body), err}, []any{kept, nil})
+		testkit.Same(t, "a WebSocket's message", []any{string(text), err}, []any{kept, nil})
 	}
 }

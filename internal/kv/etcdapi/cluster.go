@@ -141,7 +141,7 @@ func (s maintenanceService) MoveLeader(ctx context.Context, r *pb.MoveLeaderRequ
 
 func (s clusterService) registerAdmin(registrar grpc.ServiceRegistrar) {
 	service := newService(admin.Service)
-	service.Methods = []grpc.MethodDesc{unaryMethod(service, admin.ChangeMethod, s.change)}
+	service.Methods = []grpc.MethodDesc{unaryMethod(admin.ChangeMethod, s.change)}
 	registrar.RegisterService(service, s)
 }
 

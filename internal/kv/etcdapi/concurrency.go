@@ -23,15 +23,15 @@ const (
 func registerConcurrency(r grpc.ServiceRegistrar, q *queues) {
 	lock := newService(lockService)
 	lock.Streams = []grpc.StreamDesc{blockingMethod("Lock", q.lock)}
-	lock.Methods = []grpc.MethodDesc{unaryMethod(lock, "Unlock", q.unlock)}
+	lock.Methods = []grpc.MethodDesc{unaryMethod("Unlock", q.unlock)}
 	r.RegisterService(lock, q)
 
 	election := newService(electionService)
 	election.Streams = []grpc.StreamDesc{blockingMethod("Campaign", q.campaign), streamMethod("Observe", q.observe)}
 	election.Methods = []grpc.MethodDesc{
-		unaryMethod(election, "Proclaim", q.proclaim),
-		unaryMethod(election, "Leader", q.leader),
-		unaryMethod(election, "Resign", q.resign),
+		unaryMethod("Proclaim", q.proclaim),
+		unaryMethod("Leader", q.leader),
+		unaryMethod("Resign", q.resign),
 	}
 	r.RegisterService(election, q)
 }

@@ -14,6 +14,8 @@
 //   - No lock and no view is held while a reply is sent, so a client that does
 //     not read delays nobody and pins nothing.
 //   - Every call passes one admission, whether it came as gRPC or as JSON.
+//   - A request above 64 KiB is received or inflated only once its caller is admitted, and
+//     there is room for it (intake.go). A smaller one never waits for such a request.
 //   - A method is served only if access.go says who may call it. That table turns callers
 //     away early. What they may read and write is decided by the store, call by call.
 //

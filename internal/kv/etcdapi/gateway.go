@@ -16,7 +16,6 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/etcdserverpb/gw"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -40,6 +39,10 @@ const (
 type gateway struct {
 	mux  *runtime.ServeMux
 	conn *grpc.ClientConn
+
+	// A body leaves this intake before its call comes to that of gRPC.
+	intake     *intake
+	admitLarge func(context.Context) error
 
 	codec        *budgetCodec
 	running      context.Context
@@ -70,7 +73,11 @@ func (s *Server) startGateway() *gateway {
 		panic(err) // nothing above depends on input
 	}
 	s.background.Go(func() { _ = s.gatewayGRPC.Serve(pipe) }) // a pipe fails only by closing
-	return &gateway{mux: mux, conn: conn, codec: s.codec, running: s.Running, maxBodyBytes: int64(s.MaxCallBytes), largestBody: 2 * int64(s.cfg.maxMessageBytes())}
+	largest := 2 * s.cfg.maxMessageBytes()
+	return &gateway{
+		mux: mux, conn: conn, intake: newIntake(largest, s.cfg.pieceTimeout), admitLarge: s.admitLarge,
+		codec: s.codec, running: s.Running, maxBodyBytes: int64(s.MaxCallBytes), largestBody: int64(largest),
+	}
 }
 
 // ServeHTTP reads the whole body first, even that of a stream. HTTP/1 clients send
@@ -87,13 +94,14 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		g.serveWebSocket(w, r)
 		return
 	}
-	body, refund, err := g.readRequests(r.URL.Path, http.MaxBytesReader(w, r.Body, g.largestBody))
+	from := body{http.MaxBytesReader(w, r.Body, g.largestBody), r.ContentLength, http.NewResponseController(w).SetReadDeadline}
+	text, refund, err := g.readRequests(r, from)
 	defer refund()
 	if err != nil {
 		runtime.HTTPError(r.Context(), g.mux, etcdJSON, w, r, err)
 		return
 	}
-	g.call(w, r, bytes.NewReader(body))
+	g.call(w, r, bytes.NewReader(text))
 }
 
 func (g *gateway) call(w http.ResponseWriter, r *http.Request, body io.Reader) {
@@ -101,53 +109,6 @@ func (g *gateway) call(w http.ResponseWriter, r *http.Request, body io.Reader) {
 	defer g.codec.followJSON(r)()
 	g.mux.ServeHTTP(w, r)
 }
-
-// readRequests reads a body, or a WebSocket's message. That counts against the gateway's
-// bound until refund is called, which it must be even after an error.
-func (g *gateway) readRequests(path string, from io.Reader) (body []byte, refund func(), err error) {
-	charged := &chargedReader{held: &g.bodyBytes, most: g.maxBodyBytes, from: from}
-	if path == keepAlivePath {
-		charged.held = &g.renewalBytes
-	}
-	if body, err = readBody(charged); err == nil {
-		err = checkStreamBody(path, body)
-	}
-	if err == nil {
-		err = memberError(g.running.Err())
-	}
-	// A stream's decoder keeps white space until a value follows, which on a WebSocket may be never.
-	return bytes.Trim(body, " \t\r\n"), charged.refund, err
-}
-
-func readBody(r io.Reader) ([]byte, error) {
-	body, err := io.ReadAll(r)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, rpctypes.ErrGRPCRequestTooLarge
-	}
-	if _, worded := status.FromError(err); !worded {
-		return nil, status.Errorf(codes.InvalidArgument, "synod: cannot read the request's body: %v", err)
-	}
-	return body, err
-}
-
-// A chargedReader counts what it reads against the gateway's bound.
-type chargedReader struct {
-	held *atomic.Int64
-	most int64
-	from io.Reader
-	read int64
-}
-
-func (c *chargedReader) Read(p []byte) (int, error) {
-	n, err := c.from.Read(p)
-	c.read += int64(n)
-	if c.held.Add(int64(n)) > c.most && n > 0 {
-		return n, rpctypes.ErrGRPCRequestTooManyRequests
-	}
-	return n, err
-}
-
-func (c *chargedReader) refund() { c.held.Add(-c.read) }
 
 // checkStreamBody finds a bad message in a stream's body. The generated routes take
 // one for the end of the stream, which leaves a mistyped watch waiting for ever.

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-
 	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/testing/testkit"
@@ -97,8 +95,8 @@ func TestJSONRoutes(t *testing.T) {
 }
 
 // openJSONWatch returns a function that gives the next HTTP chunk.
-func openJSONWatch(t *testing.T, conn net.Conn) func() string {
-	const body = `{"create_request":{"key":"aw=="}}`
+func openJSONWatch(t *testing.T, conn net.Conn, padding ...string) func() string {
+	body := watchOfK + strings.Join(padding, "")
 	testkit.Value(fmt.Fprintf(conn, "POST /v3/watch HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(body), body))
 	r := bufio.NewReader(conn)
 	for line := ""; line != "\r\n"; {
@@ -140,17 +138,15 @@ func TestJSONMeetsTheSameAdmission(t *testing.T) {
 	t.Parallel()
 	ctx, members := start(t, 2, Config{MaxStreams: 1, Limits: member.Limits{MaxCallBytes: 1500}})
 	m, tooMany := members[0], "etcdserver: too many requests"
-	create(t, testkit.Value(m.rawWatch(ctx)), &pb.WatchCreateRequest{Key: []byte("k")})
+	watcher, padded := m.dial(ctx, t), `{"key":"aw=="}`+strings.Repeat(" ", 1000)
+	openJSONWatch(t, watcher, strings.Repeat(" ", 1000))
 	contains(t, m.fetch(ctx, "/v3/watch", "{}"), `429 {"error":{"code":8,"message":"`+tooMany)
 
-	slow, padded := m.dial(ctx, t), `{"key":"aw=="}`+strings.Repeat(" ", 1000)
-	testkit.Value(fmt.Fprintf(slow, "POST /v3/kv/put HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1200\r\n\r\n%s", padded))
-	testkit.Eventually(t, "half a body", func() bool { return m.server.gateway.bodyBytes.Load() > 1000 })
 	testkit.Same(t, "another large body", m.fetch(ctx, "/v3/kv/put", padded), failed(429, 8, tooMany))
-	// Neither the watch nor that body takes what a renewal needs.
+	// Neither the watch nor its body takes what a renewal needs.
 	renewal := fmt.Sprintf(`{"ID":%d}%1000s`, testkit.Value(m.Grant(ctx, 60)).ID, "")
 	contains(t, m.fetch(ctx, keepAlivePath, renewal), `"TTL":"60"`)
-	testkit.Same(t, "closing", slow.Close(), nil)
+	testkit.Same(t, "closing", watcher.Close(), nil)
 	testkit.Eventually(t, "its room coming back", func() bool { return m.server.gateway.bodyBytes.Load() == 0 })
 	testkit.Same(t, "what was written", testkit.Value(m.Get(ctx, "k")).Count, 0)
 

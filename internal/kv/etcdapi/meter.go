@@ -134,7 +134,7 @@ func (m *meter) end(err error) {
 	m.handled.WithLabelValues(worded.Code().String()).Inc()
 }
 
-// calls wraps next, which is cheaper than a link in gRPC's chain of interceptors.
+// calls meters next.
 func (m *meters) calls(next grpc.UnaryServerInterceptor) grpc.UnaryServerInterceptor {
 	epoch := time.Now() // Since reads one clock, where Now reads two
 	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {

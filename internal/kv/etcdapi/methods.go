@@ -11,17 +11,16 @@ func newService(name string) *grpc.ServiceDesc {
 	return &grpc.ServiceDesc{ServiceName: name, HandlerType: (*any)(nil)}
 }
 
-func unaryMethod[Req, Reply any](of *grpc.ServiceDesc, name string, serve func(context.Context, *Req) (*Reply, error)) grpc.MethodDesc {
-	info := &grpc.UnaryServerInfo{FullMethod: "/" + of.ServiceName + "/" + name}
-	handle := func(ctx context.Context, req any) (any, error) { return serve(ctx, req.(*Req)) }
+// unaryMethod describes a call for a [dispatcher], which gives it no interceptor.
+func unaryMethod[Req, Reply any](name string, serve func(context.Context, *Req) (*Reply, error)) grpc.MethodDesc {
 	return grpc.MethodDesc{
 		MethodName: name,
-		Handler: func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
+		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 			req := new(Req)
 			if err := decode(req); err != nil {
 				return nil, err
 			}
-			return intercept(ctx, req, info, handle)
+			return serve(ctx, req)
 		},
 	}
 }

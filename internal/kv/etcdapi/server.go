@@ -31,7 +31,8 @@ const (
 	streamWorkers  = 512
 	gatewayWorkers = 128
 	// Fixed windows spare the pings with which gRPC would otherwise size them.
-	streamWindow     = 1 << 20
+	// A stream's is all that a client can send of a request that waits for its turn.
+	streamWindow     = smallBytes
 	connectionWindow = 4 << 20
 
 	// settingsTimeout is how long a client that has begun HTTP/2 has to finish its
@@ -79,6 +80,8 @@ type Config struct {
 	PeerTLS bool
 	Web     Web
 	Auth    Auth
+
+	pieceTimeout time.Duration // tests shorten it
 }
 
 func (c Config) withDefaults() Config {
@@ -87,6 +90,7 @@ func (c Config) withDefaults() Config {
 	c.MaxTxnOps = cmp.Or(c.MaxTxnOps, DefaultMaxTxnOps)
 	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, DefaultMaxRequestBytes)
 	c.MaxStreams = cmp.Or(c.MaxStreams, 1<<15)
+	c.pieceTimeout = cmp.Or(c.pieceTimeout, pieceTimeout)
 	return c
 }
 
@@ -100,6 +104,7 @@ type Server struct {
 	// of its own, with the same services and none of the rules of [Conns].
 	grpc, gatewayGRPC   *grpc.Server
 	gateway             *gateway
+	receiver            *receiver
 	web, apart, monitor *httpserve.Server
 	meters              *meters
 	background          sync.WaitGroup
@@ -130,9 +135,9 @@ func New(m *member.Member, cfg Config) *Server {
 	s.gate, s.Authenticator = s.NewGate(s.cfg.MaxStreams), s.NewAuthenticator(cfg.Auth.AuthSettings)
 	meters, metrics := newMetrics(s.backend)
 	conns := s.cfg.Conns.withDefaults(2 * (s.MaxCalls + 2*s.cfg.MaxStreams))
-	s.meters = meters
+	s.meters, s.receiver = meters, newReceiver(s.backend)
 	s.grpc, s.gatewayGRPC = s.newGRPC(streamWorkers, conns.options()...), s.newGRPC(gatewayWorkers)
-	s.register(registrars{s.grpc, s.gatewayGRPC})
+	s.register(dispatcher{[]*grpc.Server{s.grpc, s.gatewayGRPC}, s.receiver, meters.calls(s.admitCall), meters.streams(s.admitStream)})
 	meters.cover(s.grpc.GetServiceInfo())
 
 	rpcConns := netserve.NewHandoff(context.Background(), &net.TCPAddr{})
@@ -143,6 +148,7 @@ func New(m *member.Member, cfg Config) *Server {
 	monitor := web
 	monitor.Rank = netserve.RankMonitor
 	web.MaxStreams, web.PingInterval, web.PingTimeout = conns.MaxStreams, max(conns.PingInterval, 0), conns.PingTimeout
+	web.MaxUnread = maxArrivals / 2 // a quarter of each intake
 	var routes http.Handler = s.clientRoutes(metrics)
 	if s.apart = httpserve.New(routes, web); s.cfg.Web.Apart {
 		routes = http.HandlerFunc(serveElsewhere)
@@ -164,26 +170,14 @@ func (s *Server) ServeMetrics(l net.Listener) error { return s.monitor.Serve(l) 
 
 func (s *Server) newGRPC(workers uint32, options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options,
-		grpc.UnaryInterceptor(s.meters.calls(s.admitCall)), // each step calls the next, as gRPC's chain allocates
-		grpc.StreamInterceptor(s.meters.streams(s.admitStream)),
 		grpc.ForceServerCodecV2(s.codec),
 		grpc.Creds(newListenersTLS()),
 		grpc.ConnectionTimeout(settingsTimeout),
 		grpc.MaxHeaderListSize(2*httpserve.DefaultMaxHeaderBytes), // room for what the gateway passes on
-		grpc.MaxRecvMsgSize(s.cfg.maxMessageBytes()),
 		grpc.NumStreamWorkers(workers),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
 	)...)
-}
-
-// registrars give each service to several servers.
-type registrars []grpc.ServiceRegistrar
-
-func (all registrars) RegisterService(desc *grpc.ServiceDesc, service any) {
-	for _, each := range all {
-		each.RegisterService(desc, service)
-	}
 }
 
 func (s *Server) register(g grpc.ServiceRegistrar) {

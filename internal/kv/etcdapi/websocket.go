@@ -16,8 +16,6 @@ import (
 const (
 	// bearer is the subprotocol that says that the next is a token. A web page can set no other header.
 	bearer = "Bearer"
-	// messageTimeout is how long a client has to finish a message that it has begun.
-	messageTimeout = time.Minute
 	// farewellTimeout is how long it has to answer the end of a WebSocket.
 	farewellTimeout = 500 * time.Millisecond
 )
@@ -49,10 +47,10 @@ func (g *gateway) serveWebSocket(w http.ResponseWriter, r *http.Request) {
 		context.AfterFunc(ctx, giveUp)
 		defer context.AfterFunc(g.running, giveUp)()
 	}
-	received := make(chan struct{})
+	received, opening := make(chan struct{}), r.Clone(ctx) // the call changes r
 	go func() {
 		defer close(received)
-		end(g.receive(conn, r.URL.Path, requests))
+		end(g.receive(conn, opening, requests))
 		for err := error(nil); err == nil; { // closing with messages unread could cost the client the last replies
 			_, _, err = conn.NextReader()
 		}
@@ -75,22 +73,22 @@ func offeredToken(r *http.Request) string {
 }
 
 // receive passes a client's messages to its call, and returns why the call must end.
-func (g *gateway) receive(conn *websocket.Conn, path string, requests *io.PipeWriter) error {
+func (g *gateway) receive(conn *websocket.Conn, r *http.Request, requests *io.PipeWriter) error {
 	for {
 		_, message, err := conn.NextReader()
 		if err != nil {
 			return err
 		}
 		_ = conn.SetReadDeadline(time.Now().Add(messageTimeout)) // a closed connection fails its read
-		body, refund, err := g.readRequests(path, http.MaxBytesReader(nil, io.NopCloser(message), g.largestBody))
+		text, refund, err := g.readRequests(r, body{http.MaxBytesReader(nil, io.NopCloser(message), g.largestBody), -1, conn.NetConn().SetReadDeadline})
 		_ = conn.SetReadDeadline(time.Time{})
 		if err == nil {
-			_, _ = requests.Write(body) // it fails if the call wants no more
+			_, _ = requests.Write(text) // it fails if the call wants no more
 		}
 		if refund(); err != nil {
 			return err
 		}
-		if !isTwoWay(path) {
+		if !isTwoWay(r.URL.Path) {
 			_ = requests.Close() // it never fails
 		}
 	}
