@@ -79,6 +79,7 @@ func TestJSONRoutes(t *testing.T) {
 		{"/v3/kv/lease/revoke", `{"ID":7}`, `200 {H}`},
 		{"/v3beta/kv/lease/timetolive", `{"ID":7}`, `200 {H,"ID":"7","TTL":"-1"}`},
 		{"/v3/lease/revoke", `{"ID":7}`, failed(404, 5, "etcdserver: requested lease not found")},
+		{"/v3/maintenance/defragment", `{}`, `200 {}`},
 		{"/v3/auth/status", `{}`, `200 {H,"authRevision":"1"}`},
 		{"/v3/auth/authenticate", `{"name":"root"}`, failed(400, 9, "etcdserver: authentication is not enabled")},
 		{"/v3/nothing", `{}`, failed(404, 5, "Not Found")},
@@ -92,6 +93,10 @@ func TestJSONRoutes(t *testing.T) {
 	} {
 		testkit.Same(t, c[0], m.fetch(ctx, c[0], c[1]), c[2])
 	}
+	backup := strings.Split(strings.TrimSpace(m.fetch(ctx, "/v3/maintenance/snapshot", "{}")), "\n")
+	contains(t, backup[0], `200 {"result":{H,`)
+	last := regexp.MustCompile(`^\{"result":\{"blob":"[^"]{44}",`)
+	testkit.Same(t, "a backup ends with its checksum alone", last.MatchString(backup[len(backup)-1]), true)
 }
 
 // openJSONWatch returns a function that gives the next HTTP chunk.

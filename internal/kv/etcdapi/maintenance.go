@@ -4,8 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
-	"slices"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -54,7 +54,7 @@ func (s maintenanceService) Defragment(ctx context.Context, _ *pb.DefragmentRequ
 	if err := s.Member.Defragment(running); err != nil {
 		return nil, waitError(ctx, err)
 	}
-	return &pb.DefragmentResponse{Header: s.localHeader()}, nil
+	return &pb.DefragmentResponse{}, nil // etcd's has no header
 }
 
 // storageVersion is what etcd's own storage calls itself in release Version.
@@ -170,6 +170,7 @@ func (s maintenanceService) Snapshot(_ *pb.SnapshotRequest, stream pb.Maintenanc
 	return nil
 }
 
+// A snapshotSender ends as etcd does, with a message that has only the checksum. The header is in the first.
 type snapshotSender struct {
 	stream pb.Maintenance_SnapshotServer
 	header *pb.ResponseHeader
@@ -177,7 +178,11 @@ type snapshotSender struct {
 }
 
 func (w *snapshotSender) Write(b []byte) (sent int, err error) {
-	for chunk := range slices.Chunk(b, snapshotChunk) {
+	for sent < len(b) {
+		chunk := b[sent:min(sent+snapshotChunk, len(b))]
+		if beforeSum := w.left - sha256.Size; beforeSum > 0 {
+			chunk = chunk[:min(int64(len(chunk)), beforeSum)]
+		}
 		if ctx := w.stream.Context(); ctx.Err() != nil {
 			return sent, ended(ctx)
 		}
@@ -187,7 +192,7 @@ func (w *snapshotSender) Write(b []byte) (sent int, err error) {
 		if err := w.stream.Send(reply); err != nil {
 			return sent, err
 		}
-		sent += len(chunk)
+		sent, w.header = sent+len(chunk), nil
 	}
 	return sent, nil
 }

@@ -44,7 +44,8 @@ func TestTheQuotaIsTheClusters(t *testing.T) {
 	rev := testkit.Value(m.Delete(f.ctx, "k")).Header.Revision
 	testkit.Value(m.Compact(f.ctx, rev))
 	testkit.Value(m.Put(f.ctx, "k", ""))
-	testkit.Same(t, "defragmented at", testkit.Value(m.Defragment(f.ctx, m.Endpoints()[0])).Header.Revision, rev+1)
+	testkit.Value(m.Defragment(f.ctx, m.Endpoints()[0]))
+	testkit.Same(t, "the revision once defragmented", testkit.Value(m.Get(f.ctx, "k")).Header.Revision, rev+1)
 
 	f.fill(m)
 	f.stop(2)
