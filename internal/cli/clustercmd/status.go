@@ -91,12 +91,23 @@ func (f *StatusFlags) run(cmd *cobra.Command) error {
 	if err := all.oneCluster(); err != nil {
 		return err
 	}
+	return all.verdict()
+}
+
+// roleUnknown is that of a member that answers, but not to this caller.
+const roleUnknown = "unknown"
+
+// verdict puts an endpoint that is known to be unhealthy before one that would not tell.
+func (all Reports) verdict() (untold error) {
 	for _, r := range all {
-		if r.Error != "" {
+		switch {
+		case r.Role == roleUnknown && untold == nil:
+			untold = fmt.Errorf("%s answers, but did not give its status: %s", r.Endpoint, r.Error)
+		case r.Role != roleUnknown && r.Error != "":
 			return fmt.Errorf("%s is not healthy: %s", r.Endpoint, r.Error)
 		}
 	}
-	return nil
+	return untold
 }
 
 // oneCluster fails if two endpoints belong to different clusters. Each may look healthy.
@@ -147,17 +158,16 @@ func (f *StatusFlags) ask(ctx context.Context, r *Report) error {
 	leaderless := errors.Is(err, rpctypes.ErrGRPCNoLeader)
 	if !leaderless && ctx.Err() == nil {
 		if client, err = f.Client.LogIn(ctx, client); err != nil {
-			r.Role = "unknown"
+			r.Role = roleUnknown
 			return err
 		}
 	}
 	defer kvclient.HangUp(client)
-	switch err = f.describe(ctx, client, r); {
-	case !errors.Is(err, kvclient.ErrNoUser):
-	case leaderless:
+	err = f.describe(ctx, client, r)
+	if leaderless && errors.Is(err, kvclient.ErrNoUser) {
 		r.Role, err = "leaderless", errNoLogin
-	default:
-		r.Role = "unknown"
+	} else if _, refused := errors.AsType[kvclient.RefusalError](err); refused {
+		r.Role = roleUnknown
 	}
 	return err
 }

@@ -16,10 +16,15 @@ import (
 	"github.com/synod/synod/internal/cli/command"
 )
 
-// ErrNoUser is what [Flags.Explain] makes of the refusal of an anonymous call.
-var ErrNoUser = errors.New("authentication is on, and no user is given; add --user NAME")
+// A RefusalError is what [Flags.Explain] makes of an error about who calls. It says nothing of the member's health.
+type RefusalError string
 
-// userFlags say who calls, with etcdctl's names. No message repeats the name, which may have a password in it.
+func (e RefusalError) Error() string { return string(e) }
+
+// ErrNoUser is the refusal of an anonymous call.
+const ErrNoUser RefusalError = "authentication is on, and no user is given; add --user NAME"
+
+// userFlags say who calls, with etcdctl's names. No message repeats what follows a colon in the name, which may be a password.
 type userFlags struct {
 	name, password, passwordFile string
 	cmd                          *cobra.Command
@@ -119,16 +124,30 @@ func (f *Flags) explainRefusal(err error) error {
 	case is(rpctypes.ErrUserEmpty):
 		return ErrNoUser
 	case is(rpctypes.ErrAuthFailed):
-		return errors.New("the user name or the password is wrong; check both, or have root set the password with etcdctl user passwd")
+		return RefusalError("the user name or the password is wrong; check both, or have root set the password with etcdctl user passwd")
 	case is(rpctypes.ErrInvalidAuthToken):
-		return errors.New("the login has ended, as it does when the user's password changes; run this again with the present one")
+		return RefusalError("the login has ended, as it does when the user's password changes; run this again with the present one")
 	case is(rpctypes.ErrUserNotFound):
-		return errors.New("the name in --cert is that of no user; add --user NAME")
+		return RefusalError("the name in --cert is that of no user; add --user NAME")
 	case !is(rpctypes.ErrPermissionDenied):
 		return nil
 	case f.user.name == "" && f.files.certFile == "":
-		return errors.New("permission denied; " + pbft)
+		return RefusalError("permission denied; " + pbft)
 	}
-	return errors.New("permission denied; have root grant this user the keys with etcdctl role grant-permission, " +
+	return RefusalError("permission denied to " + f.caller() + "; have root grant the keys to one of its roles with etcdctl role grant-permission, " +
 		"or for backups and changes of members give a --user with the role root; " + pbft)
+}
+
+// caller names the user of the calls. There must be a --user or a --cert.
+func (f *Flags) caller() string {
+	if name, _, cut := strings.Cut(f.user.name, ":"); cut {
+		return fmt.Sprintf("user %q", name+":...")
+	} else if name != "" {
+		return fmt.Sprintf("user %q", name)
+	}
+	pair, err := f.TLS.GetClientCertificate(nil)
+	if err != nil || pair.Leaf == nil {
+		return "the user that --cert names"
+	}
+	return fmt.Sprintf("user %q, whom --cert names", pair.Leaf.Subject.CommonName)
 }

@@ -193,7 +193,7 @@ func (f *NodeFlags) places(dir string, joined *record) (at places, err error) {
 	peers.CertAuth = f.tls.provesPeers()
 	metrics.Insecure, metrics.Waiver = f.insecure || f.insecureMetrics, f.waiver("insecure-metrics")
 	if f.isStore {
-		clients.Passwords, clients.Otherwise = f.mayHaveUsers(dir, joined), "or https:// with --root-password-file, "
+		clients.Passwords, clients.PasswordFlag = f.mayHaveUsers(dir, joined), RootPasswordFlag
 	}
 	at.clients = read(netflags.ClientFlag, f.listenClient, clients)
 	at.peers = read(netflags.PeerFlag, f.listenPeer, peers)

@@ -49,11 +49,11 @@ func ParseURLs(flag, list string) (places []endpoint.Place, _ error) {
 
 // A Guard says what may listen beyond loopback.
 type Guard struct {
-	Insecure  bool   // anything may
-	CertAuth  bool   // https:// demands a certificate, and so may
-	Passwords bool   // https:// may, as the caller will serve only users who have logged in
-	Waiver    string // how to ask for Insecure
-	Otherwise string // any further way out, as "or ..., "
+	Insecure     bool   // anything may
+	CertAuth     bool   // https:// demands a certificate, and so may
+	Passwords    bool   // https:// may, as the caller will serve only users who have logged in
+	Waiver       string // how to ask for Insecure
+	PasswordFlag string // the flag that would give Passwords, if there is one
 }
 
 // Exposes reports whether strangers could get in at p, unless they need a password, and the user has not allowed that.
@@ -68,12 +68,12 @@ func ParseListenURLs(flag, list string, g Guard) ([]endpoint.Place, error) {
 	if err != nil {
 		return nil, err
 	}
-	harm, proof := "read and write everything", "--cert-file and --trusted-ca-file"
+	harm, cert, ca := "read and write everything", "cert-file", "trusted-ca-file"
 	switch flag {
 	case MetricsFlag:
 		harm = "read the metrics"
 	case PeerFlag:
-		harm, proof = "pose as a member", "--peer-cert-file and --peer-trusted-ca-file"
+		harm, cert, ca = "pose as a member", "peer-cert-file", "peer-trusted-ca-file"
 	}
 	for _, p := range places {
 		host := endpoint.Host(p.Addr)
@@ -81,9 +81,21 @@ func ParseListenURLs(flag, list string, g Guard) ([]endpoint.Place, error) {
 		case endpoint.OnLoopback(p.Addr):
 		case err != nil:
 			return nil, command.Usagef("--%s has the host %q, but takes only IP addresses and localhost", flag, host)
-		case g.Exposes(p) && (!p.Secure || !g.Passwords):
+		case !g.Exposes(p), p.Secure && g.Passwords:
+		case p.Secure && g.PasswordFlag != "":
+			return nil, command.Usagef("--%s has %s, which asks clients for neither a certificate nor a password, so anyone who can reach this machine could %s; "+
+				"add --%s FILE to found the cluster with authentication on (or demand certificates with --trusted-ca-file, or add %s if you trust the network)",
+				flag, p.URL(), harm, g.PasswordFlag, g.Waiver)
+		case p.Secure:
+			return nil, command.Usagef("--%s has %s, which asks for no certificate, so anyone who can reach this machine could %s; "+
+				"demand one with --%s and --%s, or add %s if you trust the network", flag, p.URL(), harm, cert, ca, g.Waiver)
+		default:
+			otherwise := ""
+			if g.PasswordFlag != "" {
+				otherwise = "or with --cert-file and --" + g.PasswordFlag + ", "
+			}
 			return nil, command.Usagef("--%s has %s, where anyone who can reach this machine could %s; use https:// with --certs-dir, "+
-				"or with %s, %sor add %s if you trust the network", flag, p.URL(), harm, proof, g.Otherwise, g.Waiver)
+				"or with --%s and --%s, %sor add %s if you trust the network", flag, p.URL(), harm, cert, ca, otherwise, g.Waiver)
 		}
 	}
 	return places, nil
