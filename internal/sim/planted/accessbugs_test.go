@@ -15,6 +15,14 @@ var accessBugs = []bug{
 		caughtBy: []string{storesim.AccessDenied},
 	},
 	{
+		name:     "get-unchecked",
+		breaks:   "The read of a single key, which takes a path of its own, asks for no right.",
+		file:     "kv/calls/read.go",
+		old:      "err = view.Permit(l.caller, l.key); err == nil",
+		new:      "err == nil",
+		caughtBy: []string{storesim.AccessDenied},
+	},
+	{
 		name:     "compare-unchecked",
 		breaks:   "A transaction may compare keys that its caller may not read.",
 		file:     "kv/store/permit.go",

@@ -1,6 +1,7 @@
 package storesim
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,20 +19,28 @@ const (
 	keptLeases = 4
 )
 
-// view is linearizable or not, as chance has it.
-func (v *visit) view(action store.Action) (*store.View, error) {
-	if v.w.oneIn(2) {
+// drawSerializable says whether the call's read is to be, and so may be judged by a state from before the call.
+func (v *visit) drawSerializable() bool {
+	serializable := v.w.oneIn(2)
+	if serializable {
 		v.floor = 0
-		return v.LocalView(action)
 	}
-	return v.View(action)
+	return serializable
+}
+
+func (v *visit) view(action store.Action) (*store.View, error) {
+	return v.ViewFor(action, v.drawSerializable())
 }
 
 func (v *visit) readRange() {
 	q := v.w.drawRange()
-	if view, err := v.view(q); v.checkRead("the range "+describeSpan(q.Span), q, err) {
-		res, err := v.b.server.pager.Range(view, q)
-		v.w.record(v.b.member, view, q, res, err)
+	res, err := v.Range(&v.b.server.pager, q, v.drawSerializable())
+	refusal := err
+	if errors.Is(err, store.ErrCompacted) || errors.Is(err, store.ErrFutureRevision) { // these are shown only to one who has the right
+		refusal = nil
+	}
+	if v.checkRead("the range "+describeSpan(q.Span), q, refusal) {
+		v.w.record(v.b.member, v.b.server.Peek(), q, res, err)
 	}
 }
 
