@@ -60,7 +60,7 @@ func Main(args []string) int {
 	if err == nil {
 		return exitDone
 	} else if !started {
-		err = command.UsageError(err.Error())
+		err = command.UsageError(explainUnknownCommand(args, err).Error())
 	}
 	return report(cmd, err)
 }

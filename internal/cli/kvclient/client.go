@@ -206,7 +206,7 @@ func (f *Flags) Explain(err error) error {
 	case errors.Is(err, context.Canceled):
 		return command.ErrInterrupted
 	case errors.Is(err, rpctypes.ErrRequestTooLarge), strings.Contains(status.Convert(err).Message(), "received message larger than max"):
-		return errors.New("the request is too large for this member; see its --max-request-bytes")
+		return errors.New("the request is too large for this member; send less, or restart the members with a larger --max-request-bytes")
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		return errors.New("database space exceeded; delete keys and compact with etcdctl, or restart a member with a larger --quota-backend-bytes")
 	default:

@@ -54,7 +54,7 @@ func advise(ctx context.Context, at endpoint.Place, config *tls.Config) string {
 	defer func() { _ = conn.Close() }()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	if !at.Secure {
-		return fmt.Sprintf("if %s uses TLS give --cacert, --cert and --key, and otherwise check --endpoints", addr)
+		return fmt.Sprintf("if %s uses TLS give --cacert, with --cert and --key if it demands a certificate; otherwise check --endpoints", addr)
 	}
 	config = config.Clone()
 	config.ServerName = cmp.Or(endpoint.Host(path.Base(addr)), path.Base(addr)) // as etcd's client has it
