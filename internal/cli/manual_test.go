@@ -38,6 +38,7 @@ var simOutcomes = map[string]string{
 	"sim generals":         "exits 1 %s\nstdout 'Validity is violated'",
 	"sim flp":              "exits 0 %s\nstdout 'Safety held throughout'",
 	"sim store --runs 100": "exits 0 %s --runs 1\nstdout .",
+	"sim store --seed 3":   "exits 0 %s --duration 1s\nstdout '^runs +1$'\nexists run.jsonl",
 
 	"sim mesh":                   "exits 0 %s\nstdout '^settled +yes'\nexists grid.png",
 	"sim mesh --topology ring:4": "exits 0 %s\nstdout '^converged +1000 of 1000'",
