@@ -19,6 +19,7 @@ import (
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/engine/engines"
+	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 )
@@ -38,6 +39,7 @@ const (
 	minElectionTimeout     = 20 * time.Millisecond
 	maxElectionTimeout     = time.Minute
 	minSegmentBytes        = 64 << 10
+	comparedSlots          = 8 << 10
 )
 
 // AllWriters lets every node propose, if it is the only one of [Config.Writers]. One
@@ -147,6 +149,10 @@ func (c Config) replicaConfig(sm StateMachine) (replica.Config, error) {
 		}
 	}
 	doubter, _ := sm.(replica.Doubter)
+	compared := comparedSlots
+	if _, frugal := sm.(machine.Frugal); frugal {
+		compared = 0
+	}
 	var first datadir.FirstState
 	if preset, ok := sm.(interface{ FirstState() datadir.FirstState }); ok {
 		first = preset.FirstState()
@@ -156,7 +162,7 @@ func (c Config) replicaConfig(sm StateMachine) (replica.Config, error) {
 		Keyring: keyring, Observer: c.Observer, Writers: slices.Compact(slices.Sorted(slices.Values(c.Writers))),
 		Speaks: version.Latest, Build: build.Version(), HoldVersion: c.HoldVersion,
 		WritersUnsaid: kind.Byzantine && len(c.Writers) == 0, ClientAddrs: slices.Clone(c.ClientAddrs),
-		Machine: sm, Doubter: doubter, FirstState: first, Urgent: apply.UrgencyOf(sm),
+		Machine: sm, Doubter: doubter, FirstState: first, Urgent: apply.UrgencyOf(sm), ComparedSlots: compared,
 		EngineName: kind.Name, NewEngine: kind.New, Rand: rand.New(rand.NewChaCha8(seed)),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.HeartbeatInterval, Limits: limits, WallClock: time.Now,
 	}, nil
@@ -168,9 +174,13 @@ func (c Config) ownIndex() int {
 
 func (c Config) checkSettings(sm StateMachine) error {
 	tooLong := func(addr string) bool { return len(addr) > engine.MaxNameLength }
+	_, durable := sm.(DurableMachine)
+	_, archives := sm.(ArchivingMachine)
 	switch {
 	case sm == nil:
 		return errors.New("a state machine is required")
+	case durable && archives:
+		return errors.New("a state machine cannot be both durable and archiving; keep the archive's bytes in its database")
 	case slices.Contains(c.Listeners, nil):
 		return errors.New("a listener is nil")
 	case c.Dir == "":

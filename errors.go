@@ -1,6 +1,7 @@
 package synod
 
 import (
+	"github.com/synod/synod/internal/consensus/durable"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/host"
 )
@@ -48,6 +49,9 @@ var (
 	// cluster anew, and has now been found by the one that it belongs to. Start it again,
 	// with a new machine. It then rejoins, and keeps the second cluster's files aside.
 	ErrSecondCluster = replica.ErrSecondCluster
+	// ErrForeignState means that it stopped because its [DurableMachine] holds the state of
+	// another cluster, or commands that its log does not. The machine has not been changed.
+	ErrForeignState = durable.ErrForeign
 	// ErrDataLost means that it stopped because every voter has lost its data.
 	ErrDataLost = replica.ErrDataLost
 )

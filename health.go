@@ -17,6 +17,9 @@ type PeerStatus struct {
 	Answers bool
 	// Stalled says that its disk has hung.
 	Stalled bool
+	// Differs says that its state machine has given other results than this member's, for the same commands.
+	// That lasts until it resyncs, or this member restarts. See [Status.Diverged].
+	Differs bool
 	// Term is the peer's own [Status.Term].
 	Term uint64
 	// Lag is how many decided slots it had yet to apply.
@@ -32,7 +35,7 @@ type PeerStatus struct {
 func peerStatuses(h *health.Report) []PeerStatus {
 	return lists.Map(h.Peers, func(p health.PeerReport) PeerStatus {
 		return PeerStatus{
-			Name: p.Name, Answers: p.Answers, Stalled: p.Stalled, Term: p.Epoch, Lag: uint64(p.Lag),
+			Name: p.Name, Answers: p.Answers, Stalled: p.Stalled, Differs: p.Differs, Term: p.Epoch, Lag: uint64(p.Lag),
 			RoundTrip: p.RoundTrip, Skew: p.Skew, SkewBound: p.SkewBound, Release: releaseOf(p.Release),
 		}
 	})

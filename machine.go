@@ -20,12 +20,48 @@ import "github.com/synod/synod/internal/consensus/machine"
 // goroutine, so it must share nothing that Apply or Restore will change. A panic
 // in a machine ends the program.
 //
+// Members compare their results, and one that most voters contradict is put in
+// quarantine. See [Status.Diverged].
+//
 // If what Freeze returns is an [io.Closer], such as a transaction of a database, the
 // Node closes it exactly once: when it has been written, when that has failed, or when
 // the member stops first. Close runs on another goroutine too, never during WriteTo, and
 // before [Node.Shutdown] returns. Its error is logged. If you call Freeze, the view is
 // yours to close, unless you give it to [Restore].
 type StateMachine = machine.StateMachine
+
+// A DurableMachine is a [StateMachine] that keeps its state across restarts, in a
+// database of its own:
+//
+//	// Bookmark returns that of the last Commit, or nil if there has been none.
+//	Bookmark() (Bookmark, error)
+//	// Commit stores the bookmark and every change since the last Commit, all or none.
+//	Commit(Bookmark) error
+//	// Reset empties the state.
+//	Reset() error
+//
+// Commands come in batches: any number of calls of Apply, and then Commit, all on one
+// goroutine. So begin a transaction in the first Apply, and end it in Commit. Reads and
+// Freeze come only between batches. If the database fails in Apply, keep the error and
+// return it from Commit. The member then stops, and no result of that batch is used.
+//
+// After a restart the machine is given only the commands that follow its bookmark, and
+// sessions and request ids go on from the same slot. Commit need not sync, provided that
+// a power cut leaves the database as some Commit did.
+//
+// A machine that cannot go on from its bookmark is rebuilt from the log, after Restore or Reset.
+// Those two need not be atomic, but must leave the bookmark alone. A machine that holds
+// another cluster's state is never changed: the member stops with [ErrForeignState].
+//
+// Open the database before [Start]. Close it after [Node.Shutdown], and drop what has not been committed.
+type DurableMachine = machine.DurableMachine
+
+// A Bookmark is up to 64 bytes that say how far a [DurableMachine] has come, and in
+// which member's log:
+//
+//	// Slot returns the last slot that the machine holds, or zero.
+//	Slot() uint64
+type Bookmark = machine.Bookmark
 
 // A TimedMachine is a [StateMachine] that acts when log time passes:
 //

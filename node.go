@@ -37,9 +37,9 @@ type Node struct {
 	released        chan struct{} // closed once the directory is unlocked
 }
 
-// Start runs a member on a state machine that must be new and empty. It returns
-// once the machine holds what the data directory did, without waiting for the
-// other members; [Node.Ready] waits for them. Only at another address than the
+// Start runs a member on a state machine that must be new and empty, unless it is a
+// [DurableMachine]. It returns once the machine holds what the data directory did, without
+// waiting for the other members; [Node.Ready] waits for them. Only at another address than the
 // directory records does it first ask them, for a few seconds, whether it was moved.
 // So does a "pbft" founder without [Config.Writers], whether they have a cluster already.
 func Start(cfg Config, sm StateMachine) (*Node, error) {
@@ -142,8 +142,8 @@ func (n *Node) seal(ctx context.Context) {
 // directory and the state machine may be in use until [Node.Shutdown] returns.
 func (n *Node) Done() <-chan struct{} { return n.halted }
 
-// Err says why the member stopped by itself: a disk error, [ErrDamaged],
-// [ErrDataLost], [ErrSecondCluster] or [ErrRemoved]. It is nil while the member runs,
+// Err says why the member stopped by itself: a disk's or a machine's error, [ErrDamaged],
+// [ErrDataLost], [ErrSecondCluster], [ErrForeignState] or [ErrRemoved]. It is nil while the member runs,
 // and after a clean Shutdown.
 func (n *Node) Err() error {
 	if err := n.runner.Err(); !errors.Is(err, ErrStopped) {

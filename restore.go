@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/durable"
 	"github.com/synod/synod/internal/consensus/engine/engines"
 	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/consensus/offline"
@@ -162,6 +163,8 @@ func Recover(ctx context.Context, dir string, sm StateMachine) (Recovery, error)
 // outcome was unknown may take effect. One that succeeded without reaching any of
 // these members is lost.
 //
+// A [DurableMachine] gets it all as one batch. A member of the new cluster may then start with its database.
+//
 // If the state is that of a member in quarantine, the error matches [ErrQuarantined].
 // The machine and the Recovery are then complete, for a caller that has no better.
 func RecoverAll(ctx context.Context, dirs []string, sm StateMachine) (Recovery, error) {
@@ -205,7 +208,18 @@ func recoverFrom(ctx context.Context, dirs []string, sm StateMachine) (_ offline
 		defer func() { err = errors.Join(err, disk.Close()) }()
 		survivors = append(survivors, offline.Survivor{Dir: dir, Disk: disk})
 	}
-	return offline.Recover(survivors, sm, ctx.Err)
+	kept, ok := sm.(DurableMachine)
+	if !ok {
+		return offline.Recover(survivors, sm, ctx.Err)
+	}
+	if err := durable.Borrow(kept); err != nil {
+		return offline.Recovered{}, err
+	}
+	found, err := offline.Recover(survivors, sm, ctx.Err)
+	if err != nil {
+		return offline.Recovered{}, err
+	}
+	return found, durable.Void(kept)
 }
 
 // maxRecalled bounds the recoveries whose request ids this program keeps.

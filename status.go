@@ -47,8 +47,9 @@ type Status struct {
 	// Observer says that Self is not among the Members, but follows them.
 	Observer bool
 	Suspects []Suspect
-	// Diverged says that one of this "pbft" node's snapshots has differed from an honest
-	// voter's. Its state is corrupt, or its machine is at fault, and it is in quarantine.
+	// Diverged says that this member's results have differed from those of most voters, or under
+	// "pbft" its snapshot from an honest voter's. Its state is corrupt, or its machine is at fault,
+	// and it is in quarantine.
 	Diverged bool
 	// Conflicts names the nodes whose decided history conflicts with this one's, because a
 	// voter has run on an old copy of its directory. The side with no quorum is in quarantine,

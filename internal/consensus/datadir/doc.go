@@ -1,5 +1,6 @@
 // Package datadir knows a member's data directory: what its files are called, whose they are,
-// and how the small ones are encoded. The journal, snapshots and the archive have packages of their own.
+// and how the small ones are encoded. The journal, snapshots, the archive and a durable machine's results have
+// packages of their own.
 //
 //	files.go       names, making a file durable under one, and the empty files of a quarantine
 //	doubts.go      the one of those whose name has the grounds on which a machine doubts its member

@@ -10,6 +10,7 @@ import (
 
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/archive"
+	"github.com/synod/synod/internal/consensus/durable"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/snapshot"
@@ -54,6 +55,9 @@ func ArchiveName(owner engine.NodeID) string { return fmt.Sprintf("archive-%016x
 func ownerOf(name string) (engine.NodeID, bool) {
 	if owner, ok := journal.Owner(name); ok {
 		return engine.NodeID(owner), true
+	}
+	if owner, ok := durable.FileOwner(name); ok {
+		return owner, true
 	}
 	_, suffix, _ := strings.Cut(name, "-")
 	if id, err := strconv.ParseUint(suffix, 16, 64); err == nil && (name == ArchiveName(engine.NodeID(id)) || name == DivergedName(engine.NodeID(id)) || name == formerName(engine.NodeID(id))) {
@@ -120,14 +124,14 @@ func RemoveOthers(disk process.Disk, self engine.NodeID) error {
 
 // IsDamage reports whether an error says that some file's content is wrong.
 func IsDamage(err error) bool {
-	return errors.Is(err, journal.ErrDamaged) || errors.Is(err, snapshot.ErrDamaged) || errors.Is(err, archive.ErrDamaged)
+	return errors.Is(err, journal.ErrDamaged) || errors.Is(err, snapshot.ErrDamaged) || errors.Is(err, archive.ErrDamaged) || errors.Is(err, durable.ErrDamaged)
 }
 
 // A quarantine file is empty, and keeps an incarnation in quarantine from one boot to the next.
 
 const conflictPrefix = "conflict-"
 
-// DivergedName is that of a member whose snapshot has differed from an honest voter's.
+// DivergedName is that of a member whose state has differed from the voters'.
 func DivergedName(owner engine.NodeID) string { return fmt.Sprintf("diverged-%016x", uint64(owner)) }
 
 // ConflictName is that of a member whose history conflicts with the other voters'.

@@ -6,6 +6,7 @@
 package machine
 
 import (
+	"encoding/binary"
 	"io"
 	"time"
 
@@ -113,6 +114,29 @@ type FoundingMachine interface {
 	// was saved and the time of the bootstrap. It may run at the same time as a read,
 	// so it must use nothing but its arguments.
 	Found(at time.Time, saved io.Reader, first io.Writer) error
+}
+
+// A DurableMachine is a state machine that keeps its state across restarts. Package durable runs one.
+type DurableMachine interface {
+	StateMachine
+	// Bookmark returns that of the last Commit, or nil if there has been none. It is called before anything else.
+	Bookmark() (Bookmark, error)
+	// Commit ends a batch. It stores the bookmark and every change since the last Commit, all or none.
+	// An error stops the member before any result of the batch is used.
+	Commit(Bookmark) error
+	// Reset empties the state. Like Restore, it leaves the bookmark alone, and need not be atomic.
+	Reset() error
+}
+
+// A Bookmark says how far a [DurableMachine] has come, and in which member's log.
+type Bookmark []byte
+
+// Slot returns the last slot that the machine holds, or zero.
+func (b Bookmark) Slot() uint64 {
+	if len(b) < 8 {
+		return 0
+	}
+	return binary.LittleEndian.Uint64(b)
 }
 
 // An ArchivingMachine is a state machine whose history may outgrow memory.

@@ -73,7 +73,7 @@ type Holding struct {
 var ErrHoldsNothing = errors.New("no member there had yet received a cluster's data")
 
 var (
-	errDiverged     = errors.New("its snapshot has differed from an honest voter's")
+	errDiverged     = errors.New("its state has differed from the other voters'")
 	errTwoHistories = errors.New("so they hold two histories, which cannot be merged; keep both, recover from each side apart, and compare the results")
 	errArchive      = errors.New("the machine has an archive, such as a ledger's blocks, which cannot be carried to a new cluster")
 )

@@ -1,7 +1,9 @@
 package replica
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"log/slog"
 
 	"github.com/synod/synod/internal/base/process"
@@ -9,6 +11,7 @@ import (
 	"github.com/synod/synod/internal/consensus/archive"
 	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/durable"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/replica/loop"
@@ -37,24 +40,32 @@ type applier struct {
 	// changed is given each job's report, and the machine's doubt of this member.
 	changed func(apply.Report, error)
 
-	state   *apply.State // belongs to process.LaneState
-	inquiry *Inquiry     // that lane's too
+	state   *apply.State    // belongs to process.LaneState
+	inquiry *Inquiry        // that lane's too
+	keeper  *durable.Keeper // likewise; nil unless the machine is durable
 	busy    bool
 }
 
 // start begins from the state of the bootstrap record, which the first job may replace.
-func (a *applier) start(log *wal.Log, archived process.File, grounds []string) {
+func (a *applier) start(log *wal.Log, found *recovery) {
 	initial := a.identity.Bootstrap.Membership()
 	a.applied = applied{Progress: apply.Progress{Version: version.V1, Membership: initial}, listing: 1, atBoot: a.status.Decided}
-	a.log, a.state = log, apply.New(a.origin(), a.cfg.Machine, initial)
-	a.inquiry = NewInquiry(a.cfg.Doubter, a.identity, grounds)
+	m := a.cfg.Machine
+	if a.keeper = found.keeper; a.keeper != nil {
+		m, a.snapshots.notBefore = a.keeper, a.keeper.Held()
+	}
+	a.log, a.state = log, apply.New(a.origin(), m, initial)
+	a.inquiry = NewInquiry(a.cfg.Doubter, a.identity, found.Grounds)
 	a.state.UseLimits(a.cfg.Limits.Tables)
 	a.state.RelayUrgent(a.cfg.Urgent)
 	if a.trust.signs {
 		a.state.ProveOrigins(a.identity.Cluster, len(a.identity.Bootstrap.Writers) > 0)
 	}
-	if archived != nil {
-		a.state.UseArchive(archive.New(archived))
+	if found.archive != nil {
+		a.state.UseArchive(archive.New(found.archive))
+	}
+	if a.cfg.ComparedSlots > 0 && a.trust.believesPeers {
+		a.state.SumResults()
 	}
 }
 
@@ -92,8 +103,13 @@ func (a *applier) applyDecided() {
 		for _, batch := range batches {
 			a.overdue.Decided(batch)
 		}
-		a.changeState(func(_ process.Disk, state *apply.State) error {
+		a.changeState(func(disk process.Disk, state *apply.State, keeper *durable.Keeper) error {
 			for i, d := range decisions {
+				if keeper != nil {
+					if err := keeper.Enter(disk, d.Position); err != nil {
+						return err
+					}
+				}
 				state.Apply(d, batches[i])
 			}
 			return state.Flush()
@@ -112,22 +128,32 @@ func (a *applier) restore(slot engine.Slot) {
 	name := datadir.SnapshotName(a.identity.ID, slot)
 	a.busy, a.snapshots.logBytes, a.snapshots.restoring = true, 0, slot
 	a.overdue.Restoring()
-	a.changeState(func(disk process.Disk, state *apply.State) error {
-		if _, err := snapshot.Read(disk, name, state.Restore); err != nil {
+	a.changeState(func(disk process.Disk, state *apply.State, keeper *durable.Keeper) error {
+		visit := state.Restore
+		if keeper != nil && keeper.Resuming() {
+			visit = func(meta []byte, body io.Reader) error { return cmp.Or(state.Restore(meta, body), snapshot.ErrEnough) }
+		}
+		if _, err := snapshot.Read(disk, name, visit); err != nil {
 			return fmt.Errorf("restoring %s: %w", name, err)
 		}
 		return nil
 	})
 }
 
-func (a *applier) changeState(change func(process.Disk, *apply.State) error) {
-	state, inquiry, session := a.state, a.inquiry, *a.session
+func (a *applier) changeState(change func(process.Disk, *apply.State, *durable.Keeper) error) {
+	state, inquiry, keeper, session := a.state, a.inquiry, a.keeper, *a.session
 	a.Run(process.LaneState, func(disk process.Disk) (loop.Completion, error) {
 		state.Await(session)
-		if err := change(disk, state); err != nil {
+		if err := change(disk, state, keeper); err != nil {
 			return nil, err
 		}
 		report := state.Report()
+		if keeper != nil {
+			if err := keeper.Commit(disk, engine.Position{Slot: report.Slot, Time: report.Time}); err != nil {
+				return nil, err
+			}
+			report.Excess += keeper.TakeGrowth()
+		}
 		reason := inquiry.Doubt(report.Membership)
 		return func() {
 			a.busy = false
@@ -141,6 +167,7 @@ func (r *Replica) stateChanged(report apply.Report, doubt error) {
 	r.quarantine.takeDoubt(doubt)
 	a, old := &r.applied, r.applied.Progress
 	a.Progress = report.Progress
+	r.crosscheck.Add(report.Sums)
 	if !r.trust.alignedSnapshots { // those go by the log alone
 		r.snapshots.logBytes += report.Excess
 	}

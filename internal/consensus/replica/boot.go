@@ -13,6 +13,7 @@ import (
 	"github.com/synod/synod/internal/consensus/archive"
 	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/durable"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/journal"
 	"github.com/synod/synod/internal/consensus/machine"
@@ -122,8 +123,22 @@ func (r *Replica) assume(saved datadir.Identity) {
 				return
 			}
 		}
-		r.recover()
+		r.askMachine()
 	}
+}
+
+// askMachine finds out what a durable machine holds, and goes on to recover.
+func (r *Replica) askMachine() {
+	m, ok := r.cfg.Machine.(machine.DurableMachine)
+	if !ok {
+		r.recover(nil)
+		return
+	}
+	r.phase = booting
+	r.Run(process.LaneState, func(process.Disk) (loop.Completion, error) {
+		bookmark, err := durable.Ask(m)
+		return func() { r.recover(bookmark) }, err
+	})
 }
 
 // repair answers damage. The member may have forgotten a vote or an
@@ -135,7 +150,11 @@ func (r *Replica) repair(found *recovery, damage error) {
 		return
 	}
 	if r.identity.Alone() {
-		r.haltDamaged(damage, ", and there is no other member to resync from; restore a backup")
+		advice := ", and there is no other member to resync from; restore a backup"
+		if errors.Is(damage, durable.ErrDamaged) {
+			advice += ", or if the directory is no old copy, start with an empty database"
+		}
+		r.haltDamaged(damage, advice)
 		return
 	}
 	r.Out.Log(slog.LevelWarn, "the data directory is damaged; resyncing from peers", "dir", r.cfg.Dir, "damage", damage.Error())
@@ -192,12 +211,13 @@ type recovery struct {
 	datadir.Contents
 	wal.Replay
 	archive process.File
+	keeper  *durable.Keeper
 	journal *journal.Journal
 }
 
 // recover reads all that the directory holds, and changes nothing. So a directory that
 // is refused, or set aside as damaged, stays as it was found.
-func (r *Replica) recover() {
+func (r *Replica) recover(bookmark machine.Bookmark) {
 	limits := r.cfg.Limits
 	found := &recovery{Replay: wal.Replay{Out: new(engine.Output)}}
 	cfg := engine.Config{
@@ -212,6 +232,7 @@ func (r *Replica) recover() {
 	found.Engine = r.cfg.NewEngine(cfg)
 	self, speaks, options := r.identity, r.cfg.Speaks, r.cfg.journalOptions(r.identity.ID)
 	_, archives := r.cfg.Machine.(machine.ArchivingMachine)
+	kept, _ := r.cfg.Machine.(machine.DurableMachine)
 	r.Run(process.LaneJournal, func(disk process.Disk) (loop.Completion, error) {
 		var err error
 		found.Contents, err = datadir.Read(disk, self)
@@ -220,6 +241,9 @@ func (r *Replica) recover() {
 		}
 		if err == nil && archives {
 			err = archive.Check(disk, datadir.ArchiveName(self.ID), found.Meta.Archive)
+		}
+		if err == nil && kept != nil {
+			found.keeper, err = durable.Open(disk, kept, bookmark, durable.Owner{Cluster: self.Cluster, Node: self.ID}, found.Meta.Position)
 		}
 		var log *journal.Recovery
 		if err == nil {
@@ -282,7 +306,7 @@ func (r *Replica) start(found *recovery) {
 	r.lookAtEngine()
 	r.startLog(found)
 	r.startTransfers(found)
-	r.applier.start(r.log, found.archive, found.Grounds)
+	r.applier.start(r.log, found)
 	r.upgrading.heardAllAt = r.Now.Add(r.cfg.lapse())
 	r.upgrading.require(found.Meta.Version)
 	r.histories.start(r.log, found.Meta, r.proposals.nonce)

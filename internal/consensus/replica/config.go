@@ -33,11 +33,14 @@ type Config struct {
 	// ClientAddrs are published to the other members.
 	ClientAddrs []string
 
-	Machine    machine.StateMachine
-	Doubter    Doubter       // the same machine, if it is one
-	Urgent     apply.Urgency // the machine's, if it has urgent commands
-	EngineName string
-	NewEngine  func(engine.Config) engine.Engine
+	Machine machine.StateMachine
+	Doubter Doubter       // the same machine, if it is one
+	Urgent  apply.Urgency // the machine's, if it has urgent commands
+	// ComparedSlots, unless zero, has the members compare their machines' results, so many slots at a time.
+	// Members that may lie compare their snapshots instead.
+	ComparedSlots int
+	EngineName    string
+	NewEngine     func(engine.Config) engine.Engine
 	// Keyring is set for an engine that expects members to lie. Peers then lists
 	// every voter, and the frames of each peer must come with its name and key.
 	Keyring byzantine.Keyring

@@ -7,6 +7,7 @@ import (
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/datadir"
+	"github.com/synod/synod/internal/consensus/durable"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/loop"
 )
@@ -72,7 +73,7 @@ func (c *core) haltDamaged(damage error, advice string) {
 // fail turns a job's error into a sentence for the operator.
 func (c *core) fail(err error) {
 	switch {
-	case errors.Is(err, version.ErrTooNew):
+	case errors.Is(err, version.ErrTooNew), errors.Is(err, durable.ErrForeign):
 		c.halt(fmt.Errorf("data directory %s: %w", c.cfg.Dir, err))
 	case datadir.IsDamage(err):
 		c.haltDamaged(err, "; start the member again and it will resync from its peers")

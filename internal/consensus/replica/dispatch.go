@@ -98,6 +98,10 @@ func (r *Replica) route(e envelope, f frame) error {
 		r.upgrading.takeAnnouncement(m, e)
 	case historyCheck:
 		r.histories.takeCheck(m, e)
+	case resultsQuestion:
+		r.takeResultsQuestion(m, e)
+	case resultsAnswer:
+		r.takeResultsAnswer(m, e)
 	}
 	return nil
 }

@@ -27,7 +27,8 @@
 //	Inquiry    asking the machine whether it doubts this member, and keeping the grounds across restarts
 //	losses     noticing that no quorum has its data; rivals, that a second cluster was formed
 //
-// Package health says which peers are well. Package byzantine has signatures, suspects and
+// Package durable stands before a machine that keeps its own state. Package crosscheck compares the
+// machines' results, and package health says which peers are well. Package byzantine has signatures, suspects and
 // overdue requests, and trust.go says when they are needed.
 //
 // Invariants:

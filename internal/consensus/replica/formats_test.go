@@ -12,6 +12,7 @@ import (
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/crosscheck"
 	"github.com/synod/synod/internal/consensus/replica/lineage"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
 	"github.com/synod/synod/internal/testing/golden"
@@ -95,6 +96,8 @@ func laterFrames() golden.Set {
 		"announce": announce{upgrade.Announcement{
 			Release: upgrade.Release{Build: "build", Speaks: 3, Holds: true}, Consent: 2, Signature: engine.Signature{1},
 		}},
+		"results-question": resultsQuestion{crosscheck.Question{After: 4, Through: 300, Time: 5}},
+		"results-answer":   resultsAnswer{crosscheck.Answer{Question: crosscheck.Question{After: 4, Through: 300, Time: 5}, Known: true, Sum: 6, From: 7}},
 		"relay": relay{apply.Relay{Origin: 4, Session: 300, Outcome: apply.Outcome{
 			Seq: 5, Results: []apply.Result{{Data: []byte("result")}, {Code: apply.IDReused}},
 		}}},

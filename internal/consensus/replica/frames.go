@@ -9,6 +9,7 @@ import (
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
 	"github.com/synod/synod/internal/consensus/replica/apply"
+	"github.com/synod/synod/internal/consensus/replica/crosscheck"
 	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/upgrade"
 	"github.com/synod/synod/internal/consensus/transfer"
@@ -39,6 +40,8 @@ const (
 	kindAnnounce
 	kindRelay
 	kindHistoryCheck
+	kindResultsQuestion
+	kindResultsAnswer
 )
 
 var frameKinds = [...]string{
@@ -46,6 +49,7 @@ var frameKinds = [...]string{
 	kindChunkRequest: "chunk-request", kindChunk: "chunk", kindBadSnapshot: "bad-snapshot",
 	kindChangeRequest: "change-request", kindLeadershipRequest: "transfer-request", kindPing: "ping", kindPong: "pong",
 	kindAnnounce: "announce", kindRelay: "relay", kindHistoryCheck: "history-check",
+	kindResultsQuestion: "results-question", kindResultsAnswer: "results-answer",
 }
 
 // maxPacketBatches bounds the batches of one packet, most of which may be empty.
@@ -218,6 +222,10 @@ func readFrame(in *wire.Reader) frame {
 		return relay{apply.ReadRelay(in)}
 	case kindHistoryCheck:
 		return readHistoryCheck(in)
+	case kindResultsQuestion:
+		return resultsQuestion{crosscheck.ReadQuestion(in)}
+	case kindResultsAnswer:
+		return resultsAnswer{crosscheck.ReadAnswer(in)}
 	case kindPing:
 		return ping{number: in.Uint()}
 	case kindPong:

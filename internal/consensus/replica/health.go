@@ -12,6 +12,7 @@ func (r *Replica) pollHealth() {
 	if number, due := r.health.Pulse(r.status.Decided); due {
 		r.net.sendToMembers(ping{number: number})
 		r.upgrading.reportObjectors()
+		r.askForResults()
 	}
 	r.health.Refresh(r.histories.conflicting, func(id engine.NodeID) (upgrade.Announcement, bool) { return r.upgrading.census.Of(r.trust.node(id)) })
 }

@@ -44,7 +44,7 @@ func (n *network) sendTo(addr process.Address, to engine.NodeID, f frame) {
 	parts := encodeFrame(envelope{cluster: n.identity.Cluster, from: n.identity.ID, to: to}, f)
 	send := process.Send{To: addr, Parts: parts, Urgent: isUrgent(f)}
 	switch f.(type) {
-	case announce, relay, historyCheck: // the first release does not know these
+	case announce, relay, historyCheck, resultsQuestion, resultsAnswer: // the first release does not know these
 		send.Needs = version.V2
 	}
 	if n.isSoleFounder() { // its links let older releases in, for the sake of rivals.ask alone

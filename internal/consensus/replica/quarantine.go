@@ -29,7 +29,7 @@ type quarantine struct {
 	// machine must refuse for itself, and a read fails only after its barrier.
 	doubt error
 
-	diverged    bool // its snapshot has differed from an honest voter's
+	diverged    bool // its state has differed from the voters'
 	stepAsideAt process.Time
 }
 
@@ -90,10 +90,10 @@ func (q *quarantine) withholdsSnapshot(from engine.NodeID) bool {
 	return true
 }
 
-// noteDivergence condemns a Byzantine-tolerant member whose snapshot honest voters do not share. An
-// empty file keeps that for later boots, which would begin from the same snapshot.
+// noteDivergence condemns a member whose snapshot honest voters do not share, or whose results most voters
+// do not. An empty file keeps that for later boots, which may begin from a snapshot of the same state.
 func (q *quarantine) noteDivergence() {
-	if q.status.Diverged == 0 || q.diverged {
+	if q.diverged {
 		return
 	}
 	q.save(datadir.DivergedName(q.identity.ID))
@@ -102,8 +102,11 @@ func (q *quarantine) noteDivergence() {
 
 func (q *quarantine) condemnDiverged() {
 	q.diverged = true
-	q.condemn(fmt.Errorf("its snapshot has differed from an honest voter's, so its state is corrupt, or the state machine does not write "+
-		"equal states as equal bytes; stop it, move %s away, and start it again to resync from the others", q.cfg.Dir))
+	finding := "its snapshot has differed from an honest voter's, so its state is corrupt, or the state machine does not write equal states as equal bytes"
+	if q.trust.believesPeers {
+		finding = "its results have differed from those of most voters, so its state machine is not deterministic, or was not empty when it started"
+	}
+	q.condemn(fmt.Errorf("%s; stop it, move %s away, and start it again to resync from the others", finding, q.cfg.Dir))
 }
 
 // save makes the file that keeps a verdict for later boots.

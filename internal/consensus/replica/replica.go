@@ -8,6 +8,7 @@ import (
 	"github.com/synod/synod/internal/base/version"
 	"github.com/synod/synod/internal/consensus/byzantine"
 	"github.com/synod/synod/internal/consensus/engine"
+	"github.com/synod/synod/internal/consensus/replica/crosscheck"
 	"github.com/synod/synod/internal/consensus/replica/health"
 	"github.com/synod/synod/internal/consensus/replica/loop"
 	"github.com/synod/synod/internal/consensus/replica/wal"
@@ -49,6 +50,7 @@ type Replica struct {
 	// Noticing what has gone wrong. The last two are for a member whose peers may lie.
 	health     health.Monitor
 	histories  histories
+	crosscheck crosscheck.Checker
 	rivals     rivals
 	quarantine quarantine
 	overdue    byzantine.Overdue
@@ -86,6 +88,7 @@ func New(cfg Config) *Replica {
 
 	r.health = health.Monitor{Loop: &r.Loop, Interval: cfg.pulse(), WallClock: cfg.WallClock, Tolerance: r.tolerance}
 	r.histories = histories{core: c, net: net, health: &r.health, quarantine: &r.quarantine, requireVersion: r.upgrading.require}
+	r.crosscheck.Slots = cfg.ComparedSlots
 	r.rivals = rivals{core: c, net: net, yield: r.yield}
 	r.quarantine = quarantine{core: c, refuseWaiting: r.refuseWaiting}
 	r.overdue = byzantine.Overdue{Loop: &r.Loop, CarryBytes: max(cfg.Limits.BatchBytes, cfg.Limits.CarryBytes), WindowBytes: cfg.Limits.WindowBytes}
@@ -192,7 +195,9 @@ func (r *Replica) drainEngine() {
 	r.outbox.take(o.Packets)
 	r.reads.takeBarriers(o.Barriers, r.proposals.lastSeq+1)
 	r.takeFaults(o.Faults)
-	r.quarantine.noteDivergence()
+	if r.status.Diverged != 0 {
+		r.quarantine.noteDivergence()
+	}
 	r.fetcher.Poll(o.Fetch, o.Certified)
 	o.Reset()
 }

@@ -25,6 +25,7 @@ type snapshots struct {
 	files     transfer.Files
 	held      []*heldState
 	restoring engine.Slot // the last one that was handed to the machine
+	notBefore engine.Slot // a durable machine held this at the boot, and cannot be frozen at an earlier one
 	logBytes  int64       // applied since the last was taken
 	taking    bool
 	rotten    bool        // a peer has found the newest damaged
@@ -66,7 +67,7 @@ func (s *snapshots) isDue() bool {
 	if s.trust.alignedSnapshots {
 		return !s.taking && s.room() <= 0
 	}
-	return !s.taking && s.applied.Slot > 0 && (s.rotten || len(s.requests) > 0 || s.logBytes >= max(s.cfg.Limits.SnapshotBytes, s.files.Newest.Size))
+	return !s.taking && s.applied.Slot >= max(s.notBefore, 1) && (s.rotten || len(s.requests) > 0 || s.logBytes >= max(s.cfg.Limits.SnapshotBytes, s.files.Newest.Size))
 }
 
 // room returns how much more log may be applied. If members compare

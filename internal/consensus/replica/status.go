@@ -33,7 +33,7 @@ type Summary struct {
 	Listing uint64
 	// Faults rises whenever Suspects has.
 	Faults uint64
-	// Diverged says that one of its snapshots has differed from an honest voter's.
+	// Diverged says that one of its snapshots has differed from an honest voter's, or its results from most voters'.
 	Diverged bool
 	// Quarantine, unless nil, matches ErrQuarantined and says why.
 	Quarantine error

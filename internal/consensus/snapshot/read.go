@@ -12,6 +12,9 @@ import (
 	"github.com/synod/synod/internal/base/process"
 )
 
+// ErrEnough is for a visit to return that needs no more of the body. Read then succeeds, with no digest.
+var ErrEnough = errors.New("the rest of the snapshot is not needed")
+
 // Read opens the named file and calls visit, which may keep meta. The body is
 // also an [io.ByteReader], and yields only bytes whose checksum was good. If
 // visit returns nil, Read verifies whatever is left, so a visit that reads
@@ -62,6 +65,9 @@ func (r *reader) readFile(visit func(meta []byte, body io.Reader) error) (err er
 	}
 	if r.err != nil && !errors.Is(r.err, io.EOF) {
 		return r.err
+	}
+	if errors.Is(err, ErrEnough) {
+		return nil
 	}
 	return err
 }

@@ -26,6 +26,11 @@ type Options struct {
 	Founders int
 	// NewMachine makes an empty state machine, for each boot of each member.
 	NewMachine func() machine.StateMachine
+	// OpenMachine, if set, makes those of the members instead. They are durable, and each goes on from
+	// what the last one that was given the same name has committed.
+	OpenMachine func(database string) machine.StateMachine
+	// ComparedSlots is that of [replica.Config].
+	ComparedSlots int
 	// Limits defaults to SmallLimits.
 	Limits replica.Limits
 	// Writers is sorted, and is for an engine that expects lies.
@@ -82,6 +87,7 @@ type Cluster struct {
 	founders   []replica.Peer
 	first      datadir.FirstState
 	strangers  int           // that have been started
+	databases  int           // that have been opened
 	betrayed   bool          // some member has been made a traitor
 	left       *branch       // see Fork
 	rolledBack bool          // some member has been, so the engine's own rules are not watched

@@ -54,15 +54,22 @@ type sample struct {
 // machineWatch stands in for a member's state machine. It counts the steps, and
 // keeps that count in front of the machine's own snapshot.
 type machineWatch struct {
-	member     *Member
-	inner      machine.StateMachine
-	steps      int
-	restored   bool
-	restoreErr error
-	unwatched  bool // its member is in a second cluster, so it is given no commands
-	version    version.Number
-	spoilt     int64 // spoiltBit or zero
-	archive    *archive.Archive
+	member    *Member
+	inner     machine.StateMachine
+	steps     int
+	restored  bool
+	failure   error // of the last call of inner that can fail
+	unwatched bool  // its member is in a second cluster, so it is given no commands
+	version   version.Number
+	spoilt    int64 // spoiltBit or zero
+	garbles   bool  // the next result
+	archive   *archive.Archive
+
+	// These are for a durable machine: see database.go.
+	midway      bool // through a batch or a rebuilding, so it cannot be frozen
+	unsampled   bool // since it was rebuilt
+	commitsLeft int  // until one fails, if positive
+	faulted     bool // one has
 }
 
 // spoiltBit is set in the count of steps, to change a snapshot and not its meaning.
@@ -72,6 +79,7 @@ const spoiltBit = 1 << 62
 type Wrapper interface {
 	machine.TimedMachine
 	archiver
+	keeping
 	machine.Versioned
 }
 
@@ -82,9 +90,25 @@ func Like(inner machine.StateMachine, w Wrapper) machine.StateMachine {
 	_, timed := inner.(machine.TimedMachine)
 	_, founds := inner.(founder)
 	f, passesOn := w.(founder)
+	_, keeps := inner.(keeping)
 	switch _, archives := inner.(archiver); {
+	case timed && keeps:
+		return struct {
+			machine.TimedMachine
+			machine.Versioned
+			keeping
+		}{w, w, w}
+	case keeps:
+		return struct {
+			machine.DurableMachine
+			machine.Versioned
+		}{w, w}
 	case timed && archives:
-		return w
+		return struct {
+			machine.TimedMachine
+			machine.Versioned
+			archiver
+		}{w, w, w}
 	case timed && founds && passesOn:
 		return struct {
 			machine.TimedMachine
@@ -190,7 +214,9 @@ func (w *machineWatch) Apply(cmd machine.Command) []byte {
 		c.Violate(blame(w.restored || old.restored), "%s diverged at %v: it returned %q, and %s returned %q",
 			name, command, result, w.author(old), command.result)
 	}
-	w.afterStep()
+	if w.afterStep(); w.garbles && len(result) > 0 {
+		w.garbles, result = false, append([]byte{^result[0]}, result[1:]...)
+	}
 	return result
 }
 
@@ -210,12 +236,15 @@ func blame(restored bool) string {
 }
 
 func (w *machineWatch) afterStep() {
-	if w.member.cluster.DigestEveryStep {
+	if _, w.midway = w.inner.(keeping); w.member.cluster.DigestEveryStep {
 		w.sampleNow()
 	}
 }
 
 func (w *machineWatch) sampleNow() {
+	if w.midway {
+		return
+	}
 	view := w.inner.Freeze()
 	defer Discard(view)
 	if _, err := w.sample(view, w.archive.Prefix(), io.Discard, w.steps, w.restored); err != nil {
@@ -253,10 +282,10 @@ func (w *machineWatch) Restore(r io.Reader) error {
 	if err := binary.Read(r, binary.LittleEndian, &steps); err != nil {
 		return err
 	}
-	if w.restoreErr = w.inner.Restore(r); w.restoreErr != nil {
-		return w.restoreErr
+	if w.failure = w.inner.Restore(r); w.failure != nil {
+		return w.failure
 	}
-	w.steps, w.restored = int(steps&^spoiltBit), true
+	w.steps, w.restored, w.unsampled = int(steps&^spoiltBit), true, w.midway
 	w.sampleNow()
 	return nil
 }

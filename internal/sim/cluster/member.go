@@ -48,19 +48,21 @@ type Member struct {
 	// Incarnation is that of the directory, as far as is known; zero if wiped.
 	Incarnation engine.NodeID
 
-	cluster *Cluster
-	replica *replica.Replica
-	willing bool // some boot has let the cluster version rise
-	wiped   bool // ever
-	machine *machineWatch
-	engine  *engineWatch
-	calls   pendingCalls
-	liar    liar
-	twin    bool
-	owed    diskWatch
-	second  secondLife
-	traced  tracedState
-	branch  *branch // set if the cluster has left this directory's history
+	cluster  *Cluster
+	replica  *replica.Replica
+	willing  bool // some boot has let the cluster version rise
+	wiped    bool // ever
+	garbled  bool // likewise
+	machine  *machineWatch
+	engine   *engineWatch
+	database database
+	calls    pendingCalls
+	liar     liar
+	twin     bool
+	owed     diskWatch
+	second   secondLife
+	traced   tracedState
+	branch   *branch // set if the cluster has left this directory's history
 	// seated is the last incarnation that has learnt that it is a voter.
 	seated engine.NodeID
 	// retired and rolledBack are set for good, by Retire and RollBack.
@@ -103,6 +105,19 @@ func (m *Member) Conflicts() []string {
 	return m.Status.Health.Conflicts
 }
 
+// Differing returns the members whose results this one reports to differ from its own.
+func (m *Member) Differing() (names []string) {
+	if m.Status.Health == nil {
+		return nil
+	}
+	for _, p := range m.Status.Health.Peers {
+		if p.Differs {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
 // Start boots the member, unless it is running.
 func (m *Member) Start() {
 	if m.Running() {
@@ -124,14 +139,14 @@ func (m *Member) Start() {
 			return p
 		})
 	}
-	m.machine = &machineWatch{member: m, inner: c.NewMachine(), archive: archive.New(nil), unwatched: m.retired}
+	m.machine = &machineWatch{member: m, inner: m.openMachine(), archive: archive.New(nil), unwatched: m.retired}
 	m.Err, m.engine, m.StartedAt = nil, nil, c.Now()
 	cfg := replica.Config{
 		Self: m.Peer(), Dir: m.Name, Peers: peers, Join: m.Join, ClientAddrs: []string{m.Name + ":client"},
 		Machine: Like(m.machine.inner, m.machine), Doubter: m, EngineName: c.Engine, NewEngine: m.newEngine, Rand: sim.NewRand(c.Rand.Uint64(), 1),
 		ElectionTimeout: c.ElectionTimeout, HeartbeatInterval: c.ElectionTimeout / 5, Limits: c.Limits,
 		Speaks: m.Speaks, HoldVersion: m.Holds,
-		WallClock: m.WallClock, FirstState: c.first,
+		WallClock: m.WallClock, FirstState: c.first, ComparedSlots: c.ComparedSlots,
 	}
 	if !m.Old() {
 		cfg.Urgent = m.machine.urgency()
@@ -173,6 +188,9 @@ func (m *Member) RecallGrounds(id uint64, grounds string) {
 
 // Spoil makes the snapshots of this boot differ from every other member's.
 func (m *Member) Spoil() { m.machine.spoilt = spoiltBit }
+
+// Garble changes a byte in the next result of this boot that has one. The checkers are not shown that.
+func (m *Member) Garble() { m.machine.garbles, m.garbled = true, true }
 
 // NextAddr returns where Relocate would put the member.
 func (m *Member) NextAddr() process.Address { return m.Addr + "'" }
@@ -223,6 +241,7 @@ func (m *Member) SeemGone() {
 func (m *Member) Wipe() {
 	m.Kill()
 	m.Disk.Wipe()
+	m.mayDropDatabase()
 	m.Incarnation, m.Damaged, m.wiped, m.branch = 0, false, true, nil
 	m.second = secondLife{}
 	m.trace(0, sim.State{Role: "blank"})

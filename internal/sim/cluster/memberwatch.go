@@ -57,6 +57,7 @@ func (m memberWatch) statusChanged(s *replica.Status) {
 	}
 	if s.Health != old.Health {
 		c.checkConflicts(m.Member)
+		c.checkDifferences(m.Member)
 		c.checkHoldings(m.Member)
 	}
 	if s.Faults != old.Faults {
@@ -143,8 +144,10 @@ func (m memberWatch) Ended(err error) {
 	case errors.Is(err, replica.ErrMisplaced) && (c.isMisplaced(m.Member) || m.twin && !m.Traitor):
 	case errors.Is(err, replica.ErrRemoved) && c.decided.wasRemoved(m.Incarnation):
 		c.Count(PathMemberRemoved)
-	case m.machine.restoreErr != nil:
-		c.Violate(SnapshotFidelity, "the state machine of %s could not restore a snapshot: %v", m.Name, m.machine.restoreErr)
+	case m.refusedDatabase(err):
+	case errors.Is(err, errDatabaseFault):
+	case m.machine.failure != nil:
+		c.Violate(SnapshotFidelity, "the state machine of %s failed: %v", m.Name, err)
 	default:
 		c.Violate(NoFalseAlarm, "%s halted: %v", m.Name, err)
 	}
@@ -167,6 +170,18 @@ func (c *Cluster) checkConflicts(m *Member) {
 	for _, name := range m.Conflicts() {
 		if other := c.Member(name); c.left == nil && !m.hasForgottenVotes() && (other == nil || !other.Traitor && !other.hasForgottenVotes()) {
 			c.Violate(NoFalseAlarm, "%s finds a conflict with the history of %s, and there is only one", m.Name, name)
+		}
+	}
+}
+
+// checkDifferences holds a member to finding no difference of results, unless its own or that peer's were garbled.
+func (c *Cluster) checkDifferences(m *Member) {
+	if m.Status.Diverged && !m.garbled && !c.Kind.Byzantine {
+		c.Violate(NoFalseAlarm, "%s takes its results for unsound, and they are those of every sound member", m.Name)
+	}
+	for _, name := range m.Differing() {
+		if !m.garbled && !c.Member(name).garbled {
+			c.Violate(NoFalseAlarm, "%s finds that the results of %s differ, and they do not", m.Name, name)
 		}
 	}
 }

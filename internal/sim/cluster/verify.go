@@ -40,6 +40,9 @@ func (c *Cluster) Verify() {
 			return
 		}
 		if i == 0 || s.steps > h.samples[i-1].steps {
+			if err := CommitPlain(plain); err != nil {
+				c.Violate(SnapshotFidelity, "in a plain replay, %v", err)
+			}
 			view := plain.Freeze()
 			want, _, _ = c.digestOf(view, archived.Prefix(), io.Discard) // a failure shows as a difference
 			Discard(view)

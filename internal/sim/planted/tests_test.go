@@ -15,9 +15,11 @@ func TestScriptsFindEveryForkBug(t *testing.T) {
 	failAll(t, slices.Concat(forkBugs, rareForkBugs), "sim/script", "TestScripts/")
 }
 
+func TestSearchFindsEveryLibraryBug(t *testing.T) { failAll(t, libraryBugs, "sim/search", "") }
+
 func TestPackagesFindTheBugsThatAreLeftToThem(t *testing.T) {
 	byPackage := map[string][]bug{}
-	for _, b := range slices.Concat(fuzzBugs, rareRecoveryBugs) {
+	for _, b := range slices.Concat(fuzzBugs, rareRecoveryBugs, rareLibraryBugs) {
 		dir := filepath.Dir(b.file)
 		byPackage[dir] = append(byPackage[dir], b)
 	}

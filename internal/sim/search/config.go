@@ -38,6 +38,14 @@ type Presetter interface {
 	FirstState(*rand.Rand) []byte
 }
 
+// A Library is a Workload whose machine stands for a user's. The members compare its results.
+type Library interface {
+	// Opener returns the OpenMachine of [cluster.Options], or nil if the machine is not durable.
+	Opener() func(database string) machine.StateMachine
+	// Close is called when the run is over, and every view is closed.
+	Close()
+}
+
 // A Compacter is a Workload whose state has a history that operators compact.
 type Compacter interface{ Compact() }
 

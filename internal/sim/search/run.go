@@ -38,6 +38,9 @@ func Run(cfg Config, seed uint64) Result {
 	})
 	n.EndTasks()
 	n.Guard(n.CloseViews)
+	if library, ok := workload.(Library); ok {
+		n.Guard(library.Close)
+	}
 	return ResultOf(&n.faults, seed, n.Founders, n.Acknowledged)
 }
 
@@ -50,6 +53,9 @@ func newCluster(cfg Config, seed uint64, workload Workload, faults fault.Schedul
 	options := cluster.Options{
 		Seed: seed, Engine: cfg.Engine, Founders: cmp.Or(cfg.Nodes, nodes), NewMachine: workload.NewMachine, Limits: drawLimits(random, o.diskTime.Most),
 		SecondClusters: true, OnEvent: cfg.Trace, DigestEveryStep: cfg.DigestEveryStep,
+	}
+	if library, ok := workload.(Library); ok {
+		options.OpenMachine, options.ComparedSlots = library.Opener(), sim.Pick(sim.NewRand(seed, 50), []int{4, 64, 1 << 10})
 	}
 	o.Cluster = found(options, workload, faults)
 	o.Network.Latency.Most = sim.Pick(random, []time.Duration{ms / 2, ms / 2, 3 * ms, 15 * ms})

@@ -33,6 +33,7 @@ type State struct {
 	lineage    lineage.Lineage // kept from version 2 on
 
 	awaited engine.Slot // the session whose callers wait
+	summer  *summer     // nil unless results are summed
 	reader  Reader
 	report  Report // of the work since the last call of Report
 	// stopped is set once the log has gone beyond this release. Nothing more is applied.
@@ -63,6 +64,8 @@ type Report struct {
 	Relays []Relay
 	// Excess is that of a [machine.Frugal].
 	Excess int64
+	// Sums has one for each slot, after SumResults.
+	Sums []SlotSum
 }
 
 // New returns the state before slot 1, as seen by the given member.
@@ -112,6 +115,9 @@ func (s *State) Apply(d engine.Decision, batch []byte) {
 	// An honest leader proposes nothing malformed. If one does, every member
 	// skips the same remainder of the batch.
 	_ = s.reader.Read(batch, s.open, s.run)
+	if s.summer != nil {
+		s.report.Sums = append(s.report.Sums, s.summer.endSlot(s.position))
+	}
 }
 
 // advance lets log time reach that of the slot.
@@ -269,7 +275,11 @@ func (s *State) runCommand(c Command, by machine.Origin, room int) (Result, int)
 func (s *State) callMachine(c Command, by machine.Origin, room int) (Result, int) {
 	cmd := machine.From(by, machine.Command{Data: c.Data, Slot: uint64(s.position.Slot), Time: s.position.Time})
 	if s.frugal == nil {
-		return sized(Result{Data: s.machine.Apply(cmd)})
+		data := s.machine.Apply(cmd)
+		if s.summer != nil {
+			s.summer.add(data)
+		}
+		return sized(Result{Data: data})
 	}
 	if data, built := s.frugal.ApplyWithin(cmd, room); built {
 		return sized(Result{Data: data})

@@ -35,6 +35,8 @@ type PeerReport struct {
 	Answers bool
 	// Stalled says that its disk has hung.
 	Stalled bool
+	// Differs says that its machine has given other results than this member's.
+	Differs bool
 	Epoch   uint64
 	// Lag is how many decided slots it had yet to apply.
 	Lag        engine.Slot
@@ -91,10 +93,11 @@ type Peer struct {
 	Member  engine.Member
 	Applied engine.Slot
 
-	from   engine.NodeID // the incarnation that last answered
-	clock  offset.Estimator
-	missed int
-	lost   bool // its silence has been logged
+	from    engine.NodeID // the incarnation that last answered
+	deviant engine.NodeID // the last whose results have differed
+	clock   offset.Estimator
+	missed  int
+	lost    bool // its silence has been logged
 }
 
 // IsWell reports whether the peer answers as this incarnation, and its disk works.
@@ -182,6 +185,12 @@ func (m *Monitor) compareClocks(p *Peer, wall uint64) {
 	}
 }
 
+// NoteDifference marks one of a peer's incarnations for good, and reports whether that is news.
+func (m *Monitor) NoteDifference(p *Peer, id engine.NodeID) (news bool) {
+	news, p.deviant, m.Outdated = p.deviant != id, id, true
+	return news
+}
+
 // Refresh makes a new report, if the last is outdated.
 func (m *Monitor) Refresh(conflicts []string, announced func(engine.NodeID) (upgrade.Announcement, bool)) {
 	if !m.Outdated {
@@ -193,6 +202,7 @@ func (m *Monitor) Refresh(conflicts []string, announced func(engine.NodeID) (upg
 		if a, ok := announced(p.from); ok {
 			p.Release = a.Release
 		}
+		p.Differs = p.deviant != 0 && p.deviant == p.Member.ID
 		m.report.Peers = append(m.report.Peers, p.PeerReport)
 	}
 }
