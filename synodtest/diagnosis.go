@@ -1,17 +1,12 @@
 package synodtest
 
 import (
-	"bytes"
 	"fmt"
-	"hash/crc32"
-	"io"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/synod/synod"
-	"github.com/synod/synod/internal/consensus/archive"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
@@ -55,7 +50,12 @@ type experiment struct {
 	lateReply bool          // a result is read only after the next step
 	lateView  int           // a frozen view is written only so many steps later
 	// successor, if set, picks the machine that takes over by snapshot after each step.
-	successor func(fresh func() synod.StateMachine, retired synod.StateMachine) synod.StateMachine
+	successor func(r *replay) synod.StateMachine
+
+	// These are for a durable machine, which otherwise commits each step.
+	batch int // it commits only after so many
+	// prelude, if set, is done to it before a step, and must make no difference.
+	prelude func(r *replay, next step) error
 }
 
 var (
@@ -84,17 +84,37 @@ var (
 		{lateView: 1, property: cluster.SnapshotFidelity, finding: "a frozen view that is written one step later differs", advice: frozenAdvice},
 		{lateView: 50, property: cluster.SnapshotFidelity, finding: "a frozen view that is written 50 steps later differs", advice: frozenAdvice},
 		{
-			successor: func(fresh func() synod.StateMachine, _ synod.StateMachine) synod.StateMachine { return fresh() },
+			successor: (*replay).newcomer,
 			property:  cluster.SnapshotFidelity, finding: "a new machine that restores a snapshot differs",
 			advice: "Freeze or Restore leaves out part of the state.",
 		},
 		{
-			successor: func(_ func() synod.StateMachine, retired synod.StateMachine) synod.StateMachine { return retired },
+			successor: func(r *replay) synod.StateMachine { return r.retired },
 			property:  cluster.SnapshotFidelity, finding: "a used machine that restores a snapshot differs",
 			advice: "Restore keeps part of the old state. It must replace all of it.",
 		},
 	}
 )
+
+// durableExperiments follow the others, for a durable machine.
+var durableExperiments = []experiment{
+	{
+		batch: 7, property: cluster.Determinism, finding: "a machine that commits less often differs",
+		advice: "Apply must see the changes of earlier commands that have yet to be committed.",
+	},
+	{
+		prelude: (*replay).reopen, property: cluster.Durability, finding: "a machine that is closed and opened between commits differs",
+		advice: "Part of the state, or the bookmark, is only in memory. Commit must store all of it.",
+	},
+	{
+		prelude: (*replay).crash, property: cluster.Durability, finding: "a machine that is closed between Apply and Commit differs",
+		advice: "Apply stores something before Commit does, or Close does. A crash would run that command twice.",
+	},
+	{
+		prelude: (*replay).reset, property: cluster.SnapshotFidelity, finding: "a machine that is reset differs",
+		advice: "Reset must empty the whole state. Neither it nor Restore may change the bookmark.",
+	},
+}
 
 // confirmations is how many plain replays must agree before an experiment is
 // believed. A map of two keys is walked in its other order one time in eight.
@@ -102,8 +122,9 @@ const confirmations = 64
 
 // An observation is what can be seen of a machine after one step.
 type observation struct {
-	result string
-	state  uint32 // a checksum of its snapshot
+	result   string
+	state    uint32 // a checksum of its snapshot
+	midBatch bool   // so that no snapshot could be taken
 }
 
 // A diagnosis is the first experiment that made a difference.
@@ -118,7 +139,11 @@ func diagnose(t *testing.T, s subject, h history) *diagnosis {
 	if err != nil {
 		h = h[:len(want)] // a cluster meets that failure too, and reports it
 	}
-	for _, e := range experiments {
+	all := experiments
+	if s.durable {
+		all = slices.Concat(all, durableExperiments)
+	}
+	for _, e := range all {
 		if found, steps := e.compare(t, s, h, want); found != nil {
 			// A machine that differs only now and then would get any experiment blamed.
 			for range confirmations {
@@ -139,7 +164,7 @@ func (e experiment) compare(t *testing.T, s subject, h history, want []observati
 		if got[i].result != want[i].result {
 			return &diagnosis{e, fmt.Sprintf("at %v: the result is %.60q, not %.60q", h[i], got[i].result, want[i].result)}, i + 1
 		}
-		if got[i].state != want[i].state {
+		if got[i].state != want[i].state && !got[i].midBatch {
 			return &diagnosis{e, fmt.Sprintf("in its snapshot after %v", h[i])}, i + 1
 		}
 	}
@@ -147,96 +172,4 @@ func (e experiment) compare(t *testing.T, s subject, h history, want []observati
 		return &diagnosis{e, fmt.Sprintf("at %v: %v", h[len(got)], err)}, len(got) + 1
 	}
 	return nil, 0
-}
-
-// run returns an observation for each step before the first that fails.
-func (e experiment) run(t *testing.T, s subject, h history) (seen []observation, err error) {
-	synctest.Test(t, func(*testing.T) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("panic: %v", cause)
-			}
-		}()
-		shared := archive.New(nil) // each successor finds it as it was at the last Freeze
-		fresh := func() synod.StateMachine {
-			m := s.newMachine()
-			if archiving, ok := m.(synod.ArchivingMachine); ok {
-				archiving.UseArchive(shared)
-			}
-			return m
-		}
-		r := replay{experiment: e, fresh: fresh, machine: fresh(), retired: fresh()}
-		defer func() {
-			for _, view := range r.views {
-				cluster.Discard(view)
-			}
-		}()
-		for i := 0; i < len(h) && err == nil; i++ {
-			err = r.take(h[i])
-			seen = r.seen
-		}
-	})
-	return seen, err
-}
-
-// A replay is an experiment under way.
-type replay struct {
-	experiment
-	fresh            func() synod.StateMachine
-	machine, retired synod.StateMachine
-	seen             []observation
-	lastResult       []byte
-	views            []io.WriterTo // of the last lateView steps
-}
-
-func (r *replay) take(s step) error {
-	time.Sleep(r.tick)
-	result := r.apply(s)
-	if r.lateReply && len(r.seen) > 0 {
-		r.seen[len(r.seen)-1].result = string(r.lastResult)
-	}
-	r.lastResult = result
-	now := observation{result: string(result)}
-	snapshot, err := cluster.Written(r.machine.Freeze())
-	if err == nil && r.successor != nil {
-		r.machine, r.retired = r.successor(r.fresh, r.retired), r.machine
-		err = r.machine.Restore(bytes.NewReader(snapshot))
-	}
-	if err == nil && r.lateView > 0 {
-		err = r.writeLate()
-	}
-	if err == nil {
-		now.state = crc32.ChecksumIEEE(snapshot)
-		r.seen = append(r.seen, now)
-	}
-	return err
-}
-
-func (r *replay) apply(s step) []byte {
-	if s.advance {
-		r.machine.(synod.TimedMachine).Advance(s.Time)
-		return nil
-	}
-	s.Data = bytes.Clone(s.Data)
-	result := r.machine.Apply(s.Command)
-	if r.scribble {
-		result = bytes.Clone(result)
-		clear(s.Data)
-	}
-	return result
-}
-
-// writeLate takes a view of the present step, and writes that of an earlier one
-// over what was observed of it.
-func (r *replay) writeLate() error {
-	if r.views = append(r.views, r.machine.Freeze()); len(r.views) <= r.lateView {
-		return nil
-	}
-	oldest := r.views[0]
-	r.views = r.views[1:]
-	snapshot, err := cluster.Written(oldest)
-	if err == nil {
-		r.seen[len(r.seen)-r.lateView].state = crc32.ChecksumIEEE(snapshot)
-	}
-	return err
 }

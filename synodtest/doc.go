@@ -1,7 +1,7 @@
 // Package synodtest tests a state machine inside "go test", on simulated
 // clusters of real Synod members. Each run draws its size, its timing and its
 // network, process, disk and operator faults from a seed, while clients propose,
-// read, and retry under request ids. No socket or file is used.
+// read, and retry under request ids. No socket is used, and no file but a durable machine's own.
 //
 //	func TestBank(t *testing.T) {
 //		synodtest.Run(t, synodtest.Config[*Bank]{
@@ -13,7 +13,8 @@
 //
 // It catches a machine that reads the clock, depends on the order of a map,
 // leaves something out of its snapshot, changes a frozen view, panics, or breaks
-// its invariant. A failure says which member diverged at which command, names
+// its invariant; and a durable one that keeps more or less than it has committed.
+// A failure says which member diverged at which command, names
 // the cause, lists the few faults that are needed, and says how to replay it.
 //
 // A run replays exactly only if the machine is deterministic. If it is not, the

@@ -64,7 +64,7 @@ func property(run search.Result, cause *diagnosis) string {
 // rerun makes a run that compares states after every step, and not only at
 // snapshots, so that it finds the first difference. It writes the trace.
 func (p plan) rerun(seed uint64, only []int) (_ search.Result, _ history, err error) {
-	cfg, w := p.search, &workload{subject: p.subject}
+	cfg, w := p.search, newWorkload(p.subject)
 	cfg.Only, cfg.DigestEveryStep, cfg.NewWorkload = only, true, func() search.Workload { return w }
 	var trace bytes.Buffer
 	var lines *causal.Writer

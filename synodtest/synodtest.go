@@ -20,18 +20,22 @@ const (
 	replayEnv   = "SYNODTEST_REPLAY"
 )
 
-// Config says what to test. New and Command are required. Runs use every core,
-// so the functions are called from several goroutines, though one machine is
-// only ever used by one.
+// Config says what to test. Command is required, and so is New or else Open. Runs use
+// every core, so the functions are called from several goroutines, though one machine is
+// only ever used by one at a time.
 type Config[M synod.StateMachine] struct {
 	// New returns an empty machine, which may be a [synod.TimedMachine] or a
-	// [synod.ArchivingMachine]. Many are made and none is closed, so it must start
-	// no goroutine.
+	// [synod.ArchivingMachine]. Many are made. Each that is an [io.Closer] is closed, and
+	// any other must start no goroutine.
 	New func() M
+	// Open returns a [synod.DurableMachine] that keeps its state in a directory, which is
+	// empty at first. A crash closes the machine, perhaps between Apply and Commit, and the
+	// restart opens the same directory. So it need not sync, and runs far faster if it does not.
+	Open func(dir string) (M, error)
 	// Command returns one command, of up to 64 KiB. It must draw only from r.
 	Command func(r *rand.Rand) []byte
 	// Invariant, if set, is checked on each member after every change of its
-	// machine. It must not change the machine.
+	// machine, or every Commit of a durable one. It must not change the machine.
 	Invariant func(M) error
 
 	// FirstSeed is the first of Runs consecutive seeds. The defaults are 1 and 30.
@@ -65,9 +69,12 @@ func Run[M synod.StateMachine](t *testing.T, cfg Config[M]) {
 
 // A subject is a Config without its type parameter.
 type subject struct {
-	newMachine func() synod.StateMachine
-	command    func(*rand.Rand) []byte
-	invariant  func(synod.StateMachine) error
+	// open ignores the directory, unless the machine is durable.
+	open      func(dir string) (synod.StateMachine, error)
+	durable   bool
+	root      string // of those directories
+	command   func(*rand.Rand) []byte
+	invariant func(synod.StateMachine) error
 }
 
 // A plan is a checked Config.
@@ -79,24 +86,30 @@ type plan struct {
 	traceFile string
 }
 
-func newPlan[M synod.StateMachine](cfg Config[M]) (p plan, err error) {
+func newPlan[M synod.StateMachine](t *testing.T, cfg Config[M]) (p plan, err error) {
 	kind, err := engines.Find(cfg.Engine)
 	switch {
 	case err != nil:
 		return p, err
-	case cfg.New == nil || cfg.Command == nil:
-		return p, errors.New("Config.New and Config.Command are required")
+	case (cfg.New == nil) == (cfg.Open == nil) || cfg.Command == nil:
+		return p, errors.New("Config.Command is required, and so is either Config.New or Config.Open")
 	case cfg.Runs < 0:
 		return p, errors.New("Config.Runs must not be negative")
 	case cfg.Nodes != 0 && cfg.Nodes < kind.MinVoters || cfg.Nodes > search.MaxNodes:
 		return p, fmt.Errorf("Config.Nodes is %d; it must be from %d to %d", cfg.Nodes, kind.MinVoters, search.MaxNodes)
 	}
 	p = plan{firstSeed: cmp.Or(cfg.FirstSeed, 1), runs: cmp.Or(cfg.Runs, defaultRuns), traceFile: cfg.TraceFile}
-	p.newMachine, p.command = func() synod.StateMachine { return cfg.New() }, cfg.Command
+	p.open, p.command = func(string) (synod.StateMachine, error) { return cfg.New(), nil }, cfg.Command
+	if p.durable = cfg.Open != nil; p.durable {
+		p.open, p.root = func(dir string) (synod.StateMachine, error) { return cfg.Open(dir) }, t.TempDir()
+	}
+	if err := p.checkMachine(); err != nil {
+		return p, err
+	}
 	if cfg.Invariant != nil {
 		p.invariant = func(m synod.StateMachine) error { return cfg.Invariant(m.(M)) }
 	}
-	p.search = search.Config{Engine: kind.Name, Nodes: cfg.Nodes, NewWorkload: func() search.Workload { return &workload{subject: p.subject} }}
+	p.search = search.Config{Engine: kind.Name, Nodes: cfg.Nodes, NewWorkload: func() search.Workload { return newWorkload(p.subject) }}
 	if p.search.Kinds, err = search.Kinds().Parse(cmp.Or(cfg.Faults, "all")); err == nil && cfg.Replay != "" {
 		p.runs = 1
 		p.firstSeed, p.search.Only, err = parseReplay(cfg.Replay)
@@ -109,7 +122,7 @@ func newPlan[M synod.StateMachine](cfg Config[M]) (p plan, err error) {
 
 func check[M synod.StateMachine](t *testing.T, cfg Config[M]) error {
 	t.Helper()
-	p, err := newPlan(cfg)
+	p, err := newPlan(t, cfg)
 	if err != nil {
 		return fmt.Errorf("synodtest: %w", err)
 	}
@@ -135,7 +148,9 @@ func (p plan) campaign(t *testing.T) (summary search.Summary, witness search.Res
 	var clusters sync.Map // by seed, until the result is taken
 	cfg := p.search
 	cfg.NewWorkload = func() search.Workload {
-		return &workload{subject: p.subject, began: func(c *cluster.Cluster) { clusters.Store(c.Seed, c) }}
+		w := newWorkload(p.subject)
+		w.began = func(c *cluster.Cluster) { clusters.Store(c.Seed, c) }
+		return w
 	}
 	summary = search.Campaign(t.Context(), cfg, p.firstSeed, p.runs, func(r search.Result) bool {
 		c, _ := clusters.LoadAndDelete(r.Seed)

@@ -66,16 +66,16 @@ func TestSoleMemberDivergesFromItsEarlierBoot(t *testing.T) {
 }
 
 func TestRareNondeterminismIsNotBlamedOnAnExperiment(t *testing.T) {
-	p, err := newPlan(shelves(sound))
+	p, err := newPlan(t, shelves(sound))
 	if err != nil {
 		t.Fatal(err)
 	}
 	found := 0
 	for period := 3; period < 30; period++ {
 		made := 0
-		p.newMachine = func() synod.StateMachine {
+		p.open = func(string) (synod.StateMachine, error) {
 			made++
-			return &shelf{Items: map[string]int{}, Evicted: made / 2 % period / (period - 1)}
+			return &shelf{Items: map[string]int{}, Evicted: made / 2 % period / (period - 1)}, nil
 		}
 		if cause := diagnose(t, p.subject, history{{}}); cause != nil {
 			if found++; cause.finding != repeat.finding {
@@ -127,7 +127,7 @@ func TestReplayRepeatsTheFailureAndItsTrace(t *testing.T) {
 func TestBadConfig(t *testing.T) {
 	huge := make([]byte, synod.MaxCommandSize+1)
 	for want, spoil := range map[string]func(*Config[*shelf]){
-		"are required":  func(c *Config[*shelf]) { c.Command = nil },
+		"is required":   func(c *Config[*shelf]) { c.Command = nil },
 		"negative":      func(c *Config[*shelf]) { c.Runs = -1 },
 		"from 1 to 7":   func(c *Config[*shelf]) { c.Nodes = 8 },
 		"no fault":      func(c *Config[*shelf]) { c.Faults = "meteor" },

@@ -34,10 +34,13 @@ const commandStream = 100
 // workload is the clients of one run.
 type workload struct {
 	subject
+	machines *machines
 	began    func(*cluster.Cluster)
 	cluster  *cluster.Cluster
 	commands *rand.Rand
 }
+
+func newWorkload(s subject) *workload { return &workload{subject: s, machines: s.newMachines()} }
 
 func (w *workload) Begin(c *cluster.Cluster) {
 	w.cluster, w.commands = c, sim.NewRand(c.Seed, commandStream)
@@ -78,8 +81,19 @@ func (w *workload) insist(m *cluster.Member, command *cluster.Command, tries int
 
 func (*workload) Finish() {}
 
-func (w *workload) NewMachine() synod.StateMachine {
-	g := &guarded{workload: w, inner: w.newMachine()}
+func (w *workload) NewMachine() synod.StateMachine { return w.guard(w.machines.fresh()) }
+
+func (w *workload) Opener() func(database string) synod.StateMachine {
+	if !w.durable {
+		return nil
+	}
+	return func(database string) synod.StateMachine { return w.guard(w.machines.reopen(database)) }
+}
+
+func (w *workload) Close() { w.machines.close() }
+
+func (w *workload) guard(m synod.StateMachine) synod.StateMachine {
+	g := &guarded{workload: w, inner: m}
 	g.outer = cluster.Like(g.inner, g)
 	return g.outer
 }
@@ -101,14 +115,18 @@ func (g *guarded) violate(property, format string, args ...any) {
 	c.Violate(property, "%s %s", name, fmt.Sprintf(format, args...))
 }
 
-// change runs something that changes the machine, and then the invariant.
+// change runs something that changes the machine, and then the invariant, unless that must wait for a Commit.
 func (g *guarded) change(what fmt.Stringer, run func() error) error {
+	return g.call(what, run, !g.workload.durable)
+}
+
+func (g *guarded) call(what fmt.Stringer, run func() error, readable bool) error {
 	defer func() {
 		if cause := recover(); cause != nil {
 			g.violate(propertyNoPanic, "panicked at %v: %v\n%s", what, cause, debug.Stack())
 		}
 	}()
-	if err := run(); err != nil || g.workload.invariant == nil {
+	if err := run(); err != nil || !readable || g.workload.invariant == nil {
 		return err
 	}
 	if err := g.workload.invariant(g.inner); err != nil {
@@ -132,12 +150,26 @@ func (g *guarded) Apply(cmd synod.Command) (result []byte) {
 
 func (g *guarded) Freeze() io.WriterTo { return g.inner.Freeze() }
 
-type restoring struct{}
+// An event is a call that is no step.
+type event string
 
-func (restoring) String() string { return "the restoring of a snapshot" }
+func (e event) String() string { return string(e) }
 
 func (g *guarded) Restore(r io.Reader) error {
-	return g.change(restoring{}, func() error { return g.inner.Restore(r) })
+	return g.change(event("the restoring of a snapshot"), func() error { return g.inner.Restore(r) })
+}
+
+func (g *guarded) Bookmark() (synod.Bookmark, error) {
+	return g.inner.(synod.DurableMachine).Bookmark()
+}
+
+func (g *guarded) Commit(b synod.Bookmark) error {
+	what := event(fmt.Sprint("the commit of slot ", b.Slot()))
+	return g.call(what, func() error { return g.inner.(synod.DurableMachine).Commit(b) }, b.Slot() != 0)
+}
+
+func (g *guarded) Reset() error {
+	return g.change(event("a reset"), g.inner.(synod.DurableMachine).Reset)
 }
 
 func (g *guarded) Advance(now time.Duration) {
