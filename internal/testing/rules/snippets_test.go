@@ -29,6 +29,9 @@ var givens = map[string]string{
 	"docs/clients.md": `
 		var client *clientv3.Client
 		var lock struct{ Key []byte; Header struct{ Revision int64 } }`,
+	"docs/durable.md": `
+		type Counters struct{ synod.DurableMachine }
+		func OpenUnsynced(path string) (*Counters, error)`,
 	"docs/library.md": `
 		type Bank struct{ synod.StateMachine }
 		func NewBank() *Bank
