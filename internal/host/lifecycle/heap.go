@@ -2,11 +2,14 @@ package lifecycle
 
 import (
 	"context"
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 // Left alone, Go collects each time that the heap doubles. That suits neither
@@ -28,8 +31,17 @@ const (
 	recheckPerSecond = 4 << 20
 )
 
+// heedLimit has the collector work harder near the memory limit of a container, if there is one and the
+// operator has set none. A tenth is left for what the runtime does not count, such as the program's text.
+func heedLimit(containerLimit func() (uint64, error)) {
+	if bytes, err := containerLimit(); err == nil && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(min(bytes/10*9, math.MaxInt64)))
+	}
+}
+
 // tuneHeap paces the collector until ctx ends, unless the operator has.
 func tuneHeap(ctx context.Context) {
+	heedLimit(memlimit.FromCgroup)
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		pace(ctx)
 		go releaseAtRest(ctx)

@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"testing"
 	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 func TestHeapGoal(t *testing.T) {
@@ -30,6 +32,22 @@ func TestHeapGoal(t *testing.T) {
 	} {
 		if got := c.heap.worthReleasing(); got != c.want {
 			t.Errorf("%s: release is %v", c.name, got)
+		}
+	}
+}
+
+func TestAContainersLimitIsHeededUnlessTheOperatorHasSetOne(t *testing.T) {
+	const before = 7 << 40
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(before))
+	for _, c := range []struct {
+		variable string
+		err      error
+		want     int64
+	}{{"", nil, 900 << 30}, {"", memlimit.ErrNoLimit, before}, {"off", nil, before}} {
+		t.Setenv("GOMEMLIMIT", c.variable)
+		heedLimit(func() (uint64, error) { return 1000 << 30, c.err })
+		if got := debug.SetMemoryLimit(before); got != c.want {
+			t.Errorf("with %+v the limit is %d", c, got)
 		}
 	}
 }
