@@ -119,11 +119,13 @@ func (p *peer) connection(idle <-chan time.Time) (lasted time.Duration, err erro
 	hangUp := func() { _ = conn.Close() }
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
-	socket, err := conn.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return 0, err
+	var socket syscall.RawConn
+	if direct, ok := conn.(syscall.Conn); ok {
+		if socket, err = direct.SyscallConn(); err != nil {
+			return 0, err
+		}
+		limitRetransmission(socket, p.out.limits.stall)
 	}
-	limitRetransmission(socket, p.out.limits.stall)
 	s, speaks, err := p.open(ctx, conn, end)
 	if err != nil {
 		return 0, err
@@ -221,6 +223,9 @@ func sealAll(conn net.Conn, s *sealer, queue net.Buffers, stall time.Duration) e
 func writeAll(conn net.Conn, buffers net.Buffers, stall time.Duration) error {
 	if sizeOf(buffers) == 0 {
 		return nil
+	}
+	if c, ok := conn.(*foreignConn); ok {
+		return c.writeAll(buffers, stall)
 	}
 	for {
 		if err := conn.SetWriteDeadline(time.Now().Add(stall)); err != nil {

@@ -147,7 +147,7 @@ func (n *node) peerState(address process.Address) (known, connected bool, unsent
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return true, p.socket != nil, p.unsent
+	return true, p.linked, p.unsent
 }
 
 type logBuffer struct{ testkit.Log }

@@ -18,9 +18,10 @@ type lanes struct {
 	running sync.WaitGroup
 
 	// A job of LaneState holds all of state, and an inspector one unit, for which
-	// it can stop waiting. Inspectors then take turns among themselves.
+	// it can stop waiting. Inspectors then take turns among themselves, or share one.
+	// The semaphore is first come, first served, so they cannot starve a job.
 	state      *semaphore.Weighted
-	inspecting sync.Mutex
+	inspecting sync.RWMutex
 }
 
 const wholeState = math.MaxInt32
@@ -73,13 +74,13 @@ func (l *lanes) run(job process.Job) process.Event {
 	return job.Run(l.disk)
 }
 
-func (l *lanes) inspect(ctx context.Context, fn func()) error {
+func (l *lanes) inspect(ctx context.Context, turn sync.Locker, fn func()) error {
 	if err := l.state.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer l.state.Release(1)
-	l.inspecting.Lock()
-	defer l.inspecting.Unlock()
+	turn.Lock()
+	defer turn.Unlock()
 	fn()
 	return nil
 }

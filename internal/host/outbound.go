@@ -150,7 +150,7 @@ func notify(c chan<- struct{}) {
 	}
 }
 
-// A Dial opens a connection to a peer. The connection must be a [syscall.Conn].
+// A Dial opens a connection to a peer. If that is a [syscall.Conn], its socket is written to directly.
 type Dial func(ctx context.Context, address string) (net.Conn, error)
 
 // A Line is a listener that also makes its node's outgoing connections. Whoever
@@ -160,8 +160,11 @@ type Line struct {
 	Dial Dial
 }
 
-func dialOf(listeners []net.Listener) Dial {
-	for _, listener := range listeners {
+func dialOf(cfg Config) Dial {
+	if cfg.Dial != nil {
+		return foreign(cfg.Dial)
+	}
+	for _, listener := range cfg.Listeners {
 		if line, ok := listener.(Line); ok {
 			return line.Dial
 		}

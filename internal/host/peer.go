@@ -23,9 +23,10 @@ type peer struct {
 	staged  []process.Send // the loop's: this batch's frames
 
 	mu     sync.Mutex
-	socket syscall.RawConn // nil while there is no connection
+	linked bool            // there is a connection
+	socket syscall.RawConn // nil unless that has one which the loop may write to
 	sealer *sealer         // nil without TLS; the loop's while unsent is zero
-	speaks version.Number  // the greatest of the other end of the socket
+	speaks version.Number  // the greatest of the other end of the connection
 	early  []process.Send  // wait for a connection, which tells whether they can be read
 	rest   []byte          // of a write that the loop began, as it goes on the wire
 	queue  net.Buffers
@@ -57,7 +58,7 @@ func (p *peer) send(frames []process.Send) {
 
 // readable drops the frames that the other end is known not to speak.
 func (p *peer) readable(frames []process.Send) []process.Send {
-	if p.socket == nil {
+	if !p.linked {
 		return frames
 	}
 	if v := p.out.self.versions; p.speaks < v.lowest() {
@@ -98,7 +99,7 @@ func (p *peer) enqueue(frames []process.Send) {
 			p.meter.failures.Add(1)
 			continue
 		}
-		if p.unsent += size; p.socket == nil {
+		if p.unsent += size; !p.linked {
 			p.early = append(p.early, f)
 		} else {
 			p.queue = append(append(p.queue, appendHeader(nil, f.Parts)), f.Parts...)
@@ -132,14 +133,14 @@ func (p *peer) waiting() bool {
 func (p *peer) quiet() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.socket != nil && !p.used && p.unsent == 0
+	return p.linked && !p.used && p.unsent == 0
 }
 
 func (p *peer) attach(socket syscall.RawConn, s *sealer, speaks version.Number) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	early := p.early
-	p.socket, p.sealer, p.speaks, p.early, p.unsent = socket, s, speaks, nil, 0
+	p.linked, p.socket, p.sealer, p.speaks, p.early, p.unsent = true, socket, s, speaks, nil, 0
 	p.enqueue(p.readable(early))
 }
 
@@ -151,5 +152,5 @@ func (p *peer) detach() {
 	if p.unsent > 0 {
 		p.meter.failures.Add(uint64(max(len(p.early), 1)))
 	}
-	p.socket, p.sealer, p.early, p.rest, p.queue, p.unsent = nil, nil, nil, nil, nil, 0
+	p.linked, p.socket, p.sealer, p.early, p.rest, p.queue, p.unsent = false, nil, nil, nil, nil, nil, 0
 }

@@ -24,6 +24,8 @@ type Config struct {
 	Disk process.Disk
 	// Listeners accept peers. The Runner closes them.
 	Listeners []net.Listener
+	// Dial, if set, opens every connection to a peer. See [foreignConn] for what is asked of those.
+	Dial Dial
 	// Address is where peers are told that this node listens.
 	Address process.Address
 	// Protocol names what the frames mean, such as "gear/1". Peers must match.
@@ -79,7 +81,7 @@ func start(cfg Config, lim limits) *Runner {
 	r := &Runner{cfg: cfg, mailbox: newMailbox(lim), halted: make(chan struct{}), done: make(chan struct{})}
 	r.lanes = startLanes(cfg, r.mailbox)
 	r.outbound = newOutbound(self, cfg.TLS, lim, refusals)
-	if r.outbound.dial = dialOf(cfg.Listeners); cfg.Confined {
+	if r.outbound.dial = dialOf(cfg); cfg.Confined {
 		r.outbound.dial = confined(r.outbound.dial)
 	}
 	if !endpoint.IsSocket(string(cfg.Address)) {
@@ -114,7 +116,14 @@ func (r *Runner) Send(sends []process.Send) { r.outbound.send(sends) }
 
 // Inspect runs fn while no job of [process.LaneState] is running, and no other
 // fn. If ctx ends while a job is in the way, it returns ctx's error instead.
-func (r *Runner) Inspect(ctx context.Context, fn func()) error { return r.lanes.inspect(ctx, fn) }
+func (r *Runner) Inspect(ctx context.Context, fn func()) error {
+	return r.lanes.inspect(ctx, &r.lanes.inspecting, fn)
+}
+
+// InspectShared is Inspect, except that the functions given to it may run beside each other.
+func (r *Runner) InspectShared(ctx context.Context, fn func()) error {
+	return r.lanes.inspect(ctx, r.lanes.inspecting.RLocker(), fn)
+}
 
 // Stop asks the Runner to stop, and returns without waiting for Done. Queued
 // frames get a moment to leave, queued events and jobs are dropped, and the disk
