@@ -8,6 +8,7 @@
 // One write goes through these:
 //
 //	proposals  callers' commands become a bundle in a sendQueue, which sends it to the leader
+//	sequencer  the commands of a Pipeline are held back, so that they keep their order
 //	splitter   a command that is too large for a batch becomes several proposals
 //	batching   the leader joins bundles into a batch for the engine
 //	horizon    the batch's log time leaves outages out

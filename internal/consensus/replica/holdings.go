@@ -6,6 +6,8 @@ import "github.com/synod/synod/internal/consensus/replica/apply"
 type Holdings struct {
 	// These wait for their answers.
 	Proposals, UrgentProposals, LargeProposals, Reads Pile
+	// Pipelined is the proposals that wait for earlier ones of their pipelines.
+	Pipelined Pile
 	// Waiting is the bundles that wait at the leader for a batch.
 	Waiting, UrgentWaiting Pile
 	// Cached is the durable batches.
@@ -29,6 +31,11 @@ func (r *Replica) Holdings() (h Holdings) {
 	h.Proposals, h.UrgentProposals = r.proposals.ordinary.pile(), r.proposals.urgent.pile()
 	for _, p := range r.proposals.splitter.waiting {
 		h.LargeProposals.add(p.Size())
+	}
+	for _, line := range r.proposals.sequencer.active {
+		for _, p := range line.waiting {
+			h.Pipelined.add(p.Size())
+		}
 	}
 	h.Reads.Count = len(r.reads.queued) + len(r.reads.asked) + len(r.reads.confirmed)
 	h.Waiting, h.UrgentWaiting = r.batching.ordinary.pile(), r.batching.urgent.pile()

@@ -29,6 +29,10 @@ type Proposal struct {
 	Result []byte
 	// InPieces says that the command was not sent whole.
 	InPieces bool
+	// Pipeline, if set, orders the command after the earlier ones that name it.
+	Pipeline *Pipeline
+
+	heads extent // the group of a Pipeline that begins with it, if any
 }
 
 // Size returns the bytes that p holds.
@@ -53,6 +57,7 @@ type proposals struct {
 
 	ordinary, urgent sendQueue
 	splitter         splitter
+	sequencer        sequencer
 	lastSeq          uint64
 	commands         []apply.Command // scratch
 }
@@ -78,16 +83,26 @@ func (s *proposals) span() uint64 {
 }
 
 func (s *proposals) add(p *Proposal) {
-	switch {
-	case p.isTooLarge():
-		s.answer(p, NotApplied(ErrTooLarge))
-	case s.quarantine.refusal() != nil:
-		s.answer(p, NotApplied(s.quarantine.refusal()))
-	case !s.identity.Bootstrap.MayWrite(s.cfg.Self.Name):
-		s.answer(p, NotApplied(ErrNotPermitted))
+	switch refusal := s.refusalOf(p); {
+	case p.Pipeline != nil:
+		s.sequencer.add(p, refusal)
+	case refusal != nil:
+		s.answer(p, NotApplied(refusal))
 	case !s.enqueue(p):
 		s.answer(p, NotApplied(ErrBusy))
 	}
+}
+
+func (s *proposals) refusalOf(p *Proposal) error {
+	switch {
+	case p.isTooLarge():
+		return ErrTooLarge
+	case s.quarantine.refusal() != nil:
+		return s.quarantine.refusal()
+	case !s.identity.Bootstrap.MayWrite(s.cfg.Self.Name):
+		return ErrNotPermitted
+	}
+	return nil
 }
 
 // enqueue reports false if there is no room.
@@ -143,6 +158,7 @@ func (s *proposals) observeSessions(sessions []apply.Session) {
 // poll sends new bundles, and those that seem to have been lost.
 func (s *proposals) poll() {
 	s.splitter.poll()
+	s.sequencer.poll()
 	if s.session == 0 || s.status.Leader == 0 {
 		return
 	}
@@ -189,7 +205,8 @@ func (s *proposals) hasGathered(q *sendQueue) bool {
 func (s *proposals) cutBundle(q *sendQueue) {
 	var size int64
 	for _, p := range q.queued {
-		full := len(s.commands) == s.cfg.Limits.BundleCommands || size+int64(p.Size()) > q.bundleBytes
+		next := p.extent()
+		full := !q.fitsBundle(extent{len(s.commands) + next.count, size + next.bytes})
 		if full && len(s.commands) > 0 {
 			break
 		}
@@ -247,6 +264,7 @@ func errorOf(code apply.Code) error {
 }
 
 func (s *proposals) cancelAll(cause error) {
+	s.sequencer.cancelAll(cause)
 	cancel(s.core, cause, s.splitter.waiting...)
 	for _, q := range s.queues() {
 		cancel(s.core, cause, q.queued...)

@@ -16,7 +16,7 @@ import (
 )
 
 // A Replica is a process.Process. Its events are process.Message and Gone, a
-// Request, Cancel and Stop.
+// Request, Cancel, CancelPipeline and Stop.
 // Its outputs are answered Requests and *Status.
 //
 // It makes the parts, hands each the others that it may touch, and passes events to them in order.
@@ -72,6 +72,7 @@ func New(cfg Config) *Replica {
 	r.proposals = proposals{core: c, batching: &r.batching, reads: &r.reads, quarantine: &r.quarantine}
 	r.proposals.makeQueues()
 	r.proposals.splitter = splitter{core: c, queue: &r.proposals.ordinary, heldBack: r.upgrading.isHeldBack}
+	r.proposals.sequencer = sequencer{core: c, queue: &r.proposals.ordinary, splitter: &r.proposals.splitter}
 	r.batching = batching{core: c, net: net, horizon: &r.horizon, ownBytes: &r.proposals.ordinary.queuedBytes}
 	r.horizon = horizon{core: c, health: &r.health}
 	r.applier = applier{core: c, snapshots: &r.snapshots, overdue: &r.overdue, session: &r.proposals.session, changed: r.stateChanged}
@@ -124,6 +125,8 @@ func (r *Replica) Handle(now process.Time, event process.Event, out *process.Eff
 		r.snapshots.add(e)
 	case Cancel:
 		cancel(&r.core, e.Cause, e.Request)
+	case CancelPipeline:
+		r.proposals.sequencer.cancel(e.Pipeline, e.Cause)
 	case Stop:
 		r.stop()
 	default:

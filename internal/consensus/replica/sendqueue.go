@@ -27,7 +27,7 @@ type sendQueue struct {
 
 	urgent bool
 	// These bound the unanswered proposals, one bundle, and the bundles in flight.
-	calls                           int
+	calls, bundleCalls              int
 	bytes, bundleBytes, windowBytes int64
 
 	queued      []*Proposal // not sent yet, so sure not to have been applied
@@ -53,7 +53,7 @@ type bundle struct {
 
 func (s *proposals) makeQueues() {
 	l, toLeader := s.cfg.Limits, func(item []byte) { s.batching.toLeader(s.origin(), item) }
-	s.ordinary = sendQueue{loop: &s.Loop, toLeader: toLeader, calls: l.Calls, bytes: l.ProposalBytes, bundleBytes: l.BatchBytes, windowBytes: l.WindowBytes}
+	s.ordinary = sendQueue{loop: &s.Loop, toLeader: toLeader, calls: l.Calls, bundleCalls: l.BundleCommands, bytes: l.ProposalBytes, bundleBytes: l.BatchBytes, windowBytes: l.WindowBytes}
 	s.ordinary.wouldDrop = func(urgent bool) bool { return s.batching.wouldDrop(s.origin(), urgent) }
 	s.urgent = s.ordinary
 	s.urgent.urgent, s.urgent.bytes = true, l.ProposalBytes/urgentShare
@@ -67,6 +67,10 @@ func (q *sendQueue) add(p *Proposal) bool {
 	}
 	q.queued, q.queuedBytes = append(q.queued, p), q.queuedBytes+int64(p.Size())
 	return true
+}
+
+func (q *sendQueue) fitsBundle(e extent) bool {
+	return e.count <= q.bundleCalls && e.bytes <= q.bundleBytes
 }
 
 // find returns the place of the bundle that an outcome answers, or -1.

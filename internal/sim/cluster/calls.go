@@ -86,9 +86,14 @@ func (h *history) recognise(encoded []byte) *Command {
 // Propose offers a command to the member. Here and below, done is called once,
 // later, and may make further calls; a timeout of zero is none.
 func (m *Member) Propose(command *Command, timeout time.Duration, done func(result []byte, err error)) *Call {
+	return m.proposeIn(nil, command, timeout, done)
+}
+
+// proposeIn is Propose for a command that may belong to a pipeline.
+func (m *Member) proposeIn(pipeline *replica.Pipeline, command *Command, timeout time.Duration, done func(result []byte, err error)) *Call {
 	c := m.cluster
 	command.mayRun++
-	p := &replica.Proposal{ID: command.id, Command: command.encoded}
+	p := &replica.Proposal{ID: command.id, Command: command.encoded, Pipeline: pipeline}
 	return m.call("propose", p, timeout, func(err error) {
 		switch {
 		case err == nil && (command.step == 0 || !bytes.Equal(p.Result, command.result)):

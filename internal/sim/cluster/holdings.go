@@ -21,10 +21,12 @@ func (c *Cluster) checkHoldings(m *Member) {
 	}
 	within("proposals", int64(h.Proposals.Count), int64(l.Calls))
 	within("urgent proposals", int64(h.UrgentProposals.Count), int64(l.Calls))
+	within("pipelined proposals", int64(h.Pipelined.Count), int64(l.Calls))
 	within("reads", int64(h.Reads.Count), int64(l.Calls))
 	within("bytes of proposals", h.Proposals.Bytes, l.ProposalBytes+h.Proposals.Largest)
 	within("bytes of urgent proposals", h.UrgentProposals.Bytes, l.ProposalBytes/4+h.UrgentProposals.Largest)
 	within("bytes of large proposals", h.LargeProposals.Bytes, 4*l.ProposalBytes+h.LargeProposals.Largest)
+	within("bytes of pipelined proposals", h.Pipelined.Bytes, l.ProposalBytes+h.Pipelined.Largest)
 	within("bytes of durable batches", h.Cached.Bytes, l.CacheBytes)
 	within("bytes of one session's results", int64(h.SessionBytes), int64(l.Tables.SessionBytes))
 	within("request ids", int64(h.Requests), int64(l.Tables.Requests))
@@ -50,7 +52,7 @@ func (c *Cluster) DemandRest() {
 			if h.OwnOutcomes > 1 && len(m.calls) == 0 {
 				m.Propose(c.NewProbe(), time.Second, func([]byte, error) {})
 			}
-			queues := []replica.Pile{h.Proposals, h.UrgentProposals, h.LargeProposals, h.Reads, h.Waiting, h.UrgentWaiting}
+			queues := []replica.Pile{h.Proposals, h.UrgentProposals, h.LargeProposals, h.Pipelined, h.Reads, h.Waiting, h.UrgentWaiting}
 			return h.OwnOutcomes <= 1 && !slices.ContainsFunc(queues, func(p replica.Pile) bool { return p.Count > 0 })
 		}
 		if c.Violation == nil && !m.Traitor && !c.Poll(restLimit, 20*time.Millisecond, rests) {

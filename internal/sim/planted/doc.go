@@ -12,8 +12,8 @@
 //	go test -tags planted -v ./internal/sim/planted
 //
 // The bugs that need a fork must also be found by the scripts that they name. Those in
-// rareForkBugs are left to their scripts, those in rareRecoveryBugs to a test, and those in
-// fuzzBugs to the seed inputs of fuzz targets.
+// rareForkBugs are left to their scripts, those in rareRecoveryBugs and pipelineBugs to a test,
+// and those in fuzzBugs to the seed inputs of fuzz targets.
 //
 // Any change to the code deals the seeds anew, so what matters is how often a bug
 // is found, and not where first. Add "-finds 10" to measure that. If a bug is

@@ -16,6 +16,9 @@ func TestScriptsFindEveryForkBug(t *testing.T) {
 }
 
 func TestSearchFindsEveryLibraryBug(t *testing.T) { failAll(t, libraryBugs, "sim/search", "") }
+func TestPipelineRunsFindEveryBugOfOrder(t *testing.T) {
+	failAll(t, pipelineBugs, "sim/cluster", "TestPipelinesKeepTheirOrderUnderFaults/")
+}
 
 func TestPackagesFindTheBugsThatAreLeftToThem(t *testing.T) {
 	byPackage := map[string][]bug{}
