@@ -33,6 +33,9 @@ func (n *Node) call(ctx context.Context, request replica.Request) error {
 	return request.Common().Err
 }
 
+// A caller is told that its request has been answered. That is on the replica's loop, so it must not wait.
+type caller interface{ hear(replica.Request) }
+
 // news is what ends a call's wait.
 type news uint8
 
@@ -48,6 +51,8 @@ type waiter struct {
 	done <-chan struct{} // the context's, unless the waiters watch that
 	told bool            // the waiters will send contextEnded; guarded by their lock
 }
+
+func (w *waiter) hear(replica.Request) { w.news <- answered }
 
 func (w *waiter) wait() news {
 	if w.done == nil {

@@ -2,6 +2,7 @@ package synod
 
 import (
 	"cmp"
+	"context"
 	cryptorand "crypto/rand"
 	"errors"
 	"fmt"
@@ -75,6 +76,12 @@ type Config struct {
 	// Listeners accept the other members. By default the node listens on its
 	// address in Peers. It closes them when it stops, or fails to start.
 	Listeners []net.Listener
+	// Dial, if set, opens every connection to another member, given its address. The node adds
+	// TLS itself, and without TLS still needs Insecure for addresses beyond loopback. Dial is called
+	// from several goroutines, and again after it fails. It must return when ctx ends, which must
+	// not affect a connection that it has returned. That needs no deadlines, but its Close must
+	// end a Read or Write that waits.
+	Dial func(ctx context.Context, addr string) (net.Conn, error)
 	// TLS makes members encrypt their connections and prove their names to each
 	// other. All have it or none does. The node adds it to Listeners itself.
 	TLS *TLS

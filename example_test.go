@@ -151,3 +151,26 @@ func ExampleLoadTLS() {
 	}
 	<-node.Done()
 }
+
+// The commands leave without waiting for each other, and keep their order.
+func ExamplePipeline() {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "synod")
+	check(err)
+	defer func() { check(os.RemoveAll(dir)) }()
+	cfg, _ := local(dir, "a")
+	var state diary
+	node, err := synod.Start(cfg, &state)
+	check(err)
+	defer func() { check(node.Shutdown(ctx)) }()
+
+	pipeline := node.Pipeline(ctx)
+	var last *synod.Future
+	for i := range 10 {
+		last = pipeline.Propose(fmt.Append(nil, i))
+	}
+	_, err = last.Wait() // its success proves that of all
+	check(err)
+	check(node.ReadShared(ctx, func() { fmt.Println(state.text) }))
+	// Output: 0123456789
+}

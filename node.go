@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/consensus/reserved"
 	"github.com/synod/synod/internal/host"
@@ -31,6 +33,7 @@ type Node struct {
 	runner          *host.Runner
 	board           *board
 	waiters         waiters
+	pipelineRoom    *semaphore.Weighted
 	electionTimeout time.Duration
 	exposure        host.Exposure
 	halted          chan struct{} // closed once the last status is posted
@@ -66,9 +69,9 @@ func launch(cfg Config, sm StateMachine) (*Node, error) {
 	}
 
 	n := &Node{board: newBoard(rc), electionTimeout: rc.ElectionTimeout, exposure: cfg.exposure(), halted: make(chan struct{}), released: make(chan struct{})}
-	n.reservedProposer = n.proposeReserved
+	n.reservedProposer, n.pipelineRoom = n.proposeReserved, newPipelineRoom(rc.Limits)
 	n.runner = host.Start(host.Config{
-		Process: replica.New(rc), Disk: dir, Listeners: listeners, Address: rc.Self.Addr,
+		Process: replica.New(rc), Disk: dir, Listeners: listeners, Dial: cfg.Dial, Address: rc.Self.Addr,
 		Protocol: rc.EngineName, Speaks: rc.Speaks, Logger: cfg.Logger, Output: n.deliver, TLS: cfg.TLS.source(), ReportGone: true,
 		Confined: n.exposure.Confines(),
 	})
@@ -90,7 +93,7 @@ func (n *Node) deliver(output any) {
 	case *replica.Status:
 		n.board.post(o)
 	case replica.Request:
-		o.Common().Caller.(*waiter).news <- answered
+		o.Common().Caller.(caller).hear(o)
 	}
 }
 

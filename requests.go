@@ -16,7 +16,8 @@ import (
 // member has applied it. While there is no leader it waits, until ctx ends.
 //
 // The command must not be changed until Propose returns. An error matches
-// [ErrNotApplied], [ErrOutcomeUnknown] or [ErrResultLost].
+// [ErrNotApplied], [ErrOutcomeUnknown] or [ErrResultLost]. To propose many
+// commands in order without waiting for each, use a [Pipeline].
 func (n *Node) Propose(ctx context.Context, cmd []byte) ([]byte, error) {
 	return n.propose(ctx, &replica.Proposal{Command: cmd})
 }
@@ -53,7 +54,7 @@ func (n *Node) propose(ctx context.Context, p *replica.Proposal) ([]byte, error)
 // waits, until ctx ends.
 //
 // fn has the machine to itself, and holds up Apply meanwhile. It must not change
-// the replicated state, or wait for the Node.
+// the replicated state, or wait for the Node. [Node.ReadShared] lets reads overlap.
 func (n *Node) Read(ctx context.Context, fn func()) error {
 	if err := n.call(ctx, &replica.Read{}); err != nil {
 		return err

@@ -20,7 +20,7 @@ import (
 
 // snippetImports are the packages that any snippet of the manual may use.
 var snippetImports = []string{
-	"bytes", "context", "encoding/binary", "errors", "fmt", "io", "math/rand/v2", "testing", "go.etcd.io/etcd/client/v3",
+	"bytes", "context", "encoding/binary", "errors", "fmt", "io", "math/rand/v2", "net", "testing", "go.etcd.io/etcd/client/v3",
 	module, module + "/clock", module + "/gear", module + "/ledger", module + "/mesh", module + "/once", module + "/synodtest",
 }
 
@@ -37,7 +37,8 @@ var givens = map[string]string{
 		func NewBank() *Bank
 		func (*Bank) CheckTotal() error
 		func transfer(from, to, amount int) []byte
-		var ( machine *counter; node *synod.Node; peers []synod.Peer; command []byte; total uint64 )`,
+		var ( machine *counter; node *synod.Node; peers []synod.Peer; command []byte; total uint64 )
+		var ( certs *synod.TLS; listener net.Listener; tunnel net.Dialer )`,
 }
 
 func TestTheManualsGoCompiles(t *testing.T) {
