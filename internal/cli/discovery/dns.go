@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -32,6 +33,8 @@ const (
 type dns struct {
 	domain, serviceName string
 	least               int
+	// heeded is the longer list for which the member is starting again. Another lookup could fail, or find fewer.
+	heeded atomic.Pointer[[]string]
 }
 
 func (d *dns) register(flags *pflag.FlagSet) {
@@ -41,6 +44,9 @@ func (d *dns) register(flags *pflag.FlagSet) {
 }
 
 func (d *dns) find(ctx context.Context, secure, joining bool, logger *slog.Logger) (Found, error) {
+	if heeded := d.heeded.Swap(nil); heeded != nil {
+		return d.found(secure, *heeded), nil
+	}
 	entries, err := d.lookUp(ctx, secure)
 	if err != nil {
 		return Found{}, fmt.Errorf("--discovery-srv found no founders (%w); publish an SRV record for each, or give --initial-cluster", err)
@@ -55,7 +61,11 @@ func (d *dns) find(ctx context.Context, secure, joining bool, logger *slog.Logge
 		}
 		entries, _ = d.lookUp(ctx, secure) // a failure finds none
 	}
-	return Found{List: strings.Join(entries, ","), AwaitMore: func(ctx context.Context) bool { return d.awaitMore(ctx, secure, entries) }}, nil
+	return d.found(secure, entries), nil
+}
+
+func (d *dns) found(secure bool, entries []string) Found {
+	return Found{List: strings.Join(entries, ","), AwaitMore: func(ctx context.Context) bool { return d.awaitMore(ctx, secure, entries) }}
 }
 
 // awaitMore heeds only an answer that has every known entry. A founder that took any other could
@@ -64,6 +74,7 @@ func (d *dns) awaitMore(ctx context.Context, secure bool, known []string) bool {
 	for netserve.Pause(ctx, dnsInterval) {
 		entries, _ := d.lookUp(ctx, secure) // a failure finds none
 		if len(entries) > len(known) && !slices.ContainsFunc(known, func(e string) bool { return !slices.Contains(entries, e) }) {
+			d.heeded.Store(&entries)
 			return true
 		}
 	}

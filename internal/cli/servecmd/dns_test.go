@@ -144,6 +144,49 @@ func TestFoundersFormOneClusterWhileDNSFills(t *testing.T) {
 	testkit.Same(t, "the members", got, "a b c d")
 }
 
+// a starts again for a longer list, and the lookup that follows fails, or comes from a server that knows of others.
+func TestAFounderStartsAgainWithTheListThatItHeeded(t *testing.T) {
+	for name, next := range map[string][]int{"no answer": {}, "only itself": {0}} {
+		t.Run(name, func(t *testing.T) {
+			dir, port := t.TempDir(), testcluster.Ports(t, 3)
+			answers, heeded := [][]int{{0, 1}, {0, 1, 2}, next}, make(chan struct{})
+			mockDNS(t, "_etcd-server._tcp.cluster.test.", func() []int {
+				answer := answers[0]
+				if len(answers) > 1 {
+					if answers = answers[1:]; len(answers) == 1 {
+						close(heeded)
+					}
+				}
+				return lists.Map(answer, func(i int) int { return port + i })
+			})
+			ctx, stop := context.WithTimeout(t.Context(), 20*time.Second)
+			var members sync.WaitGroup
+			defer members.Wait()
+			defer stop()
+			run := func(name string, i int, flags string) {
+				members.Go(func() {
+					if err := runEtcd(ctx, fmt.Sprintf("--name %s --data-dir %s --listen-client-urls unix://@%[1]s%[3]d --listen-peer-urls http://127.0.0.1:%[3]d "+
+						"--election-timeout 100 %s", name, filepath.Join(dir, name), port+i, flags)); err != nil {
+						t.Error(err)
+						stop()
+					}
+				})
+			}
+			run("a", 0, "--discovery-srv cluster.test. --discovery-srv-min 1")
+			select {
+			case <-heeded:
+			case <-ctx.Done():
+			}
+			listed := fmt.Sprintf("--initial-cluster =http://localhost:%d,=http://localhost:%d,=http://localhost:%d", port, port+1, port+2)
+			run("b", 1, listed)
+			run("c", 2, listed)
+			got, err := listMembers(ctx, fmt.Sprint("unix:@a", port))
+			testkit.Must(t, err)
+			testkit.Same(t, "the members", regexp.MustCompile(`=\S+`).ReplaceAllString(got, ""), "a b c")
+		})
+	}
+}
+
 func TestASoleFounderInDNSNeedsOneFlag(t *testing.T) {
 	testkit.Same(t, "the members", foundFromDNS(t, "--discovery-srv-min 1", []string{"a"}, []int{0}), "a")
 }
