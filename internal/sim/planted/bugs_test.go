@@ -267,7 +267,7 @@ var defaultEngineBugs = []bug{
 		file:     "consensus/replica/horizon.go",
 		old:      "case h.Now < h.graceEnd:",
 		new:      "case h.graceEnd != 0:",
-		caughtBy: []string{storesim.LeaseEnds},
+		caughtBy: []string{storesim.LeaseEnds, storesim.LockServed},
 	},
 	{
 		name:     "renewal-rules-out-what-it-overtakes",

@@ -1,6 +1,9 @@
 package planted
 
-import "github.com/synod/synod/internal/sim/cluster"
+import (
+	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/ledgersim"
+)
 
 // recoveryBugs spoil a state that is put together from other members' files.
 var recoveryBugs = []bug{
@@ -21,7 +24,7 @@ var recoveryBugs = []bug{
 		flags:    []any{"-ledger", "-faults", "disk-error,wipe,partition"},
 		old:      "if err == nil {\n\t\t\terr = datadir.RemoveFile",
 		new:      "if err != nil {\n\t\t\terr = datadir.RemoveFile",
-		caughtBy: []string{cluster.ErrorHeeded, cluster.NoFalseAlarm},
+		caughtBy: []string{cluster.ErrorHeeded, cluster.NoFalseAlarm, ledgersim.Receipts},
 	},
 }
 
