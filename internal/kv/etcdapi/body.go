@@ -11,6 +11,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/synod/synod/internal/host/httpserve"
 )
 
 // A body is that of an HTTP request, or a WebSocket's message.
@@ -60,8 +62,8 @@ func (g *gateway) readLarge(r *http.Request, from body, into *bytes.Buffer) (lea
 	if from.length > 0 {
 		into.Grow(int(from.length) - into.Len() + bytes.MinRead)
 	}
-	return t.leave, t.receive(func() (bool, error) {
-		_, err := io.CopyN(into, from, pieceBytes)
+	return t.leave, t.receive(false, func(most int) (bool, error) {
+		_, err := io.CopyN(into, from, int64(most))
 		if errors.Is(err, io.EOF) {
 			return true, nil
 		}
@@ -84,7 +86,7 @@ func (g *gateway) awaitTurn(r *http.Request, from body) (*turn, error) {
 	case from.length < 0:
 		from.length = g.largestBody
 	}
-	return g.intake.reserve(call, r.RemoteAddr, int(from.length))
+	return g.intake.reserve(call, connName(httpserve.Accepted(r).RemoteAddr()), int(from.length))
 }
 
 func bodyError(err error) error {

@@ -67,7 +67,7 @@ func (c *budgetCodec) clientOf(call context.Context) member.Client {
 		return member.Client{Conn: name, Copies: jsonCopies}
 	}
 	if p, ok := peer.FromContext(call); ok {
-		return member.Client{Conn: p.Addr.String()}
+		return member.Client{Conn: connName(p.Addr)}
 	}
 	return member.Client{}
 }

@@ -2,7 +2,9 @@ package etcdapi
 
 import (
 	"cmp"
+	"fmt"
 	"math"
+	"net"
 	"time"
 
 	"google.golang.org/grpc"
@@ -36,6 +38,15 @@ func (c Conns) withDefaults(maxStreams int) Conns {
 		PingTimeout:     cmp.Or(c.PingTimeout, DefaultPingTimeout),
 		MaxStreams:      min(cmp.Or(c.MaxStreams, maxStreams), maxStreams),
 	}
+}
+
+// connName tells a connection from the others that are open, by its remote address. The clients
+// of a Unix socket have no names, but each connection has an address value of its own.
+func connName(remote net.Addr) string {
+	if unix, ok := remote.(*net.UnixAddr); ok {
+		return fmt.Sprintf("unix %p", unix)
+	}
+	return remote.String()
 }
 
 func (c Conns) options() []grpc.ServerOption {

@@ -29,11 +29,17 @@ const (
 	maxRoomWait = 2 * time.Minute
 
 	// A sender that has room has messageTimeout for its message. While another waits for
-	// that room, it has only pieceTimeout for each pieceBytes.
+	// that room, it has only pieceTimeout for each piece.
 	messageTimeout = time.Minute
 	pieceTimeout   = 5 * time.Second
-	pieceBytes     = 1 << 20
+	maxPieceBytes  = 1 << 20
 )
+
+// pieceOf asks no more of a sender than the pace at which its message arrives in time. Requests share
+// their link, so any fixed pace would, on a slow one, cut off all that have room, and then the next.
+func pieceOf(messageBytes int) int {
+	return min(messageBytes/int(messageTimeout/pieceTimeout), maxPieceBytes)
+}
 
 var errSlowSender = status.Error(codes.ResourceExhausted, "synod: the request came too slowly, and was not applied; send it again")
 
@@ -75,7 +81,7 @@ func (in *intake) reserve(ctx context.Context, conn string, bytes int) (*turn, e
 	if !in.arrive(conn) {
 		return nil, rpctypes.ErrGRPCRequestTooManyRequests
 	}
-	t := &turn{intake: in, room: &in.large, call: ctx, conn: conn, granted: make(chan struct{})}
+	t := &turn{intake: in, room: &in.large, call: ctx, conn: conn, bytes: bytes, granted: make(chan struct{})}
 	if bytes <= mediumBytes {
 		t.room = &in.medium
 	}
@@ -108,6 +114,7 @@ type turn struct {
 	room    *room
 	call    context.Context
 	conn    string
+	bytes   int
 	granted chan struct{}
 	share   *admission.Share
 }
@@ -136,20 +143,24 @@ func (t *turn) leave() {
 	}
 }
 
-// receive calls readPiece, which reads up to pieceBytes, until that is done or fails.
-// If the sender is too slow it calls cutOff, which must make readPiece return.
-func (t *turn) receive(readPiece func() (done bool, _ error), cutOff func()) (err error) {
+// receive calls readPiece until that is done or fails. If the sender is too slow it calls cutOff,
+// which must make readPiece return. An unhurried message is one piece, and is held to no pace.
+func (t *turn) receive(unhurried bool, readPiece func(most int) (done bool, _ error), cutOff func()) (err error) {
 	var pieces atomic.Int64
+	piece := pieceOf(t.bytes)
+	if unhurried {
+		piece = t.bytes
+	}
 	finished, slow := make(chan struct{}), make(chan bool)
 	go func() {
-		tooSlow := t.watch(&pieces, finished)
+		tooSlow := t.watch(unhurried, &pieces, finished)
 		if tooSlow {
 			cutOff()
 		}
 		slow <- tooSlow
 	}()
 	for done := false; !done && err == nil; pieces.Add(1) {
-		done, err = readPiece()
+		done, err = readPiece(piece)
 	}
 	if close(finished); <-slow {
 		return errSlowSender
@@ -158,7 +169,7 @@ func (t *turn) receive(readPiece func() (done bool, _ error), cutOff func()) (er
 }
 
 // watch reports whether the sender fell behind before it had finished.
-func (t *turn) watch(pieces *atomic.Int64, finished <-chan struct{}) bool {
+func (t *turn) watch(unhurried bool, pieces *atomic.Int64, finished <-chan struct{}) bool {
 	limit := time.After(messageTimeout)
 	for {
 		before := pieces.Load()
@@ -168,7 +179,7 @@ func (t *turn) watch(pieces *atomic.Int64, finished <-chan struct{}) bool {
 		case <-limit:
 			return true
 		case <-time.After(t.intake.pieceTimeout):
-			if pieces.Load() == before && t.room.waiting.Load() > 0 {
+			if !unhurried && pieces.Load() == before && t.room.waiting.Load() > 0 {
 				return true
 			}
 		}

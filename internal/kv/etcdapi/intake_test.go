@@ -5,7 +5,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -172,6 +175,7 @@ func TestAStalledSenderIsCutOffOnceOthersWait(t *testing.T) {
 	t.Parallel()
 	ctx, m := startOne(t, Config{pieceTimeout: 10 * time.Millisecond})
 	addr, config := m.serveTLS(ctx, t, m.server.Serve)
+	testkit.Must(t, m.server.receiver.unhurried.Acquire(ctx, unhurriedBytes))
 	stallJSON := func(client *http.Client, base string) func() func() string {
 		return func() func() string {
 			return stall(ctx, t, client, base+"/v3/kv/put", "application/json", mediumBytes, make([]byte, 2*smallBytes))
@@ -235,4 +239,33 @@ func TestMalformedMessagesAreRefused(t *testing.T) {
 		contains(t, resp.Header.Get("Grpc-Message"), c[2])
 	}
 	testkit.Same(t, "requests that have room", m.server.receiver.intake.present(), 0)
+}
+
+func TestEachClientOfAUnixSocketIsAConnection(t *testing.T) {
+	t.Parallel()
+	ctx, m := startOne(t, Config{})
+	dir := testkit.Value(os.MkdirTemp("", "s")) // as the path of a socket is short
+	t.Cleanup(func() { testkit.Must(t, os.RemoveAll(dir)) })
+	path := filepath.Join(dir, "s")
+	m.alsoServe(ctx, t, m.server.Serve, testkit.Value(net.Listen("unix", path)))
+	for _, c := range []struct {
+		intake            *intake
+		path, contentType string
+		beginning         []byte
+	}{
+		{m.server.receiver.intake, pb.KV_Put_FullMethodName, "application/grpc", binary.BigEndian.AppendUint32([]byte{0}, mediumBytes)},
+		{m.server.gateway.intake, "/v3/kv/put", "application/json", make([]byte, 2*smallBytes)},
+	} {
+		stalling, leave := context.WithCancel(ctx)
+		for range 2 {
+			transport := &http.Transport{Protocols: new(http.Protocols), DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+				return new(net.Dialer).DialContext(ctx, "unix", path)
+			}}
+			transport.Protocols.SetUnencryptedHTTP2(c.contentType == "application/grpc")
+			t.Cleanup(transport.CloseIdleConnections)
+			stall(stalling, t, &http.Client{Transport: transport}, "http://localhost"+c.path, c.contentType, mediumBytes, c.beginning)
+		}
+		testkit.Eventually(t, "two connections of "+c.contentType, func() bool { return c.intake.medium.budget.Conns() == 2 })
+		leave()
+	}
 }

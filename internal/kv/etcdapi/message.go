@@ -19,6 +19,9 @@ const (
 	smallInflaters = 16
 	// inflationRoom is for those that go beyond. Each counts as the largest that there can be.
 	inflationRoom = 64 << 20
+	// unhurriedBytes is how much may be read whole at once. Each piece costs a round trip, but
+	// without pieces a sender that has stalled keeps its room for all of messageTimeout.
+	unhurriedBytes = mediumRoom / 8
 )
 
 // A wireStream is the stream beneath a gRPC call. gRPC has no hook between a message's length
@@ -42,13 +45,18 @@ var (
 type receiver struct {
 	*backend
 	intake *intake
+	// Nobody waits for this.
+	unhurried *semaphore.Weighted
 	// Whoever holds one of these waits for no client.
 	inflatingSmall, inflatingLarge *semaphore.Weighted
 }
 
 func newReceiver(s *backend) *receiver {
 	largest := s.cfg.maxMessageBytes()
-	return &receiver{s, newIntake(largest, s.cfg.pieceTimeout), semaphore.NewWeighted(smallInflaters), semaphore.NewWeighted(int64(max(inflationRoom, largest)))}
+	return &receiver{
+		backend: s, intake: newIntake(largest, s.cfg.pieceTimeout), unhurried: semaphore.NewWeighted(unhurriedBytes),
+		inflatingSmall: semaphore.NewWeighted(smallInflaters), inflatingLarge: semaphore.NewWeighted(int64(max(inflationRoom, largest))),
+	}
 }
 
 // A message is a request on its way from the wire to its handler. It must be freed.
@@ -129,8 +137,12 @@ func (m *message) readLarge(ctx context.Context, wire wireStream, left int) erro
 	if err := m.awaitTurn(ctx, left); err != nil {
 		return err
 	}
-	return m.turn.receive(func() (bool, error) {
-		piece, err := wire.Read(min(left, pieceBytes))
+	unhurried := m.unhurried.TryAcquire(int64(left))
+	if unhurried {
+		defer m.unhurried.Release(int64(left))
+	}
+	return m.turn.receive(unhurried, func(most int) (bool, error) {
+		piece, err := wire.Read(min(left, most))
 		m.data, left = append(m.data, piece...), left-piece.Len()
 		return left == 0, err
 	}, func() { _ = wire.WriteStatus(status.Convert(errSlowSender)) }) // it fails if the call has ended already
