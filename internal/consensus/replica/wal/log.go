@@ -48,6 +48,7 @@ type Log struct {
 
 	cacheFrom  engine.WriteSeq // records from here on have their batches
 	cacheBytes int64
+	loads      loads
 
 	// Records below release may go once releaseAfter is durable.
 	release, releaseAfter engine.WriteSeq
@@ -85,7 +86,10 @@ func (w *Log) at(seq engine.WriteSeq) *Record { return &w.records[seq-w.first] }
 // New goes on from the records that a boot has found in the journal.
 func New(l *loop.Loop, cfg Config, j *journal.Journal, found []Record) *Log {
 	last := engine.WriteSeq(len(found))
-	return &Log{loop: l, cfg: cfg, journal: j, first: 1, records: found, durable: last, cacheFrom: last + 1, sealAt: process.Never}
+	return &Log{
+		loop: l, cfg: cfg, journal: j, first: 1, records: found, durable: last, cacheFrom: last + 1, sealAt: process.Never,
+		loads: loads{reading: map[engine.WriteSeq]*Record{}},
+	}
 }
 
 // Durable returns the number of the last record that has been synced.
@@ -239,31 +243,4 @@ func (w *Log) EachCached(visit func(batch []byte)) {
 			visit(record.batch)
 		}
 	}
-}
-
-// Load reads the batches of some records and passes them to then. Loads end in
-// the order in which they began. It returns false if a record was released.
-func (w *Log) Load(seqs []engine.WriteSeq, then func([][]byte)) bool {
-	records := make([]Record, len(seqs))
-	for i, seq := range seqs {
-		if seq < w.first {
-			return false
-		}
-		records[i] = *w.at(seq)
-	}
-	log := w.journal
-	w.loop.Run(process.LaneJournal, func(process.Disk) (loop.Completion, error) {
-		batches := make([][]byte, len(records))
-		for i, record := range records {
-			if batches[i] = record.batch; record.batch == nil && record.Size > 0 {
-				stored, err := log.Read(record.Location)
-				if err != nil {
-					return nil, err
-				}
-				batches[i] = stored.Batch
-			}
-		}
-		return func() { then(batches) }, nil
-	})
-	return true
 }

@@ -2,6 +2,7 @@ package wal
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -37,8 +38,12 @@ func newBusyLog(t *testing.T) busyLog {
 
 func (b busyLog) write() {
 	b.loop.Now = b.loop.Now.Add(time.Millisecond)
-	b.Add(&engine.Output{Records: []engine.Record{{Head: []byte("head"), Batch: []byte("batch")}}})
+	b.Add(&engine.Output{Records: []engine.Record{{Head: []byte("head"), Batch: fmt.Append(nil, b.durable+1)}}})
 	b.Poll()
+	b.runJobs()
+}
+
+func (b busyLog) runJobs() {
 	for _, job := range b.loop.Out.Jobs {
 		job.Run(b.disk).(loop.Completion)()
 	}
@@ -71,5 +76,21 @@ func TestABusyJournalIsSealedOnlyOnceInAnInterval(t *testing.T) {
 	}
 	if seals := b.disk.Operations() - before - intervals*groupsPerSeal*writeAndSync; seals > intervals {
 		t.Errorf("in %d intervals, seals took %d disk operations", intervals, seals)
+	}
+}
+
+func TestLoadsShareTheirTurnsOfTheDisk(t *testing.T) {
+	b := newBusyLog(t)
+	for range 3 {
+		b.write()
+	}
+	for range 2 { // nothing is left of the first round
+		var got []string
+		for _, seqs := range [][]engine.WriteSeq{{1, 2}, {2}, {2, 3}, {1}, {3, 1}} {
+			b.Load(seqs, func(batches [][]byte) { got = append(got, fmt.Sprintf("%s", batches)) })
+		}
+		testkit.Same(t, "the turns", len(b.loop.Out.Jobs), 2)
+		b.runJobs()
+		testkit.Same(t, "what was loaded", got, []string{"[1 2]", "[2]", "[2 3]", "[1]", "[3 1]"})
 	}
 }
