@@ -40,7 +40,7 @@ func (c Call) Propose(req store.Request) (store.Result, error) {
 	}
 	res, err := c.propose(attributed)
 	if c.wasUnnamed(attributed, err) {
-		return c.Propose(req)
+		return c.byName().Propose(req)
 	}
 	return res, err
 }
@@ -78,7 +78,7 @@ func (c Call) Transact(op store.Op, reserve func(bytes int64) error) (store.Resu
 		res, err = c.propose(formOf(whole, stripped))
 	}
 	if c.wasUnnamed(whole, err) {
-		return c.Transact(op, reserve)
+		return c.byName().Transact(op, reserve)
 	}
 	if errors.Is(err, store.ErrOutline) || err == nil && stripped {
 		return c.readReply(hold, op, res, reserve)

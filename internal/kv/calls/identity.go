@@ -13,6 +13,8 @@ type Identity struct {
 	auth.Caller
 	token *token // nil unless it has a login
 	own   bool
+	// wanted says that the log has asked for the name.
+	wanted bool
 }
 
 // Named returns the identity of a caller whose name has been checked, as that of a certificate is.
@@ -29,7 +31,7 @@ func (c Call) attribute(req store.Request) (store.Request, error) {
 	switch state := c.Member.Auth(); {
 	case c.Identity.own && state.Enabled():
 		return &store.Own{Request: req}, nil
-	case c.Identity.User == "" || state.IsInitial():
+	case c.Identity.User == "" || state.IsInitial() && !c.Identity.wanted:
 		return req, nil
 	default:
 		return &store.As{Caller: c.Identity.Caller, Request: req}, c.becomeDelegate(state)
@@ -50,9 +52,16 @@ func (c *Call) settleForm() (err error) {
 }
 
 // wasUnnamed reports whether a request was refused only because the member, when it left out
-// the caller's name, had yet to hear of any user. It has now, so the request can be made again.
+// the caller's name, had yet to hear of any user. The request can then be made again.
 func (c Call) wasUnnamed(sent store.Request, err error) bool {
-	return errors.Is(err, auth.ErrAnonymous) && c.Tag == nil && c.Identity.User != "" && sent == store.Unwrap(sent) && !c.Member.Auth().IsInitial()
+	return errors.Is(err, auth.ErrAnonymous) && c.Tag == nil && c.Identity.User != "" && sent == store.Unwrap(sent)
+}
+
+// byName returns a call that names its caller whatever the member's copy says. That may still
+// have no user after a refusal, since the leader relays results to a member that lags.
+func (c Call) byName() Call {
+	c.Identity.wanted = true
+	return c
 }
 
 // confirm returns who the caller is once the member has caught up. That identity outlasts its token.

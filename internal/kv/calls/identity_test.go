@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/synod/synod/internal/consensus/machine"
 	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/testing/testkit"
@@ -38,6 +39,27 @@ func TestOnlyAMemberThatHasCaughtUpRefusesACaller(t *testing.T) {
 	testkit.Same(t, "cut off", []error{admit("ann", auth.NeedUser), admit("", auth.NeedName)}, []error{context.DeadlineExceeded, FromStore(auth.ErrAnonymous)})
 	m.latest = testkit.Value(m.known.Apply(auth.AddUser{Name: "ann"}))
 	testkit.Same(t, "in touch", []error{admit("ann", auth.NeedUser), admit("bob", auth.NeedUser)}, []error{nil, FromStore(auth.ErrDenied)})
+}
+
+// A stalled member has applied nothing, and is told its results by a leader that has authentication on.
+type stalled struct{ laggard }
+
+func (*stalled) Origin() machine.Origin { return machine.Origin{} }
+
+func (*stalled) Propose(_ Context, _ string, req store.Request) ([]byte, error) {
+	if as, named := req.(*store.As); named && as.Caller.User == "ann" {
+		return store.New().Apply(machine.Command{Data: store.Encode(as.Request)}), nil
+	}
+	return []byte{0x80 + byte(auth.ErrAnonymous)}, nil
+}
+
+func TestARelayedRefusalHasTheCallerNamed(t *testing.T) {
+	put := func(name string) error {
+		m := &stalled{laggard{known: auth.Initial()}}
+		_, err := Call{Member: m, Identity: Named(name)}.Propose(&store.Put{Key: []byte("k")})
+		return err
+	}
+	testkit.Same(t, "the puts", []error{put("ann"), put("bob"), put("")}, []error{nil, FromStore(auth.ErrAnonymous), FromStore(auth.ErrAnonymous)})
 }
 
 type noMutex struct{}
