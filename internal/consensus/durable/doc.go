@@ -23,7 +23,8 @@
 //
 // Invariants:
 //
-//   - Results are durable before the machine is given a bookmark that names them.
+//   - Results are durable before the machine is given a bookmark that names them. They stay until
+//     a later snapshot is durable, since a machine that does not sync may come back with any earlier bookmark.
 //   - The bookmark is void from before the machine's state is replaced until that is complete,
 //     so neither Restore nor Reset need be atomic.
 //   - A machine is rebuilt only once there is a snapshot or a decided slot of its cluster to begin from.

@@ -26,9 +26,10 @@ type Keeper struct {
 	restored bool // since the last commit
 
 	recorder recorder
-	recaller *recaller // while slot is below held's
-	counted  int64     // of the recorder's bytes, by TakeGrowth
-	err      error     // of a recall; nothing is applied after it
+	recaller *recaller   // while slot is below held's
+	counted  int64       // of the recorder's bytes, by TakeGrowth
+	pruned   engine.Slot // no results follow an earlier snapshot
+	err      error       // of a recall; nothing is applied after it
 }
 
 var _ machine.TimedMachine = (*Keeper)(nil)
@@ -128,15 +129,22 @@ func (k *Keeper) Commit(disk process.Disk, at engine.Position) error {
 	if err := k.endRecall(); err != nil || k.recalls() {
 		return err
 	}
-	begun := !k.recorder.exists
 	if err := k.recorder.sync(disk, k.owner.Node); err != nil {
 		return fmt.Errorf("recording the state machine's results: %w", err)
 	}
 	k.held = mark{Owner: k.owner, slot: at.Slot, time: at.Time, results: k.recorder.extent}
-	if err := commit(k.machine, k.held); err != nil || !begun {
-		return err
+	return commit(k.machine, k.held)
+}
+
+// Prune removes the results that no boot will read, given the slot of the newest snapshot that is
+// durable. The last bookmark cannot tell which those are, as a power cut may bring back an earlier one.
+func (k *Keeper) Prune(disk process.Disk, snapshot engine.Slot) error {
+	oldest := min(snapshot, k.recorder.base)
+	if oldest <= k.pruned {
+		return nil
 	}
-	return k.recorder.removeOthers(disk, k.owner.Node)
+	k.pruned = oldest
+	return removeBefore(disk, k.owner.Node, oldest)
 }
 
 // beginResults follows a snapshot of the present slot.

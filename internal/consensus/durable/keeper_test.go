@@ -32,6 +32,7 @@ type tape struct {
 	db      *database
 	applied string // in this boot
 	commits int    // the one that makes this zero fails
+	history []database
 }
 
 func (m *tape) Apply(cmd machine.Command) []byte {
@@ -47,6 +48,7 @@ func (m *tape) Commit(b machine.Bookmark) error {
 		return errBroken
 	}
 	*m.db = database{m.text, b}
+	m.history = append(m.history, *m.db)
 	return nil
 }
 
@@ -71,6 +73,7 @@ type member struct {
 	snapshot int           // the slot of the newest
 	results  []string      // of this boot
 	tape     *tape
+	slow     bool // it finishes no snapshot
 }
 
 func newMember(seed uint64) *member {
@@ -96,12 +99,16 @@ func (m *member) boot(through, failingCommit int, snapshots ...int) error {
 			break
 		}
 		result := k.Apply(machine.Command{Data: []byte(m.log[slot-1 : slot]), Slot: uint64(slot), Time: at.Time})
-		if err = k.Commit(m.disk, at); err != nil {
+		if err = k.Commit(m.disk, at); err == nil {
+			err = k.Prune(m.disk, engine.Slot(m.snapshot))
+		}
+		if err != nil {
 			break
 		}
 		if m.results = append(m.results, string(result)); slices.Contains(snapshots, slot) && k.Held() == at.Slot {
-			k.Freeze()
-			m.snapshot = slot
+			if k.Freeze(); !m.slow {
+				m.snapshot = slot
+			}
 		}
 	}
 	return err
@@ -135,6 +142,23 @@ func TestACutAtAnyStepLeavesEachCommandAppliedOnce(t *testing.T) {
 			testkit.Must(t, m.boot(12, 0, 11))
 			testkit.Same(t, "the files after the next snapshot", m.disk.Names(), []string{fileName(owner.Node, 11)})
 		}
+	}
+}
+
+func TestAMachineThatDoesNotSyncMayComeBackAsAnyCommitLeftIt(t *testing.T) {
+	for commit, commits := 0, 1; commit < commits; commit++ {
+		m := newMember(1)
+		testkit.Must(t, m.boot(4, 0, 3))
+		history := m.tape.history
+		m.slow = true
+		testkit.Must(t, m.boot(8, 0, 6))
+		history = append(history, m.tape.history...)
+		testkit.Must(t, m.boot(4, 0)) // which rebuilds it
+		history = append(history, m.tape.history...)
+
+		m.disk.PowerCut()
+		m.db, commits = history[commit], len(history)
+		m.finish(t)
 	}
 }
 

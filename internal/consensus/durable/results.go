@@ -83,13 +83,14 @@ func (r *recorder) add(cmd machine.Command, result []byte) {
 
 // sync makes the file, even if it stays empty, and all that was added durable.
 func (r *recorder) sync(disk process.Disk, owner engine.NodeID) error {
-	open := disk.Open
-	if !r.exists {
-		open = disk.Create
-	} else if len(r.waiting) == 0 {
+	if r.exists && len(r.waiting) == 0 {
 		return nil
 	}
-	file, err := open(fileName(owner, r.base))
+	// A file of an earlier boot has the same entries, and is not cut short: an earlier bookmark may name more of them.
+	file, err := disk.Open(fileName(owner, r.base))
+	if !r.exists && errors.Is(err, fs.ErrNotExist) {
+		file, err = disk.Create(fileName(owner, r.base))
+	}
 	if err != nil {
 		return err
 	}
@@ -104,11 +105,11 @@ func (r *recorder) sync(disk process.Disk, owner engine.NodeID) error {
 	return err
 }
 
-// removeOthers is for when no bookmark names any other file.
-func (r *recorder) removeOthers(disk process.Disk, owner engine.NodeID) error {
+// removeBefore removes the files that follow snapshots before a slot.
+func removeBefore(disk process.Disk, owner engine.NodeID, base engine.Slot) error {
 	names, err := disk.List()
 	for _, name := range names {
-		if of, ok := FileOwner(name); err == nil && ok && of == owner && name != fileName(owner, r.base) {
+		if of, ok := FileOwner(name); err == nil && ok && of == owner && name < fileName(owner, base) {
 			err = disk.Remove(name)
 		}
 	}

@@ -141,7 +141,7 @@ func (a *applier) restore(slot engine.Slot) {
 }
 
 func (a *applier) changeState(change func(process.Disk, *apply.State, *durable.Keeper) error) {
-	state, inquiry, keeper, session := a.state, a.inquiry, a.keeper, *a.session
+	state, inquiry, keeper, session, newest := a.state, a.inquiry, a.keeper, *a.session, a.snapshots.files.Newest.Slot
 	a.Run(process.LaneState, func(disk process.Disk) (loop.Completion, error) {
 		state.Await(session)
 		if err := change(disk, state, keeper); err != nil {
@@ -150,6 +150,9 @@ func (a *applier) changeState(change func(process.Disk, *apply.State, *durable.K
 		report := state.Report()
 		if keeper != nil {
 			if err := keeper.Commit(disk, engine.Position{Slot: report.Slot, Time: report.Time}); err != nil {
+				return nil, err
+			}
+			if err := keeper.Prune(disk, newest); err != nil {
 				return nil, err
 			}
 			report.Excess += keeper.TakeGrowth()

@@ -2,6 +2,7 @@ package library
 
 import (
 	"errors"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -197,4 +198,39 @@ func TestAMachineThatAppliesItsCommandsTwiceIsPutInQuarantine(t *testing.T) {
 	b.cfg.Dir = t.TempDir()
 	b.start()
 	equal(t, b.read(), strings.Repeat("x", 5)+"y")
+}
+
+// A slowTape writes no snapshot. It says when one has begun, and fails that when it is told to.
+type slowTape struct {
+	*durableTape
+	begun, cut chan struct{}
+}
+
+func (m slowTape) Freeze() io.WriterTo { return m }
+
+func (m slowTape) WriteTo(io.Writer) (int64, error) {
+	close(m.begun)
+	<-m.cut
+	return 0, io.ErrClosedPipe
+}
+
+func TestAPowerCutDuringASnapshotMayTakeCommitsThatWereNotSynced(t *testing.T) {
+	t.Parallel()
+	a, s := newCluster(t, "a")[0], new(shelf)
+	machine := slowTape{s.open(), make(chan struct{}), make(chan struct{})}
+	a.startWith(machine)
+	a.propose("a")
+	var synced shelf
+	a.ReadLocal(func() { synced.text, synced.bookmark = s.text, s.bookmark })
+
+	snapshot := make(chan error)
+	go func() { snapshot <- a.Snapshot(a.ctx) }()
+	<-machine.begun
+	a.propose("b")
+	close(machine.cut)
+	matches(t, <-snapshot, synod.ErrStopped)
+	a.kill()
+
+	a.startOn(&synced)
+	equal(t, a.read(), "ab")
 }
