@@ -31,6 +31,7 @@ type Node struct {
 	reservedProposer
 
 	runner          *host.Runner
+	torn            func() bool // see [replica.Replica.Torn]
 	board           *board
 	waiters         waiters
 	pipelineRoom    *semaphore.Weighted
@@ -70,8 +71,10 @@ func launch(cfg Config, sm StateMachine) (*Node, error) {
 
 	n := &Node{board: newBoard(rc), electionTimeout: rc.ElectionTimeout, exposure: cfg.exposure(), halted: make(chan struct{}), released: make(chan struct{})}
 	n.reservedProposer, n.pipelineRoom = n.proposeReserved, newPipelineRoom(rc.Limits)
+	member := replica.New(rc)
+	n.torn = member.Torn
 	n.runner = host.Start(host.Config{
-		Process: replica.New(rc), Disk: dir, Listeners: listeners, Dial: cfg.Dial, Address: rc.Self.Addr,
+		Process: member, Disk: dir, Listeners: listeners, Dial: cfg.Dial, Address: rc.Self.Addr,
 		Protocol: rc.EngineName, Speaks: rc.Speaks, Logger: cfg.Logger, Output: n.deliver, TLS: cfg.TLS.source(), ReportGone: true,
 		Confined: n.exposure.Confines(),
 	})

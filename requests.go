@@ -55,16 +55,35 @@ func (n *Node) propose(ctx context.Context, p *replica.Proposal) ([]byte, error)
 //
 // fn has the machine to itself, and holds up Apply meanwhile. It must not change
 // the replicated state, or wait for the Node. [Node.ReadShared] lets reads overlap.
-func (n *Node) Read(ctx context.Context, fn func()) error {
-	if err := n.call(ctx, &replica.Read{}); err != nil {
+func (n *Node) Read(ctx context.Context, fn func()) error { return n.read(ctx, false, fn) }
+
+// read does not call fn if a later batch, or a Restore, has failed halfway since the barrier.
+func (n *Node) read(ctx context.Context, shared bool, fn func()) error {
+	err := n.call(ctx, &replica.Read{})
+	if err != nil {
 		return err
 	}
-	return n.runner.Inspect(ctx, fn)
+	var torn bool
+	inspect := func() {
+		if torn = n.torn(); !torn {
+			fn()
+		}
+	}
+	if shared {
+		err = n.runner.InspectShared(ctx, inspect)
+	} else {
+		err = n.runner.Inspect(ctx, inspect)
+	}
+	if torn {
+		return n.stopped()
+	}
+	return err
 }
 
 // ReadLocal is Read without asking the other members. It works with no leader,
 // and may see a state that is out of date. As it cannot fail, it also shows the
 // state of a member in quarantine: ask [Node.Serving] before answering a client.
+// A member that stops in the middle of a batch or a Restore shows what that left.
 func (n *Node) ReadLocal(fn func()) {
 	_ = n.runner.Inspect(context.Background(), fn) // only a context can fail it
 }

@@ -43,8 +43,13 @@ type applier struct {
 	state   *apply.State    // belongs to process.LaneState
 	inquiry *Inquiry        // that lane's too
 	keeper  *durable.Keeper // likewise; nil unless the machine is durable
+	torn    bool            // likewise; a job has begun to change the machine, and has not finished
 	busy    bool
 }
+
+// Torn reports whether a job has failed with the machine half changed, after which the member
+// halts. It is for whoever inspects the machine, while no job of process.LaneState is running.
+func (r *Replica) Torn() bool { return r.applier.torn }
 
 // start begins from the state of the bootstrap record, which the first job may replace.
 func (a *applier) start(log *wal.Log, found *recovery) {
@@ -143,6 +148,7 @@ func (a *applier) restore(slot engine.Slot) {
 func (a *applier) changeState(change func(process.Disk, *apply.State, *durable.Keeper) error) {
 	state, inquiry, keeper, session, newest := a.state, a.inquiry, a.keeper, *a.session, a.snapshots.files.Newest.Slot
 	a.Run(process.LaneState, func(disk process.Disk) (loop.Completion, error) {
+		a.torn = true
 		state.Await(session)
 		if err := change(disk, state, keeper); err != nil {
 			return nil, err
@@ -157,6 +163,7 @@ func (a *applier) changeState(change func(process.Disk, *apply.State, *durable.K
 			}
 			report.Excess += keeper.TakeGrowth()
 		}
+		a.torn = false
 		reason := inquiry.Doubt(report.Membership)
 		return func() {
 			a.busy = false

@@ -1,6 +1,7 @@
 package library
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -233,4 +234,42 @@ func TestAPowerCutDuringASnapshotMayTakeCommitsThatWereNotSynced(t *testing.T) {
 
 	a.startOn(&synced)
 	equal(t, a.read(), "ab")
+}
+
+// A tornTape's database fails in the middle of the command "x".
+type tornTape struct{ *durableTape }
+
+func (m tornTape) Apply(cmd synod.Command) []byte {
+	if string(cmd.Data) == "x" {
+		m.text += "half"
+		m.shelf.full.Store(true)
+	}
+	return nil
+}
+
+// A lateContext holds up the first call that asks for its Done channel for the second time. A read
+// does that as it turns from its barrier to the machine.
+type lateContext struct {
+	context.Context
+	asked int
+	late  func()
+}
+
+func (c *lateContext) Done() <-chan struct{} {
+	if c.asked++; c.asked == 2 {
+		c.late()
+	}
+	return nil
+}
+
+func TestNoReadIsShownABatchThatFailed(t *testing.T) {
+	t.Parallel()
+	for _, read := range []func(*synod.Node, context.Context, func()) error{(*synod.Node).Read, (*synod.Node).ReadShared} {
+		a, machine := newCluster(t, "a")[0], tornTape{new(shelf).open()}
+		a.startWith(machine)
+		a.propose("a")
+		ctx := &lateContext{Context: context.Background(), late: func() { _, _ = a.Propose(a.ctx, []byte("x")) }}
+		err := read(a.Node, ctx, func() { t.Errorf("the read was shown %q", machine.text) })
+		matches(t, err, synod.ErrStopped, errFull)
+	}
 }
