@@ -20,9 +20,14 @@ func (m resultsAnswer) encode(b []byte) ([]byte, [][]byte) {
 	return m.AppendTo(append(b, kindResultsAnswer)), nil
 }
 
-// askForResults goes with each round of pings.
+// askForResults goes with each round of pings. A member that has been outvoted asks no more, and
+// does not go on leading: its machine would say when timers are due, and it can do no leader's work.
 func (r *Replica) askForResults() {
-	if r.applied.Version < version.V2 || r.quarantine.diverged {
+	if r.quarantine.diverged {
+		r.quarantine.stepAside()
+		return
+	}
+	if r.applied.Version < version.V2 {
 		return
 	}
 	question, silent := r.crosscheck.Pulse(r.identity.ID, r.applied.Membership)

@@ -83,11 +83,16 @@ func (q *quarantine) withholdsSnapshot(from engine.NodeID) bool {
 	if voter, ok := q.engine.(engine.GapVoter); ok && q.refusal() == nil {
 		voter.SnapshotWithheld(from)
 	}
+	q.stepAside()
+	return true
+}
+
+// stepAside has a leader make way. Each attempt pauses writes, so they get time between attempts.
+func (q *quarantine) stepAside() {
 	if transferrer, ok := q.engine.(engine.Transferrer); ok && q.leads() && q.trust.believesPeers && q.Now >= q.stepAsideAt {
 		q.stepAsideAt = q.Now.Add(8 * q.cfg.ElectionTimeout)
 		transferrer.Transfer(q.Now, 0)
 	}
-	return true
 }
 
 // noteDivergence condemns a member whose snapshot honest voters do not share, or whose results most voters

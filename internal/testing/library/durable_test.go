@@ -273,3 +273,14 @@ func TestNoReadIsShownABatchThatFailed(t *testing.T) {
 		matches(t, err, synod.ErrStopped, errFull)
 	}
 }
+
+func TestALeaderWhoseResultsDifferStepsAside(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, "abc")
+	b := c[1]
+	b.lead()
+	b.ReadLocal(func() { b.tape.text = "spoilt" })
+	c[0].propose("x")
+	b.await("its quarantine", func() bool { return b.Status().Diverged })
+	c[0].await("a sound leader", func() bool { return c[0].Status().IsLeader() || c[2].Status().IsLeader() })
+}
