@@ -91,12 +91,19 @@ func (c Call) Lasting() Identity {
 
 // Watcher is Lasting for a watch. One that is made during an election must not end with its JWT, which
 // cannot be kept alive. So a token that the member's clock finds unexpired counts as confirmed.
-func (c Call) Watcher() auth.Caller {
+//
+// A watcher's refusal is final, so a member that would refuse the span catches up first, or fails.
+// The refusal itself is left to the stream.
+func (c Call) Watcher(span store.Span) (auth.Caller, error) {
 	id := c.Lasting()
 	if id.token != nil && !id.token.Expires.IsZero() {
-		return id.Confirmed()
+		id.Caller = id.Confirmed()
 	}
-	return id.Caller
+	err := c.require(func(state *auth.State) error { return state.Permit(id.Caller, span.For(auth.Read)) })
+	if refusesCaller(err) {
+		err = nil
+	}
+	return id.Caller, err
 }
 
 // becomeDelegate proves to the other nodes, if they need that, that this one holds the caller's token.

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"context"
 	"testing"
 	"time"
@@ -39,6 +40,18 @@ func TestOnlyAMemberThatHasCaughtUpRefusesACaller(t *testing.T) {
 	testkit.Same(t, "cut off", []error{admit("ann", auth.NeedUser), admit("", auth.NeedName)}, []error{context.DeadlineExceeded, FromStore(auth.ErrAnonymous)})
 	m.latest = testkit.Value(m.known.Apply(auth.AddUser{Name: "ann"}))
 	testkit.Same(t, "in touch", []error{admit("ann", auth.NeedUser), admit("bob", auth.NeedUser)}, []error{nil, FromStore(auth.ErrDenied)})
+}
+
+func TestOnlyAMemberThatHasCaughtUpRefusesAWatcher(t *testing.T) {
+	m := &laggard{known: testkit.Value(auth.RootAlone(auth.Secret{}).Apply(auth.AddUser{Name: "ann"}, auth.AddUser{Name: "bob"}))}
+	watch := func(name string) error {
+		span := store.Span{Key: []byte("k")}
+		caller, err := Call{Member: m, Context: t.Context(), Identity: Named(name)}.Watcher(span)
+		return cmp.Or(err, m.Auth().Permit(caller, span.For(auth.Read)))
+	}
+	testkit.Same(t, "cut off", []error{watch(auth.Root), watch("ann")}, []error{nil, context.DeadlineExceeded})
+	m.latest = testkit.Value(m.known.Apply(auth.GrantRole{User: "ann", Role: auth.Root}))
+	testkit.Same(t, "in touch", []error{watch("ann"), watch("bob")}, []error{nil, auth.ErrDenied})
 }
 
 // A stalled member has applied nothing, and is told its results by a leader that has authentication on.

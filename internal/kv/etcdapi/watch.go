@@ -107,7 +107,10 @@ func (c *watchCall) create(r *pb.WatchCreateRequest) error {
 		id.Caller = id.Confirmed()
 	}
 	w := parseWatch(r, c.cfg.fragmentBytes())
-	w.JoinsFragments, w.Caller = isGoClient(ctx), calls.Call{Member: c.Member.Port(), Context: ctx, Identity: id}.Watcher()
+	w.JoinsFragments = isGoClient(ctx)
+	if w.Caller, err = (calls.Call{Member: c.Member.Port(), Context: ctx, Identity: id}).Watcher(w.Span); err != nil {
+		return memberError(err)
+	}
 	return c.watchers.Create(w)
 }
 
