@@ -40,10 +40,11 @@ type StateMachine = machine.StateMachine
 //	// Reset empties the state.
 //	Reset() error
 //
-// Commands come in batches: any number of calls of Apply, and then Commit, all on one
-// goroutine. So begin a transaction in the first Apply, and end it in Commit. Reads and
-// Freeze come only between batches. If the database fails in Apply, keep the error and
-// return it from Commit. The member then stops, and no result of that batch is used.
+// Commands come in batches: calls of Apply, and then Commit, all on one goroutine. A batch
+// may have no Apply, and may begin with Reset, Restore or Advance. So begin a transaction
+// in whichever call finds none open, and end it in Commit. Reads and Freeze come only
+// between batches. If the database fails in Apply, keep the error and return it from
+// Commit. The member then stops, and no result of that batch is used.
 //
 // After a restart the machine is given only the commands that follow its bookmark, and
 // sessions and request ids go on from the same slot. Commit need not sync, provided that

@@ -163,7 +163,8 @@ func Recover(ctx context.Context, dir string, sm StateMachine) (Recovery, error)
 // outcome was unknown may take effect. One that succeeded without reaching any of
 // these members is lost.
 //
-// A [DurableMachine] gets it all as one batch. A member of the new cluster may then start with its database.
+// A [DurableMachine] gets it all as one batch. A member of the new cluster may then start with its
+// database, but replaces what that holds with the seed, or with nothing if there was no [Restore].
 //
 // If the state is that of a member in quarantine, the error matches [ErrQuarantined].
 // The machine and the Recovery are then complete, for a caller that has no better.
