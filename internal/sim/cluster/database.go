@@ -14,6 +14,7 @@ const (
 	PathReopened     = "machine-reopened"
 	PathReset        = "machine-reset"
 	PathCommitFailed = "commit-failed"
+	PathCommitsLost  = "commits-lost"
 	PathForeign      = "machine-refused"
 )
 
@@ -21,9 +22,15 @@ var errDatabaseFault = errors.New("a fault in the database")
 
 // A database is where a member's durable machine keeps its state from boot to boot.
 type database struct {
-	name    string // empty until it is first opened
-	last    string // the bookmark that was last committed
-	cluster uint64 // whose state it holds, if any's
+	name string // empty until it is first opened
+	commit
+	earlier []commit // oldest first
+}
+
+// A commit is what a database held after one.
+type commit struct {
+	last    string // the bookmark
+	cluster uint64 // whose state it is, if any's
 }
 
 // openMachine makes the machine of a member's next boot.
@@ -41,6 +48,18 @@ func (m *Member) openMachine() machine.StateMachine {
 
 // DropDatabase gives a member that is down an empty one.
 func (m *Member) DropDatabase() { m.database = database{} }
+
+// LoseCommits takes back up to so many of the last commits of a member that is down, as a power cut does
+// to a database that does not sync. It returns how many, and the database that the caller must take as far back.
+func (m *Member) LoseCommits(most int) (lost int, database string) {
+	db := &m.database
+	if lost = min(most, len(db.earlier)); lost > 0 {
+		kept := len(db.earlier) - lost
+		db.commit, db.earlier = db.earlier[kept], db.earlier[:kept]
+		m.cluster.Count(PathCommitsLost)
+	}
+	return lost, db.name
+}
 
 // mayDropDatabase goes with the loss of a directory, which takes the database along as often as not.
 func (m *Member) mayDropDatabase() {
@@ -115,6 +134,7 @@ func (w *machineWatch) Commit(b machine.Bookmark) error {
 	if w.failure = w.inner.(keeping).Commit(b); w.failure != nil {
 		return w.failure
 	}
+	m.database.earlier = append(m.database.earlier, m.database.commit)
 	m.database.last, m.database.cluster, w.midway = string(b), m.replica.ClusterID(), void
 	if void {
 		m.database.cluster = 0

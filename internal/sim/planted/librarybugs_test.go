@@ -32,6 +32,14 @@ var libraryBugs = []bug{
 		caughtBy: []string{durableSearch},
 	},
 	{
+		name:     "results-pruned-before-their-snapshot",
+		breaks:   "Results are removed while a database that does not sync can still fall back on them.",
+		file:     "consensus/durable/keeper.go",
+		old:      "min(snapshot, k.recorder.base)",
+		new:      "max(snapshot, k.recorder.base)",
+		caughtBy: []string{durableSearch},
+	},
+	{
 		name:     "failed-commit-ignored",
 		breaks:   "A member goes on, and answers, after its machine could not commit.",
 		file:     "consensus/durable/bookmark.go",

@@ -30,12 +30,14 @@ func (c *rope) add(knot uint64) { c.Knots, c.Hash = c.Knots+1, c.Hash*1099511628
 type safe struct {
 	rope
 	bookmark machine.Bookmark
+	earlier  *safe // as the commit before left it
 }
 
 // A ropeMachine is durable, and takes every liberty that the contract leaves it.
 type ropeMachine struct {
 	rope
-	safe *safe
+	safe      *safe
+	committed *safe // a copy, which Reset does not spoil
 }
 
 func (m *ropeMachine) Apply(cmd machine.Command) []byte {
@@ -46,7 +48,8 @@ func (m *ropeMachine) Apply(cmd machine.Command) []byte {
 func (m *ropeMachine) Bookmark() (machine.Bookmark, error) { return m.safe.bookmark, nil }
 
 func (m *ropeMachine) Commit(b machine.Bookmark) error {
-	*m.safe = safe{m.rope, b}
+	*m.safe = safe{m.rope, b, m.committed}
+	m.committed = new(*m.safe)
 	return nil
 }
 
@@ -91,7 +94,7 @@ func (w *ropes) Finish() {
 }
 
 func (w *ropes) machineOn(s *safe) machine.StateMachine {
-	m := &ropeMachine{rope: s.rope, safe: s}
+	m := &ropeMachine{rope: s.rope, safe: s, committed: new(*s)}
 	if w.timed {
 		return timedRope{m}
 	}
@@ -115,7 +118,7 @@ func (w *ropes) Opener() func(string) machine.StateMachine {
 // Step repeats commands under their ids, well after they have run, so that a forgotten id would show.
 func (w *ropes) Step(m *cluster.Member) {
 	data := make([]byte, w.Rand.IntN(40))
-	if w.failing && w.Rand.IntN(150) == 0 {
+	if w.failing && w.Rand.IntN(100) == 0 {
 		w.failDatabase(m)
 	}
 	switch w.Rand.IntN(4) {
@@ -135,10 +138,21 @@ func (w *ropes) Step(m *cluster.Member) {
 	}
 }
 
-// failDatabase fails a commit, or loses the database, or fails a commit of the rebuilding that may follow a restart.
+// cutPower has the database fall back to an earlier commit.
+func (w *ropes) cutPower(m *cluster.Member) {
+	m.PowerCut()
+	for lost, name := m.LoseCommits(1 << w.Rand.IntN(8)); lost > 0; lost-- {
+		*w.safes[name] = *w.safes[name].earlier
+	}
+	m.Start()
+}
+
+// failDatabase fails a commit, or loses some or the whole database, or fails a commit of the rebuilding that may follow a restart.
 func (w *ropes) failDatabase(m *cluster.Member) {
 	switch {
 	case !m.Running() || w.Now() > DefaultLength-time.Second:
+	case w.Rand.IntN(2) == 0:
+		w.cutPower(m)
 	case w.Rand.IntN(2) == 0:
 		m.FailDatabase(0)
 	default:
@@ -177,7 +191,7 @@ func searchRopes(t *testing.T, cfg Config, runs int, each func(*ropes)) map[stri
 
 func TestDurableMachinesRunEachCommandOnce(t *testing.T) {
 	reached := searchRopes(t, Config{}, 4, func(w *ropes) { w.failing = true })
-	for _, path := range []string{cluster.PathReopened, cluster.PathReset, cluster.PathCommitFailed} {
+	for _, path := range []string{cluster.PathReopened, cluster.PathReset, cluster.PathCommitFailed, cluster.PathCommitsLost} {
 		if reached[path] == 0 {
 			t.Errorf("no run took the path %s", path)
 		}
