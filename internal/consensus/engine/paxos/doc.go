@@ -75,7 +75,8 @@
 //
 // An acceptor may have voted beyond a gap, or not have heard what was chosen. So, unlike in Raft, all
 // of a leader's followers can need its snapshot at once. If that is withheld, they vote on the open
-// slots without it, as far as OpenSlots above what they have decided, and within their own era.
+// slots without it, as far as OpenSlots above what they have decided, and within their own era. If
+// they are a quorum by themselves, the leader steps down, and one of them takes over.
 //
 //rules:class pure
 package paxos

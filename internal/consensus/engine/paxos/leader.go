@@ -16,6 +16,7 @@ type leadership struct {
 	takeover   *takeover
 	chainStart Slot
 	change     *engine.Membership // proposed, and not yet decided
+	askedToGo  bool               // at the last Transfer, while a quorum needed its snapshot
 }
 
 // accepting reports whether it is time for another batch. Waiting for the last

@@ -14,8 +14,31 @@ type invitation struct {
 
 // Transfer implements engine.Transferrer. Any voter could take over safely at once,
 // but the leader waits until the transferee has nothing left to fetch.
+//
+// That may be never, if a quorum needs a snapshot that the leader withholds. Such a quorum has voted
+// for all that is decided, and finds it again in a phase 1. So when it is asked a second time, the leader
+// keeps out of their way. Not at the first: if they cannot elect one, only its reigns decide anything.
 func (p *Paxos) Transfer(now process.Time, to engine.NodeID) bool {
-	return p.leading != nil && p.leading.Transfer(now, p.log.membership.Voters, to)
+	if p.leading == nil {
+		return false
+	}
+	again := p.leading.askedToGo
+	if p.leading.askedToGo = to == 0 && p.quorumNeedsSnapshot(now); !again || !p.leading.askedToGo {
+		return p.leading.Transfer(now, p.log.membership.Voters, to)
+	}
+	p.dropRole(now)
+	p.election.Reset(now.Add(abstention*p.cfg.ElectionTimeout), &p.cfg)
+	return true
+}
+
+// abstention is how many election timeouts the others then have to elect one of themselves.
+const abstention = 4
+
+func (p *Paxos) quorumNeedsSnapshot(now process.Time) bool {
+	return engine.IsMajority(p.log.membership.Voters, func(id engine.NodeID) bool {
+		q := p.leading.Peer(id)
+		return q != nil && q.Alive(now) && q.sent < p.log.base
+	})
 }
 
 func (p *Paxos) pollTransfer(now process.Time) {
