@@ -14,6 +14,10 @@ const TickInterval = 500 * time.Millisecond
 // NoHorizon lets log time run without limit.
 const NoHorizon time.Duration = math.MaxInt64
 
+// maxOverrun bounds how far a leader's stamps may pass the horizon. It is a prime, so
+// that a coarse clock leaves as many remainders as a fine one.
+const maxOverrun = 999_983 * time.Nanosecond
+
 // A LogClock gives log time. Between any two stamps of one log, no more log
 // time passes than real time, so nothing timed by it can end early.
 type LogClock struct {
@@ -23,6 +27,11 @@ type LogClock struct {
 	// If limited, the clock stands still once it reaches the horizon.
 	horizon time.Duration
 	limited bool
+
+	// A leader stops at a point of its own: overrun past the horizon, or past the stamp that it has
+	// inherited. Stamps are the fingerprints by which a fork is told, so two leaders with one
+	// past must not come to the same ones merely because both have been held up.
+	inherited, overrun time.Duration
 }
 
 // Last returns the newest stamp, and the local time from which the next is measured.
@@ -33,7 +42,8 @@ func (c LogClock) room() time.Duration {
 	if !c.limited {
 		return NoHorizon
 	}
-	return max(c.horizon-c.last, 0)
+	stop := max(c.horizon, c.inherited)
+	return max(stop+min(c.overrun, NoHorizon-stop)-c.last, 0)
 }
 
 // Limit moves the horizon. The time for which the clock has stood at the old one is
@@ -56,6 +66,7 @@ func (c *LogClock) Observe(now process.Time, stamp time.Duration) {
 // in which nobody could renew a lease, does not end them all.
 func (c *LogClock) Resume(now process.Time) {
 	c.at = max(c.at, now.Add(-TickInterval))
+	c.inherited, c.overrun = c.last, time.Duration(uint64(now)%uint64(maxOverrun))
 }
 
 // Stamp returns the log time for a new batch.
@@ -70,7 +81,7 @@ func (c LogClock) NextTick(wake time.Duration) process.Time {
 	if c.last >= wake {
 		return process.Never // that batch is on its way
 	}
-	if c.room() == 0 {
+	if c.overrun = 0; c.room() == 0 { // an overrun is not worth a batch
 		return process.Never // a stamp would gain nothing
 	}
 	return c.at.Add(min(wake-c.last, TickInterval, c.room()))

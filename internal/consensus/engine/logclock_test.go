@@ -56,3 +56,27 @@ func TestTimeAtTheHorizonIsNotMadeUp(t *testing.T) {
 		t.Errorf("a second after the horizon was lifted, the stamp is %v", got)
 	}
 }
+
+func TestLeadersThatAreHeldUpStopAtStampsOfTheirOwn(t *testing.T) {
+	for _, horizon := range []time.Duration{stamp - time.Second, stamp, stamp + TickInterval} {
+		seen := map[time.Duration]bool{}
+		for outage := time.Second; outage < 2*time.Second; outage += 10 * time.Millisecond {
+			var c LogClock
+			c.Observe(observed, stamp)
+			now := observed.Add(outage)
+			c.Limit(now, horizon)
+			c.Resume(now)
+			c.Stamp(now)
+			now = now.Add(time.Hour)
+			c.Limit(now, horizon)
+			if due := c.NextTick(NoHorizon); due != process.Never {
+				t.Fatalf("at the horizon, a tick is due at %v", due)
+			}
+			second, stop := c.Stamp(now), max(horizon, stamp)
+			if seen[second] || second < stop || second >= stop+time.Millisecond || c.Stamp(now.Add(time.Hour)) != second {
+				t.Fatalf("with a horizon of %v, after an outage of %v, the clock stops at %v (as did another: %t)", horizon, outage, second, seen[second])
+			}
+			seen[second] = true
+		}
+	}
+}

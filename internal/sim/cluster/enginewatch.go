@@ -260,7 +260,8 @@ func (w *engineWatch) compare(d engine.Decision) {
 	own := decidedSlot{Position: d.Position, batch: w.batches[d.Write-1]}
 	if d.Slot <= c.Decided() {
 		if earlier := c.decided.slots[d.Slot-1]; earlier.Position != own.Position || earlier.batch != own.batch {
-			c.Violate(Agreement, "%s decided slot %d differently from an earlier member", w.member.Name, d.Slot)
+			c.Violate(Agreement, "%s decided slot %d differently from an earlier member: at %v with a batch that sums to %x, and not at %v with %x",
+				w.member.Name, d.Slot, own.Time, own.batch, earlier.Time, earlier.batch)
 		}
 		w.log.decided(d, false, w.before, w.status)
 		return

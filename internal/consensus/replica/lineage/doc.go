@@ -6,7 +6,8 @@
 //
 // A member sums up its history in a [Claim], which the one that is further on judges.
 // No batch is hashed. A slot's log time adds up the nanoseconds between all the stamps
-// so far, so with its EngineState it is a fingerprint of the history up to there.
+// so far, so with its EngineState it is a fingerprint of the history up to there. Where
+// log time stands still, each leader stops it at a point of its own: see [engine.LogClock].
 //
 //   - From its newest snapshot on, the judge has the fingerprint of every slot.
 //   - Behind that it has the snapshot's [Lineage], which is to a log what timelines are
