@@ -64,7 +64,7 @@ func (r Rig) profileUntil(ctx context.Context, m *testcluster.Member, done *atom
 func profileSecond(ctx context.Context, m *testcluster.Member) (*profile.Profile, error) {
 	ctx, cancel := context.WithTimeout(ctx, load.Timeout)
 	defer cancel()
-	content, err := testcluster.Get(ctx, m.Endpoint, "/debug/pprof/profile?seconds=1")
+	content, err := m.Get(ctx, "/debug/pprof/profile?seconds=1")
 	if err != nil {
 		return nil, err
 	}

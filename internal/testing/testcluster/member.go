@@ -63,9 +63,17 @@ func Dial(endpoint string) (*grpc.ClientConn, error) {
 
 // Get returns the page at a path of a member's client address.
 func Get(ctx context.Context, endpoint, path string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+endpoint+path, nil)
+	return (&Member{Endpoint: endpoint}).Get(ctx, path)
+}
+
+// Get returns one of the member's pages, and shows its Token for that.
+func (m *Member) Get(ctx context.Context, path string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+m.Endpoint+path, nil)
 	if err != nil {
 		return nil, err
+	}
+	if m.Token != "" {
+		request.Header.Set("Authorization", m.Token)
 	}
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
