@@ -127,9 +127,24 @@ func AppendCaller(b []byte, c Caller) []byte {
 	return b
 }
 
-// ReadCaller decodes what AppendCaller wrote.
-func ReadCaller(r *wire.Reader) Caller {
-	c := Caller{User: r.Text(), Generation: r.Uint()}
+// ReadCaller decodes what AppendCaller wrote. If the name is the likely one, it makes no copy of that.
+func ReadCaller(r *wire.Reader, likely string) Caller {
+	name := r.Bytes()
+	c := readUnnamed(r)
+	if c.User = likely; string(name) != likely {
+		c.User = string(name)
+	}
+	return c
+}
+
+// SkipCaller passes over what AppendCaller wrote.
+func SkipCaller(r *wire.Reader) {
+	r.Bytes()
+	readUnnamed(r)
+}
+
+func readUnnamed(r *wire.Reader) Caller {
+	c := Caller{Generation: r.Uint()}
 	if r.Bool() {
 		if c.Login = readKey(r); c.IsConfirmed() {
 			r.Fail()
@@ -167,7 +182,7 @@ func AppendLogin(b []byte, l *Login) []byte {
 
 // ReadLogin decodes what AppendLogin wrote.
 func ReadLogin(r *wire.Reader) Login {
-	return Login{ReadCaller(r), readLife(r), ReadProof(r), readSignature(r)}
+	return Login{ReadCaller(r, ""), readLife(r), ReadProof(r), readSignature(r)}
 }
 
 // Encode returns the state for a snapshot or a digest. Equal states give equal bytes.
@@ -187,7 +202,7 @@ func (s *State) Encode() []byte {
 		b = appendSecret(wire.AppendBool(wire.AppendUint(wire.AppendBytes(b, u.Name), u.Generation), u.Passwordless), u.Secret)
 		return wire.AppendList(b, u.Roles, wire.AppendBytes)
 	})
-	return wire.AppendList(b, s.logins.byKey.Items(), func(b []byte, l *login) []byte {
+	return wire.AppendList(b, s.logins.byKey.Values(), func(b []byte, l *login) []byte {
 		b = appendLife(wire.AppendBytes(append(b, l.key[:]...), l.caller.User), l.life)
 		return wire.AppendList(wire.AppendInt(b, l.expires), l.delegates, wire.AppendWord)
 	})
@@ -267,7 +282,7 @@ func (d decoder) login() {
 	s := d.state
 	key, u := readKey(d.in), s.User(d.in.Text())
 	l := &login{key: key, life: readLife(d.in), expires: readDuration(d.in), delegates: wire.ReadList(d.in, maxDelegates, d.in.Word)}
-	last, follows := s.logins.byKey.Max()
+	_, last, follows := s.logins.byKey.Max()
 	d.require(s.enabled && u != nil && (!follows || compareKeys(last, l) < 0) && !slices.Contains(l.delegates, 0))
 	if !d.in.Failed() {
 		l.caller = u.Caller()

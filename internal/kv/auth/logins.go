@@ -43,8 +43,9 @@ type tally struct {
 
 // logins has three indexes of the same logins.
 type logins struct {
-	byKey, byExpiry, byUser *btree.BTreeG[*login]
-	tallies                 *btree.BTreeG[tally]
+	byKey            *btree.Map[string, *login] // which each call searches, and that allocates nothing
+	byExpiry, byUser *btree.BTreeG[*login]
+	tallies          *btree.BTreeG[tally]
 }
 
 func compareKeys(a, b *login) int { return bytes.Compare(a.key[:], b.key[:]) }
@@ -62,18 +63,19 @@ func compareTallies(a, b tally) int {
 }
 
 func newLogins() logins {
-	return logins{trees.By(compareKeys), trees.By(compareExpiries), trees.By(compareUsers), trees.By(compareTallies)}
+	return logins{new(btree.Map[string, *login]), trees.By(compareExpiries), trees.By(compareUsers), trees.By(compareTallies)}
 }
 
 func (t logins) copy() logins {
-	return logins{copyTree(*t.byKey), copyTree(*t.byExpiry), copyTree(*t.byUser), copyTree(*t.tallies)}
+	byKey := *t.byKey // as in copyTree
+	return logins{byKey.Copy(), copyTree(*t.byExpiry), copyTree(*t.byUser), copyTree(*t.tallies)}
 }
 
 // copyTree takes the tree by value, since Copy writes to its receiver, and others may be reading the original.
 func copyTree[T any](tree btree.BTreeG[T]) *btree.BTreeG[T] { return tree.Copy() }
 
 func (t logins) find(key Key) *login {
-	l, _ := t.byKey.Get(&login{key: key})
+	l, _ := t.byKey.Get(string(key[:]))
 	return l
 }
 
@@ -94,14 +96,14 @@ func (t logins) firstOf(generation uint64) (first *login) {
 }
 
 func (t logins) add(l *login) {
-	t.byKey.Set(l)
+	t.byKey.Set(string(l.key[:]), l)
 	t.byExpiry.Set(l)
 	t.byUser.Set(l)
 	t.recount(l, +1)
 }
 
 func (t logins) remove(l *login) {
-	t.byKey.Delete(l)
+	t.byKey.Delete(string(l.key[:]))
 	t.byExpiry.Delete(l)
 	t.byUser.Delete(l)
 	t.recount(l, -1)

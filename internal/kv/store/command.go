@@ -199,7 +199,7 @@ func kindOf(cmd []byte) byte {
 	if kind := r.Byte(); kind != kindAs {
 		return kind
 	}
-	auth.ReadCaller(r)
+	auth.SkipCaller(r)
 	return r.Byte()
 }
 
@@ -220,12 +220,16 @@ func readOp(r *wire.Reader, kind byte, depth int) Op {
 }
 
 // Decode parses a command. The request points into data.
-func Decode(data []byte) (Request, error) {
+func Decode(data []byte) (Request, error) { return decodeInto(new(As), data) }
+
+// decodeInto uses a wrapper again, since every write has one while authentication is on.
+func decodeInto(as *As, data []byte) (Request, error) {
 	r := wire.NewReader(data)
 	var req Request
 	switch kind := r.Byte(); kind {
 	case kindAs:
-		req = &As{Caller: auth.ReadCaller(r), Request: readRequest(r, r.Byte())}
+		*as = As{Caller: auth.ReadCaller(r, as.Caller.User), Request: readRequest(r, r.Byte())}
+		req = as
 	case kindOwn:
 		req = &Own{Request: readRequest(r, r.Byte())}
 	case kindLogIn:

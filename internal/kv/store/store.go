@@ -51,6 +51,7 @@ type Store struct {
 	holds   holds
 	counts  Counts
 	excess  int64 // since it was last taken
+	wrapper As    // scratch
 
 	publishAuth func(*auth.State) // may be nil
 }
@@ -120,7 +121,7 @@ func (s *Store) Apply(cmd machine.Command) []byte {
 
 // ApplyWithin implements [machine.Frugal].
 func (s *Store) ApplyWithin(cmd machine.Command, room int) (result []byte, built bool) {
-	req, err := Decode(cmd.Data)
+	req, err := decodeInto(&s.wrapper, cmd.Data)
 	if err != nil || cmd.Data[0] >= kindAs && !s.state.KnowsAuth() {
 		return encodeResult(nil, ErrMalformed), true
 	}
