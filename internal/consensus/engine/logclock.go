@@ -16,7 +16,7 @@ const NoHorizon time.Duration = math.MaxInt64
 
 // maxOverrun bounds how far a leader's stamps may pass the horizon. It is a prime, so
 // that a coarse clock leaves as many remainders as a fine one.
-const maxOverrun = 999_983 * time.Nanosecond
+const maxOverrun = 99_991 * time.Nanosecond
 
 // A LogClock gives log time. Between any two stamps of one log, no more log
 // time passes than real time, so nothing timed by it can end early.

@@ -73,7 +73,7 @@ func TestLeadersThatAreHeldUpStopAtStampsOfTheirOwn(t *testing.T) {
 				t.Fatalf("at the horizon, a tick is due at %v", due)
 			}
 			second, stop := c.Stamp(now), max(horizon, stamp)
-			if seen[second] || second < stop || second >= stop+time.Millisecond || c.Stamp(now.Add(time.Hour)) != second {
+			if seen[second] || second < stop || second >= stop+100*time.Microsecond || c.Stamp(now.Add(time.Hour)) != second {
 				t.Fatalf("with a horizon of %v, after an outage of %v, the clock stops at %v (as did another: %t)", horizon, outage, second, seen[second])
 			}
 			seen[second] = true

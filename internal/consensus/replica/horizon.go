@@ -13,6 +13,9 @@ const (
 	// MaxUnserved is how far log time may run ahead of the last batch that was applied.
 	// It exceeds a tick, so that a cluster which keeps up loses no time.
 	MaxUnserved = 3 * engine.TickInterval / 2
+	// overrunRoom is the part of that which is left to the leaders of one outage. Each
+	// overruns the horizon by a moment (see [engine.LogClock]), and this is enough for 250.
+	overrunRoom = 25 * time.Millisecond
 	// MaxGrace bounds the wait for the other members after a restart, and reconnectTime
 	// is the wait for their clients.
 	MaxGrace      = 10 * time.Second
@@ -66,7 +69,7 @@ func (h *horizon) limit() time.Duration {
 	case h.Now < h.graceEnd:
 		return h.graceLimit
 	}
-	return h.servedTime + MaxUnserved
+	return h.servedTime + MaxUnserved - overrunRoom
 }
 
 // poll tells the engine how far log time may run. It precedes every stamp.
