@@ -55,7 +55,7 @@ func rigOf(names string, adjust func(*Config)) *rig {
 		cfg := Config{
 			Self: self, Peers: all, Machine: stateless{}, EngineName: "raft", NewEngine: raft.New, Rand: random,
 			ElectionTimeout: 5 * beat, HeartbeatInterval: beat, Urgent: func(cmd []byte) bool { return string(cmd) == "urgent" },
-			Limits: limits,
+			Limits: limits, ComparedSlots: 64,
 		}
 		adjust(&cfg)
 		g.replicas = append(g.replicas, New(cfg))

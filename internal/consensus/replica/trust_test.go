@@ -105,7 +105,9 @@ func addByzantineSamples(f *testing.F) {
 			}
 		}
 	}
-	for _, m := range []frame{badSnapshot{slot: 1}, changeRequest{change: Change{Remove: []string{"a"}}}, leadershipRequest{}} {
+	for _, m := range []frame{
+		badSnapshot{slot: 1}, changeRequest{change: Change{Remove: []string{"a"}}}, leadershipRequest{}, resultsQuestion{}, resultsAnswer{},
+	} {
 		frame := slices.Concat(encodeFrame(envelope{}, m)...)
 		kinds[Peek(frame).Kind] = true
 		f.Add(byte(2), byte(1), wire.AppendBytes([]byte{0x4f}, frame[envelopeSize:]))

@@ -209,7 +209,8 @@ func TestOneConnectionTakesAQuarterOfThePlaces(t *testing.T) {
 	in := newIntake(maxMessageBytes, pieceTimeout)
 	for conn := range 5 {
 		taken := 0
-		for ; second(in.reserve(t.Context(), fmt.Sprint(conn), 1)) == nil; taken++ {
+		for second(in.reserve(t.Context(), fmt.Sprint(conn), 1)) == nil {
+			taken++
 		}
 		testkit.Same(t, "places", taken, []int{1024, 1024, 1024, 1024, 0}[conn])
 	}

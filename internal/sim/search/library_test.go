@@ -149,11 +149,11 @@ func (w *ropes) cutPower(m *cluster.Member) {
 
 // failDatabase fails a commit, or loses some or the whole database, or fails a commit of the rebuilding that may follow a restart.
 func (w *ropes) failDatabase(m *cluster.Member) {
-	switch {
+	switch way := w.Rand.IntN(4); {
 	case !m.Running() || w.Now() > DefaultLength-time.Second:
-	case w.Rand.IntN(2) == 0:
+	case way < 2:
 		w.cutPower(m)
-	case w.Rand.IntN(2) == 0:
+	case way == 2:
 		m.FailDatabase(0)
 	default:
 		if m.Kill(); w.Rand.IntN(2) == 0 {

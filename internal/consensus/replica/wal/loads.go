@@ -67,8 +67,8 @@ func (l *loads) end(t *turn, read []engine.WriteSeq) {
 	for _, seq := range read {
 		delete(l.reading, seq)
 	}
-	for i := 0; i < len(t.ends); i++ { // which may grow
-		t.ends[i]()
+	for ; len(t.ends) > 0; t.ends = t.ends[1:] { // which may grow
+		t.ends[0]()
 	}
 	if l.latest == t {
 		l.latest = nil
