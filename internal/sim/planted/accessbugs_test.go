@@ -132,7 +132,7 @@ var accessBugs = []bug{
 		file:     "kv/store/snapshot.go",
 		old:      "s.setAuth(l.view.auth)",
 		new:      "l.view.auth = auth.Initial()\n\ts.setAuth(l.view.auth)",
-		caughtBy: []string{storesim.AccessDenied, storesim.AccessGiven, storesim.TokenHolds, cluster.SnapshotFidelity},
+		caughtBy: []string{storesim.AccessDenied, storesim.AccessGiven, storesim.TokenHolds, cluster.SnapshotFidelity, storesim.Results},
 	},
 	{
 		name:     "any-node-believed",
