@@ -16,6 +16,8 @@ type Tail struct {
 	// Kept has, in order, the best guess at each slot for which there is a batch.
 	// There may be gaps.
 	Kept []Undecided
+	// Linked says that if an entry of Kept was decided, so were all before it.
+	Linked bool
 	// Superseded are the entries that a later leader replaced, or went on without.
 	// One of them was decided only if a still later leader brought it back.
 	Superseded []Undecided

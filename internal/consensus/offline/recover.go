@@ -16,6 +16,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/engine"
@@ -292,7 +293,7 @@ func (all survivorLogs) run(m machine.StateMachine) (Recovered, error) {
 	if err != nil {
 		return Recovered{}, err
 	}
-	rest := state.Recover()
+	rest := state.Recover(all.describe(tail, state.Report().Membership))
 	if err := all.each(tail.Kept, rest.Apply); err != nil {
 		return Recovered{}, err
 	}
@@ -307,6 +308,24 @@ func (all survivorLogs) run(m machine.StateMachine) (Recovered, error) {
 		s.Doubt = unsoundError{fmt.Sprintf("the state of %q is unsound: %v", base.self.Name, doubt)}
 	}
 	return s, nil
+}
+
+// describe is sure of a tail that its engine is sure of, or in whose every decision a survivor had a part.
+func (all survivorLogs) describe(tail engine.Tail, members engine.Membership) apply.Tail {
+	changes := map[engine.Slot]*engine.Membership{}
+	for _, e := range tail.Kept {
+		if held, ok := all[e.Survivor].Engine.Held(e.Slot); ok && held.Membership != nil {
+			changes[e.Slot] = held.Membership
+		}
+	}
+	lost := lists.Count(members.Voters, func(m engine.Member) bool {
+		return !slices.ContainsFunc(all, func(r *survivorLog) bool { return r.self.ID == m.ID })
+	})
+	quorum := len(members.Voters)/2 + 1
+	if len(all[0].self.Bootstrap.Keys) > 0 {
+		quorum = engine.ByzantineQuorum(len(members.Voters))
+	}
+	return apply.Tail{Sure: tail.Linked || len(changes) == 0 && lost < quorum, Memberships: changes}
 }
 
 // doubt says why a member whose machine this is would be in quarantine, if it would.

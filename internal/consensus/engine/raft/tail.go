@@ -12,7 +12,7 @@ func (r *Raft) RecoverTail(survivors []engine.Engine) engine.Tail {
 			best = s
 		}
 	}
-	tail := engine.Tail{Last: best.log.lastIndex()}
+	tail := engine.Tail{Last: best.log.lastIndex(), Linked: true}
 	for n, each := range survivors {
 		s := each.(*Raft)
 		for i := r.commit + 1; s.log.has(committed) && i <= s.log.lastIndex(); i++ {

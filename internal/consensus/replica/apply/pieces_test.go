@@ -78,7 +78,7 @@ func TestPiecesOutlastASnapshotButNotTheirSessionOrTime(t *testing.T) {
 	}
 	for batch, want := range map[string]string{string(rest): "1 1 0", string(piece(3, 1, 2, "")): "0 0 1"} {
 		s = begun()
-		recovery := s.Recover()
+		recovery := s.Recover(Tail{})
 		recovery.Apply(engine.Position{Slot: 9}, []byte(batch))
 		if got := fmt.Sprint(s.ran(), recovery.Commands, recovery.Omitted); got != want {
 			t.Errorf("a recovery ran, counted and omitted %s, want %s", got, want)

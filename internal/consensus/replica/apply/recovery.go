@@ -2,6 +2,8 @@ package apply
 
 import (
 	"bytes"
+	"cmp"
+	"math"
 
 	"github.com/synod/synod/internal/base/lists"
 	"github.com/synod/synod/internal/base/wire"
@@ -23,9 +25,12 @@ func Seeded(c engine.SnapshotMeta, requests []byte) (*Frozen, error) {
 // A Recovery runs batches that may or may not have been decided, on a state that
 // will never be replicated again.
 //
-// It runs every bundle once, unless the decided slots have settled its fate. It
-// heeds neither session requests nor floors. A session request may be lost in a gap, and
-// a batch that was never decided must not shut out a later one that was.
+// It runs every bundle once, unless the decided slots have settled its fate. It needs no
+// session request, as one may be lost in a gap.
+//
+// The cluster has skipped each bundle that an earlier slot had shut out: by a floor, a new session or a
+// removal. To run that could change the results of acknowledged commands, so a recovery skips it
+// too, if its tail is [Tail.Sure]. Otherwise a batch that was never decided could shut out one that was.
 type Recovery struct {
 	// Commands counts those that were run, and Omitted those that only Omit was shown, or that lack a piece.
 	Commands, Omitted int
@@ -33,17 +38,33 @@ type Recovery struct {
 	state   *State
 	decided engine.Slot // the last that the state had applied
 	ran     map[bundleID]bool
+
+	tail    Tail
+	floors  map[sessionID]uint64 // that of an ended session is above every bundle
+	members *engine.Membership   // nil until the tail has changed them
+}
+
+// A Tail is what is known of the undecided slots.
+type Tail struct {
+	// Sure says that all before any acknowledged one are those that were decided.
+	Sure bool
+	// Memberships has those that the slots bring about.
+	Memberships map[engine.Slot]*engine.Membership
+}
+
+type sessionID struct {
+	origin engine.NodeID
+	opened engine.Slot
 }
 
 type bundleID struct {
-	origin  engine.NodeID
-	session engine.Slot
-	seq     uint64
+	sessionID
+	seq uint64
 }
 
 // Recover ends the decided slots. Apply must not be called again.
-func (s *State) Recover() *Recovery {
-	return &Recovery{state: s, decided: s.position.Slot, ran: map[bundleID]bool{}}
+func (s *State) Recover(tail Tail) *Recovery {
+	return &Recovery{state: s, decided: s.position.Slot, ran: map[bundleID]bool{}, tail: tail, floors: map[sessionID]uint64{}}
 }
 
 // Apply runs a slot, which need not follow the last.
@@ -52,7 +73,22 @@ func (v *Recovery) Apply(at engine.Position, batch []byte) {
 	s.raise(batch)
 	s.position = engine.Position{Slot: at.Slot, Time: max(at.Time, s.position.Time)}
 	s.advance()
-	_ = s.reader.Read(batch, func(OpenSession) {}, v.run) // as in State.Apply
+	v.members = cmp.Or(v.tail.Memberships[at.Slot], v.members)
+	ended := func(o OpenSession) { v.floors[sessionID{o.Origin, o.Replaces}] = math.MaxUint64 }
+	_ = s.reader.Read(batch, ended, v.run) // as in State.Apply
+}
+
+// passes reports whether the undecided slots so far have left a bundle open, and notes its floor.
+func (v *Recovery) passes(u Bundle) bool {
+	id := sessionID{u.Origin, u.Session}
+	if u.Seq < v.floors[id] {
+		return false
+	}
+	if v.floors[id] = max(v.floors[id], u.Floor); v.members == nil || isName(u.Origin) {
+		return true
+	}
+	_, member := v.members.Find(u.Origin)
+	return member
 }
 
 // Omit counts the commands of a batch that is left out. Apply must not be called again.
@@ -75,7 +111,7 @@ func (v *Recovery) Requests() []byte {
 
 // admit reports whether a bundle is new, and its fate open.
 func (v *Recovery) admit(u Bundle) bool {
-	id := bundleID{u.Origin, u.Session, u.Seq}
+	id := bundleID{sessionID{u.Origin, u.Session}, u.Seq}
 	if v.ran[id] || v.settled(u) {
 		return false
 	}
@@ -84,7 +120,7 @@ func (v *Recovery) admit(u Bundle) bool {
 }
 
 func (v *Recovery) run(u Bundle) {
-	if !v.admit(u) {
+	if v.tail.Sure && !v.passes(u) || !v.admit(u) {
 		return
 	}
 	for _, c := range u.Commands {
