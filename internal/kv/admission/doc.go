@@ -11,7 +11,9 @@
 //   - A request is refused only for the sake of its own [Class]. So no number of writers or
 //     watchers keeps a holder from renewing its lease.
 //   - A member in quarantine admits only what an operator needs to find out why.
-//   - A connection that is not read holds up the others for [BudgetLimits.Overdue] at most.
+//   - Replies that are unsent have no more bytes of their own than the budget's three pools.
+//   - A connection that is not read holds up the others for [BudgetLimits.Overdue] at most, or if the
+//     slow pool is full, until it is hung up on. No other connection ever is.
 //
 //rules:class pure
 package admission

@@ -55,8 +55,8 @@ func (c Call) propose(req store.Request) (store.Result, error) {
 }
 
 // Transact has op applied, and reads whatever of the result applying has left out. Before
-// it reads, it calls reserve, unless that is nil, to wait for the memory of the reply.
-func (c Call) Transact(op store.Op, reserve func(bytes int64) error) (store.Result, error) {
+// it reads, it waits for admit.
+func (c Call) Transact(op store.Op, admit store.Admit) (store.Result, error) {
 	if err := c.vet(op); err != nil {
 		return store.Result{}, err
 	}
@@ -78,10 +78,10 @@ func (c Call) Transact(op store.Op, reserve func(bytes int64) error) (store.Resu
 		res, err = c.propose(formOf(whole, stripped))
 	}
 	if c.wasUnnamed(whole, err) {
-		return c.byName().Transact(op, reserve)
+		return c.byName().Transact(op, admit)
 	}
 	if errors.Is(err, store.ErrOutline) || err == nil && stripped {
-		return c.readReply(hold, op, res, reserve)
+		return c.readReply(hold, op, res, admit)
 	}
 	return res, err
 }
@@ -93,16 +93,20 @@ func formOf(whole store.Request, stripped bool) store.Request {
 	return whole
 }
 
-func (c Call) readReply(hold *store.Hold, op store.Op, outline store.Result, reserve func(int64) error) (res store.Result, err error) {
+func (c Call) readReply(hold *store.Hold, op store.Op, outline store.Result, admit store.Admit) (res store.Result, err error) {
 	var reply *store.Reply
 	c.Member.Local(func(s *store.Store) { reply, err = s.Reply(hold, op, outline) })
 	if err != nil {
 		return res, FromStore(err)
 	}
-	if reserve != nil {
+	return c.build(reply, admit)
+}
+
+func (c Call) build(reply *store.Reply, admit store.Admit) (res store.Result, err error) {
+	if admit != nil {
 		weight, err := reply.Weigh(c.interrupt)
 		if err == nil {
-			err = reserve(weight)
+			err = admit(weight)
 		}
 		if err != nil {
 			return res, err

@@ -79,6 +79,8 @@ func (p *Pager) remember(span store.Span, revision, count int64) {
 type Chunking struct {
 	FirstKeys int64
 	Bytes     int
+	// Admit is waited for before each chunk, the last included.
+	Admit store.Admit
 	// Send sends a chunk other than the last, and returns its size.
 	Send func([]store.KeyValue) (bytes int, err error)
 }
@@ -87,13 +89,14 @@ type Chunking struct {
 // It returns the last chunk unsent, with the count and the revision of the whole. It fails
 // once the caller has lost its right. Only a range in key order can be cut, so any other is one chunk.
 func (p *Pager) Stream(c Call, view *store.View, q store.Range, chunks Chunking) (store.Result, error) {
+	first := func() (store.Result, error) { return p.Range(view, &q) }
 	if !q.InKeyOrder() {
-		return p.Range(view, &q)
+		return inTurn(view, &q, chunks.Admit, first)
 	}
 	whole := &store.Range{Span: q.Span}
 	wanted := cmp.Or(max(q.Limit, 0), math.MaxInt64)
 	q.Limit = min(chunks.FirstKeys, wanted)
-	page, err := p.Range(view, &q)
+	page, err := inTurn(view, &q, chunks.Admit, first)
 	if err != nil {
 		return page, err
 	}
@@ -109,8 +112,11 @@ func (p *Pager) Stream(c Call, view *store.View, q store.Range, chunks Chunking)
 		if view, err = c.LocalView(whole); err != nil {
 			return store.Result{}, err
 		}
-		if page, err = view.Page(&q); err != nil {
-			return page, FromStore(err)
+		if page, err = inTurn(view, &q, chunks.Admit, func() (store.Result, error) {
+			res, err := view.Page(&q)
+			return res, FromStore(err)
+		}); err != nil {
+			return page, err
 		}
 	}
 	page.Revision, page.Count = revision, count

@@ -30,20 +30,28 @@ type Watches struct {
 }
 
 // A WatchStream decides the responses to one client's stream of watch requests. One
-// goroutine calls all its methods, which keeps the responses in order. An error is that of send.
+// goroutine calls all its methods, which keeps the responses in order. An error is its client's, and ends it.
 //
 // A request is answered as of a moment no earlier than any write that the member has acknowledged.
 type WatchStream struct {
 	Watches
 	watchers *store.WatchStream
 	wake     func()
-	send     func(*store.WatchResponse) error
+	client   WatchClient
+}
+
+// A WatchClient takes the responses of a stream.
+type WatchClient struct {
+	// Admit is waited for before responses that use up the Budget are built. It may be nil.
+	Admit store.Admit
+	// Send is given those that were built together, at least one.
+	Send func([]store.WatchResponse) error
 }
 
 // Open returns a stream with no watchers, which the caller must close. The stream calls
 // wake, which must not block, when Deliver may have something to send.
-func (w Watches) Open(wake func(), send func(*store.WatchResponse) error) *WatchStream {
-	s := &WatchStream{Watches: w, wake: wake, send: send}
+func (w Watches) Open(wake func(), client WatchClient) *WatchStream {
+	s := &WatchStream{Watches: w, wake: wake, client: client}
 	w.Hub.Routing(func(r *store.Router) { s.watchers = r.NewStream(wake) })
 	return s
 }
@@ -95,36 +103,35 @@ func (s *WatchStream) Tick() {
 // Deliver sends one budget's worth of responses, and wakes the stream again if there
 // are more. So a long catch-up does not keep the client's requests waiting.
 func (s *WatchStream) Deliver() error {
-	responses := s.next()
-	for i := range responses {
-		if err := s.send(&responses[i]); err != nil {
-			return err
-		}
+	responses, err := s.next()
+	if len(responses) == 0 {
+		return err
 	}
-	return nil
+	return s.client.Send(responses)
 }
 
-func (s *WatchStream) next() []store.WatchResponse {
+func (s *WatchStream) next() ([]store.WatchResponse, error) {
 	s.shared(s.watchers.Sync)
 	var view *store.View
 	s.Hub.Local(func(st *store.Store) { view = st.View() })
-	responses := s.watchers.Next(view, s.Budget)
+	responses, err := s.watchers.Next(view, s.Budget, s.client.Admit)
 	if s.watchers.Behind() {
 		s.wake()
 	}
-	return responses
+	return responses, err
 }
 
 // AwaitEvents does what that of a [Member] must. Its wait blocks until wake has been called, or fails.
 func (w Watches) AwaitEvents(wake func(), wait func() error, after int64, watches ...store.Watch) ([]store.Event, error) {
-	s := w.Open(wake, nil)
+	s := w.Open(wake, WatchClient{})
 	defer s.Close()
 	s.add(lists.Map(watches, func(each store.Watch) store.Watch {
 		each.Start = after + 1
 		return each
 	})...)
 	for {
-		for _, r := range s.next() {
+		responses, _ := s.next() // only an Admit fails
+		for _, r := range responses {
 			if r.Canceled || len(r.Events) > 0 {
 				return r.Events, FromStore(r.Refusal)
 			}

@@ -274,22 +274,13 @@ func TestARangeStreamEndsWithItsRight(t *testing.T) {
 		testkit.Must(t, g.root.put(fmt.Sprint("r/", i)))
 	}
 	id := testkit.Value(g.server.Authenticator.Identify(g.alice.ctx, g.alice.token))
-	stream := &revoking{boundStream: boundStream{ctx: member.WithIdentity(g.nobody.ctx, id)}, revoke: func() { g.root.forbid("alice", "r/") }}
-	err := newKVService(g.server.backend).RangeStream(&pb.RangeRequest{Key: []byte("r/"), RangeEnd: endOf("r/")}, stream)
-	testkit.Same(t, "its end", []any{err, stream.keys}, []any{denied, firstChunk})
-}
-
-// revoking is a client that loses its right as it is sent a chunk.
-type revoking struct {
-	boundStream
-	revoke func()
-	keys   int
-}
-
-func (r *revoking) Send(chunk *pb.RangeStreamResponse) error {
-	r.keys += len(chunk.RangeResponse.Kvs)
-	r.revoke()
-	return nil
+	chunks := 0
+	err := newKVService(g.server.backend).RangeStream(member.WithIdentity(g.nobody.ctx, id), &pb.RangeRequest{Key: []byte("r/"), RangeEnd: endOf("r/")}, func(*encoded) error {
+		g.root.forbid("alice", "r/")
+		chunks++
+		return nil
+	})
+	testkit.Same(t, "its end", []any{err, chunks}, []any{denied, 1})
 }
 
 func TestAWaiterThatLosesItsRightLeavesTheQueue(t *testing.T) {

@@ -73,7 +73,7 @@ func TestAMembersCertificateIsNotTheUserOfItsName(t *testing.T) {
 		leaf := &x509.Certificate{Subject: pkix.Name{CommonName: auth.Root}, Issuer: c.issuer, ExtKeyUsage: c.usages}
 		info := credentials.TLSInfo{State: tls.ConnectionState{VerifiedChains: [][]*x509.Certificate{{leaf}}}}
 		s := &backend{Session: m.server.Session, cfg: Config{Auth: Auth{CertificateNames: true, NamedMembers: c.certsDir}}}
-		testkit.Same(t, c.what, testkit.Value(s.identify(peer.NewContext(t.Context(), &peer.Peer{AuthInfo: info}))).User, c.want)
+		testkit.Same(t, c.what, testkit.Value(s.identify(peer.NewContext(t.Context(), &peer.Peer{AuthInfo: connInfo{TLSInfo: info}}))).User, c.want)
 	}
 }
 
@@ -96,7 +96,7 @@ func TestAStreamIsGivenNoPaddingToHold(t *testing.T) {
 	t.Parallel()
 	want, got := &pb.LeaseKeepAliveRequest{ID: 7}, new(pb.LeaseKeepAliveRequest)
 	padded := protowire.AppendBytes(protowire.AppendTag(testkit.Value(proto.Marshal(want)), 99, protowire.BytesType), make([]byte, 1000))
-	testkit.Must(t, newBudgetCodec().Unmarshal(mem.BufferSlice{mem.SliceBuffer(padded)}, got))
+	testkit.Must(t, newCodec().Unmarshal(mem.BufferSlice{mem.SliceBuffer(padded)}, got))
 	testkit.Same(t, "a keepalive's id and size", []any{got.ID, proto.Size(got)}, []any{7, proto.Size(want)})
 
 	g := &gateway{running: t.Context(), maxBodyBytes: 1000}

@@ -42,7 +42,7 @@ func (s *backend) certificateUser(ctx context.Context) string {
 	if !ok {
 		return ""
 	}
-	info, _ := p.AuthInfo.(credentials.TLSInfo)
+	info, _ := p.AuthInfo.(connInfo)
 	if len(info.State.VerifiedChains) == 0 || len(metadata.ValueFromIncomingContext(ctx, "grpcgateway-accept")) > 0 {
 		return ""
 	}
@@ -54,18 +54,30 @@ func (s *backend) certificateUser(ctx context.Context) string {
 	return name
 }
 
-// listenersTLS tells gRPC of the TLS that a listener has already put on a connection.
+// A connInfo is what a call can find out of its connection. Without TLS, the State is zero.
+type connInfo struct {
+	credentials.TLSInfo
+	conn net.Conn
+}
+
+// hangUp does not wait, as the end of TLS may have to be written.
+func (c connInfo) hangUp() {
+	go func() { _ = c.conn.Close() }() // it may have been closed already
+}
+
+// listenersTLS tells gRPC of each connection, and of the TLS that a listener has already put on it.
 type listenersTLS struct {
 	credentials.TransportCredentials
 }
 
 func newListenersTLS() listenersTLS { return listenersTLS{insecure.NewCredentials()} }
 
-func (l listenersTLS) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (listenersTLS) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	info := connInfo{conn: conn}
 	if secure, ok := netserve.Accepted(conn).(*tls.Conn); ok {
-		return conn, credentials.TLSInfo{State: secure.ConnectionState()}, nil
+		info.State = secure.ConnectionState()
 	}
-	return l.TransportCredentials.ServerHandshake(conn)
+	return conn, info, nil
 }
 
 // forwardedFor is the header, and the metadata, in which the gateway gives its client's address.

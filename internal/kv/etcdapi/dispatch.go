@@ -8,7 +8,8 @@ import (
 	"github.com/synod/synod/internal/kv/oncewire"
 )
 
-// A dispatcher registers services so that each call is metered and admitted, and has its requests read by a receiver.
+// A dispatcher registers services so that each call is metered and admitted, has its requests read
+// by a receiver, and sends its replies within the budget.
 //
 // gRPC reads and inflates the request of a unary call before it asks anybody. So it is told that every
 // method is a stream, which is the same on the wire. Its interceptors would allocate for each call.
@@ -56,13 +57,14 @@ func (d dispatcher) unary(service any, handler grpc.MethodHandler, name string) 
 		if err != nil {
 			return err
 		}
-		return stream.SendMsg(reply)
+		return d.receiver.send(stream, 1, reply)
 	}
 }
 
 func (d dispatcher) stream(method grpc.StreamDesc, name string) grpc.StreamHandler {
 	info := &grpc.StreamServerInfo{FullMethod: name, IsClientStream: method.ClientStreams, IsServerStream: method.ServerStreams}
 	return func(service any, stream grpc.ServerStream) error {
-		return d.streams(service, receivingStream{stream, d.receiver, method.ClientStreams}, info, method.Handler)
+		sending := &sendingStream{ServerStream: stream, backend: d.receiver.backend}
+		return d.streams(service, receivingStream{sending, d.receiver, method.ClientStreams}, info, method.Handler)
 	}
 }

@@ -11,8 +11,8 @@
 //
 //   - A write whose outcome is unknown never fails with a code that makes etcd's
 //     client send it again.
-//   - No lock and no view is held while a reply is sent, so a client that does
-//     not read delays nobody and pins nothing.
+//   - No lock and no view is held while a reply is sent. One above 64 KiB has a share of a budget
+//     from before it is encoded until it has been written (send.go).
 //   - Every call passes one admission, whether it came as gRPC or as JSON.
 //   - A request above 64 KiB is received or inflated only once its caller is admitted, and
 //     there is room for it (intake.go). A smaller one never waits for such a request.

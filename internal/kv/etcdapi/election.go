@@ -3,6 +3,7 @@ package etcdapi
 import (
 	"context"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -59,7 +60,7 @@ func (q *queues) resign(ctx context.Context, r *cpb.ResignRequest) (*cpb.HeaderR
 }
 
 func (q *queues) leader(ctx context.Context, r *cpb.LeaderRequest) (*cpb.LeaderResponse, error) {
-	res, err := q.Call(ctx).Range(q.pager, calls.LeaderOf(r.Name), false)
+	res, err := q.Call(ctx).Range(q.pager, calls.LeaderOf(r.Name), false, nil)
 	if err != nil {
 		return nil, memberError(err)
 	}
@@ -70,7 +71,11 @@ func (q *queues) leader(ctx context.Context, r *cpb.LeaderRequest) (*cpb.LeaderR
 }
 
 func (q *queues) leaderReply(l calls.Leader) *cpb.LeaderResponse {
-	return &cpb.LeaderResponse{Header: q.header(l.Revision), Kv: keyValue(&l.KV)}
+	kv := &l.KV
+	return &cpb.LeaderResponse{Header: q.header(l.Revision), Kv: &mvccpb.KeyValue{
+		Key: kv.Key, Value: kv.Value, Lease: kv.Lease,
+		CreateRevision: kv.CreateRevision, ModRevision: kv.ModRevision, Version: kv.Version,
+	}}
 }
 
 // observe sends the present leader, and then each new leader and proclamation.

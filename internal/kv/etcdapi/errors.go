@@ -91,7 +91,7 @@ func memberError(err error) error {
 		return oncewire.ErrTagVoid
 	case errors.Is(err, member.ErrNoLeader):
 		return rpctypes.ErrGRPCNoLeader
-	case errors.Is(err, synod.ErrBusy), errors.Is(err, admission.ErrTooMany):
+	case errors.Is(err, synod.ErrBusy), errors.Is(err, admission.ErrTooMany), errors.Is(err, admission.ErrNoRoom):
 		return rpctypes.ErrGRPCRequestTooManyRequests
 	case errors.Is(err, synod.ErrQuarantined) && !errors.Is(err, synod.ErrOutcomeUnknown):
 		return quarantineError(err)

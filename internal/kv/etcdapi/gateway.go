@@ -44,7 +44,7 @@ type gateway struct {
 	intake     *intake
 	admitLarge func(context.Context) error
 
-	codec        *budgetCodec
+	calls        *jsonCalls
 	running      context.Context
 	bodyBytes    atomic.Int64 // of the requests in progress
 	renewalBytes atomic.Int64 // of keepalives, which are counted apart so that writes cannot shut them out
@@ -76,7 +76,7 @@ func (s *Server) startGateway() *gateway {
 	largest := 2 * s.cfg.maxMessageBytes()
 	return &gateway{
 		mux: mux, conn: conn, intake: newIntake(largest, s.cfg.pieceTimeout), admitLarge: s.admitLarge,
-		codec: s.codec, running: s.Running, maxBodyBytes: int64(s.MaxCallBytes), largestBody: int64(largest),
+		calls: s.jsonCalls, running: s.Running, maxBodyBytes: int64(s.MaxCallBytes), largestBody: int64(largest),
 	}
 }
 
@@ -106,8 +106,9 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (g *gateway) call(w http.ResponseWriter, r *http.Request, body io.Reader) {
 	r.Body = io.NopCloser(body)
-	defer g.codec.followJSON(r)()
-	g.mux.ServeHTTP(w, r)
+	call := g.calls.follow(w, r)
+	defer g.calls.forget(call)
+	g.mux.ServeHTTP(call, r)
 }
 
 // checkStreamBody finds a bad message in a stream's body. The generated routes take

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod/internal/kv/admission"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 const (
@@ -88,7 +89,7 @@ func (in *intake) reserve(ctx context.Context, conn string, bytes int) (*turn, e
 	t.room.waiting.Add(1)
 	defer t.room.waiting.Add(-1)
 	var err error
-	if t.share, err = t.room.budget.Reserve(t, int64(bytes)); err == nil {
+	if t.share, err = t.room.budget.Reserve(t, store.Weight{Own: int64(bytes)}); err == nil {
 		return t, nil
 	}
 	if t.leave(); errors.Is(err, admission.ErrNoRoom) {

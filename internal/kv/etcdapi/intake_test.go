@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
+	"github.com/synod/synod/internal/kv/store"
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
@@ -42,7 +43,7 @@ func (r *room) occupy(t *testing.T, quarters int) (vacate func()) {
 	var turns []*turn
 	for i := range quarters {
 		one := &turn{call: t.Context(), conn: fmt.Sprint("occupant ", i), granted: make(chan struct{})}
-		one.share = testkit.Value(r.budget.Reserve(one, mediumRoom))
+		one.share = testkit.Value(r.budget.Reserve(one, store.Weight{Own: mediumRoom}))
 		turns = append(turns, one)
 	}
 	return func() {

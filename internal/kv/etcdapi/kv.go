@@ -6,11 +6,12 @@ import (
 	"sync"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/synod/synod/internal/kv/calls"
+	"github.com/synod/synod/internal/kv/etcdapi/response"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -19,13 +20,28 @@ import (
 const envelopeBytes = 17
 
 type kvService struct {
-	pb.UnimplementedKVServer
 	*backend
 	pager *calls.Pager
 }
 
 func newKVService(b *backend) kvService {
 	return kvService{backend: b, pager: &calls.Pager{Mutex: new(sync.Mutex)}}
+}
+
+// describe stands in for the generated description, whose handlers could return only generated messages.
+func (s kvService) describe() *grpc.ServiceDesc {
+	desc := newService(pb.KV_ServiceDesc.ServiceName)
+	desc.Metadata = pb.KV_ServiceDesc.Metadata
+	desc.Methods = []grpc.MethodDesc{
+		unaryMethod("Range", s.Range), unaryMethod("Put", s.Put), unaryMethod("DeleteRange", s.DeleteRange),
+		unaryMethod("Txn", s.Txn), unaryMethod("Compact", s.Compact),
+	}
+	desc.Streams = []grpc.StreamDesc{streamMethod("RangeStream", s.RangeStream)}
+	return desc
+}
+
+func (s kvService) reply(op store.Op, out *member.Outcome) *encoded {
+	return &encoded{parts: response.To(op, s.headerAt(out.Revision), &out.Result), share: out.Share}
 }
 
 // write proposes op, which was parsed from r.
@@ -37,7 +53,7 @@ func (s kvService) write(ctx context.Context, r proto.Message, op store.Op) (mem
 	return out, memberError(err)
 }
 
-func (s kvService) Put(ctx context.Context, r *pb.PutRequest) (*pb.PutResponse, error) {
+func (s kvService) Put(ctx context.Context, r *pb.PutRequest) (*encoded, error) {
 	put, err := parsePut(r)
 	if err != nil {
 		return nil, err
@@ -46,10 +62,10 @@ func (s kvService) Put(ctx context.Context, r *pb.PutRequest) (*pb.PutResponse, 
 	if err != nil {
 		return nil, err
 	}
-	return budgeted(ctx, s.codec, res.Share, putReply(s.header(res.Revision), &res.Result)), nil
+	return s.reply(put, &res), nil
 }
 
-func (s kvService) DeleteRange(ctx context.Context, r *pb.DeleteRangeRequest) (*pb.DeleteRangeResponse, error) {
+func (s kvService) DeleteRange(ctx context.Context, r *pb.DeleteRangeRequest) (*encoded, error) {
 	del, err := parseDelete(r)
 	if err != nil {
 		return nil, err
@@ -58,17 +74,17 @@ func (s kvService) DeleteRange(ctx context.Context, r *pb.DeleteRangeRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	return budgeted(ctx, s.codec, res.Share, deleteReply(s.header(res.Revision), &res.Result)), nil
+	return s.reply(del, &res), nil
 }
 
-func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, error) {
+func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*encoded, error) {
 	txn, err := parseTxn(r, s.cfg.MaxTxnOps)
 	if err != nil {
 		return nil, err
 	}
 	var res member.Outcome
 	if txn.ReadOnly() {
-		res.Result, err = s.Call(ctx).ReadTxn(txn, serializableRanges(r))
+		res, err = s.ReadTxn(ctx, txn, serializableRanges(r))
 		err = memberError(err)
 	} else {
 		res, err = s.write(ctx, r, txn)
@@ -76,7 +92,7 @@ func (s kvService) Txn(ctx context.Context, r *pb.TxnRequest) (*pb.TxnResponse, 
 	if err != nil {
 		return nil, err
 	}
-	return budgeted(ctx, s.codec, res.Share, txnReply(s.header(res.Revision), txn, &res.Result)), nil
+	return s.reply(txn, &res), nil
 }
 
 func serializableRanges(r *pb.TxnRequest) (n int) {
@@ -94,64 +110,4 @@ func (s kvService) Compact(ctx context.Context, r *pb.CompactionRequest) (*pb.Co
 		return nil, memberError(err)
 	}
 	return &pb.CompactionResponse{Header: s.header(res.Revision)}, nil
-}
-
-func keyValue(kv *store.KeyValue) *mvccpb.KeyValue {
-	return &mvccpb.KeyValue{
-		Key: kv.Key, Value: kv.Value, Lease: kv.Lease,
-		CreateRevision: kv.CreateRevision, ModRevision: kv.ModRevision, Version: kv.Version,
-	}
-}
-
-func keyValues(kvs []store.KeyValue) []*mvccpb.KeyValue {
-	out := make([]*mvccpb.KeyValue, len(kvs))
-	for i := range kvs {
-		out[i] = keyValue(&kvs[i])
-	}
-	return out
-}
-
-func rangeReply(header *pb.ResponseHeader, res *store.Result) *pb.RangeResponse {
-	return &pb.RangeResponse{Header: header, Kvs: keyValues(res.KVs), More: res.More, Count: res.Count}
-}
-
-func putReply(header *pb.ResponseHeader, res *store.Result) *pb.PutResponse {
-	reply := &pb.PutResponse{Header: header}
-	if len(res.KVs) > 0 {
-		reply.PrevKv = keyValue(&res.KVs[0])
-	}
-	return reply
-}
-
-func deleteReply(header *pb.ResponseHeader, res *store.Result) *pb.DeleteRangeResponse {
-	return &pb.DeleteRangeResponse{Header: header, Deleted: res.Count, PrevKvs: keyValues(res.KVs)}
-}
-
-func txnReply(header *pb.ResponseHeader, txn *store.Txn, res *store.Result) *pb.TxnResponse {
-	ops := txn.Else
-	if res.Succeeded {
-		ops = txn.Then
-	}
-	replies := make([]*pb.ResponseOp, len(ops))
-	for i, op := range ops {
-		replies[i] = opReply(op, &res.Results[i])
-	}
-	return &pb.TxnResponse{Header: header, Succeeded: res.Succeeded, Responses: replies}
-}
-
-// opReply gives an inner reply the header that etcd does: a revision alone, and
-// for a transaction not even that.
-func opReply(op store.Op, res *store.Result) *pb.ResponseOp {
-	header, reply := &pb.ResponseHeader{Revision: res.Revision}, &pb.ResponseOp{}
-	switch op := op.(type) {
-	case *store.Range:
-		reply.Response = &pb.ResponseOp_ResponseRange{ResponseRange: rangeReply(header, res)}
-	case *store.Put:
-		reply.Response = &pb.ResponseOp_ResponsePut{ResponsePut: putReply(header, res)}
-	case *store.Delete:
-		reply.Response = &pb.ResponseOp_ResponseDeleteRange{ResponseDeleteRange: deleteReply(header, res)}
-	case *store.Txn:
-		reply.Response = &pb.ResponseOp_ResponseTxn{ResponseTxn: txnReply(&pb.ResponseHeader{}, op, res)}
-	}
-	return reply
 }

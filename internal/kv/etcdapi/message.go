@@ -128,7 +128,7 @@ func (m *message) read(ctx context.Context, wire wireStream, method string) (err
 // awaitTurn admits a large message, and waits for room for so many of its bytes.
 func (m *message) awaitTurn(ctx context.Context, bytes int) (err error) {
 	if err = m.admitLarge(ctx); err == nil {
-		m.turn, err = m.intake.reserve(ctx, m.codec.clientOf(ctx).Conn, bytes)
+		m.turn, err = m.intake.reserve(ctx, m.jsonCalls.clientOf(ctx).Conn, bytes)
 	}
 	return err
 }

@@ -182,7 +182,7 @@ type meteredWatch struct {
 }
 
 func (w meteredWatch) SendMsg(reply any) error {
-	w.events.Add(int64(len(reply.(*pb.WatchResponse).Events)))
+	w.events.Add(int64(reply.(*encoded).events))
 	return w.ServerStream.SendMsg(reply)
 }
 

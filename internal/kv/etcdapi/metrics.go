@@ -38,7 +38,7 @@ func newMetrics(s *backend) (*meters, http.Handler) {
 type stateCollector struct {
 	*member.Member
 	meters *meters
-	codec  *budgetCodec
+	codec  *codec
 }
 
 // Describe names nothing in advance, which Prometheus allows.
@@ -109,7 +109,7 @@ func (s scrape) peers(now synod.Status, counts synod.Metrics) {
 	}
 }
 
-func (s scrape) clients(m *meters, codec *budgetCodec) {
+func (s scrape) clients(m *meters, codec *codec) {
 	s.counter("etcd_network_client_grpc_received_bytes_total", "Bytes of clients' requests.", float64(codec.received.Load()), nil)
 	s.counter("etcd_network_client_grpc_sent_bytes_total", "Bytes of replies to clients.", float64(codec.sent.Load()), nil)
 	s.counter("etcd_mvcc_range_total", "Range calls answered.", m.succeeded(pb.KV_Range_FullMethodName), nil)

@@ -41,7 +41,7 @@ type onceService struct {
 func registerOnce(r grpc.ServiceRegistrar, kv kvService, leases leaseService) {
 	desc := newService(oncewire.Service)
 	desc.Methods = append(desc.Methods, unaryMethod(oncewire.TicketMethod, kv.issueTicket))
-	for _, etcd := range []*grpc.ServiceDesc{&pb.KV_ServiceDesc, &pb.Lease_ServiceDesc} {
+	for _, etcd := range []*grpc.ServiceDesc{kv.describe(), &pb.Lease_ServiceDesc} {
 		desc.Methods = append(desc.Methods, slices.DeleteFunc(slices.Clone(etcd.Methods), func(m grpc.MethodDesc) bool {
 			return oncewire.Writes["/"+etcd.ServiceName+"/"+m.MethodName] == ""
 		})...)

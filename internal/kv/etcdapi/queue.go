@@ -30,8 +30,12 @@ func (q *queues) lock(ctx context.Context, r *cpb.LockRequest) (*cpb.LockRespons
 }
 
 func (q *queues) unlock(ctx context.Context, r *cpb.UnlockRequest) (*cpb.HeaderResponse, error) {
-	deleted, err := q.DeleteRange(ctx, &pb.DeleteRangeRequest{Key: r.Key})
-	return &cpb.HeaderResponse{Header: deleted.GetHeader()}, err
+	del, err := parseDelete(&pb.DeleteRangeRequest{Key: r.Key})
+	if err != nil {
+		return nil, err
+	}
+	res, err := q.write(ctx, r, del)
+	return &cpb.HeaderResponse{Header: q.header(res.Revision)}, err
 }
 
 func (q *queues) admitWaiter(size int) (leave func(), err error) {

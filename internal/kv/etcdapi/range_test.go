@@ -14,6 +14,6 @@ func TestALocalGetAllocatesNoMoreThanTheStoreDoes(t *testing.T) {
 	testkit.Must(t, session.Member.AwaitSynced(ctx))
 	view := session.Member.LocalView()
 	bare := testing.AllocsPerRun(1000, func() { testkit.Value(view.Range(q)) })
-	whole := testing.AllocsPerRun(1000, func() { testkit.Value(session.Reading(ctx, true).Range(nil, q, true)) })
+	whole := testing.AllocsPerRun(1000, func() { testkit.Value(session.Range(ctx, nil, q, true)) })
 	testkit.Same(t, "allocations", whole, bare)
 }

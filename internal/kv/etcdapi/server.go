@@ -18,6 +18,7 @@ import (
 	"github.com/synod/synod/internal/host/httpserve"
 	"github.com/synod/synod/internal/host/netserve"
 	"github.com/synod/synod/internal/kv/admission"
+	"github.com/synod/synod/internal/kv/etcdapi/response"
 	"github.com/synod/synod/internal/kv/member"
 )
 
@@ -115,28 +116,35 @@ type backend struct {
 	*member.Session
 	Authenticator *member.Authenticator
 
-	node  *synod.Node // the member's
-	cfg   Config
-	codec *budgetCodec
-	gate  *admission.Gate
+	node      *synod.Node // the member's
+	cfg       Config
+	codec     *codec
+	jsonCalls *jsonCalls
+	gate      *admission.Gate
 }
 
-func (s *backend) header(revision int64) *pb.ResponseHeader {
+func (s *backend) headerAt(revision int64) response.Header {
 	status := s.node.Status()
-	return &pb.ResponseHeader{ClusterId: status.ClusterID, MemberId: status.Self.ID, Revision: revision, RaftTerm: status.Term}
+	return response.Header{Cluster: status.ClusterID, Member: status.Self.ID, Revision: revision, Term: status.Term}
+}
+
+// header is headerAt for a generated message.
+func (s *backend) header(revision int64) *pb.ResponseHeader {
+	h := s.headerAt(revision)
+	return &pb.ResponseHeader{ClusterId: h.Cluster, MemberId: h.Member, Revision: h.Revision, RaftTerm: h.Term}
 }
 
 func (s *backend) localHeader() *pb.ResponseHeader { return s.header(s.Member.Usage().Revision) }
 
 // New returns a server for m. The caller must call Shutdown.
 func New(m *member.Member, cfg Config) *Server {
-	codec := newBudgetCodec()
-	s := &Server{backend: &backend{Session: m.Open(cfg.Limits, codec.clientOf), node: m.Node, cfg: cfg.withDefaults(), codec: codec}}
+	json := new(jsonCalls)
+	s := &Server{backend: &backend{Session: m.Open(cfg.Limits, json.clientOf), node: m.Node, cfg: cfg.withDefaults(), codec: newCodec(), jsonCalls: json}}
 	s.gate, s.Authenticator = s.NewGate(s.cfg.MaxStreams), s.NewAuthenticator(cfg.Auth.AuthSettings)
 	meters, metrics := newMetrics(s.backend)
 	conns := s.cfg.Conns.withDefaults(2 * (s.MaxCalls + 2*s.cfg.MaxStreams))
 	s.meters, s.receiver = meters, newReceiver(s.backend)
-	s.grpc, s.gatewayGRPC = s.newGRPC(streamWorkers, conns.options()...), s.newGRPC(gatewayWorkers)
+	s.grpc, s.gatewayGRPC = s.newGRPC(streamWorkers, append(conns.options(), grpc.Creds(newListenersTLS()))...), s.newGRPC(gatewayWorkers)
 	s.register(dispatcher{[]*grpc.Server{s.grpc, s.gatewayGRPC}, s.receiver, meters.calls(s.admitCall), meters.streams(s.admitStream)})
 	meters.cover(s.grpc.GetServiceInfo())
 
@@ -171,7 +179,6 @@ func (s *Server) ServeMetrics(l net.Listener) error { return s.monitor.Serve(l) 
 func (s *Server) newGRPC(workers uint32, options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options,
 		grpc.ForceServerCodecV2(s.codec),
-		grpc.Creds(newListenersTLS()),
 		grpc.ConnectionTimeout(settingsTimeout),
 		grpc.MaxHeaderListSize(2*httpserve.DefaultMaxHeaderBytes), // room for what the gateway passes on
 		grpc.NumStreamWorkers(workers),
@@ -182,7 +189,7 @@ func (s *Server) newGRPC(workers uint32, options ...grpc.ServerOption) *grpc.Ser
 
 func (s *Server) register(g grpc.ServiceRegistrar) {
 	kv, leases, cluster := newKVService(s.backend), leaseService{backend: s.backend}, clusterService{backend: s.backend}
-	pb.RegisterKVServer(g, kv)
+	g.RegisterService(kv.describe(), kv)
 	pb.RegisterWatchServer(g, watchService{backend: s.backend})
 	pb.RegisterLeaseServer(g, leases)
 	pb.RegisterClusterServer(g, cluster)

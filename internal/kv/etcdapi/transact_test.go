@@ -3,19 +3,15 @@ package etcdapi
 import (
 	"context"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
@@ -45,8 +41,6 @@ func atEachVersion(t *testing.T, test func(context.Context, *testing.T, testMemb
 		})
 	}
 }
-
-func (m testMember) budgetIdle() bool { return m.server.Replies.Conns() == 0 }
 
 func TestLargeRepliesAreReadFromHistory(t *testing.T) {
 	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
@@ -121,62 +115,6 @@ func TestCostlyComparesAreRefused(t *testing.T) {
 		_, err := m.Txn(ctx).Then(append(slices.Repeat([]clientv3.Op{inner}, 63), clientv3.OpPut("z", ""))...).Commit()
 		testkit.Same(t, "refusal and keys", []any{status.Code(err), testkit.Value(m.Get(ctx, "z")).Count}, []any{codes.InvalidArgument, 0})
 	})
-}
-
-func TestLargeRepliesWaitForTheBudget(t *testing.T) {
-	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
-		// Four connections with four of the largest medium replies each take all the room for those.
-		var taken []*member.Share
-		for i := range 16 {
-			taken = append(taken, testkit.Value(m.server.Replies.Reserve(fromPort(ctx, i%4), maxMessageBytes)))
-		}
-		done := make(chan int, 2)
-		go func() {
-			done <- len(testkit.Value(m.rawKV().DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("k0"), PrevKv: true})).PrevKvs[0].Value)
-		}()
-		go func() {
-			r, err := http.Post(m.Endpoints()[0]+"/v3/kv/deleterange", "", strings.NewReader(`{"key": "azE=", "prev_kv": true}`))
-			if err != nil {
-				t.Error(err)
-				done <- 0
-				return
-			}
-			defer func() { _ = r.Body.Close() }()
-			done <- len(testkit.Value(io.ReadAll(r.Body)))
-		}()
-		defer http.DefaultClient.CloseIdleConnections()
-		testkit.Eventually(t, "two waiters", func() bool { return m.server.Replies.Conns() == 4+2 })
-		small := testkit.Value(m.Txn(ctx).Then(clientv3.OpPut("z", ""), clientv3.OpGet("k", clientv3.WithPrefix(), clientv3.WithKeysOnly())).Commit())
-		testkit.Same(t, "keys left, and large replies sent", []any{small.Responses[1].GetResponseRange().Count, len(done)}, []any{8, 0})
-		for _, share := range taken {
-			share.Release()
-		}
-		testkit.Same(t, "both whole", min(<-done, <-done) >= 100<<10, true)
-		testkit.Eventually(t, "the budget given back", m.budgetIdle)
-	})
-}
-
-func fromPort(ctx context.Context, port int) context.Context {
-	return peer.NewContext(ctx, &peer.Peer{Addr: &net.TCPAddr{Port: port}})
-}
-
-// The steps are gRPC's: it queues the buffer, lets go of it, and then ends the call.
-func TestAReplyCountsUntilItIsSentOrItsCallIsCanceled(t *testing.T) {
-	_, m := startOne(t, Config{})
-	for _, canceled := range []bool{false, true} {
-		call, end := context.WithCancel(t.Context())
-		reply := budgeted(call, m.server.codec, testkit.Value(m.server.Replies.Reserve(call, 64<<20)), &pb.RangeRequest{Key: make([]byte, 64<<10)})
-		data := testkit.Value(m.server.codec.Marshal(reply))
-		data.Ref()
-		if canceled {
-			end()
-		}
-		data.Free()
-		end()
-		testkit.Same(t, "given back while it is queued", m.budgetIdle(), canceled)
-		data.Free()
-		testkit.Same(t, "given back in the end", m.budgetIdle(), true)
-	}
 }
 
 // A restart would otherwise copy gigabytes for a few kilobytes of log.

@@ -1,18 +1,22 @@
 package etcdapi
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/calls"
+	"github.com/synod/synod/internal/kv/etcdapi/response"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -46,6 +50,33 @@ type watchCall struct {
 	client   pb.Watch_WatchServer
 	watchers *calls.WatchStream
 	woken    <-chan struct{}
+	share    *member.Share // of the responses that are being built
+	backlog  backlog
+}
+
+// responseOverhead is what gRPC holds for a message in its queue, besides its bytes.
+const responseOverhead = 512
+
+// A backlog is the responses of a stream that gRPC has yet to write. While that is full, the
+// stream reads no events. So one that is not read holds little, and one that is slow gets fewer, larger responses.
+type backlog struct {
+	bytes   atomic.Int64
+	drained chan struct{} // has a value when it may no longer be full
+}
+
+func (b *backlog) isFull() bool { return b.bytes.Load() >= member.WatchBudget }
+
+func (b *backlog) add(e *encoded) {
+	size := int64(e.parts.Len() + responseOverhead)
+	b.bytes.Add(size)
+	e.written = func() {
+		if b.bytes.Add(-size)+size >= member.WatchBudget {
+			select {
+			case b.drained <- struct{}{}:
+			default:
+			}
+		}
+	}
 }
 
 func (s watchService) Watch(client pb.Watch_WatchServer) error {
@@ -53,8 +84,9 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 	if s.Member.AwaitSynced(ctx) != nil {
 		return ended(ctx)
 	}
-	c := &watchCall{backend: s.backend, client: client}
-	c.watchers, c.woken = s.Member.Watch(c.send)
+	c := &watchCall{backend: s.backend, client: client, backlog: backlog{drained: make(chan struct{}, 1)}}
+	leaveUncompressed(ctx)
+	c.watchers, c.woken = s.Member.Watch(calls.WatchClient{Admit: c.admitEvents, Send: c.send})
 	defer c.watchers.Close()
 	requests, failed := receive(ctx, client.Recv, 0)
 	// Clients that connected together should not all be told at once.
@@ -62,6 +94,10 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 	defer ticker.Stop()
 	for {
 		var err error
+		woken, drained := c.woken, (<-chan struct{})(nil)
+		if c.backlog.isFull() {
+			woken, drained = nil, c.backlog.drained
+		}
 		select {
 		case req, ok := <-requests:
 			if !ok {
@@ -69,7 +105,8 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 				continue
 			}
 			err = c.handle(req)
-		case <-c.woken:
+		case <-drained:
+		case <-woken:
 			err = c.watchers.Deliver()
 		case <-ticker.C:
 			c.watchers.Tick()
@@ -136,24 +173,29 @@ func parseWatch(r *pb.WatchCreateRequest, fragmentBytes int) store.Watch {
 	return w
 }
 
-func (c *watchCall) send(r *store.WatchResponse) error {
-	return c.client.Send(&pb.WatchResponse{
-		Header: c.header(r.Revision), WatchId: r.ID, Events: watchEvents(r.Events), Fragment: r.Fragment,
-		Created: r.Created, Canceled: r.Canceled, CancelReason: refusals[r.Refusal], CompactRevision: r.CompactRevision,
-	})
+// errNoRoomForEvents has the code on which a client resumes its watches.
+var errNoRoomForEvents = status.Error(codes.Unavailable, "synod: this member has had no room for the watch's next events; resume it")
+
+func (c *watchCall) admitEvents(w store.Weight) (err error) {
+	ctx := c.client.Context()
+	if c.share, err = c.Events.Reserve(ctx, w); err != nil {
+		return cmp.Or(ended(ctx), errNoRoomForEvents)
+	}
+	return nil
 }
 
-func watchEvents(events []store.Event) []*mvccpb.Event {
-	out := make([]*mvccpb.Event, len(events))
-	for i := range events {
-		e := &events[i]
-		out[i] = &mvccpb.Event{Kv: keyValue(&e.KV)}
-		if e.KV.Version == 0 {
-			out[i].Type = mvccpb.Event_DELETE
-		}
-		if e.Prev.Version != 0 {
-			out[i].PrevKv = keyValue(&e.Prev)
+func (c *watchCall) send(responses []store.WatchResponse) error {
+	share := c.share
+	c.share = nil
+	for i := range responses {
+		r := &responses[i]
+		e := &encoded{parts: response.Watch(c.headerAt(r.Revision), r, refusals[r.Refusal]), events: len(r.Events)}
+		e.share, e.coversNext = share, i+1 < len(responses)
+		c.backlog.add(e)
+		if err := c.client.SendMsg(e); err != nil {
+			share.Release()
+			return err
 		}
 	}
-	return out
+	return nil
 }

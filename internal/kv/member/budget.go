@@ -2,13 +2,13 @@ package member
 
 import (
 	"context"
-	"errors"
+	"runtime/debug"
 	"sync"
 	"time"
 
-	"github.com/synod/synod"
 	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/calls"
+	"github.com/synod/synod/internal/kv/store"
 )
 
 // A Client is whom a reply is for.
@@ -23,24 +23,52 @@ type ReplyBudget struct {
 	clientOf func(call context.Context) Client
 }
 
-func newReplyBudget(timeout time.Duration, clientOf func(context.Context) Client) *ReplyBudget {
+// eventsOverdue is short, since watchers wait for each other until then.
+const eventsOverdue = time.Second
+
+// newBudgets heeds the limit that Go's collector has, which is the container's unless the operator has set one.
+func newBudgets(timeout time.Duration, clientOf func(context.Context) Client) (replies, events *ReplyBudget) {
+	limits := admission.DefaultBudgetLimits(timeout, debug.SetMemoryLimit(-1))
+	replies = newReplyBudget(limits, clientOf)
+	limits.Overdue = min(limits.Overdue, eventsOverdue)
+	return replies, newReplyBudget(limits, clientOf)
+}
+
+func newReplyBudget(limits admission.BudgetLimits, clientOf func(context.Context) Client) *ReplyBudget {
 	timer := func(d time.Duration, fn func()) (stop func()) {
 		t := time.AfterFunc(d, fn)
 		return func() { t.Stop() }
 	}
-	return &ReplyBudget{admission.NewBudget(admission.DefaultBudgetLimits(timeout), new(sync.Mutex), timer), clientOf}
+	return &ReplyBudget{admission.NewBudget(limits, new(sync.Mutex), timer), clientOf}
 }
 
 // Reserve waits until there is room for a reply to a call.
-func (b *ReplyBudget) Reserve(call context.Context, bytes int64) (*Share, error) {
-	if b.IsFree(bytes) {
+func (b *ReplyBudget) Reserve(call context.Context, w store.Weight) (*Share, error) {
+	if b.IsFree(w) {
 		return nil, nil
 	}
-	share, err := b.Budget.Reserve(replier{call, b.clientOf(call), make(chan struct{})}, bytes)
-	if errors.Is(err, admission.ErrNoRoom) {
-		return nil, synod.ErrResultLost
+	return b.Budget.Reserve(replier{call, b.clientOf(call), make(chan struct{})}, w)
+}
+
+// An Outcome is an operation's whole result, and what its reply may take of the budget.
+// The caller releases that once the reply is sent.
+type Outcome struct {
+	store.Result
+	Share *Share
+}
+
+// Reserve is a [store.Admit], given the first two arguments.
+func (o *Outcome) Reserve(call context.Context, b *ReplyBudget, w store.Weight) (err error) {
+	o.Share, err = b.Reserve(call, w)
+	return err
+}
+
+// with completes an outcome for which room may have been reserved.
+func (o *Outcome) with(res store.Result, err error) (Outcome, error) {
+	if o.Result = res; err != nil {
+		o.Share.Release()
 	}
-	return share, err
+	return *o, err
 }
 
 // A replier is an [admission.Caller].

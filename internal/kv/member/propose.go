@@ -2,10 +2,13 @@ package member
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/synod/synod"
 	"github.com/synod/synod/internal/consensus/replica/apply"
 	"github.com/synod/synod/internal/consensus/reserved"
+	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/store"
 )
@@ -50,21 +53,12 @@ func (s *Session) Ticket(ctx context.Context) (time.Duration, error) {
 	return apply.ReadTicket(answer), nil
 }
 
-// An Outcome is an operation's whole result, and what its reply may take of the budget.
-// The caller releases that once the reply is sent.
-type Outcome struct {
-	store.Result
-	Share *Share
-}
-
 // Transact is [calls.Call.Transact] within the session's budget for replies.
-func (s *Session) Transact(ctx context.Context, op store.Op) (out Outcome, err error) {
-	out.Result, err = s.Call(ctx).Transact(op, func(bytes int64) (err error) {
-		out.Share, err = s.Replies.Reserve(ctx, bytes)
-		return err
-	})
-	if err != nil {
-		out.Share.Release()
+func (s *Session) Transact(ctx context.Context, op store.Op) (Outcome, error) {
+	var out Outcome
+	res, err := s.Call(ctx).Transact(op, func(w store.Weight) error { return out.Reserve(ctx, s.Replies, w) })
+	if errors.Is(err, admission.ErrNoRoom) {
+		err = synod.ErrResultLost
 	}
-	return out, err
+	return out.with(res, err)
 }

@@ -23,6 +23,18 @@ func (s *Session) View(ctx context.Context, serializable bool, action store.Acti
 	return s.Reading(ctx, serializable).ViewFor(action, serializable)
 }
 
+// Range is [calls.Call.Range] within the session's budget for replies.
+func (s *Session) Range(ctx context.Context, pager *calls.Pager, q *store.Range, serializable bool) (Outcome, error) {
+	var out Outcome
+	return out.with(s.Reading(ctx, serializable).Range(pager, q, serializable, func(w store.Weight) error { return out.Reserve(ctx, s.Replies, w) }))
+}
+
+// ReadTxn is [calls.Call.ReadTxn] within the session's budget for replies.
+func (s *Session) ReadTxn(ctx context.Context, txn *store.Txn, serializableRanges int) (Outcome, error) {
+	var out Outcome
+	return out.with(s.Call(ctx).ReadTxn(txn, serializableRanges, func(w store.Weight) error { return out.Reserve(ctx, s.Replies, w) }))
+}
+
 // Reading is Call for a read. One that will not wait for the cluster is spared the cost of a bound.
 func (s *Session) Reading(ctx context.Context, serializable bool) calls.Call {
 	call := s.Member.Call(ctx)

@@ -35,7 +35,8 @@ type Limits struct {
 type Session struct {
 	Member *Member
 	Limits
-	Replies *ReplyBudget
+	// The responses of watches have a budget of their own, so that they wait behind no list.
+	Replies, Events *ReplyBudget
 	deadlines
 
 	// Running ends at Drain, or when the member stops. Drain lets the calls in progress finish.
@@ -50,7 +51,7 @@ func (m *Member) Open(l Limits, clientOf func(call context.Context) Client) *Ses
 		RequestTimeout: cmp.Or(l.RequestTimeout, DefaultRequestTimeout), NoLeaderTimeout: cmp.Or(l.NoLeaderTimeout, 3*time.Second),
 		MaxCalls: cmp.Or(l.MaxCalls, 1<<14), MaxCallBytes: cmp.Or(l.MaxCallBytes, 256<<20),
 	}}
-	s.Replies = newReplyBudget(s.RequestTimeout, clientOf)
+	s.Replies, s.Events = newBudgets(s.RequestTimeout, clientOf)
 	s.setTimeout(s.RequestTimeout)
 	s.Running, s.Drain = context.WithCancel(m.running)
 	endLed := s.renewLed()

@@ -9,14 +9,14 @@ import (
 	"github.com/synod/synod/internal/kv/store"
 )
 
-// WatchBudget is the Budget of a member's [calls.Watches].
-const WatchBudget = 256 << 10
+// WatchBudget is the Budget of a member's [calls.Watches]. That much takes no share of a session's budget for events.
+const WatchBudget = 32 << 10
 
 // Watch opens a stream with no watchers, and returns what gives a value when it should
 // Deliver. AwaitSynced should have returned. The caller must call Close.
-func (m *Member) Watch(send func(*store.WatchResponse) error) (_ *calls.WatchStream, woken <-chan struct{}) {
+func (m *Member) Watch(client calls.WatchClient) (_ *calls.WatchStream, woken <-chan struct{}) {
 	s := make(signal, 1)
-	return m.watches().Open(s.raise, send), s
+	return m.watches().Open(s.raise, client), s
 }
 
 // AwaitEvents is that of a [calls.Member].

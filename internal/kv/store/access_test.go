@@ -238,7 +238,7 @@ func TestAWatcherEndsWithItsRightAndIsShownNothingAfter(t *testing.T) {
 			next := func() []WatchResponse {
 				router.Advance(s.Peek().History())
 				stream.Sync()
-				return stream.Next(s.View(), 1<<20)
+				return next(stream, s.View(), 1<<20)
 			}
 			next()
 			stream.Create(Watch{Span: key("k"), ID: 1, Caller: alice})

@@ -123,7 +123,7 @@ func BenchmarkWatch(b *testing.B) {
 				fill(r.Store, n%watchers, n%watchers+100)
 				r.route()
 				r.stream.Sync()
-				r.stream.Next(r.View(), 1<<20)
+				next(r.stream, r.View(), 1<<20)
 			}
 		})
 	}

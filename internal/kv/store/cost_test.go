@@ -105,7 +105,7 @@ func TestIndexedComparesAgreeWithAScan(t *testing.T) {
 			Relation: Relation(1 + random.IntN(7)), Number: []int64{0, 1, 2, int64(at), s.state.Revision() - random.Int64N(4)}[random.IntN(5)],
 		}
 		txn := &Txn{If: []Compare{c}}
-		want, _ := s.Peek().Txn(txn)
+		want, _, _ := s.Peek().Txn(txn)
 		same(t, fmt.Sprintf("step %d, %+v", step, c), must(t, s, txn).Succeeded, want.Succeeded)
 		outcomes[want.Succeeded]++
 	}

@@ -18,15 +18,16 @@ const (
 
 // Next returns the stream's next responses, or none if it has caught up with the
 // last Sync. The view must have been taken after that Sync. Next stops once it
-// has about budget bytes, but never inside a revision.
-func (s *WatchStream) Next(v *View, budget int) []WatchResponse {
+// has about budget bytes, but never inside a revision. So if it uses up its budget, it
+// calls admit before it goes on. If that fails, the stream can only be closed.
+func (s *WatchStream) Next(v *View, budget int, admit Admit) ([]WatchResponse, error) {
 	if v.Revision() < s.rev {
 		panic("store: a watch stream was given a view older than its marks")
 	}
 	s.expel(v.auth)
 	out := s.notices
 	s.notices = nil
-	for len(s.ready) > 0 && budget > 0 {
+	for d := (delivery{view: v, budget: budget, admit: admit}); len(s.ready) > 0 && d.budget > 0; {
 		w := s.ready[0]
 		s.ready[0], s.ready = nil, s.ready[1:]
 		if w.ended {
@@ -36,7 +37,11 @@ func (s *WatchStream) Next(v *View, budget int) []WatchResponse {
 			out, s.lost = append(out, w.overtaken(v.history.compacted)), append(s.lost, w)
 			continue
 		}
-		events, through := w.read(v, &budget), s.rev
+		events, err := w.read(&d)
+		if err != nil {
+			return nil, err
+		}
+		through := s.rev
 		if w.queued = w.unread.from <= w.unread.to; w.queued {
 			s.ready, through = append(s.ready, w), w.unread.from-1
 		}
@@ -47,7 +52,15 @@ func (s *WatchStream) Next(v *View, budget int) []WatchResponse {
 	if len(s.ready) == 0 && s.asked > 0 {
 		out = s.answerProgress(out)
 	}
-	return out
+	return out, nil
+}
+
+// A delivery is what one call of Next has read.
+type delivery struct {
+	view   *View
+	budget int // what is left
+	weight Weight
+	admit  Admit
 }
 
 // expel ends the watchers that have lost their right. They are not shown the events that they
@@ -95,26 +108,61 @@ func (s *WatchStream) answerProgress(out []WatchResponse) []WatchResponse {
 // read moves the cursor over whole revisions until the budget is spent, and
 // returns their events. Only events are charged, so it ends either with some or
 // with nothing left unread.
-func (w *watcher) read(v *View, budget *int) (events []Event) {
-	for change := range v.changesIn(w.Span, w.unread) {
-		if *budget <= 0 && change.revision() > events[len(events)-1].KV.ModRevision {
+func (w *watcher) read(d *delivery) (events []Event, _ error) {
+	v, dense := d.view, w.dense
+	w.dense = false
+	for change := range v.changesIn(w.Span, w.unread, dense) {
+		if d.budget <= 0 && change.revision() > events[len(events)-1].KV.ModRevision {
+			w.dense = change.serial()-v.history.changes.endOf(w.unread.from-1) < maxGather
 			w.unread.from = change.revision()
-			return events
+			return events, nil
 		}
-		if deleted := change.tombstone(); deleted && w.NoDelete || !deleted && w.NoPut {
+		e, wanted := w.event(v, change)
+		if !wanted {
 			continue
 		}
-		e := Event{KV: change.keyValue()}
-		if w.PrevKV && e.KV.CreateRevision != e.KV.ModRevision && e.KV.ModRevision > w.compacted {
-			if prev := v.history.changes.valueAt(change, e.KV.ModRevision-1); prev != nil {
-				e.Prev = prev.keyValue()
-			}
+		if events = append(events, e); d.budget <= 0 {
+			continue
 		}
-		events = append(events, e)
-		*budget -= e.size()
+		d.weight.addEvent(&e)
+		if d.budget -= e.size(); d.budget <= 0 {
+			rest := w.weighRest(d, change)
+			if err := d.admit.Wait(d.weight); err != nil {
+				return nil, err
+			}
+			events = slices.Grow(events, rest)
+		}
 	}
 	w.unread.from = w.unread.to + 1
-	return events
+	return events, nil
+}
+
+// event returns what a change in w's span is to w.
+func (w *watcher) event(v *View, change version) (e Event, wanted bool) {
+	if deleted := change.tombstone(); deleted && w.NoDelete || !deleted && w.NoPut {
+		return e, false
+	}
+	e.KV = change.keyValue()
+	if w.PrevKV && e.KV.CreateRevision != e.KV.ModRevision && e.KV.ModRevision > w.compacted {
+		if prev := v.history.changes.valueAt(change, e.KV.ModRevision-1); prev != nil {
+			e.Prev = prev.keyValue()
+		}
+	}
+	return e, true
+}
+
+// weighRest adds to a delivery's weight the events that follow a change in its revision, and returns their number.
+func (w *watcher) weighRest(d *delivery, last version) (count int) {
+	changes := &d.view.history.changes
+	for serial := last.serial() + 1; d.view.history.precedes(serial, last.revision()+1); serial++ {
+		if change := changes.at(serial); w.contains(change.key()) {
+			if e, wanted := w.event(d.view, change); wanted {
+				d.weight.addEvent(&e)
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // respond appends the response that brings w through a revision, in fragments if need be.
@@ -143,11 +191,11 @@ func (w *watcher) fitting(events []Event) int {
 func (e *Event) size() int { return e.KV.size() + e.Prev.size() }
 
 // changesIn yields, oldest first, the changes to span in revisions that are not
-// below the floor.
-func (v *View) changesIn(span Span, revs interval) iter.Seq[version] {
+// below the floor. If they are likely to be dense, it does not try the trees.
+func (v *View) changesIn(span Span, revs interval, dense bool) iter.Seq[version] {
 	changes := &v.history.changes
 	first, end := changes.endOf(revs.from-1), changes.endOf(revs.to)
-	if end > first+v.limits.LongBacklog {
+	if !dense && end > first+v.limits.LongBacklog {
 		if found, ok := v.gather(span, revs, min(int(end-first)/4, maxGather)); ok {
 			return slices.Values(found)
 		}

@@ -141,7 +141,7 @@ func (m *model) check(op Op) error {
 			return ErrKeyNotFound
 		}
 	case *Txn:
-		for _, inner := range op.branch(m.holds(op.If, m.rev())) {
+		for _, inner := range op.Branch(m.holds(op.If, m.rev())) {
 			if err := m.check(inner); err != nil {
 				return err
 			}
@@ -175,7 +175,7 @@ func (m *model) run(op Op, start int64) (res Result) {
 		}
 	case *Txn:
 		res.Succeeded = m.holds(op.If, start)
-		for _, inner := range op.branch(res.Succeeded) {
+		for _, inner := range op.Branch(res.Succeeded) {
 			res.Results = append(res.Results, m.run(inner, start))
 		}
 	}

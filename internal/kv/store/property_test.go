@@ -137,7 +137,7 @@ func (c *watchClient) step(t *rapid.T, s *Store, budget int) bool {
 	}
 	c.woken = false
 	c.stream.Sync()
-	for _, resp := range c.stream.Next(s.View(), budget) {
+	for _, resp := range next(c.stream, s.View(), budget) {
 		c.check(t, resp, s.state.history.floor)
 	}
 	return true

@@ -2,10 +2,8 @@ package store
 
 import (
 	"cmp"
+	"slices"
 )
-
-// keyOverhead is about the memory that a key takes in a reply on its way out, besides its bytes.
-const keyOverhead = 320
 
 // A Reply is the result of an operation that has been applied, with its keys yet to be
 // read. It has a frozen view, so it can be built on any goroutine.
@@ -56,7 +54,7 @@ func (r *Reply) each(visit func(op Op, res *Result, serial uint64)) uint64 {
 
 func walk(op Op, res *Result, serial uint64, visit func(Op, *Result, uint64)) uint64 {
 	if txn, ok := op.(*Txn); ok {
-		for i, inner := range txn.branch(res.Succeeded) {
+		for i, inner := range txn.Branch(res.Succeeded) {
 			serial = walk(inner, &res.Results[i], serial, visit)
 		}
 		return serial
@@ -94,44 +92,18 @@ func (r *Reply) eachPrevious(op Op, res *Result, serial uint64, visit func(KeyVa
 	}
 }
 
-// Weigh returns about how much memory it takes to build the reply and send it, and takes
-// none itself. It fails only if it is interrupted.
-func (r *Reply) Weigh(interrupt Interrupt) (bytes int64, err error) {
+// Weigh builds nothing, and fails only if it is interrupted.
+func (r *Reply) Weigh(interrupt Interrupt) (w Weight, err error) {
 	r.each(func(op Op, res *Result, serial uint64) {
-		if err = cmp.Or(err, interrupt()); err != nil || bytes > maxResultBytes {
+		if err = cmp.Or(err, interrupt()); err != nil || w.Total() > maxResultBytes {
 			return
 		}
 		if q, ok := op.(*Range); ok {
-			bytes += r.before(serial).weigh(q, cmp.Or(max(q.Revision, 0), res.Revision))
+			w.add(r.before(serial).weigh(q, cmp.Or(max(q.Revision, 0), res.Revision)))
 		}
-		r.eachPrevious(op, res, serial, func(kv KeyValue) { bytes += weightOf(&kv) })
+		r.eachPrevious(op, res, serial, func(kv KeyValue) { w.addKey(&kv) })
 	})
-	return bytes, err
-}
-
-func weightOf(kv *KeyValue) int64 { return int64(keyOverhead + len(kv.Key) + len(kv.Value)) }
-
-func (v *View) weigh(q *Range, rev int64) (bytes int64) {
-	if q.CountOnly {
-		return 0
-	}
-	var keys, largest int64
-	for found := range v.scan(q.Span, rev) {
-		kv := found.keyValue()
-		if q.KeysOnly {
-			kv.Value = nil
-		}
-		if q.admits(&kv) {
-			keys, bytes, largest = keys+1, bytes+weightOf(&kv), max(largest, weightOf(&kv))
-		}
-		if q.Limit > 0 && keys > q.Limit && q.stopsEarly() {
-			break
-		}
-	}
-	if q.Limit > 0 && keys > q.Limit {
-		return min(bytes, q.Limit*largest)
-	}
-	return bytes
+	return w, err
 }
 
 // Build returns the whole result. It fails with ErrResultTooLarge, or if it is interrupted.
@@ -146,7 +118,9 @@ func (r *Reply) Build(interrupt Interrupt) (_ Result, err error) {
 			found := r.before(serial).read(q, cmp.Or(max(q.Revision, 0), res.Revision))
 			res.KVs, res.Count, res.More = found.KVs, found.Count, found.More
 		}
-		r.eachPrevious(op, res, serial, func(kv KeyValue) { res.KVs = append(res.KVs, kv) })
+		r.eachPrevious(op, res, serial, func(kv KeyValue) {
+			res.KVs = append(slices.Grow(res.KVs, int(changesOf(op, res))-len(res.KVs)), kv)
+		})
 		for i := range res.KVs {
 			size += res.KVs[i].size()
 		}

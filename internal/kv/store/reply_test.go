@@ -37,7 +37,7 @@ func (p *proposer) reply(t failer, hold *Hold, op Op, outline Result) (Result, e
 	}
 	weight, _ := r.Weigh(never)
 	res, err := r.Build(never)
-	if size := int64(len(encodeResult(&res, 0))); size > weight+int64(4*len(Encode(op))+32) {
+	if size := int64(len(encodeResult(&res, 0))); size > weight.Total()+int64(4*len(Encode(op))+32) {
 		t.Fatalf("a reply of %d bytes weighed %d", size, weight)
 	}
 	return res, err

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"math"
 	"slices"
 )
 
@@ -37,17 +36,21 @@ func (s *Store) transact(op Op, room int) (Result, Error) {
 	return t.finish(op)
 }
 
-// Txn runs a transaction for which [Txn.ReadOnly] holds.
-func (v *View) Txn(txn *Txn) (Result, error) {
+// Txn runs a transaction for which [Txn.ReadOnly] holds. Unless that reads little, it
+// returns no result, and a reply that is yet to be built.
+func (v *View) Txn(txn *Txn) (Result, *Reply, error) {
 	if !txn.ReadOnly() {
 		panic("store: a transaction that may write was run on a view")
 	}
-	t := transaction{view: v, cost: unlimited(), reads: gathering{room: math.MaxInt}}
+	t := transaction{view: v, cost: unlimited(), reads: gathering{outlines: true, room: v.limits.LightBytes}}
 	if refusal := t.plan(txn); refusal != 0 {
-		return Result{}, refusal
+		return Result{}, nil, refusal
 	}
 	res, refusal := t.finish(txn)
-	return res, refusal.orNil()
+	if refusal == ErrOutline {
+		return Result{}, &Reply{view: v, op: txn, outline: res, first: v.history.changes.next}, nil
+	}
+	return res, nil, refusal.orNil()
 }
 
 // ReadOnly reports whether every operation of both branches is a Range.
@@ -56,7 +59,8 @@ func (t *Txn) ReadOnly() bool {
 	return !slices.ContainsFunc(t.Then, other) && !slices.ContainsFunc(t.Else, other)
 }
 
-func (t *Txn) branch(succeeded bool) []Op {
+// Branch returns the operations that run if the compares hold, or those that do if not.
+func (t *Txn) Branch(succeeded bool) []Op {
 	if succeeded {
 		return t.Then
 	}
@@ -94,7 +98,7 @@ func (t *transaction) plan(op Op) Error {
 			return refusal
 		}
 		t.outcomes = append(t.outcomes, succeeded)
-		for _, inner := range op.branch(succeeded) {
+		for _, inner := range op.Branch(succeeded) {
 			if refusal := t.plan(inner); refusal != 0 {
 				return refusal
 			}
@@ -133,8 +137,8 @@ func (t *transaction) run(op Op) (res Result) {
 		res = t.delete(op)
 	case *Txn:
 		res.Succeeded, t.outcomes = t.outcomes[0], t.outcomes[1:]
-		res.Results = slices.Grow(res.Results, len(op.branch(res.Succeeded)))
-		for _, inner := range op.branch(res.Succeeded) {
+		res.Results = slices.Grow(res.Results, len(op.Branch(res.Succeeded)))
+		for _, inner := range op.Branch(res.Succeeded) {
 			res.Results = append(res.Results, t.run(inner))
 		}
 	}

@@ -95,6 +95,7 @@ type watcher struct {
 	queued bool // in the stream's ready list
 	ended  bool // canceled: by the client, by compaction or for want of a right
 	routed bool // known to the router
+	dense  bool // its last read used up a budget within a short stretch of history
 	spoke  bool // has had events since the last Tick
 }
 

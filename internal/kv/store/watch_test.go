@@ -27,7 +27,7 @@ func (r rig) drain(budget int) (lines []string) {
 	r.route()
 	for more := true; more; more = r.stream.Behind() {
 		r.stream.Sync()
-		for _, resp := range r.stream.Next(r.View(), budget) {
+		for _, resp := range next(r.stream, r.View(), budget) {
 			lines = append(lines, describe(resp))
 		}
 	}
@@ -169,7 +169,7 @@ func (r rig) headers(budget int) (revisions []string) {
 	r.route()
 	for more := true; more; more = r.stream.Behind() {
 		r.stream.Sync()
-		for _, resp := range r.stream.Next(r.View(), budget) {
+		for _, resp := range next(r.stream, r.View(), budget) {
 			revisions = append(revisions, fmt.Sprint(resp.Revision, map[bool]string{true: "+"}[resp.Fragment]))
 		}
 	}
@@ -219,4 +219,19 @@ func TestACancellationSaysHowFarItsWatcherCame(t *testing.T) {
 		r.stream.Cancel(id)
 	}
 	same(t, "the last created and compacted, and then each canceled", r.headers(1), "[1 0 4 3 2 1]")
+}
+
+// next requires what it returns to weigh no more than was admitted, if anything was.
+func next(s *WatchStream, v *View, budget int) []WatchResponse {
+	var admitted, built Weight
+	responses, _ := s.Next(v, budget, func(w Weight) error { admitted = w; return nil })
+	for _, r := range responses {
+		for i := range r.Events {
+			built.addEvent(&r.Events[i])
+		}
+	}
+	if admitted != built && (admitted != Weight{} || built.Total() > 3*int64(budget)) {
+		panic(fmt.Sprintf("events of the weight %+v were admitted as %+v", built, admitted))
+	}
+	return responses
 }

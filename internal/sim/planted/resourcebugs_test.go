@@ -59,9 +59,9 @@ var resourceBugs = []bug{
 		name:     "held-budget-for-each-watcher",
 		breaks:   "Each watcher of a stream reads a whole budget of its backlog at once.",
 		file:     "kv/store/deliver.go",
-		old:      "w.read(v, &budget)",
-		new:      "w.read(v, new(budget))",
-		caughtBy: []string{cluster.Bounded},
+		old:      "w.read(&d)",
+		new:      "w.read(new(d))",
+		caughtBy: []string{cluster.Bounded, storesim.ReplyBudget},
 	},
 	{
 		name:     "held-evicted-batch-stays",

@@ -59,7 +59,9 @@ func (s *frontEndSet) open() {
 	s.budgetLimits = admission.BudgetLimits{
 		Small: 50 << s.Rand.IntN(2), Medium: 200 << s.Rand.IntN(2), MediumPool: 800 << s.Rand.IntN(3), LargePool: 800 << s.Rand.IntN(3),
 		Overdue: 100 * ms << s.Rand.IntN(3), MaxWait: 800 * ms << s.Rand.IntN(3),
+		SlowPool: 400 << s.Rand.IntN(5),
 	}
+	s.budgetLimits.Stalled = s.budgetLimits.Overdue << s.Rand.IntN(2)
 }
 
 func (s *frontEndSet) frontEndOf(m *cluster.Member) *frontEnd {
@@ -141,23 +143,28 @@ func (f *frontEnd) serve(r admission.Request, handle func()) {
 // reply waits for room, and then leaves the reply for its client to read. Its size is
 // drawn, since the keys are too few to make a large one.
 func (f *frontEnd) reply(ctx *scope) {
-	conn := f.Rand.IntN(connections)
-	r := &unsentReply{ctx: ctx, bytes: 50 << f.Rand.IntN(6), client: admission.Client{Conn: strconv.Itoa(conn), Copies: f.Rand.Int64N(3)}}
+	conn, l := f.Rand.IntN(connections), &f.budgetLimits
+	r := &unsentReply{ctx: ctx, weight: store.Weight{Own: 50 << f.Rand.IntN(6), Shared: 100 * f.Rand.Int64N(3)}}
+	var share *admission.Share
+	gone := func() { f.unsent = slices.DeleteFunc(f.unsent, func(other *unsentReply) bool { return other == r }) }
+	sent := func() { gone(); share.Release() }
+	r.client = admission.Client{Conn: strconv.Itoa(conn), Copies: f.Rand.Int64N(3), HangUp: func() { f.checkHangUp(r); gone() }}
 	f.unsent = append(f.unsent, r)
 	f.followWait(r)
-	share, err := f.budget.Reserve(r, r.bytes)
-	sent := func() {
-		f.unsent = slices.DeleteFunc(f.unsent, func(other *unsentReply) bool { return other == r })
-		share.Release()
-	}
+	share, err := f.budget.Reserve(r, r.weight)
+	progress := func() { r.movedAt, r.queued = f.Now(), true; share.Progress() }
 	switch {
-	case err != nil || r.bytes <= f.budgetLimits.Small:
+	case err != nil || share == nil:
 		sent()
-	case conn == 0:
-		f.After(f.budgetLimits.MaxWait+time.Millisecond, func() { share = nil; sent() }) // the front end never hears of it
+	case conn == 0: // the front end never hears of it again
+		progress()
 	default:
-		f.After(sim.Span{Most: 2 * f.budgetLimits.Overdue}.Draw(f.Rand), sent)
-		f.After(3*f.budgetLimits.Overdue, share.Release) // as when its call ends
+		took := sim.Span{Most: sim.Pick(f.Rand, []time.Duration{2 * l.Overdue, 2 * l.Overdue, 4 * l.Stalled})}.Draw(f.Rand)
+		for at := time.Duration(0); at < took; at += l.Stalled * 3 / 4 {
+			f.After(at, progress)
+		}
+		f.After(took, sent)
+		f.After(took+l.Overdue, share.Release) // as when its call ends
 	}
 }
 

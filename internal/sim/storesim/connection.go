@@ -43,7 +43,7 @@ func newConnection(s *session, b *boot) *connection {
 
 func (c *connection) serve(ctx *scope) {
 	c.budget = c.session.budget
-	stream := calls.Watches{Hub: batchingHub{contendedHub{&c.server.hub, ctx}, &c.batch}, Budget: c.budget}.Open(c.wake, c.send)
+	stream := calls.Watches{Hub: batchingHub{contendedHub{&c.server.hub, ctx}, &c.batch}, Budget: c.budget}.Open(c.wake, calls.WatchClient{Admit: c.admit, Send: c.sendAll})
 	for c.awaitWork() == nil && c.work(stream) == nil {
 		c.lagged = false
 	}
@@ -101,6 +101,34 @@ func (c *connection) rouse() {
 }
 
 func (c *connection) hangUp() { c.ctx.end(context.Canceled) }
+
+func (c *connection) admit(w store.Weight) error {
+	c.batch.admitted = w.Total()
+	return nil
+}
+
+// sendAll requires responses that are well over the budget to have been admitted.
+func (c *connection) sendAll(responses []store.WatchResponse) error {
+	var least int64
+	for _, resp := range responses {
+		for _, e := range resp.Events {
+			least += leastWeight(e.KV) + int64(len(e.Prev.Value))
+		}
+	}
+	if least > max(c.batch.admitted, int64(c.budget)) {
+		c.client.Violate(ReplyBudget, "%s built events of %d bytes or more, with a budget of %d and room for %d", c.member.Name, least, c.budget, c.batch.admitted)
+	}
+	return oneByOne(c.send)(responses)
+}
+
+func oneByOne(send func(*store.WatchResponse) error) func([]store.WatchResponse) error {
+	return func(responses []store.WatchResponse) (err error) {
+		for i := 0; i < len(responses) && err == nil; i++ {
+			err = send(&responses[i])
+		}
+		return err
+	}
+}
 
 // send blocks for as long as the client does not read.
 func (c *connection) send(resp *store.WatchResponse) error {

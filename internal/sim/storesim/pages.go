@@ -58,10 +58,13 @@ func (g *generator) stream(m *cluster.Member, q *store.Range) {
 			return
 		}
 		var sent []store.KeyValue
-		res, err := b.server.pager.Stream(calls.Call{Member: b}, view, *q, calls.Chunking{FirstKeys: 1 + g.Rand.Int64N(3), Bytes: 2, Send: func(kvs []store.KeyValue) (int, error) {
+		room := reservation{boot: b}
+		res, err := b.server.pager.Stream(calls.Call{Member: b}, view, *q, calls.Chunking{FirstKeys: 1 + g.Rand.Int64N(3), Bytes: 2, Admit: room.admit, Send: func(kvs []store.KeyValue) (int, error) {
 			sent = append(sent, kvs...)
+			room.use(&store.Result{KVs: kvs})
 			return g.Rand.IntN(8), b.Sleep(ctx, pace.Draw(g.Rand))
 		}})
+		room.use(&res)
 		oldest := view.Revision()
 		if q.Revision > 0 {
 			oldest = q.Revision

@@ -14,8 +14,8 @@ func (c *client) readFresh(m *cluster.Member, q *store.Range, done func(*answer)
 }
 
 func (c *client) readRange(m *cluster.Member, q *store.Range, serializable bool, done func(*answer)) {
-	c.serveRead(m, read{query: q}, serializable, done, func(call calls.Call) (store.Result, error) {
-		return call.Range(&serverOf(m).pager, q, serializable)
+	c.serveRead(m, read{query: q}, serializable, done, func(call calls.Call, admit store.Admit) (store.Result, error) {
+		return call.Range(&serverOf(m).pager, q, serializable, admit)
 	})
 }
 
@@ -33,11 +33,13 @@ func (c *client) readTxn(m *cluster.Member, txn *store.Txn) {
 }
 
 func (c *client) askTxn(m *cluster.Member, txn *store.Txn, asking int, mayBeStale bool, done func(*answer)) {
-	c.serveRead(m, read{txn: txn}, mayBeStale, done, func(call calls.Call) (store.Result, error) { return call.ReadTxn(txn, asking) })
+	c.serveRead(m, read{txn: txn}, mayBeStale, done, func(call calls.Call, admit store.Admit) (store.Result, error) {
+		return call.ReadTxn(txn, asking, admit)
+	})
 }
 
 // serveRead has a member answer a read in a task, and records the answer for the naive store to judge.
-func (c *client) serveRead(m *cluster.Member, r read, mayBeStale bool, done func(*answer), serve func(calls.Call) (store.Result, error)) {
+func (c *client) serveRead(m *cluster.Member, r read, mayBeStale bool, done func(*answer), serve func(calls.Call, store.Admit) (store.Result, error)) {
 	if done == nil {
 		done = func(*answer) {}
 	}
@@ -50,7 +52,9 @@ func (c *client) serveRead(m *cluster.Member, r read, mayBeStale bool, done func
 	b.serve(func(ctx *scope) {
 		brief, cancel := b.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		res, err := serve(calls.Call{Member: b, Context: brief, Proposing: brief})
+		room := reservation{boot: b}
+		res, err := serve(calls.Call{Member: b, Context: brief, Proposing: brief}, room.admit)
+		room.use(&res)
 		if _, fromStore := errors.AsType[calls.StoreError](err); err != nil && !fromStore {
 			done(nil)
 			return

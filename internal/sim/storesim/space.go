@@ -98,6 +98,7 @@ func (c *client) checkSpace(m *cluster.Member, truth *model) {
 // long a backlog is, that is all of it that takes memory.
 type watchBatch struct {
 	bytes           int
+	admitted        int64
 	watch, revision int64 // of the last event
 }
 

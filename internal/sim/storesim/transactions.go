@@ -155,11 +155,13 @@ func (c *client) serveTransaction(t *transaction, b *boot, ctx *scope) (*answer,
 		call.Tag = &calls.Tag{ID: t.turn.ID()}
 	}
 	repeat, restores, read := t.runs() > 0, b.server.restores, false
-	res, err := call.Transact(t.op, func(int64) error { read = true; ctx.dawdle(c.Rand); return nil })
+	room := reservation{boot: b}
+	res, err := call.Transact(t.op, func(w store.Weight) error { read = true; ctx.dawdle(c.Rand); return room.admit(w) })
 	if call.Tag != nil && call.Tag.Decided {
 		t.decided = true
 	}
 	if read && err == nil {
+		room.use(&res)
 		if c.Count(PathReplyRead); b.server.Peek().Swept(res.Revision + 1) {
 			c.Count(PathReplyHeld)
 		}

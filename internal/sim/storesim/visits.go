@@ -34,7 +34,7 @@ func (v *visit) view(action store.Action) (*store.View, error) {
 
 func (v *visit) readRange() {
 	q := v.w.drawRange()
-	res, err := v.Range(&v.b.server.pager, q, v.drawSerializable())
+	res, err := v.Range(&v.b.server.pager, q, v.drawSerializable(), nil)
 	refusal := err
 	if errors.Is(err, store.ErrCompacted) || errors.Is(err, store.ErrFutureRevision) { // these are shown only to one who has the right
 		refusal = nil
@@ -67,7 +67,7 @@ func (v *visit) watch() {
 	what, read := "a watch of "+describeSpan(req.Span), &store.Range{Span: req.Span}
 	open, woken := true, false
 	wake := func() { woken = true; v.ctx.task.Wake() }
-	stream := calls.Watches{Hub: &v.b.server.hub, Budget: 1 << 10}.Open(wake, func(resp *store.WatchResponse) error {
+	stream := calls.Watches{Hub: &v.b.server.hub, Budget: 1 << 10}.Open(wake, calls.WatchClient{Send: oneByOne(func(resp *store.WatchResponse) error {
 		if open = open && !resp.Canceled; resp.Refusal != nil && !resp.Created {
 			v.w.Count(PathWatchExpelled)
 		}
@@ -76,7 +76,7 @@ func (v *visit) watch() {
 			v.checkRead(what, read, resp.Refusal)
 		}
 		return nil
-	})
+	})})
 	defer stream.Close()
 	delivered := v.b.member.Place()
 	for err := stream.Create(req); err == nil && open && v.ctx.await(func() bool { return woken }) == nil; err = stream.Deliver() {

@@ -27,7 +27,8 @@ const (
 	Space = "store-space"
 	// Admission: a request is served exactly if its class has room and its member can serve, and then gives the room back.
 	Admission = "admission"
-	// ReplyBudget: unsent replies stay within their limits, and a client that does not read holds up only itself.
+	// ReplyBudget: replies and events ask for the room that they take, and stay within their limits. A client
+	// that does not read holds up only itself, and is hung up on only if its room is needed.
 	ReplyBudget = "reply-budget"
 	// Retention: automatic compaction takes nothing that was to be kept, and in the end all that was not.
 	Retention = "retention"
@@ -92,6 +93,7 @@ const (
 	PathObserverOvertaken = "observer-overtaken-by-compaction"
 	PathCallRefused       = "call-refused-at-the-gate"
 	PathReplyWaited       = "reply-waited-for-room"
+	PathReplyEvicted      = "stalled-client-hung-up-on"
 	PathAutoCompaction    = "automatic-compaction"
 	PathRoomAgain         = "full-store-freed"
 	PathLeaseExpired      = "lease-expired"
@@ -113,7 +115,7 @@ const (
 var Paths = []string{
 	PathRetriedRefusal, PathOtherForm, PathLockWaited, PathLockShared, PathLockWithdrawn, PathLockLost, PathObserverOvertaken,
 	PathNextPage, PathStreamOvertaken,
-	PathAutoCompaction, PathRoomAgain, PathCostlyCommand, PathCallRefused, PathReplyWaited,
+	PathAutoCompaction, PathRoomAgain, PathCostlyCommand, PathCallRefused, PathReplyWaited, PathReplyEvicted,
 	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection, PathRenewalsSplit,
 	PathWatchCompacted, PathWatchOvertaken, PathWatchRestore, PathWatchResumed, PathWatchAhead, PathWatchProgress,
 	PathReplyRead, PathReplyHeld, PathWatchBacklog, PathWatchFragment, PathWatchMerged,
