@@ -38,6 +38,7 @@ var parts = []part{
 	{"gc", (*scaling).collections},
 	{"churn", (*scaling).churn},
 	{"crowds", (*scaling).crowds},
+	{"storms", (*scaling).storms},
 	{"members", (*scaling).members},
 	{"distance", (*scaling).distance},
 }
@@ -63,6 +64,8 @@ type scaling struct {
 	rest, churnTime               time.Duration
 	churnKeys                     int64
 	watchers, leases, connections int
+	lists, unread                 int
+	listBytes                     int64
 }
 
 // Run measures the parts that the flags choose.
@@ -98,8 +101,8 @@ func parse(args []string) (*scaling, error) {
 	s := &scaling{show: report.Show}
 	flags := s.Flags("bench scale")
 	flags.Choice(&s.parts, "parts", "the parts to run", names...)
-	flags.Choice(&s.names, "systems", "for gc, crowds, members and distance; the other parts need synod", rig.Synod, rig.Etcd)
-	flags.Numbers(&s.values, "values", "256,4096", "sizes of a value, for growth and gc")
+	flags.Choice(&s.names, "systems", "for gc, crowds, storms, members and distance; the other parts need synod", rig.Synod, rig.Etcd)
+	flags.Numbers(&s.values, "values", "256,4096", "sizes of a value, for growth, gc and storms")
 	flags.Numbers(&s.sizes, "sizes", "200MB,2GB", "of all values together, for growth; gc takes the last")
 	flags.Numbers(&s.singleSizes, "single-sizes", "200MB,8GB", "of all values together, for single")
 	flags.Numbers(&s.memberCounts, "members", "3,5,7", "sizes of a cluster, for the part members")
@@ -111,6 +114,9 @@ func parse(args []string) (*scaling, error) {
 	flags.IntVar(&s.watchers, "watchers", 10_000, "in the part crowds")
 	flags.IntVar(&s.leases, "leases", 10_000, "in the part crowds")
 	flags.IntVar(&s.connections, "connections", 2000, "in the part crowds")
+	flags.IntVar(&s.lists, "lists", 200, "at once, in the part storms")
+	flags.Int64Var(&s.listBytes, "list-bytes", 20e6, "of the values in each of those")
+	flags.IntVar(&s.unread, "unread", 2000, "watch streams that are not read, in the part storms")
 	s.Duration, s.AllowElections = time.Second, true // elections are counted
 	if err := s.Parse(flags, args, "rest"); err != nil {
 		return nil, err

@@ -30,6 +30,7 @@ func tinyScaling(t *testing.T, part string) *scaling {
 		"-dir", t.TempDir(), "-charts", t.TempDir(), "-parts", part, "-systems=synod", "-rounds=1", "-duration=20ms", "-rest=1ms",
 		"-callers=2", "-keys=128", "-values=4096", "-sizes=40kB,400kB", "-single-sizes=40kB,400kB", "-members=5", "-gc-rounds=2",
 		"-churn=300ms", "-churn-keys=10", "-watchers=7", "-leases=7", "-connections=7",
+		"-lists=4", "-list-bytes=200000", "-unread=4",
 	}))
 	s.systems = []testcluster.System{built}
 	return s
@@ -43,6 +44,7 @@ func TestEveryPartOfScaleIsMeasured(t *testing.T) {
 		"gc":       {"gc", "| **puts across a collection**, p99, ms |"},
 		"churn":    {"churn", "| most resident memory in the last", "| most disk in the last", "| elections |"},
 		"crowds":   {"crowds", "until all have heard it", "until all keys are gone", "with a caller on each"},
+		"storms":   {"storms", "4 lists of 200 kB at once", "do not read", "hear one delete of 400 kB", "under 500: met"},
 		"members":  {"members", "| **5 members**"},
 		"distance": {"distance", "| **callers: 1**", "| **callers: 2**", "under 1.5: "},
 	}
