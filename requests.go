@@ -146,6 +146,7 @@ func (n *Node) TransferLeadership(ctx context.Context, name string) error {
 
 // Snapshot returns once this member has a durable snapshot of all that it had applied.
 // Members take snapshots unasked, as their logs grow. Asking gives back the disk of a
-// state that has shrunk, and shortens the next restart. Under [PBFT], whose members
+// state that has shrunk, and shortens the next restart. If the disk has no room for it,
+// the call fails and the member goes on. Under [PBFT], whose members
 // take theirs at the same slots, the error matches [errors.ErrUnsupported].
 func (n *Node) Snapshot(ctx context.Context) error { return n.call(ctx, new(replica.Snapshot)) }

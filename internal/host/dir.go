@@ -89,8 +89,8 @@ func syncDir(dir *os.File, err error) error {
 // List returns the directory's [Contents].
 func (d *Dir) List() ([]string, error) { return Contents(d.root.FS()) }
 
-// Contents returns the sorted names of what a data directory holds, less the lock file
-// and the lost+found of a volume's root.
+// Contents returns the sorted names of what a data directory holds, less the lock file,
+// the reserve and the lost+found of a volume's root.
 func Contents(dir fs.FS) ([]string, error) {
 	entries, err := fs.ReadDir(dir, ".")
 	if err != nil {
@@ -98,7 +98,7 @@ func Contents(dir fs.FS) ([]string, error) {
 	}
 	var names []string
 	for _, entry := range entries {
-		if name := entry.Name(); !slices.Contains([]string{lockName, "lost+found"}, name) {
+		if name := entry.Name(); !slices.Contains([]string{lockName, ReserveName, "lost+found"}, name) {
 			names = append(names, name)
 		}
 	}
@@ -120,8 +120,11 @@ func (d *Dir) Open(name string) (process.File, error) { return d.openFile(name, 
 func (d *Dir) openFile(name string, flags int) (process.File, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	opened, err := d.root.OpenFile(name, flags, fileMode)
-	if err != nil {
+	var opened *os.File
+	if err := d.withRoom(func() (err error) {
+		opened, err = d.root.OpenFile(name, flags, fileMode)
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	f := &file{File: opened, dir: d}
@@ -134,7 +137,7 @@ func (d *Dir) openFile(name string, flags int) (process.File, error) {
 func (d *Dir) Rename(from, to string) error {
 	folder, _, nested := strings.Cut(to, "/")
 	if !nested {
-		return d.root.Rename(from, to)
+		return d.withRoom(func() error { return d.root.Rename(from, to) })
 	}
 	if err := d.root.MkdirAll(folder, dirMode); err != nil {
 		return err
@@ -176,7 +179,16 @@ func (f *file) Size() (int64, error) {
 	return info.Size(), nil
 }
 
-func (f *file) Sync() error { return syncData(f.File) }
+func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
+	err = f.dir.withRoom(func() error {
+		written, err := f.File.WriteAt(p[n:], offset+int64(n))
+		n += written
+		return err
+	})
+	return n, err
+}
+
+func (f *file) Sync() error { return markFull(syncData(f.File)) }
 
 func (f *file) Evict(offset, length int64) { evict(f.File, offset, length) }
 

@@ -44,3 +44,29 @@ func limitRetransmission(raw syscall.RawConn, d time.Duration) {
 		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(d.Milliseconds()))
 	})
 }
+
+func volumeOf(dir string) (Volume, error) {
+	var s unix.Statfs_t
+	if err := unix.Statfs(dir, &s); err != nil {
+		return Volume{}, &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	// Some network file systems claim all the blocks that the numbers can hold.
+	bytes := func(blocks uint64) int64 { return int64(min(float64(blocks)*float64(s.Frsize), 1<<60)) }
+	return Volume{Size: bytes(s.Blocks), Free: bytes(s.Bavail)}, nil
+}
+
+// blockBytes returns how much of the disk a file takes, which for a sparse copy of one is less than its size.
+func blockBytes(info fs.FileInfo) int64 {
+	return min(info.Size(), info.Sys().(*syscall.Stat_t).Blocks*512)
+}
+
+// allocate gives a file so many bytes of the disk, and writes none.
+func allocate(path string, bytes int64) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW, fileMode)
+	if err != nil {
+		return err
+	}
+	return errors.Join(unix.Fallocate(int(f.Fd()), 0, 0, bytes), f.Close())
+}
+
+func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }

@@ -1,6 +1,9 @@
 package process
 
-import "io"
+import (
+	"errors"
+	"io"
+)
 
 // A Job is work done away from the process. Run may touch only the disk,
 // immutable values, and state that belongs to its lane. Its result, unless nil,
@@ -54,6 +57,9 @@ type Disk interface {
 	Remove(name string) error
 	SyncDir() error
 }
+
+// ErrFull is matched by the error of an operation for which the disk has no room.
+var ErrFull = errors.New("the disk is full")
 
 // A File is an open file. Until Sync returns nil, a power cut may undo any
 // subset of the sectors written, and any growth. After a failed Sync, reads may

@@ -7,6 +7,7 @@
 //	identity.go    whose directory this is, and the address that it last ran at
 //	bootstrap.go   of which cluster, and its founders: the members that it began with
 //	contents.go    what a boot finds there
+//	usage.go       how much of the disk it takes
 //	first.go       a configured state to start a cluster from
 //	seed.go        a restored state to start a cluster from, and the date that puts such clusters in order
 //	aside.go       data that is kept for the operator alone

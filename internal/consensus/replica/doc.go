@@ -37,7 +37,7 @@
 //   - Nothing here depends on which engine runs.
 //   - The process never waits. Disks and the state machine are reached through
 //     jobs, so neither can delay a timer.
-//   - Any disk error halts the member. Nothing is retried.
+//   - Any disk error halts the member, except the want of room for a snapshot of its own. Nothing is retried.
 //   - A member that may have lost a durable write takes a new incarnation.
 //   - Every request is answered exactly once, unless the member halts first.
 //

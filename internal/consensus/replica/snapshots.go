@@ -98,10 +98,13 @@ func (s *snapshots) take(state *apply.State, frozen func()) {
 	})
 }
 
-// write halts the member if it fails, and then Release closes the frozen state.
+// write halts the member if it fails, and then Release closes the frozen state. But one that has no
+// room for the file goes on without it, since it could not otherwise take the deletions that make room.
+// Members that align their snapshots cannot skip one.
 func (s *snapshots) write(held *heldState) {
 	owner, archived, frozen := s.identity.ID, s.files.Archive, held.frozen
 	held.lane = process.LaneBulk
+	maySkip := !s.trust.alignedSnapshots
 	s.Run(process.LaneBulk, func(disk process.Disk) (loop.Completion, error) {
 		meta := frozen.Meta
 		if archived != nil {
@@ -110,21 +113,36 @@ func (s *snapshots) write(held *heldState) {
 			}
 		}
 		info, err := snapshot.Write(disk, datadir.ScratchName(owner, "taken"), frozen.EncodeMeta(), frozen.WriteBody)
-		if err != nil {
+		if err != nil && (!maySkip || !errors.Is(err, process.ErrFull)) {
 			return nil, fmt.Errorf("writing a snapshot: %w", err)
 		}
 		meta.Digest, meta.Size = info.Digest, info.Size
 		unclosed := held.close()
+		if err != nil {
+			return func() { s.endTaking(held, unclosed); s.skip(err) }, nil
+		}
 		return func() {
-			s.taking = false
-			s.held = slices.DeleteFunc(s.held, func(each *heldState) bool { return each == held })
-			if unclosed != nil {
-				s.Out.Log(slog.LevelWarn, "could not close the machine's frozen state", "cause", unclosed)
-			}
+			s.endTaking(held, unclosed)
 			s.Out.Log(slog.LevelInfo, "took a snapshot", "slot", uint64(meta.Slot), "bytes", info.Size)
 			s.stored(meta)
 		}, datadir.CommitFile(disk, datadir.ScratchName(owner, "taken"), datadir.SnapshotName(owner, meta.Slot))
 	})
+}
+
+func (s *snapshots) endTaking(held *heldState, unclosed error) {
+	s.taking = false
+	s.held = slices.DeleteFunc(s.held, func(each *heldState) bool { return each == held })
+	if unclosed != nil {
+		s.Out.Log(slog.LevelWarn, "could not close the machine's frozen state", "cause", unclosed)
+	}
+}
+
+// skip leaves the next try until as much log again has been applied, or somebody asks.
+func (s *snapshots) skip(cause error) {
+	s.Out.Log(slog.LevelError, "no room for a snapshot, so the log keeps growing; free the disk, or shrink the state and ask for one", "dir", s.cfg.Dir, "cause", cause)
+	for _, request := range s.requests {
+		s.answer(request, cause)
+	}
 }
 
 // stored notes a snapshot that is durable under its proper name.

@@ -47,11 +47,24 @@ func (c Call) Propose(req store.Request) (store.Result, error) {
 
 func (c Call) propose(req store.Request) (store.Result, error) {
 	if c.Tag == nil {
+		if c.Member.Full() && c.lacksSpace(req) {
+			return store.Result{}, errNoSpace
+		}
 		return ResultOf(c.Member.Propose(c.Proposing, "", req))
 	}
 	answer, err := c.Member.Propose(c.Proposing, c.Tag.ID, req)
 	c.Tag.Decided = err == nil || errors.Is(err, replica.ErrResultLost)
 	return ResultOf(answer, err)
+}
+
+var errNoSpace = replica.NotApplied(FromStore(store.ErrNoSpace))
+
+// lacksSpace keeps a write that would be refused out of the log, where clients that try again and
+// again would fill the rest of the disk. A tagged write must go there, as it may have run already.
+func (c Call) lacksSpace(req store.Request) (lacks bool) {
+	look := func(s *store.Store) { lacks = s.Peek().HasNoSpaceFor(req) }
+	c.Member.Local(look)
+	return lacks && c.Member.Read(c.Proposing, look) == nil && lacks // the alarm may just have been cleared
 }
 
 // Transact has op applied, and reads whatever of the result applying has left out. Before

@@ -26,6 +26,8 @@ type Member interface {
 	LocalGet(l Lookup) (store.Result, error)
 	// Synced reports whether the store is a state that the cluster has had. Once it does, it always will.
 	Synced() bool
+	// Full reports whether the store has a NOSPACE alarm, without waiting for it.
+	Full() bool
 	// Hold returns the store's latest.
 	Hold() *store.Hold
 	// Auth returns the store's latest users, roles and logins, without waiting for the store.

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/synod/synod"
+	"github.com/synod/synod/internal/base/process"
 	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/auth"
 	"github.com/synod/synod/internal/kv/auth/password"
@@ -103,6 +104,8 @@ func memberError(err error) error {
 		return worded(codes.InvalidArgument, err)
 	case errors.Is(err, tokens.ErrNoIssue), errors.Is(err, calls.ErrOldCluster):
 		return worded(codes.FailedPrecondition, err)
+	case errors.Is(err, process.ErrFull):
+		return status.Error(codes.ResourceExhausted, "synod: this member's disk has no room for a snapshot; delete keys and compact first")
 	case errors.Is(err, synod.ErrTooLarge):
 		return rpctypes.ErrGRPCRequestTooLarge
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, synod.ErrOutcomeUnknown):

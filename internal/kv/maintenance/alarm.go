@@ -30,7 +30,7 @@ func (w worker) logAlarms() {
 }
 
 var alarmAdvice = map[store.AlarmKind]string{
-	store.NoSpace: ", and puts are refused; delete keys and compact, or raise the quota",
+	store.NoSpace: ", and puts are refused; delete keys and compact, or raise the quota, or if the alarm names a member, give that more disk",
 	store.Corrupt: ", and writes are refused; stop the member whose state differs, move its data directory away and keep it, start the member again, and disarm the alarm",
 }
 

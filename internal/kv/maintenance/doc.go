@@ -1,5 +1,5 @@
 // Package maintenance is what a member does to the store unasked: it sets the quota,
-// compacts the history, takes its part in corruption checks, and logs the alarms.
+// compacts the history, takes its part in corruption checks, keeps room on its disk, and logs the alarms.
 //
 // Each task is blocking code on a [calls.Member], so the server and the simulator run the same.
 //

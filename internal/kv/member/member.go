@@ -26,6 +26,7 @@ type Member struct {
 
 	hold    atomic.Pointer[store.Hold] // the latest
 	auth    atomic.Pointer[auth.State] // likewise
+	full    atomic.Bool                // the store has a NOSPACE alarm
 	hub     *hub
 	synced  context.Context // ends once the store is a state that the cluster has had
 	hashing chan struct{}   // full while a client's hash is being worked out
@@ -44,6 +45,7 @@ func New(node *synod.Node, st *store.Store, settings Maintenance, logger *slog.L
 	node.ReadLocal(func() {
 		st.PublishHolds(m.hold.Store)
 		st.PublishAuth(m.auth.Store)
+		st.PublishFull(m.full.Store)
 	})
 	m.hub = &hub{node: node, store: st, running: m.running, spawn: m.background.Go, router: store.NewRouter()}
 	m.background.Go(func() {

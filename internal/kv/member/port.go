@@ -47,6 +47,8 @@ func (p port) LocalGet(l calls.Lookup) (res store.Result, err error) {
 
 func (p port) Synced() bool { return p.m.Synced() }
 
+func (p port) Full() bool { return p.m.full.Load() }
+
 func (p port) Hold() *store.Hold { return p.m.hold.Load() }
 
 func (p port) Auth() *auth.State { return p.m.Auth() }

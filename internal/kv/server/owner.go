@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/synod/synod/internal/consensus/journal"
+	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/kv/backup"
 )
 
@@ -54,7 +55,7 @@ func CheckDefault(dir string, others ...string) error {
 
 // isContent leaves out what may be in a directory that its owner calls empty.
 func isContent(name string) bool {
-	return name != "LOCK" && name != "lost+found" && name != SelfSignedDir && !strings.HasPrefix(name, ".")
+	return name != "LOCK" && name != host.ReserveName && name != "lost+found" && name != SelfSignedDir && !strings.HasPrefix(name, ".")
 }
 
 // usedByMember goes by names alone, so that a member whose files are damaged, or

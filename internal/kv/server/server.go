@@ -38,6 +38,7 @@ func Start(g *lifecycle.Group, cfg synod.Config, settings Settings, api etcdapi.
 		host.CloseAll(clients)
 		return nil, err
 	}
+	settings.Maintenance.Disk = diskOf(node, cfg.Dir)
 	m := member.New(node, st, settings.Maintenance, cfg.Logger)
 	s := &Server{Etcd: etcdapi.New(m, api)}
 	s.Title, s.Node, s.Stop = fmt.Sprintf("member %q", cfg.Name), node, m.Shutdown

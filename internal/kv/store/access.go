@@ -102,6 +102,8 @@ func permitOwn(req Request, by machine.Origin) error {
 		permitted = !by.Proven() || by.Quorum > 0
 	case *StartCheck, *Report:
 		permitted = !by.Proven()
+	case *SetAlarm:
+		permitted = !by.Proven() && req.Kind == NoSpace
 	case *Txn:
 		permitted = !by.Proven() && req.withdraws()
 	}

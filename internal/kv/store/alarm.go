@@ -38,6 +38,30 @@ func (v *View) Raised(kind AlarmKind) bool {
 	return slices.ContainsFunc(v.alarms, func(a Alarm) bool { return a.Kind == kind })
 }
 
+// HasAlarm reports whether this one is raised.
+func (v *View) HasAlarm(a Alarm) bool { return slices.Contains(v.alarms, a) }
+
+// PublishFull calls publish with whether a NOSPACE alarm is raised, whenever that is not as it last said. It starts from false.
+func (s *Store) PublishFull(publish func(bool)) {
+	s.fullness = fullness{publish: publish}
+	s.noteAlarms()
+}
+
+type fullness struct {
+	full    bool
+	publish func(bool) // may be nil
+}
+
+func (s *Store) noteAlarms() {
+	if f := &s.fullness; f.publish != nil && f.full != s.state.Raised(NoSpace) {
+		f.full = !f.full
+		f.publish(f.full)
+	}
+}
+
+// HasNoSpaceFor reports whether a command would be refused for a NOSPACE alarm.
+func (v *View) HasNoSpaceFor(req Request) bool { return v.checkAlarms(Unwrap(req)) == ErrNoSpace }
+
 func (v *View) setAlarm(a Alarm, raised bool) (Result, Error) {
 	alarms := slices.Clone(v.alarms)
 	switch i, found := slices.BinarySearchFunc(alarms, a, compareAlarms); {

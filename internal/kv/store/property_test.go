@@ -69,6 +69,12 @@ func TestStoreAgreesWithModel(t *testing.T) {
 				t.Fatal("a restored store has parted from plain replay")
 			}
 			same(t, "bytes", x.restored.Peek().Bytes(), x.plain.Peek().Bytes())
+			for _, v := range []*View{x.plain.Peek(), x.restored.Peek()} {
+				const header = 128
+				if off := v.SnapshotBytes() - int64(len(snapshotOf(t, v))); off < -header || off > leaseBytes*int64(v.LeaseCount()) {
+					t.Fatalf("the size of a snapshot is foretold wrongly by %d bytes", off)
+				}
+			}
 			checkReads(t, x.restored.Peek(), x.model)
 		}
 		t.Repeat(actions)

@@ -52,9 +52,10 @@ func (s *space) retire(c *change) {
 }
 
 // retiredBy returns space.retired as it was at the end of revision rev.
-func (v *View) retiredBy(rev int64) int64 {
-	changes := &v.history.changes
-	if serial := changes.endOf(rev); serial < changes.next {
+func (v *View) retiredBy(rev int64) int64 { return v.retiredBefore(v.history.changes.endOf(rev)) }
+
+func (v *View) retiredBefore(serial uint64) int64 {
+	if changes := &v.history.changes; serial < changes.next {
 		return changes.cell(serial).retired
 	}
 	return v.space.retired

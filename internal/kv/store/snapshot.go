@@ -64,6 +64,15 @@ func (v *View) WriteTo(w io.Writer) (int64, error) {
 	return out.written, out.err
 }
 
+// SnapshotBytes returns about how much WriteTo writes, apart from the users and roles. Unlike
+// [View.Bytes] it counts the history that is compacted and has yet to be swept.
+func (v *View) SnapshotBytes() int64 {
+	const recordBytes = 4
+	changes := &v.history.changes
+	records := int64(v.live.Len()+v.dead.Len()) + int64(changes.next-changes.first)
+	return v.space.total - v.retiredBefore(changes.first) + recordBytes*records + leaseBytes*int64(v.leases.Len())
+}
+
 func (v *View) format() byte {
 	if v.auth.IsInitial() {
 		return snapshotFormat
@@ -163,7 +172,8 @@ func (s *Store) Restore(r io.Reader) error {
 	}
 	s.holdPresent()
 	s.setAuth(l.view.auth)
-	*s = Store{state: l.view, holds: s.holds, counts: s.counts, publishAuth: s.publishAuth}
+	*s = Store{state: l.view, holds: s.holds, counts: s.counts, publishAuth: s.publishAuth, fullness: s.fullness}
+	s.noteAlarms()
 	return nil
 }
 

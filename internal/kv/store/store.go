@@ -54,6 +54,7 @@ type Store struct {
 	wrapper As    // scratch
 
 	publishAuth func(*auth.State) // may be nil
+	fullness    fullness
 }
 
 var (
@@ -135,7 +136,7 @@ func (s *Store) ApplyWithin(cmd machine.Command, room int) (result []byte, built
 	s.frozen = nil
 	s.state.now = max(s.state.now, cmd.Time)
 	res, refusal := s.run(s.state.move(req, by), cmd, room)
-	if refusal == errUnwanted {
+	if s.noteAlarms(); refusal == errUnwanted {
 		return nil, false
 	}
 	res.Revision = s.state.Revision()
@@ -181,6 +182,7 @@ func (s *Store) Advance(now time.Duration) {
 	s.expireLeases()
 	s.setAuth(s.state.auth.Expire(s.state.now))
 	s.sweepSome()
+	s.noteAlarms()
 }
 
 // NextWake returns the log time at which Advance next has work. Work that the last

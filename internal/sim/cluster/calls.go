@@ -161,12 +161,13 @@ func (m *Member) TransferLeadership(to string, timeout time.Duration, done func(
 
 // Snapshot asks for a snapshot of all that m has applied. One that is reported
 // without having been taken is a violation.
-func (m *Member) Snapshot(timeout time.Duration) {
+func (m *Member) Snapshot(timeout time.Duration, done func(error)) *Call {
 	applied := m.Status.Applied
-	m.call("snapshot", new(replica.Snapshot), timeout, func(err error) {
+	return m.call("snapshot", new(replica.Snapshot), timeout, func(err error) {
 		if err == nil && m.Status.SnapshotSlot < applied {
 			m.cluster.Violate(Integrity, "%s reported a snapshot of slot %d, and its newest is of %d", m.Name, applied, m.Status.SnapshotSlot)
 		}
+		done(err)
 	})
 }
 

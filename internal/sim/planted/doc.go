@@ -12,7 +12,7 @@
 //	go test -tags planted -v ./internal/sim/planted
 //
 // The bugs that need a fork must also be found by the scripts that they name. Those in
-// rareForkBugs are left to their scripts, those in rareRecoveryBugs and pipelineBugs to a test,
+// rareForkBugs are left to their scripts, those in rareRecoveryBugs, pipelineBugs and diskBugs to a test,
 // and those in fuzzBugs to the seed inputs of fuzz targets.
 //
 // Any change to the code deals the seeds anew, so what matters is how often a bug

@@ -48,7 +48,7 @@ func (b bug) patch(t *testing.T) (path, text string) {
 }
 
 func TestEveryPatchApplies(t *testing.T) {
-	for _, b := range slices.Concat(bugs, rareForkBugs, rareRecoveryBugs, fuzzBugs, libraryBugs, rareLibraryBugs, pipelineBugs, gearBugs) {
+	for _, b := range slices.Concat(bugs, rareForkBugs, rareRecoveryBugs, fuzzBugs, libraryBugs, rareLibraryBugs, pipelineBugs, diskBugs, gearBugs) {
 		t.Run(b.name, func(t *testing.T) {
 			if b.old == b.new || b.breaks == "" || len(b.caughtBy) == 0 {
 				t.Fatal("a bug must change the code, say what it breaks, and name what catches it")

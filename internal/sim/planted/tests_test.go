@@ -20,6 +20,8 @@ func TestPipelineRunsFindEveryBugOfOrder(t *testing.T) {
 	failAll(t, pipelineBugs, "sim/cluster", "TestPipelinesKeepTheirOrderUnderFaults/")
 }
 
+func TestFullDisksFindEveryBugOfSpace(t *testing.T) { failAll(t, diskBugs, "sim/storesim", "") }
+
 func TestPackagesFindTheBugsThatAreLeftToThem(t *testing.T) {
 	byPackage := map[string][]bug{}
 	for _, b := range slices.Concat(fuzzBugs, rareRecoveryBugs, rareLibraryBugs) {

@@ -180,7 +180,7 @@ func (r *callers) transfer(w *line) {
 func (r *callers) snapshot(w *line) {
 	for _, m := range w.who() {
 		slot := m.Status.Applied
-		m.Snapshot(0)
+		m.Snapshot(0, func(error) {})
 		r.await("the snapshot of "+m.Name, func() bool { return m.Status.SnapshotSlot >= slot })
 	}
 }

@@ -139,7 +139,7 @@ func (r *rollback) fork(c cast, p plot) {
 	r.catchUp(rest)
 	if r.Random.IntN(2) == 0 {
 		for _, m := range rest {
-			m.Snapshot(time.Second)
+			m.Snapshot(time.Second, func(error) {})
 		}
 	}
 	if p.absentLeads {

@@ -21,7 +21,7 @@ func transfer(in *injection) string {
 }
 
 func snapshot(in *injection) string {
-	in.target.Snapshot(time.Second)
+	in.target.Snapshot(time.Second, func(error) {})
 	return in.target.Name + " is told to take a snapshot"
 }
 

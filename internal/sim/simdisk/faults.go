@@ -8,6 +8,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/synod/synod/internal/base/process"
 )
 
 // The methods in this file are the experimenter's. They are not counted as
@@ -19,7 +21,7 @@ var (
 	// ErrIO is the result of an operation that was made to fail.
 	ErrIO = errors.New("simulated input/output error")
 	// ErrFull is the result of needing space that the disk does not have.
-	ErrFull = errors.New("no space left on simulated device")
+	ErrFull = process.ErrFull
 )
 
 // DieAfter lets n more operations run, and kills the process in the next. That
@@ -199,3 +201,9 @@ func (d *Disk) Operations() int { return d.operations }
 
 // Handles returns how many handles are open.
 func (d *Disk) Handles() int { return d.handles }
+
+// Free returns by how many bytes the files may grow.
+func (d *Disk) Free() int64 { return d.room() }
+
+// Size returns that of a file that exists.
+func (d *Disk) Size(name string) int64 { return d.cached[name].size() }

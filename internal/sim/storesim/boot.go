@@ -154,6 +154,8 @@ func (b *boot) Peers() []calls.Peer {
 
 func (b *boot) Local(fn func(*store.Store)) { fn(b.server.Store) }
 
+func (b *boot) Full() bool { return b.server.full }
+
 func (b *boot) Hold() *store.Hold { return b.server.hold }
 
 func (b *boot) Auth() *auth.State { return b.server.Peek().Auth() }

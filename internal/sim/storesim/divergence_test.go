@@ -46,7 +46,7 @@ func TestARestartFromASnapshotIsNoAcquittal(t *testing.T) {
 			m := s.others(s.Leader())[0]
 			members := append([]*cluster.Member{m}, s.others(m)...)
 			restart := func() {
-				m.Snapshot(0)
+				m.Snapshot(0, func(error) {})
 				s.until("a snapshot", func() bool { return m.Status.SnapshotSlot >= m.Status.Applied })
 				m.PowerCut()
 				m.Start()

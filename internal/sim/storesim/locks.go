@@ -100,6 +100,12 @@ func (b *blockedCall) Propose(ctx calls.Context, id string, req store.Request) (
 	return result, err
 }
 
+// Full is asked before each write. Unless that is then kept out of the log, Propose has the last word.
+func (b *blockedCall) Full() bool {
+	b.wantsRoom = b.wantsRoom || b.boot.Full()
+	return b.boot.Full()
+}
+
 func newLockSet(c *client) lockSet {
 	return lockSet{client: c, callOf: map[*cluster.Command]*lockCall{}, offices: map[*transaction]int64{}}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/synod/synod/internal/consensus/datadir"
 	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/kv/calls"
 	"github.com/synod/synod/internal/kv/maintenance"
@@ -21,6 +22,8 @@ type maintenanceSet struct {
 	settings maintenance.Settings
 	pace     maintenance.Pace
 	tasks    []*scope
+	// diskMargin, unless zero, has each member keep room on its disk.
+	diskMargin int64
 	// reached has each revision with the first moment that any store had it, by World.ClockBound.
 	reached []milestone
 }
@@ -78,7 +81,11 @@ func (s *maintenanceSet) startTasks(m *cluster.Member) {
 	b := &maintainer{boot: s.bootOf(m), set: s}
 	b.server.maintainer = b
 	b.noteCheck()
-	for _, task := range maintenance.Tasks(b, s.settings, s.pace, slog.New(slog.DiscardHandler)) {
+	settings := s.settings
+	if s.diskMargin > 0 {
+		settings.Disk = b
+	}
+	for _, task := range maintenance.Tasks(b, settings, s.pace, slog.New(slog.DiscardHandler)) {
 		s.tasks = append(s.tasks, b.spawn(func(ctx *scope) {
 			if ctx.hasEnded() == nil {
 				task(ctx)
@@ -114,6 +121,17 @@ func (b *maintainer) Propose(ctx calls.Context, id string, req store.Request) ([
 		}
 	}
 	return b.boot.Propose(ctx, id, req)
+}
+
+// Space implements [maintenance.Disk].
+func (b *maintainer) Space() (maintenance.Space, error) {
+	disk := b.member.Disk
+	return maintenance.Space{Usage: datadir.UsageOf(disk.Names(), disk.Size), Free: min(disk.Free(), 1<<60), Margin: b.set.diskMargin}, nil
+}
+
+// Snapshot implements [maintenance.Disk].
+func (b *maintainer) Snapshot(ctx calls.Context) error {
+	return b.call(ctx.(*scope), func(done func(error)) *cluster.Call { return b.member.Snapshot(0, done) })
 }
 
 // checkRetention holds a compaction to leaving readable every state that is to be kept.

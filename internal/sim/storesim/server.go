@@ -28,7 +28,7 @@ type server struct {
 	meter    keytree.Meter
 	boot     *boot // nil until blocking code needs it
 
-	recovered, synced bool
+	recovered, synced, full bool
 	// floor is the least revision at which it may answer a serializable call.
 	floor int64
 
@@ -41,6 +41,7 @@ func newServer(c *client) *server {
 	s := &server{Store: store.New(), floor: c.revision}
 	s.hub = hub{client: c, store: s.Store, router: store.NewRouter()}
 	s.PublishHolds(func(h *store.Hold) { s.hold = h })
+	s.PublishFull(func(full bool) { s.full = full })
 	return s
 }
 

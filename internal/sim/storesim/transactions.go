@@ -173,6 +173,11 @@ func (c *client) serveTransaction(t *transaction, b *boot, ctx *scope) (*answer,
 	case errors.Is(err, store.ErrResultLost), errors.Is(err, replica.ErrResultLost):
 		t.decided = true
 		return nil, nil
+	case fromStore && isRefusal(err):
+		if c.Count(PathRefusedEarly); !b.server.Peek().Raised(store.NoSpace) || !hasPutOrGrant(t.op) || t.tagged() {
+			c.Violate(Results, "%s kept a %T out of the log with %q, and its alarms are %v", b.member.Name, t.op, err, b.server.Peek().Alarms())
+		}
+		t.mayRun--
 	case err == nil, fromStore:
 		t.decided, t.replies = true, append(t.replies, reply{b.member.Name, answer{res, refusal.Err}})
 		return &answer{res, refusal.Err}, nil

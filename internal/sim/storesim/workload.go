@@ -95,6 +95,7 @@ const (
 	PathReplyWaited       = "reply-waited-for-room"
 	PathReplyEvicted      = "stalled-client-hung-up-on"
 	PathAutoCompaction    = "automatic-compaction"
+	PathRefusedEarly      = "write-refused-before-the-log"
 	PathRoomAgain         = "full-store-freed"
 	PathLeaseExpired      = "lease-expired"
 	PathLeaseRevoked      = "lease-revoked"
@@ -115,7 +116,7 @@ const (
 var Paths = []string{
 	PathRetriedRefusal, PathOtherForm, PathLockWaited, PathLockShared, PathLockWithdrawn, PathLockLost, PathObserverOvertaken,
 	PathNextPage, PathStreamOvertaken,
-	PathAutoCompaction, PathRoomAgain, PathCostlyCommand, PathCallRefused, PathReplyWaited, PathReplyEvicted,
+	PathAutoCompaction, PathRoomAgain, PathRefusedEarly, PathCostlyCommand, PathCallRefused, PathReplyWaited, PathReplyEvicted,
 	PathUnknownApplied, PathReadCompacted, PathLeaseExpired, PathLeaseRevoked, PathLeaseElection, PathRenewalsSplit,
 	PathWatchCompacted, PathWatchOvertaken, PathWatchRestore, PathWatchResumed, PathWatchAhead, PathWatchProgress,
 	PathReplyRead, PathReplyHeld, PathWatchBacklog, PathWatchFragment, PathWatchMerged,
