@@ -24,8 +24,8 @@ type Volume struct {
 	Free int64
 }
 
-// KeepReserve returns the volume of a data directory. First it makes the reserve as large as want says, if
-// as much again is free. It fails with [errors.ErrUnsupported] except on Linux.
+// KeepReserve returns the volume of a data directory. First it makes the reserve as large as want says,
+// or nearly all that is free. It fails with [errors.ErrUnsupported] except on Linux.
 func KeepReserve(dir string, want func(volumeSize int64) int64) (Volume, error) {
 	v, err := volumeOf(dir)
 	if err != nil {
@@ -36,7 +36,7 @@ func KeepReserve(dir string, want func(volumeSize int64) int64) (Volume, error) 
 		held = blockBytes(info)
 	}
 	v.Free += held
-	if bytes := want(v.Size); held < bytes && v.Free >= 2*bytes {
+	if bytes := min(want(v.Size), v.Free-v.Free/8); held < bytes {
 		_ = allocate(path, bytes) // not every file system can, and Free is right either way
 	}
 	return v, nil

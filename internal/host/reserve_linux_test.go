@@ -31,8 +31,6 @@ func TestAFullDiskIsGivenTheReserveBitByBit(t *testing.T) {
 	testkit.Same(t, "another error", []any{errors.Is(failing(1, syscall.EIO), syscall.EIO), held()}, []any{true, 4})
 	testkit.Same(t, "full twice", []any{failing(2, syscall.ENOSPC), held()}, []any{nil, 2})
 	testkit.Same(t, "full for good", []any{errors.Is(failing(9, syscall.EDQUOT), process.ErrFull), held()}, []any{true, 0})
-	keep(1 << 60)
-	testkit.Same(t, "more than there is room for", held(), 0)
 	if keep(3 * reserveStep); held() == 0 {
 		testkit.Same(t, "why it is not made again", errors.Is(allocate(filepath.Join(path, ReserveName), 1), errors.ErrUnsupported), true)
 	} else {

@@ -73,7 +73,7 @@ func (r *reclaimer) look(space Space) {
 	var size int64
 	var swept bool
 	r.member.Local(func(s *store.Store) { v := s.Peek(); size, swept = v.SnapshotBytes(), v.Swept(v.Compacted()) })
-	waste, worth := max(space.Kept-size, 0), 2*(size+space.Margin)
+	waste, worth := max(space.Kept-size, 0), 2*size+space.Margin
 	if need := space.needed(size); space.available() < need+need/2 {
 		worth = max(size, space.Margin) / 8
 	}

@@ -70,10 +70,7 @@ func TestStoreAgreesWithModel(t *testing.T) {
 			}
 			same(t, "bytes", x.restored.Peek().Bytes(), x.plain.Peek().Bytes())
 			for _, v := range []*View{x.plain.Peek(), x.restored.Peek()} {
-				const header = 128
-				if off := v.SnapshotBytes() - int64(len(snapshotOf(t, v))); off < -header || off > leaseBytes*int64(v.LeaseCount()) {
-					t.Fatalf("the size of a snapshot is foretold wrongly by %d bytes", off)
-				}
+				checkSnapshotBytes(t, v)
 			}
 			checkReads(t, x.restored.Peek(), x.model)
 		}
@@ -240,4 +237,17 @@ func TestWatchersAgreeWithModel(t *testing.T) {
 		}
 		same(t, "left in the router", []int{router.Watchers(), len(router.keys), len(router.prefixes), len(router.lengths)}, []int{0, 0, 0, 0})
 	})
+}
+
+func checkSnapshotBytes(t *rapid.T, v *View) {
+	const framing = 8
+	off, changes := v.SnapshotBytes()-int64(len(snapshotOf(t, v))), &v.history.changes
+	for serial := changes.first; serial < changes.next; serial++ {
+		if old := changes.cell(serial).replaced; old != nil && old.tombstone() && old.serial() < changes.first {
+			off += int64(len(old))
+		}
+	}
+	if off < -framing || off > leaseBytes*int64(v.LeaseCount()) {
+		t.Fatalf("the size of a snapshot is foretold wrongly by %d bytes", off)
+	}
 }

@@ -64,13 +64,14 @@ func (v *View) WriteTo(w io.Writer) (int64, error) {
 	return out.written, out.err
 }
 
-// SnapshotBytes returns about how much WriteTo writes, apart from the users and roles. Unlike
-// [View.Bytes] it counts the history that is compacted and has yet to be swept.
+// SnapshotBytes returns about how much WriteTo writes. Unlike [View.Bytes] it counts the history that is compacted
+// and has yet to be swept. It leaves out users and roles, and the swept tombstones of keys that have been put since.
 func (v *View) SnapshotBytes() int64 {
 	const recordBytes = 4
 	changes := &v.history.changes
 	records := int64(v.live.Len()+v.dead.Len()) + int64(changes.next-changes.first)
-	return v.space.total - v.retiredBefore(changes.first) + recordBytes*records + leaseBytes*int64(v.leases.Len())
+	header := int64(len(v.appendHeader(nil, listSizes{})))
+	return header + v.space.total - v.retiredBefore(changes.first) + recordBytes*records + leaseBytes*int64(v.leases.Len())
 }
 
 func (v *View) format() byte {

@@ -30,7 +30,7 @@ var diskBugs = []bug{
 		name:     "disk-shrunk-store-keeps-its-files",
 		breaks:   "A snapshot is taken early only when the disk is short.",
 		file:     "kv/maintenance/disk.go",
-		old:      "2*(size+space.Margin)",
+		old:      "2*size+space.Margin",
 		new:      "int64(1<<60)",
 		caughtBy: []string{"TestTheFilesOfAStoreThatHasShrunkGo"},
 	},
