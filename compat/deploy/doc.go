@@ -12,7 +12,7 @@
 //	docker-compose                             conda-forge: docker-compose
 //	patroni, initdb, pg_ctl, psql              Debian: patroni python3-etcd postgresql
 //	systemd-analyze, systemd-sysusers          Debian: systemd
-//	curl, dpkg, git, jq, make, openssl, setpriv, unshare
+//	curl, dpkg, git, jq, make, mount, openssl, setpriv, unshare
 //
 // Debian keeps initdb and pg_ctl in /usr/lib/postgresql/VERSION/bin.
 package deploy
