@@ -76,7 +76,7 @@ func (f *Fetcher) Poll(source engine.NodeID, certified *engine.CertifiedSnapshot
 	switch {
 	case f.from == 0:
 	case f.Loop.Due(f.wantedUntil):
-		f.download = download{writing: f.writing}
+		f.abandon()
 	case f.slot != 0 && f.received == f.size:
 		if f.writing == 0 && f.tail != nil {
 			f.graftTail()
@@ -91,6 +91,16 @@ func (f *Fetcher) Poll(source engine.NodeID, certified *engine.CertifiedSnapshot
 func (f *Fetcher) start(source engine.NodeID) {
 	f.download = download{from: source, writing: f.writing, heardAt: f.Loop.Now}
 	f.Loop.Renew(&f.retry)
+}
+
+// abandon gives back the disk, since there may be no other download to write over the files.
+func (f *Fetcher) abandon() {
+	f.download = download{writing: f.writing}
+	fetched, tail := datadir.ScratchName(f.Files.owner, "fetched"), datadir.ScratchName(f.Files.owner, "tail")
+	// Chunks are written in this lane too, so those of the next download come after.
+	f.Loop.Do(process.LaneChores, func(disk process.Disk) error {
+		return errors.Join(datadir.RemoveFile(disk, fetched), datadir.RemoveFile(disk, tail))
+	}, nil)
 }
 
 func (f *Fetcher) askForChunks() {
@@ -184,7 +194,7 @@ func (f *Fetcher) verify() {
 }
 
 func (f *Fetcher) fetchAgain(from engine.NodeID, bad engine.Slot) {
-	f.download = download{}
+	f.abandon()
 	f.Loop.Out.Log(slog.LevelWarn, "a fetched snapshot is damaged; asking again", "slot", uint64(bad))
 	f.Reject(from, bad)
 }

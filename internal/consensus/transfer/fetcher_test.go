@@ -107,17 +107,23 @@ func writeFiles(t *testing.T, disk process.Disk) (Files, engine.SnapshotMeta) {
 // run goes on until the snapshot is installed, the member halts, or five minutes have passed.
 // Each job that reads or copies a whole file takes the time bulk.
 func (f *fetch) run(bulk time.Duration) {
-	for ; !f.installed && f.err == nil && f.loop.Now.Sub(0) < 5*time.Minute; f.loop.Now = f.loop.Now.Add(tick) {
-		f.fetcher.Poll(0, &f.certified)
-		f.voter.runJobs()
-		for ; len(f.arrivals) > 0 && f.arrivals[0].at <= f.loop.Now; f.arrivals = f.arrivals[1:] {
-			f.fetcher.Receive(f.arrivals[0].from, f.arrivals[0].chunk)
-		}
-		if slices.ContainsFunc(f.loop.Out.Jobs, func(job process.Job) bool { return job.Lane == process.LaneBulk }) {
-			f.loop.Now = f.loop.Now.Add(bulk)
-		}
-		f.runJobs()
+	for !f.installed && f.err == nil && f.loop.Now.Sub(0) < 5*time.Minute {
+		f.step(&f.certified, bulk)
 	}
+}
+
+// step passes a tick, in which the engine wants a snapshot unless that is nil.
+func (f *fetch) step(wanted *engine.CertifiedSnapshot, bulk time.Duration) {
+	f.fetcher.Poll(0, wanted)
+	f.voter.runJobs()
+	for ; len(f.arrivals) > 0 && f.arrivals[0].at <= f.loop.Now; f.arrivals = f.arrivals[1:] {
+		f.fetcher.Receive(f.arrivals[0].from, f.arrivals[0].chunk)
+	}
+	if slices.ContainsFunc(f.loop.Out.Jobs, func(job process.Job) bool { return job.Lane == process.LaneBulk }) {
+		f.loop.Now = f.loop.Now.Add(bulk)
+	}
+	f.runJobs()
+	f.loop.Now = f.loop.Now.Add(tick)
 }
 
 func TestSourcesGetLongerUntilASlowLinkDelivers(t *testing.T) {
@@ -139,6 +145,27 @@ func TestAFetchLeavesNoScratchFile(t *testing.T) {
 	f := newFetch(t)
 	f.run(0)
 	testkit.Same(t, "the files", f.disk.Names(), []string{datadir.ArchiveName(receiver), datadir.SnapshotName(receiver, f.certified.Slot)})
+}
+
+// The engine stops asking after each step in turn, until the fetch ends before that.
+func TestAFetchThatIsGivenUpLeavesNoScratchFile(t *testing.T) {
+	for steps := 1; ; steps++ {
+		f := newFetch(t)
+		for range steps {
+			f.step(&f.certified, 0)
+		}
+		if f.installed {
+			return
+		}
+		f.arrivals, f.latency = nil, time.Hour
+		for range 10 * electionTimeout / tick {
+			f.step(nil, 0)
+		}
+		testkit.Must(t, f.err)
+		if usage := datadir.UsageOf(f.disk.Names(), f.disk.Size); usage.Passing > 0 {
+			t.Fatalf("given up after %d steps, a fetch left %v", steps, f.disk.Names())
+		}
+	}
 }
 
 // Each sync of a fetch fails in turn, until there is none left to fail.
