@@ -106,7 +106,7 @@ func (g *diskGuard) look(space Space) {
 	var bytes int64
 	var raised bool
 	g.member.Local(func(s *store.Store) { v := s.Peek(); bytes, raised = v.Bytes(), v.HasAlarm(alarm) })
-	g.judge(space, bytes)
+	g.judge(space, bytes, raised)
 
 	// A member that may lie must not stop all writes, and one without a vote need not.
 	self, _ := lists.Find(g.member.Peers(), func(p calls.Peer) bool { return p.ID == status.ID })
@@ -117,13 +117,15 @@ func (g *diskGuard) look(space Space) {
 }
 
 // judge wants more room to end a shortage than to begin one, or the next write would begin another.
-func (g *diskGuard) judge(space Space, bytes int64) {
+// If the alarm is raised already, a shortage from before a restart may not have ended.
+func (g *diskGuard) judge(space Space, bytes int64, raised bool) {
 	need := space.needed(bytes)
+	roomy := space.available() >= need+need/8 && space.Free >= space.Margin
 	switch {
-	case !g.short && (space.Free+g.passing < need || space.Free < space.Margin):
+	case !g.short && (space.Free+g.passing < need || space.Free < space.Margin || raised && !roomy):
 		g.short = true
 		g.logger.Error("the disk is nearly full; delete keys and compact, or give the member more room", "free", space.available(), "needed", need)
-	case g.short && space.available() >= need+need/8 && space.Free >= space.Margin:
+	case g.short && roomy:
 		g.short = false
 		g.logger.Info("the disk has room again", "free", space.available())
 	}

@@ -119,6 +119,25 @@ func TestAMemberWhoseDiskOthersFillCanBeFreed(t *testing.T) {
 	f.awaitSmallFiles()
 }
 
+// A shortage ends only with more room than it takes to begin one. This member restarts in between.
+func TestAMemberThatRestartsWhileItsDiskIsShortClearsItsAlarm(t *testing.T) {
+	f := newFiller(t, "raft")
+	f.OnEnd = nil
+	victim := f.others(f.Leader())[0]
+	f.Run(time.Second)
+	victim.Disk.SetCapacity(victim.Disk.Used() + diskMargin/2)
+	f.until("the alarm", func() bool { return serverOf(victim).full })
+	victim.Kill()
+	victim.Disk.SetCapacity(victim.Disk.Used() + diskMargin + diskMargin/10)
+	victim.Start()
+	f.Run(2 * time.Second)
+	if !serverOf(f.Leader()).full {
+		t.Error("the alarm was cleared with little room to spare")
+	}
+	victim.Disk.SetCapacity(diskSize)
+	f.until("the alarm to be cleared", func() bool { return !serverOf(f.Leader()).full })
+}
+
 func TestTheFilesOfAStoreThatHasShrunkGo(t *testing.T) {
 	f := newFiller(t, "paxos")
 	for range 150 {
