@@ -56,6 +56,9 @@ type closingStream struct {
 
 func (s closingStream) SendMsg(m any) error {
 	if err := s.closed(); err != nil {
+		if reply, ok := m.(*encoded); ok {
+			reply.share.Release()
+		}
 		return err
 	}
 	return s.ServerStream.SendMsg(m)

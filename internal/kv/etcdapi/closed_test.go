@@ -1,9 +1,11 @@
 package etcdapi
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
@@ -44,4 +46,23 @@ func TestAServerThatKeepsAuthenticationOnServesNobodyWhileItIsOff(t *testing.T) 
 	testkit.Value(elsewhere.Administer(auth.Enable{}))
 	testkit.Must(t, g.nobody.logIn("alice").put("a/1"))
 	testkit.Same(t, "a page, once it is on", page(), http.StatusNotFound)
+}
+
+func TestAReplyThatAClosedServerWithholdsGivesBackItsRoom(t *testing.T) {
+	t.Parallel()
+	g := startGuard(t, Config{Auth: Auth{KeepOn: "the port is open to all"}, Limits: member.Limits{RequestTimeout: time.Minute}})
+	elsewhere := g.server.Member.Call(member.WithIdentity(g.nobody.ctx, calls.Named(auth.Root)))
+	var puts store.Txn
+	for i := range 100 {
+		puts.Then = append(puts.Then, &store.Put{Key: fmt.Append(nil, "k", i), Value: make([]byte, store.SharedBytes-1)})
+	}
+	testkit.Value(elsewhere.Propose(&puts))
+	replies := g.server.Replies
+	leave := crowd(g.nobody.ctx, replies)
+	list := g.root.open(pb.KV_RangeStream_FullMethodName, &pb.RangeRequest{Key: []byte("k"), RangeEnd: []byte("l"), SortTarget: pb.RangeRequest_MOD})
+	testkit.Eventually(t, "the list to wait", func() bool { return replies.Conns() == 4+1 })
+	testkit.Value(elsewhere.Administer(auth.Disable{}))
+	leave()
+	testkit.WantError(t, list.RecvMsg(new(pb.RangeStreamResponse)), "serves no client")
+	testkit.Same(t, "connections with a share", replies.Conns(), 0)
 }

@@ -57,7 +57,19 @@ func (s *backend) certificateUser(ctx context.Context) string {
 // A connInfo is what a call can find out of its connection. Without TLS, the State is zero.
 type connInfo struct {
 	credentials.TLSInfo
-	conn net.Conn
+	conn *followedConn
+}
+
+// A followedConn tells when it has been closed. gRPC then drops the replies that it was writing, and frees none.
+type followedConn struct {
+	net.Conn
+	open context.Context
+	end  context.CancelFunc
+}
+
+func (c *followedConn) Close() error {
+	defer c.end()
+	return c.Conn.Close()
 }
 
 // hangUp does not wait, as the end of TLS may have to be written.
@@ -73,11 +85,12 @@ type listenersTLS struct {
 func newListenersTLS() listenersTLS { return listenersTLS{insecure.NewCredentials()} }
 
 func (listenersTLS) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	info := connInfo{conn: conn}
+	info := connInfo{conn: &followedConn{Conn: conn}}
+	info.conn.open, info.conn.end = context.WithCancel(context.Background())
 	if secure, ok := netserve.Accepted(conn).(*tls.Conn); ok {
 		info.State = secure.ConnectionState()
 	}
-	return conn, info, nil
+	return info.conn, info, nil
 }
 
 // forwardedFor is the header, and the metadata, in which the gateway gives its client's address.

@@ -57,7 +57,7 @@ func (d dispatcher) unary(service any, handler grpc.MethodHandler, name string) 
 		if err != nil {
 			return err
 		}
-		return d.receiver.send(stream, 1, reply)
+		return d.receiver.send(stream, 1, nil, reply)
 	}
 }
 

@@ -27,7 +27,18 @@ type encoded struct {
 	// written, unless nil, is called once gRPC has let go of the reply. If the call breaks, it may not be.
 	written func()
 	events  int // of a watch
+	// unfollow, unless nil, stops the share from being released when the connection closes.
+	unfollow func() bool
 }
+
+func (e *encoded) release() {
+	if e.share.Release(); e.unfollow != nil {
+		e.unfollow()
+	}
+}
+
+// A latestShare is that of a stream's last reply to have one.
+type latestShare = atomic.Pointer[member.Share]
 
 // clientOf takes an HTTP request for a connection, since the gateway's one serves all its clients.
 func (j *jsonCalls) clientOf(call context.Context) (client member.Client) {
@@ -47,8 +58,8 @@ func (j *jsonCalls) clientOf(call context.Context) (client member.Client) {
 // client and count against nothing. It does nothing once the call has had a reply.
 func leaveUncompressed(call context.Context) { _ = grpc.SetSendCompressor(call, encoding.Identity) }
 
-// send sends a call's nth reply, which is an *encoded or a generated message.
-func (s *backend) send(stream grpc.ServerStream, nth int, reply any) error {
+// send sends a call's nth reply, which is an *encoded or a generated message. For a unary call, latest is nil.
+func (s *backend) send(stream grpc.ServerStream, nth int, latest *latestShare, reply any) error {
 	call := stream.Context()
 	if message, generated := reply.(proto.Message); generated {
 		share, err := s.Replies.Reserve(call, store.Weight{Own: int64(proto.Size(message))})
@@ -68,7 +79,7 @@ func (s *backend) send(stream grpc.ServerStream, nth int, reply any) error {
 	e := reply.(*encoded)
 	share := e.share
 	if share != nil {
-		s.followShare(call, nth, e)
+		s.followShare(call, nth, latest, e)
 	}
 	if e.written != nil || e.share != nil {
 		last := &e.parts[len(e.parts)-1]
@@ -76,12 +87,13 @@ func (s *backend) send(stream grpc.ServerStream, nth int, reply any) error {
 	}
 	err := stream.SendMsg(e)
 	if err != nil || call.Err() != nil { // gRPC may drop the reply of a canceled call without a word
-		share.Release()
+		share.Release() // even one that a JSON call has taken over
+		e.release()
 	}
 	return err
 }
 
-func (s *backend) followShare(call context.Context, nth int, e *encoded) {
+func (s *backend) followShare(call context.Context, nth int, latest *latestShare, e *encoded) {
 	if request := s.jsonCalls.behind(call); request != nil {
 		if !e.coversNext {
 			request.hold(nth, e.share)
@@ -90,11 +102,18 @@ func (s *backend) followShare(call context.Context, nth int, e *encoded) {
 		return
 	}
 	leaveUncompressed(call)
-	e.share.Progress()
+	if p, ok := peer.FromContext(call); ok && !e.coversNext {
+		if info, ok := p.AuthInfo.(connInfo); ok {
+			e.unfollow = context.AfterFunc(info.conn.open, e.share.Release)
+		}
+	}
+	if e.share.Progress(); latest != nil {
+		latest.Store(e.share)
+	}
 	unwatched := 0
 	for i, part := range e.parts {
 		if unwatched += part.Len(); unwatched >= progressBytes || i == 0 {
-			e.parts[i], unwatched = watchedPart{part, e.share}, 0
+			e.parts[i], unwatched = watchedPart{part, e.share, latest}, 0
 		}
 	}
 }
@@ -102,11 +121,17 @@ func (s *backend) followShare(call context.Context, nth int, e *encoded) {
 // A watchedPart is read by gRPC whenever it has room to write some of it.
 type watchedPart struct {
 	mem.Buffer
-	share *member.Share
+	share  *member.Share
+	latest *latestShare // may be nil
 }
 
+// ReadOnlyData counts for the stream's next reply too, which the client cannot take before this one.
 func (p watchedPart) ReadOnlyData() []byte {
-	p.share.Progress()
+	if p.share.Progress(); p.latest != nil {
+		if next := p.latest.Load(); next != p.share {
+			next.Progress()
+		}
+	}
 	return p.Buffer.ReadOnlyData()
 }
 
@@ -124,7 +149,7 @@ func (p *lastPart) Free() {
 		return
 	}
 	if !p.reply.coversNext {
-		p.reply.share.Release()
+		p.reply.release()
 	}
 	if p.reply.written != nil {
 		p.reply.written()
@@ -136,9 +161,10 @@ type sendingStream struct {
 	grpc.ServerStream
 	backend *backend
 	sent    int
+	latest  latestShare
 }
 
 func (s *sendingStream) SendMsg(reply any) error {
 	s.sent++
-	return s.backend.send(s.ServerStream, s.sent, reply)
+	return s.backend.send(s.ServerStream, s.sent, &s.latest, reply)
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,10 +20,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/synod/synod/internal/kv/admission"
 	"github.com/synod/synod/internal/kv/etcdapi/concurrencypb"
 	"github.com/synod/synod/internal/kv/member"
 	"github.com/synod/synod/internal/kv/store"
@@ -62,9 +65,10 @@ func (m testMember) fillSmall(ctx context.Context, prefix string, opts ...client
 }
 
 // dialNarrow opens a connection whose streams take in 64 KiB that have not been asked for.
-func (m testMember) dialNarrow(t *testing.T) *grpc.ClientConn {
-	conn := testkit.Value(grpc.NewClient(strings.TrimPrefix(m.Endpoints()[0], "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithStaticStreamWindowSize(64<<10), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32))))
+func (m testMember) dialNarrow(t *testing.T, options ...grpc.DialOption) *grpc.ClientConn {
+	options = append(options, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(64<<10), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
+	conn := testkit.Value(grpc.NewClient(strings.TrimPrefix(m.Endpoints()[0], "http://"), options...))
 	t.Cleanup(func() { testkit.Same(t, "hanging up", conn.Close(), nil) })
 	return conn
 }
@@ -207,4 +211,94 @@ func TestEventsCountUntilTheirJSONIsWritten(t *testing.T) {
 	w := notingWriter{httptest.NewRecorder(), m, new(atomic.Int64), end}
 	m.server.gateway.call(w, httptest.NewRequestWithContext(call, http.MethodPost, watchPath, nil), strings.NewReader(`{"create_request": {"key": "aw==", "start_revision": 1}}`))
 	testkit.Same(t, "shares while it was written, and none after", []any{w.counted.Load(), m.budgetIdle()}, []any{1, true})
+}
+
+func TestAReplyCountsNoLongerThanItsConnectionLasts(t *testing.T) {
+	ctx, m := startOne(t, Config{Limits: member.Limits{RequestTimeout: time.Minute}})
+	m.fillSmall(ctx, "k")
+	link := testkit.Value(new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(m.Endpoints()[0], "http://")))
+	conn := m.dialNarrow(t, grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return link, nil }))
+	before := m.server.codec.sent.Load()
+	testkit.Value(startUnread(ctx, conn, pb.KV_Range_FullMethodName, &pb.RangeRequest{Key: []byte("k"), RangeEnd: []byte("l")}).Header())
+	testkit.Eventually(t, "the reply queued", func() bool { return m.server.codec.sent.Load() > before })
+	// By the end of this call gRPC has begun to write that reply, and will drop it without a word.
+	testkit.Value(pb.NewKVClient(conn).Range(ctx, &pb.RangeRequest{Key: []byte("a")}))
+	testkit.Must(t, link.Close()) // as the end of a process does, with no call canceled first
+	testkit.Eventually(t, "the budget given back", func() bool { return m.budgetIdle() || ctx.Err() != nil })
+	testkit.Must(t, ctx.Err())
+}
+
+// A queueingStream keeps what it is sent.
+type queueingStream struct {
+	grpc.ServerStream
+	call   context.Context
+	queued []*encoded
+}
+
+func (s *queueingStream) Context() context.Context { return s.call }
+
+func (s *queueingStream) SendMsg(reply any) error {
+	s.queued = append(s.queued, reply.(*encoded))
+	return nil
+}
+
+// A readyCaller is for a budget that has room.
+type readyCaller struct{ client member.Client }
+
+func (c readyCaller) Client() member.Client { return c.client }
+func (readyCaller) Await() error            { return nil }
+func (readyCaller) Wake()                   {}
+
+func TestAClientIsNotHungUpOnWhileItReadsAnEarlierChunk(t *testing.T) {
+	var timers []func()
+	limits := admission.BudgetLimits{Medium: 1, MediumPool: 8, SlowPool: 1, Overdue: time.Second, Stalled: time.Second, MaxWait: time.Hour}
+	budget := admission.NewBudget(limits, new(sync.Mutex), func(d time.Duration, fn func()) func() {
+		if d == time.Second {
+			timers = append(timers, fn)
+		}
+		return func() {}
+	})
+	hungUp, wire := false, &queueingStream{call: t.Context()}
+	passSecond := func() {
+		due := timers
+		timers = nil
+		for _, fn := range due {
+			fn()
+		}
+	}
+	stream := &sendingStream{ServerStream: wire, backend: &backend{jsonCalls: new(jsonCalls)}}
+	for range 2 {
+		share := testkit.Value(budget.Reserve(readyCaller{member.Client{HangUp: func() { hungUp = true }}}, store.Weight{Own: 1}))
+		testkit.Must(t, stream.SendMsg(&encoded{parts: mem.BufferSlice{mem.SliceBuffer("chunk")}, share: share}))
+	}
+	for range 3 {
+		wire.queued[0].parts[0].ReadOnlyData()
+		passSecond()
+	}
+	testkit.Same(t, "hung up on while it reads", hungUp, false)
+	passSecond()
+	testkit.Same(t, "hung up on once it has stopped", hungUp, true)
+}
+
+func TestAWatchThatIsNotReadPilesUpNoProgressNotices(t *testing.T) {
+	ctx, m := startOne(t, Config{ProgressInterval: time.Millisecond})
+	unread, clock := testkit.Value(pb.NewWatchClient(m.dialNarrow(t)).Watch(ctx)), testkit.Value(m.rawWatch(ctx))
+	create(t, unread, &pb.WatchCreateRequest{Key: []byte("k"), ProgressNotify: true})
+	stuck := testkit.Value(m.Put(ctx, "k", strings.Repeat("x", 1<<20))).Header.Revision
+	testkit.Eventually(t, "a full backlog", func() bool { return m.server.meters.events.Load() == 1 })
+	const intervals = 100
+	create(t, clock, &pb.WatchCreateRequest{Key: []byte("quiet"), ProgressNotify: true})
+	for range intervals {
+		testkit.Value(clock.Recv())
+	}
+	later := testkit.Value(m.Put(ctx, "other", "")).Header.Revision
+	stale := 0
+	for r := testkit.Value(unread.Recv()); r.Header.Revision < later; r = testkit.Value(unread.Recv()) {
+		if r.Header.Revision == stuck && len(r.Events) == 0 {
+			stale++
+		}
+	}
+	if stale > intervals/2 {
+		t.Errorf("%d progress notices were kept for a stream that was not read", stale)
+	}
 }

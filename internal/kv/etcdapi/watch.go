@@ -94,9 +94,9 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 	defer ticker.Stop()
 	for {
 		var err error
-		woken, drained := c.woken, (<-chan struct{})(nil)
-		if c.backlog.isFull() {
-			woken, drained = nil, c.backlog.drained
+		woken, tick, drained := c.woken, ticker.C, (<-chan struct{})(nil)
+		if c.backlog.isFull() { // a tick waits too, or its notices would pile up
+			woken, tick, drained = nil, nil, c.backlog.drained
 		}
 		select {
 		case req, ok := <-requests:
@@ -108,7 +108,7 @@ func (s watchService) Watch(client pb.Watch_WatchServer) error {
 		case <-drained:
 		case <-woken:
 			err = c.watchers.Deliver()
-		case <-ticker.C:
+		case <-tick:
 			c.watchers.Tick()
 		case err = <-failed:
 		case <-ctx.Done():
