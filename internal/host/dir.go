@@ -121,7 +121,7 @@ func (d *Dir) openFile(name string, flags int) (process.File, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var opened *os.File
-	if err := d.withRoom(func() (err error) {
+	if err := d.withRoom(0, func() (err error) {
 		opened, err = d.root.OpenFile(name, flags, fileMode)
 		return err
 	}); err != nil {
@@ -137,7 +137,7 @@ func (d *Dir) openFile(name string, flags int) (process.File, error) {
 func (d *Dir) Rename(from, to string) error {
 	folder, _, nested := strings.Cut(to, "/")
 	if !nested {
-		return d.withRoom(func() error { return d.root.Rename(from, to) })
+		return d.withRoom(0, func() error { return d.root.Rename(from, to) })
 	}
 	if err := d.root.MkdirAll(folder, dirMode); err != nil {
 		return err
@@ -180,7 +180,7 @@ func (f *file) Size() (int64, error) {
 }
 
 func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
-	err = f.dir.withRoom(func() error {
+	err = f.dir.withRoom(offset+int64(len(p)), func() error {
 		written, err := f.File.WriteAt(p[n:], offset+int64(n))
 		n += written
 		return err

@@ -1,9 +1,7 @@
 package host
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -14,8 +12,12 @@ import (
 // disk, a [Dir] can still write that much, as it gives them up when it has no others.
 const ReserveName = "synod.reserve"
 
-// reserveStep is given up at a time, so that another program that is filling the disk gets little of it.
-const reserveStep = 1 << 20
+const (
+	// reserveStep is given up at a time, so that another program that is filling the disk gets little of it.
+	reserveStep = 1 << 20
+	// lastReserve is only for files that are no larger. So a snapshot that does not fit leaves it to the journal.
+	lastReserve = 16 << 20
+)
 
 // A Volume is the file system of a data directory, in bytes.
 type Volume struct {
@@ -42,11 +44,15 @@ func KeepReserve(dir string, want func(volumeSize int64) int64) (Volume, error) 
 	return v, nil
 }
 
-// withRoom repeats an operation that finds the disk full, for as long as the reserve lasts. It
-// is not for a sync, which may succeed the second time without writing anything.
-func (d *Dir) withRoom(operation func() error) error {
+// withRoom repeats an operation on a file of some size that finds the disk full, for as long as the
+// reserve lasts. It is not for a sync, which may succeed the second time without writing anything.
+func (d *Dir) withRoom(fileSize int64, operation func() error) error {
+	var keep int64
+	if fileSize > lastReserve {
+		keep = lastReserve
+	}
 	for {
-		if err := operation(); !isFull(err) || !d.spendReserve() {
+		if err := operation(); !isFull(err) || !d.spendReserve(keep) {
 			return markFull(err)
 		}
 	}
@@ -60,15 +66,13 @@ func markFull(err error) error {
 }
 
 // spendReserve reports whether it has freed any blocks.
-func (d *Dir) spendReserve() bool {
+func (d *Dir) spendReserve(keep int64) bool {
 	f, err := d.root.OpenFile(ReserveName, os.O_WRONLY, 0)
 	if err != nil {
 		return false
 	}
-	var info fs.FileInfo
-	if info, err = f.Stat(); err == nil {
-		err = f.Truncate(max(info.Size()-reserveStep, 0))
-	}
+	defer func() { _ = f.Close() }() // it holds no data
+	info, err := f.Stat()
 	// Some file systems hand out freed blocks only once the change is durable.
-	return errors.Join(err, f.Sync(), f.Close()) == nil && info.Size() > 0
+	return err == nil && info.Size() > keep && f.Truncate(max(info.Size()-reserveStep, keep)) == nil && f.Sync() == nil
 }
