@@ -107,7 +107,12 @@ func TestEveryLargeReplyWaitsForTheBudget(t *testing.T) {
 		}()
 	}
 	go func() {
-		r := testkit.Value(http.Post(m.Endpoints()[0]+"/v3/kv/range", "application/json", strings.NewReader(`{"key": "ZS8x"}`)))
+		r, err := http.Post(m.Endpoints()[0]+"/v3/kv/range", "application/json", strings.NewReader(`{"key": "ZS8x"}`))
+		if err != nil {
+			t.Error(err)
+			done <- 0
+			return
+		}
 		defer func() { _ = r.Body.Close() }()
 		done <- len(testkit.Value(io.ReadAll(r.Body)))
 	}()
