@@ -57,6 +57,8 @@ func TestOnlyAMemberThatHasCaughtUpRefusesAWatcher(t *testing.T) {
 // A stalled member has applied nothing, and is told its results by a leader that has authentication on.
 type stalled struct{ laggard }
 
+func (*stalled) Full() bool { return false }
+
 func (*stalled) Origin() machine.Origin { return machine.Origin{} }
 
 func (*stalled) Propose(_ Context, _ string, req store.Request) ([]byte, error) {

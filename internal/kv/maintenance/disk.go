@@ -1,6 +1,7 @@
 package maintenance
 
 import (
+	"log/slog"
 	"time"
 
 	"github.com/synod/synod/internal/base/lists"
@@ -36,6 +37,22 @@ func (s Space) needed(bytes int64) int64 { return bytes + bytes/4 + s.Margin }
 
 // available counts what snapshots have only for the moment.
 func (s Space) available() int64 { return s.Free + s.Passing }
+
+// DiskTasks returns those that keep a member's disk from filling up.
+func DiskTasks(m calls.Member, disk Disk, pace Pace, logger *slog.Logger) []Task {
+	guard := func(running calls.Context) {
+		g := diskGuard{worker: worker{m, running, pace, logger}}
+		g.watchDisk(disk, g.look)
+	}
+	reclaim := func(running calls.Context) {
+		r := reclaimer{worker: worker{m, running, pace, logger}, disk: disk}
+		r.watchDisk(disk, r.look)
+	}
+	if m.Status().Byzantine { // such members take their snapshots at the same slots
+		return []Task{guard}
+	}
+	return []Task{guard, reclaim}
+}
 
 // watchDisk calls step with the disk's space, and more often when the member could soon fill it.
 func (w worker) watchDisk(disk Disk, step func(Space)) {

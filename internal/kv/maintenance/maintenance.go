@@ -32,9 +32,6 @@ type Settings struct {
 	CheckInterval time.Duration
 	// CheckAtStart makes it ask for one corruption check once it has caught up.
 	CheckAtStart bool
-
-	// Disk, unless nil, is kept from filling up.
-	Disk Disk
 }
 
 // A Pace is the times that no operator sets.
@@ -85,12 +82,6 @@ func Tasks(m calls.Member, settings Settings, pace Pace, logger *slog.Logger) (t
 		add(func(w worker) {
 			newChecker(w, cmp.Or(settings.CheckInterval, DefaultCheckInterval), settings.CheckAtStart).run()
 		})
-	}
-	if disk := settings.Disk; disk != nil {
-		add(func(w worker) { w.watchDisk(disk, (&diskGuard{worker: w}).look) })
-		if !m.Status().Byzantine { // such members take their snapshots at the same slots
-			add(func(w worker) { w.watchDisk(disk, (&reclaimer{worker: w, disk: disk}).look) })
-		}
 	}
 	return tasks
 }

@@ -12,7 +12,16 @@ import (
 type Maintenance = maintenance.Settings
 
 func (m *Member) startMaintenance(settings Maintenance) {
-	for _, task := range maintenance.Tasks(m.Port(), settings, maintenance.DefaultPace(), m.logger) {
+	m.startTasks(maintenance.Tasks(m.Port(), settings, maintenance.DefaultPace(), m.logger))
+}
+
+// GuardDisk has the member keep room on the disk of its data directory, from now on.
+func (m *Member) GuardDisk(disk maintenance.Disk) {
+	m.startTasks(maintenance.DiskTasks(m.Port(), disk, maintenance.DefaultPace(), m.logger))
+}
+
+func (m *Member) startTasks(tasks []maintenance.Task) {
+	for _, task := range tasks {
 		m.background.Go(func() { task(m.running) })
 	}
 }

@@ -24,12 +24,10 @@ type disk struct {
 	dir  string
 }
 
-// diskOf returns nil where a volume's free space is not known.
-func diskOf(node *synod.Node, dir string) maintenance.Disk {
-	if v, err := host.KeepReserve(dir, reserveOf); errors.Is(err, errors.ErrUnsupported) || err == nil && v.Size == 0 {
-		return nil
-	}
-	return disk{node, dir}
+// hasKnownSize reports false for a volume that will never tell its free space. Other failures are logged later.
+func hasKnownSize(dir string) bool {
+	v, err := host.KeepReserve(dir, reserveOf)
+	return !errors.Is(err, errors.ErrUnsupported) && (err != nil || v.Size > 0)
 }
 
 func (d disk) Space() (maintenance.Space, error) {

@@ -38,8 +38,10 @@ func Start(g *lifecycle.Group, cfg synod.Config, settings Settings, api etcdapi.
 		host.CloseAll(clients)
 		return nil, err
 	}
-	settings.Maintenance.Disk = diskOf(node, cfg.Dir)
 	m := member.New(node, st, settings.Maintenance, cfg.Logger)
+	if hasKnownSize(cfg.Dir) {
+		m.GuardDisk(disk{node, cfg.Dir})
+	}
 	s := &Server{Etcd: etcdapi.New(m, api)}
 	s.Title, s.Node, s.Stop = fmt.Sprintf("member %q", cfg.Name), node, m.Shutdown
 	s.Leads = func() bool { return node.Status().IsLeader() }

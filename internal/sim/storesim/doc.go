@@ -9,7 +9,7 @@
 //	work.go, space.go     the keys that a command visits, and the bytes that a store holds
 //	admission.go          which requests a gate serves, and in budgetcheck.go, which replies wait
 //	alarms.go             the naive store's quota, alarms and tally of digests
-//	maintenance.go        what automatic compaction takes, and that it happens
+//	maintenance.go        what automatic compaction takes, and that it happens; that a disk with room raises no alarm
 //	divergence.go         that a store which differs is noticed, and no other is
 //	suspicion.go          that a member in doubt serves nothing, with a majority against it or with none
 //	requestids.go         that request ids of odd forms are kept apart

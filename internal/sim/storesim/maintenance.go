@@ -63,6 +63,9 @@ func (s *maintenanceSet) draw() {
 	if s.oneIn(4) {
 		s.settings.Quota = 2000 << s.Rand.IntN(3)
 	}
+	if s.oneIn(3) {
+		s.diskMargin = 4 << 10 << s.Rand.IntN(5)
+	}
 	if !s.oneIn(8) && !s.Kind.Byzantine {
 		s.settings.CheckInterval = period()
 		s.plantCanary()
@@ -81,11 +84,12 @@ func (s *maintenanceSet) startTasks(m *cluster.Member) {
 	b := &maintainer{boot: s.bootOf(m), set: s}
 	b.server.maintainer = b
 	b.noteCheck()
-	settings := s.settings
+	quiet := slog.New(slog.DiscardHandler)
+	tasks := maintenance.Tasks(b, s.settings, s.pace, quiet)
 	if s.diskMargin > 0 {
-		settings.Disk = b
+		tasks = append(tasks, maintenance.DiskTasks(b, b, s.pace, quiet)...)
 	}
-	for _, task := range maintenance.Tasks(b, settings, s.pace, slog.New(slog.DiscardHandler)) {
+	for _, task := range tasks {
 		s.tasks = append(s.tasks, b.spawn(func(ctx *scope) {
 			if ctx.hasEnded() == nil {
 				task(ctx)
@@ -115,6 +119,10 @@ func (b *maintainer) Propose(ctx calls.Context, id string, req store.Request) ([
 	switch req := req.(type) {
 	case *store.Compact:
 		b.checkRetention(req.Revision)
+	case *store.SetAlarm:
+		if free := b.member.Disk.Free(); req.Raised && (free > 1<<40 || b.client.Kind.Byzantine) {
+			b.set.Violate(cluster.NoFalseAlarm, "%s raises NOSPACE under %s, with %d bytes free", b.member.Name, b.client.Engine, free)
+		}
 	case *store.Report:
 		if b.checkReport(req); b.set.holdsBack(b.member) {
 			return nil, replica.NotApplied(replica.ErrBusy)

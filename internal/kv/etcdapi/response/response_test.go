@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/synod/synod/internal/kv/store"
+	_ "github.com/synod/synod/internal/testing/seeded"
 	"github.com/synod/synod/internal/testing/testkit"
 )
 
