@@ -129,7 +129,7 @@ var defaultEngineBugs = []bug{
 		file:     "consensus/engine/raft/catchup.go",
 		old:      "replaced = !r.log.has(last)",
 		new:      "replaced = last.index > r.log.lastIndex()",
-		caughtBy: []string{cluster.LogMatching},
+		caughtBy: []string{cluster.LogMatching, cluster.MembershipInForce},
 	},
 	{
 		name:     "no-check-quorum",

@@ -1,6 +1,9 @@
 package planted
 
-import "github.com/synod/synod/internal/sim/cluster"
+import (
+	"github.com/synod/synod/internal/sim/cluster"
+	"github.com/synod/synod/internal/sim/storesim"
+)
 
 // pieceBugs are in the commands that are too large to go whole.
 var pieceBugs = []bug{
@@ -18,6 +21,6 @@ var pieceBugs = []bug{
 		file:     "consensus/replica/apply/pieces.go",
 		old:      "ID: string(c.Data), Data:",
 		new:      "Data:",
-		caughtBy: []string{cluster.AtMostOnce},
+		caughtBy: []string{cluster.AtMostOnce, storesim.RunsOnce},
 	},
 }

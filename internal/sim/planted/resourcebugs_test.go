@@ -53,7 +53,7 @@ var resourceBugs = []bug{
 		file:     "kv/store/quota.go",
 		old:      "s.retired += int64(len(c.made))",
 		new:      "",
-		caughtBy: []string{storesim.Space, storesim.Results, cluster.SnapshotFidelity, cluster.Determinism},
+		caughtBy: []string{storesim.Space, storesim.Results, cluster.SnapshotFidelity, cluster.Determinism, cluster.NoFalseAlarm},
 	},
 	{
 		name:     "held-budget-for-each-watcher",
