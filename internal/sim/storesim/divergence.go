@@ -188,9 +188,10 @@ func (d *divergence) awaitAgreement(members []*cluster.Member) {
 	}
 }
 
-func (b *maintainer) noteCheck() {
-	if began := b.server.Peek().CorruptionCheck().Began; began != b.check {
-		b.check, b.checked = began, b.server.View()
+// noteCheck follows the replay too, since a member may answer a check that began before it restarted.
+func (s *server) noteCheck() {
+	if began := s.Peek().CorruptionCheck().Began; began != s.check {
+		s.check, s.checked = began, s.View()
 	}
 }
 
@@ -201,14 +202,14 @@ func (b *maintainer) checkReport(r *store.Report) {
 		return // it was hashed earlier
 	}
 	d, own := &b.set.divergence, 0
-	if b.lastReport = r; isSpoilt(b.checked) {
+	if b.lastReport = r; isSpoilt(b.server.checked) {
 		own = 1
 	}
 	d.Count(PathDigestReported)
-	if d.reports[b.check] == nil {
-		d.reports[b.check] = new([2]*store.Report)
+	if d.reports[b.server.check] == nil {
+		d.reports[b.server.check] = new([2]*store.Report)
 	}
-	first := d.reports[b.check]
+	first := d.reports[b.server.check]
 	switch alike, unlike := first[own], first[1-own]; {
 	case alike != nil && alike.Digest != r.Digest:
 		d.Violate(cluster.NoFalseAlarm, "%s reports another digest of slot %d than a member with the same state", b.member.Name, r.Slot)

@@ -36,10 +36,7 @@ type milestone struct {
 // A maintainer is a boot as its maintenance sees it. It checks what is proposed.
 type maintainer struct {
 	*boot
-	set *maintenanceSet
-	// checked is its store as the check began.
-	checked    *store.View
-	check      store.Moment
+	set        *maintenanceSet
 	lastReport *store.Report
 }
 
@@ -83,7 +80,6 @@ func (s *maintenanceSet) startTasks(m *cluster.Member) {
 	}
 	b := &maintainer{boot: s.bootOf(m), set: s}
 	b.server.maintainer = b
-	b.noteCheck()
 	quiet := slog.New(slog.DiscardHandler)
 	tasks := maintenance.Tasks(b, s.settings, s.pace, quiet)
 	if s.diskMargin > 0 {
@@ -110,9 +106,7 @@ func (s *maintenanceSet) noteStep(changed *server) {
 	if s.victim == nil && v.Raised(store.Corrupt) {
 		s.Violate(cluster.NoFalseAlarm, "the alarms %v are raised, and no store has diverged", v.Alarms())
 	}
-	if changed.maintainer != nil {
-		changed.maintainer.noteCheck()
-	}
+	changed.noteCheck()
 }
 
 func (b *maintainer) Propose(ctx calls.Context, id string, req store.Request) ([]byte, error) {

@@ -32,6 +32,10 @@ type server struct {
 	// floor is the least revision at which it may answer a serializable call.
 	floor int64
 
+	// checked is the store as the latest corruption check began.
+	checked *store.View
+	check   store.Moment
+
 	maintenance *maintenanceSet
 	maintainer  *maintainer // nil unless this boot runs maintenance
 	suspicion   *suspicion  // nil until a store has diverged, and after a restore
