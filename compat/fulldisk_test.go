@@ -6,15 +6,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/synod/synod/internal/host"
 	"github.com/synod/synod/internal/testing/testcluster"
 )
 
@@ -42,12 +45,13 @@ func smallDisk(t *testing.T) string {
 	return fmt.Sprintf("/proc/%d/root%s", holder.Pid(), dir)
 }
 
-// fill creates a file that takes all of its disk's free space but spare bytes.
+// fill grows a file until it takes all of its disk's free space but spare bytes.
 func fill(t *testing.T, path string, spare int64) {
 	t.Helper()
-	f, err := os.Create(path)
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	must(t, err)
-	var size int64
+	size, err := f.Seek(0, io.SeekEnd)
+	must(t, err)
 	for block := make([]byte, 1<<20); err == nil; {
 		var n int
 		n, err = f.Write(block)
@@ -75,6 +79,22 @@ func writeUntilRefused(t *testing.T, m *testcluster.Member, from int) int {
 	return 0
 }
 
+// takeReserves puts a folder in the place of each member's reserve, which it then cannot make again.
+func takeReserves(t *testing.T, c *testcluster.Cluster) {
+	t.Helper()
+	for _, m := range c.Members {
+		reserve := filepath.Join(m.Dir, host.ReserveName)
+		eventually(t, "the reserve is gone", func() bool { return errors.Join(os.RemoveAll(reserve), os.Mkdir(reserve, 0o700)) == nil })
+	}
+}
+
+// growLog makes a large write that NOSPACE does not refuse, and that changes nothing.
+func growLog(t *testing.T, m *testcluster.Member) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	_, _ = pb.NewKVClient(m.Conn).DeleteRange(ctx, &pb.DeleteRangeRequest{Key: make([]byte, 1<<20)}) // the member may have stopped
+}
+
 func TestFullDiskLosesNothing(t *testing.T) {
 	for _, size := range []int{1, 3} {
 		t.Run(fmt.Sprint("members=", size), func(t *testing.T) {
@@ -82,11 +102,20 @@ func TestFullDiskLosesNothing(t *testing.T) {
 			c := start(t, testcluster.Config{System: subject, Size: size, DataDir: disk, Flags: frequentSnapshots()})
 			acknowledged := writeBulk(t, c.Members[0], 1<<20)
 			// The disk runs out at a different point of the work each time.
-			for _, spare := range []int64{0, 5 << 20} {
-				ballast := filepath.Join(disk, "ballast")
+			for round, spare := range []int64{0, 0, 5 << 20} {
+				ballast, unguarded := filepath.Join(disk, "ballast"), round > 0
+				if unguarded {
+					takeReserves(t, c)
+				}
 				fill(t, ballast, spare)
-				acknowledged = writeUntilRefused(t, leaderOf(t, c), acknowledged)
+				leader := leaderOf(t, c)
+				acknowledged = writeUntilRefused(t, leader, acknowledged)
 				eventually(t, "a member says that the disk is full", func() bool {
+					if !unguarded {
+						return strings.Contains(c.LogTails(), "the disk is nearly full") || strings.Contains(c.LogTails(), syscall.ENOSPC.Error())
+					}
+					fill(t, ballast, 0) // the alarm may have come first
+					growLog(t, leader)
 					return strings.Contains(c.LogTails(), syscall.ENOSPC.Error())
 				})
 				c.KillAll()
@@ -95,6 +124,10 @@ func TestFullDiskLosesNothing(t *testing.T) {
 				for _, m := range c.Members {
 					wantBulk(t, m, acknowledged)
 				}
+				eventually(t, "the alarms are cleared", func() bool {
+					r, err := pb.NewMaintenanceClient(leaderOf(t, c).Conn).Alarm(bounded(t), &pb.AlarmRequest{})
+					return err == nil && len(r.Alarms) == 0
+				})
 			}
 			writeBulk(t, c.Members[0], 1<<20)
 			wantEqualContents(t, c)

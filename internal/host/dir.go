@@ -90,7 +90,7 @@ func syncDir(dir *os.File, err error) error {
 func (d *Dir) List() ([]string, error) { return Contents(d.root.FS()) }
 
 // Contents returns the sorted names of what a data directory holds, less the lock file,
-// the reserve and the lost+found of a volume's root.
+// the two files about its room, and the lost+found of a volume's root.
 func Contents(dir fs.FS) ([]string, error) {
 	entries, err := fs.ReadDir(dir, ".")
 	if err != nil {
@@ -98,7 +98,7 @@ func Contents(dir fs.FS) ([]string, error) {
 	}
 	var names []string
 	for _, entry := range entries {
-		if name := entry.Name(); !slices.Contains([]string{lockName, ReserveName, "lost+found"}, name) {
+		if name := entry.Name(); !slices.Contains([]string{lockName, ReserveName, NoSpaceName, "lost+found"}, name) {
 			names = append(names, name)
 		}
 	}

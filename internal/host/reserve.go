@@ -12,6 +12,9 @@ import (
 // disk, a [Dir] can still write that much, as it gives them up when it has no others.
 const ReserveName = "synod.reserve"
 
+// NoSpaceName is that of an empty file, by which a member remembers that it has raised an alarm for its disk.
+const NoSpaceName = "synod.nospace"
+
 const (
 	// reserveStep is given up at a time, so that another program that is filling the disk gets little of it.
 	reserveStep = 1 << 20

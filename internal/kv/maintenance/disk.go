@@ -17,6 +17,8 @@ import (
 // A Disk is that of a member's data directory.
 type Disk interface {
 	Space() (Space, error)
+	// Mark sets what Space gives as Marked, in this process and in later ones, if it can.
+	Mark(bool)
 	// Snapshot returns once the member has a durable one of all that it had applied.
 	Snapshot(ctx calls.Context) error
 }
@@ -29,6 +31,8 @@ type Space struct {
 	// Margin is what it needs besides the room for a snapshot: for the writes that are
 	// under way as an alarm is raised, and for the deletions that follow.
 	Margin int64
+	// Marked says that the member has raised its alarm, and has not seen it cleared.
+	Marked bool
 }
 
 // needed is the room that a store of so many bytes must leave. It allows for
@@ -41,7 +45,7 @@ func (s Space) available() int64 { return s.Free + s.Passing }
 // DiskTasks returns those that keep a member's disk from filling up.
 func DiskTasks(m calls.Member, disk Disk, pace Pace, logger *slog.Logger) []Task {
 	guard := func(running calls.Context) {
-		g := diskGuard{worker: worker{m, running, pace, logger}}
+		g := diskGuard{worker: worker{m, running, pace, logger}, disk: disk}
 		g.watchDisk(disk, g.look)
 	}
 	reclaim := func(running calls.Context) {
@@ -105,9 +109,10 @@ func (r *reclaimer) look(space Space) {
 
 // A diskGuard raises NOSPACE in its member's name while the disk is short of room.
 //
-// A client may raise the same alarm. So the guard clears it only if it has had cause for it since the member started.
+// A client may raise the same alarm. So the guard clears it only if it has had cause for it, which it marks on the disk.
 type diskGuard struct {
 	worker
+	disk            Disk
 	short, hadCause bool
 	// A file's blocks are free only a while after its name has gone. So this much counts as passing until then.
 	passing      int64
@@ -128,7 +133,10 @@ func (g *diskGuard) look(space Space) {
 	// A member that may lie must not stop all writes, and one without a vote need not.
 	self, _ := lists.Find(g.member.Peers(), func(p calls.Peer) bool { return p.ID == status.ID })
 	wanted := g.short && self.Voter && !status.Byzantine
-	if g.hadCause = g.hadCause || wanted; g.hadCause && raised != wanted && status.HasLeader {
+	if marked := wanted || space.Marked && raised; marked != space.Marked {
+		g.disk.Mark(marked)
+	}
+	if g.hadCause = g.hadCause || wanted || space.Marked; g.hadCause && raised != wanted && status.HasLeader {
 		_ = g.propose(&store.SetAlarm{Alarm: alarm, Raised: wanted}) // the next look tries again
 	}
 }

@@ -43,7 +43,17 @@ func (d disk) Space() (maintenance.Space, error) {
 		return info.Size()
 	})
 	v, err := host.KeepReserve(d.dir, reserveOf)
-	return maintenance.Space{Usage: usage, Free: v.Free, Margin: marginOf(v.Size)}, err
+	_, unmarked := os.Lstat(filepath.Join(d.dir, host.NoSpaceName))
+	return maintenance.Space{Usage: usage, Free: v.Free, Margin: marginOf(v.Size), Marked: unmarked == nil}, err
+}
+
+// Mark may fail, or be undone by a power cut. The operator must then disarm the alarm.
+func (d disk) Mark(marked bool) {
+	if path := filepath.Join(d.dir, host.NoSpaceName); marked {
+		_ = os.WriteFile(path, nil, 0o600)
+	} else {
+		_ = os.Remove(path)
+	}
 }
 
 func (d disk) Snapshot(ctx calls.Context) error { return d.node.Snapshot(ctx.(context.Context)) }

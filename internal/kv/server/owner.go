@@ -55,7 +55,7 @@ func CheckDefault(dir string, others ...string) error {
 
 // isContent leaves out what may be in a directory that its owner calls empty.
 func isContent(name string) bool {
-	return name != "LOCK" && name != host.ReserveName && name != "lost+found" && name != SelfSignedDir && !strings.HasPrefix(name, ".")
+	return !slices.Contains([]string{"LOCK", host.ReserveName, host.NoSpaceName, "lost+found", SelfSignedDir}, name) && !strings.HasPrefix(name, ".")
 }
 
 // usedByMember goes by names alone, so that a member whose files are damaged, or

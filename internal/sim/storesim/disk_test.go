@@ -160,3 +160,26 @@ func TestAWriteIsNotRefusedForAnAlarmThatHasBeenCleared(t *testing.T) {
 		}
 	})
 }
+
+func TestAMemberClearsItsOwnAlarmAfterARestartAndNoClients(t *testing.T) {
+	f := newFiller(t, "raft")
+	m, full := f.others(f.Leader())[0], func() bool { return serverOf(f.Leader()).full }
+	f.OnEnd = f.OnEnd[:len(f.OnEnd)-1] // it is killed on purpose
+	restart := func() {
+		m.Kill()
+		m.Disk.SetCapacity(0)
+		m.Start()
+		f.Run(2 * time.Second)
+	}
+	m.Disk.SetCapacity(m.Disk.Used() + diskMargin/2)
+	f.until("the alarm", full)
+	alarm := serverOf(f.Leader()).Peek().Alarms()[0]
+	if restart(); full() {
+		t.Error("the member's alarm stays, though it has been given room")
+	}
+	m.Kill()
+	f.do(&store.SetAlarm{Alarm: alarm, Raised: true})
+	if restart(); !full() {
+		t.Error("a client's alarm has been cleared")
+	}
+}

@@ -24,6 +24,7 @@ type maintenanceSet struct {
 	tasks    []*scope
 	// diskMargin, unless zero, has each member keep room on its disk.
 	diskMargin int64
+	marked     map[*cluster.Member]bool
 	// reached has each revision with the first moment that any store had it, by World.ClockBound.
 	reached []milestone
 }
@@ -41,7 +42,7 @@ type maintainer struct {
 }
 
 func newMaintenanceSet(leases *leaseSet) maintenanceSet {
-	return maintenanceSet{divergence: divergence{client: leases.client, leases: leases, reports: map[store.Moment]*[2]*store.Report{}}}
+	return maintenanceSet{marked: map[*cluster.Member]bool{}, divergence: divergence{client: leases.client, leases: leases, reports: map[store.Moment]*[2]*store.Report{}}}
 }
 
 func (s *maintenanceSet) draw() {
@@ -128,8 +129,13 @@ func (b *maintainer) Propose(ctx calls.Context, id string, req store.Request) ([
 // Space implements [maintenance.Disk].
 func (b *maintainer) Space() (maintenance.Space, error) {
 	disk := b.member.Disk
-	return maintenance.Space{Usage: datadir.UsageOf(disk.Names(), disk.Size), Free: min(disk.Free(), 1<<60), Margin: b.set.diskMargin}, nil
+	return maintenance.Space{
+		Usage: datadir.UsageOf(disk.Names(), disk.Size), Free: min(disk.Free(), 1<<60), Margin: b.set.diskMargin, Marked: b.set.marked[b.member],
+	}, nil
 }
+
+// Mark implements [maintenance.Disk].
+func (b *maintainer) Mark(marked bool) { b.set.marked[b.member] = marked }
 
 // Snapshot implements [maintenance.Disk].
 func (b *maintainer) Snapshot(ctx calls.Context) error {
