@@ -2,7 +2,9 @@ package search
 
 import (
 	"testing"
+	"time"
 
+	"github.com/synod/synod/internal/consensus/replica"
 	"github.com/synod/synod/internal/sim/cluster"
 )
 
@@ -26,5 +28,18 @@ func TestOneTraitorTooManySplitsTheCluster(t *testing.T) {
 	}
 	if splits < runs-2 {
 		t.Errorf("two traitors of four broke agreement in only %d runs of %d", splits, runs)
+	}
+}
+
+func TestATraitorWhoseTwinHasTakenItsPlaceIsBroughtBack(t *testing.T) {
+	workload, cfg := new(chainWorkload), Config{Engine: "pbft", Nodes: 4}
+	n := newNemesis(cfg, workload, newCluster(cfg, 1, workload, nil))
+	t.Cleanup(n.EndTasks)
+	m := n.Members[0]
+	m.Kill()
+	m.Traitor, m.Err = true, replica.ErrRemoved
+	n.supervisor.ended(m)
+	if n.Run(time.Second); !m.Running() {
+		t.Errorf("it stays down: %v", m.Err)
 	}
 }

@@ -165,6 +165,9 @@ func (s supervisor) ended(m *cluster.Member) {
 	if errors.Is(m.Err, replica.ErrNoPeerListed) {
 		m.Join = true // the operator does as the error says
 	}
+	if m.Traitor && errors.Is(m.Err, replica.ErrRemoved) { // its twin has resynced, and so taken its place
+		s.world.After(0, func() { m.Wipe(); m.Err = nil }) // likewise
+	}
 	for _, fn := range s.awaitingEnd[m] {
 		s.world.After(0, fn)
 	}
