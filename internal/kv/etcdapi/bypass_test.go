@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/etcd/api/v3/authpb"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -274,13 +275,15 @@ func TestARangeStreamEndsWithItsRight(t *testing.T) {
 		testkit.Must(t, g.root.put(fmt.Sprint("r/", i)))
 	}
 	id := testkit.Value(g.server.Authenticator.Identify(g.alice.ctx, g.alice.token))
-	chunks := 0
-	err := newKVService(g.server.backend).RangeStream(member.WithIdentity(g.nobody.ctx, id), &pb.RangeRequest{Key: []byte("r/"), RangeEnd: endOf("r/")}, func(*encoded) error {
+	keys := 0
+	err := newKVService(g.server.backend).RangeStream(member.WithIdentity(g.nobody.ctx, id), &pb.RangeRequest{Key: []byte("r/"), RangeEnd: endOf("r/")}, func(reply *encoded) error {
+		var chunk pb.RangeStreamResponse
+		testkit.Must(t, proto.Unmarshal(reply.parts.Materialize(), &chunk))
+		keys += len(chunk.RangeResponse.Kvs)
 		g.root.forbid("alice", "r/")
-		chunks++
 		return nil
 	})
-	testkit.Same(t, "its end", []any{err, chunks}, []any{denied, 1})
+	testkit.Same(t, "its end", []any{err, keys}, []any{denied, firstChunk})
 }
 
 func TestAWaiterThatLosesItsRightLeavesTheQueue(t *testing.T) {

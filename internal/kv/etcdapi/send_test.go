@@ -127,6 +127,33 @@ func TestEveryLargeReplyWaitsForTheBudget(t *testing.T) {
 	testkit.Eventually(t, "the budget given back", m.budgetIdle)
 }
 
+func TestRepliesToLargeDeletesWaitForTheBudget(t *testing.T) {
+	atEachVersion(t, func(ctx context.Context, t *testing.T, m testMember) {
+		m.fillSmall(ctx, "d")
+		leave, done := crowd(ctx, m.server.Replies), make(chan int, 2)
+		go func() {
+			done <- proto.Size(testkit.Value(m.rawKV().DeleteRange(ctx, &pb.DeleteRangeRequest{Key: []byte("d"), RangeEnd: []byte("e"), PrevKv: true})))
+		}()
+		go func() {
+			r, err := http.Post(m.Endpoints()[0]+"/v3/kv/deleterange", "application/json", strings.NewReader(`{"key": "azE=", "prev_kv": true}`))
+			if err != nil {
+				t.Error(err)
+				done <- 0
+				return
+			}
+			defer func() { _ = r.Body.Close() }()
+			done <- len(testkit.Value(io.ReadAll(r.Body)))
+		}()
+		defer http.DefaultClient.CloseIdleConnections()
+		testkit.Eventually(t, "two waiters", func() bool { return m.server.Replies.Conns() == 4+2 })
+		small := testkit.Value(m.Txn(ctx).Then(clientv3.OpPut("z", ""), clientv3.OpGet("d", clientv3.WithRange("l"), clientv3.WithKeysOnly())).Commit())
+		testkit.Same(t, "keys left, and large replies sent", []any{small.Responses[1].GetResponseRange().Count, len(done)}, []any{9, 0})
+		leave()
+		testkit.Same(t, "both whole", min(<-done, <-done) >= 100<<10, true)
+		testkit.Eventually(t, "the budget given back", m.budgetIdle)
+	})
+}
+
 func TestAReplyCountsUntilItIsReadOrItsCallIsCanceled(t *testing.T) {
 	ctx, m := startOne(t, Config{Limits: member.Limits{RequestTimeout: time.Minute}})
 	m.fillSmall(ctx, "k")

@@ -81,7 +81,7 @@ func (v *View) setAlarm(a Alarm, raised bool) (Result, Error) {
 // raise is for the store's own alarms. It reports false if there are too many. From cluster
 // version 2 on, clients' alarms cannot keep out one of corruption: the last of them gives way.
 func (v *View) raise(a Alarm) bool {
-	if a.Kind == Corrupt && len(v.alarms) >= v.limits.Alarms && !slices.Contains(v.alarms, a) && v.clusterVersion >= cluster.V2 {
+	if a.Kind == Corrupt && len(v.alarms) >= v.limits.Alarms && !v.HasAlarm(a) && v.clusterVersion >= cluster.V2 {
 		for _, other := range slices.Backward(v.alarms) {
 			if other.Kind != Corrupt && other != quotaAlarm {
 				_, _ = v.setAlarm(other, false) // clearing is never refused

@@ -123,7 +123,9 @@ func BenchmarkWatch(b *testing.B) {
 				fill(r.Store, n%watchers, n%watchers+100)
 				r.route()
 				r.stream.Sync()
-				next(r.stream, r.View(), 1<<20)
+				if _, err := r.stream.Next(r.View(), 1<<20, func(Weight) error { return nil }); err != nil {
+					b.Fatal(err)
+				}
 			}
 		})
 	}

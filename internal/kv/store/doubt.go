@@ -31,7 +31,7 @@ const groundsFormat = "%d-%d"
 // that was outvoted: only agreeing does. An alarm in no member's name puts in doubt the
 // members whose digests caused it, and so nobody if a client raised it.
 func (s *Store) DoubtsMember(id uint64) error {
-	if slices.Contains(s.state.alarms, Alarm{Kind: Corrupt, Member: id}) {
+	if s.state.HasAlarm(Alarm{Kind: Corrupt, Member: id}) {
 		return errAccused
 	}
 	return s.doubtFrom(s.lastRuling(id).verdict)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"encoding/binary"
-	"slices"
 )
 
 // DefaultQuota is the quota of a new store. It is etcd's.
@@ -120,7 +119,7 @@ func (v *View) claim(n int64) Error {
 
 // fill raises the alarm. If a client has done so, it stays the client's to clear.
 func (v *View) fill() {
-	if !slices.Contains(v.alarms, quotaAlarm) {
+	if !v.HasAlarm(quotaAlarm) {
 		v.space.full = v.raise(quotaAlarm)
 	}
 }
